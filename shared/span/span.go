@@ -1,0 +1,46 @@
+// Package span is a length of time as people write it: "90s", "1h30m", "7d".
+package span
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/xhit/go-str2duration/v2"
+)
+
+// Duration is a time.Duration that is text in JSON and YAML.
+type Duration time.Duration
+
+// Parse reads a Go duration that may also use days (d) and weeks (w).
+func Parse(text string) (Duration, error) {
+	d, err := str2duration.ParseDuration(strings.TrimSpace(text))
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a duration such as 90s, 1h30m or 7d", text)
+	}
+	return Duration(d), nil
+}
+
+// Std returns d as the standard library's type.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
+
+// String drops the zero units that time.Duration prints: "3m", not "3m0s".
+func (d Duration) String() string {
+	text := d.Std().String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// MarshalText implements encoding.TextMarshaler.
+func (d Duration) MarshalText() ([]byte, error) { return []byte(d.String()), nil }
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (d *Duration) UnmarshalText(text []byte) (err error) {
+	*d, err = Parse(string(text))
+	return err
+}
