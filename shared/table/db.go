@@ -1,0 +1,125 @@
+// Package table is a narrow transactional interface of ordered, typed tables.
+// The store is written once against it, and a driver supplies Spanner or an
+// embedded database underneath.
+//
+// Callers define tables with [Define] and use the methods of [Table] and
+// [Index]. The untyped methods of [Reader] and [Writer] are for drivers and
+// for wrappers, which embed the interface and override what they need.
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// MaxMutations is Spanner's limit on one commit. Every driver enforces it.
+const MaxMutations = 80_000
+
+// ErrTooManyMutations is returned by an Update that passes [MaxMutations].
+var ErrTooManyMutations = errors.New("more than 80,000 mutations in one commit")
+
+// DB is a set of tables with serializable transactions.
+type DB interface {
+	// View runs fn once on a consistent snapshot that holds every commit
+	// acknowledged before the call.
+	View(ctx context.Context, fn func(Reader) error) error
+	// Update runs fn, perhaps several times, and commits the writes of the
+	// last run if it returns nil. Writes are buffered, applied in order and
+	// invisible to fn's own reads. fn must not start another Update. After an
+	// error from the commit itself the outcome may be unknown.
+	Update(ctx context.Context, fn func(Writer) error) error
+	Close() error
+}
+
+// Reader reads within one transaction. It is not safe for concurrent use and
+// is valid only until the callback returns.
+type Reader interface {
+	Context() context.Context
+	// Time is the time of a View's snapshot, valid after the first read: a
+	// commit is visible exactly if its timestamp is not later. In an Update it
+	// is only the local clock.
+	Time() time.Time
+
+	// ReadRows returns a row or nil for each key.
+	ReadRows(s *Schema, keys []Key) ([]Row, error)
+	// ReadRanges returns the rows of each range in key order.
+	ReadRanges(s *Schema, ranges []Range) ([][]Row, error)
+	// ReadIndex returns the primary keys in a range of the index, in its order.
+	ReadIndex(index *IndexSchema, span Range) ([]Key, error)
+}
+
+// Writer reads and buffers writes within one transaction.
+type Writer interface {
+	Reader
+	// Write captures the change at once. An error surfaces from Update.
+	Write(change Change)
+}
+
+// Row is a pointer to the struct that its table was defined with.
+type Row any
+
+// Op is the kind of a [Change].
+type Op uint8
+
+// The ways to change a row.
+const (
+	OpPut     Op = iota // insert or overwrite Row
+	OpReplace           // overwrite Row, which is known to exist
+	OpDelete            // delete the row at Key, or else the one with Row's key
+)
+
+// Change is one buffered write.
+type Change struct {
+	Op     Op
+	Schema *Schema
+	Row    Row
+	Key    Key
+}
+
+// Mutations is what Spanner counts for the change: each column written, in the
+// table and in its indexes, or one for each entry deleted.
+func (c Change) Mutations() int {
+	s := c.Schema
+	if c.Op == OpDelete {
+		return 1 + len(s.Indexes)
+	}
+	return len(s.Columns) + len(s.Indexes)*s.KeyColumns
+}
+
+// DecodeError names stored rows that do not fit their struct. The read that
+// returns it returns all its other rows too, and a damaged row does not count
+// towards a range's limit.
+type DecodeError struct {
+	Table string
+	Keys  []Key
+	// Cause is what was wrong with the first row.
+	Cause error
+}
+
+func (e *DecodeError) Error() string {
+	return fmt.Sprintf("table %s: cannot decode %d of the rows read, first %v: %v",
+		e.Table, len(e.Keys), e.Keys[:min(1, len(e.Keys))], e.Cause)
+}
+
+func (e *DecodeError) Unwrap() error { return e.Cause }
+
+// Damage collects the rows that one read could not decode.
+type Damage struct{ found *DecodeError }
+
+// Add records a row.
+func (d *Damage) Add(s *Schema, key Key, cause error) {
+	if d.found == nil {
+		d.found = &DecodeError{Table: s.Name, Cause: cause}
+	}
+	d.found.Keys = append(d.found.Keys, key)
+}
+
+// Err is a [*DecodeError], or nil if every row was good.
+func (d *Damage) Err() error {
+	if d.found == nil {
+		return nil
+	}
+	return d.found
+}

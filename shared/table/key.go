@@ -1,0 +1,166 @@
+package table
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+	"unicode/utf8"
+)
+
+// MaxKeyBytes is Spanner's limit on a key. Every driver enforces it on writes.
+const MaxKeyBytes = 8 << 10
+
+// Key is the values of key columns, in order: string kinds, integer kinds and
+// time.Time. In a key that this package returns, each has its field's type.
+type Key []any
+
+// Range selects rows in key order, so on a descending column From is the
+// greatest value. The bounds are optional, and are the key parts that follow
+// Prefix. A partial bound stands for all the rows that begin with it.
+type Range struct {
+	Prefix Key
+	// From is inclusive and After exclusive. Set at most one.
+	From, After Key
+	// Before is exclusive and Through inclusive. Set at most one.
+	Before, Through Key
+	// Limit is the most rows to return; 0 means all.
+	Limit int
+}
+
+// Bound is one end of a range, with the prefix included.
+type Bound struct {
+	Key       Key
+	Inclusive bool
+}
+
+// Bounds resolves the range into its two ends.
+func (r Range) Bounds() (start, end Bound, err error) {
+	switch {
+	case len(r.From) > 0 && len(r.After) > 0:
+		err = fmt.Errorf("range has both From %v and After %v", r.From, r.After)
+	case len(r.Before) > 0 && len(r.Through) > 0:
+		err = fmt.Errorf("range has both Before %v and Through %v", r.Before, r.Through)
+	case r.Limit < 0:
+		err = fmt.Errorf("range has the negative Limit %d", r.Limit)
+	}
+	return r.bound(r.From, r.After), r.bound(r.Through, r.Before), err
+}
+
+func (r Range) bound(inclusive, exclusive Key) Bound {
+	switch {
+	case len(exclusive) > 0:
+		return Bound{Key: slices.Concat(r.Prefix, exclusive)}
+	case len(inclusive) > 0:
+		return Bound{Key: slices.Concat(r.Prefix, inclusive), Inclusive: true}
+	}
+	return Bound{Key: r.Prefix, Inclusive: true}
+}
+
+// Part is one key value without its Go type. Its column's Kind says which
+// field is set.
+type Part struct {
+	String string
+	Int    int64
+	Time   time.Time
+}
+
+// AppendParts checks a whole or partial key against its columns and appends
+// its values to parts.
+func AppendParts(parts []Part, columns []Column, key Key) ([]Part, error) {
+	if len(key) > len(columns) {
+		return nil, fmt.Errorf("key %v has %d parts, want at most %d", key, len(key), len(columns))
+	}
+	for i, value := range key {
+		part, ok := partOf(columns[i].Kind, value)
+		if !ok {
+			return nil, fmt.Errorf("key column %s is a %v, got %T", columns[i].Name, columns[i].Type, value)
+		}
+		parts = append(parts, part)
+	}
+	return parts, nil
+}
+
+func partOf(kind Kind, value any) (Part, bool) {
+	if t, ok := value.(time.Time); ok {
+		return Part{Time: t}, kind == Time
+	}
+	switch v := reflect.ValueOf(value); {
+	case v.Kind() == reflect.String:
+		return Part{String: v.String()}, kind == String
+	case v.CanInt():
+		return Part{Int: v.Int()}, kind == Int
+	case v.CanUint():
+		return Part{Int: int64(v.Uint())}, kind == Int
+	}
+	return Part{}, false
+}
+
+// AppendKey is [AppendParts] for a whole primary key.
+func (s *Schema) AppendKey(parts []Part, key Key) ([]Part, error) {
+	if len(key) != s.KeyColumns {
+		return nil, fmt.Errorf("key %v has %d parts, want %d", key, len(key), s.KeyColumns)
+	}
+	return AppendParts(parts, s.Key(), key)
+}
+
+// AppendKey appends the primary key that the change writes to, and refuses
+// one that Spanner could not store.
+func (c Change) AppendKey(parts []Part) ([]Part, error) {
+	s, first := c.Schema, len(parts)
+	if c.Row == nil {
+		var err error
+		if parts, err = s.AppendKey(parts, c.Key); err != nil {
+			return nil, err
+		}
+	} else {
+		for i := range s.KeyColumns {
+			parts = append(parts, s.Columns[i].part(c.Row))
+		}
+	}
+	size := 0
+	for i, part := range parts[first:] {
+		size += max(len(part.String), 12)
+		switch name := s.Columns[i].Name; {
+		case size > MaxKeyBytes:
+			return nil, fmt.Errorf("key column %s: key is longer than %d bytes", name, MaxKeyBytes)
+		case !utf8.ValidString(part.String):
+			return nil, fmt.Errorf("key column %s: %q is not UTF-8", name, part.String)
+		}
+		if err := CheckTime(part.Time); err != nil {
+			return nil, fmt.Errorf("key column %s: %w", s.Columns[i].Name, err)
+		}
+	}
+	return parts, nil
+}
+
+func (c *Column) part(row Row) Part {
+	switch field := c.Field(row); {
+	case c.Kind == Time:
+		return Part{Time: *(*time.Time)(c.Pointer(row))}
+	case c.Kind == String:
+		return Part{String: field.String()}
+	case field.CanInt():
+		return Part{Int: field.Int()}
+	default:
+		return Part{Int: int64(field.Uint())}
+	}
+}
+
+// KeyOf returns the primary key of a row.
+func (s *Schema) KeyOf(row Row) Key {
+	key := make(Key, s.KeyColumns)
+	for i := range key {
+		key[i] = s.Columns[i].Field(row).Interface()
+	}
+	return key
+}
+
+// CheckTime refuses a time that Spanner could not store.
+func CheckTime(t time.Time) error {
+	const startOfYear1, startOfYear10000 = -62135596800, 253402300800
+	if seconds := t.Unix(); seconds < startOfYear1 || seconds >= startOfYear10000 {
+		return fmt.Errorf("%v is outside the years 1 to 9999", t)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package table
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+	"unsafe"
+)
+
+// Kind is how a column, or each element of an array column, is stored.
+type Kind uint8
+
+// The kinds of column.
+const (
+	String Kind = iota
+	Int
+	Float
+	Bool
+	Time
+	Bytes
+	JSON
+)
+
+// Schema describes a table to drivers. It must not change once one is open.
+type Schema struct {
+	Name    string
+	Columns []Column
+	// KeyColumns is how many leading columns form the primary key.
+	KeyColumns int
+	Indexes    []*IndexSchema
+	// New returns a zero row.
+	New func() Row
+}
+
+// Column describes one field of a row.
+type Column struct {
+	Name string
+	Kind Kind
+	// Len is the length of an array column, and 0 for any other.
+	Len int
+	// Desc, Commit and Expires are the options of the field's tag.
+	Desc, Commit, Expires bool
+	// Type and Offset locate the field in the row's struct.
+	Type   reflect.Type
+	Offset uintptr
+
+	path []int
+}
+
+// IndexSchema describes another order of a table's primary key columns.
+type IndexSchema struct {
+	Name    string
+	Table   *Schema
+	Columns []Column
+	// Positions holds the place of each column in the primary key.
+	Positions []int
+}
+
+// Key returns the primary key columns.
+func (s *Schema) Key() []Column { return s.Columns[:s.KeyColumns] }
+
+// Expiry returns the position of the column tagged "expires", or -1.
+func (s *Schema) Expiry() int {
+	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Expires })
+}
+
+// Field returns the column's settable field in row.
+func (c *Column) Field(row Row) reflect.Value {
+	return reflect.ValueOf(row).Elem().FieldByIndex(c.path)
+}
+
+// Pointer returns the address of the column's field in row.
+func (c *Column) Pointer(row Row) unsafe.Pointer {
+	return unsafe.Add(reflect.ValueOf(row).UnsafePointer(), c.Offset)
+}
+
+var timeType = reflect.TypeFor[time.Time]()
+
+func columnsOf(row reflect.Type, path []int, offset uintptr) []Column {
+	var columns []Column
+	for i := range row.NumField() {
+		field := row.Field(i)
+		fieldPath := append(slices.Clone(path), i)
+		switch {
+		case field.Anonymous && field.Type.Kind() == reflect.Struct && field.Type != timeType:
+			columns = append(columns, columnsOf(field.Type, fieldPath, offset+field.Offset)...)
+		case field.IsExported():
+			column := Column{Name: field.Name, Type: field.Type, Offset: offset + field.Offset, path: fieldPath}
+			column.Kind, column.Len = kindOf(field.Type)
+			column.applyTag(field.Tag.Get("table"))
+			columns = append(columns, column)
+		}
+	}
+	return columns
+}
+
+func kindOf(t reflect.Type) (kind Kind, length int) {
+	switch zero := reflect.Zero(t); {
+	case t == timeType:
+		return Time, 0
+	case t.Kind() == reflect.String:
+		return String, 0
+	case zero.CanInt(), zero.CanUint():
+		return Int, 0
+	case t.Kind() == reflect.Float64:
+		return Float, 0
+	case t.Kind() == reflect.Bool:
+		return Bool, 0
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		return Bytes, 0
+	case t.Kind() == reflect.Array && t.Len() > 0:
+		if element, nested := kindOf(t.Elem()); nested == 0 && element != Bytes && element != JSON {
+			return element, t.Len()
+		}
+	}
+	return JSON, 0
+}
+
+func (c *Column) applyTag(tag string) {
+	for option := range strings.SplitSeq(tag, ",") {
+		switch option {
+		case "":
+		case "desc":
+			c.Desc = true
+		case "commit":
+			c.Commit = true
+		case "expires":
+			c.Expires = true
+		default:
+			panic(fmt.Sprintf("table: column %s has the unknown tag option %q", c.Name, option))
+		}
+	}
+}
+
+func (s *Schema) check() error {
+	if s.KeyColumns < 1 || s.KeyColumns > len(s.Columns) {
+		return fmt.Errorf("%d key columns out of %d", s.KeyColumns, len(s.Columns))
+	}
+	seen := map[string]bool{}
+	for i, c := range s.Columns {
+		inKey, name := i < s.KeyColumns, strings.ToLower(c.Name)
+		switch {
+		case seen[name]:
+			return fmt.Errorf("column %s appears twice", c.Name)
+		case inKey && (c.Len > 0 || c.Kind != String && c.Kind != Int && c.Kind != Time):
+			return fmt.Errorf("key column %s must be a string, an integer or a time.Time", c.Name)
+		case c.Desc && !inKey:
+			return fmt.Errorf("column %s is tagged desc but is not in the key", c.Name)
+		case (c.Commit || c.Expires) && c.Type != timeType:
+			return fmt.Errorf("column %s must be a time.Time for its tag", c.Name)
+		case c.Expires && (inKey || c.Commit || i != s.Expiry()):
+			return fmt.Errorf("only one plain column outside the key can be tagged expires, not %s", c.Name)
+		}
+		seen[name] = true
+	}
+	return nil
+}
