@@ -1,0 +1,79 @@
+package fair
+
+import "time"
+
+// Arm gives one slot to on-time work that is due after now and no later than
+// horizon, earliest first and by share among equals. It refuses while due work
+// could use the slot or the token, so call it once Pick says false. Like Pick,
+// it clears that queue's head.
+func (p *Pool) Arm(now, horizon time.Time) (Pick, bool) {
+	p.advance(now)
+	next, due := p.nextEarly()
+	if next == nil || due.After(horizon) {
+		return Pick{}, false
+	}
+	return p.take(next, TierOnTime, due), true
+}
+
+// NextArmable returns the ReadyAt of the head that Arm would take next, given a
+// far enough horizon. Heads that Arm would refuse are left out, so a caller that
+// sleeps until this time is within its horizon never spins.
+func (p *Pool) NextArmable() (time.Time, bool) {
+	p.advance(p.now)
+	next, due := p.nextEarly()
+	return due, next != nil
+}
+
+func (p *Pool) nextEarly() (*ticket, time.Time) {
+	if p.early.empty() || total(p.inFlight) >= p.limits.Slots/2 || !p.open(TierOnTime, true) || p.slotWanted() {
+		return nil, time.Time{}
+	}
+	next := p.early.first()
+	return next, next.tenant.heads[next.queue].ReadyAt
+}
+
+// slotWanted reports whether any due work lacks nothing but room in the pool.
+func (p *Pool) slotWanted() bool {
+	for tier := range Tier(Tiers) {
+		if !p.tiers[tier].empty() && poolHold(p.limits, p.inFlight, tier, false) != CatchUpCap {
+			return true
+		}
+	}
+	return !p.large.empty()
+}
+
+// earlyClaim returns the tenant's bid to arm a head, if it may make one.
+func (p *Pool) earlyClaim(t *Tenant) claim {
+	queue, ok := t.armableQueue(p.now)
+	if !ok || total(t.account.InFlight) >= t.quota.InFlight/2 || p.tokenWanted(t) {
+		return claim{}
+	}
+	c := t.claim(&p.early, queue)
+	c.due = c.readyAt
+	return c
+}
+
+// armableQueue never lets requested work pass a scheduled fire that is due as soon.
+func (t *Tenant) armableQueue(now time.Time) (Queue, bool) {
+	scheduled, requested := t.heads[Scheduled].ReadyAt, t.heads[Requested].ReadyAt
+	if t.armable(Requested, now) && (scheduled.IsZero() || requested.Before(scheduled)) {
+		return Requested, true
+	}
+	return Scheduled, t.armable(Scheduled, now)
+}
+
+// armable reports whether the head is early and will be within the rate when it is due.
+func (t *Tenant) armable(queue Queue, now time.Time) bool {
+	head := t.heads[queue]
+	return head.Armable && head.ReadyAt.After(now) && !head.ReadyAt.Before(t.account.tokenAt(&t.quota, queue))
+}
+
+// tokenWanted reports whether due work of the tenant is short of a token from the main bucket.
+func (p *Pool) tokenWanted(t *Tenant) bool {
+	for queue := range Queue(Queues) {
+		if p.ready(t, queue) && t.quota.drawsOnRate(queue.tier()) && p.now.Before(t.account.tokenAt(&t.quota, queue)) {
+			return true
+		}
+	}
+	return false
+}

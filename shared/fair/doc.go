@@ -1,0 +1,64 @@
+// Package fair decides who gets a pool's next free slot.
+//
+// It is pure: counters, queue heads and the time go in, and picks come out. The
+// dispatcher and the simulator run the same code. A round is
+//
+//	Release each attempt that has ended, and SetHead for each queue that changed
+//	Pick, then SetHead with that queue's next entry, until Pick says false
+//	Arm likewise
+//	store the Account of each tenant named above, and the Floors
+//	sleep until NextWake, until NextArmable is near, or until there is news
+//
+// # The rule
+//
+// Tier first: a tier starts work only while the total in flight is under its
+// [Limits.Ceiling], and a lower tier only when no higher one has eligible work.
+//
+// Then share: the tenant with the least work in flight in the lane per unit of
+// weight. This needs no estimate of how long a job will take, and it is right
+// again as soon as slots turn over.
+//
+// Then service: slot-time per unit of weight, charged at Release, when it is
+// first known. A pick lifts the tenant's service to the lane's floor and the
+// floor to the tenant's service, as in start-time fair queuing, so idling banks
+// nothing. Tenants under the floor are tied, and the one served least before
+// goes first; after that the older head, then the tenant added first.
+//
+// Whole slots cannot express a share of less than one. The eligible tenants of a
+// tier divide what they hold plus what the tier may still take; when that gives
+// any of them less than a slot, all who are below their share are tied and
+// service decides. Leaving out those at their share is what stops a tenant from
+// taking every slot before its first job has been charged.
+//
+// # Bounds
+//
+// While every share is at least one slot, a tenant is picked only when it has the
+// least load, so the pick leaves it at most one slot ahead of any eligible rival,
+// weight for weight. Nothing is preempted: a newcomer gets the reserve at once
+// and the rest of its share as running jobs end. On one slot, the service of two
+// tenants that stay backlogged differs by at most one job per unit of weight.
+//
+// # The rate and arming
+//
+// An armed fire pays its token as of its due time, not as of the call to Arm.
+// Work that is within the rate, evenly spread or all on one second, therefore
+// leaves the bucket where it would be without arming, and a burst larger than the
+// bucket gains nothing by being known early. Account.RefilledAt is then in the
+// future. Work that turns up before that time spends from what the armed fires
+// have left, so it may run ahead of the rate, or wait, by at most the horizon.
+// The long-run rate is exact. A tenant arms nothing while its due work is short
+// of a token, and nobody arms while due work is short of a slot.
+//
+// # Cost
+//
+// Each tier keeps a line of the tenants that their own limits allow to start. A
+// tenant that is held, or whose work is not ready, is in no line: it has at most
+// an alarm in a heap, for when its head is ready or its token arrives. Limits of
+// the pool open and close whole lines. A line is a treap and not a heap because
+// "the least served of those under a load" has a bound that moves with every
+// pick. Each call costs expected O(log n) for each tenant that has changed or
+// whose alarm has passed, and Pick allocates nothing. Only a SetLimits that
+// resizes the reserve visits every tenant.
+//
+// A time earlier than one that the pool has decided at counts as that one.
+package fair

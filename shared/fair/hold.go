@@ -1,0 +1,95 @@
+package fair
+
+import "time"
+
+// Hold is the limit that keeps ready work from starting.
+type Hold uint8
+
+// The limits that can hold work.
+const (
+	NotHeld         Hold = iota // waiting its turn, or about to start
+	PoolSuspended               // an operator stopped the pool
+	TenantSuspended             // an operator stopped the tenant
+	PoolFull                    // every slot is taken
+	Headroom                    // the free slots are kept for tenants that hold few
+	TierCeiling                 // the free slots are kept for higher tiers
+	TenantCap                   // the tenant is at its in-flight cap
+	RateLimit                   // the tenant's bucket has no token for this work
+	CatchUpCap                  // catch-up has its 10% of the pool, of the cap or of the rate
+	BackfillCap                 // the tenant is at 70% of its in-flight cap
+)
+
+func (h Hold) String() string {
+	return [...]string{
+		"not-held", "pool-suspended", "tenant-suspended", "pool-full", "headroom",
+		"tier-ceiling", "tenant-cap", "rate-limit", "catch-up-cap", "backfill-cap",
+	}[h]
+}
+
+// Why returns the tier in which the ready head of a queue competes and the
+// limit that holds it, from stored counters alone. A tenant's own limit is
+// named before a crowded pool, since a free slot would not lift it.
+func Why(l Limits, poolInFlight [Lanes]int, q Quota, a Account, queue Queue, now time.Time) (Tier, Hold) {
+	tier, hold := tenantHold(&q, &a, queue, now)
+	if hold == NotHeld || l.Suspended {
+		hold = poolHold(l, poolInFlight, tier, l.isLarge(&a))
+	}
+	return tier, hold
+}
+
+// tenantHold applies the limits that depend on the tenant alone.
+func tenantHold(q *Quota, a *Account, queue Queue, now time.Time) (Tier, Hold) {
+	tier, paid := queue.tier(), !now.Before(a.tokensAt(q, queue))
+	if !paid && tier == TierOnTime && !q.StrictRate {
+		tier = TierOverQuota
+	}
+	if hold := capHold(q, a); hold != NotHeld {
+		return tier, hold
+	}
+	switch {
+	case tier == TierCatchUp && a.InFlight[CatchUp] >= portion(q.InFlight, catchUpFraction):
+		return tier, CatchUpCap
+	case tier == TierBackfill && total(a.InFlight) >= portion(q.InFlight, backfillFraction):
+		return tier, BackfillCap
+	case paid || tier == TierOverQuota:
+		return tier, NotHeld
+	case q.drawsOnRate(tier) && now.Before(a.tokenAt(q, queue)):
+		return tier, RateLimit
+	default:
+		return tier, CatchUpCap
+	}
+}
+
+// capHold applies the limits that stop all of a tenant's work in either Order.
+func capHold(q *Quota, a *Account) Hold {
+	switch {
+	case q.Suspended:
+		return TenantSuspended
+	case total(a.InFlight) >= q.InFlight:
+		return TenantCap
+	default:
+		return NotHeld
+	}
+}
+
+// isLarge reports whether the tenant holds too much to enter the reserve.
+func (l Limits) isLarge(a *Account) bool { return a.InFlight[OnTime] >= l.reserve() }
+
+// poolHold applies the limits that are the same for a whole line of tenants.
+func poolHold(l Limits, inFlight [Lanes]int, tier Tier, large bool) Hold {
+	used := total(inFlight)
+	switch {
+	case l.Suspended:
+		return PoolSuspended
+	case used >= l.Slots:
+		return PoolFull
+	case tier == TierOnTime && large && used >= l.Slots-l.reserve():
+		return Headroom
+	case used >= l.Ceiling(tier):
+		return TierCeiling
+	case tier == TierCatchUp && inFlight[CatchUp] >= l.catchUpSlots():
+		return CatchUpCap
+	default:
+		return NotHeld
+	}
+}

@@ -1,0 +1,171 @@
+package fair
+
+import (
+	"math/rand/v2"
+	"time"
+)
+
+// Order is the rule by which a pool hands out slots.
+type Order uint8
+
+const (
+	// ByShare is the policy: tier, then share, then service.
+	ByShare Order = iota
+	// ByArrival is the baseline to compare it with: oldest first across tenants
+	// and lanes, limited only by the slots, the in-flight caps and suspension.
+	ByArrival
+)
+
+// Floors holds the service of each lane's last-picked tenant. It is stored with the pool.
+type Floors [Lanes]float64
+
+// Head describes the first entry of a queue.
+type Head struct {
+	ReadyAt time.Time // zero for an empty queue; may be in the future
+	Armable bool      // may take its slot before ReadyAt
+}
+
+// Tenant is a member of one Pool, from Add until Remove.
+type Tenant struct {
+	name    string
+	id      uint64
+	index   int // in Pool.tenants
+	quota   Quota
+	account Account
+	heads   [Queues]Head
+
+	stale      bool // listed in Pool.stale
+	removed    bool
+	alarm      time.Time
+	alarmIndex int
+	due        [Lanes]ticket
+	early      ticket
+}
+
+// Name returns the name that the tenant was added with.
+func (t *Tenant) Name() string { return t.name }
+
+// Account returns the counters to store. Only Pick, Arm, Release and SetQuota
+// change them, and only for the tenant that they name.
+func (t *Tenant) Account() Account { return t.account }
+
+// Pool decides who gets each free slot. It is not safe for concurrent use.
+type Pool struct {
+	limits   Limits
+	order    Order
+	floors   Floors
+	inFlight [Lanes]int
+	now      time.Time // the latest time that a decision was asked for
+
+	tenants    []*Tenant
+	added      uint64
+	priorities rand.PCG // shapes the lines, never a decision
+
+	tiers  [Tiers]line // tenants with ready work that their own limits allow
+	large  line        // the part of the first tier that may not enter the reserve
+	early  line        // tenants with work to arm, by due time
+	alarms alarms
+	stale  []*Tenant // tenants whose claims must be filed again
+}
+
+// NewPool returns a pool with no tenants.
+func NewPool(limits Limits, floors Floors, order Order) *Pool {
+	return &Pool{limits: limits, floors: floors, order: order}
+}
+
+// SetLimits applies to the next pick. Work in flight is left to finish.
+func (p *Pool) SetLimits(limits Limits) {
+	if limits.reserve() != p.limits.reserve() {
+		for _, t := range p.tenants {
+			p.touch(t)
+		}
+	}
+	p.limits = limits
+}
+
+// Floors returns the floors to store.
+func (p *Pool) Floors() Floors { return p.floors }
+
+// InFlight returns the slots held in each lane.
+func (p *Pool) InFlight() [Lanes]int { return p.inFlight }
+
+// Add brings in a tenant with empty queues. Its work in flight counts against the pool.
+func (p *Pool) Add(name string, q Quota, a Account) *Tenant {
+	p.added++
+	t := &Tenant{name: name, id: p.added, index: len(p.tenants), quota: q, account: a}
+	t.early = ticket{tenant: t, priority: p.priorities.Uint64()}
+	for lane := range t.due {
+		t.due[lane] = t.early
+		p.inFlight[lane] += a.InFlight[lane]
+	}
+	p.tenants = append(p.tenants, t)
+	return t
+}
+
+// Remove takes a tenant and its work in flight out of the pool. Later calls
+// that name the tenant have no effect on the pool.
+func (p *Pool) Remove(t *Tenant) {
+	if t.removed {
+		return
+	}
+	for lane, held := range t.account.InFlight {
+		p.inFlight[lane] -= held
+	}
+	last := len(p.tenants) - 1
+	p.tenants[t.index] = p.tenants[last]
+	p.tenants[t.index].index = t.index
+	p.tenants[last] = nil
+	p.tenants = p.tenants[:last]
+	t.removed = true
+	p.touch(t)
+}
+
+// SetQuota applies to the next pick, backlog included.
+func (p *Pool) SetQuota(t *Tenant, q Quota, now time.Time) {
+	t.account.resize(&t.quota, &q, p.clamp(now))
+	t.quota = q
+	p.touch(t)
+}
+
+// SetHead tells the pool what is first in one of the tenant's queues.
+func (p *Pool) SetHead(t *Tenant, q Queue, h Head) {
+	h.ReadyAt = h.ReadyAt.Round(0)
+	t.heads[q] = h
+	p.touch(t)
+}
+
+// Release describes the end of an attempt. Queue and Tier are those of its Pick.
+type Release struct {
+	Queue  Queue
+	Tier   Tier
+	Held   time.Duration
+	Unused bool // no call was made, so the tokens go back
+}
+
+// Release frees a slot and charges its time to the tenant. It does nothing if
+// the tenant holds no slot in that lane.
+func (p *Pool) Release(t *Tenant, r Release, now time.Time) {
+	lane := r.Queue.Lane()
+	if t.removed || t.account.InFlight[lane] == 0 {
+		return
+	}
+	p.inFlight[lane]--
+	t.account.InFlight[lane]--
+	t.account.Service[lane] += max(0, r.Held.Seconds()) / weightOrOne(t.quota.Weight)
+	if r.Unused {
+		now = p.clamp(now)
+		t.account.spend(&t.quota, r.Tier, -1, now, now)
+	}
+	p.touch(t)
+}
+
+// clamp keeps time from running backwards. It drops the monotonic reading,
+// which stored times lack, so that all times compare alike.
+func (p *Pool) clamp(now time.Time) time.Time { return later(p.now, now.Round(0)) }
+
+func (p *Pool) touch(t *Tenant) {
+	if !t.stale {
+		t.stale = true
+		p.stale = append(p.stale, t)
+	}
+}
