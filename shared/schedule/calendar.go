@@ -1,0 +1,99 @@
+package schedule
+
+import (
+	"time"
+
+	cron "github.com/netresearch/go-cron"
+)
+
+// A calendar is the set of days that a cron expression's day and month fields
+// name. Days are counted from 1970-01-01; ranges are closed and may be empty.
+//
+// Which days of a month match depends only on its name, its length and the
+// weekday it starts on. So the table has a row per month, one more for the
+// February of a leap year, and a column per weekday. Bit 0 is the 1st. Two
+// spellings of the same days give the same table.
+type calendar [13][7]set
+
+// newCalendar fills the table by asking days, which must fire at midnight UTC,
+// about one month of each shape.
+func newCalendar(days cron.Schedule) *calendar {
+	var table calendar
+	var filled [13][7]bool
+	// These 28 years hold every shape of month.
+	start := time.Date(2001, time.January, 1, 0, 0, 0, 0, time.UTC)
+	end := dayOf(start.AddDate(28, 0, 0).Unix())
+	for m := monthOf(dayOf(start.Unix())); m.first < end; m = monthOf(m.last + 1) {
+		if filled[m.row][m.weekday] {
+			continue
+		}
+		filled[m.row][m.weekday] = true
+		next := days.Next(time.Unix(m.first*secondsPerDay-1, 0))
+		for ; !next.IsZero() && dayOf(next.Unix()) <= m.last; next = days.Next(next) {
+			table[m.row][m.weekday] |= 1 << (dayOf(next.Unix()) - m.first)
+		}
+	}
+	return &table
+}
+
+func (c *calendar) isEmpty() bool { return *c == calendar{} }
+
+func (c *calendar) earliest(from, to int64) (int64, bool) {
+	for from <= to {
+		m := monthOf(from)
+		if days := c.within(m, from, to); days != 0 {
+			return m.first + days.lowest(), true
+		}
+		from = m.last + 1
+	}
+	return 0, false
+}
+
+func (c *calendar) latest(from, to int64) (int64, bool) {
+	for from <= to {
+		m := monthOf(to)
+		if days := c.within(m, from, to); days != 0 {
+			return m.first + days.highest(), true
+		}
+		to = m.first - 1
+	}
+	return 0, false
+}
+
+func (c *calendar) count(from, to int64) int64 {
+	var total int64
+	for from <= to {
+		m := monthOf(from)
+		total += c.within(m, from, to).size()
+		from = m.last + 1
+	}
+	return total
+}
+
+// within returns the matching days of m that lie in [from, to].
+func (c *calendar) within(m month, from, to int64) set {
+	days := c[m.row][m.weekday]
+	return days.below(to-m.first+1) &^ days.below(max(from-m.first, 0))
+}
+
+// A month is the days [first, last] and their place in a calendar.
+type month struct {
+	first, last int64
+	row         int
+	weekday     time.Weekday
+}
+
+const leapFebruary = 0 // the other rows are numbered as time.Month
+
+var monthLengths = [13]int64{29, 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+
+func monthOf(day int64) month {
+	year, name, dayOfMonth := time.Unix(day*secondsPerDay, 0).UTC().Date()
+	row := int(name)
+	if name == time.February && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		row = leapFebruary
+	}
+	first := day - int64(dayOfMonth) + 1
+	weekday := time.Unix(first*secondsPerDay, 0).UTC().Weekday()
+	return month{first: first, last: first + monthLengths[row] - 1, row: row, weekday: weekday}
+}

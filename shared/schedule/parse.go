@@ -1,0 +1,143 @@
+package schedule
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	cron "github.com/netresearch/go-cron"
+)
+
+// MaxCronLength is the longest cron expression, in bytes. It is enough to list
+// every value of every field.
+const MaxCronLength = 800
+
+var shorthands = map[string]string{
+	"@YEARLY":   "0 0 1 1 *",
+	"@ANNUALLY": "0 0 1 1 *",
+	"@MONTHLY":  "0 0 1 * *",
+	"@WEEKLY":   "0 0 * * 0",
+	"@DAILY":    "0 0 * * *",
+	"@MIDNIGHT": "0 0 * * *",
+	"@HOURLY":   "0 * * * *",
+}
+
+// The library expands fields and matches days, always in UTC. Zones are ours.
+var parser = cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
+	cron.Extended | cron.DowOrDom | cron.LenientSteps | cron.DowStepToSaturday).WithMaxSearchYears(1)
+
+// Expressions differ mostly in their time of day, so the costly calendars are
+// cached apart and shared.
+var (
+	parseCached    = cached(1<<15, parse)
+	calendarCached = cached(1<<12, parseCalendar)
+)
+
+// cached remembers the most recently used successes of compute.
+func cached[V any](size int, compute func(string) (V, error)) func(string) (V, error) {
+	cache, err := lru.New[string, V](size)
+	if err != nil {
+		panic(err) // size is not positive
+	}
+	return func(key string) (V, error) {
+		if value, ok := cache.Get(key); ok {
+			return value, nil
+		}
+		value, err := compute(key)
+		if err == nil {
+			cache.Add(key, value)
+		}
+		return value, err
+	}
+}
+
+// parse reads a cron expression. The zone is nil unless the text names one.
+func parse(text string) (cronSeries, error) {
+	if len(text) > MaxCronLength {
+		return cronSeries{}, fmt.Errorf("is %d bytes long; the limit is %d", len(text), MaxCronLength)
+	}
+	zone, words, err := cutZone(strings.Fields(text))
+	if err != nil {
+		return cronSeries{}, err
+	}
+	if words, err = sixFields(words); err != nil {
+		return cronSeries{}, err
+	}
+	for i, f := range fields {
+		if words[i], err = f.normalize(words[i]); err != nil {
+			return cronSeries{}, fmt.Errorf("%s field: %w", f.name, err)
+		}
+	}
+	pattern, err := parsePattern(strings.Join(words[:3], " "), strings.Join(words[3:], " "))
+	return cronSeries{pattern: pattern, zone: zone}, err
+}
+
+// cutZone takes a leading CRON_TZ= or TZ= off words.
+func cutZone(words []string) (*zone, []string, error) {
+	if len(words) == 0 {
+		return nil, words, nil
+	}
+	key, name, _ := strings.Cut(words[0], "=")
+	if !strings.EqualFold(key, "CRON_TZ") && !strings.EqualFold(key, "TZ") {
+		return nil, words, nil
+	}
+	if name == "" {
+		return nil, nil, fmt.Errorf("%s needs a zone, as in %[1]s=Europe/London", key)
+	}
+	zone, err := findZone(name)
+	return zone, words[1:], err
+}
+
+// sixFields spells out a shorthand and supplies missing seconds.
+func sixFields(words []string) ([]string, error) {
+	if len(words) > 0 && strings.HasPrefix(words[0], "@") {
+		text := strings.Join(words, " ")
+		long, ok := shorthands[strings.ToUpper(text)]
+		if !ok {
+			return nil, fmt.Errorf("%q is not @hourly, @daily, @midnight, @weekly, @monthly, @yearly or @annually; for an interval set every instead of cron", text)
+		}
+		words = strings.Fields(long)
+	}
+	switch len(words) {
+	case 5:
+		return append([]string{"0"}, words...), nil
+	case 6:
+		return words, nil
+	}
+	return nil, fmt.Errorf("needs five fields (minute, hour, day of month, month, day of week) or six with seconds first, not %d", len(words))
+}
+
+func parsePattern(timeFields, dayFields string) (*pattern, error) {
+	calendar, err := calendarCached(dayFields)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := parser.Parse(timeFields + " * * *")
+	if err != nil {
+		return nil, err
+	}
+	times, ok := parsed.(*cron.SpecSchedule)
+	if !ok {
+		return nil, fmt.Errorf("%q are not times of day", timeFields)
+	}
+	// The library marks a * with a bit above the field's values.
+	return &pattern{
+		hours:    set(times.Hour).below(24),
+		minutes:  set(times.Minute).below(60),
+		seconds:  set(times.Second).below(60),
+		calendar: calendar,
+	}, nil
+}
+
+func parseCalendar(dayFields string) (*calendar, error) {
+	days, err := parser.Parse("TZ=UTC 0 0 0 " + dayFields)
+	if err != nil {
+		return nil, err
+	}
+	calendar := newCalendar(days)
+	if calendar.isEmpty() {
+		return nil, errors.New("day of month field: none of the months has such a day, so the schedule would never fire")
+	}
+	return calendar, nil
+}

@@ -1,0 +1,87 @@
+package schedule
+
+const secondsPerDay = 24 * 60 * 60
+
+// A pattern is the set of wall times that a cron expression names. A wall time
+// is a clock reading, counted in seconds as if it were UTC. Ranges are closed
+// and may be empty.
+type pattern struct {
+	hours, minutes, seconds set
+	calendar                *calendar
+}
+
+func (p *pattern) equal(o *pattern) bool {
+	return p.hours == o.hours && p.minutes == o.minutes && p.seconds == o.seconds && *p.calendar == *o.calendar
+}
+
+func (p *pattern) coversAllHours() bool { return p.hours.size() == 24 }
+
+func (p *pattern) matches(wall int64) bool { return p.count(wall, wall) == 1 }
+
+func (p *pattern) earliest(from, to int64) (int64, bool) {
+	if from > to {
+		return 0, false
+	}
+	day, rank := dayOf(from), p.before(from)
+	if rank == p.perDay() {
+		day, rank = day+1, 0
+	}
+	match, ok := p.calendar.earliest(day, dayOf(to))
+	if match != day {
+		rank = 0
+	}
+	wall := match*secondsPerDay + p.timeOfDay(rank)
+	return wall, ok && wall <= to
+}
+
+func (p *pattern) latest(from, to int64) (int64, bool) {
+	if from > to {
+		return 0, false
+	}
+	day, rank := dayOf(to+1), p.before(to+1)-1
+	if rank < 0 {
+		day, rank = day-1, p.perDay()-1
+	}
+	match, ok := p.calendar.latest(dayOf(from), day)
+	if match != day {
+		rank = p.perDay() - 1
+	}
+	wall := match*secondsPerDay + p.timeOfDay(rank)
+	return wall, ok && wall >= from
+}
+
+func (p *pattern) count(from, to int64) int64 {
+	if from > to {
+		return 0
+	}
+	first, end := dayOf(from), dayOf(to+1)
+	return p.calendar.count(first, end-1)*p.perDay() -
+		p.calendar.count(first, first)*p.before(from) +
+		p.calendar.count(end, end)*p.before(to+1)
+}
+
+func (p *pattern) perDay() int64 { return p.hours.size() * p.minutes.size() * p.seconds.size() }
+
+// before counts the pattern's times of day that are earlier than that of wall.
+func (p *pattern) before(wall int64) int64 {
+	clock := wall - dayOf(wall)*secondsPerDay
+	hour, minute, second := clock/3600, clock/60%60, clock%60
+	n := p.hours.below(hour).size() * p.minutes.size() * p.seconds.size()
+	if p.hours.has(hour) {
+		n += p.minutes.below(minute).size() * p.seconds.size()
+		if p.minutes.has(minute) {
+			n += p.seconds.below(second).size()
+		}
+	}
+	return n
+}
+
+// timeOfDay is the inverse of before: the seconds after midnight of the time
+// that has rank others before it.
+func (p *pattern) timeOfDay(rank int64) int64 {
+	minutes, seconds := p.minutes.size(), p.seconds.size()
+	return p.hours.nth(rank/seconds/minutes)*3600 + p.minutes.nth(rank/seconds%minutes)*60 + p.seconds.nth(rank%seconds)
+}
+
+// dayOf returns the days from 1970-01-01 to wall.
+func dayOf(wall int64) int64 { return floorDiv(wall, secondsPerDay) }

@@ -1,0 +1,128 @@
+package schedule
+
+import (
+	"iter"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+)
+
+// Identity is what a schedule takes from its trigger. The names seed the
+// smear. Created, cut to the second, anchors an `every` that has no start_at:
+// its first instant is one interval later.
+type Identity struct {
+	Tenant, Trigger string
+	Created         time.Time
+}
+
+// Schedule answers questions about one trigger's instants. It is immutable and
+// safe for concurrent use.
+type Schedule struct {
+	series      series
+	first, last int64  // the bounds, both inclusive
+	jitter      int64  // milliseconds
+	fraction    uint64 // of 2^64
+}
+
+// New checks spec and returns its schedule, or an *invalid.Error. Expressions
+// and zones are cached, so it is cheap enough to call for every fire.
+//
+// A time in spec that is finer than a millisecond is rounded up, so that
+// nothing fires early.
+func New(spec Spec, id Identity) (*Schedule, error) {
+	if err := spec.check(); err != nil {
+		return nil, err
+	}
+	zone, err := findZone(spec.TimeZone)
+	if err != nil {
+		return nil, invalid.Field("time_zone", "%v", err)
+	}
+
+	s := &Schedule{first: minMilli, last: maxMilli, jitter: spec.jitter().Milliseconds(), fraction: smearFraction(id)}
+	if !spec.StartAt.IsZero() {
+		s.first = ceilMilli(spec.StartAt)
+	}
+	if !spec.EndAt.IsZero() {
+		s.last = ceilMilli(spec.EndAt) - 1
+	}
+
+	switch {
+	case spec.Cron != "":
+		if s.series, err = newCronSeries(spec.Cron, zone); err != nil {
+			return nil, err
+		}
+	case spec.Every != 0:
+		step := spec.Every.Std().Milliseconds()
+		if spec.StartAt.IsZero() {
+			s.first = floorMilli(id.Created.Truncate(time.Second)) + step
+		}
+		s.series = grid{anchor: s.first, step: step}
+	default:
+		s.series = once(ceilMilli(spec.At))
+	}
+
+	if !spec.StartAt.IsZero() && !spec.EndAt.IsZero() {
+		if _, ok := s.earliest(s.first); !ok {
+			return nil, invalid.Field("end_at", "no instant lies between start_at and end_at, so the schedule would never fire")
+		}
+	}
+	return s, nil
+}
+
+// Next returns the first instant strictly after the given time.
+func (s *Schedule) Next(after time.Time) (time.Time, bool) {
+	return found(s.earliest(floorMilli(after) + 1))
+}
+
+// Last returns the latest instant at or before the given time.
+func (s *Schedule) Last(atOrBefore time.Time) (time.Time, bool) {
+	to := min(floorMilli(atOrBefore), s.last)
+	if to < s.first {
+		return time.Time{}, false
+	}
+	return found(s.series.latest(s.first, to))
+}
+
+// Count returns the number of instants in [first, last] without visiting them.
+func (s *Schedule) Count(first, last time.Time) int64 {
+	from, to := max(ceilMilli(first), s.first), min(floorMilli(last), s.last)
+	if from > to {
+		return 0
+	}
+	return s.series.count(from, to)
+}
+
+// Between yields the instants in [first, last], oldest first.
+func (s *Schedule) Between(first, last time.Time) iter.Seq[time.Time] {
+	return func(yield func(time.Time) bool) {
+		to := floorMilli(last)
+		instant, ok := s.earliest(ceilMilli(first))
+		for ok && instant <= to && yield(fromMilli(instant)) {
+			instant, ok = s.earliest(instant + 1)
+		}
+	}
+}
+
+// Unbounded returns s without start_at and end_at, and with an `every`
+// extended backwards on its grid. A backfill uses it to reach a window from
+// before the trigger was created.
+func (s *Schedule) Unbounded() *Schedule {
+	unbounded := *s
+	unbounded.first, unbounded.last = minMilli, maxMilli
+	return &unbounded
+}
+
+func (s *Schedule) earliest(from int64) (int64, bool) {
+	from = max(from, s.first)
+	if from > s.last {
+		return 0, false
+	}
+	return s.series.earliest(from, s.last)
+}
+
+func found(instant int64, ok bool) (time.Time, bool) {
+	if !ok {
+		return time.Time{}, false
+	}
+	return fromMilli(instant), true
+}
