@@ -157,3 +157,15 @@ func (s *Schema) check() error {
 	}
 	return nil
 }
+
+// SpannerType is the column's type in Spanner's DDL.
+func (c *Column) SpannerType() string {
+	name := [...]string{
+		String: "STRING(MAX)", Int: "INT64", Float: "FLOAT64", Bool: "BOOL",
+		Time: "TIMESTAMP", Bytes: "BYTES(MAX)", JSON: "STRING(MAX)",
+	}[c.Kind]
+	if c.Len > 0 {
+		return "ARRAY<" + name + ">"
+	}
+	return name
+}

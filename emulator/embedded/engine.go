@@ -1,0 +1,83 @@
+package embedded
+
+// entry is a stored key and value. Decoded rows share its memory.
+type entry struct{ key, value string }
+
+// engine is an ordered map of bytes, on disk or in memory.
+type engine interface {
+	// latest reads everything applied so far. It is for the one writer.
+	latest() source
+	// snapshot freezes everything applied so far.
+	snapshot() snapshot
+	// admit says why a write would not be safe now.
+	admit() error
+	// apply makes the batch visible at once. It is durable, with all batches
+	// before it, when wait returns. The batch may be reused in between.
+	apply(b *batch) (wait func() error, err error)
+	close() error
+}
+
+// source serves the reads of one transaction.
+type source interface {
+	get(key []byte) (found entry, ok bool, err error)
+	// scan visits [lower, upper) in order until visit returns false.
+	scan(lower, upper []byte, visit func(entry) bool) error
+	close()
+}
+
+type snapshot interface {
+	open() source
+	release()
+}
+
+// batch holds encoded writes back to back in one buffer.
+type batch struct {
+	data   []byte
+	writes []write
+	// stamps are the places in data that await the commit timestamp.
+	stamps []stamp
+}
+
+// write locates a key, and the value that follows it, in a batch.
+type write struct {
+	start, split, end int
+	delete            bool
+}
+
+type stamp struct {
+	at   int
+	desc bool
+}
+
+func (b *batch) key(w write) []byte   { return b.data[w.start:w.split] }
+func (b *batch) value(w write) []byte { return b.data[w.split:w.end] }
+
+func (b *batch) entry(w write) entry {
+	both := string(b.data[w.start:w.end])
+	return entry{key: both[:w.split-w.start], value: both[w.split-w.start:]}
+}
+
+func (b *batch) set(key string, value []byte) {
+	start := len(b.data)
+	b.data = append(append(b.data, key...), value...)
+	b.writes = append(b.writes, write{start: start, split: start + len(key), end: len(b.data)})
+}
+
+func (b *batch) reset() {
+	const keepBytes = 4 << 20
+	if cap(b.data) > keepBytes {
+		*b = batch{}
+	}
+	b.data, b.writes, b.stamps = b.data[:0], b.writes[:0], b.stamps[:0]
+}
+
+func applyAndWait(e engine, b *batch) error {
+	if err := e.admit(); err != nil {
+		return err
+	}
+	wait, err := e.apply(b)
+	if err != nil {
+		return err
+	}
+	return wait()
+}
