@@ -24,7 +24,7 @@ var shorthands = map[string]string{
 }
 
 // The library expands fields and matches days, always in UTC. Zones are ours.
-var parser = cron.NewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
+var parser = cron.MustNewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow |
 	cron.Extended | cron.DowOrDom | cron.LenientSteps | cron.DowStepToSaturday).WithMaxSearchYears(1)
 
 // Expressions differ mostly in their time of day, so the costly calendars are
