@@ -1,0 +1,80 @@
+locals {
+  # A series of 1 for each deployed pool, so that one that never reported is noticed.
+  every_pool = join(" or ", [for pool in keys(var.pools) : "label_replace(vector(1), \"pool\", \"${pool}\", \"\", \"\")"])
+
+  # Each key is the anchor of an entry in docs/runbook.md.
+  alerts = {
+    dispatcher-silent = {
+      title    = "Dispatcher silent"
+      severity = "CRITICAL"
+      summary  = "A pool has finished no dispatch round for five minutes. None of its fires start."
+      query    = "(${local.every_pool}) unless on (pool) (${local.rounds} > 0)"
+      minutes  = 2
+    }
+    lateness-high = {
+      title    = "Lateness high"
+      severity = "ERROR"
+      summary  = "The p99 lateness of a pool's on-time fires has been over ${var.lateness_alert_seconds} s for ten minutes."
+      query    = "histogram_quantile(0.99, ${local.on_time_lateness}) > ${var.lateness_alert_seconds}"
+      minutes  = 10
+    }
+    shedding-reached-on-time = {
+      title    = "Shedding reached on-time"
+      severity = "ERROR"
+      summary  = "On-time fires of tenants within their quotas have been waiting for a slot for five minutes."
+      query    = "max by (pool) (last_over_time(${local.metric}deferred{${local.resource}, tier=\"on-time\", reason=~\"pool_full|headroom\"}[2m])) > 0"
+      minutes  = 5
+    }
+    backlog-growing = {
+      title    = "Backlog growing"
+      severity = "WARNING"
+      summary  = "For half an hour a pool has been missing instants faster than it catches up."
+      query    = "${local.gauges.backlog} > ${replace(local.gauges.backlog, "[2m]", "[2m] offset 15m")}"
+      minutes  = 30
+    }
+    dead-letters = {
+      title    = "Dead letters"
+      severity = "WARNING"
+      summary  = "The lateness function keeps failing on some attempt events. Fires still run; lateness reports lag."
+      query    = "${local.undelivered.dead_letters} > 0"
+      minutes  = 5
+    }
+  }
+}
+
+resource "google_monitoring_alert_policy" "this" {
+  for_each = local.alerts
+
+  project               = var.project
+  display_name          = "${var.name}: ${each.value.title}"
+  combiner              = "OR"
+  severity              = each.value.severity
+  enabled               = !(var.paused && each.key == "dispatcher-silent")
+  notification_channels = var.notification_channels
+  user_labels           = local.labels
+
+  conditions {
+    display_name = each.value.title
+
+    condition_prometheus_query_language {
+      query               = each.value.query
+      duration            = "${each.value.minutes * 60}s"
+      evaluation_interval = "60s"
+      # Our metrics do not exist until a function first writes them.
+      disable_metric_validation = true
+    }
+  }
+
+  documentation {
+    content   = each.value.summary
+    mime_type = "text/markdown"
+
+    links {
+      display_name = "Runbook"
+      url          = "${var.runbook_url}#${each.key}"
+    }
+  }
+
+  # On a first deployment, the silence before the ticks exist is no incident.
+  depends_on = [google_cloud_scheduler_job.tick]
+}

@@ -1,0 +1,142 @@
+locals {
+  function_names = toset(["dispatch", "attempt", "lateness", "api"])
+
+  # Known before deployment, so a function can be told its own address.
+  urls = { for name in local.function_names : name => "https://${var.name}-${name}-${local.project_number}.${var.region}.run.app" }
+
+  deployed_urls = { for name, function in google_cloudfunctions2_function.this : name => function.service_config[0].uri }
+
+  timeout_seconds = {
+    dispatch = 165  # between a tick's 150 s of work and its 170 s deadline
+    attempt  = 1800 # above a target's 29 min, and the longest deadline of a task
+    lateness = 30
+    api      = 60
+  }
+
+  # A task holds up to 50 attempts, which the autoscaler cannot see: five tasks
+  # are up to 250 calls.
+  tasks_per_instance = coalesce(try(var.function_sizes.attempt.concurrency, null), 5)
+
+  default_sizes = {
+    # One tick per instance, so that a leader's crash spares its standbys. Twice
+    # the ticks leaves room for a rollout and for ticks that come twice.
+    dispatch = { memory = "1Gi", concurrency = 1, max_instances = 2 * length(local.ticks) }
+    # More than all queues can send at once, as a 429 would slow a whole lane.
+    attempt  = { memory = "1Gi", concurrency = local.tasks_per_instance, max_instances = floor(sum(values(local.queue_concurrency)) / local.tasks_per_instance) + 1 }
+    lateness = { memory = "512Mi", concurrency = 20, max_instances = 10 }
+    api      = { memory = "512Mi", concurrency = 80, max_instances = 10 }
+  }
+
+  sizes = {
+    for name, defaults in local.default_sizes : name => merge(
+      { cpu = 1, min_instances = 0 },
+      defaults,
+      { for field, value in try(var.function_sizes[name], {}) : field => value if value != null },
+    )
+  }
+
+  common_environment = {
+    FAIRLANE_PROJECT      = var.project
+    FAIRLANE_DATABASE     = local.database
+    FAIRLANE_POOLS        = join(",", keys(var.pools))
+    FAIRLANE_EVENTS_TOPIC = local.topics.events
+    FAIRLANE_GRACE        = "${var.grace_seconds}s"
+    FAIRLANE_RETENTION    = "720h"
+    FAIRLANE_METRICS      = "cloud"
+  }
+
+  # For the two functions that handle tenants' targets.
+  target_environment = {
+    FAIRLANE_API_URL      = local.urls.api
+    FAIRLANE_OWN_ACCOUNTS = join(",", local.own_accounts)
+    FAIRLANE_OWN_TOPICS   = join(",", local.own_topics)
+    FAIRLANE_OWN_AUDIENCES = join(",", flatten([
+      for name, url in local.urls : [url, "https://${var.region}-${var.project}.cloudfunctions.net/${var.name}-${name}"]
+    ]))
+  }
+
+  environment = {
+    dispatch = {
+      FAIRLANE_QUEUE_PREFIX = "projects/${var.project}/locations/${var.region}/queues/${local.queue_stem}"
+      FAIRLANE_ATTEMPT_URL  = local.urls.attempt
+      FAIRLANE_TASK_ACCOUNT = google_service_account.this["task"].email
+    }
+    attempt  = local.target_environment
+    lateness = {}
+    api = merge(
+      local.target_environment,
+      length(var.admin_emails) == 0 ? {} : { FAIRLANE_ADMIN_EMAILS = join(",", var.admin_emails) },
+    )
+  }
+}
+
+resource "google_cloudfunctions2_function" "this" {
+  for_each = local.function_names
+
+  project  = var.project
+  location = var.region
+  name     = "${var.name}-${each.key}"
+  labels   = local.labels
+
+  build_config {
+    runtime           = var.runtime
+    entry_point       = each.key
+    service_account   = google_service_account.this["build"].name
+    docker_repository = google_artifact_registry_repository.images.id
+
+    source {
+      storage_source {
+        bucket = google_storage_bucket_object.source.bucket
+        object = google_storage_bucket_object.source.name
+      }
+    }
+  }
+
+  service_config {
+    service_account_email            = google_service_account.this[each.key].email
+    ingress_settings                 = each.key == "api" ? "ALLOW_ALL" : "ALLOW_INTERNAL_ONLY"
+    timeout_seconds                  = local.timeout_seconds[each.key]
+    available_cpu                    = local.sizes[each.key].cpu
+    available_memory                 = local.sizes[each.key].memory
+    max_instance_request_concurrency = local.sizes[each.key].concurrency
+    min_instance_count               = local.sizes[each.key].min_instances
+    max_instance_count               = local.sizes[each.key].max_instances
+    environment_variables            = merge(local.common_environment, local.environment[each.key])
+
+    dynamic "secret_environment_variables" {
+      for_each = toset(local.secrets_read_by[each.key])
+      iterator = variable
+      content {
+        key        = variable.key
+        project_id = local.project_number
+        secret     = local.secrets[variable.key].id
+        version    = local.secrets[variable.key].version
+      }
+    }
+
+    direct_vpc_egress = each.key == "attempt" && var.vpc_egress != null ? "VPC_EGRESS_PRIVATE_RANGES_ONLY" : null
+
+    dynamic "direct_vpc_network_interface" {
+      for_each = each.key == "attempt" ? var.vpc_egress[*] : []
+      iterator = egress
+      content {
+        network    = egress.value.network
+        subnetwork = egress.value.subnetwork
+        tags       = egress.value.tags
+      }
+    }
+  }
+
+  # What a build, or a first request, would fail without.
+  depends_on = [
+    google_artifact_registry_repository_iam_member.build,
+    google_cloud_tasks_queue_iam_member.enqueuer,
+    google_project_iam_member.build_logs,
+    google_project_iam_member.build_source,
+    google_project_iam_member.metrics,
+    google_pubsub_topic_iam_member.events,
+    google_secret_manager_secret_iam_member.reader,
+    google_service_account_iam_member.dispatch_acts_as_task,
+    google_spanner_database_iam_member.user,
+  ]
+}

@@ -1,0 +1,32 @@
+locals {
+  labels         = { app = var.name }
+  repository     = "${path.module}/../.."
+  project_number = data.google_project.this.number
+}
+
+data "google_project" "this" {
+  project_id = var.project
+}
+
+resource "google_project_service" "this" {
+  for_each = toset(concat([
+    "artifactregistry",
+    "cloudbuild",
+    "cloudfunctions",
+    "cloudscheduler",
+    "cloudtasks",
+    "iam",
+    "iamcredentials",
+    "logging",
+    "monitoring",
+    "pubsub",
+    "run",
+    "secretmanager",
+    "spanner",
+    "storage",
+  ], var.vpc_egress == null ? [] : ["compute"]))
+
+  project            = var.project
+  service            = "${each.key}.googleapis.com"
+  disable_on_destroy = false
+}

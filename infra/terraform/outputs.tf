@@ -1,0 +1,49 @@
+output "api_url" {
+  description = "Address of the API and the console, and the audience of Google ID tokens."
+  value       = local.urls.api
+}
+
+output "admin_key_version" {
+  description = "The Secret Manager version that holds the administrator's key."
+  value       = google_secret_manager_secret_version.admin_key.name
+}
+
+output "log_in" {
+  description = "How to log in."
+  value       = <<-TEXT
+    export FAIRLANE_URL=${local.urls.api}
+    export FAIRLANE_KEY=$(gcloud secrets versions access ${google_secret_manager_secret_version.admin_key.name})
+    # For the console, open ${local.urls.api} and sign in with that key.
+  TEXT
+}
+
+output "dashboard_url" {
+  description = "The dashboard in Cloud Monitoring."
+  value       = "https://console.cloud.google.com/monitoring/dashboards/builder/${basename(google_monitoring_dashboard.this.id)}?project=${var.project}"
+}
+
+output "database" {
+  description = "Full name of the Spanner database."
+  value       = local.database
+}
+
+output "events_topic" {
+  description = "Topic of attempt events, for subscribers of your own."
+  value       = local.topics.events
+}
+
+output "functions" {
+  description = "Each function's account, its environment, and the names of the variables that it gets from Secret Manager."
+  value = {
+    for name, function in google_cloudfunctions2_function.this : name => {
+      account     = function.service_config[0].service_account_email
+      environment = function.service_config[0].environment_variables
+      secrets     = function.service_config[0].secret_environment_variables[*].key
+    }
+  }
+}
+
+output "source_archive" {
+  description = "Local path of the zip that is uploaded."
+  value       = abspath(data.archive_file.source.output_path)
+}

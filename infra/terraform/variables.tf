@@ -1,0 +1,213 @@
+variable "project" {
+  description = "ID of the Google Cloud project. Use one project per deployment."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9-]{4,28}[a-z0-9]$", var.project))
+    error_message = "project must be a project ID, such as acme-scheduler."
+  }
+}
+
+variable "region" {
+  description = "Region of the functions, queues, ticks and database."
+  type        = string
+
+  validation {
+    condition     = can(regex("^[a-z]+-[a-z]+[0-9]+$", var.region))
+    error_message = "region must be a region, such as us-central1."
+  }
+}
+
+variable "name" {
+  description = "Prefix of every resource's name."
+  type        = string
+  default     = "fairlane"
+
+  validation {
+    condition     = can(regex("^[a-z][a-z0-9-]{2,18}[a-z0-9]$", var.name))
+    error_message = "name must be 4 to 20 lower-case letters, digits or hyphens, from a letter to a letter or digit."
+  }
+}
+
+variable "pools" {
+  description = "Pools that get queues and ticks. max_slots sizes the queues and the attempt function; the slots themselves are set through the API."
+  type        = map(object({ max_slots = optional(number, 1000) }))
+  default     = { default = {} }
+
+  validation {
+    condition     = contains(keys(var.pools), "default")
+    error_message = "pools must include one named default."
+  }
+
+  validation {
+    condition     = alltrue([for pool in keys(var.pools) : can(regex("^[a-z0-9][a-z0-9-]{0,49}$", pool))])
+    error_message = "pools must be named with at most 50 lower-case letters, digits or hyphens, as they become part of queue IDs."
+  }
+
+  validation {
+    condition     = alltrue([for pool in var.pools : pool.max_slots >= 1 && pool.max_slots % 1 == 0])
+    error_message = "pools: max_slots must be a whole number, at least 1."
+  }
+}
+
+variable "paused" {
+  description = "Stops the ticks, for a restore or other maintenance. Instants that pass meanwhile are missed."
+  type        = bool
+  default     = false
+}
+
+variable "grace_seconds" {
+  description = "How late admission may reach an instant before it counts as missed."
+  type        = number
+  default     = 60
+
+  validation {
+    condition     = var.grace_seconds >= 1
+    error_message = "grace_seconds must be at least 1."
+  }
+}
+
+variable "queue_suffix" {
+  description = "Part of every queue's name; random if null. Google blocks a deleted queue's name for days."
+  type        = string
+  default     = null
+
+  validation {
+    condition     = var.queue_suffix == null || can(regex("^[a-z0-9]{1,12}$", var.queue_suffix))
+    error_message = "queue_suffix must be 1 to 12 lower-case letters or digits."
+  }
+}
+
+variable "runtime" {
+  description = "Go runtime of the functions. It must be no older than the go line of go.mod."
+  type        = string
+  default     = "go127"
+}
+
+variable "function_sizes" {
+  description = "Overrides of the sizes in functions.tf, by function."
+  type = map(object({
+    cpu           = optional(number)
+    memory        = optional(string)
+    concurrency   = optional(number)
+    min_instances = optional(number)
+    max_instances = optional(number)
+  }))
+  default = {}
+
+  validation {
+    condition     = length(setsubtract(keys(var.function_sizes), ["dispatch", "attempt", "lateness", "api"])) == 0
+    error_message = "function_sizes may name only dispatch, attempt, lateness and api."
+  }
+
+  validation {
+    condition     = alltrue([for size in var.function_sizes : coalesce(size.cpu, 1) >= 1])
+    error_message = "function_sizes: cpu must be at least 1, or an instance serves one request at a time."
+  }
+}
+
+variable "spanner_processing_units" {
+  description = "Compute capacity of the Spanner instance; 1,000 is one node."
+  type        = number
+  default     = 100
+
+  validation {
+    condition     = var.spanner_processing_units >= 100 && var.spanner_processing_units % (var.spanner_processing_units < 1000 ? 100 : 1000) == 0
+    error_message = "spanner_processing_units must be a multiple of 100 up to 1000, or a multiple of 1000."
+  }
+}
+
+variable "backup_retention_days" {
+  description = "How long each daily backup is kept; 0 takes none."
+  type        = number
+  default     = 7
+
+  validation {
+    condition     = contains(range(367), var.backup_retention_days)
+    error_message = "backup_retention_days must be a whole number from 0 to 366."
+  }
+}
+
+variable "deletion_protection" {
+  description = "Refuses to delete the database, its backups and the secrets."
+  type        = bool
+  default     = true
+}
+
+variable "admin_emails" {
+  description = "Google identities whose ID tokens make them administrators."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for email in var.admin_emails : can(regex("^[^@,:\\s]+@[^@,:\\s]+$", email))])
+    error_message = "admin_emails must be bare addresses, without a prefix such as user:."
+  }
+}
+
+variable "admin_key_generation" {
+  description = "Raise it to replace the administrator's key."
+  type        = number
+  default     = 1
+}
+
+variable "target_service_accounts" {
+  description = "Emails of the service accounts that attempt may mint ID tokens for."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for email in var.target_service_accounts : can(regex("^[a-z0-9-]+@[a-z0-9.-]+\\.gserviceaccount\\.com$", email))])
+    error_message = "target_service_accounts must be emails of service accounts."
+  }
+
+  validation {
+    condition     = length(setintersection(var.target_service_accounts, local.own_accounts)) == 0
+    error_message = "target_service_accounts must not name one of Fairlane's own accounts."
+  }
+
+  validation {
+    condition     = length(setintersection(var.target_service_accounts, var.admin_emails)) == 0
+    error_message = "target_service_accounts must not name an administrator, whose tokens a tenant would receive."
+  }
+}
+
+variable "target_topics" {
+  description = "Topics that attempt may publish to, as projects/PROJECT/topics/TOPIC."
+  type        = set(string)
+  default     = []
+
+  validation {
+    condition     = alltrue([for topic in var.target_topics : can(regex("^projects/[^/]+/topics/[^/]+$", topic))])
+    error_message = "target_topics must be written as projects/PROJECT/topics/TOPIC."
+  }
+
+  validation {
+    condition     = length(setintersection(var.target_topics, local.own_topics)) == 0
+    error_message = "target_topics must not name one of Fairlane's own topics."
+  }
+}
+
+variable "vpc_egress" {
+  description = "Network and subnetwork through which attempt reaches private ranges; none if null."
+  type        = object({ network = string, subnetwork = string, tags = optional(list(string)) })
+  default     = null
+}
+
+variable "notification_channels" {
+  description = "Cloud Monitoring channels that the alerts notify, as projects/PROJECT/notificationChannels/ID."
+  type        = list(string)
+  default     = []
+}
+
+variable "lateness_alert_seconds" {
+  description = "The p99 lateness of on-time fires above which the alert opens."
+  type        = number
+  default     = 5
+}
+
+variable "runbook_url" {
+  description = "Where docs/runbook.md can be read; each alert links to its entry."
+  type        = string
+  default     = "https://github.com/fairlane-scheduler/fairlane/blob/main/docs/runbook.md"
+}

@@ -1,0 +1,19 @@
+terraform {
+  # Write-only arguments, which keep the keys out of the state, need 1.11.
+  required_version = ">= 1.11"
+
+  required_providers {
+    archive = {
+      source  = "hashicorp/archive"
+      version = "~> 2.8"
+    }
+    google = {
+      source  = "hashicorp/google"
+      version = "~> 7.33"
+    }
+    random = {
+      source  = "hashicorp/random"
+      version = "~> 3.9"
+    }
+  }
+}
