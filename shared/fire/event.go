@@ -1,0 +1,33 @@
+package fire
+
+import "time"
+
+// Event is the published record of one finished attempt.
+type Event struct {
+	Key     string    `json:"key"`
+	Tenant  string    `json:"tenant"`
+	Trigger string    `json:"trigger,omitempty"`
+	Class   Class     `json:"class"`
+	Attempt int       `json:"attempt"`
+	Instant time.Time `json:"instant"`
+	// Due is when this attempt could first have started: the fire's due time,
+	// or the end of its backoff.
+	Due     time.Time `json:"due"`
+	Started time.Time `json:"started"`
+	Ended   time.Time `json:"ended"`
+	Outcome Outcome   `json:"outcome"`
+	Status  int       `json:"status,omitempty"`
+	// State is the fire's state after the attempt.
+	State State `json:"state"`
+}
+
+// Lateness is how long after its due time the attempt started.
+func (e *Event) Lateness() time.Duration { return max(e.Started.Sub(e.Due), 0) }
+
+// Smear is how far jitter moved an on-time fire from its instant.
+func (e *Event) Smear() time.Duration {
+	if e.Class != OnTime {
+		return 0
+	}
+	return max(e.Due.Sub(e.Instant), 0)
+}

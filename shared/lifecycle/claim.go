@@ -1,0 +1,169 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+)
+
+// Claimed is an attempt that its claimant must now make.
+type Claimed struct {
+	Slot *store.Slot
+	Fire *store.Fire
+	Setting
+}
+
+// Claim takes the slots that nobody has claimed yet, for the length of lease.
+// It is the last look before a call: a fire that has meanwhile been paused,
+// edited away or cancelled, or that meets a full gate, gives its slot back.
+//
+// Claiming again under the same name returns the same attempts, so a commit
+// whose result was never heard can be repeated.
+func (c *Change) Claim(refs []store.SlotRef, claimant string, lease time.Duration) ([]Claimed, error) {
+	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Claimant == "" || s.Claimant == claimant })
+	if err != nil {
+		return nil, err
+	}
+	fires, err := c.loadFires(fireIDs(slots))
+	if err != nil {
+		return nil, err
+	}
+	if err := c.loadGates(fires); err != nil {
+		return nil, err
+	}
+	claimed := make([]Claimed, 0, len(slots))
+	for i, slot := range slots {
+		f := fires[i]
+		if slot.Claimant == claimant {
+			if f != nil && c.setting(f).doom(f) == "" {
+				claimed = append(claimed, Claimed{slot, f, c.setting(f)})
+			}
+			continue
+		}
+		started := false
+		if holds(f, slot.Ticket) {
+			if started, err = c.start(f, c.setting(f), slot); err != nil {
+				return nil, err
+			}
+		}
+		if !started {
+			c.release(slot, true)
+			continue
+		}
+		slot.Claimant, slot.Until = claimant, c.Now.Add(lease)
+		store.Slots.Replace(c.W, slot)
+		claimed = append(claimed, Claimed{slot, f, c.setting(f)})
+	}
+	return claimed, nil
+}
+
+func (c *Change) loadGates(fires []*store.Fire) error {
+	var gates []owned
+	for _, f := range fires {
+		if f != nil {
+			for _, p := range c.setting(f).passages(f) {
+				gates = append(gates, owned{f.Tenant, p.gate})
+			}
+		}
+	}
+	return c.gates.load(gates...)
+}
+
+// start marks a fire as running, or sends it wherever else it belongs.
+func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) (started bool, err error) {
+	if dismissed, err := c.dismiss(f, s); dismissed {
+		return false, err
+	}
+	switch {
+	case f.Truncates(c.Now):
+		return false, c.finish(f, fire.Failed, fire.Truncated)
+	case s.pausedFor(f):
+		return false, c.park(f, pauseGate(f.Trigger), fire.Paused)
+	case s.suspended():
+		c.enqueue(f, "")
+		return false, nil
+	}
+	if passed, err := c.passGates(f, s, slot); !passed || err != nil {
+		return false, err
+	}
+	if f.Tries == 0 && !scheduled(f) {
+		f.Cutoff = s.nextDue(f, c.Now)
+	}
+	f.State, f.Reason, f.Started = fire.Running, "", c.Now
+	f.Tries++
+	f.Attempts++
+	c.fires.put(f.ID, f)
+	if later := s.Work(f).Completion; later != nil {
+		slot.Heartbeat, slot.Deadline = later.Heartbeat.Std(), c.Now.Add(later.Deadline.Std())
+	}
+	return true, nil
+}
+
+// nextDue is the first due time of the fire's trigger after now, or zero.
+func (s Setting) nextDue(f *store.Fire, now time.Time) time.Time {
+	if s.Trigger == nil || s.Trigger.Paused || f.Origin == fire.FromFailure {
+		return time.Time{}
+	}
+	instants, err := s.Trigger.Instants()
+	if err != nil {
+		return time.Time{}
+	}
+	after := now
+	if last, ok := instants.LastDue(now); ok {
+		after = last
+	}
+	if next, ok := instants.Next(after); ok {
+		return instants.Due(next)
+	}
+	return time.Time{}
+}
+
+// heldSlots reads the slots of refs that are still held and that want accepts,
+// each once. want gets the index in refs.
+func (c *Change) heldSlots(refs []store.SlotRef, want func(int, *store.Slot) bool) ([]*store.Slot, error) {
+	all, err := store.Readable(store.HeldSlots(c.W, c.pool, refs))
+	if err != nil {
+		return nil, err
+	}
+	slots, seen := all[:0], make(map[int]bool, len(all))
+	for i, slot := range all {
+		if slot != nil && !seen[slot.Number] && want(i, slot) {
+			seen[slot.Number] = true
+			slots = append(slots, slot)
+		}
+	}
+	return slots, nil
+}
+
+func fireIDs(slots []*store.Slot) []fire.ID {
+	ids := make([]fire.ID, len(slots))
+	for i, slot := range slots {
+		ids[i] = slot.FireID()
+	}
+	return ids
+}
+
+// release is the only way that a slot comes free.
+func (c *Change) release(slot *store.Slot, unused bool) {
+	store.Slots.DeleteRow(c.W, slot)
+	c.news.Releases = append(c.news.Releases, store.Release{
+		SlotRef: slot.SlotRef, Tenant: slot.Tenant, Queue: slot.Queue, Tier: slot.Tier,
+		Held: max(c.Now.Sub(slot.StartAt), 0), Unused: unused,
+	})
+}
+
+// Renew extends the leases of running attempts, and returns those that have ended.
+func (c *Change) Renew(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
+	slots, err := store.Readable(store.HeldSlots(c.W, c.pool, refs))
+	for i, slot := range slots {
+		switch {
+		case slot == nil:
+			ended = append(ended, refs[i])
+		case !slot.Detached:
+			slot.Until = c.Now.Add(lease)
+			store.Slots.Replace(c.W, slot)
+		}
+	}
+	return ended, err
+}

@@ -1,0 +1,181 @@
+package lifecycle
+
+import (
+	"errors"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// ErrTriggerQuota says that a tenant has as many active triggers as it may.
+var ErrTriggerQuota = errors.New("the tenant is at its quota of active triggers")
+
+// Author says who made a change, and why.
+type Author struct{ Actor, Why string }
+
+// SaveTrigger creates a trigger, when before is nil, or replaces it. It fills
+// in the bookkeeping fields of t, from Version on.
+//
+// Only a new schedule, a pause or a resume begins a new stint. Any other edit
+// leaves admitted and upcoming instants exactly as they were.
+func (c *Change) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Author) error {
+	t.Version, t.Created, t.Updated = c.Now.UnixMicro(), c.Now, c.Now
+	if before == nil {
+		return c.beginStint(tenant, nil, t, store.Created, by)
+	}
+	t.Version, t.Created, t.BacklogDiscarded = before.Version+1, before.Created, later(t.BacklogDiscarded, before.BacklogDiscarded)
+	t.Generation, t.Born, t.Active = before.Generation, before.Born, before.Active
+	switch {
+	case t.Paused && !before.Paused:
+		return c.beginStint(tenant, before, t, store.Paused, by)
+	case !t.Paused && before.Paused:
+		c.order(t.Tenant, store.ResumeChore, t.Name)
+		return c.beginStint(tenant, before, t, store.Resumed, by)
+	case !t.Schedule.Equal(before.Schedule):
+		return c.beginStint(tenant, before, t, store.Edited, by)
+	}
+	key := stintKey{owned{t.Tenant, t.Name}, t.Generation}
+	stint, err := c.stints.get(key)
+	if stint != nil {
+		stint.CatchUp, stint.Armable = t.CatchUp, armable(t)
+		c.stints.put(key, stint)
+	}
+	c.triggers.put(key.owned, t)
+	return err
+}
+
+func armable(t *store.Trigger) bool { return !t.Overlap.Exclusive() && t.Work.Concurrency == nil }
+
+func (c *Change) beginStint(tenant *store.Tenant, before, t *store.Trigger, cause store.Cause, by Author) error {
+	instants, err := t.Instants()
+	if err != nil {
+		return err
+	}
+	ending := fire.Edited
+	if t.Paused {
+		ending = fire.Paused
+	}
+	previous, err := c.closeStint(t, before != nil, ending, by)
+	if err != nil {
+		return err
+	}
+	since := c.Now
+	if previous != nil {
+		since = later(since, previous.Until) // clocks differ, but stints must not overlap
+		t.Generation = max(t.Generation, previous.Generation)
+	}
+	first, active := instants.Next(since)
+	if !active && (before == nil || !t.Schedule.Equal(before.Schedule)) && !t.Schedule.At.IsZero() {
+		return invalid.Field("at", "is in the past")
+	}
+	if err := c.countActive(tenant, before != nil && before.Active, active); err != nil {
+		return err
+	}
+	t.Active, t.Generation = active, max(t.Generation+1, c.Now.UnixNano())
+	if before == nil {
+		t.Born = t.Generation
+	}
+	key := owned{t.Tenant, t.Name}
+	c.triggers.put(key, t)
+	c.stints.put(stintKey{key, t.Generation}, &store.Stint{
+		Tenant: t.Tenant, Trigger: t.Name, Generation: t.Generation,
+		Schedule: t.Schedule, CatchUp: t.CatchUp, Anchor: t.Created, Paused: t.Paused,
+		Armable: armable(t), Follows: previous != nil, Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
+	})
+	if active && !t.Paused {
+		n := c.note(t.Tenant)
+		n.Add = append(n.Add, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, first))
+	}
+	return nil
+}
+
+// UpcomingEntry is the place of a stint's next instant in its tenant's Upcoming line.
+func UpcomingEntry(tenant, trigger string, generation int64, s *schedule.Schedule, instant time.Time) *store.Entry {
+	return &store.Entry{
+		Tenant: tenant, Line: store.Upcoming, ReadyAt: s.Due(instant), Trigger: trigger, Instant: instant, Ticket: generation,
+	}
+}
+
+// closeStint ends the trigger's open stint and returns it. For a new trigger it
+// returns the last stint of a deleted one of the same name, if there was one.
+func (c *Change) closeStint(t *store.Trigger, exists bool, ending fire.Reason, by Author) (*store.Stint, error) {
+	if !exists {
+		last, err := store.Readable(store.Stints.Scan(c.W, table.Range{Prefix: table.Key{t.Tenant, t.Name}, Limit: 1}))
+		if len(last) == 0 {
+			return nil, err
+		}
+		return last[0], nil
+	}
+	key := stintKey{owned{t.Tenant, t.Name}, t.Generation}
+	stint, err := c.stints.get(key)
+	if stint == nil {
+		return nil, err
+	}
+	stint.Until, stint.Ending, stint.EndedBy, stint.Expires = later(c.Now, stint.Since), ending, by.Actor, c.Expiry()
+	c.stints.put(key, stint)
+	// Admission would drop the stint's next instant on reaching it, but that
+	// may be a year away.
+	if instants, err := stint.Instants(); err == nil && !stint.Paused {
+		if next, ok := instants.Next(stint.Until); ok {
+			n := c.note(t.Tenant)
+			n.Withdraw = append(n.Withdraw, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, next))
+		}
+	}
+	return stint, nil
+}
+
+func (c *Change) countActive(tenant *store.Tenant, was, is bool) error {
+	if was == is {
+		return nil
+	}
+	u, err := c.Usage(tenant.Name)
+	switch {
+	case err != nil:
+		return err
+	case was:
+		u.Triggers--
+	case u.Triggers >= tenant.MaxTriggers:
+		return ErrTriggerQuota
+	default:
+		u.Triggers++
+	}
+	c.usages.put(name(tenant.Name), u)
+	return nil
+}
+
+// DeleteTrigger removes a trigger and cancels its waiting fires. Its history stays.
+func (c *Change) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
+	if _, err := c.closeStint(t, true, fire.Deleted, by); err != nil {
+		return err
+	}
+	key := owned{t.Tenant, t.Name}
+	c.triggers.delete(key)
+	c.latests.delete(key)
+	c.Purge(t.Tenant)
+	return c.countActive(tenant, t.Active, false)
+}
+
+// Retire stops counting triggers as active once their stints have no instant left.
+func (c *Change) Retire(stints []*store.Stint) error {
+	keys := make([]owned, len(stints))
+	for i, s := range stints {
+		keys[i] = owned{s.Tenant, s.Trigger}
+	}
+	if err := c.triggers.load(keys...); err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if t := c.triggers.known[key]; t != nil && t.Active && t.Generation == stints[i].Generation {
+			t.Active = false
+			c.triggers.put(key, t)
+			if err := c.countActive(&store.Tenant{Name: t.Tenant}, true, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,57 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// AuditEntry records one change made through the API.
+type AuditEntry struct {
+	// Scope is a tenant's name, or a PoolScope.
+	Scope string
+	At    time.Time `table:"desc"`
+	ID    string
+
+	Actor   string
+	Action  string
+	Subject string
+	Why     string
+	// Before and After are JSON, with secrets and bodies left out.
+	Before  string
+	After   string
+	Expires time.Time `table:"expires"`
+}
+
+// Audit is keyed by scope and time, newest first.
+var Audit = table.Define[AuditEntry]("Audit", 3)
+
+// Key lets its holder act for a tenant.
+type Key struct {
+	Tenant string
+	ID     string
+
+	Name string
+	Role string
+	// Hash is the SHA-256 of the key.
+	Hash    []byte
+	Created time.Time
+	Until   time.Time
+}
+
+// Keys is keyed by tenant and ID.
+var Keys = table.Define[Key]("Keys", 2)
+
+// Replay remembers what a request with an Idempotency-Key made.
+type Replay struct {
+	Tenant string
+	Key    string
+
+	// Request is a hash of what was asked, and Made names the fire or batch.
+	Request []byte
+	Made    string
+	Expires time.Time `table:"expires"`
+}
+
+// Replays is keyed by tenant and idempotency key.
+var Replays = table.Define[Replay]("Replays", 2)
