@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"cloud.google.com/go/spanner"
@@ -23,6 +25,26 @@ func EmulatorOptions(host string) []option.ClientOption {
 		option.WithGRPCDialOption(grpc.WithTransportCredentials(insecure.NewCredentials())),
 		option.WithGRPCDialOption(grpc.WithNoProxy()),
 	}
+}
+
+const emulatorVariable = "SPANNER_EMULATOR_HOST"
+
+var environment sync.Mutex
+
+// newEmulatorClient sets the emulator's variable while it runs. Nothing else
+// stops a new client from asking the metadata server for its region, not even
+// switching off the metrics that want it.
+func newEmulatorClient(ctx context.Context, database, host string) (*spanner.Client, error) {
+	environment.Lock()
+	defer environment.Unlock()
+	if os.Getenv(emulatorVariable) == "" {
+		if err := os.Setenv(emulatorVariable, host); err != nil {
+			return nil, err
+		}
+		defer os.Unsetenv(emulatorVariable) //nolint:errcheck // it fails only where Setenv does
+	}
+	config := spanner.ClientConfig{DisableNativeMetrics: true}
+	return spanner.NewClientWithConfig(ctx, database, config, EmulatorOptions(host)...)
 }
 
 // emulatorGate runs one write transaction at a time, because the emulator

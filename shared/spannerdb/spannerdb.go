@@ -46,8 +46,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 		db.client, err = spanner.NewClient(ctx, options.Database)
 	} else {
 		db.parallel, db.emulator = 1, newEmulatorGate()
-		config := spanner.ClientConfig{DisableNativeMetrics: true}
-		db.client, err = spanner.NewClientWithConfig(ctx, options.Database, config, EmulatorOptions(options.EmulatorHost)...)
+		db.client, err = newEmulatorClient(ctx, options.Database, options.EmulatorHost)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("open %s: %w", options.Database, err)
