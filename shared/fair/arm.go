@@ -12,7 +12,7 @@ func (p *Pool) Arm(now, horizon time.Time) (Pick, bool) {
 	if next == nil || due.After(horizon) {
 		return Pick{}, false
 	}
-	return p.take(next, TierOnTime, due), true
+	return p.take(choice{winner: next, tier: TierOnTime, floor: next.service}, due), true
 }
 
 // NextArmable returns the ReadyAt of the head that Arm would take next, given a

@@ -28,7 +28,10 @@
 // tier divide what they hold plus what the tier may still take; when that gives
 // any of them less than a slot, all who are below their share are tied and
 // service decides. Leaving out those at their share is what stops a tenant from
-// taking every slot before its first job has been charged.
+// taking every slot before its first job has been charged. Such a pick raises
+// the floor only as far as the least served eligible tenant. Raising it to the
+// winner would wipe out what a passed-over tenant is owed, and on two or three
+// slots the tenant with the longer jobs would then get far more than its weight.
 //
 // # Bounds
 //

@@ -13,11 +13,11 @@ type Pick struct {
 // clears that queue's head: the caller then calls SetHead with the next entry.
 func (p *Pool) Pick(now time.Time) (Pick, bool) {
 	p.advance(now)
-	winner, tier := p.choose()
-	if winner == nil {
+	c := p.choose()
+	if c.winner == nil {
 		return Pick{}, false
 	}
-	return p.take(winner, tier, p.now), true
+	return p.take(c, p.now), true
 }
 
 // NextWake returns a time before which Pick cannot succeed unless the pool is
@@ -25,7 +25,7 @@ func (p *Pool) Pick(now time.Time) (Pick, bool) {
 // head becomes ready or token arrives. False means that time alone cannot help.
 func (p *Pool) NextWake(now time.Time) (time.Time, bool) {
 	p.advance(now)
-	if winner, _ := p.choose(); winner != nil {
+	if p.choose().winner != nil {
 		return now, true
 	}
 	if len(p.alarms) == 0 || !p.open(TierOnTime, false) {
@@ -38,14 +38,20 @@ func (p *Pool) open(tier Tier, large bool) bool {
 	return poolHold(p.limits, p.inFlight, tier, large) == NotHeld
 }
 
-// choose returns the ticket that the next slot goes to, or nil.
-func (p *Pool) choose() (*ticket, Tier) {
+// choice is where the next slot goes.
+type choice struct {
+	winner *ticket // nil if nothing may start
+	tier   Tier
+	floor  float64 // what the lane's floor rises to
+}
+
+func (p *Pool) choose() choice {
 	if p.order == ByArrival {
 		oldest := p.tiers[TierOnTime].first()
 		if oldest == nil || !p.open(TierOnTime, false) {
-			return nil, 0
+			return choice{}
 		}
-		return oldest, oldest.queue.tier()
+		return choice{winner: oldest, tier: oldest.queue.tier()}
 	}
 	for tier := range Tier(Tiers) {
 		if !p.open(tier, false) {
@@ -59,10 +65,10 @@ func (p *Pool) choose() (*ticket, Tier) {
 			lines = append(lines, &p.large)
 		}
 		if len(lines) > 0 {
-			return fairest(lines, p.free(tier)), tier
+			return fairest(tier, lines, p.free(tier))
 		}
 	}
-	return nil, 0
+	return choice{}
 }
 
 // free returns how many more slots the tier may take.
@@ -75,7 +81,7 @@ func (p *Pool) free(tier Tier) int {
 }
 
 // fairest picks among the tenants of one tier. No line is empty.
-func fairest(lines []*line, free int) *ticket {
+func fairest(tier Tier, lines []*line, free int) choice {
 	slots, weight, lightest := free, 0.0, lines[0].root.lightest
 	for _, l := range lines {
 		slots += l.held
@@ -84,33 +90,36 @@ func fairest(lines []*line, free int) *ticket {
 	}
 	perWeight := float64(slots) / weight
 
-	var winner *ticket
+	var winner, leastServed *ticket
 	if scarce := lightest*perWeight < 1-tolerance; scarce {
 		for _, l := range lines {
 			winner = lessServed(winner, l.leastServedUnder(perWeight*(1-tolerance)))
+			leastServed = lessServed(leastServed, l.root.leastServed)
 		}
 	}
 	if winner != nil {
-		return winner
+		// A rival passed over for holding its share just now keeps what it is owed.
+		return choice{winner: winner, tier: tier, floor: leastServed.service}
 	}
 	for _, l := range lines {
 		if first := l.first(); winner == nil || first.before(&winner.rank) {
 			winner = first
 		}
 	}
-	return winner
+	return choice{winner: winner, tier: tier, floor: winner.service}
 }
 
-// take gives the ticket a slot for work that starts at start.
-func (p *Pool) take(winner *ticket, tier Tier, start time.Time) Pick {
-	t, lane := winner.tenant, winner.queue.Lane()
+// take gives the winner a slot for work that starts at start.
+func (p *Pool) take(c choice, start time.Time) Pick {
+	t, queue := c.winner.tenant, c.winner.queue
+	lane := queue.Lane()
 	p.inFlight[lane]++
 	t.account.InFlight[lane]++
-	p.floors[lane] = max(p.floors[lane], t.account.Service[lane])
-	t.account.Service[lane] = p.floors[lane]
+	p.floors[lane] = max(p.floors[lane], c.floor)
+	t.account.Service[lane] = max(t.account.Service[lane], p.floors[lane])
 	if p.order == ByShare {
-		t.account.spend(&t.quota, tier, 1, p.now, start)
+		t.account.spend(&t.quota, c.tier, 1, p.now, start)
 	}
-	p.SetHead(t, winner.queue, Head{})
-	return Pick{Tenant: t, Queue: winner.queue, Tier: tier}
+	p.SetHead(t, queue, Head{})
+	return Pick{Tenant: t, Queue: queue, Tier: c.tier}
 }

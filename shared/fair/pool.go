@@ -16,7 +16,8 @@ const (
 	ByArrival
 )
 
-// Floors holds the service of each lane's last-picked tenant. It is stored with the pool.
+// Floors holds the least service that a tenant counts as having in each lane. It
+// follows the lane's last-picked tenant and is stored with the pool.
 type Floors [Lanes]float64
 
 // Head describes the first entry of a queue.
