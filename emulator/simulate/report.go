@@ -1,0 +1,83 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/guptarohit/asciigraph"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+const (
+	plotHeight = 6
+	mostPlots  = 6 // rows plotted for each order
+)
+
+// Report returns both results as plain text for a terminal: the tables, then the plots.
+func (c Comparison) Report() string {
+	const share, arrival = "By share (Fairlane)", "By arrival (one first-come queue)"
+	return strings.Join([]string{
+		c.ByShare.table(share), c.ByArrival.table(arrival), c.ByShare.plots(share), c.ByArrival.plots(arrival),
+	}, "\n")
+}
+
+func (r Result) table(title string) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: %d slots for %s, %.0f%% used\n\n", title, r.Slots, r.Duration, 100*r.Utilization)
+	rows := "TENANT\tLANE\tDONE\tWAITING\tOLDEST\tLATE P50\tP99\tMAX\tSLOTS\tSHARE\tENTITLED\n"
+	for _, row := range r.Rows {
+		late := "-\t-\t-"
+		if row.Done+row.Running > 0 {
+			late = brief(row.Lateness.P50) + "\t" + brief(row.Lateness.P99) + "\t" + brief(row.Lateness.Max)
+		}
+		rows += fmt.Sprintf("%s\t%s\t%d\t%d\t%s\t%s\t%.1f\t%.1f%%\t%.1f%%\n",
+			row.label(), row.Lane, row.Done, row.Waiting, brief(row.OldestWaiting), late,
+			row.Share.Slots, 100*row.Share.Got, 100*row.Share.Entitled)
+	}
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = columns.Write([]byte(rows)) // a Builder takes every write
+	_ = columns.Flush()
+	return text.String()
+}
+
+// plots draws each row alone, so that it reads without colour, and all on one scale.
+func (r Result) plots(title string) string {
+	rows := slices.SortedStableFunc(slices.Values(r.Rows), func(a, b Row) int {
+		return cmp.Compare(b.Share.Slots, a.Share.Slots)
+	})
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: slots held, one column per %s\n", title, brief(r.Step))
+	for _, row := range rows[:min(len(rows), mostPlots)] {
+		fmt.Fprintf(&text, "\n%s\n", asciigraph.Plot(row.Series.Slots,
+			asciigraph.Height(plotHeight), asciigraph.LowerBound(0), asciigraph.UpperBound(float64(r.Slots)),
+			asciigraph.Precision(1), asciigraph.Caption(row.label()+", "+row.Lane)))
+	}
+	if len(rows) > mostPlots {
+		fmt.Fprintf(&text, "\nThe %d busiest of %d rows are plotted.\n", mostPlots, len(rows))
+	}
+	return text.String()
+}
+
+func (r Row) label() string {
+	if r.Replicas > 1 {
+		return fmt.Sprintf("%s x%d", r.Tenant, r.Replicas)
+	}
+	return r.Tenant
+}
+
+// brief keeps about three digits of a duration.
+func brief(d span.Duration) string {
+	unit := time.Second
+	switch {
+	case d.Std() < time.Second:
+		unit = time.Millisecond
+	case d.Std() < time.Minute:
+		unit = 100 * time.Millisecond
+	}
+	return span.Duration(d.Std().Round(unit)).String()
+}

@@ -1,0 +1,154 @@
+// Package simulate runs the production fair share policy against a described
+// load in virtual time, and reports what each tenant got.
+//
+// It models slots, tiers, shares and rates. Dispatch takes no time, so nothing
+// is armed; no attempt fails; and no tenant reaches its waiting limit. The same
+// scenario always gives the same result.
+package simulate
+
+import (
+	_ "embed"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+// Example is a scenario to start from, as JSON.
+//
+//go:embed testdata/example.json
+var Example string
+
+// Scenario describes one pool and its load. Times are counted from its start.
+type Scenario struct {
+	Duration span.Duration  `json:"duration"`
+	Seed     uint64         `json:"seed,omitempty"`
+	Pool     Pool           `json:"pool"`
+	Tenants  []Tenant       `json:"tenants"`
+	Outages  []Outage       `json:"outages,omitempty"` // in order, not overlapping
+	Grace    *span.Duration `json:"grace,omitempty"`   // 60s
+}
+
+// Pool holds the pool's limits.
+type Pool struct {
+	Slots    *int     `json:"slots,omitempty"`    // 1,000
+	Headroom *float64 `json:"headroom,omitempty"` // 0.1
+}
+
+// Tenant describes one tenant, or several alike that are reported together.
+type Tenant struct {
+	Name          string         `json:"name"`
+	Replicas      *int           `json:"replicas,omitempty"` // 1
+	Weight        *float64       `json:"weight,omitempty"`   // 1
+	StrictRate    bool           `json:"strict_rate,omitempty"`
+	Quotas        Quotas         `json:"quotas,omitzero"`
+	Loads         []Load         `json:"loads"`
+	WeightChanges []WeightChange `json:"weight_changes,omitempty"`
+}
+
+// Quotas holds the quotas that bear on dispatch.
+type Quotas struct {
+	Rate     *float64 `json:"rate,omitempty"`      // 50 a second
+	InFlight *int     `json:"in_flight,omitempty"` // 200
+}
+
+// Load is a stream of fires, given either as a rate or as a burst.
+type Load struct {
+	Lane  string        `json:"lane,omitempty"` // on-time (the default), catch-up or backfill
+	From  span.Duration `json:"from,omitempty"`
+	Until span.Duration `json:"until,omitempty"` // the end of the scenario
+
+	Rate   float64  `json:"rate,omitempty"`    // fires a second, evenly spaced from a seeded offset
+	RampTo *float64 `json:"ramp_to,omitempty"` // the rate at Until, reached in a straight line
+
+	Burst  int           `json:"burst,omitempty"`  // fires due together at From
+	Every  span.Duration `json:"every,omitempty"`  // repeats the burst
+	Spread span.Duration `json:"spread,omitempty"` // spaces a burst evenly over this long, as smear does
+
+	Job    span.Duration `json:"job"`               // how long a fire holds its slot
+	JobMax span.Duration `json:"job_max,omitempty"` // makes that uniform between Job and JobMax
+}
+
+// WeightChange gives a tenant a new weight part way through.
+type WeightChange struct {
+	At     span.Duration `json:"at"`
+	Weight float64       `json:"weight"`
+}
+
+// Outage is a time in which nothing starts. When it ends, on-time fires that
+// are later than the grace move to the catch-up lane.
+type Outage struct {
+	From  span.Duration `json:"from"`
+	Until span.Duration `json:"until"`
+}
+
+// Read decodes a JSON scenario and validates it. Unknown fields are refused.
+func Read(r io.Reader) (Scenario, error) {
+	text, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
+	if err != nil {
+		return Scenario{}, fmt.Errorf("read scenario: %w", err)
+	}
+	if len(text) > MaxBytes {
+		return Scenario{}, invalid.Field("scenario", "is larger than %d bytes", MaxBytes)
+	}
+	var s Scenario
+	if err := json.Unmarshal(text, &s, json.RejectUnknownMembers(true)); err != nil {
+		return Scenario{}, decodingError(err)
+	}
+	return s, s.Validate()
+}
+
+func decodingError(err error) error {
+	misfit, ok := errors.AsType[*json.SemanticError](err)
+	if !ok || misfit.JSONPointer == "" {
+		return invalid.Field("scenario", "is not a JSON object: %v", err)
+	}
+	field := strings.ReplaceAll(string(misfit.JSONPointer[1:]), "/", ".")
+	if misfit.Err == nil {
+		return invalid.Field(field, "has the wrong type")
+	}
+	return invalid.Field(field, "%v", misfit.Err)
+}
+
+func valueOr[T any](given *T, fallback T) T {
+	if given == nil {
+		return fallback
+	}
+	return *given
+}
+
+func (s Scenario) grace() time.Duration { return valueOr(s.Grace, span.Duration(time.Minute)).Std() }
+
+func (p Pool) limits() fair.Limits {
+	return fair.Limits{Slots: valueOr(p.Slots, 1000), Headroom: valueOr(p.Headroom, 0.1)}
+}
+
+func (t Tenant) replicas() int { return valueOr(t.Replicas, 1) }
+
+func (t Tenant) quota() fair.Quota {
+	return fair.Quota{
+		Weight:     valueOr(t.Weight, 1),
+		Rate:       valueOr(t.Quotas.Rate, 50),
+		InFlight:   valueOr(t.Quotas.InFlight, 200),
+		StrictRate: t.StrictRate,
+	}
+}
+
+// laneQueues holds the queue that a load of each lane waits in.
+var laneQueues = [fair.Lanes]fair.Queue{fair.Scheduled, fair.CatchUpQueue, fair.BackfillQueue}
+
+func (l Load) lane() (fair.Lane, bool) {
+	for lane := range fair.Lane(fair.Lanes) {
+		if l.Lane == lane.String() {
+			return lane, true
+		}
+	}
+	return fair.OnTime, l.Lane == ""
+}

@@ -1,0 +1,163 @@
+package simulate
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+// The limits of a scenario. They keep a run within about a minute.
+const (
+	MaxBytes    = 1 << 20
+	MaxDuration = span.Duration(7 * 24 * time.Hour)
+	MaxSlots    = 100_000
+	MaxEntries  = 100        // of tenants
+	MaxTenants  = 10_000     // counting replicas
+	MaxItems    = 10         // loads or weight changes of one tenant, and outages
+	MaxFires    = 20_000_000 // in all
+)
+
+const (
+	shortest    = span.Duration(time.Millisecond)
+	leastFactor = 0.001 // of a weight or a rate quota
+	mostFactor  = 1e6
+	maxHeadroom = 0.3
+)
+
+var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+
+// Validate returns an [invalid.Error] for the first field at fault.
+func (s Scenario) Validate() error {
+	limits := s.Pool.limits()
+	if err := cmp.Or(
+		between("duration", s.Duration, span.Duration(time.Second), MaxDuration),
+		between("grace", span.Duration(s.grace()), 0, MaxDuration),
+		between("pool.slots", limits.Slots, 1, MaxSlots),
+		between("pool.headroom", limits.Headroom, 0, maxHeadroom),
+		counted("tenants", len(s.Tenants), 1, MaxEntries),
+		counted("outages", len(s.Outages), 0, MaxItems),
+	); err != nil {
+		return err
+	}
+	var recovered span.Duration
+	for i, outage := range s.Outages {
+		if err := cmp.Or(
+			between("from", outage.From, recovered, s.Duration-shortest),
+			between("until", outage.Until, outage.From+shortest, s.Duration),
+		); err != nil {
+			return invalid.Within(item("outages", i), err)
+		}
+		recovered = outage.Until
+	}
+	return s.validateTenants()
+}
+
+func (s Scenario) validateTenants() error {
+	named := map[string]bool{}
+	tenants, fires := 0, 0.0
+	for i, t := range s.Tenants {
+		if err := t.validate(s.Duration); err != nil {
+			return invalid.Within(item("tenants", i), err)
+		}
+		if named[t.Name] {
+			return invalid.Field(item("tenants", i)+".name", "%q is used twice", t.Name)
+		}
+		named[t.Name] = true
+		tenants += t.replicas()
+		for _, load := range t.Loads {
+			fires += float64(t.replicas()) * load.mostFires(s.Duration)
+		}
+	}
+	if tenants > MaxTenants {
+		return invalid.Field("tenants", "come to %d with replicas; the limit is %d", tenants, MaxTenants)
+	}
+	if fires > MaxFires {
+		return invalid.Field("tenants", "have loads of %.0f fires in all; the limit is %d", fires, MaxFires)
+	}
+	return nil
+}
+
+func (t Tenant) validate(end span.Duration) error {
+	if !namePattern.MatchString(t.Name) {
+		return invalid.Field("name", "must be 1 to 63 letters, digits, dots, dashes or underscores, starting with a letter or digit")
+	}
+	quota := t.quota()
+	if err := cmp.Or(
+		between("replicas", t.replicas(), 1, MaxTenants),
+		between("weight", quota.Weight, leastFactor, mostFactor),
+		between("quotas.rate", quota.Rate, leastFactor, mostFactor),
+		between("quotas.in_flight", quota.InFlight, 1, MaxSlots),
+		counted("loads", len(t.Loads), 1, MaxItems),
+		counted("weight_changes", len(t.WeightChanges), 0, MaxItems),
+	); err != nil {
+		return err
+	}
+	for i, load := range t.Loads {
+		if err := load.validate(end); err != nil {
+			return invalid.Within(item("loads", i), err)
+		}
+	}
+	for i, change := range t.WeightChanges {
+		if err := cmp.Or(
+			between("at", change.At, 0, end),
+			between("weight", change.Weight, leastFactor, mostFactor),
+		); err != nil {
+			return invalid.Within(item("weight_changes", i), err)
+		}
+	}
+	return nil
+}
+
+func (l Load) validate(end span.Duration) error {
+	if _, ok := l.lane(); !ok {
+		return invalid.Field("lane", "must be on-time, catch-up or backfill, not %q", l.Lane)
+	}
+	if err := cmp.Or(
+		between("from", l.From, 0, end-shortest),
+		between("until", cmp.Or(l.Until, end), l.From+shortest, end),
+		between("job", l.Job, shortest, MaxDuration),
+		between("job_max", cmp.Or(l.JobMax, l.Job), l.Job, MaxDuration),
+		between("rate", l.Rate, 0, mostFactor),
+		between("ramp_to", l.endRate(), 0, mostFactor),
+		between("burst", l.Burst, 0, MaxFires),
+		between("every", cmp.Or(l.Every, shortest), shortest, MaxDuration),
+		between("spread", l.Spread, 0, cmp.Or(l.Every, MaxDuration)),
+	); err != nil {
+		return err
+	}
+	flows := l.Rate > 0 || l.endRate() > 0
+	switch {
+	case flows && l.Burst > 0:
+		return invalid.Field("burst", "cannot go with rate or ramp_to; use two loads")
+	case l.Burst > 0:
+		return nil
+	case l.Every > 0:
+		return invalid.Field("every", "needs a burst")
+	case l.Spread > 0:
+		return invalid.Field("spread", "needs a burst")
+	case !flows:
+		return invalid.Field("rate", "is required unless there is a burst")
+	default:
+		return nil
+	}
+}
+
+func between[T cmp.Ordered](field string, value, least, most T) error {
+	if value >= least && value <= most {
+		return nil
+	}
+	return invalid.Field(field, "must be from %v to %v, not %v", least, most, value)
+}
+
+func counted(field string, count, least, most int) error {
+	if count >= least && count <= most {
+		return nil
+	}
+	return invalid.Field(field, "must have %d to %d entries, not %d", least, most, count)
+}
+
+func item(list string, i int) string { return fmt.Sprintf("%s.%d", list, i) }
