@@ -81,6 +81,15 @@ func TestTheReserveIsForTenantsThatHoldFew(t *testing.T) {
 	expect(t, "small", fill(pool, epoch), [fair.Tiers]int{10})
 }
 
+func TestANewReserveAppliesToTheBacklog(t *testing.T) {
+	pool := fair.NewPool(fair.Limits{Slots: 5}, fair.Floors{}, fair.ByShare)
+	pool.Add("busy", lifted, fair.Account{InFlight: [fair.Lanes]int{90}})
+	backlogged(pool, "small", lifted, fair.Scheduled)
+	expect(t, "overfull", fill(pool, epoch), [fair.Tiers]int{})
+	pool.SetLimits(fair.Limits{Slots: 100, Headroom: 0.1})
+	expect(t, "enlarged", fill(pool, epoch), [fair.Tiers]int{10})
+}
+
 func TestScheduledFiresGoBeforeOlderRequests(t *testing.T) {
 	pool, now := newPool(10), epoch.Add(time.Minute)
 	pool.SetHead(backlogged(pool, "a", standard, fair.Requested), fair.Scheduled, fair.Head{ReadyAt: now})
