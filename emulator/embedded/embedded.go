@@ -44,10 +44,11 @@ type DB struct {
 	codecs   map[*table.Schema]*codec
 	timeline *timeline
 
-	// turn is held by the one writer, and guards the two fields after it.
+	// turn is held by the one writer, and guards the three fields after it.
 	turn       chan struct{}
 	batch      batch
 	lastCommit *commit
+	cache      *recent
 
 	mu      sync.Mutex
 	closed  bool
@@ -66,7 +67,7 @@ type commit struct {
 func Open(options Options) (*DB, error) { return open(options, vfs.Default, time.Now) }
 
 func open(options Options, fs vfs.FS, now func() time.Time) (*DB, error) {
-	db := &DB{engine: newMemory(), turn: make(chan struct{}, 1)}
+	db := &DB{engine: newMemory(), turn: make(chan struct{}, 1), cache: newRecent()}
 	var err error
 	if options.Dir != "" {
 		if db.engine, err = openDisk(options, fs); err != nil {
@@ -166,17 +167,19 @@ func (db *DB) takeTurn(ctx context.Context, fn func(table.Writer) error) (own, p
 		return nil, nil, err
 	}
 	at := db.timeline.stamp(&db.batch)
+	db.batch.sort()
 	wait, err := db.engine.apply(&db.batch)
 	if err != nil {
 		return nil, nil, err
 	}
+	db.cache.follow(&db.batch)
 	db.lastCommit = &commit{version: newVersion(at, db.engine.snapshot()), wait: wait, done: make(chan struct{})}
 	return db.lastCommit, nil, nil
 }
 
 // collect runs fn and leaves its writes in the batch.
 func (db *DB) collect(ctx context.Context, fn func(table.Writer) error) error {
-	w := &writer{reader: reader{ctx: ctx, db: db, source: db.engine.latest()}}
+	w := &writer{reader: reader{ctx: ctx, db: db, source: cachedSource{db.engine.latest(), db.cache}}}
 	defer w.source.close()
 	if err := fn(w); err != nil {
 		return err

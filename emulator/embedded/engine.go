@@ -1,5 +1,11 @@
 package embedded
 
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
 // entry is a stored key and value. Decoded rows share its memory.
 type entry struct{ key, value string }
 
@@ -61,6 +67,15 @@ func (b *batch) set(key string, value []byte) {
 	start := len(b.data)
 	b.data = append(append(b.data, key...), value...)
 	b.writes = append(b.writes, write{start: start, split: start + len(key), end: len(b.data)})
+}
+
+// sort puts the writes in key order, in which they are quicker to apply, and
+// keeps only the last write of each key.
+func (b *batch) sort() {
+	slices.SortFunc(b.writes, func(x, y write) int {
+		return cmp.Or(bytes.Compare(b.key(x), b.key(y)), y.start-x.start)
+	})
+	b.writes = slices.CompactFunc(b.writes, func(x, y write) bool { return bytes.Equal(b.key(x), b.key(y)) })
 }
 
 func (b *batch) reset() {
