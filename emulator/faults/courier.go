@@ -76,7 +76,7 @@ type Counts struct {
 // Courier delivers messages in the background. With none pending it runs nothing.
 type Courier struct {
 	transport http.RoundTripper
-	ctx       context.Context //nolint:containedctx // the lifetime of every delivery
+	ctx       context.Context
 	cancel    context.CancelFunc
 	running   sync.WaitGroup
 
@@ -99,7 +99,7 @@ func NewCourier(plan Plan) *Courier {
 func (c *Courier) SetPlan(plan Plan) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.plan, c.random = plan, rand.New(rand.NewPCG(plan.Seed, 0)) //nolint:gosec // faults must be repeatable
+	c.plan, c.random = plan, rand.New(rand.NewPCG(plan.Seed, 0))
 }
 
 // Counts returns a consistent snapshot.

@@ -1,0 +1,105 @@
+package target_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// google is a token source and a publisher that answers with code.
+type google struct {
+	code       codes.Code
+	calls      int
+	data       []byte
+	attributes map[string]string
+}
+
+func (g *google) answer() error {
+	g.calls++
+	if g.code == codes.OK {
+		return nil
+	}
+	return fmt.Errorf("wrapped: %w", status.Error(g.code, "details"))
+}
+
+func (g *google) IDToken(_ context.Context, account, audience string) (string, error) {
+	return account + "|" + audience, g.answer()
+}
+
+func (g *google) Publish(_ context.Context, _ string, data []byte, attributes map[string]string) error {
+	g.data, g.attributes = data, attributes
+	return g.answer()
+}
+
+func granted(t target.Target) target.Call {
+	call := callTo(t)
+	call.Grants = target.Grants{ServiceAccounts: []string{account}, Audiences: []string{"http://app.example", "id"}, Topics: []string{topic}}
+	return call
+}
+
+func TestTokenAudience(t *testing.T) {
+	for given, want := range map[string]string{"": "http://app.example/run", "id": "id"} {
+		var got string
+		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, _ []byte) {
+			got = r.Header.Get("Authorization")
+			write(conn, noContent)
+		}}
+		n.caller(t, target.Options{Tokens: &google{}}).Do(t.Context(), granted(withToken("http://app.example/run?day=1", account, given)))
+		if got != "Bearer "+account+"|"+want {
+			t.Errorf("audience %q: sent %q", given, got)
+		}
+	}
+}
+
+func TestAMessageCarriesItsIdentityAndSignature(t *testing.T) {
+	g := &google{}
+	call := granted(message(target.PubSub{Topic: topic, Data: "hello", Attributes: map[string]string{"Kind": "report"}}))
+	call.Secrets = secrets
+	result := new(network).caller(t, target.Options{Publisher: g}).Do(t.Context(), call)
+	if result.Status != 200 || string(g.data) != "hello" || g.attributes["Kind"] != "report" ||
+		g.attributes["webhook-id"] != "fire_1" || g.attributes["fairlane-tenant"] != "acme" || len(call.Target.PubSub.Attributes) != 1 {
+		t.Errorf("got %+v for %q %v", result, g.data, g.attributes)
+	}
+	header := http.Header{}
+	for name, value := range g.attributes {
+		header.Set(name, value)
+	}
+	if err := verify(secrets[1], g.data, header); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestGoogleFailuresAreSortedByWhoCanFixThem(t *testing.T) {
+	for code, want := range map[codes.Code]struct{ token, publish target.Failure }{
+		codes.PermissionDenied: {target.Refused, target.Refused},
+		codes.NotFound:         {target.Refused, target.Refused},
+		codes.Unavailable:      {target.Ours, target.Transport},
+		codes.Unauthenticated:  {target.Ours, target.Ours},
+	} {
+		n, g := answering(noContent, publicAddress), &google{code: code}
+		caller := n.caller(t, target.Options{Tokens: g, Publisher: g})
+		token := caller.Do(t.Context(), granted(withToken("http://app.example", account, "")))
+		publish := caller.Do(t.Context(), granted(message(target.PubSub{Topic: topic})))
+		if token.Failure != want.token || publish.Failure != want.publish || len(n.dials()) > 0 {
+			t.Errorf("%v: got %+v and %+v after dialling %v", code, token, publish, n.dials())
+		}
+	}
+}
+
+func TestAWithdrawnGrantOrAMissingServiceRefusesTheCall(t *testing.T) {
+	for _, given := range []target.Target{withToken("http://app.example", account, ""), message(target.PubSub{Topic: topic}), {}} {
+		n, g := answering(noContent, publicAddress), &google{}
+		withdrawn := n.caller(t, target.Options{Tokens: g, Publisher: g}).Do(t.Context(), callTo(given))
+		missing := n.caller(t, target.Options{}).Do(t.Context(), granted(given))
+		if withdrawn.Failure != target.Refused || missing.Failure != target.Refused || g.calls+len(n.dials()) > 0 {
+			t.Errorf("got %+v and %+v", withdrawn, missing)
+		}
+	}
+}
