@@ -24,9 +24,9 @@ type Event struct {
 // Lateness is how long after its due time the attempt started.
 func (e *Event) Lateness() time.Duration { return max(e.Started.Sub(e.Due), 0) }
 
-// Smear is how far jitter moved an on-time fire from its instant.
+// Smear is how far jitter moved an on-time fire from its instant. A job has none.
 func (e *Event) Smear() time.Duration {
-	if e.Class != OnTime {
+	if e.Class != OnTime || e.Trigger == "" {
 		return 0
 	}
 	return max(e.Due.Sub(e.Instant), 0)

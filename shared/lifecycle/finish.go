@@ -33,6 +33,9 @@ func (c *Change) finish(f *store.Fire, state fire.State, reason fire.Reason) err
 	if f.State == fire.Failed {
 		store.Failures.Put(c.W, &store.Failure{ID: f.ID, Status: f.Status, Finished: c.Now, Expires: f.Expires})
 	}
+	if f.State == fire.Skipped {
+		store.SkippedFires.Put(c.W, &store.SkippedFire{ID: f.ID, Expires: f.Expires})
+	}
 	if f.Trigger == "" {
 		return c.expireJob(f, f.Expires)
 	}

@@ -149,6 +149,9 @@ type Skip struct {
 // Skips is keyed by tenant, trigger and last instant, newest first.
 var Skips = table.Define[Skip]("Skips", 3)
 
+// SkipsByTime lists the skipped ranges of all of a tenant's triggers, newest first.
+var SkipsByTime = Skips.Index("SkipsByTime", "Tenant", "Last", "Trigger")
+
 // ChoreKind names a job that is done in bounded steps beside dispatch.
 type ChoreKind string
 

@@ -16,7 +16,8 @@ import "github.com/fairlane-scheduler/fairlane/shared/table"
 func Schemas() []*table.Schema {
 	return []*table.Schema{
 		Formats.Schema(), Pools.Schema(), Tenants.Schema(), Usages.Schema(), Triggers.Schema(), Stints.Schema(),
-		Fires.Schema(), Attempts.Schema(), Failures.Schema(), Jobs.Schema(), Gates.Schema(), Parked.Schema(),
+		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
+		Jobs.Schema(), Gates.Schema(), Parked.Schema(),
 		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),
 		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),

@@ -90,6 +90,16 @@ type Failure struct {
 // Failures is keyed like Fires.
 var Failures = table.Define[Failure]("Failures", 4)
 
+// SkippedFire does for a fire whose state is Skipped what a Failure does for
+// one that failed.
+type SkippedFire struct {
+	fire.ID
+	Expires time.Time `table:"expires"`
+}
+
+// SkippedFires is keyed like Fires.
+var SkippedFires = table.Define[SkippedFire]("SkippedFires", 4)
+
 // Job holds what a trigger would, for a fire that has none. The row also makes
 // a repeated submission harmless.
 type Job struct {
