@@ -1,0 +1,168 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+// LaneStatus is one lane of a tenant or a pool, now.
+type LaneStatus struct {
+	Lane      string        `json:"lane" enum:"on-time,catch-up,backfill"`
+	InFlight  int           `json:"in_flight"`
+	Waiting   int64         `json:"waiting" doc:"Fires without a slot, those that are not due yet included."`
+	OldestAge span.Duration `json:"oldest_age" doc:"How long the oldest queued fire has been ready."`
+	Reason    fire.Reason   `json:"reason,omitempty" doc:"Why a tenant's lane waits."`
+}
+
+// TenantStatus is what a tenant is doing now.
+type TenantStatus struct {
+	Tenant          string       `json:"tenant"`
+	Pool            string       `json:"pool"`
+	At              time.Time    `json:"at"`
+	DispatcherAlive bool         `json:"dispatcher_alive" doc:"While false nothing starts, and the counts stand still."`
+	Suspended       bool         `json:"suspended" doc:"Whether the tenant or its pool is suspended."`
+	InFlight        int          `json:"in_flight"`
+	Waiting         int64        `json:"waiting"`
+	Lanes           []LaneStatus `json:"lanes"`
+	Backlog         int64        `json:"backlog" doc:"Missed instants that are yet to become catch-up fires."`
+	ActiveTriggers  int          `json:"active_triggers"`
+	AtWaitingLimit  bool         `json:"at_waiting_limit" doc:"Whether the waiting quota has stalled admission."`
+}
+
+// PoolStatus is what a pool is doing now.
+type PoolStatus struct {
+	Pool            string          `json:"pool"`
+	At              time.Time       `json:"at"`
+	DispatcherAlive bool            `json:"dispatcher_alive" doc:"While false nothing starts, and the counts stand still."`
+	Suspended       bool            `json:"suspended"`
+	Slots           int             `json:"slots"`
+	InFlight        int             `json:"in_flight"`
+	Waiting         int64           `json:"waiting"`
+	Backlog         int64           `json:"backlog"`
+	Lanes           []LaneStatus    `json:"lanes"`
+	Tiers           []TierStatus    `json:"tiers" doc:"The shedding order. The last is shed first."`
+	Lateness        LatenessFigures `json:"lateness" doc:"Of on-time attempts in the last five minutes."`
+	TenantCount     int             `json:"tenant_count"`
+	Tenants         []TenantSlots   `json:"tenants" doc:"The most active tenants, busiest first."`
+}
+
+// TierStatus is one step of the shedding order.
+type TierStatus struct {
+	Tier     string                `json:"tier" enum:"on-time,over-quota,catch-up,backfill"`
+	Ceiling  int                   `json:"ceiling" doc:"The total in flight at which the tier stops starting work."`
+	Shedding bool                  `json:"shedding" doc:"Whether ready work of the tier waits because the pool is crowded."`
+	Deferred map[fire.Reason]int64 `json:"deferred,omitempty" doc:"Fires in queues that a limit holds, by limit."`
+}
+
+// TenantSlots sets what a tenant holds beside what it is entitled to.
+type TenantSlots struct {
+	Tenant    string          `json:"tenant"`
+	Weight    float64         `json:"weight"`
+	InFlight  int             `json:"in_flight"`
+	Entitled  float64         `json:"entitled" doc:"The slots that its weight earns it for on-time work, given everyone's demand."`
+	Waiting   int64           `json:"waiting"`
+	Backlog   int64           `json:"backlog"`
+	OldestAge span.Duration   `json:"oldest_age" doc:"Of its first lane that has a fire ready."`
+	Reason    fire.Reason     `json:"reason,omitempty" doc:"Why that lane waits."`
+	Lanes     []LaneStatus    `json:"lanes"`
+	Lateness  LatenessFigures `json:"lateness" doc:"Of on-time attempts in the last five minutes."`
+}
+
+// LatenessFigures sums up finished attempts. Percentiles are within 1%.
+type LatenessFigures struct {
+	Count     int64         `json:"count"`
+	Succeeded int64         `json:"succeeded"`
+	P50       span.Duration `json:"p50"`
+	P99       span.Duration `json:"p99"`
+	Max       span.Duration `json:"max"`
+	MeanSmear span.Duration `json:"mean_smear" doc:"Smear is never part of lateness."`
+	MaxSmear  span.Duration `json:"max_smear"`
+}
+
+// Lateness covers the attempts of a tenant or a pool that started in [From, To).
+type Lateness struct {
+	From    time.Time       `json:"from"`
+	To      time.Time       `json:"to"`
+	Step    span.Duration   `json:"step" doc:"The length of each point of a series."`
+	Classes []ClassLateness `json:"classes" doc:"Only classes that had attempts."`
+}
+
+// ClassLateness is the lateness of one class.
+type ClassLateness struct {
+	Class fire.Class `json:"class" enum:"on-time,catch-up,backfill,manual,retry"`
+	LatenessFigures
+	Series       []LatenessPoint  `json:"series" doc:"Oldest first. Steps without attempts are left out."`
+	Distribution []LatenessBucket `json:"distribution" doc:"Up to the bucket that holds the latest attempt."`
+}
+
+// LatenessPoint covers one step, from At.
+type LatenessPoint struct {
+	At time.Time `json:"at"`
+	LatenessFigures
+}
+
+// LatenessBucket counts the attempts that were later than the bucket before it
+// allows, and no later than UpTo.
+type LatenessBucket struct {
+	UpTo  span.Duration `json:"up_to"`
+	Count int64         `json:"count"`
+}
+
+// ShareReport sets each tenant's weight beside its demand, use and waiting.
+type ShareReport struct {
+	Pool        string        `json:"pool"`
+	From        time.Time     `json:"from" doc:"Use is kept by the hour, so this is the start of one."`
+	To          time.Time     `json:"to"`
+	Slots       int           `json:"slots"`
+	Utilisation float64       `json:"utilisation" doc:"Slot-time used, as a fraction of the pool's."`
+	TenantCount int           `json:"tenant_count"`
+	Flagged     int           `json:"flagged" doc:"How many tenants have a flag."`
+	Tenants     []TenantShare `json:"tenants" doc:"Flagged tenants first, and then by use."`
+}
+
+// TenantShare is one tenant's line of a ShareReport.
+type TenantShare struct {
+	Tenant      string        `json:"tenant"`
+	Weight      float64       `json:"weight"`
+	WeightShare float64       `json:"weight_share" doc:"Its fraction of the weight of the tenants that had work."`
+	UseShare    float64       `json:"use_share" doc:"Its fraction of the slot-time used."`
+	Demand      float64       `json:"demand" doc:"Mean number of its attempts that were running, or due and waiting."`
+	MeanSlots   float64       `json:"mean_slots" doc:"Mean number of slots that it held."`
+	Attempts    int64         `json:"attempts"`
+	Succeeded   int64         `json:"succeeded"`
+	MeanCall    span.Duration `json:"mean_call"`
+	MeanWait    span.Duration `json:"mean_wait" doc:"Time past due, catch-up and backfill aside."`
+	Waiting     int64         `json:"waiting" doc:"Now."`
+	Backlog     int64         `json:"backlog" doc:"Missed instants that have not run, now."`
+	Flags       []ShareFlag   `json:"flags,omitempty"`
+}
+
+// ShareFlag is a reason to revisit a tenant's weight or quotas.
+type ShareFlag struct {
+	Flag   string `json:"flag" enum:"rate_below_share,cap_below_share,backlog_not_draining,outgrew_weight,weight_unused"`
+	Advice string `json:"advice"`
+}
+
+// Verification is the result of checking the invariants.
+type Verification struct {
+	OK         bool        `json:"ok"`
+	At         time.Time   `json:"at"`
+	Pools      int         `json:"pools"`
+	Tenants    int         `json:"tenants"`
+	Triggers   int64       `json:"triggers"`
+	Fires      int64       `json:"fires"`
+	Attempts   int64       `json:"attempts"`
+	Violations []Violation `json:"violations" doc:"The first 100."`
+	Omitted    int         `json:"omitted,omitempty" doc:"Violations past the first 100."`
+	Notes      []string    `json:"notes,omitempty" doc:"What was left unchecked, or looks wrong but is not."`
+}
+
+// Violation is one place where an invariant does not hold.
+type Violation struct {
+	Invariant string `json:"invariant" enum:"ledger,counters,caps,places,wakes,attempts,histograms,readable"`
+	Pool      string `json:"pool"`
+	Tenant    string `json:"tenant,omitempty"`
+	Detail    string `json:"detail"`
+}
