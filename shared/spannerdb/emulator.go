@@ -2,7 +2,6 @@ package spannerdb
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 )
 
 // EmulatorOptions points a Google client at an emulator, in plain text and
@@ -41,7 +41,7 @@ func newEmulatorClient(ctx context.Context, database, host string) (*spanner.Cli
 		if err := os.Setenv(emulatorVariable, host); err != nil {
 			return nil, err
 		}
-		defer os.Unsetenv(emulatorVariable) //nolint:errcheck // it fails only where Setenv does
+		defer os.Unsetenv(emulatorVariable)
 	}
 	config := spanner.ClientConfig{DisableNativeMetrics: true}
 	return spanner.NewClientWithConfig(ctx, database, config, EmulatorOptions(host)...)
@@ -75,7 +75,7 @@ func (g *emulatorGate) run(ctx context.Context, transaction func() error) error 
 }
 
 func isLostTransaction(err error) bool {
-	var failure *spanner.Error
-	return errors.As(err, &failure) &&
-		(strings.Contains(failure.Desc, "Transaction not found") || strings.Contains(failure.Desc, "Invalid transaction ID"))
+	answer, ok := status.FromError(err)
+	return ok && (strings.Contains(answer.Message(), "Transaction not found") ||
+		strings.Contains(answer.Message(), "Invalid transaction ID"))
 }

@@ -23,7 +23,7 @@ func TestBadDefinitionsPanic(t *testing.T) {
 		"0 key columns":       define[pair](0),
 		"4 key columns":       define[pair](4),
 		"must be a string":    define[struct{ A float64 }](1),
-		"Id appears twice":    define[struct{ ID, Id int }](1), //nolint:revive,staticcheck // Spanner ignores case
+		"Id appears twice":    define[struct{ ID, Id int }](1), //nolint:revive // Spanner ignores case
 		"A is repeated":       define[pair](2, "A", "A"),
 		"C is repeated or is": define[pair](2, "A", "C"),
 		"has 1 of the 2":      define[pair](2, "B"),
