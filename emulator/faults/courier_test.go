@@ -64,11 +64,11 @@ func send(t *testing.T, c *Courier, r *Route, count int) {
 	}
 }
 
-func seconds(values ...time.Duration) []time.Duration {
-	for i := range values {
-		values[i] *= time.Second
+func seconds(counts ...int) (times []time.Duration) {
+	for _, count := range counts {
+		times = append(times, time.Duration(count)*time.Second)
 	}
-	return values
+	return times
 }
 
 func TestRateAndBurst(t *testing.T) {
