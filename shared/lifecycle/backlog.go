@@ -46,7 +46,8 @@ func (c *Change) supersede(id fire.ID) error {
 }
 
 // CatchUp turns up to limit missed instants into catch-up fires, oldest first.
-// ranges must be the start of one tenant's backlog, read in this transaction.
+// ranges must be of one tenant, and read in this transaction. Those of a paused
+// trigger wait.
 // With a limit of 0 it only drops what has been deleted or discarded.
 func (c *Change) CatchUp(ranges []*store.Arrears, limit int) error {
 	probes := make([]*store.Fire, len(ranges))
@@ -75,7 +76,7 @@ func (c *Change) CatchUp(ranges []*store.Arrears, limit int) error {
 			}
 			// Ranges share the limit, so that all of them advance together.
 			share := (limit - len(made) + len(ranges) - i - 1) / (len(ranges) - i)
-			for ; share > 0 && rest.Count > 0; share-- {
+			for ; share > 0 && rest.Count > 0 && !s.Trigger.Paused; share-- {
 				id := fire.ID{Tenant: a.Tenant, Trigger: a.Trigger, Instant: rest.First}
 				made = append(made, ScheduledFire(id, a.Generation, instants.Due(id.Instant), time.Time{}))
 				latestOnly = append(latestOnly, a.LatestOnly)

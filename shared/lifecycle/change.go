@@ -181,3 +181,7 @@ func (c *Change) Usage(tenant string) (*store.Usage, error) {
 	}
 	return u, err
 }
+
+// Announce publishes the events of committed marks. It may fail silently: the
+// sweep announces again any mark that has not been counted.
+type Announce func(ctx context.Context, marks []*store.Mark)

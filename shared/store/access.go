@@ -42,6 +42,18 @@ type Key struct {
 // Keys is keyed by tenant and ID.
 var Keys = table.Define[Key]("Keys", 2)
 
+// Membership finds a Google identity's tenants without a scan of them all. A
+// tenant's rows go when its deletion is asked for.
+type Membership struct {
+	Email  string
+	Tenant string
+
+	Role string
+}
+
+// Memberships is keyed by email and tenant.
+var Memberships = table.Define[Membership]("Memberships", 2)
+
 // Replay remembers what a request with an Idempotency-Key made.
 type Replay struct {
 	Tenant string

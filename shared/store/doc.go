@@ -21,6 +21,6 @@ func Schemas() []*table.Schema {
 		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),
 		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),
-		Audit.Schema(), Keys.Schema(), Replays.Schema(),
+		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(),
 	}
 }

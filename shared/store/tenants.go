@@ -63,6 +63,9 @@ type Tenant struct {
 	// Deleting is set while the tenant's rows are being erased.
 	Deleting bool
 	Created  time.Time
+
+	// Members maps the emails of Google identities to roles. Memberships mirrors it.
+	Members map[string]string
 }
 
 // Tenants is keyed by name.
@@ -86,6 +89,18 @@ func (t *Tenant) Quota() fair.Quota {
 
 // Leaving reports whether the tenant's dispatcher is to let go of it.
 func (t *Tenant) Leaving() bool { return t.Deleting || t.Pool != t.Home }
+
+// Secrets returns the sealed secrets that sign a call made at now.
+func (t *Tenant) Secrets(now time.Time) [][]byte {
+	var secrets [][]byte
+	if len(t.Secret) > 0 {
+		secrets = append(secrets, t.Secret)
+	}
+	if len(t.OldSecret) > 0 && now.Before(t.OldSecretUntil) {
+		secrets = append(secrets, t.OldSecret)
+	}
+	return secrets
+}
 
 // SecretContext binds a sealed signing secret to its tenant.
 func (t *Tenant) SecretContext() string { return "signing/" + t.Name }

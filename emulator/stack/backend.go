@@ -1,0 +1,122 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
+	"github.com/fairlane-scheduler/fairlane/emulator/google"
+	"github.com/fairlane-scheduler/fairlane/emulator/pubsub"
+	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// Backend chooses what stands in for Spanner and Pub/Sub.
+type Backend string
+
+const (
+	// Embedded, the default, is a durable store and a Pub/Sub of our own.
+	Embedded Backend = "embedded"
+	// Google is Google's emulators, which keep nothing when they stop.
+	Google Backend = "google"
+)
+
+func (s *Stack) startBackend(ctx context.Context, o Options, settings *functions.Settings, pushURL string) (table.DB, error) {
+	switch o.Backend {
+	case Embedded, "":
+		return s.startEmbedded(o, settings, pushURL)
+	case Google:
+		return s.startGoogle(ctx, o, settings, pushURL)
+	default:
+		return nil, fmt.Errorf("backend: %q is neither %s nor %s", o.Backend, Embedded, Google)
+	}
+}
+
+func (s *Stack) startEmbedded(o Options, settings *functions.Settings, pushURL string) (table.DB, error) {
+	db, err := embedded.Open(embedded.Options{Dir: filepath.Join(o.Dir, "store"), Sync: !o.NoSync, Schemas: store.Schemas()})
+	if err != nil {
+		return nil, err
+	}
+	s.closeOnStop(db)
+	s.expireHourly(db)
+	s.PubSub, err = pubsub.Start(pubsub.Config{Push: map[string]string{eventsTopic: pushURL}, Faults: o.PushFaults})
+	if err != nil {
+		return nil, err
+	}
+	s.stops, settings.PubSubEmulator = append(s.stops, s.PubSub.Stop), s.PubSub.Host
+	return db, nil
+}
+
+// expireHourly does what Spanner's row deletion policies do.
+func (s *Stack) expireHourly(db *embedded.DB) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var running sync.WaitGroup
+	running.Go(func() {
+		// The first pass reads all history, so it keeps out of the way of a restart.
+		for wait := 5 * time.Minute; ; wait = time.Hour {
+			select {
+			case <-ctx.Done():
+				return
+			case now := <-time.After(wait):
+				if err := db.Expire(ctx, now); err != nil && ctx.Err() == nil {
+					slog.Warn("old history not deleted", "error", err)
+				}
+			}
+		}
+	})
+	s.stops = append(s.stops, func() { cancel(); running.Wait() })
+}
+
+func (s *Stack) startGoogle(ctx context.Context, o Options, settings *functions.Settings, pushURL string) (_ table.DB, err error) {
+	if settings.SpannerEmulator, err = s.emulator(ctx, o.SpannerHost, google.StartSpanner); err != nil {
+		return nil, err
+	}
+	if settings.PubSubEmulator, err = s.emulator(ctx, o.PubSubHost, google.StartPubSub); err != nil {
+		return nil, err
+	}
+	ddl, err := store.DDL()
+	if err != nil {
+		return nil, err
+	}
+	if err := google.CreateDatabase(ctx, settings.SpannerEmulator, database, ddl); err != nil {
+		return nil, err
+	}
+	if err := pubsub.Provision(ctx, settings.PubSubEmulator, eventsTopic, pushURL); err != nil {
+		return nil, err
+	}
+	db, err := spannerdb.Open(context.WithoutCancel(ctx), spannerdb.Options{
+		Database: database, EmulatorHost: settings.SpannerEmulator, Schemas: store.Schemas(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.closeOnStop(db)
+	return db, nil
+}
+
+// emulator returns the host of a running emulator, starting one if none is given.
+func (s *Stack) emulator(ctx context.Context, host string, start func(context.Context) (*google.Process, error)) (string, error) {
+	if host != "" {
+		return host, nil
+	}
+	process, err := start(ctx)
+	if err != nil {
+		return "", err
+	}
+	s.stops = append(s.stops, process.Stop)
+	return process.Host, nil
+}
+
+func (s *Stack) closeOnStop(db table.DB) {
+	s.stops = append(s.stops, func() {
+		if err := db.Close(); err != nil {
+			slog.Warn("store not closed cleanly", "error", err)
+		}
+	})
+}

@@ -1,0 +1,68 @@
+package stack
+
+import (
+	"crypto/rand"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/fairlane-scheduler/fairlane/shared/seal"
+)
+
+// AdminKeyFile holds the administrator's key, in the data folder, unless one is given.
+const AdminKeyFile = "admin.key"
+
+// openFolder locks the data folder and returns its keys, making any that it lacks.
+func (s *Stack) openFolder(dir, givenAdminKey string) (sealKey, adminKey string, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", "", fmt.Errorf("make the data folder: %w", err)
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if locked, err := lock.TryLock(); err != nil {
+		return "", "", fmt.Errorf("lock the data folder: %w", err)
+	} else if !locked {
+		return "", "", fmt.Errorf("the data folder %s is in use by another fairlane dev: stop that one, or choose another folder with --data", dir)
+	}
+	s.stops = append(s.stops, func() { _ = lock.Close() }) // the lock ends with the process anyway
+
+	sealFile := filepath.Join(dir, "seal.key")
+	if exists(filepath.Join(dir, "store")) && !exists(sealFile) {
+		return "", "", fmt.Errorf("%s is missing, and the stored targets cannot be read without it: restore it from a backup", sealFile)
+	}
+	if sealKey, err = keptSecret(sealFile, base64.StdEncoding.EncodeToString(seal.GenerateKey())); err != nil {
+		return "", "", err
+	}
+	if adminKey = givenAdminKey; adminKey == "" {
+		adminKey, err = keptSecret(filepath.Join(dir, AdminKeyFile), rand.Text())
+	}
+	return sealKey, adminKey, err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// keptSecret reads a secret's file, first writing fresh to it if there is none.
+// The file appears whole or not at all.
+func keptSecret(path, fresh string) (string, error) {
+	text, err := os.ReadFile(path)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return strings.TrimSpace(string(text)), err
+	}
+	f, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return "", err
+	}
+	_, err = f.WriteString(fresh + "\n")
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return "", err
+	}
+	return fresh, os.Rename(f.Name(), path)
+}

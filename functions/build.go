@@ -1,0 +1,157 @@
+package functions
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/functions/api"
+	"github.com/fairlane-scheduler/fairlane/functions/attempt"
+	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
+	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/cloud"
+	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+)
+
+// Host is what the process that runs a function provides, and keeps ownership of.
+type Host struct {
+	DB         table.DB
+	Metrics    *telemetry.Metrics // may be nil
+	Timing     dispatcher.Timing
+	ClaimLease time.Duration
+	Order      fair.Order
+}
+
+// Function is a handler, and the clients that it has opened.
+type Function struct {
+	http.Handler
+	closers []io.Closer
+}
+
+// Close closes the function's clients.
+func (f *Function) Close() error {
+	var errs []error
+	for _, c := range f.closers {
+		errs = append(errs, c.Close())
+	}
+	return errors.Join(errs...)
+}
+
+type closerFunc func()
+
+func (f closerFunc) Close() error { f(); return nil }
+
+// builder wires one function.
+type builder struct {
+	Settings
+	*Function
+	host      Host
+	books     lifecycle.Books
+	publisher *cloud.Publisher
+}
+
+// Build connects one function to Cloud Tasks and Pub/Sub, or to their emulators.
+func Build(ctx context.Context, name Name, settings Settings, host Host) (_ *Function, err error) {
+	if err := settings.validate(name); err != nil {
+		return nil, err
+	}
+	b := &builder{Settings: settings, Function: &Function{}, host: host, books: lifecycle.Books{DB: host.DB, Rules: settings.rules()}}
+	if name != Lateness {
+		if b.publisher, err = cloud.NewPublisher(ctx, b.Project, b.PubSubEmulator); err != nil {
+			return nil, err
+		}
+		b.closers = append(b.closers, b.publisher)
+	}
+	switch name {
+	case Dispatch:
+		b.Handler, err = b.dispatch(ctx)
+	case Attempt:
+		b.Handler, err = b.attempt()
+	case Lateness:
+		b.Handler = latenessfunction.New(latenessfunction.Config{Books: b.books, Metrics: host.Metrics})
+	case API:
+		b.Handler, err = b.api(ctx)
+	default:
+		err = fmt.Errorf("no function is named %q", name)
+	}
+	if err != nil {
+		return nil, errors.Join(err, b.Close())
+	}
+	return b.Function, nil
+}
+
+func (b *builder) dispatch(ctx context.Context) (http.Handler, error) {
+	queues, err := cloud.NewTasks(ctx, cloud.TasksConfig{
+		EmulatorHost: b.TasksEmulator, QueuePrefix: b.QueuePrefix, URL: b.AttemptURL, ServiceAccount: b.TaskAccount,
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.closers = append(b.closers, queues)
+	return dispatch.New(&dispatcher.Dispatcher{
+		Books: b.books, Queues: queues, Announce: b.announce, Metrics: b.host.Metrics, Timing: b.host.Timing, Order: b.host.Order,
+	}), nil
+}
+
+func (b *builder) attempt() (http.Handler, error) {
+	sealer, err := b.sealer()
+	if err != nil {
+		return nil, err
+	}
+	options := target.Options{Policy: b.policy(), Publisher: b.publisher}
+	if !b.emulated() {
+		tokens := cloud.NewIDTokens("")
+		options.Tokens, b.closers = tokens, append(b.closers, tokens)
+	}
+	caller := target.NewCaller(options)
+	b.closers = append(b.closers, closerFunc(caller.Close))
+	return attempt.New(&runner.Runner{
+		Books: b.books, Sealer: sealer, Caller: caller, Announce: b.announce, APIURL: b.APIURL, Lease: b.host.ClaimLease,
+	}), nil
+}
+
+func (b *builder) api(ctx context.Context) (http.Handler, error) {
+	sealer, err := b.sealer()
+	if err != nil {
+		return nil, err
+	}
+	config := api.Config{
+		Service:  &control.Service{Books: b.books, Sealer: sealer, Policy: b.policy(), DeployedPools: b.Pools},
+		AdminKey: b.AdminKey, AdminEmails: b.AdminEmails, URL: b.APIURL,
+		Publish: func(ctx context.Context, mark *store.Mark) { b.announce(ctx, []*store.Mark{mark}) },
+	}
+	if !b.emulated() {
+		if config.IDTokens, err = access.GoogleIDTokens(ctx, &http.Client{Timeout: 10 * time.Second}); err != nil {
+			return nil, err
+		}
+	}
+	return api.New(config), nil
+}
+
+// announce is a lifecycle.Announce.
+func (b *builder) announce(ctx context.Context, marks []*store.Mark) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	for message := range lateness.Messages(marks) {
+		if err := b.publisher.Publish(ctx, b.EventsTopic, message, nil); err != nil {
+			if !errors.Is(ctx.Err(), context.Canceled) {
+				slog.WarnContext(ctx, "events not published; the sweep will publish them", "error", err)
+			}
+			return
+		}
+	}
+}

@@ -1,0 +1,39 @@
+// Package dispatch is the function that Cloud Scheduler ticks. A tick runs one
+// pool's dispatcher, or stands by for it, and answers when its time is up.
+package dispatch
+
+import (
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
+)
+
+// TickLength is how long a tick lasts. With a tick each minute, one or two
+// standbys are always waiting.
+const TickLength = 150 * time.Second
+
+// New returns the function.
+func New(d *dispatcher.Dispatcher) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var tick struct {
+			Pool string `json:"pool"`
+		}
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, 1<<10)).Decode(&tick); err != nil || tick.Pool == "" {
+			http.Error(w, `the body must be {"pool": "NAME"}`, http.StatusBadRequest)
+			return
+		}
+		switch err := d.Run(r.Context(), tick.Pool, TickLength); {
+		case errors.Is(err, dispatcher.ErrNoPool):
+			http.Error(w, err.Error(), http.StatusNotFound)
+		case err != nil:
+			slog.ErrorContext(r.Context(), "tick failed", "pool", tick.Pool, "error", err)
+			http.Error(w, "the tick failed", http.StatusInternalServerError)
+		default:
+			w.WriteHeader(http.StatusNoContent)
+		}
+	})
+}

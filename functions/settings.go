@@ -1,0 +1,97 @@
+package functions
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// Settings configure the functions. Each reads only those that it needs.
+type Settings struct {
+	Project     string        `env:"FAIRLANE_PROJECT,notEmpty"`
+	Database    string        `env:"FAIRLANE_DATABASE,notEmpty"`
+	EventsTopic string        `env:"FAIRLANE_EVENTS_TOPIC,notEmpty"`
+	Grace       time.Duration `env:"FAIRLANE_GRACE" envDefault:"60s"`
+	Retention   time.Duration `env:"FAIRLANE_RETENTION" envDefault:"720h"`
+	// Pools lists those that have queues and ticks. Empty means any.
+	Pools []string `env:"FAIRLANE_POOLS"`
+	// Metrics is "cloud" to export to Cloud Monitoring.
+	Metrics string `env:"FAIRLANE_METRICS"`
+
+	QueuePrefix string `env:"FAIRLANE_QUEUE_PREFIX"`
+	AttemptURL  string `env:"FAIRLANE_ATTEMPT_URL"`
+	TaskAccount string `env:"FAIRLANE_TASK_ACCOUNT"`
+
+	// SealKey is 32 bytes in base64.
+	SealKey      string   `env:"FAIRLANE_SEAL_KEY"`
+	APIURL       string   `env:"FAIRLANE_API_URL"`
+	OwnAccounts  []string `env:"FAIRLANE_OWN_ACCOUNTS"`
+	OwnAudiences []string `env:"FAIRLANE_OWN_AUDIENCES"`
+	OwnTopics    []string `env:"FAIRLANE_OWN_TOPICS"`
+
+	AdminKey    string   `env:"FAIRLANE_ADMIN_KEY"`
+	AdminEmails []string `env:"FAIRLANE_ADMIN_EMAILS"`
+
+	// The rest is for running outside Google Cloud.
+	SpannerEmulator string `env:"SPANNER_EMULATOR_HOST"`
+	PubSubEmulator  string `env:"PUBSUB_EMULATOR_HOST"`
+	TasksEmulator   string `env:"FAIRLANE_TASKS_EMULATOR_HOST"`
+	AllowLoopback   bool   `env:"FAIRLANE_ALLOW_LOOPBACK"`
+}
+
+// emulated reports whether this is a local run, which must never ask for Google credentials.
+func (s Settings) emulated() bool {
+	return s.SpannerEmulator != "" || s.PubSubEmulator != "" || s.TasksEmulator != ""
+}
+
+func (s Settings) validate(name Name) error {
+	var missing []error
+	need := func(variable, value string) {
+		if value == "" {
+			missing = append(missing, fmt.Errorf("%s is not set", variable))
+		}
+	}
+	if name == Dispatch {
+		need("FAIRLANE_QUEUE_PREFIX", s.QueuePrefix)
+		need("FAIRLANE_ATTEMPT_URL", s.AttemptURL)
+	}
+	if name == Attempt || name == API {
+		need("FAIRLANE_SEAL_KEY", s.SealKey)
+		need("FAIRLANE_API_URL", s.APIURL)
+	}
+	if name == API {
+		need("FAIRLANE_ADMIN_KEY", s.AdminKey)
+	}
+	if s.emulated() && name != Lateness {
+		need("PUBSUB_EMULATOR_HOST", s.PubSubEmulator)
+	}
+	if s.emulated() && name == Dispatch {
+		need("FAIRLANE_TASKS_EMULATOR_HOST", s.TasksEmulator)
+	}
+	if s.Grace < time.Second || s.Retention < time.Hour {
+		missing = append(missing, errors.New("the grace must be at least 1s, and the retention at least 1h"))
+	}
+	return errors.Join(missing...)
+}
+
+func (s Settings) rules() lifecycle.Rules { return lifecycle.Rules{Grace: s.Grace, Retention: s.Retention} }
+
+func (s Settings) policy() target.Policy {
+	return target.Policy{
+		AllowLoopback: s.AllowLoopback, OwnAccounts: s.OwnAccounts, OwnAudiences: s.OwnAudiences,
+		OwnTopics: append([]string{s.EventsTopic}, s.OwnTopics...),
+	}
+}
+
+func (s Settings) sealer() (*seal.Sealer, error) {
+	key, err := base64.StdEncoding.DecodeString(s.SealKey)
+	if err != nil {
+		return nil, fmt.Errorf("FAIRLANE_SEAL_KEY is not base64: %w", err)
+	}
+	return seal.New(key)
+}

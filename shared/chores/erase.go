@@ -1,0 +1,91 @@
+package chores
+
+import (
+	"errors"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// eraser deletes a page of a tenant's rows from one table, and returns how many.
+type eraser func(t *turn) (erased int, last bool, err error)
+
+// erasers has one stage for each table that holds rows of a tenant.
+var erasers = []eraser{
+	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
+	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
+	byTenant(store.Jobs), byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
+	byTenant(store.Failures), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
+	byTenant(store.Histograms), eraseUses, byTenant(store.Audit), byTenant(store.Usages),
+}
+
+// EraseStages is the Stage that an erase chore has reached when it is over.
+var EraseStages = len(erasers)
+
+// erase deletes a tenant's rows once its dispatcher has let go of it, which it
+// does when the last of its attempts has ended.
+func (t *turn) erase() (progress, error) {
+	if t.inPool {
+		return blocked, nil
+	}
+	if t.chore.Stage >= len(erasers) {
+		store.Tenants.DeleteRow(t.W, t.tenant)
+		return finished, nil
+	}
+	erased, last, err := erasers[t.chore.Stage](t)
+	t.chore.Done += int64(erased)
+	if last {
+		t.chore.Stage++
+	}
+	return busy, err
+}
+
+// byTenant erases from a table whose key begins with the tenant. It needs no
+// cursor, and so keeps none of the tenant's data in the chore.
+func byTenant[R any](tab *table.Table[R]) eraser {
+	return func(t *turn) (int, bool, error) {
+		page := t.ofTenant()
+		page.Limit = 4 * rowsPerStep
+		rows, err := tab.Scan(t.W, page)
+		if damaged, ok := errors.AsType[*table.DecodeError](err); ok {
+			for _, key := range damaged.Keys {
+				tab.Delete(t.W, key...)
+			}
+			err = nil
+		}
+		for _, row := range rows {
+			tab.DeleteRow(t.W, row)
+		}
+		return len(rows), len(rows) < page.Limit, err
+	}
+}
+
+// eraseUses deletes the tenant's hourly sums, which are keyed by pool and hour,
+// from every pool.
+func eraseUses(t *turn) (int, bool, error) {
+	pools, err := store.Readable(store.Pools.Scan(t.W, table.Range{}))
+	if err != nil {
+		return 0, false, err
+	}
+	// Rows outlive their expiry by a few days at most.
+	oldest := t.Now.Add(-t.Expiry().Sub(t.Now) - 4*24*time.Hour)
+	hour := t.Now.Truncate(time.Hour).Add(time.Hour)
+	if len(t.chore.Cursor) > 0 {
+		if err := hour.UnmarshalText(t.chore.Cursor); err != nil {
+			return 0, false, err
+		}
+	}
+	for range 24 {
+		for _, pool := range pools {
+			store.Uses.Delete(t.W, pool.Name, hour, t.tenant.Name)
+		}
+		hour = hour.Add(-time.Hour)
+	}
+	if hour.Before(oldest) || hour.Add(time.Hour).Before(t.tenant.Created) {
+		t.chore.Cursor = nil
+		return 0, true, nil
+	}
+	t.chore.Cursor, err = hour.MarshalText()
+	return 0, false, err
+}

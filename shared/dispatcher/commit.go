@@ -1,0 +1,95 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// commit stores what the round decided. An idle round commits only to renew the lease.
+func (r *round) commit(ctx context.Context) error {
+	for _, m := range r.touched {
+		m.touched = false
+		m.count()
+		r.awaitAdmission(m)
+		if m.tenant.Leaving() && m.counter.InFlight == [fair.Lanes]int{} {
+			r.leaving = append(r.leaving, m)
+			r.leave(m)
+		}
+	}
+	if len(r.touched) == 0 && len(r.letters) == 0 && r.now.Before(r.renewal()) && !r.now.Before(r.committed) {
+		return nil
+	}
+	r.committed = r.now
+	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.end), r.policy.Floors(), r.policy.InFlight()
+	_, err := r.Books.Update(ctx, r.name, func(c *lifecycle.Change) error {
+		if err := r.fence(c.W); err != nil {
+			return err
+		}
+		r.write(c.W)
+		return cmp.Or(c.Evict(r.evicted), c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
+	})
+	return err
+}
+
+func (r *round) write(w table.Writer) {
+	store.Leases.Replace(w, &r.lease)
+	for _, letter := range r.letters {
+		store.Inbox.DeleteRow(w, letter)
+	}
+	for pool, notes := range r.forwards {
+		lifecycle.Post(w, pool, store.News{Notes: notes})
+	}
+	for _, m := range r.touched {
+		store.Counters.Put(w, &m.counter)
+	}
+	for _, e := range r.removed {
+		store.Lines.DeleteRow(w, e)
+	}
+	for _, e := range r.added {
+		store.Lines.Put(w, e)
+	}
+	for _, f := range r.fires {
+		store.Fires.Put(w, f)
+	}
+	for _, s := range r.granted {
+		store.Slots.Put(w, s)
+	}
+	for _, s := range r.skips {
+		store.Skips.Put(w, s)
+	}
+	for _, a := range r.arrears {
+		store.Backlog.Put(w, a)
+		store.Chores.Put(w, &store.Chore{Pool: r.name, Tenant: a.Tenant, Kind: store.CatchUpChore})
+	}
+}
+
+// handOver lets go of drained tenants that are being deleted or have been moved.
+// A moved tenant's lines stay as they are, and its counter goes to the new pool.
+func (r *round) handOver(w table.Writer) error {
+	for _, m := range r.leaving {
+		store.Counters.DeleteRow(w, &m.counter)
+		if m.tenant.Deleting {
+			continue
+		}
+		tenant, err := store.Tenants.Get(w, m.tenant.Name)
+		if err != nil {
+			return err
+		}
+		if tenant == nil || tenant.Deleting || tenant.Pool == r.name {
+			return errors.New("a tenant changed while it was being handed over")
+		}
+		tenant.Home = tenant.Pool
+		store.Tenants.Replace(w, tenant)
+		counter := m.counter
+		counter.Pool, counter.Service = tenant.Pool, [fair.Lanes]float64{}
+		store.Counters.Put(w, &counter)
+		lifecycle.Post(w, tenant.Pool, store.News{Notes: []*store.Note{{Tenant: tenant.Name, Changed: true}}})
+	}
+	return nil
+}

@@ -1,0 +1,164 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fairlane-scheduler/fairlane/shared/chores"
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/task"
+	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+)
+
+// Timing holds the dispatcher's periods.
+type Timing struct {
+	// Lease is how long a silent dispatcher keeps its pool.
+	Lease time.Duration
+	// AdmitAhead is how early an instant becomes a fire, and ArmAhead how
+	// early a fire may take its slot.
+	AdmitAhead, ArmAhead time.Duration
+	// The inbox is read every BusyPoll while work waits for slots that turn
+	// over quickly, and otherwise every IdlePoll.
+	BusyPoll, IdlePoll time.Duration
+	// Patrol is the period of the sweep, the chores and a standby's look at the lease.
+	Patrol time.Duration
+}
+
+// DefaultTiming suits both stores.
+var DefaultTiming = Timing{
+	Lease:      4 * time.Second,
+	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+	BusyPoll: time.Millisecond, IdlePoll: 25 * time.Millisecond,
+	Patrol: 200 * time.Millisecond,
+}
+
+const (
+	// A queue delivers 500 tasks a second. Staying below that makes batches
+	// grow under load, where otherwise the queue would.
+	taskRate, taskBurst = 400, 50
+	// stepTimeout bounds a round, an enqueue, or a pass of the sweep.
+	stepTimeout = 20 * time.Second
+)
+
+// Dispatcher holds what dispatching needs. It has no state of its own, and may
+// run any number of pools, or the same pool twice.
+type Dispatcher struct {
+	Books    lifecycle.Books
+	Queues   task.Queues
+	Announce lifecycle.Announce
+	Metrics  *telemetry.Metrics
+	Timing   Timing
+	// Order is fair.ByShare, except where a test shows what it is worth.
+	Order fair.Order
+}
+
+// Run dispatches a pool for length, or stands by while another does. It
+// outlasts failures of the store, and leaves no work going when it returns.
+func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration) error {
+	end := d.Books.Now().Add(length)
+	var epoch int64
+	for ctx.Err() == nil && d.Books.Now().Before(end) {
+		term, wait, err := d.Acquire(ctx, pool, epoch, end)
+		if term != nil {
+			epoch = term.lease.Epoch
+			err = term.serve(ctx)
+		}
+		switch {
+		case errors.Is(err, ErrNoPool):
+			return err
+		case err != nil && ctx.Err() == nil:
+			slog.WarnContext(ctx, "dispatch interrupted", "pool", pool, "error", err)
+			wait = d.Timing.Patrol
+		}
+		sleep(ctx, min(wait, end.Sub(d.Books.Now())))
+	}
+	return nil
+}
+
+// serve runs rounds until the term's end or an error.
+func (t *Term) serve(ctx context.Context) error {
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer t.Metrics.SetPool(t.name, nil)
+
+	patrolling, stop := context.WithCancel(ctx)
+	defer stop()
+	sweeper := chores.NewSweeper(t.Books, t.name, t.Queues, t.Announce)
+	worker := chores.NewWorker(t.Books, t.name)
+	background.Go(func() { t.patrol(patrolling, sweeper.Step) })
+	background.Go(func() { t.patrol(patrolling, worker.Step) })
+	background.Go(func() {
+		t.patrol(patrolling, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
+	})
+
+	pace := rate.NewLimiter(taskRate, taskBurst)
+	for ctx.Err() == nil && t.Books.Now().Before(t.end) {
+		var tasks []task.Task
+		var wait time.Duration
+		// A round is finished even during shutdown, so that the lease can be handed over.
+		if err := step(context.WithoutCancel(ctx), func(ctx context.Context) (err error) {
+			tasks, wait, err = t.Round(ctx)
+			return err
+		}); err != nil {
+			return err
+		}
+		for _, batch := range tasks {
+			wait = max(wait, pace.Reserve().Delay())
+			background.Go(func() {
+				if err := step(ctx, func(ctx context.Context) error { return batch.Send(ctx, t.Queues) }); err != nil && ctx.Err() == nil {
+					slog.WarnContext(ctx, "task not enqueued; the sweep will send it again", "pool", batch.Pool, "error", err)
+				}
+			})
+		}
+		sleep(ctx, wait)
+	}
+	return step(context.WithoutCancel(ctx), t.resign)
+}
+
+// patrol repeats work, at once while it says that there is more.
+func (t *Term) patrol(ctx context.Context, work func(context.Context) (more bool, err error)) {
+	for ctx.Err() == nil {
+		more := false
+		err := step(ctx, func(ctx context.Context) (err error) {
+			more, err = work(ctx)
+			return err
+		})
+		switch {
+		case err != nil && ctx.Err() == nil:
+			slog.WarnContext(ctx, "patrol interrupted", "pool", t.name, "error", err)
+			sleep(ctx, 5*t.Timing.Patrol)
+		case !more:
+			sleep(ctx, t.Timing.Patrol)
+		}
+	}
+}
+
+// step runs work under a deadline, and turns its panic into an error.
+func step(ctx context.Context, work func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return work(ctx)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,81 @@
+package dispatcher
+
+import (
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+)
+
+// pick gives out free slots. It stops as soon as a queue's next fire is not in
+// memory, since going on would hand that tenant's turn to another.
+func (r *round) pick() {
+	informed := true
+	for l := range r.thirsty { // left over from a refill that reached its bound
+		informed = informed && (l.kind == store.Upcoming || !l.starved())
+	}
+	unsettled := r.unsettled
+	r.unsettled = map[*line]struct{}{}
+	for l := range unsettled {
+		informed = r.offer(l) && informed
+	}
+	arming := false
+	for informed && len(r.granted) < maxPicks {
+		p, ok := r.policy.Pick(r.now)
+		if !ok {
+			if due, found := r.policy.NextArmable(); arming || found && due.Sub(r.now) <= r.armBy() {
+				arming = true
+				p, ok = r.policy.Arm(r.now, r.now.Add(r.Timing.ArmAhead))
+			}
+		}
+		if !ok {
+			return
+		}
+		l := r.members[p.Tenant.Name()].lines[p.Queue]
+		r.grant(r.take(l), p)
+		informed = r.offer(l)
+	}
+	r.more = true
+}
+
+func (r *round) grant(e *store.Entry, p fair.Pick) {
+	r.lease.Serial++
+	start := r.now
+	if e.ReadyAt.After(start) {
+		start = e.ReadyAt
+	}
+	r.granted = append(r.granted, &store.Slot{
+		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
+		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, Ticket: e.Ticket,
+		Queue: p.Queue, Tier: p.Tier, StartAt: start,
+	})
+}
+
+// offer evicts the stale fires at the start of a queue and tells the policy what
+// is then first. It reports false if the first fire has yet to be read.
+func (r *round) offer(l *line) (informed bool) {
+	var head fair.Head
+	evicting := false
+	for len(l.loaded) > 0 {
+		first := l.loaded[0]
+		// With the catch-up lane full, a missed fire stays where it is and runs late.
+		if !r.stale(first) || l.kind == store.Line(fair.Scheduled) && l.owner.room(fair.CatchUp) <= 0 {
+			head = fair.Head{ReadyAt: first.ReadyAt, Armable: first.Armable}
+			break
+		}
+		evicting = true
+		if len(r.evicted) == maxEvictions {
+			r.unsettle(l)
+			break
+		}
+		r.evicted = append(r.evicted, r.take(l))
+	}
+	r.policy.SetHead(l.owner.share, fair.Queue(l.kind), head)
+	r.queued.place(l, true)
+	if l.low() {
+		r.thirsty[l] = struct{}{}
+		r.more = r.more || l.starved()
+	}
+	// A queue of stale fires must not hold up the picks of other tenants.
+	return !l.starved() || evicting
+}
+
+func (r *round) stale(e *store.Entry) bool { return !e.StaleAt.IsZero() && !r.now.Before(e.StaleAt) }

@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+)
+
+const (
+	// announceAfter is how long events are held, to travel with later ones.
+	announceAfter = time.Second
+	// recordPatience is how long an outcome is offered to a store that is down.
+	recordPatience = 5 * time.Minute
+	// shutdownGrace is how long recording goes on after the request has ended.
+	shutdownGrace = 2 * time.Second
+)
+
+// record commits outcomes until the last has come. All that arrive during one
+// commit share the next, so a batch costs few commits and no slot waits for
+// another's call.
+func (r *run) record(request context.Context) (failures error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	defer cancel()
+	defer context.AfterFunc(request, func() { time.AfterFunc(shutdownGrace, cancel) })()
+
+	var announcing sync.WaitGroup
+	defer announcing.Wait()
+	var marks []*store.Mark
+	var announceAt <-chan time.Time
+	announce := func() {
+		if batch := marks; len(batch) > 0 {
+			announcing.Go(func() { r.Announce(ctx, batch) })
+		}
+		marks, announceAt = nil, nil
+	}
+	defer announce()
+
+	renew := time.NewTicker(r.Lease / 3)
+	defer renew.Stop()
+	for {
+		select {
+		case <-renew.C:
+			r.renew(ctx)
+		case <-announceAt:
+			announce()
+		case first, ok := <-r.endings:
+			if !ok {
+				return failures
+			}
+			mark, err := r.end(ctx, first)
+			if err != nil {
+				failures = errors.Join(failures, fmt.Errorf("record outcomes: %w", err))
+			} else if mark != nil {
+				if marks = append(marks, mark); announceAt == nil {
+					announceAt = time.After(announceAfter)
+				}
+			}
+		}
+	}
+}
+
+// end commits an ending and any that are waiting behind it.
+func (r *run) end(ctx context.Context, first lifecycle.Ending) (*store.Mark, error) {
+	endings := []lifecycle.Ending{first}
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		for _, e := range endings {
+			delete(r.open, e.Slot)
+		}
+	}()
+	return r.commit(ctx, recordPatience, func(c *lifecycle.Change) error {
+		for len(r.endings) > 0 {
+			endings = append(endings, <-r.endings)
+		}
+		_, err := c.End(endings)
+		return err
+	})
+}
+
+// renew extends the claims of open attempts. A call whose slot has been swept
+// is abandoned, since its fire may be running elsewhere.
+func (r *run) renew(ctx context.Context) {
+	r.mu.Lock()
+	open := maps.Clone(r.open)
+	r.mu.Unlock()
+	if len(open) == 0 {
+		return
+	}
+	var ended []store.SlotRef
+	if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
+		ended, err = c.Renew(slices.Collect(maps.Keys(open)), r.Lease)
+		return err
+	}); err != nil {
+		slog.WarnContext(ctx, "claims not renewed", "pool", r.pool, "error", err)
+		return
+	}
+	for _, ref := range ended {
+		open[ref]()
+	}
+}

@@ -1,0 +1,132 @@
+// Package runner makes the attempts of one task: it claims each at its due time,
+// calls the targets side by side, and records each outcome as soon as it is known.
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/task"
+)
+
+// DefaultLease is how long the slot of a function that has died stays taken.
+const DefaultLease = 30 * time.Second
+
+// Caller calls targets.
+type Caller interface {
+	Do(ctx context.Context, call target.Call) target.Result
+}
+
+// Runner holds what making attempts needs. It has no state of its own.
+type Runner struct {
+	Books    lifecycle.Books
+	Sealer   *seal.Sealer
+	Caller   Caller
+	Announce lifecycle.Announce
+	// APIURL is where workers reach the API with their callbacks.
+	APIURL string
+	// Lease is the length of a claim, which a long call renews.
+	Lease time.Duration
+}
+
+// run is one delivery of a task.
+type run struct {
+	*Runner
+	pool     string
+	claimant string
+	endings  chan lifecycle.Ending
+
+	mu sync.Mutex
+	// open holds the attempts whose outcome is not yet committed, and the means
+	// to abandon each one's call.
+	open map[store.SlotRef]context.CancelFunc
+}
+
+// Run returns when every attempt that it claimed is recorded. An error is always
+// Fairlane's own, never a target's. If ctx ends first, calls are abandoned and
+// their outcomes recorded as lost.
+func (r *Runner) Run(ctx context.Context, t task.Task) error {
+	this := &run{
+		Runner: r, pool: t.Pool, claimant: rand.Text(),
+		endings: make(chan lifecycle.Ending, len(t.Attempts)), open: map[store.SlotRef]context.CancelFunc{},
+	}
+	recorded := make(chan error, 1)
+	go func() { recorded <- this.record(ctx) }()
+
+	var calls sync.WaitGroup
+	err := this.startAll(ctx, t.Attempts, &calls)
+	calls.Wait()
+	close(this.endings)
+	if failure := <-recorded; failure != nil {
+		return failure
+	}
+	return err
+}
+
+// startAll claims attempts, which are in order of due time, as they fall due.
+func (r *run) startAll(ctx context.Context, attempts []task.Attempt, calls *sync.WaitGroup) error {
+	for len(attempts) > 0 {
+		now := r.Books.Now()
+		if wait := attempts[0].Due.Sub(now); wait > 0 {
+			select {
+			case <-time.After(wait):
+				continue
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		var due []store.SlotRef
+		for len(attempts) > 0 && !attempts[0].Due.After(now) {
+			due, attempts = append(due, attempts[0].SlotRef), attempts[1:]
+		}
+		var claimed []lifecycle.Claimed
+		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
+			claimed, err = c.Claim(due, r.claimant, r.Lease)
+			return err
+		}); err != nil {
+			return fmt.Errorf("claim: %w", err)
+		}
+		for _, attempt := range claimed {
+			call, abandon := context.WithCancel(ctx)
+			r.mu.Lock()
+			r.open[attempt.Slot.SlotRef] = abandon
+			r.mu.Unlock()
+			calls.Go(func() {
+				defer abandon()
+				r.endings <- r.call(call, attempt)
+			})
+		}
+	}
+	return nil
+}
+
+// commit tries a Change for up to patience. Every Change of a run may be repeated.
+func (r *run) commit(ctx context.Context, patience time.Duration, apply func(*lifecycle.Change) error) (*store.Mark, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	pauses := backoff.NewExponentialBackOff()
+	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, 2*time.Second
+	var last error
+	mark, err := backoff.Retry(ctx, func() (mark *store.Mark, err error) {
+		defer func() {
+			if p := recover(); p != nil {
+				err = backoff.Permanent(fmt.Errorf("panic: %v", p))
+			}
+			last = err
+		}()
+		return r.Books.Update(ctx, r.pool, apply)
+	}, backoff.WithBackOff(pauses))
+	if err != nil && last != nil {
+		err = last // says more than the deadline that ended the tries
+	}
+	return mark, err
+}

@@ -1,0 +1,4 @@
+CREATE TABLE `Formats` (
+  `Product` STRING(MAX) NOT NULL,
+  `Version` INT64,
+) PRIMARY KEY (`Product`)

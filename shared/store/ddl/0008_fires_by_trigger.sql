@@ -1,0 +1,1 @@
+CREATE INDEX `FiresByTrigger` ON `Fires` (`Tenant`, `Trigger`, `Instant` DESC, `Tag`)

@@ -1,0 +1,15 @@
+CREATE TABLE `Attempts` (
+  `Tenant` STRING(MAX) NOT NULL,
+  `Instant` TIMESTAMP NOT NULL,
+  `Trigger` STRING(MAX) NOT NULL,
+  `Tag` STRING(MAX) NOT NULL,
+  `Number` INT64 NOT NULL,
+  `Started` TIMESTAMP,
+  `Ended` TIMESTAMP,
+  `Outcome` STRING(MAX),
+  `Status` INT64,
+  `Error` STRING(MAX),
+  `Response` BYTES(MAX),
+  `Expires` TIMESTAMP,
+) PRIMARY KEY (`Tenant`, `Instant` DESC, `Trigger`, `Tag`, `Number`),
+  ROW DELETION POLICY (OLDER_THAN(`Expires`, INTERVAL 0 DAY))

@@ -1,0 +1,10 @@
+CREATE TABLE `Jobs` (
+  `Tenant` STRING(MAX) NOT NULL,
+  `ID` STRING(MAX) NOT NULL,
+  `Instant` TIMESTAMP,
+  `Batch` STRING(MAX),
+  `Work` STRING(MAX),
+  `Target` BYTES(MAX),
+  `Expires` TIMESTAMP,
+) PRIMARY KEY (`Tenant`, `ID`),
+  ROW DELETION POLICY (OLDER_THAN(`Expires`, INTERVAL 0 DAY))

@@ -1,0 +1,1 @@
+CREATE INDEX `SkipsByTime` ON `Skips` (`Tenant`, `Last` DESC, `Trigger`)

@@ -1,0 +1,13 @@
+CREATE TABLE `Audit` (
+  `Scope` STRING(MAX) NOT NULL,
+  `At` TIMESTAMP NOT NULL,
+  `ID` STRING(MAX) NOT NULL,
+  `Actor` STRING(MAX),
+  `Action` STRING(MAX),
+  `Subject` STRING(MAX),
+  `Why` STRING(MAX),
+  `Before` STRING(MAX),
+  `After` STRING(MAX),
+  `Expires` TIMESTAMP,
+) PRIMARY KEY (`Scope`, `At` DESC, `ID`),
+  ROW DELETION POLICY (OLDER_THAN(`Expires`, INTERVAL 0 DAY))
