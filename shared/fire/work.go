@@ -30,7 +30,7 @@ type Work struct {
 // Concurrency limits how many fires that name Key run at once in a tenant.
 type Concurrency struct {
 	Key   string `json:"key" doc:"Any name, such as that of a report or a database."`
-	Limit int    `json:"limit,omitempty" doc:"How many may run at once. Default 1."`
+	Limit int    `json:"limit,omitempty" minimum:"1" doc:"How many may run at once. Default 1."`
 }
 
 // Completion bounds work that outlives its request.

@@ -1,0 +1,59 @@
+package control
+
+import (
+	"context"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// maxMessage is as much as an attempt keeps of a response.
+const maxMessage = 1 << 10
+
+// Attempt is what a callback token names.
+type Attempt struct {
+	Pool string
+	Slot store.SlotRef
+}
+
+// Heartbeat keeps alive an attempt that completes later.
+func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) {
+	var pulse lifecycle.Pulse
+	_, err := s.Books.Update(ctx, a.Pool, func(c *lifecycle.Change) (err error) {
+		pulse, err = c.Heartbeat(a.Slot)
+		return err
+	})
+	reply := wire.Pulse{Stop: pulse.Stop, Until: pulse.Until}
+	switch {
+	case pulse.Until.IsZero():
+		reply.Detail = "the attempt has already ended"
+	case pulse.Stop:
+		reply.Detail = "the fire was cancelled: stop, and report the attempt as failed"
+	}
+	return reply, err
+}
+
+// Complete ends an attempt as its worker reports. The mark is nil if the
+// attempt had ended already.
+func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerResult) (wire.Acknowledgement, *store.Mark, error) {
+	ending := lifecycle.Ending{Slot: a.Slot, Outcome: fire.Success}
+	ending.Response = []byte(strings.ToValidUTF8(result.Message[:min(len(result.Message), maxMessage)], ""))
+	if result.Status != fire.Succeeded {
+		ending.Outcome, ending.Error = fire.Transient, "the worker reported a failure"
+		if result.Retry != nil && !*result.Retry {
+			ending.Outcome = fire.Permanent
+		}
+	}
+	var ended int
+	mark, err := s.Books.Update(ctx, a.Pool, func(c *lifecycle.Change) (err error) {
+		ended, err = c.End([]lifecycle.Ending{ending})
+		return err
+	})
+	if ended == 0 {
+		return wire.Acknowledgement{Detail: "the attempt had already ended, so this report changed nothing"}, nil, err
+	}
+	return wire.Acknowledgement{Recorded: true}, mark, err
+}

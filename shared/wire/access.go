@@ -1,0 +1,59 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+// Role says what a caller may do.
+type Role string
+
+// The roles, each of which may do all that the one before may.
+const (
+	Viewer        Role = "viewer"
+	Editor        Role = "editor"
+	Operator      Role = "operator"
+	Administrator Role = "administrator"
+)
+
+var roles = []Role{Viewer, Editor, Operator, Administrator}
+
+// Covers reports whether r may do what takes the role need.
+func (r Role) Covers(need Role) bool {
+	rank := slices.Index(roles, need)
+	return rank >= 0 && slices.Index(roles, r) >= rank
+}
+
+// Identity is who the API takes a caller for.
+type Identity struct {
+	Actor         string          `json:"actor" doc:"The caller's name in audit entries."`
+	Administrator bool            `json:"administrator"`
+	Tenants       map[string]Role `json:"tenants,omitempty" doc:"The caller's role in each of its tenants."`
+	Expires       time.Time       `json:"expires,omitzero"`
+}
+
+// KeyRequest asks for a new API key.
+type KeyRequest struct {
+	Name      string        `json:"name" minLength:"1" maxLength:"200" doc:"Who or what holds the key. Shown in audit entries."`
+	Role      Role          `json:"role" enum:"viewer,editor,operator"`
+	Expires   time.Time     `json:"expires,omitzero" doc:"When the key stops working. The default is never."`
+	ExpiresIn span.Duration `json:"expires_in,omitzero" doc:"The same, counted from now."`
+}
+
+// Key is an API key of one tenant.
+type Key struct {
+	ID      string    `json:"id"`
+	Name    string    `json:"name"`
+	Role    Role      `json:"role"`
+	Created time.Time `json:"created"`
+	Expires time.Time `json:"expires,omitzero"`
+	Key     string    `json:"key,omitempty" doc:"The key itself, shown only when it is made."`
+}
+
+// SigningSecret is the secret that now signs a tenant's calls.
+type SigningSecret struct {
+	Secret        string    `json:"secret" doc:"Shown only this once."`
+	PreviousUntil time.Time `json:"previous_until" doc:"The secret before this one also signs until then."`
+}
