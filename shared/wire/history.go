@@ -76,12 +76,12 @@ type Explanation struct {
 
 	Fire           *Fire          `json:"fire,omitempty" doc:"The instant's fire, with its attempts, or the skipped range that holds it."`
 	Others         []Fire         `json:"others,omitempty" doc:"Backfills and manual runs at the same instant."`
-	Change         *TriggerChange `json:"change,omitempty" doc:"The change to the trigger that decided the matter."`
+	Change         *Revision `json:"change,omitempty" doc:"The change to the trigger that decided the matter."`
 	DaylightSaving *ClockChange   `json:"daylight_saving,omitempty"`
 }
 
-// TriggerChange says who changed a trigger, and when.
-type TriggerChange struct {
+// Revision says who changed a trigger, and when.
+type Revision struct {
 	Action string    `json:"action" enum:"created,edited,paused,resumed,deleted"`
 	At     time.Time `json:"at"`
 	Actor  string    `json:"actor"`
