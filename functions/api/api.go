@@ -64,7 +64,16 @@ func New(config Config) http.Handler {
 		limiter: newLimiter(cmp.Or(config.RateLimit, DefaultRateLimit)),
 	}
 	s.api = jsonOnly{humago.New(s.mux, humaConfig(config.URL))}
-	// ROUTES
+	s.serviceRoutes()
+	s.poolRoutes()
+	s.tenantRoutes()
+	s.keyRoutes()
+	s.triggerRoutes()
+	s.operatorRoutes()
+	s.jobRoutes()
+	s.callbackRoutes()
+	s.historyRoutes()
+	s.reportRoutes()
 	s.serveOpenAPI()
 	s.mux.HandleFunc("/", s.noRoute)
 	return s.mux

@@ -113,7 +113,7 @@ type LatenessBucket struct {
 // ShareReport sets each tenant's weight beside its demand, use and waiting.
 type ShareReport struct {
 	Pool        string        `json:"pool"`
-	From        time.Time     `json:"from" doc:"Use is kept by the hour, so this is the start of one."`
+	From        time.Time     `json:"from" doc:"Use is kept by the hour. The period starts with the first attempt in the hours asked for."`
 	To          time.Time     `json:"to"`
 	Slots       int           `json:"slots"`
 	Utilisation float64       `json:"utilisation" doc:"Slot-time used, as a fraction of the pool's."`

@@ -1,0 +1,140 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/report"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Period is the times from From up to, but not including, To.
+type Period struct {
+	From time.Time `query:"from" doc:"The start, inclusive."`
+	To   time.Time `query:"to" doc:"The end, exclusive."`
+}
+
+// AuditQuery selects a page of audit entries.
+type AuditQuery struct {
+	Subject string `query:"subject" maxLength:"1000"`
+	Action  string `query:"action" maxLength:"200"`
+	Period
+	Paging
+}
+
+func (q AuditQuery) filter() report.AuditFilter {
+	return report.AuditFilter{Subject: q.Subject, Action: q.Action, Window: report.Window(q.Period)}
+}
+
+func (s *server) reports() report.Service { return report.Service{Books: s.Service.Books} }
+
+func (s *server) historyRoutes() {
+	s.fireHistoryRoutes()
+	s.ledgerRoutes()
+	s.auditRoutes()
+}
+
+func (s *server) fireHistoryRoutes() {
+	route(s, op{
+		ID: "list-fires", Method: http.MethodGet, Path: tenantPath + "/fires", Role: wire.Viewer, Tag: "History",
+		Summary: "List fires and skipped ranges, newest instant first. A short or empty page may still have a next.",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Trigger string      `query:"trigger"`
+		Class   fire.Class  `query:"class" enum:"on-time,catch-up,backfill,manual"`
+		State   fire.State  `query:"state" enum:"waiting,running,succeeded,failed,skipped,cancelled"`
+		Reason  fire.Reason `query:"reason"`
+		Batch   string      `query:"batch" maxLength:"200"`
+		Period
+		Paging
+	}) (*reply[wire.List[wire.Fire]], error) {
+		return answer(s.reports().Fires(ctx, in.Tenant, report.FireFilter{
+			Trigger: in.Trigger, Class: in.Class, State: in.State, Reason: in.Reason, Batch: in.Batch, Window: report.Window(in.Period),
+		}, report.Page(in.Paging)))
+	})
+
+	route(s, op{
+		ID: "get-fire", Method: http.MethodGet, Path: tenantPath + "/fires/{key}", Role: wire.Viewer, Tag: "History",
+		Summary: "Read a fire with its attempts",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Key string `path:"key"`
+	}) (*reply[wire.Fire], error) {
+		return answer(s.reports().Fire(ctx, in.Tenant, in.Key))
+	})
+
+	route(s, op{
+		ID: "explain", Method: http.MethodGet, Path: triggerPath + "/explain", Role: wire.Viewer, Tag: "History",
+		Summary: "Say what happened to a trigger at a time, and why",
+	}, func(ctx context.Context, in *struct {
+		InTrigger
+		At time.Time `query:"at" doc:"An instant, or a time within its smear. The default is the last instant that has passed."`
+	}) (*reply[wire.Explanation], error) {
+		return answer(s.reports().Explain(ctx, in.Tenant, in.Name, in.At))
+	})
+
+	route(s, op{
+		ID: "list-backlog", Method: http.MethodGet, Path: tenantPath + "/backlog", Role: wire.Viewer, Tag: "History",
+		Summary: "List the missed ranges that are yet to be caught up, oldest first",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Trigger string `query:"trigger"`
+		Paging
+	}) (*reply[wire.List[wire.BacklogRange]], error) {
+		return answer(s.reports().Backlog(ctx, in.Tenant, in.Trigger, report.Page(in.Paging)))
+	})
+
+	route(s, op{
+		ID: "list-reasons", Method: http.MethodGet, Path: "/v1/reasons", Role: anyCaller, Tag: "History",
+		Summary: "List every reason for which a fire waits or does not succeed",
+	}, func(context.Context, *empty) (*reply[wire.List[wire.ReasonMeaning]], error) {
+		return answer(report.Reasons(), nil)
+	})
+}
+
+func (s *server) ledgerRoutes() {
+	route(s, op{
+		ID: "get-ledger", Method: http.MethodGet, Path: triggerPath + "/ledger", Role: wire.Viewer, Tag: "History",
+		Summary: "Account for a trigger's instants, by default all that history covers",
+	}, func(ctx context.Context, in *struct {
+		InTrigger
+		Period
+	}) (*reply[wire.Ledger], error) {
+		return answer(s.reports().Ledger(ctx, in.Tenant, in.Name, report.Window(in.Period)))
+	})
+
+	route(s, op{
+		ID: "list-ledgers", Method: http.MethodGet, Path: tenantPath + "/ledger", Role: wire.Viewer, Tag: "History",
+		Summary: "List the ledgers of a tenant's triggers, deleted ones included",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Period
+		Paging
+	}) (*reply[wire.List[wire.Ledger]], error) {
+		return answer(s.reports().Ledgers(ctx, in.Tenant, report.Window(in.Period), report.Page(in.Paging)))
+	})
+}
+
+func (s *server) auditRoutes() {
+	route(s, op{
+		ID: "list-tenant-audit", Method: http.MethodGet, Path: tenantPath + "/audit", Role: wire.Viewer, Tag: "History",
+		Summary: "List the changes to a tenant and what it owns, newest first",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		AuditQuery
+	}) (*reply[wire.List[wire.AuditEntry]], error) {
+		return answer(s.reports().TenantAudit(ctx, in.Tenant, in.filter(), report.Page(in.Paging)))
+	})
+
+	route(s, op{
+		ID: "list-pool-audit", Method: http.MethodGet, Path: poolPath + "/audit", Role: wire.Administrator, Tag: "History",
+		Summary: "List the changes to a pool, newest first",
+	}, func(ctx context.Context, in *struct {
+		InPool
+		AuditQuery
+	}) (*reply[wire.List[wire.AuditEntry]], error) {
+		return answer(s.reports().PoolAudit(ctx, in.Pool, in.filter(), report.Page(in.Paging)))
+	})
+}

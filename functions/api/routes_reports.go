@@ -1,0 +1,81 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/report"
+	"github.com/fairlane-scheduler/fairlane/shared/verify"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// LatenessQuery selects attempts by when they started, by default in the last hour.
+type LatenessQuery struct {
+	Class fire.Class `query:"class" enum:"on-time,catch-up,backfill,manual,retry"`
+	Period
+}
+
+// Ranking cuts a list of tenants short.
+type Ranking struct {
+	Top int `query:"top" minimum:"1" maximum:"1000" default:"20" doc:"The most tenants to list."`
+}
+
+func (s *server) reportRoutes() {
+	route(s, op{
+		ID: "get-tenant-status", Method: http.MethodGet, Path: tenantPath + "/status", Role: wire.Viewer, Tag: "Reports",
+		Summary: "Show what a tenant has in flight and waiting, and why",
+	}, func(ctx context.Context, in *InTenant) (*reply[wire.TenantStatus], error) {
+		return answer(s.reports().TenantStatus(ctx, in.Tenant))
+	})
+
+	route(s, op{
+		ID: "get-tenant-lateness", Method: http.MethodGet, Path: tenantPath + "/lateness", Role: wire.Viewer, Tag: "Reports",
+		Summary: "Show a tenant's lateness by class, by default of the last hour",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		LatenessQuery
+	}) (*reply[wire.Lateness], error) {
+		return answer(s.reports().TenantLateness(ctx, in.Tenant, in.Class, report.Window(in.Period)))
+	})
+
+	route(s, op{
+		ID: "get-pool-status", Method: http.MethodGet, Path: poolPath + "/status", Role: wire.Administrator, Tag: "Reports",
+		Summary: "Show a pool's lanes, the tiers being shed, and its busiest tenants",
+	}, func(ctx context.Context, in *struct {
+		InPool
+		Ranking
+	}) (*reply[wire.PoolStatus], error) {
+		return answer(s.reports().PoolStatus(ctx, in.Pool, in.Top))
+	})
+
+	route(s, op{
+		ID: "get-pool-lateness", Method: http.MethodGet, Path: poolPath + "/lateness", Role: wire.Administrator, Tag: "Reports",
+		Summary: "Show a pool's lateness by class, by default of the last hour",
+	}, func(ctx context.Context, in *struct {
+		InPool
+		LatenessQuery
+	}) (*reply[wire.Lateness], error) {
+		return answer(s.reports().PoolLateness(ctx, in.Pool, in.Class, report.Window(in.Period)))
+	})
+
+	route(s, op{
+		ID: "get-pool-shares", Method: http.MethodGet, Path: poolPath + "/shares", Role: wire.Administrator, Tag: "Reports",
+		Summary: "Set each tenant's weight beside its demand, use and waiting, by default of the last day",
+	}, func(ctx context.Context, in *struct {
+		InPool
+		Period
+		Ranking
+	}) (*reply[wire.ShareReport], error) {
+		return answer(s.reports().Shares(ctx, in.Pool, report.Window(in.Period), in.Top))
+	})
+
+	route(s, op{
+		ID: "verify", Method: http.MethodGet, Path: "/v1/verify", Role: wire.Administrator, Tag: "Reports",
+		Summary: "Check the invariants. This reads all history, so on a large system name a tenant.",
+	}, func(ctx context.Context, in *struct {
+		Tenant string `query:"tenant" maxLength:"200"`
+	}) (*reply[wire.Verification], error) {
+		return answer(verify.Check(ctx, s.Service.Books, verify.Options{Tenant: in.Tenant}))
+	})
+}
