@@ -16,7 +16,7 @@ var erasers = []eraser{
 	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
 	byTenant(store.Jobs), byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
-	byTenant(store.Failures), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
+	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
 	byTenant(store.Histograms), eraseUses, byTenant(store.Audit), byTenant(store.Usages),
 }
 
