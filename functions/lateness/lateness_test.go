@@ -1,0 +1,85 @@
+package lateness_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
+	function "github.com/fairlane-scheduler/fairlane/functions/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+)
+
+var mark = &store.Mark{
+	Pool: "p", At: time.Unix(1e9, 0), ID: 1,
+	Events: []byte(`[{"tenant":"acme","class":"on-time","outcome":"success","started":"2027-03-01T12:00:00Z"}]`),
+}
+
+func booksWithMark(t testing.TB) lifecycle.Books {
+	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { db.Close() })
+	if err := db.Update(t.Context(), func(w table.Writer) error { store.Outbox.Put(w, mark); return nil }); err != nil {
+		t.Fatal(err)
+	}
+	return lifecycle.Books{DB: db, Rules: lifecycle.DefaultRules}
+}
+
+func envelope(message []byte) string {
+	return fmt.Sprintf(`{"message":{"data":%q}}`, base64.StdEncoding.EncodeToString(message))
+}
+
+func post(h http.Handler, body string) *httptest.ResponseRecorder {
+	w := httptest.NewRecorder()
+	h.ServeHTTP(w, httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)))
+	return w
+}
+
+func TestARepeatedPushIsAcknowledgedAndCountedOnce(t *testing.T) {
+	metrics, scrape, err := telemetry.NewPrometheus()
+	if err != nil {
+		t.Fatal(err)
+	}
+	h := function.New(function.Config{Books: booksWithMark(t), Metrics: metrics})
+	for range 2 {
+		if got := post(h, envelope(lateness.Message([]*store.Mark{mark}))); got.Code != http.StatusNoContent {
+			t.Fatalf("got %d", got.Code)
+		}
+	}
+	if got := post(scrape, "").Body.String(); !strings.Contains(got, `fairlane_attempts{class="on-time",outcome="success",pool="p"} 1`+"\n") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAPushComesAgainWhileTheStoreIsDown(t *testing.T) {
+	books := booksWithMark(t)
+	books.DB.Close()
+	if got := post(function.New(function.Config{Books: books}), envelope(lateness.Message([]*store.Mark{mark}))); got.Code != http.StatusServiceUnavailable {
+		t.Errorf("got %d", got.Code)
+	}
+}
+
+// While the store works, no push is worth delivering again.
+func FuzzPush(f *testing.F) {
+	h := function.New(function.Config{Books: booksWithMark(f)})
+	f.Add(lateness.Message([]*store.Mark{mark}))
+	f.Add([]byte(`{"message":{"data":"e30="}}`))
+	f.Add([]byte(`{"x":[{}],"marks":[{"shard":-1,"at":"9999-12-31T23:59:59-23:00"}],"pool":"p","version":1}`))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, body := range []string{string(data), envelope(data)} {
+			if got := post(h, body); got.Code != http.StatusNoContent {
+				t.Errorf("%s got %d", body, got.Code)
+			}
+		}
+	})
+}
