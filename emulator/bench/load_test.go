@@ -1,0 +1,88 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/faults"
+	"github.com/fairlane-scheduler/fairlane/emulator/stack"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// BenchmarkBurst is the peers' scenario a5000 in one process, for profiling.
+func BenchmarkBurst(b *testing.B) {
+	const fires = 5000
+	var drained time.Duration
+	for b.Loop() {
+		target, r := newSink(b, 0), start(b, stack.Options{})
+		r.pool(200)
+		r.burst(fires, time.Now().Add(4*time.Second), target.URL)
+		drained += target.take(fires)[fires-1]
+		r.Stop()
+	}
+	b.ReportMetric(float64(fires*b.N)/drained.Seconds(), "fires/s")
+}
+
+// slowCommits makes each commit that writes take as long as one on Spanner might.
+// The delay comes before the transaction, so it does not model lock contention.
+type slowCommits struct{ table.DB }
+
+func (db slowCommits) Update(ctx context.Context, fn func(table.Writer) error) error {
+	time.Sleep(10 * time.Millisecond)
+	return db.DB.Update(ctx, fn)
+}
+
+var realistic = stack.Options{
+	WrapDB:     func(db table.DB) table.DB { return slowCommits{db} },
+	TaskFaults: faults.Plan{MinDelay: 50 * time.Millisecond, MaxDelay: 200 * time.Millisecond, Seed: 1},
+}
+
+// BenchmarkDelays runs with 10 ms a commit and 50 to 200 ms a task delivery.
+func BenchmarkDelays(b *testing.B) {
+	b.Run("steady", func(b *testing.B) {
+		const rate, seconds = 200, 20
+		target, r := newSink(b, 0), start(b, realistic)
+		r.steady(rate, time.Now().Add(5*time.Second), target.URL)
+		lateness := target.take(rate * seconds)
+		b.ReportMetric(milliseconds(lateness, 0.5), "p50-ms")
+		b.ReportMetric(milliseconds(lateness, 0.99), "p99-ms")
+	})
+	for _, c := range []struct {
+		slots, fires int
+		work         time.Duration
+	}{{1000, 20000, 0}, {20, 600, 100 * time.Millisecond}, {100, 1000, 2 * time.Second}} {
+		b.Run(fmt.Sprintf("backlog/slots=%d/job=%s", c.slots, c.work), func(b *testing.B) {
+			target, r := newSink(b, c.work), start(b, realistic)
+			r.pool(c.slots)
+			r.burst(c.fires, time.Now().Add(10*time.Second), target.URL)
+			drained := target.take(c.fires)[c.fires-1] + c.work
+			b.ReportMetric(float64(c.fires)/drained.Seconds(), "fires/s")
+			b.ReportMetric(100*float64(c.fires)*c.work.Seconds()/float64(c.slots)/drained.Seconds(), "%-utilised")
+		})
+	}
+}
+
+// BenchmarkCost counts what a fire would be billed for, under the same delays,
+// at several steady rates.
+func BenchmarkCost(b *testing.B) {
+	for _, rate := range []int{1, 10, 1000} {
+		b.Run(fmt.Sprint("rate=", rate), func(b *testing.B) {
+			target, r := newSink(b, 20*time.Millisecond), start(b, realistic)
+			r.steady(rate, time.Now().Add(5*time.Second), target.URL)
+			target.take(3 * rate)
+			before, tasks, messages := r.counts.Counts(), r.Tasks.Stats().Created, r.PubSub.Stats().Published
+			fires := float64(len(target.take(20 * rate)))
+			after := r.counts.Counts()
+			for unit, n := range map[string]int64{
+				"commits": after.Commits - before.Commits, "rows-written": after.RowsWritten - before.RowsWritten,
+				"mutations": after.Mutations - before.Mutations, "reads": after.Reads - before.Reads,
+				"rows-read": after.RowsRead - before.RowsRead,
+				"tasks":     r.Tasks.Stats().Created - tasks, "messages": r.PubSub.Stats().Published - messages,
+			} {
+				b.ReportMetric(float64(n)/fires, unit+"/fire")
+			}
+		})
+	}
+}
