@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"time"
 
@@ -62,6 +61,7 @@ type builder struct {
 	host      Host
 	books     lifecycle.Books
 	publisher *cloud.Publisher
+	announce  lifecycle.Announce
 }
 
 // Build connects one function to Cloud Tasks and Pub/Sub, or to their emulators.
@@ -75,6 +75,9 @@ func Build(ctx context.Context, name Name, settings Settings, host Host) (_ *Fun
 			return nil, err
 		}
 		b.closers = append(b.closers, b.publisher)
+		b.announce = (&lateness.Announcer{Publish: func(ctx context.Context, message []byte) error {
+			return b.publisher.Publish(ctx, b.EventsTopic, message, nil)
+		}}).Announce
 	}
 	switch name {
 	case Dispatch:
@@ -140,18 +143,4 @@ func (b *builder) api(ctx context.Context) (http.Handler, error) {
 		}
 	}
 	return api.New(config), nil
-}
-
-// announce is a lifecycle.Announce.
-func (b *builder) announce(ctx context.Context, marks []*store.Mark) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	for message := range lateness.Messages(marks) {
-		if err := b.publisher.Publish(ctx, b.EventsTopic, message, nil); err != nil {
-			if !errors.Is(ctx.Err(), context.Canceled) {
-				slog.WarnContext(ctx, "events not published; the sweep will publish them", "error", err)
-			}
-			return
-		}
-	}
 }

@@ -77,11 +77,14 @@ type Stack struct {
 	PubSub *pubsub.Server
 
 	stops []func()
+	// ballast is never touched, so it takes no memory. It keeps the collector
+	// from running every few megabytes of a burst, while the heap is small.
+	ballast []byte
 }
 
 // Start returns once fires can flow. ctx bounds only the starting.
 func Start(ctx context.Context, o Options) (_ *Stack, err error) {
-	s := &Stack{}
+	s := &Stack{ballast: make([]byte, 32<<20)}
 	defer func() {
 		if err != nil {
 			s.Stop()

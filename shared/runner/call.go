@@ -77,7 +77,7 @@ func (r *run) prepare(a lifecycle.Claimed, work fire.Work) (target.Call, error) 
 		call.CallbackToken = lifecycle.CallbackToken(r.Sealer, r.pool, a.Slot.SlotRef)
 	}
 	for _, sealed := range a.Tenant.Secrets(f.Started) {
-		secret, err := r.Sealer.Open(sealed, a.Tenant.SecretContext())
+		secret, err := r.secrets.open(r.Sealer, sealed, a.Tenant.SecretContext())
 		if err != nil {
 			return call, err
 		}

@@ -15,6 +15,8 @@ import (
 )
 
 const (
+	// linger is how long an outcome waits for others to share its commit.
+	linger = 2 * time.Millisecond
 	// announceAfter is how long events are held, to travel with later ones.
 	announceAfter = time.Second
 	// recordPatience is how long an outcome is offered to a store that is down.
@@ -69,7 +71,7 @@ func (r *run) record(request context.Context) (failures error) {
 
 // end commits an ending and any that are waiting behind it.
 func (r *run) end(ctx context.Context, first lifecycle.Ending) (*store.Mark, error) {
-	endings := []lifecycle.Ending{first}
+	endings := r.gather(first)
 	defer func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -84,6 +86,27 @@ func (r *run) end(ctx context.Context, first lifecycle.Ending) (*store.Mark, err
 		_, err := c.End(endings)
 		return err
 	})
+}
+
+// gather waits a moment for the other open calls, which often end together.
+func (r *run) gather(first lifecycle.Ending) []lifecycle.Ending {
+	r.mu.Lock()
+	open := len(r.open)
+	r.mu.Unlock()
+	endings := append(make([]lifecycle.Ending, 0, open), first)
+	patience := time.After(linger)
+	for len(endings) < open {
+		select {
+		case e, ok := <-r.endings:
+			if !ok {
+				return endings
+			}
+			endings = append(endings, e)
+		case <-patience:
+			return endings
+		}
+	}
+	return endings
 }
 
 // renew extends the claims of open attempts. A call whose slot has been swept

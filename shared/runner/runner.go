@@ -26,7 +26,7 @@ type Caller interface {
 	Do(ctx context.Context, call target.Call) target.Result
 }
 
-// Runner holds what making attempts needs. It has no state of its own.
+// Runner holds what making attempts needs.
 type Runner struct {
 	Books    lifecycle.Books
 	Sealer   *seal.Sealer
@@ -36,6 +36,8 @@ type Runner struct {
 	APIURL string
 	// Lease is the length of a claim, which a long call renews.
 	Lease time.Duration
+
+	secrets secretCache
 }
 
 // run is one delivery of a task.
@@ -95,16 +97,16 @@ func (r *run) startAll(ctx context.Context, attempts []task.Attempt, calls *sync
 		}); err != nil {
 			return fmt.Errorf("claim: %w", err)
 		}
+		r.mu.Lock()
 		for _, attempt := range claimed {
 			call, abandon := context.WithCancel(ctx)
-			r.mu.Lock()
 			r.open[attempt.Slot.SlotRef] = abandon
-			r.mu.Unlock()
 			calls.Go(func() {
 				defer abandon()
 				r.endings <- r.call(call, attempt)
 			})
 		}
+		r.mu.Unlock()
 	}
 	return nil
 }
