@@ -75,6 +75,10 @@ type written[T any] struct {
 	Body   T
 }
 
+func saved[T any](body T, effect wire.Effect, err error) (*written[T], error) {
+	return &written[T]{statusOf(effect), body}, err
+}
+
 func statusOf(effect wire.Effect) int {
 	if effect == wire.Created {
 		return http.StatusCreated

@@ -21,6 +21,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Service carries out the operations.
@@ -34,6 +35,10 @@ type Service struct {
 
 // Author says who asks for a change, and why.
 type Author = lifecycle.Author
+
+// Patch makes a resource's new definition from its present one. It may run more
+// than once.
+type Patch[T any] func(T) (T, error)
 
 // edit is one transaction on behalf of an author.
 type edit struct {
@@ -81,6 +86,21 @@ func (e *edit) audit(action, subject string, before, after any) {
 		Scope: e.scope, At: e.Now, ID: newID(e.Now), Actor: e.by.Actor, Action: action, Subject: subject, Why: e.by.Why,
 		Before: encode(before), After: encode(after), Expires: e.Expiry(),
 	})
+}
+
+// auditSave records that a row which holds no secret in its description was
+// created, when before is nil, or updated, unless its description is the same.
+func auditSave[R, T any](e *edit, thing, name string, before, after *R, describe func(*R) T) wire.Effect {
+	if before == nil {
+		e.audit(thing+".create", name, nil, describe(after))
+		return wire.Created
+	}
+	was, is := describe(before), describe(after)
+	if encode(was) == encode(is) {
+		return wire.Unchanged
+	}
+	e.audit(thing+".update", name, was, is)
+	return wire.Updated
 }
 
 // encode is for package wire's types, whose checked values always have a JSON form.

@@ -75,6 +75,13 @@ type JobSpec struct {
 	JobSettings
 }
 
+// Job is a job that was accepted, and how its fire is doing.
+type Job struct {
+	JobSpec
+	Batch string `json:"batch"`
+	Fire  Fire   `json:"fire"`
+}
+
 // JobsRequest submits jobs, all or none.
 type JobsRequest struct {
 	Jobs     []JobSpec   `json:"jobs" minItems:"1" maxItems:"1000" nullable:"false"`

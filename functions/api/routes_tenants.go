@@ -1,0 +1,138 @@
+package api
+
+import (
+	"context"
+	"maps"
+	"net/http"
+	"slices"
+
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+func (s *server) tenantRoutes() {
+	const tag = "Tenants"
+
+	route(s, op{
+		ID: "list-tenants", Method: http.MethodGet, Path: "/v1/tenants", Role: anyCaller,
+		Tag: tag, Summary: "List the tenants in which the caller has a role",
+	}, func(ctx context.Context, in *struct {
+		Paging
+		Pool string `query:"pool" doc:"Only the tenants of this pool."`
+	}) (*reply[wire.List[wire.Tenant]], error) {
+		if p := caller(ctx); !p.Administrator {
+			return answer(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.page()))
+		}
+		return answer(s.Service.Tenants(ctx, in.Pool, in.page()))
+	})
+
+	route(s, op{
+		ID: "get-tenant", Method: http.MethodGet, Path: tenantPath, Role: wire.Viewer,
+		Tag: tag, Summary: "Get a tenant",
+	}, func(ctx context.Context, in *InTenant) (*reply[wire.Tenant], error) {
+		return answer(s.Service.Tenant(ctx, in.Tenant))
+	})
+
+	route(s, op{
+		ID: "put-tenant", Method: http.MethodPut, Path: tenantPath, Role: wire.Administrator,
+		Tag: tag, Summary: "Create (201) or replace a tenant",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		QueryReason
+		Body *wire.Tenant
+	}) (*written[wire.Tenant], error) {
+		return saved(s.Service.PutTenant(ctx, author(ctx, in.Reason), in.Tenant, orZero(in.Body)))
+	})
+
+	route(s, op{
+		ID: "patch-tenant", Method: http.MethodPatch, Path: tenantPath, Role: wire.Administrator,
+		Tag: tag, Summary: "Change some of a tenant's fields",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		QueryReason
+		MergePatch
+	}) (*reply[wire.Tenant], error) {
+		return answer(s.Service.PatchTenant(ctx, author(ctx, in.Reason), in.Tenant, patcher[wire.Tenant](s, in.MergePatch)))
+	})
+
+	route(s, op{
+		ID: "delete-tenant", Method: http.MethodDelete, Path: tenantPath, Role: wire.Administrator,
+		Tag: tag, Summary: "Begin to erase a tenant and all its data", Status: http.StatusAccepted,
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		QueryReason
+	}) (*reply[wire.Tenant], error) {
+		return answer(s.Service.DeleteTenant(ctx, author(ctx, in.Reason), in.Tenant))
+	})
+
+	route(s, op{
+		ID: "suspend-tenant", Method: http.MethodPost, Path: tenantPath + "/suspend", Role: wire.Administrator,
+		Tag: tag, Summary: "Stop anything of a tenant from starting",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		BodyReason
+	}) (*reply[wire.Tenant], error) {
+		return answer(s.Service.SuspendTenant(ctx, author(ctx, in.reason()), in.Tenant))
+	})
+
+	route(s, op{
+		ID: "resume-tenant", Method: http.MethodPost, Path: tenantPath + "/resume", Role: wire.Administrator,
+		Tag: tag, Summary: "End a tenant's suspension",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Body wire.Resumption
+	}) (*reply[wire.Tenant], error) {
+		return answer(s.Service.ResumeTenant(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body.Backlog))
+	})
+}
+
+func (s *server) keyRoutes() {
+	const tag = "Keys and secrets"
+
+	route(s, op{
+		ID: "create-key", Method: http.MethodPost, Path: tenantPath + "/keys", Role: wire.Operator,
+		Tag: tag, Summary: "Make an API key", Status: http.StatusCreated,
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		QueryReason
+		Body wire.KeyRequest
+	}) (*reply[wire.Key], error) {
+		return answer(s.Service.CreateKey(ctx, author(ctx, in.Reason), in.Tenant, in.Body))
+	})
+
+	route(s, op{
+		ID: "list-keys", Method: http.MethodGet, Path: tenantPath + "/keys", Role: wire.Operator,
+		Tag: tag, Summary: "List a tenant's keys",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Paging
+	}) (*reply[wire.List[wire.Key]], error) {
+		return answer(s.Service.Keys(ctx, in.Tenant, in.page()))
+	})
+
+	route(s, op{
+		ID: "get-key", Method: http.MethodGet, Path: tenantPath + "/keys/{id}", Role: wire.Operator,
+		Tag: tag, Summary: "Get a key's name, role and expiry",
+	}, func(ctx context.Context, in *ByID) (*reply[wire.Key], error) {
+		return answer(s.Service.Key(ctx, in.Tenant, in.ID))
+	})
+
+	route(s, op{
+		ID: "revoke-key", Method: http.MethodDelete, Path: tenantPath + "/keys/{id}", Role: wire.Operator,
+		Tag: tag, Summary: "Revoke a key",
+	}, func(ctx context.Context, in *struct {
+		ByID
+		QueryReason
+	}) (*empty, error) {
+		return nil, s.Service.RevokeKey(ctx, author(ctx, in.Reason), in.Tenant, in.ID)
+	})
+
+	route(s, op{
+		ID: "rotate-signing-secret", Method: http.MethodPost, Path: tenantPath + "/signing-secrets", Role: wire.Operator,
+		Tag: tag, Summary: "Rotate the secret that signs the tenant's calls", Status: http.StatusCreated,
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		BodyReason
+	}) (*reply[wire.SigningSecret], error) {
+		return answer(s.Service.RotateSigningSecret(ctx, author(ctx, in.reason()), in.Tenant))
+	})
+}

@@ -1,0 +1,137 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+func (s *server) triggerRoutes() {
+	const tag = "Triggers"
+
+	route(s, op{
+		ID: "list-triggers", Method: http.MethodGet, Path: tenantPath + "/triggers", Role: wire.Viewer,
+		Tag: tag, Summary: "List a tenant's triggers",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Paging
+	}) (*reply[wire.List[wire.Trigger]], error) {
+		return answer(s.Service.Triggers(ctx, in.Tenant, caller(ctx).Role(in.Tenant), in.page()))
+	})
+
+	route(s, op{
+		ID: "get-trigger", Method: http.MethodGet, Path: triggerPath, Role: wire.Viewer,
+		Tag: tag, Summary: "Get a trigger",
+	}, func(ctx context.Context, in *InTrigger) (*triggerReply, error) {
+		return tagged(s.Service.Trigger(ctx, in.ref(), caller(ctx).Role(in.Tenant)))
+	})
+
+	route(s, op{
+		ID: "put-trigger", Method: http.MethodPut, Path: triggerPath, Role: wire.Editor,
+		Tag: tag, Summary: "Create (201) or replace a trigger", MaxBody: maxTriggerBody,
+	}, func(ctx context.Context, in *struct {
+		IfTrigger
+		QueryReason
+		IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"Only create."`
+		Body        wire.Trigger
+	}) (*triggerReply, error) {
+		ref := in.ref()
+		ref.Expect.Absent = in.IfNoneMatch != ""
+		trigger, effect, err := s.Service.PutTrigger(ctx, author(ctx, in.Reason), ref, in.Body.TriggerSpec)
+		out, err := tagged(trigger, err)
+		out.Status = statusOf(effect)
+		return out, err
+	})
+
+	route(s, op{
+		ID: "patch-trigger", Method: http.MethodPatch, Path: triggerPath, Role: wire.Editor,
+		Tag: tag, Summary: "Change some of a trigger's fields", MaxBody: maxTriggerBody,
+	}, func(ctx context.Context, in *struct {
+		IfTrigger
+		QueryReason
+		MergePatch
+	}) (*triggerReply, error) {
+		return tagged(s.Service.PatchTrigger(ctx, author(ctx, in.Reason), in.ref(), patcher[wire.Trigger](s, in.MergePatch)))
+	})
+
+	route(s, op{
+		ID: "delete-trigger", Method: http.MethodDelete, Path: triggerPath, Role: wire.Editor,
+		Tag: tag, Summary: "Delete a trigger and cancel its waiting fires",
+	}, func(ctx context.Context, in *struct {
+		IfTrigger
+		QueryReason
+	}) (*empty, error) {
+		return nil, s.Service.DeleteTrigger(ctx, author(ctx, in.Reason), in.ref())
+	})
+
+	route(s, op{
+		ID: "pause-trigger", Method: http.MethodPost, Path: triggerPath + "/pause", Role: wire.Editor,
+		Tag: tag, Summary: "Pause a trigger and hold its waiting fires",
+	}, func(ctx context.Context, in *struct {
+		IfTrigger
+		BodyReason
+	}) (*triggerReply, error) {
+		return tagged(s.Service.SetPaused(ctx, author(ctx, in.reason()), in.ref(), true))
+	})
+
+	route(s, op{
+		ID: "resume-trigger", Method: http.MethodPost, Path: triggerPath + "/resume", Role: wire.Editor,
+		Tag: tag, Summary: "Resume a trigger from now on",
+	}, func(ctx context.Context, in *struct {
+		IfTrigger
+		BodyReason
+	}) (*triggerReply, error) {
+		return tagged(s.Service.SetPaused(ctx, author(ctx, in.reason()), in.ref(), false))
+	})
+
+	route(s, op{
+		ID: "apply-triggers", Method: http.MethodPost, Path: tenantPath + "/apply", Role: wire.Editor,
+		Tag: tag, Summary: "Put and delete many triggers in one commit", MaxBody: maxBulkBody,
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		Body wire.ApplyRequest
+	}) (*reply[wire.Applied], error) {
+		return answer(s.Service.Apply(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body))
+	})
+}
+
+func (in InTrigger) ref() control.TriggerRef {
+	return control.TriggerRef{Tenant: in.Tenant, Name: in.Name}
+}
+
+// IfTrigger is a write to a trigger that may depend on its version.
+type IfTrigger struct {
+	InTrigger
+	IfMatch string `header:"If-Match" doc:"Refuse with 412 unless the trigger has one of these ETags."`
+}
+
+func (in IfTrigger) ref() control.TriggerRef {
+	ref := in.InTrigger.ref()
+	ref.Expect.Present = in.IfMatch != ""
+	if in.IfMatch == "" || in.IfMatch == "*" {
+		return ref
+	}
+	ref.Expect.Versions = []int64{}
+	for tag := range strings.SplitSeq(in.IfMatch, ",") {
+		// A proxy that compresses replies marks their tags as weak.
+		tag = strings.Trim(strings.TrimPrefix(strings.TrimSpace(tag), "W/"), `"`)
+		if version, err := strconv.ParseInt(tag, 10, 64); err == nil {
+			ref.Expect.Versions = append(ref.Expect.Versions, version)
+		}
+	}
+	return ref
+}
+
+type triggerReply struct {
+	Status int
+	ETag   string `header:"ETag"`
+	Body   wire.Trigger
+}
+
+func tagged(t wire.Trigger, err error) (*triggerReply, error) {
+	return &triggerReply{Status: http.StatusOK, ETag: `"` + strconv.FormatInt(t.Version, 10) + `"`, Body: t}, err
+}

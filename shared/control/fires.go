@@ -1,0 +1,114 @@
+package control
+
+import (
+	"context"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+	"github.com/fairlane-scheduler/fairlane/shared/report"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Run makes a manual fire of a trigger, paused or not. idempotencyKey may be empty.
+func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotencyKey string) (wire.Fire, error) {
+	_, counter, err := s.standing(ctx, ref.Tenant)
+	if err != nil {
+		return wire.Fire{}, err
+	}
+	var f *store.Fire
+	err = s.editTrigger(ctx, by, ref, func(e *edit, t *store.Trigger) error {
+		key, repeated, err := e.once(idempotencyKey, "run "+t.Name, func() (_ string, err error) {
+			if err := e.checkRoom(counter, 1); err != nil {
+				return "", err
+			}
+			if f, err = e.RunNow(t); err != nil {
+				return "", err
+			}
+			e.audit("trigger.run", t.Name, nil, fireState{f.Key(), f.State})
+			return f.Key(), nil
+		})
+		if repeated {
+			f, err = findFire(e.W, t.Tenant, key)
+		}
+		return err
+	})
+	if err != nil {
+		return wire.Fire{}, err
+	}
+	return report.DescribeFire(f, s.Books.Now()), nil
+}
+
+// CancelFire ends a waiting fire, and asks a running one to stop.
+func (s *Service) CancelFire(ctx context.Context, by Author, tenant, key string) (wire.Fire, error) {
+	var f *store.Fire
+	err := s.editTenant(ctx, by, tenant, func(e *edit) error {
+		before, err := findFire(e.W, tenant, key)
+		switch {
+		case err != nil:
+			return err
+		case before.State == fire.Cancelled, before.State == fire.Running && before.CancelAsked:
+			f = before
+			return nil
+		case before.State.Finished():
+			return refuse.As(refuse.Conflicting, "the fire has already ended as %s", before.State)
+		}
+		if f, err = e.Cancel(before.ID); err != nil {
+			return err
+		}
+		e.audit("fire.cancel", f.Key(), fireState{f.Key(), before.State}, fireState{f.Key(), f.State})
+		return nil
+	})
+	if err != nil {
+		return wire.Fire{}, err
+	}
+	return report.DescribeFire(f, s.Books.Now()), nil
+}
+
+// fireState is a fire in an audit entry.
+type fireState struct {
+	Key   string     `json:"key"`
+	State fire.State `json:"state"`
+}
+
+func findFire(r table.Reader, tenant, key string) (*store.Fire, error) {
+	id, err := fire.ParseKey(key)
+	if err != nil {
+		return nil, err
+	}
+	if id.Tenant == tenant && table.CheckTime(id.Instant) == nil {
+		if f, err := store.Fires.Get(r, store.FireKey(id)...); f != nil || err != nil {
+			return f, err
+		}
+	}
+	return nil, refuse.NotFound("fire", key)
+}
+
+// standing reads a tenant and its counter in a snapshot. In a transaction, the
+// read would contend with every round of the dispatcher.
+func (s *Service) standing(ctx context.Context, tenant string) (t *store.Tenant, counter *store.Counter, err error) {
+	err = s.Books.DB.View(ctx, func(r table.Reader) error {
+		if t, err = liveTenant(r, tenant); err != nil {
+			return err
+		}
+		counter, err = counterOf(r, t)
+		return err
+	})
+	return t, counter, err
+}
+
+// checkRoom refuses more on-time work than may wait. An older counter errs on
+// the safe side, since what it has not received counts as waiting.
+func (e *edit) checkRoom(counter *store.Counter, more int) error {
+	usage, err := e.Usage(e.tenant.Name)
+	if err != nil {
+		return err
+	}
+	waiting := counter.Waiting(fair.OnTime) + usage.Submitted - counter.Received + int64(more)
+	if limit := int64(e.tenant.MaxWaiting); waiting > limit {
+		return refuse.OverQuota(refuse.Busy, "fires waiting in the on-time lane", "waiting", waiting, limit)
+	}
+	return nil
+}

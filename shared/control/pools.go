@@ -1,0 +1,131 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// A pool's name becomes part of the names of its queues.
+var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,49}$`)
+
+// Pool returns a pool.
+func (s *Service) Pool(ctx context.Context, name string) (wire.Pool, error) {
+	return view(ctx, s, func(r table.Reader) (wire.Pool, error) {
+		p, err := find(r, store.Pools, "pool", name)
+		if err != nil {
+			return wire.Pool{}, err
+		}
+		return describePool(p), nil
+	})
+}
+
+// Pools lists the pools by name.
+func (s *Service) Pools(ctx context.Context, page Page) (wire.List[wire.Pool], error) {
+	return view(ctx, s, func(r table.Reader) (wire.List[wire.Pool], error) {
+		rows, next, err := listing[store.Pool]{table: store.Pools, name: func(p *store.Pool) string { return p.Name }}.read(r, page)
+		return listOf(rows, next, describePool), err
+	})
+}
+
+// PutPool creates or replaces a pool.
+func (s *Service) PutPool(ctx context.Context, by Author, name string, pool wire.Pool) (saved wire.Pool, effect wire.Effect, err error) {
+	if err := s.checkPool(name); err != nil {
+		return saved, "", err
+	}
+	err = s.editPool(ctx, by, name, func(e *edit) error {
+		before, err := store.Pools.Get(e.W, name)
+		if err != nil {
+			return err
+		}
+		saved, effect, err = e.savePool(name, before, pool)
+		return err
+	})
+	return saved, effect, err
+}
+
+// PatchPool replaces a pool by what patch makes of it.
+func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch Patch[wire.Pool]) (saved wire.Pool, err error) {
+	err = s.editPool(ctx, by, name, func(e *edit) error {
+		before, err := find(e.W, store.Pools, "pool", name)
+		if err != nil {
+			return err
+		}
+		pool, err := patch(describePool(before))
+		if err != nil {
+			return err
+		}
+		saved, _, err = e.savePool(name, before, pool)
+		return err
+	})
+	return saved, err
+}
+
+// DeletePool removes a pool that has no tenants.
+func (s *Service) DeletePool(ctx context.Context, by Author, name string) error {
+	if name == store.DefaultPool {
+		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
+	}
+	return s.editPool(ctx, by, name, func(e *edit) error {
+		p, err := find(e.W, store.Pools, "pool", name)
+		if err != nil {
+			return err
+		}
+		tenants, err := store.Tenants.Scan(e.W, table.Range{})
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == name || t.Home == name }); i >= 0 {
+			return refuse.As(refuse.Conflicting, "the pool still has tenants, such as %q", tenants[i].Name)
+		}
+		store.Pools.Delete(e.W, name)
+		lifecycle.Post(e.W, name, store.News{PoolChanged: true})
+		e.audit("pool.delete", name, describePool(p), nil)
+		return nil
+	})
+}
+
+func (s *Service) editPool(ctx context.Context, by Author, name string, apply func(*edit) error) error {
+	_, err := s.Books.Update(ctx, name, func(c *lifecycle.Change) error {
+		return apply(&edit{Change: c, by: by, scope: store.PoolScope(name)})
+	})
+	return err
+}
+
+func (s *Service) checkPool(name string) error {
+	switch {
+	case !poolName.MatchString(name):
+		return invalid.Field("pool", "must be 1 to 50 lower-case letters, digits or hyphens, and not start with a hyphen")
+	case s.DeployedPools != nil && !slices.Contains(s.DeployedPools, name):
+		return invalid.Field("pool", "%q has no queues or ticks, so its work would never run: add it to the deployment's pools, which are now %s",
+			name, strings.Join(s.DeployedPools, ", "))
+	}
+	return nil
+}
+
+func (e *edit) savePool(name string, before *store.Pool, pool wire.Pool) (wire.Pool, wire.Effect, error) {
+	defaults := store.NewPool(name)
+	p := *cmp.Or(before, defaults)
+	p.Slots, p.Headroom = cmp.Or(pool.Slots, defaults.Slots), *cmp.Or(pool.Headroom, &defaults.Headroom)
+	if pool.Suspended && !p.Suspended {
+		return wire.Pool{}, "", errSuspendedField
+	}
+	effect := auditSave(e, "pool", name, before, &p, describePool)
+	if effect != wire.Unchanged {
+		e.SavePool(&p)
+	}
+	return describePool(&p), effect, nil
+}
+
+func describePool(p *store.Pool) wire.Pool {
+	return wire.Pool{Name: p.Name, PoolSpec: wire.PoolSpec{Slots: p.Slots, Headroom: new(p.Headroom)}, Suspended: p.Suspended}
+}

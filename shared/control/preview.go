@@ -1,0 +1,99 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+const (
+	defaultPreview = 10
+
+	smearNote   = `Due is the instant plus a stable smear that spreads load. Set "jitter": "0s" to fire on the instant.`
+	exampleNote = ` The smear follows from the names of the tenant and trigger: give both to see the exact due times.`
+)
+
+// Preview lists a schedule's instants. It reads the named trigger, if there is
+// one, so the caller must be allowed to see the tenant.
+func (s *Service) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Preview, error) {
+	now := s.Books.Now()
+	after := cmp.Or(req.After, now)
+	t := &store.Trigger{Tenant: req.Tenant, Name: req.Trigger, Schedule: req.Spec, Created: after}
+	if err := cmp.Or(checkTime("after", after), s.borrowStored(ctx, t)); err != nil {
+		return wire.Preview{}, err
+	}
+	instants, err := t.Instants()
+	if err != nil {
+		return wire.Preview{}, err
+	}
+	preview := wire.Preview{Instants: []time.Time{}, Due: []time.Time{}}
+	for range cmp.Or(req.Count, defaultPreview) {
+		next, ok := instants.Next(after)
+		if !ok {
+			break
+		}
+		preview.Instants, preview.Due, after = append(preview.Instants, next), append(preview.Due, instants.Due(next)), next
+	}
+	if preview.Note = noteFor(t.Schedule); preview.Note != "" && t.Name == "" {
+		preview.Note += exampleNote
+	}
+	return preview, nil
+}
+
+// borrowStored gives t the anchor of the stored trigger of its name, and its
+// schedule too if t has none.
+func (s *Service) borrowStored(ctx context.Context, t *store.Trigger) error {
+	if t.Tenant == "" && t.Name == "" {
+		return nil
+	}
+	if err := cmp.Or(fire.CheckName("tenant", t.Tenant), fire.CheckName("trigger", t.Name)); err != nil {
+		return err
+	}
+	stored, err := view(ctx, s, func(r table.Reader) (*store.Trigger, error) { return store.Triggers.Get(r, t.Tenant, t.Name) })
+	if stored != nil {
+		t.Created, t.Schedule = stored.Created, cmp.Or(t.Schedule, stored.Schedule)
+	}
+	return err
+}
+
+// upcoming is the trigger's first instant that is not due yet, even if the
+// instant itself has passed.
+func upcoming(t *store.Trigger, now time.Time) *wire.Upcoming {
+	instants, err := t.Instants()
+	if err != nil || t.Paused {
+		return nil
+	}
+	after := time.Unix(0, t.Generation) // when the open stint began
+	if last, ok := instants.LastDue(now); ok && last.After(after) {
+		after = last
+	}
+	next, ok := instants.Next(after)
+	if !ok {
+		return nil
+	}
+	due := instants.Due(next)
+	return &wire.Upcoming{Instant: next, Due: due, Smear: span.Duration(due.Sub(next)), Note: noteFor(t.Schedule)}
+}
+
+func noteFor(spec schedule.Spec) string {
+	if spec.Jitter != nil && *spec.Jitter == 0 {
+		return ""
+	}
+	return smearNote
+}
+
+// checkTime refuses a time that could not be stored.
+func checkTime(field string, t time.Time) error {
+	if table.CheckTime(t) != nil {
+		return invalid.Field(field, "must lie in the years 1 to 9999")
+	}
+	return nil
+}
