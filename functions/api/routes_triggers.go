@@ -19,8 +19,9 @@ func (s *server) triggerRoutes() {
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Paging
+		Prefix string `query:"prefix" maxLength:"200" doc:"Only names that begin with this."`
 	}) (*reply[wire.List[wire.Trigger]], error) {
-		return answer(s.Service.Triggers(ctx, in.Tenant, caller(ctx).Role(in.Tenant), in.page()))
+		return answer(s.Service.Triggers(ctx, in.Tenant, in.Prefix, caller(ctx).Role(in.Tenant), in.page()))
 	})
 
 	route(s, op{

@@ -30,9 +30,10 @@ type listing[R any] struct {
 	table  *table.Table[R]
 	prefix table.Key
 	name   func(*R) string
-	// keep and size are optional.
-	keep func(*R) bool
-	size func(*R) int
+	// startsWith, keep and size are optional.
+	startsWith string
+	keep       func(*R) bool
+	size       func(*R) int
 }
 
 // read returns the rows of a page, and the cursor of the next if there is one.
@@ -43,8 +44,11 @@ func (l listing[R]) read(r table.Reader, page Page) (kept []*R, next string, err
 	}
 	for spent := 0; ; {
 		span := table.Range{Prefix: l.prefix, Limit: min(page.Limit, scanStep) + 1}
+		if l.startsWith != "" {
+			span.From, span.Before = table.Key{l.startsWith}, table.Key{l.startsWith + "\x7f"} // names are ASCII
+		}
 		if last != "" {
-			span.After = table.Key{last}
+			span.From, span.After = nil, table.Key{last}
 		}
 		rows, err := store.Readable(l.table.Scan(r, span))
 		if err != nil {

@@ -50,10 +50,10 @@ func (s *Service) Trigger(ctx context.Context, ref TriggerRef, reader wire.Role)
 }
 
 // Triggers lists a tenant's triggers by name, as a role may see them.
-func (s *Service) Triggers(ctx context.Context, tenant string, reader wire.Role, page Page) (wire.List[wire.Trigger], error) {
+func (s *Service) Triggers(ctx context.Context, tenant, startsWith string, reader wire.Role, page Page) (wire.List[wire.Trigger], error) {
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Trigger], error) {
 		rows, next, err := listing[store.Trigger]{
-			table: store.Triggers, prefix: table.Key{tenant},
+			table: store.Triggers, prefix: table.Key{tenant}, startsWith: startsWith,
 			name: func(t *store.Trigger) string { return t.Name }, size: sealedSize,
 		}.read(r, page)
 		now := s.Books.Now()

@@ -1,0 +1,144 @@
+// Package receiver is for targets: it verifies Fairlane's calls, reads the fire
+// that each is for, and reports on work that outlives its request.
+package receiver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+const maxBody = 1 << 20
+
+// Call is one attempt of a fire.
+type Call struct {
+	// Key is the same on every attempt of the fire, so it is what to deduplicate by.
+	Key     string
+	Tenant  string
+	Trigger string // empty for a job
+	Job     string // empty for a trigger's fire
+	Instant time.Time
+	Attempt int
+	Class   fire.Class
+	Body    []byte
+	// Callback is set when the work may complete later.
+	Callback *Callback
+}
+
+// Verify reads a request, and refuses it unless one of the tenant's signing
+// secrets signed it within the last five minutes. The tenant, trigger and
+// instant come from the fire key, which the signature covers.
+func Verify(r *http.Request, secrets ...string) (*Call, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(nil, r.Body, maxBody))
+	if err != nil {
+		return nil, fmt.Errorf("read the call: %w", err)
+	}
+	err = errors.New("no signing secret was given")
+	for _, secret := range secrets {
+		var hook *webhooks.Webhook
+		if strings.TrimPrefix(secret, "whsec_") == "" {
+			continue // anyone could sign with an empty secret
+		}
+		if hook, err = webhooks.NewWebhook(secret); err == nil {
+			if err = hook.Verify(body, r.Header); err == nil {
+				return read(r.Header, body)
+			}
+		}
+	}
+	return nil, fmt.Errorf("verify the call: %w", err)
+}
+
+func read(h http.Header, body []byte) (*Call, error) {
+	key := h.Get("Webhook-Id")
+	id, err := fire.ParseKey(key)
+	if err != nil {
+		return nil, err
+	}
+	attempt, err := strconv.Atoi(h.Get("Fairlane-Attempt"))
+	if err != nil {
+		return nil, fmt.Errorf("read Fairlane-Attempt: %w", err)
+	}
+	call := &Call{
+		Key: key, Tenant: id.Tenant, Trigger: id.Trigger, Job: id.Job(), Instant: id.Instant,
+		Attempt: attempt, Class: fire.Class(h.Get("Fairlane-Class")), Body: body,
+	}
+	if token := h.Get("Fairlane-Callback-Token"); token != "" {
+		call.Callback = &Callback{URL: h.Get("Fairlane-Callback-Url"), Token: token}
+	}
+	return call, nil
+}
+
+// Callback reports on one attempt. It can be handed to another process, as JSON.
+type Callback struct {
+	URL   string `json:"url"`
+	Token string `json:"token"`
+}
+
+// ErrStopped is the cause with which Run cancels work that Fairlane has told to stop.
+var ErrStopped = errors.New("the attempt was cancelled or has ended")
+
+func (c Callback) client() *client.Client {
+	return client.New(strings.TrimSuffix(c.URL, "/v1/callbacks"), c.Token)
+}
+
+// Heartbeat keeps the attempt alive, and learns whether to stop.
+func (c Callback) Heartbeat(ctx context.Context) (wire.Pulse, error) {
+	return c.client().Heartbeat(ctx)
+}
+
+// Complete reports success if failure is nil, and otherwise a failure that may
+// be retried. A repeat is harmless.
+func (c Callback) Complete(ctx context.Context, failure error) error {
+	result := wire.WorkerResult{Status: fire.Succeeded}
+	if failure != nil {
+		result = wire.WorkerResult{Status: fire.Failed, Message: fmt.Sprintf("%.250s", failure)}
+	}
+	_, err := c.client().Complete(ctx, result)
+	return err
+}
+
+// Run does work while it sends a heartbeat at each interval, which should be a
+// third of the heartbeat timeout or less, and then reports the outcome. work's
+// context is cancelled with ErrStopped when Fairlane says to stop. The error is
+// the report's, not work's.
+func (c Callback) Run(ctx context.Context, interval time.Duration, work func(context.Context) error) error {
+	working, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() {
+		for beat := time.Tick(interval); ; {
+			select {
+			case <-working.Done():
+				return
+			case <-beat:
+			}
+			// One that fails is made up for by the next.
+			attempt, cancel := context.WithTimeout(working, max(interval, time.Second))
+			if pulse, err := c.Heartbeat(attempt); err == nil && pulse.Stop {
+				stop(ErrStopped)
+			}
+			cancel()
+		}
+	}()
+	failure := work(working)
+	const tries = 5
+	for try := 1; ; try++ {
+		reporting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		err := c.Complete(reporting, failure)
+		cancel()
+		if err == nil || client.StatusOf(err)/100 == 4 || try == tries || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(interval)
+	}
+}
