@@ -16,6 +16,7 @@ import (
 
 const (
 	defaultPreview = 10
+	maxPreview = 1000
 
 	smearNote   = `Due is the instant plus a stable smear that spreads load. Set "jitter": "0s" to fire on the instant.`
 	exampleNote = ` The smear follows from the names of the tenant and trigger: give both to see the exact due times.`
@@ -30,6 +31,16 @@ func (s *Service) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Pr
 	if err := cmp.Or(checkTime("after", after), s.borrowStored(ctx, t)); err != nil {
 		return wire.Preview{}, err
 	}
+	req.Spec, req.After = t.Schedule, after
+	return PreviewOf(req, t.Created)
+}
+
+// PreviewOf lists the instants after req.After of a trigger that was created at the given time.
+func PreviewOf(req wire.PreviewRequest, created time.Time) (wire.Preview, error) {
+	if req.Count < 0 || req.Count > maxPreview {
+		return wire.Preview{}, invalid.Field("count", "must be between 1 and %d", maxPreview)
+	}
+	t, after := &store.Trigger{Tenant: req.Tenant, Name: req.Trigger, Schedule: req.Spec, Created: created}, req.After
 	instants, err := t.Instants()
 	if err != nil {
 		return wire.Preview{}, err
