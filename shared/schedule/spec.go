@@ -79,3 +79,17 @@ func (s Spec) jitter() time.Duration {
 	}
 	return s.Jitter.Std()
 }
+
+// Summary is the schedule in a few words, such as "30 2 * * * (Europe/London)".
+func (s Spec) Summary() string {
+	switch {
+	case s.Every != 0:
+		return "every " + s.Every.String()
+	case !s.At.IsZero():
+		return "at " + s.At.Format(time.RFC3339)
+	case s.TimeZone != "":
+		return s.Cron + " (" + s.TimeZone + ")"
+	default:
+		return s.Cron
+	}
+}

@@ -44,3 +44,19 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	*d, err = Parse(string(text))
 	return err
 }
+
+// Rounded keeps the two or three digits that a person wants to read.
+func (d Duration) Rounded() Duration {
+	unit := 100 * time.Microsecond
+	switch size := d.Std().Abs(); {
+	case size >= time.Hour:
+		unit = time.Minute
+	case size >= 10*time.Second:
+		unit = time.Second
+	case size >= time.Second:
+		unit = 100 * time.Millisecond
+	case size >= 10*time.Millisecond:
+		unit = time.Millisecond
+	}
+	return Duration(d.Std().Round(unit))
+}

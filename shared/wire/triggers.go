@@ -109,3 +109,15 @@ type FieldChange struct {
 	Before json.RawMessage `json:"before,omitempty"`
 	After  json.RawMessage `json:"after,omitempty"`
 }
+
+// State is "paused", "running" or, with no instant left, "ended".
+func (t Trigger) State() string {
+	switch {
+	case t.Paused != nil && *t.Paused:
+		return "paused"
+	case t.Active || t.Next != nil:
+		return "running"
+	default:
+		return "ended"
+	}
+}
