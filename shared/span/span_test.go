@@ -2,6 +2,7 @@ package span_test
 
 import (
 	"testing"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
@@ -18,6 +19,23 @@ func TestParseAndPrint(t *testing.T) {
 	for _, text := range []string{"", "90", "soon"} {
 		if _, err := span.Parse(text); err == nil {
 			t.Errorf("Parse(%q) succeeded", text)
+		}
+	}
+}
+
+func TestParseMoment(t *testing.T) {
+	now := time.Date(2027, 2, 1, 12, 0, 0, 0, time.UTC)
+	for text, want := range map[string]time.Duration{
+		"now": 0, "2h ago": -2 * time.Hour, "-1d": -24 * time.Hour, "in 10m": 10 * time.Minute, "2027-02-01": -12 * time.Hour,
+		"2027-02-01 12:30": 30 * time.Minute, "2027-02-01T14:00:01+02:00": time.Second,
+	} {
+		if got, err := span.ParseMoment(text, now); err != nil || got.Sub(now) != want {
+			t.Errorf("ParseMoment(%q) = %v, %v", text, got, err)
+		}
+	}
+	for _, text := range []string{"", "2h", "01/02/2027", " ago"} {
+		if _, err := span.ParseMoment(text, now); err == nil {
+			t.Errorf("ParseMoment(%q) succeeded", text)
 		}
 	}
 }
