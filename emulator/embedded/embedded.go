@@ -15,6 +15,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
@@ -22,7 +23,7 @@ var (
 	// ErrLocked is returned by Open for a folder that is already open.
 	ErrLocked = errors.New("the data folder is in use by another process")
 	// ErrDiskFull refuses a commit whole. Commits resume when there is room.
-	ErrDiskFull = errors.New("the disk is nearly full")
+	ErrDiskFull = refuse.As(refuse.Unavailable, "the disk is nearly full")
 	// ErrClosed is returned for a transaction that starts after Close.
 	ErrClosed = errors.New("the embedded store is closed")
 )
