@@ -1,0 +1,131 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// Patience bounds each wait. Only a failing test uses it up.
+const Patience = 2 * time.Minute
+
+// Await polls check until it returns nil, and fails the test with its last error.
+func Await(tb testing.TB, check func() error) {
+	tb.Helper()
+	deadline := time.Now().Add(Patience)
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		err := check()
+		if err == nil {
+			return
+		}
+		if time.Now().After(deadline) {
+			tb.Fatalf("after %s: %v", Patience, err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+// Build compiles main packages of the module at dir into the folder out. It uses
+// the race detector if the test does, which also lets them share compiled packages.
+func Build(dir, out string, arguments ...string) error {
+	flags := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", out + string(filepath.Separator)}
+	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
+		flags = append(flags, "-race")
+	}
+	cmd := exec.CommandContext(context.Background(), "go", append(flags, arguments...)...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
+	}
+	return nil
+}
+
+// FreeAddress returns a loopback host:port that nothing listens on.
+func FreeAddress(tb testing.TB) string {
+	tb.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(tb, err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// Process is a program that ends with its test at the latest.
+type Process struct {
+	*os.Process
+	log    string
+	exited chan struct{}
+	err    error
+}
+
+// Run starts a program. Of Fairlane's and the emulators' variables it gets only
+// those in env. A data race or a panic in it fails the test.
+func Run(tb testing.TB, env map[string]string, program string, arguments ...string) *Process {
+	tb.Helper()
+	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
+	must(tb, err)
+	defer log.Close()
+	cmd := exec.CommandContext(context.Background(), program, arguments...)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
+		return strings.HasPrefix(entry, "FAIRLANE_") || strings.Contains(entry, "_EMULATOR_HOST=")
+	})
+	for name, value := range env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	must(tb, cmd.Start())
+	p := &Process{Process: cmd.Process, log: log.Name(), exited: make(chan struct{})}
+	go func() {
+		p.err = cmd.Wait()
+		close(p.exited)
+	}()
+	tb.Cleanup(func() {
+		p.Kill()
+		output := p.Output()
+		if strings.Contains(output, "DATA RACE") || strings.Contains(output, "panic") {
+			tb.Errorf("%s raced or panicked:\n%s", cmd, output)
+		} else if tb.Failed() && output != "" {
+			tb.Logf("%s %s ended with:\n%s", cmd, env["FUNCTION_TARGET"], output[max(0, len(output)-2<<10):])
+		}
+	})
+	return p
+}
+
+// Kill is kill -9, and returns when the process has gone.
+func (p *Process) Kill() {
+	_ = p.Process.Kill() // fails only if it has ended
+	<-p.exited
+}
+
+// Wait returns the error of a process that ends by itself.
+func (p *Process) Wait() error {
+	select {
+	case <-p.exited:
+		return p.err
+	case <-time.After(Patience):
+		return fmt.Errorf("still running after %s", Patience)
+	}
+}
+
+// Output is all that the process has printed.
+func (p *Process) Output() string {
+	output, err := os.ReadFile(p.log)
+	if err != nil {
+		return err.Error()
+	}
+	return string(output)
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}
