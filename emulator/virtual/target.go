@@ -1,0 +1,116 @@
+package virtual
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// Target answers a call. It must return once ctx ends, which it does at the
+// call's timeout or when the caller gives up or crashes. Its result is then ignored.
+type Target func(ctx context.Context, call target.Call) target.Result
+
+// Answer is a Target that takes some time and then gives a status.
+func Answer(status int, takes time.Duration) Target {
+	return func(ctx context.Context, _ target.Call) target.Result {
+		sleep(ctx, takes)
+		return target.Result{Status: status}
+	}
+}
+
+// Call is a call as its target saw it, by the true clock.
+type Call struct {
+	target.Call
+	// End is zero while the call is open.
+	Start, End time.Time
+	Result     target.Result
+	// Abandoned is set if the caller gave up or crashed before the answer.
+	Abandoned bool
+}
+
+// callLog is the runner.Caller of every process.
+type callLog struct {
+	mu     sync.Mutex
+	answer Target
+	calls  []Call
+}
+
+// SetTarget changes how calls are answered from now on. Nil means 200 at once.
+func (w *World) SetTarget(answer Target) {
+	if answer == nil {
+		answer = Answer(http.StatusOK, 0)
+	}
+	w.target.mu.Lock()
+	defer w.target.mu.Unlock()
+	w.target.answer = answer
+}
+
+// Calls returns every call so far, in order of start.
+func (w *World) Calls() Calls {
+	w.target.mu.Lock()
+	defer w.target.mu.Unlock()
+	return slices.Clone(w.target.calls)
+}
+
+func (l *callLog) Do(ctx context.Context, call target.Call) (result target.Result) {
+	if err := act(ctx, CallTarget, func() error {
+		if ctx.Err() == nil {
+			result = l.serve(ctx, call)
+		}
+		return ctx.Err()
+	}); err != nil {
+		return target.Result{Failure: target.Transport, Error: err.Error()}
+	}
+	return result
+}
+
+func (l *callLog) serve(caller context.Context, call target.Call) (result target.Result) {
+	l.mu.Lock()
+	i, answer := len(l.calls), l.answer
+	l.calls = append(l.calls, Call{Call: call, Start: time.Now().UTC()})
+	l.mu.Unlock()
+	defer func() { // after a panic too
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.calls[i].End, l.calls[i].Result, l.calls[i].Abandoned = time.Now().UTC(), result, caller.Err() != nil
+	}()
+
+	ctx, cancel := context.WithTimeout(caller, call.Timeout)
+	defer cancel()
+	switch result = answer(ctx, call); {
+	case caller.Err() != nil:
+		return target.Result{Failure: target.Transport, Error: "the caller went away"}
+	case ctx.Err() != nil:
+		return target.Result{Failure: target.Timeout, Error: "no answer within " + call.Timeout.String()}
+	default:
+		return result
+	}
+}
+
+// Calls is a list of calls in order of start.
+type Calls []Call
+
+// Where keeps the calls that match.
+func (calls Calls) Where(match func(Call) bool) Calls {
+	return slices.DeleteFunc(slices.Clone(calls), func(c Call) bool { return !match(c) })
+}
+
+// Of keeps the calls of a tenant and, unless it is "", of one of its triggers.
+func (calls Calls) Of(tenant, trigger string) Calls {
+	return calls.Where(func(c Call) bool { return c.Tenant == tenant && (trigger == "" || c.Trigger == trigger) })
+}
+
+// Peak is the most calls that were open at once. A call that starts at the very
+// time when another ends does not overlap it.
+func (calls Calls) Peak() (peak int) {
+	var open Calls
+	for _, c := range calls {
+		open = append(slices.DeleteFunc(open, func(o Call) bool { return !o.End.IsZero() && !o.End.After(c.Start) }), c)
+		peak = max(peak, len(open))
+	}
+	return peak
+}
