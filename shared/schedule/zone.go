@@ -89,13 +89,13 @@ func loadZone(name string) (*zone, error) {
 	return &zone{name: name, periods: periods}, nil
 }
 
-// periodAt returns the period that contains the Unix second t.
+// periodAt returns the period that contains the Unix second t. The last has no end.
 func (z *zone) periodAt(t int64) period {
 	var cycles int64
 	if keepsChanging := z.periods[len(z.periods)-1].start > cycleStart; keepsChanging && t > cycleStart {
 		cycles = (t - cycleStart) / cycleLength * cycleLength
 	}
-	p := z.periods[sort.Search(len(z.periods), func(i int) bool { return z.periods[i].end > t-cycles })]
+	p := z.periods[sort.Search(len(z.periods)-1, func(i int) bool { return z.periods[i].end > t-cycles })]
 	p.start += cycles
 	p.end += cycles
 	return p
