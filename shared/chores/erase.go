@@ -2,8 +2,11 @@ package chores
 
 import (
 	"errors"
+	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -30,6 +33,9 @@ func (t *turn) erase() (progress, error) {
 		return blocked, nil
 	}
 	if t.chore.Stage >= len(erasers) {
+		if pending, err := t.eventsPending(); pending || err != nil {
+			return blocked, err
+		}
 		store.Tenants.DeleteRow(t.W, t.tenant)
 		return finished, nil
 	}
@@ -39,6 +45,23 @@ func (t *turn) erase() (progress, error) {
 		t.chore.Stage++
 	}
 	return busy, err
+}
+
+// eventsPending reports whether the oldest marks still hold events of the tenant.
+// Counted after its row had gone, they could be taken for a namesake's.
+func (t *turn) eventsPending() (bool, error) {
+	for shard := range store.Shards {
+		marks, err := store.Readable(store.Outbox.Scan(t.W, table.Range{Prefix: table.Key{t.chore.Pool, shard}, Limit: rowsPerStep}))
+		if err != nil {
+			return false, err
+		}
+		for _, mark := range marks {
+			if slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == t.tenant.Name }) {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }
 
 // byTenant erases from a table whose key begins with the tenant. It needs no

@@ -41,8 +41,7 @@ func (t *tenantCheck) checkHistograms() error {
 			t.result.Attempts++
 			surplus[minuteOf(a.Started)]--
 		}))
-	// An erased tenant of the same name may have left events behind.
-	first := max(minuteOf(report.Horizon(t.rules, t.now))+1, minuteOf(t.row.Created))
+	first := minuteOf(report.Horizon(t.rules, t.now)) + 1
 	for _, m := range slices.Sorted(maps.Keys(surplus)) {
 		if m >= first && surplus[m] != 0 {
 			t.broken(histograms, "the count of attempts in the minute from %s is off by %+d",
