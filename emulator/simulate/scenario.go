@@ -8,16 +8,9 @@ package simulate
 
 import (
 	_ "embed"
-	"errors"
-	"fmt"
-	"io"
-	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
-	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
@@ -87,34 +80,6 @@ type WeightChange struct {
 type Outage struct {
 	From  span.Duration `json:"from"`
 	Until span.Duration `json:"until"`
-}
-
-// Read decodes a JSON scenario and validates it. Unknown fields are refused.
-func Read(r io.Reader) (Scenario, error) {
-	text, err := io.ReadAll(io.LimitReader(r, MaxBytes+1))
-	if err != nil {
-		return Scenario{}, fmt.Errorf("read scenario: %w", err)
-	}
-	if len(text) > MaxBytes {
-		return Scenario{}, invalid.Field("scenario", "is larger than %d bytes", MaxBytes)
-	}
-	var s Scenario
-	if err := json.Unmarshal(text, &s, json.RejectUnknownMembers(true)); err != nil {
-		return Scenario{}, decodingError(err)
-	}
-	return s, s.Validate()
-}
-
-func decodingError(err error) error {
-	misfit, ok := errors.AsType[*json.SemanticError](err)
-	if !ok || misfit.JSONPointer == "" {
-		return invalid.Field("scenario", "is not a JSON object: %v", err)
-	}
-	field := strings.ReplaceAll(string(misfit.JSONPointer[1:]), "/", ".")
-	if misfit.Err == nil {
-		return invalid.Field(field, "has the wrong type")
-	}
-	return invalid.Field(field, "%v", misfit.Err)
 }
 
 func valueOr[T any](given *T, fallback T) T {

@@ -12,7 +12,6 @@ import (
 
 // The limits of a scenario. They keep a run within about a minute.
 const (
-	MaxBytes    = 1 << 20
 	MaxDuration = span.Duration(7 * 24 * time.Hour)
 	MaxSlots    = 100_000
 	MaxEntries  = 100        // of tenants
