@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/validation"
 	jsonpatch "github.com/evanphx/json-patch/v5"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -49,8 +50,9 @@ type MergePatch struct {
 // holds the result to the same schema as the body of a PUT.
 func patcher[T any](s *server, patch MergePatch) func(T) (T, error) {
 	return func(current T) (patched T, err error) {
-		if !bytes.HasPrefix(patch.Body, []byte("{")) {
-			return patched, invalid.Field("body", "must be an object")
+		// Merging would hide a null that names no field.
+		if err := s.validate(reflect.TypeFor[T](), patch.Body, misshapen); err != nil {
+			return patched, err
 		}
 		text, err := json.Marshal(current)
 		if err != nil {
@@ -59,7 +61,7 @@ func patcher[T any](s *server, patch MergePatch) func(T) (T, error) {
 		if text, err = jsonpatch.MergePatch(text, patch.Body); err != nil {
 			return patched, invalid.Field("body", "is not a merge patch: %v", err)
 		}
-		if err := s.validate(reflect.TypeFor[T](), text); err != nil {
+		if err := s.validate(reflect.TypeFor[T](), text, func(*huma.ErrorDetail) bool { return true }); err != nil {
 			return patched, err
 		}
 		if err := json.Unmarshal(text, &patched); err != nil {
@@ -69,7 +71,12 @@ func patcher[T any](s *server, patch MergePatch) func(T) (T, error) {
 	}
 }
 
-func (s *server) validate(t reflect.Type, text []byte) error {
+// misshapen picks the faults that count even in part of a resource.
+func misshapen(d *huma.ErrorDetail) bool {
+	return d.Message == validation.MsgUnexpectedProperty || d.Message == validation.MsgExpectedObject
+}
+
+func (s *server) validate(t reflect.Type, text []byte, counts func(*huma.ErrorDetail) bool) error {
 	var value any
 	if err := json.Unmarshal(text, &value); err != nil {
 		return invalid.Field("body", "%v", err)
@@ -78,12 +85,14 @@ func (s *server) validate(t reflect.Type, text []byte) error {
 	path.Push("body")
 	var result huma.ValidateResult
 	huma.Validate(registry, registry.Schema(t, true, ""), path, huma.ModeWriteToServer, value, &result)
-	if len(result.Errors) == 0 {
+	var faults []*huma.ErrorDetail
+	for _, err := range result.Errors {
+		if d, ok := errors.AsType[*huma.ErrorDetail](err); ok && counts(d) {
+			faults = append(faults, d)
+		}
+	}
+	if len(faults) == 0 {
 		return nil
 	}
-	var model huma.ErrorModel
-	for _, err := range result.Errors {
-		model.Add(err)
-	}
-	return schemaProblem(http.StatusUnprocessableEntity, model.Errors)
+	return schemaProblem(http.StatusUnprocessableEntity, faults)
 }
