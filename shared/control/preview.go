@@ -16,7 +16,7 @@ import (
 
 const (
 	defaultPreview = 10
-	maxPreview = 1000
+	maxPreview     = 1000
 
 	smearNote   = `Due is the instant plus a stable smear that spreads load. Set "jitter": "0s" to fire on the instant.`
 	exampleNote = ` The smear follows from the names of the tenant and trigger: give both to see the exact due times.`

@@ -74,10 +74,10 @@ type Explanation struct {
 	Previous time.Time     `json:"previous,omitzero" doc:"The nearest instant before a time that is not one."`
 	Next     time.Time     `json:"next,omitzero" doc:"The nearest instant after a time that is not one."`
 
-	Fire           *Fire          `json:"fire,omitempty" doc:"The instant's fire, with its attempts, or the skipped range that holds it."`
-	Others         []Fire         `json:"others,omitempty" doc:"Backfills and manual runs at the same instant."`
-	Change         *Revision `json:"change,omitempty" doc:"The change to the trigger that decided the matter."`
-	DaylightSaving *ClockChange   `json:"daylight_saving,omitempty"`
+	Fire           *Fire        `json:"fire,omitempty" doc:"The instant's fire, with its attempts, or the skipped range that holds it."`
+	Others         []Fire       `json:"others,omitempty" doc:"Backfills and manual runs at the same instant."`
+	Change         *Revision    `json:"change,omitempty" doc:"The change to the trigger that decided the matter."`
+	DaylightSaving *ClockChange `json:"daylight_saving,omitempty"`
 }
 
 // Revision says who changed a trigger, and when.

@@ -92,7 +92,7 @@ const (
 
 // Applied answers an ApplyRequest: the puts in their order, then the deletes.
 type Applied struct {
-	DryRun   bool            `json:"dry_run,omitempty"`
+	DryRun   bool             `json:"dry_run,omitempty"`
 	Triggers []AppliedTrigger `json:"triggers" nullable:"false"`
 }
 
