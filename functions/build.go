@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api"
+	"github.com/fairlane-scheduler/fairlane/functions/api/console"
 	"github.com/fairlane-scheduler/fairlane/functions/attempt"
 	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
 	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
@@ -142,5 +143,5 @@ func (b *builder) api(ctx context.Context) (http.Handler, error) {
 			return nil, err
 		}
 	}
-	return api.New(config), nil
+	return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), Sealer: sealer, URL: b.APIURL}), nil
 }

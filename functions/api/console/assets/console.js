@@ -1,0 +1,138 @@
+// Every page works without this script. It adds refreshing, previews, tips and keys.
+"use strict";
+
+const refreshEvery = 2000;
+const $ = (selector) => document.querySelector(selector);
+const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+// Before the first paint, so that the other theme never flashes.
+if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+
+function switchTheme() {
+  const root = document.documentElement;
+  const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
+}
+
+// morph makes a node like another while keeping its elements, and with them
+// their focus, scroll position and typed text.
+function morph(node, wanted) {
+  if (node.nodeType !== Node.ELEMENT_NODE) {
+    if (node.nodeValue !== wanted.nodeValue) node.nodeValue = wanted.nodeValue;
+    return;
+  }
+  for (const { name } of [...node.attributes]) {
+    if (!wanted.hasAttribute(name)) node.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) {
+    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+  }
+  const identity = (n) => `${n.nodeName} ${n.dataset?.key} ${n.classList?.[0]}`;
+  const unused = Map.groupBy(node.childNodes, identity);
+  const children = [...wanted.childNodes].map((child) => {
+    const kept = unused.get(identity(child))?.shift();
+    if (kept) morph(kept, child);
+    return kept ?? child;
+  });
+  for (const child of [...unused.values()].flat()) child.remove();
+  children.forEach((child, i) => {
+    if (node.childNodes[i] !== child) node.insertBefore(child, node.childNodes[i] ?? null);
+  });
+}
+
+function keepLive(button) {
+  const on = () => button.ariaPressed === "true";
+  const say = (text) => {
+    button.textContent = text;
+    button.classList.toggle("failed", text === "Stale");
+  };
+  button.onclick = () => {
+    button.ariaPressed = String(!on());
+    say(on() ? "Live" : "Paused");
+  };
+  async function refresh() {
+    const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
+    if (response.redirected) return location.reload(); // the session has ended
+    const page = parse(await response.text());
+    if (!on()) return;
+    if (!response.ok) return say("Stale");
+    const focused = document.activeElement;
+    morph($("main"), page.querySelector("main"));
+    if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
+    showTip(pointed?.isConnected ? pointed : null);
+    say("Live");
+    if (!page.querySelector("#live")) button.remove(); // nothing more will change
+  }
+  async function tick() {
+    if (on() && !document.hidden && getSelection().isCollapsed) await refresh().catch(() => say("Stale"));
+    if (button.isConnected) setTimeout(tick, refreshEvery);
+  }
+  setTimeout(tick, refreshEvery);
+}
+
+function keepPreviewing(form) {
+  let timer;
+  let latest = 0;
+  async function preview() {
+    const mine = ++latest;
+    const body = new URLSearchParams(new FormData(form));
+    if (form.dataset.trigger) body.set("name", form.dataset.trigger);
+    const response = await fetch(form.dataset.preview, { method: "POST", body }).catch(() => null);
+    const page = response?.ok && !response.redirected && parse(await response.text());
+    if (mine !== latest) return;
+    $("#preview").replaceChildren(...(page ? page.body.childNodes : ["The preview could not be loaded."]));
+  }
+  form.addEventListener("input", () => {
+    clearTimeout(timer);
+    timer = setTimeout(preview, 150);
+  });
+}
+
+let pointed = null;
+
+function showTip(element) {
+  const tip = $("#tip");
+  pointed?.classList.remove("pointed");
+  pointed = element;
+  tip.hidden = !element;
+  if (!element) return;
+  element.classList.add("pointed");
+  if (tip.textContent !== element.dataset.tip) tip.textContent = element.dataset.tip;
+  const box = element.getBoundingClientRect();
+  const left = box.left + (box.width - tip.offsetWidth) / 2;
+  tip.style.left = `${Math.max(8, Math.min(left, innerWidth - tip.offsetWidth - 24))}px`;
+  tip.style.top = `${Math.max(8, box.top - tip.offsetHeight - 6)}px`;
+}
+
+// step returns the item before or after the current one, or one at an end.
+function step(items, current, by) {
+  const i = items.indexOf(current);
+  return i < 0 ? items.at(by > 0 ? 0 : -1) : (items[i + by] ?? current);
+}
+
+function onKey(event) {
+  const { key, target } = event;
+  if (key === "Escape") showTip(null);
+  if (event.ctrlKey || event.metaKey || event.altKey || target.matches("input, select, textarea")) return;
+  if (key === "/" && $("[type=search]")) {
+    $("[type=search]").focus();
+  } else if (key === "j" || key === "k") {
+    step([...document.querySelectorAll("tbody td:first-child > a")], target, key === "j" ? 1 : -1)?.focus();
+  } else if ((key === "ArrowRight" || key === "ArrowLeft") && target.matches(".plot")) {
+    showTip(step([...target.querySelectorAll("[data-tip]")], pointed, key === "ArrowRight" ? 1 : -1));
+  } else {
+    return;
+  }
+  event.preventDefault();
+}
+
+document.addEventListener("DOMContentLoaded", () => {
+  $("#theme").onclick = switchTheme;
+  if ($("#live")) keepLive($("#live"));
+  if ($("[data-preview]")) keepPreviewing($("[data-preview]"));
+  $(".tabs [aria-current]")?.parentNode.scrollTo($(".tabs [aria-current]").offsetLeft - innerWidth / 2, 0);
+  document.addEventListener("keydown", onKey);
+  document.addEventListener("pointerover", (event) => showTip(event.target.closest("[data-tip]")));
+  document.addEventListener("focusout", () => showTip(null));
+  document.addEventListener("scroll", () => showTip(pointed));
+});

@@ -1,0 +1,114 @@
+// Package console is Fairlane's web interface. It renders pages on the server
+// from what the REST API answers, calling the API's handler in-process as the
+// signed-in caller, so roles, validation, rate limits and audit are the API's.
+package console
+
+import (
+	"net/http"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/seal"
+)
+
+// Config is what the console needs.
+type Config struct {
+	// API serves everything under /v1/.
+	API  http.Handler
+	Auth *access.Authenticator
+	// Sealer seals sessions and sign-in links. Instances that share its key share those.
+	Sealer *seal.Sealer
+	// URL is the public address. If it is https, cookies travel only over https.
+	URL string
+}
+
+const (
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	// maxForm holds a target's largest body, percent-encoded.
+	maxForm = 4 << 20
+
+	poolPath    = "/pools/{pool}"
+	tenantPath  = "/tenants/{tenant}"
+	triggerPath = tenantPath + "/triggers/{name}"
+)
+
+type server struct {
+	Config
+	api *client.Client
+	mux *http.ServeMux
+}
+
+// New serves the API under /v1/, and the console everywhere else.
+func New(config Config) http.Handler {
+	s := &server{Config: config, api: client.ForHandler(config.API, ""), mux: http.NewServeMux()}
+	s.sessionRoutes()
+	s.pageRoutes()
+	s.formRoutes()
+	s.mux.Handle("GET /assets/{file}", assets())
+
+	pages := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(s.mux, maxForm))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path+"/", "/v1/") {
+			config.API.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Security-Policy", contentPolicy)
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Referrer-Policy", "same-origin")
+		w.Header().Set("Cache-Control", "no-store")
+		pages.ServeHTTP(w, r)
+	})
+}
+
+func (s *server) pageRoutes() {
+	for pattern, show := range map[string]func(*visit) error{
+		"GET /{$}":                            home,
+		"GET /pools":                          listPools,
+		"GET " + poolPath:                     showPool,
+		"GET " + poolPath + "/shares":         showShares,
+		"GET " + poolPath + "/lateness":       showLateness,
+		"GET " + poolPath + "/audit":          listAudit,
+		"GET /tenants":                        listTenants,
+		"GET " + tenantPath:                   showTenant,
+		"GET " + tenantPath + "/lateness":     showLateness,
+		"GET " + tenantPath + "/triggers":     listTriggers,
+		"GET " + triggerPath:                  showTrigger,
+		"GET " + triggerPath + "/explain":     explain,
+		"POST " + tenantPath + "/preview":     previewSchedule,
+		"GET " + tenantPath + "/fires":        listFires,
+		"GET " + tenantPath + "/fires/{key}":  showFire,
+		"GET " + tenantPath + "/backlog":      listBacklog,
+		"GET " + tenantPath + "/batches":      listBatches,
+		"GET " + tenantPath + "/batches/{id}": showBatch,
+		"GET " + tenantPath + "/ledger":       listLedgers,
+		"GET " + tenantPath + "/audit":        listAudit,
+		"/":                                   notFound,
+	} {
+		s.mux.Handle(pattern, s.signedIn(show))
+	}
+}
+
+func (s *server) formRoutes() {
+	for path, prepare := range map[string]func(*visit) (*form, error){
+		poolPath + "/settings":              poolSettings,
+		tenantPath + "/settings":            tenantSettings,
+		tenantPath + "/new-trigger":         newTrigger,
+		triggerPath + "/edit":               editTrigger,
+		triggerPath + "/pause":              pauseTrigger,
+		triggerPath + "/resume":             resumeTrigger,
+		triggerPath + "/run":                runTrigger,
+		triggerPath + "/delete":             deleteTrigger,
+		triggerPath + "/backfill":           backfill,
+		triggerPath + "/discard":            discardBacklog,
+		tenantPath + "/discard":             discardBacklog,
+		tenantPath + "/redrive":             redrive,
+		tenantPath + "/fires/{key}/cancel":  cancelFire,
+		tenantPath + "/batches/{id}/cancel": cancelBatch,
+	} {
+		handler := s.signedIn(serveForm(prepare))
+		s.mux.Handle("GET "+path, handler)
+		s.mux.Handle("POST "+path, handler)
+	}
+}

@@ -1,0 +1,161 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+// kind says how a field is shown and read.
+type kind string
+
+const (
+	textKind     kind = ""
+	longTextKind kind = "long"
+	// headersKind is a map, as lines of "Name: value".
+	headersKind  kind = "headers"
+	integerKind  kind = "integer"
+	numberKind   kind = "number"
+	durationKind kind = "duration"
+	momentKind   kind = "moment"
+	// switchKind chooses which other fields apply, and is not sent itself.
+	switchKind kind = "switch"
+)
+
+// field is one input. Its Name is its path in the API's JSON, which is also how
+// the API's errors name it.
+type field struct {
+	Name, Label, Help, Example string
+	Kind                       kind
+	Options                    []string
+	// Only is the option of a switch under which the field applies.
+	Only           string
+	Wide, Required bool
+}
+
+// values holds the text of fields by name.
+type values map[string]string
+
+// document is a JSON object. A nil value removes its field in a merge patch.
+type document map[string]any
+
+func (d document) set(path string, value any) {
+	name, rest, nested := strings.Cut(path, ".")
+	if !nested {
+		d[name] = value
+		return
+	}
+	inner, ok := d[name].(document)
+	if !ok {
+		inner = document{}
+		d[name] = inner
+	}
+	inner.set(rest, value)
+}
+
+func (d document) decode(into any) error {
+	text, err := json.Marshal(d)
+	return cmp.Or(err, json.Unmarshal(text, into))
+}
+
+// show returns the field's text for a stored resource.
+func (f field) show(stored values) string {
+	switch f.Kind {
+	case momentKind:
+		t, _ := time.Parse(time.RFC3339Nano, stored[f.Name]) // absent is zero, which shows as nothing
+		return moment(t)
+	case headersKind:
+		var lines []string
+		for _, path := range slices.Sorted(maps.Keys(stored)) {
+			if name, ok := strings.CutPrefix(path, f.Name+"."); ok {
+				lines = append(lines, name+": "+stored[path])
+			}
+		}
+		return strings.Join(lines, "\n")
+	default:
+		return stored[f.Name]
+	}
+}
+
+var (
+	throughTextarea = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\x00", "\uFFFD")
+	throughInput    = strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
+)
+
+// clean removes the differences that a trip through a browser makes to text.
+func (f field) clean(text string) string {
+	if f.Kind == longTextKind || f.Kind == headersKind {
+		return throughTextarea.Replace(text)
+	}
+	return strings.TrimSpace(throughInput.Replace(text))
+}
+
+// read returns the JSON value of the field's text, where it was shown as before.
+func (f field) read(text, before string, now time.Time) (any, error) {
+	if text == "" {
+		return nil, nil
+	}
+	switch f.Kind {
+	case integerKind:
+		if n, err := strconv.Atoi(text); err == nil {
+			return n, nil
+		}
+		return nil, fmt.Errorf("%q is not a whole number", text)
+	case numberKind:
+		if x, err := strconv.ParseFloat(text, 64); err == nil && !math.IsNaN(x) && !math.IsInf(x, 0) {
+			return x, nil
+		}
+		return nil, fmt.Errorf("%q is not a number", text)
+	case durationKind:
+		return span.Parse(text)
+	case momentKind:
+		return span.ParseMoment(text, now)
+	case headersKind:
+		return readHeaders(text, before)
+	default:
+		return text, nil
+	}
+}
+
+func readHeaders(text, before string) (document, error) {
+	headers := document{}
+	for line := range strings.Lines(before) {
+		name, _, _ := strings.Cut(line, ":")
+		headers[name] = nil
+	}
+	for line := range strings.Lines(text) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		} else if strings.TrimSpace(line) != "" {
+			return nil, errors.New(`write each header on its own line, as "Name: value"`)
+		}
+	}
+	return headers, nil
+}
+
+// edits is a merge patch of the fields whose text differs from what was shown.
+// What the visitor did not touch is left out, so it stays as it is stored.
+func edits(fields []field, shown, typed values, now time.Time) (document, error) {
+	patch := document{}
+	for _, f := range fields {
+		before := f.clean(shown[f.Name])
+		if f.Kind == switchKind || typed[f.Name] == before {
+			continue
+		}
+		value, err := f.read(typed[f.Name], before, now)
+		if err != nil {
+			return nil, badField(f.Name, err.Error())
+		}
+		patch.set(f.Name, value)
+	}
+	return patch, nil
+}

@@ -1,0 +1,84 @@
+package console
+
+import (
+	"html/template"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+var templateFuncs = template.FuncMap{
+	"asset":    func(name string) string { return "/assets/" + name + "?v=" + assetsVersion() },
+	"list":     func(items ...string) []string { return items },
+	"count":    count,
+	"decimal":  func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) },
+	"tenths":   func(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) },
+	"percent":  func(x float64) string { return strconv.FormatFloat(x*100, 'f', 1, 64) + "%" },
+	"length":   length,
+	"between":  between,
+	"moment":   moment,
+	"relative": relative,
+	"sentence": sentence,
+	"words":    func(name string) string { return strings.ReplaceAll(name, "_", " ") },
+	"meaning":  func(r fire.Reason) string { return fire.Meanings[r] },
+
+	"slotBar":      slotBar,
+	"tenantBars":   tenantBars,
+	"shareBars":    shareBars,
+	"batchBar":     batchBar,
+	"ledgerBar":    ledgerBar,
+	"overTime":     overTime,
+	"distribution": distribution,
+	"changes":      changes,
+}
+
+// count writes an integer of any type with its thousands apart.
+func count(n any) string { return message.NewPrinter(language.English).Sprintf("%d", n) }
+
+const day = 24 * time.Hour
+
+func length(d span.Duration) string {
+	if d.Std() >= 2*day {
+		return strconv.Itoa(int(d.Std()/day)) + "d"
+	}
+	return d.Rounded().String()
+}
+
+func between(from, to time.Time) string { return length(span.Duration(to.Sub(from))) }
+
+// moment writes a time in UTC, in a form that the console's fields read back.
+func moment(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.UTC().Format("2006-01-02 15:04:05.999")
+}
+
+func relative(t, now time.Time) string {
+	switch d := span.Duration(t.Sub(now).Round(time.Second)); {
+	case d == 0:
+		return "now"
+	case d > 0:
+		return "in " + length(d)
+	default:
+		return length(span.Duration(d.Std().Abs())) + " ago"
+	}
+}
+
+// sentence makes one of an API's message, unless that begins with a field's name.
+func sentence(text string) string {
+	if word, _, _ := strings.Cut(text, " "); text == "" || strings.HasSuffix(word, ":") {
+		return text
+	}
+	first, size := utf8.DecodeRuneInString(text)
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+}

@@ -1,0 +1,125 @@
+package console
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"embed"
+	"encoding/hex"
+	"html/template"
+	"io/fs"
+	"net/http"
+	"sync"
+
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+//go:embed templates assets
+var files embed.FS
+
+// templates are parsed at the first page, so that a cold start for the API does not wait for them.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(templateFuncs).ParseFS(files, "templates/*.html"))
+})
+
+// assetsVersion is in every asset's address, so browsers may keep them for good.
+var assetsVersion = sync.OnceValue(func() string {
+	sum := sha256.New()
+	names, _ := fs.Glob(files, "assets/*") // the pattern is well formed
+	for _, name := range names {
+		content, _ := files.ReadFile(name) // embedded
+		sum.Write(content)
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:6])
+})
+
+func assets() http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// During a rollout, this instance may not have the version that is asked for.
+		if r.URL.Query().Get("v") == assetsVersion() {
+			w.Header().Set("Cache-Control", "public, max-age=31536000, immutable")
+		}
+		http.FileServerFS(files).ServeHTTP(w, r)
+	})
+}
+
+// page is what a template renders.
+type page struct {
+	*visit
+	Template string
+	Title    string
+	// Tab is the path, under the pool's or tenant's, of the tab that the page belongs to.
+	Tab string
+	// Live pages refresh themselves.
+	Live   bool
+	Status int
+	// Problem is what is wrong with the page's filters.
+	Problem *wire.Problem
+	// Next is the cursor of a list's next page.
+	Next string
+	Data any
+}
+
+func (v *visit) render(p page) error {
+	if p.visit = v; p.Problem != nil {
+		p.Status, p.Live = p.Problem.Status, false
+	}
+	var html bytes.Buffer
+	if err := templates().ExecuteTemplate(&html, p.Template, p); err != nil {
+		return err
+	}
+	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
+	_, _ = html.WriteTo(v.w) // fails only if the visitor has gone
+	return nil
+}
+
+// renderList renders a page of a list, or what is wrong with its filters.
+func renderList[T any](v *visit, p page, list wire.List[T], err error) error {
+	if p.Problem, err = filterProblem(err); err != nil {
+		return err
+	}
+	p.Next, p.Data = list.Next, list.Items
+	return v.render(p)
+}
+
+// Part is the page with other data, for a template that renders a part of it.
+func (p page) Part(data any) page {
+	p.Data = data
+	return p
+}
+
+type tab struct{ Path, Label string }
+
+var (
+	poolTabs   = []tab{{"", "Live"}, {"/lateness", "Lateness"}, {"/shares", "Share report"}, {"/audit", "Audit"}}
+	tenantTabs = []tab{
+		{"", "Overview"}, {"/triggers", "Triggers"}, {"/fires", "Fires"}, {"/lateness", "Lateness"}, {"/backlog", "Backlog"},
+		{"/batches", "Jobs and batches"}, {"/ledger", "Ledger"}, {"/audit", "Audit"},
+	}
+)
+
+// Tabs are the sections of the page's pool or tenant.
+func (p page) Tabs() []tab {
+	tabs := tenantTabs
+	if p.Pool != "" {
+		tabs = poolTabs
+	}
+	if p.Caller.Administrator {
+		return append(tabs[:len(tabs):len(tabs)], tab{"/settings", "Settings"})
+	}
+	return tabs
+}
+
+// The address carries only a notice's name, so a link cannot put words on a page.
+var notices = map[string]string{
+	"saved":     "Saved.",
+	"paused":    "Paused. Its waiting fires are held until it is resumed.",
+	"resumed":   "Resumed, from now on.",
+	"deleted":   "The trigger is deleted, and its waiting fires are cancelled.",
+	"discarded": "The backlog is being discarded.",
+	"cancelled": "Cancelled. An attempt that is running may still finish.",
+}
+
+// Notice says what the visitor has just done.
+func (p page) Notice() string { return notices[p.Query("done")] }

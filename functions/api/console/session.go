@@ -1,0 +1,157 @@
+package console
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+)
+
+const (
+	sessionLife = 12 * time.Hour
+	linkLife    = 15 * time.Minute
+
+	// What a pass is sealed for, so that neither kind opens as the other.
+	asSession = "console session"
+	asLink    = "console link"
+)
+
+// pass is all that there is of a session or a sign-in link. It names a
+// credential without holding it.
+type pass struct {
+	Principal string    `json:"p"`
+	Until     time.Time `json:"u"`
+	// Expires is the credential's own end, which Recheck cannot know for an ID token.
+	Expires time.Time `json:"e,omitzero"`
+}
+
+func (s *server) issue(p access.Principal, kind string, life time.Duration) (token string, until time.Time) {
+	if until = s.Auth.Books.Now().Add(life); !p.Expires.IsZero() && p.Expires.Before(until) {
+		until = p.Expires
+	}
+	text, _ := json.Marshal(pass{p.ID, until, p.Expires}) // the API accepts no time that JSON cannot hold
+	return base64.RawURLEncoding.EncodeToString(s.Sealer.Seal(text, kind)), until
+}
+
+// redeem returns what the holder of a pass may do now.
+func (s *server) redeem(r *http.Request, token, kind string) (access.Principal, error) {
+	var p pass
+	sealed, _ := base64.RawURLEncoding.DecodeString(token) // what does not decode does not open
+	text, err := s.Sealer.Open(sealed, kind)
+	if err != nil || json.Unmarshal(text, &p) != nil || !s.Auth.Books.Now().Before(p.Until) {
+		return access.Principal{}, refuse.As(refuse.Unauthenticated, "this %s has expired", kind)
+	}
+	principal, err := s.Auth.Recheck(r.Context(), p.Principal)
+	principal.Expires = p.Expires
+	return principal, err
+}
+
+func unknownCaller(err error) bool {
+	refusal, ok := errors.AsType[*refuse.Error](err)
+	return ok && refusal.Kind == refuse.Unauthenticated
+}
+
+func (s *server) cookie() *http.Cookie {
+	c := &http.Cookie{Name: "fairlane_session", Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	if c.Secure = strings.HasPrefix(s.URL, "https://"); c.Secure {
+		c.Name = "__Host-" + c.Name // which a sibling domain cannot set
+	}
+	return c
+}
+
+// signedIn runs a page as the caller of the request's session.
+func (s *server) signedIn(show func(*visit) error) http.Handler {
+	return s.open(func(v *visit) (err error) {
+		var token string
+		if c, err := v.r.Cookie(s.cookie().Name); err == nil {
+			token = c.Value
+		}
+		v.Caller, err = s.redeem(v.r, token, asSession)
+		switch {
+		case unknownCaller(err) && v.r.Method == http.MethodGet && v.r.URL.Path != "/":
+			return v.redirect("/signin?next=" + url.QueryEscape(v.r.URL.RequestURI()))
+		case unknownCaller(err):
+			return v.redirect("/signin")
+		case err != nil:
+			return err
+		}
+		v.ctx = access.WithPrincipal(v.ctx, v.Caller)
+		return show(v)
+	})
+}
+
+func (s *server) sessionRoutes() {
+	s.mux.Handle("GET /signin", s.open(func(v *visit) error {
+		if v.Query("link") == "" {
+			return askForKey(v, "")
+		}
+		p, err := s.redeem(v.r, v.Query("link"), asLink)
+		return s.startSession(v, p, err)
+	}))
+	s.mux.Handle("POST /signin", s.open(func(v *visit) error {
+		key := strings.TrimSpace(v.r.PostFormValue("key"))
+		if key == "" {
+			return askForKey(v, "enter a key")
+		}
+		p, err := s.Auth.Authenticate(v.ctx, key)
+		return s.startSession(v, p, err)
+	}))
+	s.mux.Handle("POST /signout", s.open(func(v *visit) error {
+		c := s.cookie()
+		c.MaxAge = -1
+		http.SetCookie(v.w, c)
+		return v.redirect("/signin")
+	}))
+	s.mux.HandleFunc("POST /signin/link", s.makeLink)
+}
+
+func askForKey(v *visit, problem string) error {
+	p := page{Template: "signin", Title: "Sign in", Data: problem}
+	if problem != "" {
+		p.Status = http.StatusUnauthorized
+	}
+	return v.render(p)
+}
+
+// ownPath matches a path that no browser reads as another site's address.
+var ownPath = regexp.MustCompile(`^/[a-z][!-\[\]-~]*$`)
+
+func (s *server) startSession(v *visit, p access.Principal, err error) error {
+	if unknownCaller(err) {
+		return askForKey(v, err.Error())
+	} else if err != nil {
+		return err
+	}
+	c := s.cookie()
+	c.Value, c.Expires = s.issue(p, asSession, sessionLife)
+	http.SetCookie(v.w, c)
+	if next := v.Query("next"); ownPath.MatchString(next) {
+		return v.redirect(next)
+	}
+	return v.redirect("/")
+}
+
+// makeLink trades a bearer key for a link that signs its holder in.
+func (s *server) makeLink(w http.ResponseWriter, r *http.Request) {
+	p, err := s.Auth.Authenticate(r.Context(), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	if err != nil {
+		problem := problemOf(r.Context(), err)
+		w.Header().Set("Content-Type", "application/problem+json")
+		w.WriteHeader(problem.Status)
+		_ = json.NewEncoder(w).Encode(problem) // fails only if the caller has gone
+		return
+	}
+	token, until := s.issue(p, asLink, linkLife)
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(struct { // as above
+		URL     string    `json:"url"`
+		Expires time.Time `json:"expires"`
+	}{strings.TrimSuffix(s.URL, "/") + "/signin?link=" + token, until})
+}

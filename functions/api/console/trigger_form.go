@@ -1,0 +1,149 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+var (
+	nameField        = field{Name: "name", Label: "Name", Example: "nightly-report", Required: true}
+	descriptionField = field{Name: "description", Label: "Description"}
+	targetSwitch     = field{Name: "calls", Label: "Kind", Kind: switchKind, Options: []string{"http", "pubsub"}, Wide: true}
+
+	scheduleFields = []field{
+		{Name: "schedule", Label: "Kind", Kind: switchKind, Options: []string{"cron", "every", "at"}, Wide: true},
+		{Name: "cron", Label: "Cron expression", Only: "cron", Example: "30 2 * * MON-FRI", Help: "Five fields, six with seconds first, or @daily."},
+		{Name: "every", Label: "Interval", Only: "every", Kind: durationKind, Example: "15m", Help: "Counted from the start, or else from creation."},
+		{Name: "at", Label: "Time (UTC)", Only: "at", Kind: momentKind, Example: "in 2h", Help: "Fires once."},
+		{Name: "time_zone", Label: "Time zone", Example: "UTC", Help: "In which cron is read, such as Europe/London."},
+		{Name: "start_at", Label: "Start (UTC)", Kind: momentKind, Help: "Optional, such as 2030-02-01 09:00."},
+		{Name: "end_at", Label: "End (UTC)", Kind: momentKind, Help: "Optional, and exclusive."},
+		{Name: "jitter", Label: "Jitter", Kind: durationKind, Example: "60s", Help: "Bounds the smear. 0s fires on the instant."},
+	}
+	httpFields = []field{
+		{Name: "target.http.url", Label: "URL", Only: "http", Example: "https://example.com/report"},
+		{Name: "target.http.method", Label: "Method", Only: "http", Options: []string{"POST", "GET", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"}},
+		{
+			Name: "target.http.headers", Label: "Headers", Only: "http", Kind: headersKind, Example: "Content-Type: application/json",
+			Help: "One to a line. " + wire.Redacted + " keeps the stored value.",
+		},
+		{Name: "target.http.body", Label: "Body", Only: "http", Kind: longTextKind},
+	}
+	pubSubFields = []field{
+		{Name: "target.pubsub.topic", Label: "Topic", Only: "pubsub", Example: "projects/PROJECT/topics/TOPIC", Wide: true},
+		{Name: "target.pubsub.data", Label: "Data", Only: "pubsub", Kind: longTextKind, Wide: true},
+	}
+	policySection = section{Title: "Retries, overlap and catch-up", Folded: true, Fields: []field{
+		{Name: "timeout", Label: "Timeout", Kind: durationKind, Example: "3m"},
+		{Name: "retry.attempts", Label: "Attempts", Kind: integerKind, Example: "8", Help: "The first included."},
+		{Name: "retry.min_backoff", Label: "First backoff", Kind: durationKind, Example: "5s"},
+		{Name: "retry.max_backoff", Label: "Longest backoff", Kind: durationKind, Example: "10m"},
+		{Name: "catch_up.policy", Label: "Missed instants to run", Options: []string{"all", "latest", "none"}},
+		{Name: "catch_up.window", Label: "Catch-up window", Kind: durationKind, Example: "24h", Help: "Older missed instants are skipped."},
+		{Name: "overlap", Label: "Overlap", Options: []string{"allow", "skip", "queue"}, Help: "When another fire of the trigger is running."},
+	}}
+)
+
+func triggerSections(identity, target []field) []section {
+	return []section{
+		{Fields: identity}, {Title: "Schedule", Fields: scheduleFields}, {Title: "Target", Fields: target},
+		policySection, {Fields: []field{reasonField}},
+	}
+}
+
+func newTrigger(v *visit) (*form, error) {
+	return &form{
+		Title: "New trigger", Submit: "Create trigger", Back: v.Home() + "/triggers", Tab: "/triggers", Coming: &coming{},
+		Sections: triggerSections([]field{nameField, descriptionField}, slices.Concat([]field{targetSwitch}, httpFields, pubSubFields)),
+		Values:   values{"schedule": "cron", targetSwitch.Name: "http"},
+		submit: func(s submission) (string, error) {
+			var t wire.NamedTrigger
+			if err := json.Unmarshal(s.edits, &t); err != nil {
+				return "", err
+			}
+			created, err := v.api.PutTrigger(v.ctx, v.Tenant, t.Name, t.TriggerSpec, client.IfNew(), client.Because(s.reason))
+			if client.StatusOf(err) == http.StatusPreconditionFailed {
+				err = badField(nameField.Name, "another trigger has this name")
+			}
+			return v.Home() + "/triggers/" + created.Name + "?done=saved", err
+		},
+	}, v.offer(wire.Editor)
+}
+
+func editTrigger(v *visit) (*form, error) {
+	if err := v.offer(wire.Editor); err != nil {
+		return nil, err
+	}
+	t, err := v.api.Trigger(v.ctx, v.Tenant, v.Trigger)
+	if err != nil {
+		return nil, err
+	}
+	// A target keeps its kind, since the form does not show all that a change of kind would drop.
+	target := slices.Clone(httpFields)
+	if t.Target.PubSub != nil {
+		target = slices.Clone(pubSubFields)
+	}
+	for i := range target {
+		target[i].Only = ""
+	}
+	f := &form{
+		Title: "Edit " + t.Name, Intro: "Only what you change is saved. Settings that this form does not show stay as they are.",
+		Submit: "Save", Back: v.triggerHome(), Tab: "/triggers", Coming: &coming{},
+		Sections: triggerSections([]field{descriptionField}, target), Token: strconv.FormatInt(t.Version, 10),
+		submit: func(s submission) (string, error) {
+			version, _ := strconv.ParseInt(s.token, 10, 64) // nonsense matches no version
+			_, err := v.api.PatchTrigger(v.ctx, v.Tenant, v.Trigger, s.edits, client.IfVersion(version), client.Because(s.reason))
+			if client.StatusOf(err) == http.StatusPreconditionFailed {
+				err = refusal(http.StatusPreconditionFailed, "someone changed the trigger after this form was opened, so nothing was saved: open it again")
+			}
+			return v.triggerHome() + "?done=saved", err
+		},
+	}
+	err = f.fill(t)
+	for _, kind := range scheduleFields[0].Options {
+		if f.Values[kind] != "" {
+			f.Values["schedule"] = kind
+		}
+	}
+	return f, err
+}
+
+// previewSchedule answers a form that is being typed in, with only its preview.
+func previewSchedule(v *visit) error {
+	posted, err := v.posted()
+	if err != nil {
+		return err
+	}
+	c := previewOf(v, typedIn(append([]field{nameField}, scheduleFields...), posted))
+	return v.render(page{Template: "coming", Data: &c})
+}
+
+func previewOf(v *visit, typed values) coming {
+	if cmp.Or(typed["cron"], typed["every"], typed["at"]) == "" {
+		return coming{}
+	}
+	var req wire.PreviewRequest
+	spec, err := edits(scheduleFields, nil, typed, v.Now)
+	if err == nil {
+		err = spec.decode(&req)
+	}
+	if err != nil {
+		return coming{Problem: problemOf(v.ctx, err).Detail}
+	}
+	// The smear follows from the names. Until there is one, the API gives an example.
+	if name := cmp.Or(v.Trigger, typed[nameField.Name]); fire.CheckName("", name) == nil {
+		req.Tenant, req.Trigger = v.Tenant, name
+	}
+	c := comingInstants(v, req)
+	if c.Problem == "" && len(c.Instants) == 0 {
+		c.Problem = "this schedule has no instant in the future"
+	}
+	return c
+}
