@@ -57,7 +57,10 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 		return nil, min(taken, d.Timing.Patrol), err
 	}
 	term, err := d.load(ctx, *lease, end)
-	return term, 0, err
+	if err != nil {
+		return nil, 0, err // a term that is half loaded must not run
+	}
+	return term, 0, nil
 }
 
 // leaseUntil never passes the term's end, so a standby knows when to take over
