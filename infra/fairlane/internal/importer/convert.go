@@ -1,0 +1,208 @@
+package importer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Cloud Scheduler's defaults, and the most that a trigger can be given.
+const (
+	defaultDeadline   = span.Duration(3 * time.Minute)
+	defaultMinBackoff = span.Duration(5 * time.Second)
+	defaultMaxBackoff = span.Duration(time.Hour)
+	defaultDoublings  = 5
+
+	longestTimeout     = span.Duration(29 * time.Minute)
+	longestBackoff     = span.Duration(24 * time.Hour)
+	mostAttempts       = 100
+	longestDescription = 1000
+)
+
+// conversion is one job on its way to a trigger.
+type conversion struct {
+	job
+	Options
+	// notes are about this job. general ones are printed once, however many jobs have them.
+	notes, general []string
+}
+
+func (c *conversion) note(field, format string, args ...any) {
+	c.notes = append(c.notes, invalid.Field(field, format, args...).Error())
+}
+
+func (c *conversion) trigger(name string) (t manifest.Trigger, err error) {
+	t.Name, t.Description = name, fmt.Sprintf("%.*s", longestDescription, c.Description)
+	if t.Description != c.Description {
+		c.note("description", "is cut to %d characters", longestDescription)
+	}
+	if t.Target, err = c.target(); err != nil {
+		return t, err
+	}
+	if t.Cron, err = c.cron(); err != nil {
+		return t, err
+	}
+	t.TimeZone, t.Jitter, t.StartAt = c.zone(), new(span.Duration(0)), c.StartAt.UTC()
+	t.Overlap, t.CatchUp.Policy, t.Retry = fire.OverlapSkip, schedule.PolicyLatest, c.retry()
+	if c.HTTP != nil {
+		deadline := cmp.Or(c.AttemptDeadline, defaultDeadline)
+		if t.Timeout = min(deadline, longestTimeout); t.Timeout < deadline {
+			c.note("attemptDeadline", "%s is cut to %s, the longest timeout", deadline, t.Timeout)
+		}
+	}
+	switch state := strings.ToUpper(c.State); state {
+	case "", "ENABLED", "STATE_UNSPECIFIED":
+	case "PAUSED":
+		t.Paused = new(true)
+	default:
+		t.Paused = new(true)
+		c.note("state", "is %.40s, so the trigger is paused", state)
+	}
+	for _, field := range c.Unknown {
+		if !slices.Contains(outputOnly, field) {
+			c.note(field, "is not known, and is dropped")
+		}
+	}
+	return t, nil
+}
+
+func (c *conversion) zone() string {
+	if zone := strings.ToLower(c.TimeZone); zone == "" || zone == "utc" || zone == "etc/utc" {
+		return "UTC"
+	}
+	c.general = append(c.general, "at a daylight-saving change a skipped or repeated wall time fires once; Cloud Scheduler states no rule")
+	return c.TimeZone
+}
+
+func (c *conversion) retry() fire.RetryPolicy {
+	old := c.Retry
+	policy := fire.RetryPolicy{Attempts: min(old.Count+1, mostAttempts)}
+	if old.Count == 0 && old.MaxDuration <= 0 {
+		return policy
+	}
+	shortest, longest := cmp.Or(old.MinBackoff, defaultMinBackoff), cmp.Or(old.MaxBackoff, defaultMaxBackoff)
+	policy.MaxBackoff = min(longest, longestBackoff)
+	policy.MinBackoff = min(shortest, policy.MaxBackoff)
+	if policy.MaxBackoff < longest {
+		c.note("retryConfig.maxBackoffDuration", "%s is cut to %s", longest, policy.MaxBackoff)
+	}
+	// Cloud Scheduler goes on until both the count and the duration have run out.
+	if old.MaxDuration > 0 {
+		fit := 1
+		for wait, total := policy.MinBackoff, policy.MinBackoff; total <= old.MaxDuration && fit < mostAttempts; fit++ {
+			wait = min(2*wait, policy.MaxBackoff)
+			total += wait
+		}
+		policy.Attempts = max(policy.Attempts, fit)
+		c.note("retryConfig.maxRetryDuration", "%s has no equivalent, and becomes %d attempts", old.MaxDuration, policy.Attempts)
+	}
+	if doublings := cmp.Or(old.MaxDoublings, defaultDoublings); policy.Attempts-2 > doublings {
+		c.note("retryConfig.maxDoublings", "has no equivalent: the wait doubles past %d times, up to %s", doublings, policy.MaxBackoff)
+	}
+	if c.HTTP != nil {
+		policy.Statuses = clientErrors()
+	}
+	c.general = append(c.general, "retries have jitter, and stop at the trigger's next due time instead of displacing that run")
+	return policy
+}
+
+// clientErrors are the registered statuses that only Cloud Scheduler retries by itself.
+func clientErrors() (statuses []int) {
+	for status := http.StatusBadRequest; status < http.StatusInternalServerError; status++ {
+		if http.StatusText(status) != "" && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
+			statuses = append(statuses, status)
+		}
+	}
+	return statuses
+}
+
+func (c *conversion) target() (target.Target, error) {
+	switch {
+	case c.AppEngine != nil:
+		return target.Target{}, invalid.Field("appEngineHttpTarget", "has no equivalent: call the service's URL with an HTTP target")
+	case (c.HTTP == nil) == (c.PubSub == nil):
+		return target.Target{}, invalid.Field("httpTarget", "or pubsubTarget is needed, and not both")
+	case c.HTTP != nil && c.HTTP.OAuth != nil:
+		return target.Target{}, invalid.Field("httpTarget.oauthToken", "has no equivalent: Fairlane sends ID tokens, never access tokens")
+	case c.HTTP != nil:
+		return target.Target{HTTP: c.httpTarget()}, nil
+	}
+	message := &target.PubSub{Topic: c.PubSub.Topic}
+	message.Data, message.DataBase64 = payload(c.PubSub.Data)
+	message.Attributes = c.allowed("pubsubTarget.attributes", c.PubSub.Attributes, func(one map[string]string) target.Target {
+		return target.Target{PubSub: &target.PubSub{Topic: "projects/any/topics/any", Attributes: one}}
+	})
+	c.general = append(c.general, "Fairlane needs the right to publish to "+message.Topic)
+	return target.Target{PubSub: message}, nil
+}
+
+var credential = regexp.MustCompile(`(?i)auth|token|secret|key|password|cookie`)
+
+func (c *conversion) httpTarget() *target.HTTP {
+	old := c.HTTP
+	h := &target.HTTP{URL: old.URI, Method: strings.ToUpper(old.Method), SchedulerJob: c.id()}
+	if h.Method == "" || h.Method == "HTTP_METHOD_UNSPECIFIED" {
+		h.Method = http.MethodPost
+	}
+	h.Body, h.BodyBase64 = payload(old.Body)
+	var standIn *target.OIDC
+	if old.OIDC != nil {
+		// Cloud Scheduler's default audience keeps the query; ours does not.
+		h.OIDC = &target.OIDC{ServiceAccount: old.OIDC.ServiceAccount, Audience: cmp.Or(old.OIDC.Audience, old.URI)}
+		standIn = &target.OIDC{ServiceAccount: "any@any.gserviceaccount.com"}
+		c.general = append(c.general, "Fairlane needs the right to make ID tokens for "+h.OIDC.ServiceAccount)
+	}
+	headers := maps.Clone(old.Headers)
+	maps.DeleteFunc(headers, func(name, _ string) bool { return strings.HasPrefix(strings.ToLower(name), "x-cloudscheduler") })
+	h.Headers = c.allowed("httpTarget.headers", headers, func(one map[string]string) target.Target {
+		return target.Target{HTTP: &target.HTTP{URL: "https://example.com", Headers: one, OIDC: standIn}}
+	})
+	for _, name := range slices.Sorted(maps.Keys(h.Headers)) {
+		if credential.MatchString(name) {
+			c.note("httpTarget.headers."+name, "looks like a secret: replace it with ${NAME} before you commit the file")
+		}
+	}
+	if strings.HasPrefix(strings.ToLower(h.URL), "http:") {
+		c.note("httpTarget.uri", "is plain http: if it redirects to https, write that URL")
+	}
+	c.general = append(c.general, "Cloud Scheduler follows redirects, but here a 3xx fails the fire")
+	return h
+}
+
+// allowed keeps the headers or attributes that a target may have, trying each
+// alone on one that is otherwise right.
+func (c *conversion) allowed(field string, entries map[string]string, with func(map[string]string) target.Target) map[string]string {
+	kept := map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		trial := with(map[string]string{name: entries[name]})
+		if fault, ok := errors.AsType[*invalid.Error](target.Policy{}.Check(trial, manifest.Needs(trial))); ok {
+			c.note(field+"."+name, "is dropped: it %s", fault.Problem)
+		} else {
+			kept[name] = entries[name]
+		}
+	}
+	return kept
+}
+
+// payload prefers text, which people can read and review.
+func payload(data []byte) (text string, binary []byte) {
+	if text = string(data); utf8.Valid(data) && !strings.ContainsRune(text, 0) && text != wire.Redacted {
+		return text, nil
+	}
+	return "", data
+}

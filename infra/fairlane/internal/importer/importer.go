@@ -1,0 +1,196 @@
+// Package importer turns Cloud Scheduler's jobs into triggers that behave as
+// they did, and says where it cannot.
+package importer
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// Options say where jobs go, and when they begin.
+type Options struct {
+	// Pattern matches a job's ID. Its group "tenant" names the tenant, and its
+	// group "trigger", if it has one, the trigger.
+	Pattern *regexp.Regexp
+	// Tenant takes the jobs that Pattern does not. With neither, a job's project is its tenant.
+	Tenant  string
+	StartAt time.Time
+	// Now is when the load that quotas must cover begins.
+	Now time.Time
+}
+
+// Result is the configuration, and an account of what it lacks.
+type Result struct {
+	Config        *manifest.Config
+	Notes         []Note
+	Jobs, LeftOut int
+}
+
+// Note is something that did not carry over. One without a job is about many.
+type Note struct {
+	Position, Job string
+	LeftOut       bool
+	Text          string
+}
+
+func (n Note) String() string {
+	switch {
+	case n.Job == "" && !n.LeftOut:
+		return "note: " + n.Text
+	case n.LeftOut:
+		return fmt.Sprintf("%s: %s: LEFT OUT: %s", n.Position, n.Job, n.Text)
+	default:
+		return fmt.Sprintf("%s: %s: %s", n.Position, n.Job, n.Text)
+	}
+}
+
+// Import reads a list of jobs, as gcloud or the API gives it in JSON or YAML.
+func Import(name string, in io.Reader, options Options) (Result, error) {
+	if options.Pattern != nil && options.Pattern.SubexpIndex("tenant") < 0 {
+		return Result{}, invalid.Field("--pattern", "needs a group named tenant, as in ^(?P<tenant>[a-z]+)-")
+	}
+	if err := fire.CheckName("--tenant", options.Tenant); options.Tenant != "" && err != nil {
+		return Result{}, err
+	}
+	jobs, err := manifest.ReadList[job](name, in, "jobs")
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Config: &manifest.Config{}, Jobs: len(jobs)}
+	all := tenants{byName: map[string]*manifest.Tenant{}, taken: map[[2]string]string{}}
+	general := map[string]bool{}
+	for _, j := range jobs {
+		c := &conversion{job: j, Options: options}
+		if err := all.add(c); err != nil {
+			result.LeftOut++
+			result.Notes = append(result.Notes, Note{j.Position(), c.id(), true, err.Error()})
+			continue
+		}
+		for _, text := range c.notes {
+			result.Notes = append(result.Notes, Note{Position: j.Position(), Job: c.id(), Text: text})
+		}
+		for _, text := range c.general {
+			general[text] = true
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(all.byName)) {
+		t := all.byName[name]
+		raiseQuotas(t, options.Now)
+		result.Config.Tenants = append(result.Config.Tenants, *t)
+	}
+	for _, text := range slices.Sorted(maps.Keys(general)) {
+		result.Notes = append(result.Notes, Note{Text: text})
+	}
+	return result, nil
+}
+
+type tenants struct {
+	byName map[string]*manifest.Tenant
+	taken  map[[2]string]string // tenant and trigger, to the job's position
+}
+
+// add converts a job and adds it with the grants it needs, or says why not.
+func (all tenants) add(c *conversion) error {
+	tenant, name, err := c.names()
+	if err != nil {
+		return err
+	}
+	if first, ok := all.taken[[2]string{tenant, name}]; ok {
+		return invalid.Field("name", "the job at %s is already %s/%s", first, tenant, name)
+	}
+	trigger, err := c.trigger(name)
+	if err != nil {
+		return err
+	}
+	t := cmp.Or(all.byName[tenant], &manifest.Tenant{Name: tenant})
+	needs := manifest.Needs(trigger.Target)
+	grants := target.Grants{
+		ServiceAccounts: union(t.Grants.ServiceAccounts, needs.ServiceAccounts),
+		Audiences:       union(t.Grants.Audiences, needs.Audiences),
+		Topics:          union(t.Grants.Topics, needs.Topics),
+		Networks:        union(t.Grants.Networks, needs.Networks),
+	}
+	if err := cmp.Or(append(trigger.Check(&grants), invalid.Within("grants", target.Policy{}.CheckGrants(grants)))...); err != nil {
+		return err
+	}
+	t.Grants, t.Triggers = grants, append(t.Triggers, trigger)
+	all.byName[tenant], all.taken[[2]string{tenant, name}] = t, c.Position()
+	return nil
+}
+
+func union(a, b []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
+}
+
+func (c *conversion) id() string { return path.Base(c.Name) }
+
+var projectOf = regexp.MustCompile(`^projects/([^/]+)/`)
+
+func (c *conversion) names() (tenant, trigger string, _ error) {
+	tenant, trigger = c.Tenant, c.id()
+	if c.Pattern != nil {
+		if match := c.Pattern.FindStringSubmatch(trigger); match != nil {
+			tenant = cmp.Or(match[c.Pattern.SubexpIndex("tenant")], tenant)
+			if i := c.Pattern.SubexpIndex("trigger"); i >= 0 {
+				trigger = cmp.Or(match[i], trigger)
+			}
+		}
+	} else if match := projectOf.FindStringSubmatch(c.Name); match != nil {
+		tenant = cmp.Or(tenant, match[1])
+	}
+	if tenant == "" {
+		return "", "", invalid.Field("name", "gives no tenant: change --pattern, or add --tenant")
+	}
+	if fire.CheckName("", trigger) != nil {
+		// The hash keeps apart IDs that differ only in what is cut.
+		suffix := fmt.Sprintf("-%.4x", sha256.Sum256([]byte(trigger)))
+		trigger = cmp.Or(strings.TrimLeft(trigger, "_-"), "job")
+		trigger = trigger[:min(len(trigger), fire.MaxNameLength-len(suffix))] + suffix
+		c.note("name", "is not a trigger's name, so it becomes %s", trigger)
+	}
+	return tenant, trigger, fire.CheckName("tenant", tenant)
+}
+
+// raiseQuotas lifts each default that would hold back jobs which all start on
+// the instant. A job never overlaps itself, so it needs one slot at most.
+func raiseQuotas(t *manifest.Tenant, now time.Time) {
+	const instantsSampled = 60
+	defaults, jobs := store.NewTenant(t.Name, store.DefaultPool, now), len(t.Triggers)
+	if jobs > defaults.MaxTriggers {
+		t.Quotas.Triggers = jobs
+	}
+	if jobs > defaults.MaxInFlight {
+		t.Quotas.InFlight = jobs
+	}
+	if jobs > defaults.MaxWaiting {
+		t.Quotas.Waiting = jobs
+	}
+	together := map[int64]float64{}
+	for _, trigger := range t.Triggers {
+		s, err := schedule.New(trigger.Spec, schedule.Identity{})
+		for at, n := now, 0; err == nil && n < instantsSampled; n++ {
+			var ok bool
+			if at, ok = s.Next(at); !ok {
+				break
+			}
+			if together[at.Unix()]++; together[at.Unix()] > defaults.Rate {
+				t.Quotas.Rate = max(t.Quotas.Rate, together[at.Unix()])
+			}
+		}
+	}
+}

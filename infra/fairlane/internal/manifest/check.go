@@ -1,0 +1,120 @@
+package manifest
+
+import (
+	"net/netip"
+	"net/url"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// anyServer allows what the most lenient server does. The server has the last word.
+var anyServer = target.Policy{AllowLoopback: true}
+
+// check finds what no server would accept. It passes over fields that could not
+// be read, whose zero values would only cause further complaints.
+func (c *Config) check(ps *problems) {
+	for _, p := range c.Pools {
+		if !p.unread("name") && p.Name != "" {
+			ps.note(&p.Source, fire.CheckName("name", p.Name))
+		}
+	}
+	for _, t := range c.Tenants {
+		if t.file == "" {
+			continue
+		}
+		if !t.unread("name") && t.fields[0].path != "" {
+			ps.note(&t.Source, fire.CheckName("name", t.Name))
+		}
+		var grants *target.Grants
+		if !t.unread("grants", "members") {
+			err := invalid.Within("grants", anyServer.CheckGrants(t.Grants))
+			if ps.note(&t.Source, err); err == nil && t.hasSettings() {
+				grants = &t.Grants
+			}
+		}
+		for _, trigger := range t.Triggers {
+			if ps.full() {
+				return
+			}
+			ps.note(&trigger.Source, trigger.Check(grants)...)
+		}
+	}
+}
+
+// Check returns what is wrong with a trigger. Nil grants are not known yet, and
+// are taken to cover it.
+func (t Trigger) Check(grants *target.Grants) (errs []error) {
+	if len(t.fields) > 0 && t.fields[0].path == "" {
+		return nil // not even a mapping
+	}
+	add := func(err error, fields ...string) {
+		if err != nil && !t.unread(fields...) {
+			errs = append(errs, err)
+		}
+	}
+	_, err := schedule.New(t.Spec, schedule.Identity{})
+	add(fire.CheckName("name", t.Name), "name")
+	add(err, "cron", "every", "at", "time_zone", "jitter", "start_at", "end_at")
+	add(t.Validate(), "timeout", "retry", "concurrency", "completion")
+	add(invalid.Within("catch_up", t.CatchUp.Validate()), "catch_up")
+	for field, to := range t.targets {
+		add(invalid.Within(field, checkTarget(to, grants)), field)
+	}
+	return errs
+}
+
+func (t Trigger) targets(yield func(field string, to target.Target) bool) {
+	if yield("target", t.Target) && t.OnFailure != nil {
+		yield("on_failure", *t.OnFailure)
+	}
+}
+
+func checkTarget(to target.Target, grants *target.Grants) error {
+	if to.HTTP != nil && to.HTTP.OIDC != nil && strings.HasSuffix(to.HTTP.OIDC.Audience, wire.Redacted) {
+		grants = nil // only the server knows the audience
+	}
+	if grants == nil {
+		grants = new(Needs(to))
+	}
+	return anyServer.Check(to, *grants)
+}
+
+// Needs returns the account, audience, topic and private address that a target must be granted.
+func Needs(to target.Target) (needs target.Grants) {
+	if to.PubSub != nil {
+		needs.Topics = []string{to.PubSub.Topic}
+	}
+	if to.HTTP != nil {
+		needs.Networks = privateHost(to.HTTP.URL)
+	}
+	if h := to.HTTP; h != nil && h.OIDC != nil {
+		audience := h.OIDC.Audience
+		if audience == "" {
+			audience = h.URL
+		}
+		if u, err := url.Parse(audience); err == nil && u.Host != "" && u.User == nil {
+			audience = u.Scheme + "://" + u.Host
+		}
+		needs.ServiceAccounts, needs.Audiences = []string{h.OIDC.ServiceAccount}, []string{audience}
+	}
+	return needs
+}
+
+// privateHost returns the URL's address as a range, if that can be granted.
+func privateHost(rawURL string) []string {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return nil
+	}
+	address, err := netip.ParseAddr(u.Hostname())
+	networks := []string{netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()).String()}
+	if err != nil || anyServer.CheckGrants(target.Grants{Networks: networks}) != nil {
+		return nil
+	}
+	return networks
+}

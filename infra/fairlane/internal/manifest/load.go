@@ -1,0 +1,182 @@
+package manifest
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+)
+
+// Load reads files, folders and, for "-", stdin as one configuration, with
+// ${NAME} taken from the environment. It reports every problem that can be
+// found without a server, each wrapping an *invalid.Error.
+func Load(stdin io.Reader, paths ...string) (*Config, error) {
+	l := &loader{reader: reader{lookup: os.Getenv}, tenants: map[string]int{}, first: map[itemID]string{}}
+	for _, path := range paths {
+		if path == "-" {
+			l.load("stdin", stdin)
+		} else if err := l.walk(path); err != nil {
+			l.add(problemAt(path, 0, "%v", err))
+		}
+	}
+	if !l.spent {
+		l.config.check(&l.problems)
+	}
+	if len(l.problems) == 0 && l.items == 0 {
+		l.add(problemAt(strings.Join(paths, ", "), 0, "holds no pools or tenants"))
+	}
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	return &l.config, nil
+}
+
+// ReadOne reads one YAML or JSON document into a type with JSON tags. As in the
+// API, a field without omitempty or omitzero is required. ${NAME} stays as it is.
+func ReadOne[T any](name string, in io.Reader) (value T, _ error) {
+	var r reader
+	found := false
+	r.parse(name, in, func(root *yaml.Node) {
+		if found {
+			r.add(problemAt(name, root.Line, "begins a second document, where one is expected"))
+			return
+		}
+		value, found = decode[T](&r, name, root), true
+	})
+	if !found && len(r.problems) == 0 {
+		r.add(problemAt(name, 0, "is empty"))
+	}
+	return value, r.err()
+}
+
+// ReadList reads another program's list, and passes over unknown fields. Each
+// document is an item, a list of items, or a mapping with such a list at key.
+func ReadList[T any](name string, in io.Reader, key string) (items []T, _ error) {
+	r := reader{lenient: true}
+	r.parse(name, in, func(root *yaml.Node) {
+		for pair := range slices.Chunk(root.Content, 2) {
+			if root.Kind == yaml.MappingNode && pair[0].Value == key {
+				root = resolved(pair[1])
+				break
+			}
+		}
+		if root.Kind == yaml.SequenceNode {
+			items = append(items, decode[[]T](&r, name, root)...)
+		} else {
+			items = append(items, decode[T](&r, name, root))
+		}
+		if r.spent = len(items) > maxItems; r.spent {
+			r.add(problemAt(name, root.Line, "holds more than %d %s", maxItems, key))
+		}
+	})
+	if len(items) == 0 && len(r.problems) == 0 {
+		r.add(problemAt(name, 0, "holds no %s", key))
+	}
+	return items, r.err()
+}
+
+// loader merges documents into one Config.
+type loader struct {
+	reader
+	config  Config
+	items   int
+	tenants map[string]int    // indexes in config
+	first   map[itemID]string // positions
+}
+
+type itemID struct {
+	kind         Kind
+	tenant, name string
+}
+
+// walk loads a file, or the visible YAML and JSON files under a folder.
+func (l *loader) walk(root string) error {
+	info, err := os.Stat(root)
+	if err != nil {
+		return errors.Unwrap(err)
+	}
+	if !info.IsDir() {
+		return l.open(root)
+	}
+	return fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
+		hidden := err == nil && path != "." && strings.HasPrefix(entry.Name(), ".")
+		switch name := strings.ToLower(path); {
+		case err != nil:
+			return err
+		case l.spent || l.full():
+			return fs.SkipAll
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case hidden, entry.IsDir(), strings.HasSuffix(name, ".schema.json"), !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)):
+			return nil
+		}
+		return l.open(filepath.Join(root, path))
+	})
+}
+
+func (l *loader) open(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	l.load(path, file)
+	return nil
+}
+
+func (l *loader) load(file string, in io.Reader) {
+	l.parse(file, in, func(root *yaml.Node) {
+		document := decode[Config](&l.reader, file, root)
+		for _, p := range document.Pools {
+			if l.isNew(&p.Source, itemID{kind: PoolKind, name: p.Name}) {
+				l.config.Pools = append(l.config.Pools, p)
+			}
+		}
+		for _, t := range document.Tenants {
+			l.merge(t)
+		}
+		if l.spent = l.items > maxItems; l.spent {
+			l.add(problemAt(file, root.Line, "the input holds more than %d pools, tenants and triggers", maxItems))
+		}
+	})
+}
+
+func (l *loader) merge(t Tenant) {
+	l.items++
+	i, known := l.tenants[t.Name]
+	if !known {
+		i, l.tenants[t.Name] = len(l.config.Tenants), len(l.config.Tenants)
+		l.config.Tenants = append(l.config.Tenants, Tenant{Source: t.Source, Name: t.Name})
+	}
+	merged := &l.config.Tenants[i]
+	if t.hasSettings() && known && merged.hasSettings() {
+		l.note(&t.Source, invalid.Field("name", "%q also has settings at %s: give them in one place", t.Name, merged.Position()))
+	} else if t.hasSettings() {
+		merged.Source, merged.TenantSpec = t.Source, t.TenantSpec
+	}
+	triggers := slices.DeleteFunc(t.Triggers, func(trigger Trigger) bool {
+		return !l.isNew(&trigger.Source, itemID{TriggerKind, t.Name, trigger.Name})
+	})
+	if merged.Triggers == nil {
+		merged.Triggers = triggers
+	} else {
+		merged.Triggers = append(merged.Triggers, triggers...)
+	}
+}
+
+func (l *loader) isNew(s *Source, id itemID) bool {
+	l.items++
+	if first, seen := l.first[id]; seen && id.name != "" {
+		l.note(s, invalid.Field("name", "the %s %q is also defined at %s", id.kind, id.name, first))
+		return false
+	}
+	l.first[id] = s.Position()
+	return s.file != "" // else it had no value, which is already reported
+}

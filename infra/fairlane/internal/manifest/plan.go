@@ -1,0 +1,293 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Kind is a kind of thing that files define.
+type Kind string
+
+// The kinds.
+const (
+	PoolKind    Kind = "pool"
+	TenantKind  Kind = "tenant"
+	TriggerKind Kind = "trigger"
+)
+
+// Change is what applying does to one thing. It holds no secret.
+type Change struct {
+	Kind   Kind               `json:"kind"`
+	Tenant string             `json:"tenant,omitempty"`
+	Name   string             `json:"name"`
+	Effect wire.Effect        `json:"effect"`
+	Fields []wire.FieldChange `json:"fields,omitempty"`
+}
+
+// Plan is what it takes to make a server match a Config.
+type Plan struct {
+	Changes   []Change `json:"changes"`
+	Unchanged int      `json:"unchanged"`
+
+	pools   []Pool
+	tenants []*tenantPlan
+}
+
+// PlanOptions steer NewPlan.
+type PlanOptions struct {
+	// Prune deletes the other triggers of each tenant that has a list of triggers.
+	Prune bool
+	Now   time.Time
+	// Progress is told of each further number of triggers checked.
+	Progress func(triggers int)
+}
+
+// parallelTenants is how many tenants are worked on at once.
+const parallelTenants = 4
+
+// NewPlan compares a Config with a server, and changes nothing.
+func NewPlan(ctx context.Context, api *client.Client, c *Config, options PlanOptions) (*Plan, error) {
+	caller, err := api.WhoAmI(ctx)
+	if err != nil {
+		return nil, err
+	}
+	plan := &Plan{Changes: []Change{}}
+	pools, err := plan.comparePools(ctx, api, c, caller)
+	if err != nil {
+		return nil, err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelTenants)
+	for _, t := range c.Tenants {
+		p := &tenantPlan{Tenant: t, api: api, options: options}
+		plan.tenants = append(plan.tenants, p)
+		group.Go(func() error { return within(TenantKind, t.Name, p.compare(ctx, caller, pools)) })
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	var found problems
+	for _, p := range plan.tenants {
+		for _, problem := range p.problems {
+			found.add(problem)
+		}
+		for _, change := range p.changes {
+			plan.record(change)
+		}
+	}
+	return plan, found.err()
+}
+
+func within(kind Kind, name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s %s: %w", kind, name, err)
+}
+
+func (p *Plan) record(c Change) {
+	if c.Effect == wire.Unchanged {
+		p.Unchanged++
+	} else {
+		p.Changes = append(p.Changes, c)
+	}
+}
+
+// Count is the number of changes with an effect.
+func (p *Plan) Count(effect wire.Effect) (n int) {
+	for _, c := range p.Changes {
+		if c.Effect == effect {
+			n++
+		}
+	}
+	return n
+}
+
+func needsAdministrator(what string) error {
+	return &wire.Problem{Status: http.StatusForbidden, Detail: "only an administrator can " + what}
+}
+
+// comparePools returns the pools that will exist, as far as the caller may know.
+func (p *Plan) comparePools(ctx context.Context, api *client.Client, c *Config, caller wire.Identity) (map[string]wire.PoolSpec, error) {
+	pools := map[string]wire.PoolSpec{}
+	if !caller.Administrator {
+		if len(c.Pools) > 0 {
+			return nil, needsAdministrator("apply pools, such as the one at " + c.Pools[0].Position())
+		}
+		return pools, nil
+	}
+	for pool, err := range client.All(func(page client.Page) (wire.List[wire.Pool], error) { return api.Pools(ctx, page) }) {
+		if err != nil {
+			return nil, err
+		}
+		pools[pool.Name] = pool.PoolSpec
+	}
+	for _, pool := range c.Pools {
+		defaults := store.NewPool(pool.Name)
+		wanted := wire.PoolSpec{Slots: cmp.Or(pool.Slots, defaults.Slots), Headroom: cmp.Or(pool.Headroom, &defaults.Headroom)}
+		change := Change{Kind: PoolKind, Name: pool.Name, Effect: wire.Created}
+		if stored, ok := pools[pool.Name]; ok {
+			change.Effect, change.Fields = difference(stored, wanted)
+		}
+		if p.record(change); change.Effect != wire.Unchanged {
+			p.pools = append(p.pools, pool)
+		}
+		pools[pool.Name] = wanted
+	}
+	return pools, nil
+}
+
+// tenantPlan is one tenant's part of a Plan.
+type tenantPlan struct {
+	Tenant
+	problems
+	api     *client.Client
+	options PlanOptions
+	// before is nil for a new tenant.
+	before *wire.TenantSpec
+	after  wire.TenantSpec
+
+	changes []Change
+	save    bool
+	deletes []string
+	puts    []Trigger
+}
+
+func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools map[string]wire.PoolSpec) error {
+	stored, err := p.api.Tenant(ctx, p.Name)
+	change := Change{Kind: TenantKind, Name: p.Name, Effect: wire.Created}
+	p.after = withDefaults(p.TenantSpec)
+	switch {
+	case client.StatusOf(err) == http.StatusNotFound && caller.Administrator:
+	case err != nil:
+		return err
+	case stored.Deleting != nil:
+		return &wire.Problem{Status: http.StatusConflict, Detail: "it is being deleted"}
+	default:
+		if p.before = &stored.TenantSpec; !p.hasSettings() {
+			p.after = stored.TenantSpec
+		}
+		change.Effect, change.Fields = difference(p.before, p.after)
+	}
+	change.Fields = p.hide(change.Fields)
+	p.changes, p.save = []Change{change}, change.Effect != wire.Unchanged
+	if p.save && !caller.Administrator {
+		return needsAdministrator(fmt.Sprintf("change its %s: leave only the name and triggers at %s", change.Fields[0].Field, p.Position()))
+	}
+	if _, ok := pools[p.after.Pool]; p.save && !ok {
+		p.note(&p.Source, invalid.Field("pool", "there is no pool %q, here or on the server", p.after.Pool))
+	}
+	if p.Triggers == nil {
+		return nil
+	}
+	return p.compareTriggers(ctx)
+}
+
+// withDefaults spells a tenant's settings as the server would return them.
+func withDefaults(t wire.TenantSpec) wire.TenantSpec {
+	d, q := store.NewTenant("", store.DefaultPool, time.Time{}), t.Quotas
+	t.Pool, t.Weight = cmp.Or(t.Pool, d.Pool), cmp.Or(t.Weight, d.Weight)
+	t.Quotas = wire.Quotas{
+		Triggers: cmp.Or(q.Triggers, d.MaxTriggers), Rate: cmp.Or(q.Rate, d.Rate), InFlight: cmp.Or(q.InFlight, d.MaxInFlight),
+		Backfill: cmp.Or(q.Backfill, d.MaxBackfill), Waiting: cmp.Or(q.Waiting, d.MaxWaiting),
+	}
+	members := map[string]wire.Role{}
+	for email, role := range t.Members {
+		members[strings.ToLower(email)] = role
+	}
+	t.Members = members
+	return t
+}
+
+// difference compares two values field by field, as JSON.
+func difference(before, after any) (wire.Effect, []wire.FieldChange) {
+	was, is := leaves(before), leaves(after)
+	all := maps.Clone(was)
+	maps.Copy(all, is)
+	var changes []wire.FieldChange
+	for _, field := range slices.Sorted(maps.Keys(all)) {
+		if !bytes.Equal(was[field], is[field]) {
+			changes = append(changes, wire.FieldChange{Field: field, Before: was[field], After: is[field]})
+		}
+	}
+	if changes == nil {
+		return wire.Unchanged, nil
+	}
+	return wire.Updated, changes
+}
+
+func leaves(value any) map[string]json.RawMessage {
+	found := map[string]json.RawMessage{}
+	var walk func(path string, text json.RawMessage)
+	walk = func(path string, text json.RawMessage) {
+		var object map[string]json.RawMessage
+		if json.Unmarshal(text, &object) != nil {
+			found[path] = text
+		}
+		for name, inner := range object {
+			walk(join(path, name), inner)
+		}
+	}
+	walk("", encode(value))
+	return found
+}
+
+// encode is for values that were read or checked, and so always have a JSON form.
+func encode(value any) []byte {
+	text, _ := json.Marshal(value)
+	return text
+}
+
+// Apply makes the changes: pools, then tenants, then triggers in commits of up
+// to wire.MaxApply. It tells progress of each further number of changes made.
+// After a failure, planning and applying again does the rest.
+func (p *Plan) Apply(ctx context.Context, api *client.Client, reason string, progress func(changes int)) error {
+	for _, pool := range p.pools {
+		if _, err := api.PutPool(ctx, pool.Name, pool.PoolSpec, client.Because(reason)); err != nil {
+			return within(PoolKind, pool.Name, err)
+		}
+		progress(1)
+	}
+	err := p.eachTenant(func(t *tenantPlan) error {
+		if !t.save {
+			return nil
+		}
+		_, err := api.PutTenant(ctx, t.Name, t.TenantSpec, client.Because(reason))
+		progress(1)
+		return t.explain(err)
+	})
+	if err != nil {
+		return err
+	}
+	return p.eachTenant(func(t *tenantPlan) error { return t.applyTriggers(ctx, wire.Why{Reason: reason}, progress) })
+}
+
+// eachTenant starts no more tenants after an error, but lets those begun finish.
+func (p *Plan) eachTenant(do func(*tenantPlan) error) error {
+	group, failed := errgroup.WithContext(context.Background())
+	group.SetLimit(parallelTenants)
+	for _, t := range p.tenants {
+		group.Go(func() error {
+			if failed.Err() != nil {
+				return nil
+			}
+			return within(TenantKind, t.Name, do(t))
+		})
+	}
+	return group.Wait()
+}

@@ -1,0 +1,48 @@
+package manifest
+
+import (
+	"encoding/json"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+)
+
+// shape is a struct as a file spells it, with the rules that the API takes
+// from the same tags.
+type shape struct {
+	*huma.Schema
+	fields map[string][]int
+}
+
+var shapes sync.Map // of reflect.Type to *shape
+
+func shapeOf(t reflect.Type) *shape {
+	if known, ok := shapes.Load(t); ok {
+		return known.(*shape)
+	}
+	registry := huma.NewMapRegistry("#/", func(t reflect.Type, _ string) string { return strings.TrimLeft(t.String(), "*") })
+	s := &shape{registry.Schema(t, false, ""), map[string][]int{}}
+	for _, field := range reflect.VisibleFields(t) {
+		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); s.Properties[name] != nil {
+			s.fields[name] = field.Index
+		}
+	}
+	shapes.Store(t, s)
+	return s
+}
+
+// Schema returns the JSON Schema of a configuration file, for editors.
+func Schema() ([]byte, error) {
+	registry := huma.NewMapRegistry("#/$defs/", huma.DefaultSchemaNamer)
+	root := *huma.SchemaFromType(registry, reflect.TypeFor[Config]())
+	root.Title = "Fairlane configuration"
+	root.Extensions = map[string]any{
+		"$schema":           "https://json-schema.org/draft/2020-12/schema",
+		"$defs":             registry.Map(),
+		"patternProperties": map[string]*huma.Schema{`^(x-|\$schema$)`: {Description: "Ignored. A place for anchors."}},
+	}
+	text, err := json.MarshalIndent(&root, "", "  ")
+	return append(text, '\n'), err
+}

@@ -1,0 +1,170 @@
+package manifest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Source remembers where an item was written. Reading fills it in for any
+// struct that embeds it.
+type Source struct {
+	file   string
+	line   int
+	path   string // from the top of the document
+	fields []sourceField
+	// Unknown lists the fields that ReadList passed over.
+	Unknown []string `json:"-"`
+}
+
+type sourceField struct {
+	path string // from the item
+	line int
+	// secrets are the field's value and the variables in it, if it used any.
+	secrets []string
+	bad     bool // already reported
+}
+
+type sourced interface{ source() *Source }
+
+func (s *Source) source() *Source { return s }
+
+// Position is the item's file and line.
+func (s *Source) Position() string { return fmt.Sprintf("%s:%d", s.file, s.line) }
+
+// locate places an error about one of the item's fields, at the line of that
+// field or else of the nearest one around it.
+func (s *Source) locate(err error) *problem {
+	fault, ok := errors.AsType[*invalid.Error](err)
+	if !ok {
+		fault = &invalid.Error{Problem: err.Error()}
+	}
+	nearest := sourceField{line: s.line}
+	for _, f := range s.fields {
+		if covers(f.path, fault.Field) && len(f.path) >= len(nearest.path) {
+			nearest = f
+		}
+	}
+	return &problem{s.file, nearest.line, invalid.Error{Field: join(s.path, fault.Field), Problem: s.mask(fault.Problem)}}
+}
+
+// unread reports whether one of the named fields, or a part of one, was refused.
+func (s *Source) unread(paths ...string) bool {
+	return slices.ContainsFunc(s.fields, func(f sourceField) bool {
+		return f.bad && slices.ContainsFunc(paths, func(path string) bool { return covers(path, f.path) })
+	})
+}
+
+var words = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s"]+`)
+
+// mask takes the item's secrets out of a message, which may quote just a part
+// of one, such as a URL's host.
+func (s *Source) mask(message string) string {
+	for _, f := range s.fields {
+		for _, secret := range f.secrets {
+			message = words.ReplaceAllStringFunc(message, func(word string) string {
+				if reveals(word, strings.ToLower(secret)) {
+					return wire.Redacted
+				}
+				return word
+			})
+		}
+	}
+	return message
+}
+
+func reveals(word, secret string) bool {
+	text, err := strconv.Unquote(word)
+	if err != nil {
+		text = strings.Trim(word, ".,:;()")
+	}
+	text = strings.ToLower(text)
+	prose := err != nil && !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
+	return text == secret || !prose && text != "" && (strings.Contains(secret, text) || strings.Contains(text, secret))
+}
+
+// hide blanks both sides of each change to a field that came from the
+// environment: the value before was probably a secret too.
+func (s *Source) hide(changes []wire.FieldChange) []wire.FieldChange {
+	hidden := []byte(strconv.Quote(wire.Redacted))
+	for i, change := range changes {
+		if slices.ContainsFunc(s.fields, func(f sourceField) bool { return f.secrets != nil && covers(change.Field, f.path) }) {
+			changes[i].Before, changes[i].After = hidden, hidden
+		}
+	}
+	return changes
+}
+
+// covers reports whether inner is the path outer or lies within it.
+func covers(outer, inner string) bool {
+	rest, ok := strings.CutPrefix(inner, outer)
+	return ok && (rest == "" || outer == "" || rest[0] == '.' || rest[0] == '[')
+}
+
+func join(outer, inner string) string {
+	if outer == "" || inner == "" {
+		return outer + inner
+	}
+	return outer + "." + inner
+}
+
+// problem is a fault at a place in a file. Line 0 is the file as a whole.
+type problem struct {
+	file  string
+	line  int
+	fault invalid.Error
+}
+
+func (p *problem) Unwrap() error { return &p.fault }
+
+func (p *problem) Error() string {
+	place := p.file
+	if p.line > 0 {
+		place += ":" + strconv.Itoa(p.line)
+	}
+	return strings.Join(slices.DeleteFunc([]string{place, p.fault.Field, p.fault.Problem}, func(s string) bool { return s == "" }), ": ")
+}
+
+func problemAt(file string, line int, format string, args ...any) *problem {
+	return &problem{file, line, invalid.Error{Problem: fmt.Sprintf(format, args...)}}
+}
+
+// problems collects faults, so that one run reports them all.
+type problems []*problem
+
+func (ps *problems) full() bool { return len(*ps) >= maxProblems }
+
+func (ps *problems) add(p *problem) {
+	if !ps.full() {
+		*ps = append(*ps, p)
+	}
+}
+
+// note adds the errors that are not nil, which are about the item at s.
+func (ps *problems) note(s *Source, errs ...error) {
+	for _, err := range errs {
+		if err != nil {
+			ps.add(s.locate(err))
+		}
+	}
+}
+
+func (ps *problems) err() error {
+	slices.SortStableFunc(*ps, func(a, b *problem) int { return cmp.Or(cmp.Compare(a.file, b.file), a.line-b.line) })
+	var errs []error
+	for _, p := range *ps {
+		errs = append(errs, p)
+	}
+	if ps.full() {
+		errs = append(errs, fmt.Errorf("stopped after %d problems", maxProblems))
+	}
+	return errors.Join(errs...)
+}
