@@ -36,6 +36,8 @@ type Settings struct {
 
 	AdminKey    string   `env:"FAIRLANE_ADMIN_KEY"`
 	AdminEmails []string `env:"FAIRLANE_ADMIN_EMAILS"`
+	// RateLimit is requests a second for each key, on each instance.
+	RateLimit float64 `env:"FAIRLANE_RATE_LIMIT"`
 
 	// The rest is for running outside Google Cloud.
 	SpannerEmulator string `env:"SPANNER_EMULATOR_HOST"`

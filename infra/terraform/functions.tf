@@ -41,7 +41,8 @@ locals {
     FAIRLANE_POOLS        = join(",", keys(var.pools))
     FAIRLANE_EVENTS_TOPIC = local.topics.events
     FAIRLANE_GRACE        = "${var.grace_seconds}s"
-    FAIRLANE_RETENTION    = "720h"
+    FAIRLANE_RETENTION    = "${24 * var.history_days}h"
+    FAIRLANE_RATE_LIMIT   = tostring(var.requests_per_second)
     FAIRLANE_METRICS      = "cloud"
   }
 

@@ -2,7 +2,7 @@
 
 locals {
   code_and_assets = setunion([
-    for directory in ["functions", "shared"] : fileset(local.repository, "${directory}/**/*.{go,html,css,js,svg,sql}")
+    for directory in ["functions", "shared"] : fileset(local.repository, "${directory}/**/*.{go,html,css,js,svg,sql,txt}")
   ]...)
 
   # The build runs `go mod tidy`, so tests and the packages that serve only

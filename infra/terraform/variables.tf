@@ -56,6 +56,28 @@ variable "paused" {
   default     = false
 }
 
+variable "requests_per_second" {
+  description = "The API's rate limit for each key, on each instance."
+  type        = number
+  default     = 100
+
+  validation {
+    condition     = var.requests_per_second > 0
+    error_message = "requests_per_second must be positive."
+  }
+}
+
+variable "history_days" {
+  description = "How long fires, attempts, figures and audit entries are kept."
+  type        = number
+  default     = 30
+
+  validation {
+    condition     = var.history_days >= 1
+    error_message = "history_days must be at least 1."
+  }
+}
+
 variable "grace_seconds" {
   description = "How late admission may reach an instant before it counts as missed."
   type        = number
