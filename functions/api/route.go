@@ -3,9 +3,11 @@ package api
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -71,9 +73,13 @@ func route[I, O any](s *server, o op, handle func(context.Context, *I) (*O, erro
 	if o.Role != anyone {
 		operation.Security = []map[string][]string{{securityScheme: {}}}
 	}
-	huma.Register(s.api, operation, func(ctx context.Context, in *I) (*O, error) {
-		out, err := handle(ctx, in)
-		if err != nil {
+	huma.Register(s.api, operation, func(ctx context.Context, in *I) (out *O, err error) {
+		defer func() {
+			if p := recover(); p != nil {
+				out, err = nil, problemFor(ctx, fmt.Errorf("panic in %s: %v\n%s", o.ID, p, debug.Stack()))
+			}
+		}()
+		if out, err = handle(ctx, in); err != nil {
 			return nil, problemFor(ctx, err)
 		}
 		return out, nil

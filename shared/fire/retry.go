@@ -30,7 +30,7 @@ type RetryPolicy struct {
 func (p RetryPolicy) withDefaults() RetryPolicy {
 	p.Attempts = cmp.Or(p.Attempts, defaultAttempts)
 	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(p.MinBackoff, span.Duration(defaultMaxBackoff)))
-	p.MinBackoff = cmp.Or(p.MinBackoff, min(p.MaxBackoff, span.Duration(defaultMinBackoff)))
+	p.MinBackoff = cmp.Or(p.MinBackoff, max(min(p.MaxBackoff, span.Duration(defaultMinBackoff)), span.Duration(time.Millisecond)))
 	return p
 }
 
