@@ -36,7 +36,9 @@ func StartSpanner(ctx context.Context) (*Process, error) {
 		return nil, err
 	}
 	return start(ctx, program, func(port string) []string {
-		return []string{"--host_port=127.0.0.1:" + port, "--abort_current_transaction_probability=0"}
+		// Its default of sometimes aborting the open transaction stays: without
+		// that, a client that is killed in one keeps the database locked for good.
+		return []string{"--host_port=127.0.0.1:" + port}
 	})
 }
 
