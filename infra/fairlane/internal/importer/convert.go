@@ -199,9 +199,10 @@ func (c *conversion) allowed(field string, entries map[string]string, with func(
 	return kept
 }
 
-// payload prefers text, which people can read and review.
+// payload prefers text, as long as people can read and review it.
 func payload(data []byte) (text string, binary []byte) {
-	if text = string(data); utf8.Valid(data) && !strings.ContainsRune(text, 0) && text != wire.Redacted {
+	const readable = 64 << 10
+	if text = string(data); len(data) <= readable && utf8.Valid(data) && !strings.ContainsRune(text, 0) && text != wire.Redacted {
 		return text, nil
 	}
 	return "", data

@@ -37,13 +37,7 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 				if err != nil {
 					return within(TenantKind, t.Name, err)
 				}
-				trigger := Trigger{Name: stored.Name, TriggerSpec: withoutDefaults(stored.TriggerSpec)}
-				for _, to := range trigger.targets {
-					if !options.Payloads {
-						redactPayloads(to)
-					}
-				}
-				t.Triggers = append(t.Triggers, trigger)
+				t.Triggers = append(t.Triggers, Trigger{Name: stored.Name, TriggerSpec: exported(stored.TriggerSpec, options.Payloads)})
 			}
 			return nil
 		})
@@ -91,7 +85,11 @@ func omit[T comparable](value *T, standard T) {
 	}
 }
 
-func withoutDefaults(t wire.TriggerSpec) wire.TriggerSpec {
+// exported is a trigger without its defaults and its secrets.
+func exported(t wire.TriggerSpec, payloads bool) wire.TriggerSpec {
+	if t.Target = redacted(t.Target, payloads); t.OnFailure != nil {
+		t.OnFailure = new(redacted(*t.OnFailure, payloads))
+	}
 	d := fire.Work{}.WithDefaults()
 	omit(&t.Timeout, d.Timeout)
 	omit(&t.Retry.Attempts, d.Retry.Attempts)
@@ -115,26 +113,39 @@ func withoutDefaults(t wire.TriggerSpec) wire.TriggerSpec {
 	return t
 }
 
-// redactPayloads hides what the server shows to editors. It has hidden headers
-// and attributes already.
-func redactPayloads(to target.Target) {
+// redacted copies a target without the values of its headers and attributes
+// and, unless payloads is set, without its body, data and queries.
+func redacted(to target.Target, payloads bool) target.Target {
+	values := func(entries map[string]string) map[string]string {
+		hidden := map[string]string{}
+		for name := range entries {
+			hidden[name] = wire.Redacted
+		}
+		return hidden
+	}
 	payload := func(text *string, binary *[]byte) {
-		if len(*text)+len(*binary) > 0 {
+		if !payloads && len(*text)+len(*binary) > 0 {
 			*text, *binary = wire.Redacted, nil
 		}
 	}
-	query := func(url *string) {
-		if i := strings.IndexAny(*url, "?#"); i >= 0 {
-			*url = (*url)[:i] + "?" + wire.Redacted
+	query := func(url string) string {
+		if i := strings.IndexAny(url, "?#"); !payloads && i >= 0 {
+			return url[:i] + "?" + wire.Redacted
 		}
+		return url
 	}
-	if h := to.HTTP; h != nil {
+	if to.HTTP != nil {
+		h := *to.HTTP
 		payload(&h.Body, &h.BodyBase64)
-		if query(&h.URL); h.OIDC != nil {
-			query(&h.OIDC.Audience)
+		h.URL, h.Headers, to.HTTP = query(h.URL), values(h.Headers), &h
+		if h.OIDC != nil {
+			h.OIDC = &target.OIDC{ServiceAccount: h.OIDC.ServiceAccount, Audience: query(h.OIDC.Audience)}
 		}
 	}
 	if to.PubSub != nil {
-		payload(&to.PubSub.Data, &to.PubSub.DataBase64)
+		p := *to.PubSub
+		payload(&p.Data, &p.DataBase64)
+		p.Attributes, to.PubSub = values(p.Attributes), &p
 	}
+	return to
 }

@@ -19,9 +19,11 @@ import (
 // found without a server, each wrapping an *invalid.Error.
 func Load(stdin io.Reader, paths ...string) (*Config, error) {
 	l := &loader{reader: reader{lookup: os.Getenv}, tenants: map[string]int{}, first: map[itemID]string{}}
-	for _, path := range paths {
+	names := slices.Clone(paths)
+	for i, path := range paths {
 		if path == "-" {
-			l.load("stdin", stdin)
+			names[i] = "stdin"
+			l.load(names[i], stdin)
 		} else if err := l.walk(path); err != nil {
 			l.add(problemAt(path, 0, "%v", err))
 		}
@@ -30,7 +32,7 @@ func Load(stdin io.Reader, paths ...string) (*Config, error) {
 		l.config.check(&l.problems)
 	}
 	if len(l.problems) == 0 && l.items == 0 {
-		l.add(problemAt(strings.Join(paths, ", "), 0, "holds no pools or tenants"))
+		l.add(problemAt(strings.Join(names, ", "), 0, "holds no pools or tenants"))
 	}
 	if err := l.err(); err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,10 +42,10 @@ func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 	total, unlisted := active, maps.Clone(stored)
 	for _, t := range p.Triggers {
 		delete(unlisted, t.Name)
-		was, exists := stored[t.Name]
+		was := stored[t.Name]
 		growth := count(p.hasInstantLeft(t)) - count(was.Active)
 		total += growth
-		switch errs := append(t.Check(&p.after.Grants), p.checkAgainst(t, was, exists)...); {
+		switch errs := append(t.Check(&p.after.Grants), p.checkAgainst(t, was.TriggerSpec)...); {
 		case len(errs) > 0:
 			p.note(&t.Source, errs...)
 		case p.before == nil || p.save && len(t.Check(&p.before.Grants)) > 0:
@@ -72,8 +73,7 @@ func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 		}
 	}
 	for _, t := range unasked {
-		_, exists := stored[t.Name]
-		p.put(t, wire.AppliedTrigger{Effect: map[bool]wire.Effect{false: wire.Created, true: wire.Updated}[exists]})
+		p.put(t, foresee(t, stored))
 	}
 	p.options.Progress(len(unasked))
 	for _, name := range p.deletes {
@@ -99,23 +99,49 @@ func (p *tenantPlan) hasInstantLeft(t Trigger) bool {
 	return ok
 }
 
-// checkAgainst finds what is wrong only for a trigger that is new, or newly timed.
-func (p *tenantPlan) checkAgainst(t Trigger, was wire.Trigger, exists bool) (errs []error) {
+// checkAgainst finds what is wrong given the stored trigger, which is zero for a new one.
+func (p *tenantPlan) checkAgainst(t Trigger, was wire.TriggerSpec) (errs []error) {
 	if !t.At.IsZero() && !t.At.Equal(was.At) && !t.At.After(p.options.Now) {
 		errs = append(errs, invalid.Field("at", "is in the past"))
 	}
-	for field, to := range t.targets {
-		if exists || !strings.Contains(string(encode(to)), wire.Redacted) {
-			continue
-		}
-		values := leaves(to)
-		for _, path := range slices.Sorted(maps.Keys(values)) {
-			if text := string(values[path]); text == strconv.Quote(wire.Redacted) || strings.HasSuffix(text, "?"+wire.Redacted+`"`) {
-				errs = append(errs, invalid.Field(join(field, path), "holds %s, but there is no stored value to keep", wire.Redacted))
+	if marked := redactedFields(t.TriggerSpec); len(marked) > 0 {
+		kept := redactedFields(exported(was, false))
+		for _, field := range marked {
+			if !slices.ContainsFunc(kept, func(other string) bool { return strings.EqualFold(field, other) }) {
+				errs = append(errs, invalid.Field(field, "holds %s, but there is no stored value to keep", wire.Redacted))
 			}
 		}
 	}
 	return errs
+}
+
+// redactedFields lists the fields of the targets that ask for their stored value.
+func redactedFields(spec wire.TriggerSpec) (fields []string) {
+	for field, to := range (Trigger{TriggerSpec: spec}).targets {
+		if !strings.Contains(string(encode(to)), wire.Redacted) {
+			continue
+		}
+		for path, value := range leaves(to) {
+			isURL := path == "http.url" || path == "http.oidc.audience"
+			if string(value) == strconv.Quote(wire.Redacted) || isURL && strings.HasSuffix(string(value), "?"+wire.Redacted+`"`) {
+				fields = append(fields, join(field, path))
+			}
+		}
+	}
+	slices.Sort(fields)
+	return fields
+}
+
+// foresee stands in for a dry run. It cannot compare secrets, so it takes a
+// stored trigger to change.
+func foresee(t Trigger, stored map[string]wire.Trigger) wire.AppliedTrigger {
+	was, exists := stored[t.Name]
+	if !exists {
+		return wire.AppliedTrigger{Effect: wire.Created}
+	}
+	t.Paused = cmp.Or(t.Paused, was.Paused)
+	_, fields := difference(exported(was.TriggerSpec, false), exported(t.TriggerSpec, false))
+	return wire.AppliedTrigger{Effect: wire.Updated, Fields: fields}
 }
 
 func (p *tenantPlan) put(t Trigger, result wire.AppliedTrigger) {

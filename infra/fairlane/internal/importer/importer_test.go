@@ -1,0 +1,166 @@
+package importer
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+)
+
+var (
+	update = flag.Bool("update", false, "rewrite testdata/jobs.golden.yaml")
+	byTeam = Options{Pattern: regexp.MustCompile(`^(?P<tenant>[a-z]+)-(?P<trigger>.+)$`), Now: time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)}
+)
+
+func mustRead(t testing.TB, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// imported returns the result, its file, and that file as apply reads it.
+func imported(t *testing.T, jobs string, options Options) (Result, string, *manifest.Config) {
+	t.Helper()
+	result, err := Import("jobs", strings.NewReader(jobs), options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var file strings.Builder
+	if err := result.Config.WriteYAML(&file); err != nil {
+		t.Fatal(err)
+	}
+	if result.LeftOut == result.Jobs {
+		return result, "", nil
+	}
+	config, err := manifest.Load(strings.NewReader(file.String()), "-")
+	if err != nil {
+		t.Fatalf("%v\nin %s", err, &file)
+	}
+	return result, file.String(), config
+}
+
+func TestEveryFormOfListGivesTheSameFile(t *testing.T) {
+	const golden = "testdata/jobs.golden.yaml"
+	list := mustRead(t, "testdata/jobs.json")
+	var jobs []json.RawMessage
+	if err := json.Unmarshal([]byte(list), &jobs); err != nil {
+		t.Fatal(err)
+	}
+	for _, text := range []string{
+		list,
+		fmt.Sprintf(`{"jobs": [%s], "nextPageToken": "x"} {"jobs": [%s]}`, jobs[0], jobs[1]),
+		fmt.Sprintf("---\n%s\n---\n%s\n", jobs[0], jobs[1]),
+	} {
+		_, file, config := imported(t, text, byTeam)
+		if *update {
+			if err := os.WriteFile(golden, []byte(file), 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if file != mustRead(t, golden) {
+			t.Errorf("got\n%s", file)
+		}
+		if body := config.Tenants[0].Triggers[0].Target.HTTP.Body; body != `{"path": "${HOME}/in"}` {
+			t.Errorf("the body became %s", body)
+		}
+	}
+}
+
+const (
+	daily   = "schedule: 0 1 * * *, "
+	someURL = "httpTarget: {uri: 'https://example.com'}"
+)
+
+func TestWhatDoesNotCarryOverIsListed(t *testing.T) {
+	for _, c := range []struct{ fields, note, output string }{
+		{daily + "appEngineHttpTarget: {relativeUri: /}", "LEFT OUT: appEngineHttpTarget", ""},
+		{daily + "httpTarget: {uri: 'https://example.com', oauthToken: {scope: x}}", "LEFT OUT: httpTarget.oauthToken", ""},
+		{daily + "pubsubTarget: {topicName: projects/123/topics/top}", "LEFT OUT: target.pubsub.topic", ""},
+		{daily + "timeZone: Mars/Olympus, " + someURL, "LEFT OUT: time_zone", ""},
+		{"schedule: every 336 hours, " + someURL, "LEFT OUT: schedule", ""},
+		{"schedule: 0 1 */2 * 1, " + someURL, "schedule: has a */step", "0 1 */2 * 1"},
+		{daily + "attemptDeadline: 1800s, " + someURL, "attemptDeadline: 30m is cut to 29m", "timeout: 29m"},
+		{daily + "state: DISABLED, " + someURL, "state: is DISABLED", "paused: true"},
+		{daily + "novelty: 1, " + someURL, "novelty: is not known", "attempts: 1\n"},
+		{daily + "retryConfig: {retryCount: 1, maxRetryDuration: 40s}, " + someURL, "becomes 4 attempts", "max_backoff: 1h"},
+		{daily + "retryConfig: {retryCount: 5, maxDoublings: 2}, " + someURL, "maxDoublings", "attempts: 6"},
+		{daily + "httpTarget: {uri: 'http://10.1.2.3/'}", "is plain http", "- 10.1.2.3/32"},
+		{daily + "httpTarget: {uri: 'https://example.com', headers: {Host: a, B: c}}", "headers.Host: is dropped", "headers:\n              B: c\n            cloud"},
+		{daily + "httpTarget: {uri: 'https://example.com', headers: {X-Api-Key: a}}", "looks like a secret", "X-Api-Key: a"},
+		{daily + "pubsubTarget: {topicName: projects/p/topics/top, attributes: {googx: a}}", "attributes.googx: is dropped", "topics/top"},
+	} {
+		result, file, _ := imported(t, "{name: projects/p/locations/l/jobs/a-b, "+c.fields+"}", byTeam)
+		notes := fmt.Sprint(result.Notes)
+		if !strings.Contains(notes, "jobs:1: a-b: ") || !strings.Contains(notes, c.note) || !strings.Contains(file, c.output) || (c.output == "") != (result.LeftOut == 1) {
+			t.Errorf("%s: got %s\n%s", c.fields, notes, file)
+		}
+	}
+}
+
+func TestEnglishSchedules(t *testing.T) {
+	for text, want := range map[string]string{
+		"every day 09:05": "5 9 * * *", "every mon,friday 0:00": "0 0 * * MON,FRI", "1,15 of jan,july 23:59": "59 23 1,15 JAN,JUL *",
+		"third tue of month 10:00": "0 10 * * TUE#3", "every 15 minutes synchronized": "*/15 * * * *", "every 6 hours synchronized": "0 */6 * * *",
+		"every 15 minutes": "", "every 7 minutes synchronized": "", "1 of quarter 09:00": "", "every mo 09:00": "",
+	} {
+		if got := fromEnglish(text); got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
+		}
+	}
+}
+
+func jobsNamed(schedule string, ids ...string) (list string) {
+	for _, id := range ids {
+		list += fmt.Sprintf("- {name: projects/shop/locations/l/jobs/%s, schedule: '%s', %s}\n", id, schedule, someURL)
+	}
+	return list
+}
+
+func TestNames(t *testing.T) {
+	long := strings.Repeat("x", 490)
+	list := jobsNamed("0 1 * * *", "a-b", "a-b", "_x", long+"1", long+"2")
+	withFallback := byTeam
+	withFallback.Tenant = "rest"
+	for want, options := range map[string]Options{"shop:4 ": {}, "a:1 ": byTeam, "a:1 rest:3 ": withFallback} {
+		result, _, config := imported(t, list, options)
+		got := ""
+		for _, tenant := range config.Tenants {
+			got += fmt.Sprintf("%s:%d ", tenant.Name, len(tenant.Triggers))
+		}
+		if got != want || !strings.Contains(fmt.Sprint(result.Notes), "jobs:2: a-b: LEFT OUT: name: the job at jobs:1 is already") {
+			t.Errorf("got %s, want %s: %v", got, want, result.Notes)
+		}
+	}
+}
+
+func TestQuotasCoverJobsThatStartTogether(t *testing.T) {
+	var list strings.Builder
+	for i := range 2100 {
+		list.WriteString(jobsNamed(fmt.Sprintf("%d 1 * * *", i%30), fmt.Sprint("a-", i)))
+	}
+	_, _, config := imported(t, list.String(), byTeam)
+	if q := config.Tenants[0].Quotas; q.Triggers != 2100 || q.InFlight != 2100 || q.Rate != 70 {
+		t.Errorf("got %+v", q)
+	}
+}
+
+// Whatever is imported, apply can read.
+func FuzzImport(f *testing.F) {
+	f.Add(mustRead(f, "testdata/jobs.json"))
+	f.Add(jobsNamed("2nd mon of month 09:00", "a-b", "_"))
+	f.Add("jobs: [{name: a-b, " + daily + "retryConfig: {maxRetryDuration: 99s, minBackoffDuration: 0.1s}, " + someURL + "}]")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := Import("jobs", strings.NewReader(text), byTeam); err == nil {
+			imported(t, text, byTeam)
+		}
+	})
+}
