@@ -103,6 +103,6 @@ func (p *Process) serve(body []byte) (acknowledged bool) {
 	defer p.exit()
 	request := &http.Request{Method: http.MethodPost, Body: io.NopCloser(bytes.NewReader(body))}
 	answer := httptest.NewRecorder()
-	p.world.newFunction(p.Function).ServeHTTP(answer, request.WithContext(p.life))
+	p.world.newFunction(p).ServeHTTP(answer, request.WithContext(p.life))
 	return answer.Code < http.StatusMultipleChoices && !p.Crashed()
 }

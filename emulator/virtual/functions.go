@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/functions/api"
@@ -26,14 +25,12 @@ const (
 	apiURL   = "http://fairlane"
 )
 
-// books returns the store as a new process sees it, with a clock of its own.
-func (w *World) books(name functions.Name) lifecycle.Books {
-	books := lifecycle.Books{DB: w.db, Rules: w.options.Rules}
+// books returns the store as a new process sees it, by a clock of its own.
+func (w *World) books(p *Process) lifecycle.Books {
 	if w.options.Skew != nil {
-		skew := w.options.Skew(name)
-		books.Clock = func() time.Time { return time.Now().Add(skew) }
+		p.StepClock(w.options.Skew(p.Function))
 	}
-	return books
+	return lifecycle.Books{DB: w.db, Rules: w.options.Rules, Clock: p.now}
 }
 
 func (w *World) announcer() lifecycle.Announce {
@@ -41,9 +38,9 @@ func (w *World) announcer() lifecycle.Announce {
 }
 
 // newFunction wires dispatch, attempt or lateness for one process.
-func (w *World) newFunction(name functions.Name) http.Handler {
-	o, books := w.options, w.books(name)
-	switch name {
+func (w *World) newFunction(p *Process) http.Handler {
+	o, books := w.options, w.books(p)
+	switch p.Function {
 	case functions.Dispatch:
 		return dispatch.New(&dispatcher.Dispatcher{Books: books, Queues: queues{w}, Announce: w.announcer(), Timing: o.Timing, Order: o.Order})
 	case functions.Attempt:
@@ -58,7 +55,7 @@ func (w *World) newFunction(name functions.Name) http.Handler {
 // newAPI is costly, so all of the API's processes share one handler and one clock.
 func (w *World) newAPI() http.Handler {
 	return api.New(api.Config{
-		Service:  &control.Service{Books: w.books(functions.API), Sealer: w.sealer, Policy: target.Policy{AllowLoopback: true}},
+		Service:  &control.Service{Books: w.books(&Process{Function: functions.API}), Sealer: w.sealer, Policy: target.Policy{AllowLoopback: true}},
 		AdminKey: adminKey, URL: apiURL,
 		Publish: func(ctx context.Context, mark *store.Mark) { w.announcer()(ctx, []*store.Mark{mark}) },
 	})

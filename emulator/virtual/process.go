@@ -3,6 +3,7 @@ package virtual
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions"
@@ -20,7 +21,13 @@ type Process struct {
 	world *World
 	life  context.Context
 	end   context.CancelFunc
+	skew  atomic.Int64
 }
+
+// StepClock moves the clock of a process of dispatch, attempt or lateness.
+func (p *Process) StepClock(d time.Duration) { p.skew.Add(int64(d)) }
+
+func (p *Process) now() time.Time { return time.Now().Add(time.Duration(p.skew.Load())) }
 
 // Crash ends the process at once. Its open calls are broken off, and nothing
 // more that it does has any effect.
@@ -123,9 +130,15 @@ func (p *Process) exit() {
 	delete(p.world.processes, p)
 }
 
+// ProcessOf returns the process whose request ctx belongs to, or nil.
+func ProcessOf(ctx context.Context) *Process {
+	p, _ := ctx.Value(processKey{}).(*Process)
+	return p
+}
+
 // act takes an action for the process that ctx belongs to.
 func act(ctx context.Context, action Action, do func() error) error {
-	p := ctx.Value(processKey{}).(*Process) //nolint:forcetypeassert // every request has one
+	p := ProcessOf(ctx)
 	if err := p.reach(Step{p, action, false}); err != nil {
 		return err
 	}
