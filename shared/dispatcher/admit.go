@@ -93,6 +93,7 @@ func (r *round) admit(snapshot table.Reader) error {
 	if err != nil {
 		return err
 	}
+	r.fires = make(map[*store.Entry]*store.Fire, len(entries))
 	for i, e := range entries {
 		a, err := admission(e, stints[i], r.Books.Rules, r.now)
 		if err != nil {
@@ -103,7 +104,7 @@ func (r *round) admit(snapshot table.Reader) error {
 		if old := earlier[e.FireID()]; a.fire != nil && (old == nil || lifecycle.Replaceable(old)) {
 			entry := r.Books.EntryFor(a.fire)
 			entry.Armable = stints[i].Armable
-			r.fires = append(r.fires, a.fire)
+			r.fires[entry] = a.fire
 			r.add(m, entry)
 		}
 		if a.arrears != nil {

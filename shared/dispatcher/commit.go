@@ -31,8 +31,12 @@ func (r *round) commit(ctx context.Context) error {
 		if err := r.fence(c.W); err != nil {
 			return err
 		}
+		// Eviction may delete a void fire whose key this round has admitted anew.
+		if err := c.Evict(r.evicted); err != nil {
+			return err
+		}
 		r.write(c.W)
-		return cmp.Or(c.Evict(r.evicted), c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
+		return cmp.Or(c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
 	})
 	return err
 }

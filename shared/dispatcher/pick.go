@@ -78,4 +78,8 @@ func (r *round) offer(l *line) (informed bool) {
 	return !l.starved() || evicting
 }
 
-func (r *round) stale(e *store.Entry) bool { return !e.StaleAt.IsZero() && !r.now.Before(e.StaleAt) }
+// stale is never true of a fire that this round admitted, however late. Eviction
+// could not see that fire's row yet, and would leave it in no queue.
+func (r *round) stale(e *store.Entry) bool {
+	return !e.StaleAt.IsZero() && !r.now.Before(e.StaleAt) && r.fires[e] == nil
+}

@@ -35,7 +35,7 @@ type round struct {
 	touched  []*member
 	added    map[entryKey]*store.Entry
 	removed  []*store.Entry
-	fires    []*store.Fire
+	fires    map[*store.Entry]*store.Fire
 	arrears  []*store.Arrears
 	skips    []*store.Skip
 	finished []*store.Stint
