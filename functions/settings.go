@@ -81,7 +81,9 @@ func (s Settings) validate(name Name) error {
 	return errors.Join(missing...)
 }
 
-func (s Settings) rules() lifecycle.Rules { return lifecycle.Rules{Grace: s.Grace, Retention: s.Retention} }
+func (s Settings) rules() lifecycle.Rules {
+	return lifecycle.Rules{Grace: s.Grace, Retention: s.Retention}
+}
 
 func (s Settings) policy() target.Policy {
 	return target.Policy{
