@@ -1,0 +1,135 @@
+// Package cli holds the commands of the fairlane binary.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+)
+
+// The exit codes.
+const (
+	exitFailed      = 1
+	exitBadInput    = 2
+	exitDenied      = 3
+	exitNotFound    = 4
+	exitRefused     = 5
+	exitUnreachable = 6
+)
+
+const overview = `Fairlane runs many tenants' scheduled and queued work, and shares its slots fairly.
+
+Commands talk to FAIRLANE_URL with FAIRLANE_KEY. With neither set they find a
+running "fairlane dev". Times are RFC 3339, a UTC date or time such as
+"2027-02-01 02:30", "now", or a distance such as "2h ago" or "in 10m".
+
+Exit codes: 1 failed, 2 bad input, 3 not allowed, 4 not found,
+5 refused by a quota, limit or conflict, 6 server unreachable or unavailable.`
+
+// app holds the flags that every command shares.
+type app struct {
+	url  string
+	json bool
+	// began is set once a command's arguments and flags have been accepted.
+	began bool
+}
+
+// Main runs the command line, and returns its exit code.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	a := &app{}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, "fairlane:", term.Safe(strings.TrimSuffix(line, "\n")))
+	}
+	if !a.began {
+		fmt.Fprintf(os.Stderr, "Usage: %s\nSee %s --help.\n", cmd.UseLine(), cmd.CommandPath())
+		return exitBadInput
+	}
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	_, unreachable := errors.AsType[*url.Error](err)
+	_, bad := errors.AsType[*invalid.Error](err)
+	switch status := client.StatusOf(err); {
+	case unreachable, errors.Is(err, errNoServer), status == http.StatusServiceUnavailable:
+		return exitUnreachable
+	case status == http.StatusUnauthorized, status == http.StatusForbidden:
+		return exitDenied
+	case status == http.StatusNotFound:
+		return exitNotFound
+	case status == http.StatusConflict, status == http.StatusPreconditionFailed, status == http.StatusTooManyRequests:
+		return exitRefused
+	case bad, status/100 == 4:
+		return exitBadInput
+	default:
+		return exitFailed
+	}
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use: "fairlane", Long: overview, Version: version(), SilenceUsage: true, SilenceErrors: true,
+		Example: "  fairlane dev --demo\n  fairlane trigger create acme nightly --cron '30 2 * * *' --url https://example.com/report",
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+			a.began = err == nil
+			return err
+		},
+	}
+	root.PersistentFlags().StringVar(&a.url, "server", "", "where Fairlane listens (default $FAIRLANE_URL)")
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+	for _, group := range []struct {
+		title    string
+		commands []*cobra.Command
+	}{
+		{"Try it:", []*cobra.Command{a.dev(), a.next(), a.simulate()}},
+		{"Manage:", []*cobra.Command{a.pool(), a.tenant(), a.key(), a.trigger(), a.job(), a.worker()}},
+		{"Files:", []*cobra.Command{a.apply(), a.export(), a.importJobs(), a.schema()}},
+		{"Watch:", []*cobra.Command{a.top(), a.fire(), a.explain(), a.ledger(), a.shares(), a.reasons()}},
+		{"Repair:", []*cobra.Command{a.backfill(), a.redrive(), a.batch(), a.backlog()}},
+		{"Check:", []*cobra.Command{a.health(), a.whoami(), a.verify(), a.smoke()}},
+	} {
+		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
+		for _, cmd := range group.commands {
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
+		}
+	}
+	return root
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}
+
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, Aliases: []string{name + "s"}, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}

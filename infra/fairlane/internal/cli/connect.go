@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+)
+
+var errNoServer = errors.New(`no server: start "fairlane dev", or set FAIRLANE_URL and FAIRLANE_KEY`)
+
+// localDev is what a running dev leaves for other commands to find.
+type localDev struct {
+	URL string `json:"url"`
+	Key string `json:"key"`
+}
+
+func localDevFile() (string, error) {
+	cache, err := os.UserCacheDir()
+	return filepath.Join(cache, "fairlane", "dev.json"), err
+}
+
+// findLocalDev returns the zero value if no dev has announced itself.
+func findLocalDev() (dev localDev) {
+	if path, err := localDevFile(); err == nil {
+		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &dev) != nil {
+			return localDev{}
+		}
+	}
+	return dev
+}
+
+// announce makes dev findable until the returned function is called.
+func (dev localDev) announce() (withdraw func(), err error) {
+	path, err := localDevFile()
+	if err != nil {
+		return nil, err
+	}
+	text, err := json.Marshal(dev)
+	if err := cmp.Or(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
+		return nil, err
+	}
+	return func() {
+		if findLocalDev() == dev { // a later dev may have taken its place
+			_ = os.Remove(path)
+		}
+	}, nil
+}
+
+// connect never sends a local dev's key to any other address.
+func (a *app) connect() (*client.Client, error) {
+	dev := findLocalDev()
+	address := strings.TrimSuffix(strings.TrimSuffix(cmp.Or(a.url, os.Getenv("FAIRLANE_URL"), dev.URL), "/"), "/v1")
+	if address == "" {
+		return nil, errNoServer
+	}
+	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, invalid.Field("FAIRLANE_URL", "%q must begin with http:// or https://", address)
+	}
+	key := strings.TrimSpace(os.Getenv("FAIRLANE_KEY"))
+	if key == "" && address == dev.URL {
+		key = dev.Key
+	}
+	c := client.New(address, key)
+	c.HTTP = &http.Client{Timeout: 5 * time.Minute}
+	return c, nil
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/stack"
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/demo"
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+)
+
+type devFlags struct {
+	stack.Options
+	grace      span.Duration
+	sync, demo bool
+	config     string
+}
+
+func (a *app) dev() *cobra.Command {
+	var f devFlags
+	cmd := a.offline(about{
+		use: "dev", short: "Run all of Fairlane on this machine", example: "dev\ndev --demo\ndev --backend google --config fairlane.yaml",
+	}, func(cmd *cobra.Command, _ []string) error {
+		if f.demo && !cmd.Flag("data").Changed {
+			dir, err := os.MkdirTemp("", "fairlane-demo-")
+			if err != nil {
+				return err
+			}
+			defer os.RemoveAll(dir)
+			f.Dir = dir
+		}
+		if err := runDev(cmd, f); !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	})
+	flags := cmd.Flags()
+	flags.StringVar(&f.Addr, "addr", "127.0.0.1:8080", "where the API and the console listen")
+	flags.StringVar(&f.Dir, "data", ".fairlane", "the data folder")
+	flags.StringVar((*string)(&f.Backend), "backend", string(stack.Embedded), "embedded, or google for Google's Spanner and Pub/Sub emulators")
+	flags.BoolVar(&f.demo, "demo", false, "show a busy tenant and some quiet ones sharing a small pool")
+	flags.StringVar(&f.config, "config", "", "a configuration file or folder to apply at the start")
+	flags.TextVar(&f.grace, "grace", span.Duration(lifecycle.DefaultRules.Grace), "how `late` an instant may be before it is missed")
+	flags.BoolVar(&f.sync, "sync", true, "sync each commit to disk; without it a power cut can lose the last ones")
+	return cmd
+}
+
+func runDev(cmd *cobra.Command, f devFlags) (err error) {
+	ctx, out := cmd.Context(), cmd.OutOrStdout()
+	config := &manifest.Config{}
+	if f.config != "" {
+		if config, err = manifest.Load(cmd.InOrStdin(), f.config); err != nil {
+			return err
+		}
+	}
+	f.NoSync, f.Grace, f.AdminKey = !f.sync, max(f.grace.Std(), 1), os.Getenv("FAIRLANE_ADMIN_KEY")
+	f.SpannerHost, f.PubSubHost = os.Getenv("SPANNER_EMULATOR_HOST"), os.Getenv("PUBSUB_EMULATOR_HOST")
+	if f.demo {
+		slog.SetLogLoggerLevel(slog.LevelWarn) // the demo's failing target is part of the show
+	}
+	s, err := stack.Start(ctx, f.Options)
+	if err != nil {
+		return err
+	}
+	defer s.Stop()
+	if withdraw, err := (localDev{s.URL, s.AdminKey}).announce(); err != nil {
+		slog.Warn("other commands will need FAIRLANE_URL and FAIRLANE_KEY", "error", err)
+	} else {
+		defer withdraw()
+	}
+	api := client.New(s.URL, s.AdminKey)
+	if f.config != "" {
+		if err := applyConfig(cmd, api, config, applyFlags{}); err != nil {
+			return err
+		}
+	}
+	heading := fmt.Sprintf("Fairlane is listening on %s (%s backend). Ctrl-C stops it.\nConsole: %s\n\n", s.URL, f.Backend, s.ConsoleURL())
+	fmt.Fprint(out, heading+firstSteps(s, f))
+	if !f.demo {
+		<-ctx.Done()
+		return nil
+	}
+	if err := demo.SetUp(ctx, api, s.EchoURL); err != nil {
+		return err
+	}
+	running, ctx := errgroup.WithContext(ctx)
+	running.Go(func() error { return demo.KeepBusy(ctx, api, s.EchoURL) })
+	running.Go(func() error { return watch(ctx, api, store.DefaultPool, out, heading+demo.Story+"\n\n") })
+	return running.Wait()
+}
+
+// firstSteps names where the key is, rather than printing it.
+func firstSteps(s *stack.Stack, f devFlags) string {
+	key := "$FAIRLANE_ADMIN_KEY"
+	if f.AdminKey == "" {
+		dir, _ := filepath.Abs(f.Dir) // the stack has just opened it
+		key = fmt.Sprintf("$(cat '%s')", filepath.Join(dir, stack.AdminKeyFile))
+	}
+	return fmt.Sprintf(`Create a first trigger, which calls the built-in echo target every 5 seconds:
+
+  AUTH="Authorization: Bearer %[3]s"
+  curl -X PUT -H "$AUTH" %[1]s/v1/tenants/first
+  curl -X PUT -H "$AUTH" %[1]s/v1/tenants/first/triggers/hello \
+    -d '{"every": "5s", "target": {"http": {"url": "%[2]s"}}}'
+
+Then see its fires:
+
+  curl -H "$AUTH" %[1]s/v1/tenants/first/fires
+
+`, s.URL, s.EchoURL, key)
+}

@@ -1,0 +1,124 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+func running(suspended bool) string {
+	if suspended {
+		return "suspended"
+	}
+	return "running"
+}
+
+var showPools = rows("NAME  SLOTS  HEADROOM  STATE", func(p wire.Pool) []any {
+	return []any{p.Name, p.Slots, *p.Headroom, running(p.Suspended)}
+})
+
+var showTenants = rows("NAME  POOL  WEIGHT  RATE  IN FLIGHT  TRIGGERS  STATE", func(t wire.Tenant) []any {
+	state := running(t.Suspended)
+	if t.Deleting != nil {
+		state = fmt.Sprintf("deleting (%d rows so far)", t.Deleting.Rows)
+	}
+	return []any{t.Name, t.Pool, t.Weight, t.Quotas.Rate, t.Quotas.InFlight, t.Quotas.Triggers, state}
+})
+
+var showFires = rows("KEY  CLASS  DUE  STATE  REASON  ATTEMPTS", func(f wire.Fire) []any {
+	if f.Count > 1 {
+		f.Key += fmt.Sprintf(" and %d more", f.Count-1)
+	}
+	return []any{f.Key, f.Class, f.Due, f.State, f.Reason, f.AttemptCount}
+})
+
+func showFire(w io.Writer, f wire.Fire) {
+	showFires(w, []wire.Fire{f})
+	if len(f.Attempts) == 0 {
+		return
+	}
+	fmt.Fprintln(w)
+	rows("ATTEMPT  STARTED  TOOK  OUTCOME  STATUS  RESPONSE", func(a wire.Attempt) []any {
+		if a.Ended.IsZero() {
+			return []any{a.Number, a.Started, "", "running", "", ""}
+		}
+		return []any{a.Number, a.Started, span.Duration(a.Ended.Sub(a.Started)), a.Outcome, a.Status, fmt.Sprintf("%.100s", a.Error+a.Response)}
+	})(w, f.Attempts)
+}
+
+var showBatches = rows("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANCELLED  REMAINING", func(b wire.Batch) []any {
+	return []any{b.ID, b.Kind, b.Trigger, b.State, b.Count, b.Succeeded, b.Failed, b.Cancelled + b.Dropped, b.Remaining}
+})
+
+var showLanes = rows("LANE  IN FLIGHT  WAITING  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
+	return []any{l.Lane, l.InFlight, l.Waiting, l.OldestAge, l.Reason}
+})
+
+func alarms(alive, suspended bool) (text string) {
+	if !alive {
+		text += ", NO DISPATCHER"
+	}
+	if suspended {
+		text += ", SUSPENDED"
+	}
+	return text
+}
+
+func showTenantStatus(w io.Writer, s wire.TenantStatus) {
+	fmt.Fprintf(w, "Tenant %s in pool %s: %d active triggers, backlog %d%s\n\n",
+		s.Tenant, s.Pool, s.ActiveTriggers, s.Backlog, alarms(s.DispatcherAlive, s.Suspended))
+	showLanes(w, s.Lanes)
+}
+
+func showPoolStatus(w io.Writer, s wire.PoolStatus) {
+	fmt.Fprintf(w, "Pool %s at %s: %d of %d slots in use, %d waiting, backlog %d%s\n\n",
+		s.Pool, s.At.Format("15:04:05Z"), s.InFlight, s.Slots, s.Waiting, s.Backlog, alarms(s.DispatcherAlive, s.Suspended))
+	rows("TENANT  WEIGHT  IN FLIGHT  ENTITLED  SLOTS  WAITING  LATE P50  P99  HELD BY", func(t wire.TenantSlots) []any {
+		const width = 20
+		bar := strings.Repeat("█", int(math.Ceil(width*float64(min(t.InFlight, s.Slots))/float64(s.Slots))))
+		cells := []any{t.Tenant, t.Weight, t.InFlight, t.Entitled, fmt.Sprintf("%-*s", width, bar), t.Waiting, t.Lateness.P50, t.Lateness.P99, t.Reason}
+		if t.Lateness.Count == 0 {
+			cells[6], cells[7] = "", ""
+		}
+		return cells
+	})(w, s.Tenants)
+	if hidden := s.TenantCount - len(s.Tenants); hidden > 0 {
+		fmt.Fprintf(w, "and %d more tenants\n", hidden)
+	}
+	fmt.Fprintln(w)
+	showLanes(w, s.Lanes)
+	fmt.Fprintln(w)
+	rows("TIER  CEILING  DEFERRED", func(t wire.TierStatus) []any {
+		var deferred []string
+		for _, reason := range slices.Sorted(maps.Keys(t.Deferred)) {
+			deferred = append(deferred, fmt.Sprintf("%d %s", t.Deferred[reason], reason))
+		}
+		return []any{t.Tier, t.Ceiling, strings.Join(deferred, ", ")}
+	})(w, s.Tiers)
+}
+
+func showLateness(w io.Writer, l wire.Lateness) {
+	rows("CLASS  ATTEMPTS  SUCCEEDED  P50  P99  MAX  MEAN SMEAR", func(c wire.ClassLateness) []any {
+		return []any{c.Class, c.Count, c.Succeeded, c.P50, c.P99, c.Max, c.MeanSmear}
+	})(w, l.Classes)
+}
+
+func showShares(w io.Writer, r wire.ShareReport) {
+	percent := func(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
+	fmt.Fprintf(w, "Pool %s from %s to %s: %s of %d slots used\n\n", r.Pool, term.Cell(r.From), term.Cell(r.To), percent(r.Utilisation), r.Slots)
+	rows("TENANT  WEIGHT  OF WEIGHTS  OF USE  DEMAND  MEAN SLOTS  MEAN WAIT  WAITING  BACKLOG", func(t wire.TenantShare) []any {
+		return []any{t.Tenant, t.Weight, percent(t.WeightShare), percent(t.UseShare), t.Demand, t.MeanSlots, t.MeanWait, t.Waiting, t.Backlog}
+	})(w, r.Tenants)
+	for _, t := range r.Tenants {
+		for _, flag := range t.Flags {
+			fmt.Fprintf(w, "\n%s: %s\n", t.Tenant, term.Safe(flag.Advice))
+		}
+	}
+}

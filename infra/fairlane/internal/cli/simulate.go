@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/simulate"
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+)
+
+func (a *app) simulate() *cobra.Command {
+	var example bool
+	var config, pool string
+	cmd := a.offline(about{
+		use: "simulate [FILE]", short: "Play a described load through the fair-share policy, beside arrival order",
+		example: "simulate --example > load.json\nsimulate load.json\nsimulate load.json --config fairlane.yaml",
+	}, func(cmd *cobra.Command, args []string) error {
+		if example {
+			_, err := io.WriteString(cmd.OutOrStdout(), simulate.Example)
+			return err
+		}
+		if len(args) == 0 {
+			return invalid.Field("FILE", "is missing; --example prints one to start from")
+		}
+		f, err := open(cmd, args[0])
+		if err != nil {
+			return err
+		}
+		defer f.Close()
+		scenario, err := manifest.ReadOne[simulate.Scenario](args[0], f)
+		if err != nil {
+			return err
+		}
+		if config != "" {
+			c, err := manifest.Load(cmd.InOrStdin(), config)
+			if err != nil {
+				return err
+			}
+			configure(&scenario, c, pool)
+		}
+		comparison, err := simulate.Compare(cmd.Context(), scenario)
+		if err != nil {
+			return err
+		}
+		return output(a, cmd, comparison, func(w io.Writer, c simulate.Comparison) { fmt.Fprint(w, c.Report()) })
+	})
+	cmd.Flags().BoolVar(&example, "example", false, "print a scenario to start from")
+	cmd.Flags().StringVar(&config, "config", "", "a configuration whose slots, weights and quotas replace the scenario's")
+	cmd.Flags().StringVar(&pool, "pool", store.DefaultPool, "the configuration's pool to simulate")
+	return cmd
+}
+
+// configure gives a scenario the settings of the pool, and of the tenants, that a configuration names.
+func configure(s *simulate.Scenario, c *manifest.Config, pool string) {
+	for _, p := range c.Pools {
+		if p.Name == pool {
+			s.Pool = simulate.Pool{Slots: unlessZero(p.Slots), Headroom: p.Headroom}
+		}
+	}
+	configured := make(map[string]manifest.Tenant, len(c.Tenants))
+	for _, t := range c.Tenants {
+		configured[t.Name] = t
+	}
+	for i := range s.Tenants {
+		simulated := &s.Tenants[i]
+		if t, ok := configured[simulated.Name]; ok {
+			simulated.Weight, simulated.StrictRate = unlessZero(t.Weight), t.StrictRate
+			simulated.Quotas = simulate.Quotas{Rate: unlessZero(t.Quotas.Rate), InFlight: unlessZero(t.Quotas.InFlight)}
+		}
+	}
+}
+
+func unlessZero[T int | float64](v T) *T {
+	if v == 0 {
+		return nil
+	}
+	return &v
+}

@@ -1,0 +1,63 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+)
+
+const topTenants = 15
+
+func (a *app) top() *cobra.Command {
+	return a.connected(about{use: "top [POOL]", short: "Watch a pool's shares and lanes", example: "top"}, func(c call) error {
+		pool := c.optional(0, store.DefaultPool)
+		if !a.json && term.Is(c.cmd.OutOrStdout()) {
+			return watch(c.ctx, c.Client, pool, c.cmd.OutOrStdout(), "")
+		}
+		status, err := c.PoolStatus(c.ctx, pool, topTenants)
+		if err != nil {
+			return err
+		}
+		return output(a, c.cmd, status, showPoolStatus)
+	})
+}
+
+// watch shows a pool until ctx ends: in place under a heading on a terminal, and
+// otherwise as a table every few seconds.
+func watch(ctx context.Context, api *client.Client, pool string, w io.Writer, heading string) error {
+	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
+	live, period := term.Is(w), 3*time.Second
+	if live {
+		period = 500 * time.Millisecond
+	}
+	for tick := time.Tick(period); ; {
+		status, err := api.PoolStatus(ctx, pool, topTenants)
+		if ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var table bytes.Buffer
+		showPoolStatus(&table, status)
+		screen := table.String() + "\n"
+		if live {
+			screen = home + strings.ReplaceAll(heading+table.String(), "\n", clearLine+"\n") + clearBelow
+		}
+		if _, err := io.WriteString(w, screen); err != nil {
+			return err
+		}
+		select {
+		case <-tick:
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}

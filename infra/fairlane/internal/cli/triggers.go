@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+var triggerFields = slices.Concat(scheduleFields, workFields, []field{
+	{"description", "description", "any `text`", text},
+	{"overlap", "overlap", "the `rule` when a fire meets a running one: allow, skip or queue", text},
+	{"catch-up", "catch_up.policy", "the `policy` for missed instants: all, latest or none", text},
+	{"on-failure", "on_failure.http.url", "a `URL` to tell when a fire fails for good", text},
+	{"paused", "paused", "`true` to leave it paused", boolean},
+})
+
+func (a *app) trigger() *cobra.Command {
+	definition := document{}
+	withFields := func(cmd *cobra.Command) *cobra.Command { return definition.bindHeaders(definition.bind(cmd, triggerFields...)) }
+	list := command(a, about{use: "list TENANT", short: "List a tenant's triggers", example: "trigger list acme", operations: "list-triggers", paged: true},
+		func(c call) ([]wire.Trigger, error) {
+			return listed(c, func(p client.Page) (wire.List[wire.Trigger], error) { return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p) })
+		}, showTriggers)
+	list.Flags().String("prefix", "", "only names that begin with this")
+	var preview wire.PreviewRequest
+	return group("trigger", "Manage triggers", list,
+		command(a, about{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
+			func(c call) (wire.Trigger, error) { return c.Trigger(c.ctx, c.args[0], c.args[1]) }, nil),
+		requiringSchedule(withFields(command(a, about{
+			use: "create TENANT NAME", short: "Create a trigger", operations: "put-trigger", audited: true,
+			example: "trigger create acme nightly --cron '30 2 * * *' --time-zone Europe/London --url https://example.com/report",
+		}, func(c call) (wire.Trigger, error) {
+			spec, err := decode[wire.TriggerSpec](definition)
+			if err != nil {
+				return wire.Trigger{}, err
+			}
+			return c.PutTrigger(c.ctx, c.args[0], c.args[1], spec, client.IfNew(), c.because())
+		}, showTrigger))),
+		withFields(command(a, about{
+			use: "edit TENANT TRIGGER", short: "Change the fields given; an empty value restores the default", operations: "patch-trigger", audited: true,
+			example: "trigger edit acme nightly --jitter 0s\ntrigger edit acme nightly --every 6h",
+		}, func(c call) (wire.Trigger, error) {
+			// A new kind of schedule replaces the old one.
+			if kinds := []string{"cron", "every", "at"}; slices.ContainsFunc(kinds, c.cmd.Flags().Changed) {
+				for _, kind := range kinds {
+					if _, given := definition[kind]; !given {
+						definition[kind] = nil
+					}
+				}
+			}
+			return c.PatchTrigger(c.ctx, c.args[0], c.args[1], definition.patch(), c.because())
+		}, showTrigger)),
+		command(a, about{
+			use: "delete TENANT TRIGGER", short: "Delete a trigger and cancel its waiting fires", example: "trigger delete acme nightly",
+			operations: "delete-trigger", audited: true, ask: "Delete %s's trigger %s and cancel its waiting fires?",
+		}, func(c call) (outcome, error) {
+			return said("Deleted "+c.args[1], c.DeleteTrigger(c.ctx, c.args[0], c.args[1], c.because()))
+		}, showOutcome),
+		command(a, about{
+			use: "pause TENANT TRIGGER", short: "Pause a trigger and hold its waiting fires", example: "trigger pause acme nightly --reason migration",
+			operations: "pause-trigger", audited: true,
+		}, func(c call) (wire.Trigger, error) { return c.PauseTrigger(c.ctx, c.args[0], c.args[1], c.because()) }, showTrigger),
+		command(a, about{
+			use: "resume TENANT TRIGGER", short: "Resume a trigger from now on", example: "trigger resume acme nightly",
+			operations: "resume-trigger", audited: true,
+		}, func(c call) (wire.Trigger, error) { return c.ResumeTrigger(c.ctx, c.args[0], c.args[1], c.because()) }, showTrigger),
+		idempotent(command(a, about{
+			use: "run TENANT TRIGGER", short: "Run a trigger now", example: "trigger run acme nightly", operations: "run-trigger", audited: true,
+		}, func(c call) (wire.Fire, error) { return c.RunTrigger(c.ctx, c.args[0], c.args[1], c.because(), c.once()) }, one(showFires))),
+		previewFlags(command(a, about{
+			use: "next TENANT TRIGGER", short: "List a trigger's next instants and due times", example: "trigger next acme nightly", operations: "preview",
+		}, func(c call) (wire.Preview, error) {
+			preview.Tenant, preview.Trigger = c.args[0], c.args[1]
+			if _, err := c.Trigger(c.ctx, preview.Tenant, preview.Trigger); err != nil {
+				return wire.Preview{}, err
+			}
+			return c.Preview(c.ctx, preview)
+		}, showPreview), &preview),
+	)
+}
+
+func requiringSchedule(cmd *cobra.Command) *cobra.Command {
+	cmd.MarkFlagsOneRequired("cron", "every", "at")
+	return cmd
+}
+
+func idempotent(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().String("idempotency-key", "", "makes a repeat within a day return the first result")
+	return cmd
+}
+
+func (c call) once() client.Option { return client.Idempotent(c.flag("idempotency-key")) }
+
+func previewFlags(cmd *cobra.Command, request *wire.PreviewRequest) *cobra.Command {
+	cmd.Flags().IntVarP(&request.Count, "count", "n", 5, "how many instants")
+	timeFlag(cmd, &request.After, "after", "only instants after this `time` (default now)")
+	return cmd
+}
+
+func (a *app) next() *cobra.Command {
+	var request wire.PreviewRequest
+	spec := document{}
+	cmd := a.offline(about{
+		use: "next [CRON]", short: "List a schedule's next instants and due times, with no server",
+		example: "next '30 2 * * *' --time-zone America/New_York --after 2027-03-12\nnext --every 90m --tenant acme --trigger sync",
+	}, func(cmd *cobra.Command, args []string) error {
+		if len(args) > 0 {
+			spec["cron"] = args[0]
+		}
+		given, err := decode[wire.PreviewRequest](spec)
+		if err != nil {
+			return err
+		}
+		request.Spec, request.After = given.Spec, cmp.Or(request.After, time.Now().UTC())
+		preview, err := control.PreviewOf(request, request.After)
+		if err != nil {
+			return err
+		}
+		return output(a, cmd, preview, showPreview)
+	})
+	cmd.Flags().StringVar(&request.Tenant, "tenant", "", "with --trigger, gives the exact smear")
+	cmd.Flags().StringVar(&request.Trigger, "trigger", "", "the trigger's name")
+	return previewFlags(spec.bind(cmd, scheduleFields...), &request)
+}
+
+func showPreview(w io.Writer, p wire.Preview) {
+	table := term.NewTable(w, "INSTANT  DUE  SMEAR")
+	for i, instant := range p.Instants {
+		table.Row(instant, p.Due[i], span.Duration(p.Due[i].Sub(instant)))
+	}
+	table.End()
+	if p.Note != "" {
+		fmt.Fprintln(w, "\n"+p.Note)
+	}
+}
+
+func showTriggers(w io.Writer, triggers []wire.Trigger) {
+	rows("NAME  SCHEDULE  STATE  NEXT INSTANT  DUE", func(t wire.Trigger) []any {
+		next := cmp.Or(t.Next, &wire.Upcoming{})
+		return []any{t.Name, t.Summary(), t.State(), next.Instant, next.Due}
+	})(w, triggers)
+	if i := slices.IndexFunc(triggers, func(t wire.Trigger) bool { return t.Next != nil && t.Next.Note != "" }); i >= 0 {
+		fmt.Fprintln(w, "\nDue is the instant plus a stable smear that spreads load. Use --jitter 0s to fire on the instant.")
+	}
+}
+
+var showTrigger = one(showTriggers)
