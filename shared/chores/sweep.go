@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/task"
@@ -92,7 +93,7 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 		s.nextSlot, s.resent, s.resending = 0, s.resending, map[int64]time.Time{}
 	}
 	for refs := range slices.Chunk(expired, endsPerCommit) {
-		mark, err := s.books.Update(ctx, s.pool, func(c *lifecycle.Change) error { return c.Sweep(refs) })
+		mark, err := quarantine.Update(ctx, s.books, s.pool, func(c *lifecycle.Change) error { return c.Sweep(refs) })
 		if err != nil {
 			return err
 		}

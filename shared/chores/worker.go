@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -101,7 +102,7 @@ func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.C
 		return blocked, nil
 	}
 	var t turn
-	_, err = w.books.Update(ctx, w.pool, func(c *lifecycle.Change) (err error) {
+	_, err = quarantine.Update(ctx, w.books, w.pool, func(c *lifecycle.Change) (err error) {
 		t, p = turn{Change: c, inPool: counter != nil}, blocked
 		if t.chore, err = store.Chores.Get(c.W, store.Chores.KeyOf(listed)...); t.chore == nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -27,7 +28,7 @@ func (r *round) commit(ctx context.Context) error {
 	}
 	r.committed = r.now
 	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.end), r.policy.Floors(), r.policy.InFlight()
-	_, err := r.Books.Update(ctx, r.name, func(c *lifecycle.Change) error {
+	_, err := quarantine.Update(ctx, r.Books, r.name, func(c *lifecycle.Change) error {
 		if err := r.fence(c.W); err != nil {
 			return err
 		}

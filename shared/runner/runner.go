@@ -5,6 +5,7 @@ package runner
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -119,13 +121,10 @@ func (r *run) commit(ctx context.Context, patience time.Duration, apply func(*li
 	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, 2*time.Second
 	var last error
 	mark, err := backoff.Retry(ctx, func() (mark *store.Mark, err error) {
-		defer func() {
-			if p := recover(); p != nil {
-				err = backoff.Permanent(fmt.Errorf("panic: %v", p))
-			}
-			last = err
-		}()
-		return r.Books.Update(ctx, r.pool, apply)
+		if mark, last = quarantine.Update(ctx, r.Books, r.pool, apply); errors.Is(last, quarantine.ErrPanic) {
+			return nil, backoff.Permanent(last)
+		}
+		return mark, last
 	}, backoff.WithBackOff(pauses))
 	if err != nil && last != nil {
 		err = last // says more than the deadline that ended the tries
