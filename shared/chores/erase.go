@@ -47,21 +47,24 @@ func (t *turn) erase() (progress, error) {
 	return busy, err
 }
 
-// eventsPending reports whether the oldest marks still hold events of the tenant.
-// Counted after its row had gone, they could be taken for a namesake's.
+// eventsPending reports whether the oldest marks still hold events of the tenant,
+// in any pool that it may have come from. Counted after its row had gone, they
+// could be taken for a namesake's.
 func (t *turn) eventsPending() (bool, error) {
-	for shard := range store.Shards {
-		marks, err := store.Readable(store.Outbox.Scan(t.W, table.Range{Prefix: table.Key{t.chore.Pool, shard}, Limit: rowsPerStep}))
-		if err != nil {
-			return false, err
-		}
-		for _, mark := range marks {
-			if slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == t.tenant.Name }) {
-				return true, nil
-			}
+	pools, err := store.Readable(store.Pools.Scan(t.W, table.Range{}))
+	if err != nil {
+		return false, err
+	}
+	var oldest []table.Range
+	for _, pool := range pools {
+		for shard := range store.Shards {
+			oldest = append(oldest, table.Range{Prefix: table.Key{pool.Name, shard}, Limit: rowsPerStep})
 		}
 	}
-	return false, nil
+	shards, err := store.Readable(store.Outbox.ScanEach(t.W, oldest))
+	return slices.ContainsFunc(slices.Concat(shards...), func(mark *store.Mark) bool {
+		return slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == t.tenant.Name })
+	}), err
 }
 
 // byTenant erases from a table whose key begins with the tenant. It needs no
