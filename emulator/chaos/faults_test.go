@@ -48,7 +48,7 @@ type plan struct {
 }
 
 // drawPlan leaves each kind of fault out of some runs, since one kind can hide
-// what another would find. Every fifth seed has an outage, of each service in turn.
+// what another would find. Every tenth seed has an outage, of each service in turn.
 func drawPlan(seed uint64) plan {
 	d := newDice(seed, "plan")
 	p := plan{
@@ -59,8 +59,8 @@ func drawPlan(seed uint64) plan {
 		Skew:        oneOf(d, 0, 200*time.Millisecond, 3*time.Second),
 		Dispatchers: oneOf(d, 1, 1, 2),
 	}
-	if seed%5 == 0 {
-		p.Outage = services[seed/5%uint64(len(services))]
+	if seed%10 == 0 {
+		p.Outage = services[seed/10%uint64(len(services))]
 	}
 	return p
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/virtual"
 )
 
 var (
@@ -31,7 +33,7 @@ func TestSeeds(t *testing.T) {
 		first, last = *onlySeed, *onlySeed
 	}
 	var mu sync.Mutex
-	seen := map[string]int{}
+	seen, ran := map[string]int{}, 0
 	panics := logs.watch(t, "panic")
 	t.Run("seed", func(t *testing.T) {
 		for seed := first; seed <= last; seed++ {
@@ -50,6 +52,7 @@ func TestSeeds(t *testing.T) {
 				}
 				mu.Lock()
 				defer mu.Unlock()
+				ran++
 				for event, n := range got.seen {
 					seen[event] += n
 				}
@@ -59,9 +62,41 @@ func TestSeeds(t *testing.T) {
 	if found := panics(); len(found) > 0 {
 		t.Errorf("%d panics were recovered, first: %s", len(found), found[0])
 	}
-	for _, event := range slices.Sorted(maps.Keys(seen)) {
-		t.Logf("%8d %s", seen[event], event)
+	if testing.Verbose() {
+		for _, event := range slices.Sorted(maps.Keys(seen)) {
+			t.Logf("%8d %s", seen[event], event)
+		}
 	}
+	if ran >= 100 {
+		for _, event := range expectedEvents() {
+			if seen[event] == 0 {
+				t.Errorf("%d seeds never came to this: %s", ran, event)
+			}
+		}
+	}
+}
+
+// expectedEvents keeps the simulation from passing because it has stopped doing something.
+func expectedEvents() []string {
+	events := []string{
+		"aborted commit", "error after commit", "stall of dispatch", "stall of attempt", "completed later",
+		"start of catch-up from schedule", "start of backfill from backfill", "start of backfill from schedule",
+		"start of manual from manual", "start of on-time from job", "start of on-time from on_failure",
+		"fire skipped overlap", "fire waiting concurrency_key", "fire waiting paused", "fire failed truncated", "fire cancelled discarded",
+	}
+	for _, op := range operations {
+		events = append(events, op.name)
+	}
+	for _, s := range services {
+		events = append(events, "outage of "+string(s))
+	}
+	for _, action := range []virtual.Action{virtual.Read, virtual.Commit, virtual.Enqueue, virtual.Publish, virtual.CallTarget} {
+		events = append(events, "crash before "+string(action), "crash after "+string(action))
+	}
+	for _, to := range []string{"dispatch", "attempt", "lateness"} {
+		events = append(events, "dropped on the way to "+to, "doubled on the way to "+to, "late on the way to "+to)
+	}
+	return events
 }
 
 // logs takes the place of the product's log, which would bury a failure.

@@ -46,7 +46,7 @@ func drawWork(d *dice) fire.Work {
 	return w
 }
 
-func drawTrigger(d *dice) wire.TriggerSpec {
+func (r *run) drawTrigger(d *dice) wire.TriggerSpec {
 	spec := wire.TriggerSpec{
 		Work:    drawWork(d),
 		Overlap: oneOf(d, fire.OverlapAllow, fire.OverlapSkip, fire.OverlapQueue),
@@ -57,6 +57,10 @@ func drawTrigger(d *dice) wire.TriggerSpec {
 		schedule.Spec{Cron: "*/20 * * * * *"}, schedule.Spec{Cron: "* * * * *"}, schedule.Spec{Cron: "*/2 * * * *"},
 		schedule.Spec{Every: seconds(d, 25, 45, 90)}, schedule.Spec{At: time.Now().Add(d.between(5*time.Second, time.Minute))},
 	)
+	if r.plan.Outage != "" { // an hour of those would cost as much as ten other runs
+		spec.Spec = oneOf(d, schedule.Spec{Cron: "*/5 * * * *"}, schedule.Spec{Cron: "*/15 * * * *"}, schedule.Spec{Every: seconds(d, 420)})
+		spec.CatchUp.Window *= 15
+	}
 	spec.Jitter = new(seconds(d, 0, 0, 5, 60))
 	spec.Target = targetFor(spec.Overlap, spec.Concurrency)
 	if d.chance(0.4) {
@@ -85,7 +89,7 @@ func (r *run) setUp() {
 	r.must(r.API.PutTrigger(ctx, steady, "pulse", pulse))
 	for _, tenant := range tenants {
 		r.must(r.API.PutTenant(ctx, tenant, drawTenant(d)))
-		r.must(r.API.PutTrigger(ctx, tenant, "a", drawTrigger(d)))
+		r.must(r.API.PutTrigger(ctx, tenant, "a", r.drawTrigger(d)))
 	}
 }
 
@@ -101,7 +105,7 @@ func failure[T any](_ T, err error) error { return err }
 
 var operations = []operation{
 	{"put trigger", 8, func(r *run, d *dice, tenant, trigger string) error {
-		return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, drawTrigger(d)))
+		return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, r.drawTrigger(d)))
 	}},
 	{"edit catch-up", 1, func(r *run, d *dice, tenant, trigger string) error {
 		patch := fmt.Appendf(nil, `{"catch_up": {"policy": %q}}`, oneOf(d, "all", "latest", "none"))
@@ -113,7 +117,7 @@ var operations = []operation{
 		return err
 	}},
 	{"delete trigger", 2, func(r *run, d *dice, tenant, trigger string) error {
-		err, again := r.API.DeleteTrigger(r.t.Context(), tenant, trigger), drawTrigger(d)
+		err, again := r.API.DeleteTrigger(r.t.Context(), tenant, trigger), r.drawTrigger(d)
 		r.later(d, func() error { return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, again)) })
 		return err
 	}},
@@ -253,7 +257,7 @@ func (r *run) moveTenant(d *dice, _, _ string) error {
 func (r *run) windDown() {
 	ctx, release := r.t.Context(), wire.Resumption{Backlog: wire.Release}
 	r.must(r.API.ResumePool(ctx, store.DefaultPool, release))
-	end := fmt.Appendf(nil, `{"paused": false, "at": null, "every": null, "start_at": null, "cron": "0 0 29 2 *"}`)
+	end := []byte(`{"paused": false, "at": null, "every": null, "start_at": null, "cron": "0 0 29 2 *"}`)
 	for _, t := range all(r, store.Tenants) {
 		if !t.Deleting && t.Suspended {
 			r.must(r.API.ResumeTenant(ctx, t.Name, release))
