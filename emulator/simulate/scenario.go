@@ -23,7 +23,7 @@ var Example string
 type Scenario struct {
 	Duration span.Duration  `json:"duration"`
 	Seed     uint64         `json:"seed,omitempty"`
-	Pool     Pool           `json:"pool"`
+	Pool     Pool           `json:"pool,omitzero"`
 	Tenants  []Tenant       `json:"tenants"`
 	Outages  []Outage       `json:"outages,omitempty"` // in order, not overlapping
 	Grace    *span.Duration `json:"grace,omitempty"`   // 60s

@@ -81,7 +81,8 @@ type Budget struct {
 	// Cutoff is the trigger's next due time, at or after which no retry
 	// starts. It is zero when there is none.
 	Cutoff time.Time
-	// Excused is set while the coming attempt makes up for a fault of ours.
+	// Excused frees the coming attempt from the cutoff: it makes up for a fault
+	// of ours, or was held by a pause or by another kind of work.
 	Excused bool
 }
 

@@ -75,6 +75,7 @@ func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) (started bool
 	if dismissed, err := c.dismiss(f, s); dismissed {
 		return false, err
 	}
+	s.followEdit(f)
 	switch {
 	case f.Truncates(c.Now):
 		return false, c.finish(f, fire.Failed, fire.Truncated)
@@ -98,6 +99,17 @@ func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) (started bool
 		slot.Heartbeat, slot.Deadline = later.Heartbeat.Std(), c.Now.Add(later.Deadline.Std())
 	}
 	return true, nil
+}
+
+// followEdit brings a fire's cutoff forward if its trigger's new schedule is due sooner.
+func (s Setting) followEdit(f *store.Fire) {
+	if s.Trigger == nil || s.Trigger.Generation == f.Generation || f.Tries == 0 {
+		return
+	}
+	since := later(f.Started, time.Unix(0, s.Trigger.Generation))
+	if next := s.nextDue(f, since); !next.IsZero() && (f.Cutoff.IsZero() || next.Before(f.Cutoff)) {
+		f.Cutoff = next
+	}
 }
 
 // nextDue is the first due time of the fire's trigger after now, or zero.

@@ -118,6 +118,7 @@ func (c *Change) end(f *store.Fire, e Ending) error {
 	verdict := fire.Verdict{State: fire.Succeeded, Budget: f.Budget}
 	if e.Outcome != fire.Success {
 		s := c.setting(f)
+		s.followEdit(f)
 		verdict = s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, c.Now, rand.Float64())
 		if reason := s.doom(f); reason == fire.Unreadable {
 			verdict.State, verdict.Reason = fire.Failed, reason

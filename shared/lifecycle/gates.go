@@ -49,6 +49,8 @@ func (c *Change) passGates(f *store.Fire, s Setting, slot *store.Slot) (passed b
 			g.Scheduled > 0 && scheduled(f) && f.Tries == 0:
 			return false, c.finish(f, fire.Skipped, fire.Overlap)
 		default:
+			// Waiting behind other kinds of work must not turn into a miss, and so a skip.
+			f.Excused = f.Excused || p.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
 			return false, c.park(f, p.gate, p.reason)
 		}
 	}
@@ -59,7 +61,7 @@ func (c *Change) passGates(f *store.Fire, s Setting, slot *store.Slot) (passed b
 			g = &store.Gate{Tenant: f.Tenant, Name: p.gate}
 		}
 		g.Running, g.Capacity = g.Running+1, p.capacity
-		if scheduled(f) {
+		if scheduled(f) && f.Tries == 0 {
 			g.Scheduled++
 		}
 		c.gates.put(key, g)
@@ -87,7 +89,7 @@ func (c *Change) leaveGates(f *store.Fire, slot *store.Slot) error {
 			c.gates.delete(key)
 		} else {
 			g.Running--
-			if scheduled(f) {
+			if scheduled(f) && f.Tries == 1 {
 				g.Scheduled--
 			}
 			c.gates.put(key, g)

@@ -100,7 +100,7 @@ func (s Setting) doom(f *store.Fire) fire.Reason {
 		return fire.Edited
 	case f.CancelAsked, s.Batch != nil && s.Batch.Cancelled:
 		return fire.ByOperator
-	case !f.Asked.After(s.discarded(f.Class)):
+	case f.State != fire.Running && !f.Asked.After(s.discarded(f.Class)):
 		return fire.Discarded
 	}
 	return ""
@@ -121,7 +121,7 @@ func (s Setting) discarded(class fire.Class) time.Time {
 func (s Setting) suspended() bool { return s.Tenant.Suspended || s.Pool != nil && s.Pool.Suspended }
 
 func (s Setting) pausedFor(f *store.Fire) bool {
-	return s.Trigger != nil && s.Trigger.Paused && f.Origin != fire.FromFailure && f.Class != fire.Manual
+	return s.Trigger != nil && s.Trigger.Paused && f.Pausable()
 }
 
 // Work is how the fire is to be run, with defaults spelt out.

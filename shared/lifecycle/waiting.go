@@ -75,13 +75,28 @@ func (c *Change) AddJobs(b *store.Batch, jobs []*store.Job) error {
 	b.Kind, b.Total, b.Made = store.JobBatch, int64(len(jobs)), int64(len(jobs))
 	c.batches.put(owned{b.Tenant, b.ID}, b)
 	c.tally(b.Tenant, b.ID)
+	queued := map[string]int{} // by concurrency key
 	for i, job := range jobs {
 		job.Batch, job.Instant = b.ID, job.Instant.UTC().Truncate(time.Millisecond)
 		c.jobs.put(owned{job.Tenant, job.ID}, job)
 		f := requested(job.FireID(), fire.OnTime, fire.FromJob, later(job.Instant, c.Now))
 		f.Batch = b.ID
 		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // keeps the order among equals
-		c.enqueue(f, "").Armable = job.Work.Concurrency == nil && job.Instant.After(c.Now)
+		key, now := job.Work.WithDefaults().Concurrency, !job.Instant.After(c.Now)
+		switch {
+		case key == nil || !now:
+			c.enqueue(f, "").Armable = key == nil && !now
+		case queued[key.Key] < key.Limit:
+			queued[key.Key]++
+			f.WokenBy = keyGate(key.Key)
+			c.enqueue(f, "")
+		default:
+			// It need not take a slot to learn that its key is full: those before it will wake it.
+			f.State = fire.Waiting
+			if err := c.park(f, keyGate(key.Key), fire.ConcurrencyKey); err != nil {
+				return err
+			}
+		}
 	}
 	return c.submitted(b.Tenant, int64(len(jobs)))
 }

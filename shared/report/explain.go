@@ -169,7 +169,11 @@ func (q *inquiry) explainInstant(owner int, t time.Time) error {
 		q.answer.Fire, q.answer.Change = &d, q.ending(owner, skip.Reason)
 		q.conclude(wire.Finding(fire.Skipped), skip.Reason, q.told(&d))
 	case slices.ContainsFunc(q.accounts.backlog[p.Trigger], func(b *store.Arrears) bool { return !t.Before(b.First) && !t.After(b.Last) }):
-		q.wait("was missed, and waits in the backlog to be caught up", q.unadmittedReason(fair.CatchUpQueue))
+		reason := q.unadmittedReason(fair.CatchUpQueue)
+		if q.periods[0].Paused {
+			reason, q.answer.Change = fire.Paused, q.pause(0)
+		}
+		q.wait("was missed, and waits in the backlog to be caught up", reason)
 	case !frontier.IsZero() && !t.Before(frontier) && q.answer.Due.After(q.now):
 		q.wait("is waiting", fire.NotDue)
 	case !frontier.IsZero() && !t.Before(frontier):

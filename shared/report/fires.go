@@ -172,9 +172,34 @@ func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(fires, func(f *store.Fire) bool {
+	fires = slices.DeleteFunc(fires, func(f *store.Fire) bool {
 		return unstarted(f) && void(f, stints[index[stintID{f.Trigger, f.Generation}]])
-	}), nil
+	})
+	return fires, v.blamePauses(fires)
+}
+
+// blamePauses gives the waiting fires of paused triggers that reason. Their rows
+// get it only once a slot has reached them.
+func (v tenantView) blamePauses(fires []*store.Fire) error {
+	held := map[string][]*store.Fire{}
+	var keys []table.Key
+	for _, f := range fires {
+		if f.State == fire.Waiting && f.Pausable() {
+			if held[f.Trigger] == nil {
+				keys = append(keys, table.Key{f.Tenant, f.Trigger})
+			}
+			held[f.Trigger] = append(held[f.Trigger], f)
+		}
+	}
+	triggers, err := store.Readable(store.Triggers.GetMany(v.r, keys))
+	for _, t := range triggers {
+		if t != nil && t.Paused {
+			for _, f := range held[t.Name] {
+				f.Reason = fire.Paused
+			}
+		}
+	}
+	return err
 }
 
 func void(f *store.Fire, admittedBy *store.Stint) bool {

@@ -52,6 +52,11 @@ type Fire struct {
 	Expires  time.Time `table:"expires"`
 }
 
+// Pausable reports whether a pause of its trigger holds the fire.
+func (f *Fire) Pausable() bool {
+	return f.Trigger != "" && f.Origin != fire.FromFailure && f.Class != fire.Manual
+}
+
 // Fires is keyed by tenant, instant (newest first), trigger and tag.
 var Fires = table.Define[Fire]("Fires", 4)
 
@@ -128,7 +133,7 @@ type Gate struct {
 	Name   string
 
 	Running int
-	// Scheduled counts the on-time scheduled fires among them.
+	// Scheduled counts the first attempts of on-time scheduled fires among them.
 	Scheduled int
 	// Capacity is the limit that the last fire to come here named.
 	Capacity int
