@@ -14,22 +14,25 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 var templateFuncs = template.FuncMap{
-	"asset":    func(name string) string { return "/assets/" + name + "?v=" + assetsVersion() },
-	"list":     func(items ...string) []string { return items },
-	"count":    count,
-	"decimal":  func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) },
-	"tenths":   func(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) },
-	"percent":  func(x float64) string { return strconv.FormatFloat(x*100, 'f', 1, 64) + "%" },
-	"length":   length,
-	"between":  between,
-	"moment":   moment,
-	"relative": relative,
-	"sentence": sentence,
-	"words":    func(name string) string { return strings.ReplaceAll(name, "_", " ") },
-	"meaning":  func(r fire.Reason) string { return fire.Meanings[r] },
+	"asset":     func(name string) string { return "/assets/" + name + "?v=" + assetsVersion() },
+	"list":      func(items ...string) []string { return items },
+	"count":     count,
+	"decimal":   func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) },
+	"tenths":    func(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) },
+	"percent":   func(x float64) string { return strconv.FormatFloat(x*100, 'f', 1, 64) + "%" },
+	"length":    length,
+	"between":   between,
+	"moment":    moment,
+	"relative":  relative,
+	"smear":     smear,
+	"justAfter": func(t time.Time) time.Time { return t.Add(time.Millisecond) },
+	"sentence":  sentence,
+	"words":     func(name string) string { return strings.ReplaceAll(name, "_", " ") },
+	"meaning":   func(r fire.Reason) string { return fire.Meanings[r] },
 
 	"slotBar":      slotBar,
 	"tenantBars":   tenantBars,
@@ -48,12 +51,21 @@ const day = 24 * time.Hour
 
 func length(d span.Duration) string {
 	if d.Std() >= 2*day {
-		return strconv.Itoa(int(d.Std()/day)) + "d"
+		return strconv.Itoa(int(d.Std().Round(day)/day)) + "d"
 	}
 	return d.Rounded().String()
 }
 
 func between(from, to time.Time) string { return length(span.Duration(to.Sub(from))) }
+
+// smear is empty for a fire that has none. A backfill's, say, is due long after
+// its instant because that is when it was asked for.
+func smear(f wire.Fire) string {
+	if f.Origin != fire.FromSchedule || !f.Due.After(f.Instant) {
+		return ""
+	}
+	return between(f.Instant, f.Due)
+}
 
 // moment writes a time in UTC, in a form that the console's fields read back.
 func moment(t time.Time) string {

@@ -92,15 +92,14 @@ func listBatches(v *visit) error {
 	p := page{Template: "batches", Title: "Jobs and batches", Tab: "/batches", Live: true}
 	if id := v.Query("job"); id != "" {
 		job, err := v.api.Job(v.ctx, v.Tenant, id)
-		switch client.StatusOf(err) {
-		case http.StatusNotFound, http.StatusUnprocessableEntity:
+		switch status := client.StatusOf(err); {
+		case err == nil:
+			return v.redirect(v.Home() + "/fires/" + job.Fire.Key)
+		case status == http.StatusNotFound, status == http.StatusUnprocessableEntity:
 			p.Problem = problemOf(v.ctx, err)
 			return v.render(p)
 		default:
-			if err != nil {
-				return err
-			}
-			return v.redirect(v.Home() + "/fires/" + job.Fire.Key)
+			return err
 		}
 	}
 	list, err := v.api.Batches(v.ctx, v.Tenant, v.Query("kind"), v.paging())

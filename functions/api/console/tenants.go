@@ -83,7 +83,7 @@ type coming struct {
 }
 
 func comingInstants(v *visit, req wire.PreviewRequest) (c coming) {
-	req.Count = 6
+	req.Count = 5
 	var err error
 	if c.Preview, err = v.api.Preview(v.ctx, req); err != nil {
 		return coming{Problem: problemOf(v.ctx, err).Detail}

@@ -36,6 +36,8 @@ function morph(node, wanted) {
   });
   for (const child of [...unused.values()].flat()) child.remove();
   children.forEach((child, i) => {
+    // Text gives way, since an element that is moved no longer anchors the scroll position.
+    while (child instanceof Element && child.parentNode === node && node.childNodes[i] instanceof Text) node.childNodes[i].remove();
     if (node.childNodes[i] !== child) node.insertBefore(child, node.childNodes[i] ?? null);
   });
 }
@@ -92,11 +94,11 @@ let pointed = null;
 
 function showTip(element) {
   const tip = $("#tip");
-  pointed?.classList.remove("pointed");
+  pointed?.removeAttribute("data-pointed");
   pointed = element;
   tip.hidden = !element;
   if (!element) return;
-  element.classList.add("pointed");
+  element.setAttribute("data-pointed", "");
   if (tip.textContent !== element.dataset.tip) tip.textContent = element.dataset.tip;
   const box = element.getBoundingClientRect();
   const left = box.left + (box.width - tip.offsetWidth) / 2;

@@ -1,0 +1,166 @@
+package console_test
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// crawl follows every link, and returns the pages by path.
+func crawl(v *visitor) map[string]shown {
+	pages := map[string]shown{}
+	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
+		at, _, _ := strings.Cut(queue[0], "?")
+		if _, seen := pages[at]; seen || strings.HasPrefix(at, "#") || strings.HasPrefix(at, "/assets/") {
+			continue
+		}
+		pages[at] = v.get(queue[0]).expect(http.StatusOK)
+		queue = append(queue, pages[at].all("href")...)
+	}
+	return pages
+}
+
+func TestEachRoleIsOfferedWhatItMayDo(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.stir()
+	controls := []string{"backfill", "cancel", "delete", "edit", "new-trigger", "pause", "redrive", "run", "settings"}
+	for role, want := range map[wire.Role][]string{
+		wire.Viewer:        nil,
+		wire.Editor:        {"delete", "edit", "new-trigger", "pause"},
+		wire.Operator:      controls[:len(controls)-1],
+		wire.Administrator: controls,
+	} {
+		key := s.AdminKey
+		if role != wire.Administrator {
+			key = s.key(role).Key
+		}
+		offered := map[string]bool{}
+		for at, p := range crawl(s.signIn(key)) {
+			for _, link := range append(p.all("href"), p.all("action")...) {
+				if link, _, _ = strings.Cut(link, "?"); slices.Contains(controls, path.Base(link)) {
+					offered[path.Base(link)] = true
+				}
+			}
+			if role != wire.Administrator && strings.Contains(p.text(), "rival") {
+				t.Errorf("%s shows another tenant to the %s", at, role)
+			}
+			if slices.Contains(p.all("id"), "injected") || len(p.all("style")) > 0 || slices.Contains(p.all("href"), "#ZgotmplZ") {
+				t.Errorf("%s holds a user's markup, an inline style or a broken link", at)
+			}
+			if policy := p.Header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+				t.Errorf("%s has the policy %q", at, policy)
+			}
+		}
+		if diff := cmp.Diff(want, slices.Sorted(maps.Keys(offered))); diff != "" {
+			t.Errorf("%s: %s", role, diff)
+		}
+	}
+}
+
+func TestATenantReachesOnlyItsOwn(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	v := s.signIn(s.key(wire.Viewer).Key)
+	for _, at := range []string{
+		"/pools", "/pools/default", "/pools/default/shares", "/pools/default/settings", "/tenants/rival", "/tenants/nobody",
+		"/tenants/rival/fires", "/tenants/rival/audit", "/tenants/acme/settings", "/tenants/acme/triggers/nightly/edit",
+	} {
+		v.get(at).expect(http.StatusForbidden)
+	}
+	v.post("/tenants/acme/triggers/nightly/pause", nil).expect(http.StatusForbidden, "takes the editor role")
+	if text := v.get("/tenants").expect(http.StatusOK, "acme").text(); strings.Contains(text, "rival") {
+		t.Errorf("the list shows another tenant: %s", text)
+	}
+	v.get("/tenants/acme/triggers/nightly").expect(http.StatusOK, wire.Redacted)
+}
+
+func TestPagesSayWhatHappened(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	failed := s.stir()
+	v := s.signIn(s.AdminKey)
+	for _, c := range []struct {
+		at     string
+		status int
+		text   string
+	}{
+		{"/tenants/acme/fires/" + failed, 200, "The target gave an answer that is not retried. (rejected)"},
+		{"/tenants/acme/fires?state=failed", 200, "broken"},
+		{"/tenants/acme/batches?job=later", 200, "Its due time has not come."},
+		{"/tenants/acme/triggers/nightly/explain?at=3d+ago", 200, "not created"},
+		{"/tenants/acme/ledger", 200, "balanced"},
+		{"/tenants/acme/lateness", 200, "Mean smear"},
+		{"/tenants/acme/audit?action=trigger.create", 200, "retry.attempts: 8"},
+		{"/pools/default/shares", 200, "rival"},
+		{"/tenants?q=RIV", 200, "rival"},
+
+		{"/tenants?q=zz", 200, "No tenant's name contains “zz”"},
+		{"/tenants/rival/triggers", 200, "No triggers yet"},
+		{"/tenants/rival/lateness", 200, "No attempts in the last 1h"},
+
+		{"/tenants/acme/fires?from=teatime", 422, `from: "teatime" is not a time`},
+		{"/tenants/acme/fires?state=odd", 422, "state: "},
+		{"/tenants/acme/triggers?cursor=!", 422, "cursor: "},
+		{"/tenants/acme/triggers/nightly/explain?at=x", 422, "at: "},
+		{"/tenants/acme/batches?job=none", 404, `There is no job "none"`},
+		{"/tenants/acme/triggers/none", 404, `There is no trigger "none"`},
+		{"/tenants/nobody/new-trigger", 404, `There is no tenant "nobody"`},
+		{"/nowhere", 404, "There is no such page"},
+	} {
+		v.get(c.at).expect(c.status, c.text)
+	}
+}
+
+func (s *site) fill(tenant string, triggers int) {
+	put := make([]wire.NamedTrigger, triggers)
+	for i := range put {
+		put[i] = wire.NamedTrigger{Name: fmt.Sprintf("report-%03d", i), TriggerSpec: s.daily("")}
+	}
+	must(s.api.ApplyTriggers(s.t.Context(), tenant, wire.ApplyRequest{Put: put}))
+}
+
+func TestPagingKeepsTheSearch(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	s.fill("acme", 60)
+	s.put("zebra", s.daily(""))
+	first := s.signIn(s.AdminKey).get("/tenants/acme/triggers?q=report")
+	next := first.all("href", "rel")
+	second := first.get(next[len(next)-1])
+	names := append(first.all("data-key"), second.all("data-key")...)
+	if len(names) != 60 || names[0] != "report-000" || names[59] != "report-059" || strings.Contains(second.text(), "Next page") {
+		t.Errorf("two pages list %v", names)
+	}
+}
+
+// BenchmarkPages serves each page with 400 tenants and 100,000 triggers in the store.
+func BenchmarkPages(b *testing.B) {
+	s := start(b)
+	for i := range 400 {
+		tenant := fmt.Sprintf("tenant-%03d", i)
+		must(s.api.PutTenant(b.Context(), tenant, wire.TenantSpec{}))
+		s.fill(tenant, 250)
+	}
+	v := s.signIn(s.AdminKey)
+	const tenant = "/tenants/tenant-200"
+	for _, at := range []string{
+		"/pools", "/pools/default", "/pools/default/shares", "/tenants", "/tenants?q=39", tenant, tenant + "/triggers",
+		tenant + "/triggers?q=report-2", tenant + "/triggers/report-100", tenant + "/triggers/report-100/edit",
+		tenant + "/triggers/report-100/explain", tenant + "/fires", tenant + "/ledger", tenant + "/audit",
+	} {
+		b.Run(at[1:], func(b *testing.B) {
+			for b.Loop() {
+				v.get(at).expect(http.StatusOK)
+			}
+		})
+	}
+}
