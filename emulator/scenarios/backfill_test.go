@@ -177,3 +177,17 @@ func TestAnIdempotencyKeyMakesARepeatHarmless(t *testing.T) {
 		equal(s, "audit entries", len(acme.audit("trigger.run"))+len(acme.audit("backfill.start")), 2)
 	})
 }
+
+func TestABackfillSpendsOnlyTheUpperHalfOfTheRate(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{"quotas": {"rate": 10}, "strict_rate": true}`)
+		acme.put("history", minutely, "200")
+		acme.putMany(5, "live", `{"cron": "15 0 0 * * *"}`, "200")
+		acme.backfill("history", last(day))
+		s.until("00:00:20")
+		between(s, "calls in 10 s", len(s.Calls().Where(startedIn("00:00:02", "00:00:12"))), 98, 102)
+		equal(s, "why the rest wait", acme.status().Lanes[2].Reason, fire.RateLimit)
+		wantOnceEach(s, s.Calls().Where(ofClass(fire.OnTime)), 5)
+		equal(s, "the delay of on-time fires", worstDelay(s.Calls().Where(ofClass(fire.OnTime))), 0)
+	})
+}

@@ -238,3 +238,35 @@ func TestAPausedTriggersBacklogWaitsAndBlocksNoOther(t *testing.T) {
 		acme.wantFates("held", fates{"catch-up succeeded": 10})
 	})
 }
+
+func TestAMissedOneOffIsCaughtUpAndADeletedTriggersInstantsAreNot(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{}`)
+		acme.put("once", `{"at": "2027-03-01T00:01:00Z"}`, "200")
+		acme.put("gone", minutely, "200")
+		s.Down(functions.Dispatch)
+		s.until("00:03:30")
+		acme.delete("gone")
+		s.until("00:06:00")
+		s.Up()
+		s.Sleep(5 * time.Second)
+		acme.wantHistory("once", "00:01:00 catch-up succeeded")
+		acme.wantHistory("gone", "00:01:00 to 00:03:00 on-time skipped (deleted)")
+		equal(s, "active triggers", acme.status().ActiveTriggers, 0)
+	})
+}
+
+func TestLatestKeepsOneFireAcrossSeveralOutages(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
+		acme.put("sync", `{"cron": "* * * * *", "catch_up": {"policy": "latest"}}`, "200")
+		acme.suspend()
+		for range 3 {
+			s.outage(5*time.Minute + 5*time.Second)
+			s.Sleep(5 * time.Second)
+		}
+		acme.unsuspend(wire.Release)
+		s.Sleep(5 * time.Second)
+		equal(s, "instants called", each(s.Calls(), func(c virtual.Call) string { return clock(c.Instant) }), []string{"00:15:00"})
+	})
+}

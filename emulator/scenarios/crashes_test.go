@@ -103,7 +103,8 @@ func TestDispatchersWhoseClocksDisagreeFireEachInstantOnce(t *testing.T) {
 		acme.putMany(5, "sync", `{"every": "2s", "end_at": "2027-03-01T00:01:21Z"}`, "200")
 		leader := watchLeader(s)
 		for range 3 {
-			s.Sleep(10*time.Second + time.Millisecond)
+			s.Sleep(10*time.Second + time.Millisecond) // just after a fire
+			leader.Load().StepClock(-5 * time.Second)
 			s.Sleep(10 * time.Second)
 			leader.Load().Crash()
 		}

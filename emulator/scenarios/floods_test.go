@@ -46,6 +46,40 @@ func TestAFloodAtAdmissionDoesNotDelayAnotherTenant(t *testing.T) {
 	})
 }
 
+func TestTwoFloodsAreAdmittedByWeight(t *testing.T) {
+	o := minutes
+	o.Hook = slowCommits
+	play(t, o, func(s *scene) {
+		heavy, light := s.tenant("heavy", `{"weight": 3}`), s.tenant("light", `{}`)
+		for _, t := range []tenant{heavy, light} {
+			t.suspend() // so that all that is admitted waits
+			t.putMany(2000, "sync", `{"cron": "20 0 0 * * *"}`, "200")
+		}
+		s.until("00:00:10")
+		admittedOnceLightHas := func(n int64) (ofHeavy, ofLight float64) {
+			for light.status().Waiting < n && time.Now().Before(at("00:00:30")) {
+				s.Sleep(50 * time.Millisecond)
+			}
+			return float64(heavy.status().Waiting), float64(light.status().Waiting)
+		}
+		// The first rounds are not full, so there is nothing for weights to divide.
+		heavyBefore, lightBefore := admittedOnceLightHas(300)
+		heavyAfter, lightAfter := admittedOnceLightHas(600)
+		between(s, "the ratio", (heavyAfter-heavyBefore)/(lightAfter-lightBefore), 2.7, 3.3)
+	})
+}
+
+func TestStepsHeldByTheirKeySpendNoneOfTheRate(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{"strict_rate": true, "quotas": {"rate": 10}}`)
+		acme.submit(200, `{"concurrency": {"key": "report"}}`, "200 in 1m")
+		s.Sleep(time.Millisecond)
+		other := acme.job(`{}`, "200")
+		s.Sleep(3 * time.Second)
+		equal(s, "the job behind them", fate(acme.fire(other)), "on-time succeeded")
+	})
+}
+
 func TestAFloodAtAConcurrencyKeyBlocksNothingElse(t *testing.T) {
 	o := minutes
 	o.Hook = slowCommits

@@ -81,6 +81,20 @@ func TestARedriveKeepsToTheCeilingAndLaneOfABackfillAndCanBeCancelled(t *testing
 	})
 }
 
+func TestARedriveDropsTheFailuresOfADeletedTrigger(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{}`)
+		acme.put("kept", thrice, "404, 200")
+		acme.put("deleted", thrice, "404, 200")
+		s.until("00:00:20")
+		acme.delete("deleted")
+		batch := acme.redrive(`{}`).ID
+		s.Sleep(5 * time.Second)
+		equal(s, "progress", acme.progress(batch), "finished: 3 succeeded, 3 dropped")
+		acme.wantFates("deleted", fates{"on-time failed (rejected)": 3})
+	})
+}
+
 func TestAWaitingFireCanBeCancelledWhereverItWaits(t *testing.T) {
 	play(t, minutes, func(s *scene) {
 		acme, capped := s.tenant("acme", `{}`), s.tenant("capped", `{"quotas": {"in_flight": 1}}`)
@@ -159,6 +173,19 @@ func TestASuspensionStopsEverythingAndEndsWithAChoice(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestADiscardCoversInstantsThatWereNeverAdmitted(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{"quotas": {"waiting": 2}}`)
+		acme.put("sync", `{"every": "10s"}`, "200")
+		acme.suspend()
+		s.until("00:05:05")
+		acme.unsuspend(wire.Discard)
+		s.until("00:05:35")
+		acme.wantStarts("sync", "00:05:10", "00:05:20", "00:05:30")
+		equal(s, "instants that did not run", acme.ledger("sync").Reasons, map[fire.Reason]int64{fire.Discarded: 30})
+	})
 }
 
 func TestDeletingATenantLeavesNoRowInAnyTable(t *testing.T) {

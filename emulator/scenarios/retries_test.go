@@ -124,6 +124,17 @@ func TestTruncationFollowsTheSmearedDueTime(t *testing.T) {
 	})
 }
 
+func TestRetriesStopAtTheNextDueTimeOfAnEditedSchedule(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{}`)
+		acme.put("sync", `{"cron": "10 0 0 * * *", "retry": {"min_backoff": "20s", "max_backoff": "20s"}}`, "503")
+		s.until("00:00:15")
+		acme.patch("sync", minutely)
+		s.until("00:01:15")
+		acme.wantHistory("sync", "00:00:10 on-time failed (truncated)", "00:01:00 on-time waiting (backoff)")
+	})
+}
+
 func TestARetryWaitsInItsOriginLane(t *testing.T) {
 	play(t, minutes, func(s *scene) {
 		s.pool("default", `{"slots": 10}`)

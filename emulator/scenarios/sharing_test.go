@@ -24,6 +24,18 @@ func TestTwoTenantsTakeTurnsAtOneSlot(t *testing.T) {
 	})
 }
 
+func TestIdlingBanksNothing(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		s.pool("default", `{"slots": 1}`)
+		s.tenant("busy", `{}`).occupy(100, "2s")
+		sleeper := s.tenant("sleeper", `{}`)
+		s.until("00:02:00")
+		sleeper.occupy(50, "2s")
+		s.until("00:02:42")
+		between(s, "the sleeper's part of the next 20", len(sleeper.calls("")), 9, 11)
+	})
+}
+
 func TestADeepBacklogKeepsEverySlotBusy(t *testing.T) {
 	for name, spec := range map[string]string{"no cap": `{}`, "a cap of the pool's size": `{"quotas": {"in_flight": 40}}`} {
 		t.Run(name, func(t *testing.T) {
