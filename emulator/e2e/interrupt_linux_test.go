@@ -18,7 +18,7 @@ func TestInterruptStopsTheEmulators(t *testing.T) {
 	process := d.start("--backend", "google")
 	acme := newTenant(t, d.api, "acme", wire.TenantSpec{})
 	acme.awaitBatch(acme.submit(1, newSink(t).that(succeeds), fire.Work{}).Batch)
-	verify(t, d.api)
+	verify(t, d.api, anyone)
 	children := descendants(t, strconv.Itoa(process.Pid))
 	expect(t, len(children) >= 2, "dev has started only %v", children)
 

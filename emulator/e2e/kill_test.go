@@ -22,15 +22,11 @@ import (
 
 var kills = flag.Int("kills", 4, "how many processes each kill test kills")
 
-func TestKilling(t *testing.T) {
+func TestKillingDev(t *testing.T) {
 	t.Parallel()
-	together(t, map[string]func(*testing.T){"dev": killDev, "functions": killFunctions})
-}
-
-func killDev(t *testing.T) {
 	d := newDev(t)
 	process := d.start()
-	l := startLoad(t, d.api)
+	l := startLoad(t, d.api, 20)
 
 	second := d.run("--addr", fleet.FreeAddress(t))
 	err := second.Wait()
@@ -41,10 +37,13 @@ func killDev(t *testing.T) {
 		process.Kill()
 		process = d.start()
 	}
-	l.finish()
+	l.end()
+	l.check()
 }
 
-func killFunctions(t *testing.T) {
+// Spanner's emulator runs one transaction at a time, and processes that overload it
+// keep aborting each other. So the load is light, and other tests wait for the kills.
+func TestKillingFunctions(t *testing.T) {
 	config := fleet.Config{
 		Environment: map[string]string{
 			"FAIRLANE_PROJECT":      "acme",
@@ -60,7 +59,7 @@ func killFunctions(t *testing.T) {
 		configs[name] = config
 	}
 	f := fleet.Start(t, program(t, "functions/standalone"), configs)
-	l := startLoad(t, f.API)
+	l := startLoad(t, f.API, 2)
 
 	// attempt goes first, so that the other kills overlap the wait for its claims to run out.
 	victims := []functions.Name{functions.Attempt, functions.Dispatch, functions.API, functions.Lateness}
@@ -79,7 +78,9 @@ func killFunctions(t *testing.T) {
 	}
 	t.Logf("dispatch resumed after %v", resumed)
 	expect(t, !slices.ContainsFunc(resumed, func(d time.Duration) bool { return d > 10*time.Second }), "a standby took over 10s")
-	l.finish()
+	l.end()
+	t.Parallel()
+	l.check()
 }
 
 // A load is triggers that fire each second and a stream of jobs. It remembers
@@ -90,31 +91,37 @@ type load struct {
 	// witness is held at the first kill, so that at least one outcome is lost.
 	witness  string
 	triggers []wire.Trigger
-	stop     func() (acknowledged []string)
+	// acknowledged may be read once stopJobs has returned.
+	acknowledged []string
+	stopJobs     func()
+	ended        time.Time
 }
 
-func startLoad(t *testing.T, api *client.Client) *load {
+func startLoad(t *testing.T, api *client.Client, triggers int) *load {
 	// The slots of a killed process stay taken for a while, and must not stall the rest.
 	l := &load{tenant: newTenant(t, api, "acme", wire.TenantSpec{Quotas: wire.Quotas{InFlight: 1000}}), sink: newSink(t)}
 	l.witness = l.submit(1, l.sink.that(holds), fire.Work{}).Jobs[0].Key
 	l.sink.awaitHolding(l.name, 1)
-	for i := range 5 {
+	for i := range triggers {
 		l.triggers = append(l.triggers, l.put(fmt.Sprint("t", i), eachSecond(l.sink.that(dawdles))))
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
-	acknowledged := []string{l.witness}
+	l.acknowledged = []string{l.witness}
 	var submitting sync.WaitGroup
 	submitting.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(rand.N(400 * time.Millisecond)) {
+			if status, err := api.TenantStatus(ctx, l.name); err != nil || status.Waiting > int64(10*triggers) {
+				continue // a slow machine gets less work
+			}
 			submission, _ := api.SubmitJobs(t.Context(), l.name, jobs(3, l.sink.that(dawdles), fire.Work{})) // an error promises nothing
 			for _, job := range submission.Jobs {
-				acknowledged = append(acknowledged, job.Key)
+				l.acknowledged = append(l.acknowledged, job.Key)
 			}
 		}
 	})
-	l.stop = func() []string { cancel(); submitting.Wait(); return acknowledged }
-	t.Cleanup(func() { l.stop() })
+	l.stopJobs = func() { cancel(); submitting.Wait() }
+	t.Cleanup(l.stopJobs)
 	return l
 }
 
@@ -125,30 +132,34 @@ func (l *load) awaitProgress() {
 	time.Sleep(rand.N(time.Second))
 }
 
-// finish ends the load, lets it drain, and sets what the target saw against what was promised.
-func (l *load) finish() {
-	t := l.t
+func (l *load) end() {
 	l.sink.open()
-	acknowledged, end := l.stop(), time.Now().Add(2*time.Second).Truncate(time.Second)
+	l.stopJobs()
+	l.ended = time.Now().Add(2 * time.Second).Truncate(time.Second)
 	for _, trigger := range l.triggers {
 		spec := trigger.TriggerSpec
-		spec.Target, spec.EndAt = l.sink.that(dawdles), end
+		spec.Target, spec.EndAt = l.sink.that(dawdles), l.ended
 		l.put(trigger.Name, spec)
 	}
+}
+
+// check lets the load drain, and sets what the target saw against what was promised.
+func (l *load) check() {
+	t := l.t
 	l.awaitStatus("everything finished", func(s wire.TenantStatus) bool {
-		return s.At.After(end) && s.InFlight == 0 && s.Waiting+s.Backlog == 0
+		return s.At.After(l.ended) && s.InFlight == 0 && s.Waiting+s.Backlog == 0
 	})
 
 	calls, called := l.sink.byKey(), map[string]bool{}
 	for _, c := range l.sink.seen(l.name) {
 		called[fmt.Sprint(c.trigger, "@", c.instant.Unix())] = true
 	}
-	for _, key := range acknowledged {
+	for _, key := range l.acknowledged {
 		expect(t, len(calls[key]) > 0, "the acknowledged job %s never ran", key)
 	}
 	instants := 0
 	for _, trigger := range l.triggers {
-		for instant := trigger.Next.Instant; instant.Before(end); instant = instant.Add(time.Second) {
+		for instant := trigger.Next.Instant; instant.Before(l.ended); instant = instant.Add(time.Second) {
 			expect(t, called[fmt.Sprint(trigger.Name, "@", instant.Unix())], "%s never ran for %s", trigger.Name, instant)
 			instants++
 		}
@@ -173,8 +184,8 @@ func (l *load) finish() {
 		expect(t, f.Reason == fire.OutcomesLost, "a fire failed: %+v", f)
 	}
 	t.Logf("%d kills: %d instants and %d acknowledged jobs; %d repeated calls; %d fires failed on a third lost outcome",
-		*kills, instants, len(acknowledged), repeats, len(failed))
-	verify(t, l.api)
+		*kills, instants, len(l.acknowledged), repeats, len(failed))
+	verify(t, l.api, anyone)
 }
 
 // A dev is a data folder and an address for `fairlane dev`.

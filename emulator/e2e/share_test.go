@@ -96,6 +96,9 @@ func TestAFloodDoesNotHoldUpThreeFires(t *testing.T) {
 			next := sink.awaitSeen(anyone, slots+i+1)[slots+i]
 			expect(t, next.tenant == "quiet", "freed slot %d went to %s", i+1, next.tenant)
 		}
+		if s.options.Backend == stack.Google {
+			s.verified = quiet.name // the flood's 2,000 ledgers would take a minute there
+		}
 	})
 }
 

@@ -22,6 +22,8 @@ type system struct {
 	*stack.Stack
 	api     *client.Client
 	options stack.Options
+	// verified narrows the closing check to one tenant and its pool's counters.
+	verified string
 }
 
 // onBothBackends runs a test on a fresh stack of each kind, and then checks the invariants.
@@ -31,7 +33,7 @@ func onBothBackends(t *testing.T, options stack.Options, test func(*testing.T, *
 		return func(t *testing.T) {
 			s := start(t, backend, options)
 			test(t, s)
-			verify(t, s.api)
+			verify(t, s.api, s.verified)
 		}
 	}
 	together(t, map[string]func(*testing.T){"embedded": on(stack.Embedded), "google": on(stack.Google)})
@@ -61,9 +63,9 @@ func (s *system) resize(t *testing.T, slots int, headroom float64) {
 	try(s.api.PutPool(t.Context(), store.DefaultPool, wire.PoolSpec{Slots: slots, Headroom: &headroom})).or(t)
 }
 
-func verify(t *testing.T, api *client.Client) {
+func verify(t *testing.T, api *client.Client, tenant string) {
 	t.Helper()
-	v := try(api.Verify(t.Context(), "")).or(t)
+	v := try(api.Verify(t.Context(), tenant)).or(t)
 	expect(t, v.OK && v.Fires > 0, "the invariants do not hold: %+v", v)
 }
 
