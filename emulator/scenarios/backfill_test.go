@@ -172,7 +172,8 @@ func TestAnIdempotencyKeyMakesARepeatHarmless(t *testing.T) {
 			}
 		}
 		equal(s, "the second replies", ask(), ask())
-		refusal(s.API.Backfill(s.ctx, "acme", "sync", last(day), client.Idempotent("fill-1")))
+		reused := refusal(s.API.Backfill(s.ctx, "acme", "sync", last(day), client.Idempotent("fill-1")))
+		mentions(s, reused.Detail, "Idempotency-Key")
 		wantOnceEach(s, s.Calls(), 3)
 		equal(s, "audit entries", len(acme.audit("trigger.run"))+len(acme.audit("backfill.start")), 2)
 	})

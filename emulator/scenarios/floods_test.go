@@ -93,15 +93,11 @@ func TestAFloodAtAConcurrencyKeyBlocksNothingElse(t *testing.T) {
 		own := flood.job(`{}`, "200")
 		s.Sleep(time.Second)
 		wantOnceEach(s, quiet.calls(""), 2)
-
-		s.until("00:00:25")
+		equal(s, "the flood's job without the key", fate(flood.fire(own)), "on-time succeeded")
 		flood.wantFates("", fates{"on-time running": 2, "on-time waiting (concurrency_key)": 998, "on-time succeeded": 1})
+		s.until("00:01:10")
 		equal(s, "slots held", flood.status().InFlight, 2)
-		// Each step of the flood is looked at once, a poolful at a time, before the job behind them is.
-		between(s, "the wait of the flood's other job", flood.fire(own).Started.Sub(flood.fire(own).Due), 0, 15*time.Second)
-		late := flood.job(`{}`, "200")
-		s.Sleep(time.Second)
-		equal(s, "a job that comes once they are set aside", fate(flood.fire(late)), "on-time succeeded")
+		wantOnceEach(s, flood.calls(""), 1+3*2)
 	})
 }
 

@@ -212,3 +212,17 @@ func TestAConcurrencyKeyIsSharedByJobsAndTriggersOfOneTenant(t *testing.T) {
 		equal(s, "calls at once", acme.calls("").Peak(), 2)
 	})
 }
+
+func TestTheStepsOfOneSubmissionGoOnInOrderWhenTheFirstIsCancelled(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{}`)
+		acme.suspend()
+		steps := acme.submit(120, `{"concurrency": {"key": "report-7"}}`, "200 in 100ms").Jobs
+		s.Sleep(time.Second)
+		must(s.API.CancelFire(s.ctx, "acme", steps[0].Key))
+		acme.unsuspend(wire.Release)
+		s.Sleep(time.Minute)
+		equal(s, "the order", each(s.Calls(), func(c virtual.Call) string { return c.Key }),
+			each(steps[1:], func(j wire.JobReceipt) string { return j.Key }))
+	})
+}
