@@ -101,6 +101,10 @@ func openKept(t *testing.T, path string) {
 		t.Errorf("job: %+v", job)
 	}
 
+	if b := must(api.Batches(ctx, "acme", "backfill", client.Page{})).Items[0]; b.Remaining != 1 || b.HeldBy != fire.Paused {
+		t.Errorf("backfill: %+v", b)
+	}
+
 	// The waiting backfill runs, with the sealed header, once it has a live target.
 	tokens := make(chan string, 2)
 	live := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { tokens <- r.Header.Get("X-Token") }))

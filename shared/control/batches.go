@@ -160,6 +160,7 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 		list = wire.List[wire.Batch]{Items: make([]wire.Batch, len(rows)), Next: next}
 		for i, tally := range tallies {
 			list.Items[i] = describeBatch(rows[i], tally)
+			err = cmp.Or(err, blamePause(r, tenant, &list.Items[i]))
 		}
 		return list, err
 	})
@@ -197,7 +198,21 @@ func readBatch(r table.Reader, tenant, id string) (wire.Batch, error) {
 	if err != nil {
 		return wire.Batch{}, err
 	}
-	return describeBatch(b, tally), nil
+	batch := describeBatch(b, tally)
+	err = blamePause(r, tenant, &batch)
+	return batch, err
+}
+
+// blamePause explains a batch that makes no fires because its trigger is paused.
+func blamePause(r table.Reader, tenant string, b *wire.Batch) error {
+	if b.State != wire.BatchRunning || b.Trigger == "" {
+		return nil
+	}
+	t, err := store.Readable(store.Triggers.Get(r, tenant, b.Trigger))
+	if t != nil && t.Paused {
+		b.HeldBy = fire.Paused
+	}
+	return err
 }
 
 // describeBatch takes a nil tally for zeroes.

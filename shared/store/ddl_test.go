@@ -1,6 +1,8 @@
 package store_test
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -20,6 +22,22 @@ func TestTheDDLFilesCreateTheTablesThatTheCodeDefines(t *testing.T) {
 	for i := range min(len(files), len(defined)) {
 		if strings.TrimSpace(files[i]) != defined[i] {
 			t.Errorf("file %04d holds\n%s\nbut the code defines\n%s", i+1, files[i], defined[i])
+		}
+	}
+}
+
+// Terraform answers any change to a statement that it has applied, even of
+// whitespace, with a new database. Add a line here with each release's new files.
+func TestTheDDLOnlyGrows(t *testing.T) {
+	files, err := store.DDL()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for count, want := range map[int]string{
+		33: "cce24b44945a05d4ab2b650c08c2ef077e028a773f09f03131469a56fd2cc99c",
+	} {
+		if len(files) < count || fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(files[:count], "")))) != want {
+			t.Errorf("one of the first %d files was changed or removed: put the change in a new file", count)
 		}
 	}
 }

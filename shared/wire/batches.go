@@ -57,6 +57,8 @@ type Batch struct {
 	Cancelled int64 `json:"cancelled"`
 	Dropped   int64 `json:"dropped" doc:"Never queued, after a cancel or a delete, or because another redrive came first."`
 	Remaining int64 `json:"remaining" doc:"Waiting, running or yet to be queued."`
+	// HeldBy is set only where the fires themselves cannot say why they wait.
+	HeldBy fire.Reason `json:"held_by,omitempty" doc:"paused, while the trigger of a running backfill or redrive is."`
 }
 
 // MaxJobs is the most jobs that one JobsRequest may hold.

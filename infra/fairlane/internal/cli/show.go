@@ -53,8 +53,8 @@ func showFire(w io.Writer, f wire.Fire) {
 	})(w, f.Attempts)
 }
 
-var showBatches = rows("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANCELLED  REMAINING", func(b wire.Batch) []any {
-	return []any{b.ID, b.Kind, b.Trigger, b.State, b.Count, b.Succeeded, b.Failed, b.Cancelled + b.Dropped, b.Remaining}
+var showBatches = rows("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANCELLED  REMAINING  HELD BY", func(b wire.Batch) []any {
+	return []any{b.ID, b.Kind, b.Trigger, b.State, b.Count, b.Succeeded, b.Failed, b.Cancelled + b.Dropped, b.Remaining, b.HeldBy}
 })
 
 var showLanes = rows("LANE  IN FLIGHT  WAITING  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
