@@ -43,6 +43,23 @@ func TestCreatingATrigger(t *testing.T) {
 	}
 }
 
+func TestATriggerThatPublishes(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	const topic = "projects/acme-corp/topics/reports"
+	must(s.api.PutTenant(t.Context(), "acme", wire.TenantSpec{Grants: target.Grants{Topics: []string{topic}}}))
+	v := s.signIn(s.key(wire.Editor).Key)
+	v.get("/tenants/acme/new-trigger").
+		submit("name", "once", "schedule", "at", "at", "in 2h", "calls", "pubsub", "target.pubsub.topic", topic, "target.pubsub.data", "old").
+		expect(http.StatusOK, "publish "+topic)
+	want := s.trigger("once").TriggerSpec
+	v.get("/tenants/acme/triggers/once/edit").submit("target.pubsub.data", "new").expect(http.StatusOK, "Saved.")
+	want.Target.PubSub.Data = "new"
+	if diff := cmp.Diff(want, s.trigger("once").TriggerSpec); diff != "" {
+		t.Error(diff)
+	}
+}
+
 func TestEditingKeepsWhatTheFormDoesNotShow(t *testing.T) {
 	t.Parallel()
 	s := start(t)

@@ -1,16 +1,24 @@
 package console_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/cookiejar"
+	"net/http/httptest"
 	"path"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fairlane-scheduler/fairlane/functions/api/console"
+	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -118,6 +126,36 @@ func TestPagesSayWhatHappened(t *testing.T) {
 	} {
 		v.get(c.at).expect(c.status, c.text)
 	}
+}
+
+// The states here take an outage to reach, so the API is a stand-in.
+func TestPagesShowAnOutage(t *testing.T) {
+	t.Parallel()
+	first := time.Date(2027, 2, 1, 9, 0, 0, 0, time.UTC)
+	last := first.Add(48 * time.Hour)
+	replies := map[string]any{
+		"status":  wire.TenantStatus{Suspended: true, AtWaitingLimit: true, Backlog: 1440, Lanes: []wire.LaneStatus{{Lane: "catch-up", Reason: fire.CatchUpCap}}},
+		"backlog": wire.List[wire.BacklogRange]{Items: []wire.BacklogRange{{Trigger: "sync", First: first, Last: last, Count: 1440}}},
+		"fires":   wire.List[wire.Fire]{Items: []wire.Fire{{Trigger: "sync", Instant: first, Through: last, Count: 2881, State: fire.Skipped}}},
+		"explain": wire.Explanation{
+			Summary: "It was paused.", Finding: wire.FoundPaused, Change: &wire.Revision{Action: "paused", Actor: "ops", At: first, Why: "migration"},
+			DaylightSaving: &wire.ClockChange{Kind: "gap", WallTime: "01:30"},
+		},
+		"ledger": wire.Ledger{Due: 3, Skipped: 2, Paused: 7, Reasons: map[fire.Reason]int64{fire.Discarded: 2}},
+	}
+	server := httptest.NewServer(console.New(console.Config{
+		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_ = json.NewEncoder(w).Encode(replies[path.Base(r.URL.Path)])
+		}),
+		Auth: &access.Authenticator{AdminKey: "key"}, Sealer: must(seal.New(seal.GenerateKey())),
+	}))
+	defer server.Close()
+	v := &visitor{t, server.URL, &http.Client{Jar: must(cookiejar.New(nil))}}
+	v.get("/signin?next=/tenants/acme").submit("key", "key").expect(http.StatusOK, "Suspended by", "No dispatcher holds", "at its waiting quota")
+	v.get("/tenants/acme/backlog").expect(http.StatusOK, "1,440", "2027-02-03 09:00:00", "catch_up_cap", "Discard all")
+	v.get("/tenants/acme/fires").expect(http.StatusOK, "2,881 instants, through 2027-02-03 09:00:00")
+	v.get("/tenants/acme/triggers/sync/explain").expect(http.StatusOK,
+		"paused by ops at 2027-02-01 09:00:00: migration", "gap at 01:30", "unbalanced", "2 discarded", "7 not due")
 }
 
 func (s *site) fill(tenant string, triggers int) {

@@ -46,8 +46,8 @@ func TestHistogramKeepsRareAttemptsVisible(t *testing.T) {
 
 func TestTimelineIsLogarithmicAndBreaksAtGaps(t *testing.T) {
 	from := time.Date(2027, 2, 1, 9, 0, 0, 0, time.UTC)
-	at := func(minute time.Duration, late time.Duration) Point {
-		return Point{from.Add(minute * time.Minute), late, late.String()}
+	at := func(minute int, late time.Duration) Point {
+		return Point{from.Add(time.Duration(minute) * time.Minute), late, late.String()}
 	}
 	p := Timeline(from, from.Add(50*time.Minute), time.Minute, []Series{
 		{"a", []Point{at(0, 0), at(1, 100*time.Millisecond), at(49, 10*time.Second)}},
