@@ -63,7 +63,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"byte-order mark": "\uFEFF" + plain,
 		"UTF-16":          utf16,
 		"documents":       "---\n# nothing\n---\n" + strings.Replace(plain, "      - name: sweep", "---\ntenants:\n  - name: acme\n    triggers:\n      - name: sweep", 1) + "---\n",
-		"spellings":       strings.NewReplacer("1h30m", "90m", "true", "Yes", "200", `"200"`, "01T00", "01 00").Replace(plain),
+		"spellings":       strings.NewReplacer("1h30m", "90m", "true", "Yes", "200", `"200"`, "01T00:00:00Z", "01 01:00:00+0100").Replace(plain),
 		"JSON":            "\uFEFF\t" + strings.NewReplacer("/", `\/`, "é", `\u00e9`).Replace(string(want)),
 	} {
 		if got := encode(mustLoad(t, text)); !bytes.Equal(got, want) {
@@ -134,6 +134,9 @@ func TestRefusals(t *testing.T) {
 		"a: b\n c: d":                            "stdin:2: is not YAML or JSON",
 		"pools:\n- name: caf\xe9":                "stdin:2: is not UTF-8",
 		"tenants:\n- cron: */5 * * * *":          "stdin:2: a schedule that starts with * or @ needs quotes",
+		"pools:\n\t- name: a":                    "stdin:2: is indented with a tab",
+		"{\n// why\n\"pools\": []\n}":            "stdin:2: has a // comment",
+		"pools:\n- name:\u00a0a\n  slots: 1":     "stdin:2: has a no-break space",
 		"tenants: [~]":                           "tenants[0]: has no value",
 		"tenants: [a]":                           "tenants[0]: must be a mapping",
 		"tenants: [{name: a, weight: 1,5}]":      "tenants[0].5: is not a field",

@@ -161,21 +161,40 @@ func countMarks(text []byte) (marks int) {
 	return marks
 }
 
-var (
-	yamlError    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	unquotedCron = regexp.MustCompile(`(?m)^[ -]*(?:cron|schedule): +[*@]`)
-)
+var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// slips are common causes of errors whose own wording does not help.
+var slips = []struct {
+	line  *regexp.Regexp
+	cause string
+}{
+	{regexp.MustCompile(`^[ -]*(cron|schedule): +[*@]`), "a schedule that starts with * or @ needs quotes"},
+	{regexp.MustCompile(`^\s*//`), "has a // comment: JSON has none, and YAML's start with #"},
+	{regexp.MustCompile("^```"), "is a Markdown fence: remove it"},
+	{regexp.MustCompile(`^ *\t+[\w-]`), "is indented with a tab, where YAML needs spaces"},
+	{regexp.MustCompile(`^[ \w-]*:?\x{A0}`), "has a no-break space, where YAML needs a plain one"},
+}
 
 func syntaxProblem(file string, text []byte, err error) *problem {
-	line, message := 0, err.Error()
-	if match := yamlError.FindStringSubmatch(message); match != nil {
-		line, _ = strconv.Atoi(match[1]) // the library leaves out the first line's number
-		line, message = max(line, 1), "is not YAML or JSON: "+strings.TrimPrefix(message, match[0])
-		if at := unquotedCron.FindIndex(text); at != nil {
-			line, message = 1+bytes.Count(text[:at[0]], []byte("\n")), "a schedule that starts with * or @ needs quotes"
+	match := yamlError.FindStringSubmatch(err.Error())
+	if match == nil {
+		return problemAt(file, 0, "%v", err)
+	}
+	// The library gives no number for the first line, and may be off by a few.
+	const near = 2
+	reported, _ := strconv.Atoi(match[1])
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; number > reported+near {
+			break
+		}
+		for _, slip := range slips {
+			if number >= reported-near && slip.line.Match(line) {
+				return problemAt(file, number, "%s", slip.cause)
+			}
 		}
 	}
-	return problemAt(file, line, "%s", message)
+	return problemAt(file, reported, "is not YAML or JSON: %s", strings.TrimPrefix(err.Error(), match[0]))
 }
 
 // isJSON reports whether text is a series of JSON values. YAML is nearly a

@@ -43,10 +43,8 @@ func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, a
 func setScalar(v reflect.Value, text string) (plain any, err error) {
 	switch target := v.Addr().Interface().(type) {
 	case *time.Time:
-		if *target, err = time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(strings.TrimSpace(text), " ", "T", 1))); err != nil {
-			return nil, fmt.Errorf("%.60q is not a time with an offset, such as 2027-02-01T02:30:00Z", text)
-		}
-		return nil, nil
+		*target, err = parseTime(text)
+		return nil, err
 	case encoding.TextUnmarshaler:
 		return nil, target.UnmarshalText([]byte(text))
 	case *[]byte:
@@ -82,6 +80,17 @@ func setScalar(v reflect.Value, text string) (plain any, err error) {
 		return nil, fmt.Errorf("%.60q is not a whole number in range", text)
 	}
 	return number, nil
+}
+
+// parseTime insists on an offset: beside a time_zone, a bare time could mean two things.
+func parseTime(text string) (time.Time, error) {
+	plain := strings.ToUpper(strings.Replace(strings.TrimSpace(text), " ", "T", 1))
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
+		if t, err := time.Parse(layout, plain); err == nil {
+			return t.UTC(), nil
+		}
+	}
+	return time.Time{}, fmt.Errorf("%.60q is not a time with an offset, such as 2027-02-01T02:30:00Z", text)
 }
 
 var (
