@@ -47,7 +47,9 @@ type run struct {
 	requests              int
 	// stormy is set while faults are injected, and outage during the plan's outage.
 	stormy, outage atomic.Bool
-	workers        sync.WaitGroup
+	requesting     sync.WaitGroup
+	// working counts the workers that have answered 202 and are still at it.
+	working atomic.Int64
 
 	mu      sync.Mutex
 	journal journal
@@ -118,7 +120,8 @@ func (r *run) storm() {
 	}
 	r.stormy.Store(false)
 	r.calm = time.Now()
-	r.workers.Wait()
+	r.requesting.Wait()
+	r.verify()
 }
 
 func (r *run) nearAnInstant() time.Duration {
@@ -128,22 +131,30 @@ func (r *run) nearAnInstant() time.Duration {
 
 // drain waits until nothing is left to do.
 func (r *run) drain() {
-	deadline := time.Now().Add(drainLimit)
 	for wait := 20 * time.Second; ; wait += wait / 4 {
 		r.Sleep(wait)
 		left := r.leftOver()
 		if left == "" {
-			r.workers.Wait()
 			return
 		}
-		if time.Now().After(deadline) {
-			r.found("drains", "%v after the last fault there is still %s", drainLimit, left)
+		// A store that is broken already may never drain, and gets less time.
+		if waited := time.Since(r.calm); waited > drainLimit || waited > 5*time.Minute && r.failed() {
+			r.found("drains", "%v after the last fault there is still %s", waited, left)
 			return
 		}
 	}
 }
 
+func (r *run) failed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.findings) > 0
+}
+
 func (r *run) leftOver() string {
+	if r.working.Load() > 0 {
+		return "a worker"
+	}
 	for _, s := range all(r, store.Slots) {
 		return fmt.Sprintf("a slot: %+v", *s)
 	}

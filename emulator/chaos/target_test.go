@@ -50,7 +50,8 @@ func (r *run) answer(ctx context.Context, call target.Call) target.Result {
 	case r.isDown(targets), d.chance(0.05):
 		return target.Result{Failure: target.Transport, Error: "connection reset"}
 	case call.CallbackToken != "" && d.chance(0.8):
-		r.workers.Go(func() { r.work(call, d) })
+		r.working.Add(1)
+		go r.work(call, d)
 		return virtual.Answer(http.StatusAccepted, oneOf(d, 0, 0, 8*time.Second))(ctx, call)
 	default:
 		return virtual.Answer(oneOf(d, 200, 200, 200, 200, 204, 400, 429, 500, 503), takes)(ctx, call)
@@ -65,6 +66,7 @@ type shift struct {
 
 // work is a worker that completes later, or falls silent.
 func (r *run) work(call target.Call, d *dice) {
+	defer r.working.Add(-1)
 	time.Sleep(time.Millisecond) // the answer has its dice first
 	ctx, api := r.t.Context(), r.Client(call.CallbackToken)
 	for range d.below(4) {

@@ -178,7 +178,7 @@ func (r *run) request() {
 	for _, op := range operations {
 		if n -= op.weight; n < 0 {
 			tenant, trigger := oneOf(d, tenants...), oneOf(d, triggers...)
-			r.workers.Go(func() { r.answered(op.name, tenant+"/"+trigger, op.do(r, d, tenant, trigger)) })
+			r.requesting.Go(func() { r.answered(op.name, tenant+"/"+trigger, op.do(r, d, tenant, trigger)) })
 			return
 		}
 	}
