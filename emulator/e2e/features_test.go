@@ -92,8 +92,9 @@ func manualRuns(t *testing.T, s scene) {
 func backfills(t *testing.T, s scene) {
 	s.put("report", onDemand(s.sink.that(succeeds)))
 	from := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
-	backfill := func(hours time.Duration, dryRun bool) (wire.Batch, error) {
-		return s.api.Backfill(t.Context(), s.name, "report", wire.BackfillRequest{From: from, To: from.Add(hours * time.Hour), Reason: "late data", DryRun: dryRun})
+	backfill := func(hours int, dryRun bool) (wire.Batch, error) {
+		to := from.Add(time.Duration(hours) * time.Hour)
+		return s.api.Backfill(t.Context(), s.name, "report", wire.BackfillRequest{From: from, To: to, Reason: "late data", DryRun: dryRun})
 	}
 	_, err := backfill(5001, false)
 	expect(t, client.StatusOf(err) == http.StatusUnprocessableEntity, "past the ceiling: %v", err)
