@@ -28,8 +28,8 @@ var (
 	triggers = []string{"a", "b"}
 )
 
-func seconds(d *dice, choices ...time.Duration) span.Duration {
-	return span.Duration(oneOf(d, choices...) * time.Second)
+func seconds(d *dice, choices ...int) span.Duration {
+	return span.Duration(time.Duration(oneOf(d, choices...)) * time.Second)
 }
 
 func drawWork(d *dice) fire.Work {
