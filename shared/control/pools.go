@@ -101,10 +101,18 @@ func (s *Service) editPool(ctx context.Context, by Author, name string, apply fu
 	return err
 }
 
+// CheckPoolName refuses a name that could not be part of a queue's.
+func CheckPoolName(field, name string) error {
+	if !poolName.MatchString(name) {
+		return invalid.Field(field, "must be 1 to 50 lower-case letters, digits or hyphens, and not start with a hyphen")
+	}
+	return nil
+}
+
 func (s *Service) checkPool(name string) error {
-	switch {
-	case !poolName.MatchString(name):
-		return invalid.Field("pool", "must be 1 to 50 lower-case letters, digits or hyphens, and not start with a hyphen")
+	switch err := CheckPoolName("pool", name); {
+	case err != nil:
+		return err
 	case s.DeployedPools != nil && !slices.Contains(s.DeployedPools, name):
 		return invalid.Field("pool", "%q has no queues or ticks, so its work would never run: add it to the deployment's pools, which are now %s",
 			name, strings.Join(s.DeployedPools, ", "))

@@ -142,7 +142,7 @@ func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (pro
 
 func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) (wire.Tenant, wire.Effect, error) {
 	t := withSpec(*e.tenant, tenant.TenantSpec)
-	err := cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(t.Grants)), checkMembers(tenant.Members))
+	err := cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(t.Grants)), CheckMembers(tenant.Members))
 	if err == nil && tenant.Suspended && !t.Suspended {
 		err = errSuspendedField
 	}
@@ -181,7 +181,8 @@ func withSpec(t store.Tenant, spec wire.TenantSpec) *store.Tenant {
 
 const maxEmailLength = 254
 
-func checkMembers(members map[string]wire.Role) error {
+// CheckMembers refuses what is not a map from email addresses to tenant roles.
+func CheckMembers(members map[string]wire.Role) error {
 	seen := map[string]bool{}
 	for _, email := range slices.Sorted(maps.Keys(members)) {
 		address, err := mail.ParseAddress(email)

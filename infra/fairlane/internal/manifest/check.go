@@ -5,6 +5,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
@@ -20,7 +21,7 @@ var anyServer = target.Policy{AllowLoopback: true}
 func (c *Config) check(ps *problems) {
 	for _, p := range c.Pools {
 		if !p.unread("name") && p.Name != "" {
-			ps.note(&p.Source, fire.CheckName("name", p.Name))
+			ps.note(&p.Source, control.CheckPoolName("name", p.Name))
 		}
 	}
 	for _, t := range c.Tenants {
@@ -32,6 +33,7 @@ func (c *Config) check(ps *problems) {
 		}
 		var grants *target.Grants
 		if !t.unread("grants", "members") {
+			ps.note(&t.Source, control.CheckMembers(t.Members))
 			err := invalid.Within("grants", anyServer.CheckGrants(t.Grants))
 			if ps.note(&t.Source, err); err == nil && t.hasSettings() {
 				grants = &t.Grants
