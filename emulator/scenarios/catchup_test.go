@@ -38,6 +38,9 @@ func backdate(s *scene, original wire.Trigger, name string, created time.Time) {
 	books.Clock = func() time.Time { return created }
 	must(books.Update(s.ctx, store.DefaultPool, func(c *lifecycle.Change) error {
 		t := *must(store.Triggers.Get(c.W, original.Tenant, original.Name))
+		if err := store.LoadTargets(c.W, &t); err != nil {
+			return err
+		}
 		t.Name, t.Paused = name, false
 		return c.SaveTrigger(must(store.Tenants.Get(c.W, t.Tenant)), nil, &t, lifecycle.Author{})
 	}))

@@ -21,7 +21,7 @@ const secretive = `"cron":"@daily",
 var secrets = []string{"in-query", "in-header", "in-body", "aW4tYmluYXJ5"}
 
 func (s *site) storedTarget() target.Target {
-	t, err := store.OpenTarget(s.config.Service.Sealer, "acme", rows(s, store.Triggers, "acme", "nightly")[0].Target)
+	t, err := store.OpenTarget(s.config.Service.Sealer, "acme", rows(s, store.Targets, "acme", "nightly")[0].Sealed)
 	check(s.t, err)
 	return t
 }

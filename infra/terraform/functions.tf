@@ -21,8 +21,9 @@ locals {
     # One tick per instance, so that a leader's crash spares its standbys. Twice
     # the ticks leaves room for a rollout and for ticks that come twice.
     dispatch = { memory = "1Gi", concurrency = 1, max_instances = 2 * length(local.ticks) }
-    # More than all queues can send at once, as a 429 would slow a whole lane.
-    attempt  = { memory = "1Gi", concurrency = local.tasks_per_instance, max_instances = floor(sum(values(local.queue_concurrency)) / local.tasks_per_instance) + 1 }
+    # Memory for 250 calls with bodies of 1 MiB. More instances than all queues
+    # can use at once, as a 429 would slow a whole lane.
+    attempt  = { memory = "2Gi", concurrency = local.tasks_per_instance, max_instances = floor(sum(values(local.queue_concurrency)) / local.tasks_per_instance) + 1 }
     lateness = { memory = "512Mi", concurrency = 20, max_instances = 10 }
     api      = { memory = "512Mi", concurrency = 80, max_instances = 10 }
   }

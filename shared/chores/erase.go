@@ -18,13 +18,11 @@ type eraser func(t *turn) (erased int, last bool, err error)
 var erasers = []eraser{
 	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
-	byTenant(store.Jobs), byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
+	inPagesOf(16, store.Targets), inPagesOf(rowsPerStep, store.Jobs), // whose rows can be large
+	byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
 	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
 	byTenant(store.Histograms), eraseUses, byTenant(store.Audit), byTenant(store.Usages),
 }
-
-// EraseStages is the Stage that an erase chore has reached when it is over.
-var EraseStages = len(erasers)
 
 // erase deletes a tenant's rows once its dispatcher has let go of it, which it
 // does when the last of its attempts has ended.
@@ -33,8 +31,8 @@ func (t *turn) erase() (progress, error) {
 		return blocked, nil
 	}
 	if t.chore.Stage >= len(erasers) {
-		if pending, err := t.eventsPending(); pending || err != nil {
-			return blocked, err
+		if t.seen.eventsPending {
+			return blocked, nil
 		}
 		store.Tenants.DeleteRow(t.W, t.tenant)
 		return finished, nil
@@ -50,8 +48,8 @@ func (t *turn) erase() (progress, error) {
 // eventsPending reports whether the oldest marks still hold events of the tenant,
 // in any pool that it may have come from. Counted after its row had gone, they
 // could be taken for a namesake's.
-func (t *turn) eventsPending() (bool, error) {
-	pools, err := store.Readable(store.Pools.Scan(t.W, table.Range{}))
+func eventsPending(r table.Reader, tenant string) (bool, error) {
+	pools, err := store.Readable(store.Pools.Scan(r, table.Range{}))
 	if err != nil {
 		return false, err
 	}
@@ -61,18 +59,20 @@ func (t *turn) eventsPending() (bool, error) {
 			oldest = append(oldest, table.Range{Prefix: table.Key{pool.Name, shard}, Limit: rowsPerStep})
 		}
 	}
-	shards, err := store.Readable(store.Outbox.ScanEach(t.W, oldest))
+	shards, err := store.Readable(store.Outbox.ScanEach(r, oldest))
 	return slices.ContainsFunc(slices.Concat(shards...), func(mark *store.Mark) bool {
-		return slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == t.tenant.Name })
+		return slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == tenant })
 	}), err
 }
 
 // byTenant erases from a table whose key begins with the tenant. It needs no
 // cursor, and so keeps none of the tenant's data in the chore.
-func byTenant[R any](tab *table.Table[R]) eraser {
+func byTenant[R any](tab *table.Table[R]) eraser { return inPagesOf(4*rowsPerStep, tab) }
+
+func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 	return func(t *turn) (int, bool, error) {
-		page := t.ofTenant()
-		page.Limit = 4 * rowsPerStep
+		page := ofTenant(t.chore)
+		page.Limit = limit
 		rows, err := tab.Scan(t.W, page)
 		if damaged, ok := errors.AsType[*table.DecodeError](err); ok {
 			for _, key := range damaged.Keys {

@@ -14,7 +14,7 @@ func (t *turn) catchUp() (progress, error) {
 		return blocked, nil
 	}
 	fromStart := len(t.chore.Cursor) == 0
-	ranges, last, err := nextPage(t, store.Backlog, t.ofTenant(), rowsPerStep)
+	ranges, last, err := nextPage(t.W, t.chore, store.Backlog, ofTenant(t.chore), rowsPerStep)
 	switch {
 	case err != nil:
 		return blocked, err
@@ -80,7 +80,7 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 }
 
 func (t *turn) redrive(b *store.Batch) (done bool, err error) {
-	failures, last, err := nextPage(t, store.Failures, b.FailureRange(), t.room)
+	failures, last, err := nextPage(t.W, t.chore, store.Failures, b.FailureRange(), t.room)
 	if err != nil {
 		return false, err
 	}

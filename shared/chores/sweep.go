@@ -92,16 +92,13 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	} else {
 		s.nextSlot, s.resent, s.resending = 0, s.resending, map[int64]time.Time{}
 	}
+	var failures []error
 	for refs := range slices.Chunk(expired, endsPerCommit) {
 		mark, err := quarantine.Update(ctx, s.books, s.pool, func(c *lifecycle.Change) error { return c.Sweep(refs) })
-		if err != nil {
-			return err
-		}
-		if mark != nil {
+		if failures = append(failures, err); mark != nil {
 			s.announce(ctx, []*store.Mark{mark})
 		}
 	}
-	var failures []error
 	for _, t := range task.Batch(unclaimed) {
 		failures = append(failures, t.Send(ctx, s.queues))
 	}

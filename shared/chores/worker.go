@@ -1,10 +1,11 @@
 package chores
 
 import (
+	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
@@ -14,22 +15,32 @@ import (
 )
 
 const (
-	choresPerPass = 200
-	rowsPerStep   = 250
+	choresPerPass   = 200
+	choresPerTenant = 8
+	rowsPerStep     = 250
 	// A lane is fed while fewer than this wait in its queue.
 	lowWater = 2 * rowsPerStep
 )
 
-// Worker gives each of a pool's chores one step in turn, so that no tenant's
+// Worker gives a few chores of each tenant one step in turn, so that no tenant's
 // chores hold up another's.
 type Worker struct {
 	books lifecycle.Books
 	pool  string
-	after table.Key
+	// after is the last tenant that had its turn, and within the last chore of
+	// each tenant that has many.
+	after  table.Key
+	within map[string]table.Key
+	// fed is what may have been added to each tenant's lanes since fedSince, which
+	// the counters do not show until the dispatcher has had time to read of it.
+	fed      map[string][fair.Lanes]int
+	fedSince time.Time
 }
 
 // NewWorker returns a Worker for one pool. It is not safe for concurrent use.
-func NewWorker(books lifecycle.Books, pool string) *Worker { return &Worker{books: books, pool: pool} }
+func NewWorker(books lifecycle.Books, pool string) *Worker {
+	return &Worker{books: books, pool: pool, within: map[string]table.Key{}}
+}
 
 // progress is what one step of a chore came to.
 type progress int
@@ -50,6 +61,7 @@ type turn struct {
 	room int
 	// inPool is set while the dispatcher holds the tenant.
 	inPool bool
+	seen   sighting
 }
 
 // Step takes one turn through a page of the chores.
@@ -58,22 +70,46 @@ func (w *Worker) Step(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	fed := map[string][fair.Lanes]int{}
+	if now := w.books.Now(); w.fed == nil || now.Sub(w.fedSince).Abs() > time.Second {
+		w.fed, w.fedSince = map[string][fair.Lanes]int{}, now
+	}
 	for i, chore := range chores {
-		p, failure := w.step(ctx, chore, counters[i], fed)
+		p, failure := w.step(ctx, chore, counters[i])
 		if failure != nil {
 			err = errors.Join(err, fmt.Errorf("%s chore of tenant %q: %w", chore.Kind, chore.Tenant, failure))
 		}
-		more = more || p == busy
+		more = more || p == busy || p == finished
+	}
+	if !more {
+		w.fed = nil // the caller pauses now
 	}
 	return more, err
 }
 
+// page reads the next tenants' chores, a few of each.
 func (w *Worker) page(ctx context.Context) (chores []*store.Chore, counters []*store.Counter, err error) {
-	err = w.books.DB.View(ctx, func(r table.Reader) (err error) {
-		page := table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass}
-		if chores, err = store.Readable(store.Chores.Scan(r, page)); err != nil {
+	err = w.books.DB.View(ctx, func(r table.Reader) error {
+		rows, err := store.Readable(store.Chores.Scan(r, table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass}))
+		if err != nil {
 			return err
+		}
+		if w.after = nil; len(rows) == choresPerPass {
+			w.after = table.Key{rows[len(rows)-1].Tenant}
+		}
+		for len(rows) > 0 {
+			tenant, n := rows[0].Tenant, 1
+			for n < len(rows) && rows[n].Tenant == tenant {
+				n++
+			}
+			own := rows[:n]
+			if rows = rows[n:]; n > choresPerTenant || len(rows) == 0 && w.after != nil {
+				if own, err = w.rotate(r, tenant); err != nil {
+					return err
+				}
+			} else {
+				delete(w.within, tenant)
+			}
+			chores = append(chores, own...)
 		}
 		keys := make([]table.Key, len(chores))
 		for i, chore := range chores {
@@ -83,29 +119,41 @@ func (w *Worker) page(ctx context.Context) (chores []*store.Chore, counters []*s
 		counters, err = store.Readable(store.Counters.GetMany(r, keys))
 		return err
 	})
-	w.after = nil
-	if len(chores) == choresPerPass {
-		w.after = store.Chores.KeyOf(chores[len(chores)-1])[1:]
-	}
 	return chores, counters, err
+}
+
+// rotate goes round the chores of a tenant that has more than one pass takes.
+func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.Chore, error) {
+	own := table.Range{Prefix: table.Key{w.pool, tenant}, After: w.within[tenant], Limit: choresPerTenant}
+	chores, err := store.Readable(store.Chores.Scan(r, own))
+	if delete(w.within, tenant); len(chores) == choresPerTenant {
+		w.within[tenant] = store.Chores.KeyOf(chores[len(chores)-1])[len(own.Prefix):]
+	}
+	return chores, err
 }
 
 // feeds is the queue that each kind of chore fills.
 var feeds = map[store.ChoreKind]fair.Queue{store.CatchUpChore: fair.CatchUpQueue, store.BatchChore: fair.BackfillQueue}
 
-// step runs one turn. fed counts what this pass may have added to each tenant's
-// lanes, which the counters do not show yet.
-func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.Counter, fed map[string][fair.Lanes]int) (p progress, err error) {
+// step runs one turn.
+func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.Counter) (p progress, err error) {
 	queue, feeding := feeds[listed.Kind]
-	lane, added := queue.Lane(), fed[listed.Tenant]
+	lane, added := queue.Lane(), w.fed[listed.Tenant]
 	if feeding && counter != nil && counter.Length[queue]+int64(added[lane]) >= lowWater {
 		return blocked, nil
 	}
+	seen, err := w.look(ctx, *listed)
+	if err != nil {
+		return blocked, err
+	}
 	var t turn
 	_, err = quarantine.Update(ctx, w.books, w.pool, func(c *lifecycle.Change) (err error) {
-		t, p = turn{Change: c, inPool: counter != nil}, blocked
+		t, p = turn{Change: c, inPool: counter != nil, seen: seen}, blocked
 		if t.chore, err = store.Chores.Get(c.W, store.Chores.KeyOf(listed)...); t.chore == nil {
 			return err
+		}
+		if t.chore.Stage != listed.Stage || !bytes.Equal(t.chore.Cursor, listed.Cursor) {
+			return nil // restarted, or moved on by another, since it was looked at
 		}
 		if listed.Tenant != "" {
 			if t.tenant, err = store.Tenants.Get(c.W, listed.Tenant); err != nil {
@@ -123,9 +171,10 @@ func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.C
 		}
 		return err
 	})
-	if err == nil && p != blocked {
+	// Catch-up can feed its lane and leave its own row as it was.
+	if err == nil && (p != blocked || listed.Kind == store.CatchUpChore) {
 		added[lane] += t.room
-		fed[listed.Tenant] = added
+		w.fed[listed.Tenant] = added
 	}
 	return p, err
 }
@@ -165,26 +214,3 @@ func busyUntil(done bool) progress {
 	}
 	return busy
 }
-
-// nextPage scans the part of a range that follows the chore's cursor, and moves
-// the cursor on. After the last page the cursor is empty again.
-func nextPage[R any](t *turn, tab *table.Table[R], r table.Range, limit int) (rows []*R, last bool, err error) {
-	if len(t.chore.Cursor) > 0 {
-		var previous R
-		if err := json.Unmarshal(t.chore.Cursor, &previous); err != nil {
-			return nil, false, fmt.Errorf("decode cursor: %w", err)
-		}
-		r.From, r.After = nil, tab.KeyOf(&previous)[len(r.Prefix):]
-	}
-	r.Limit = limit
-	if rows, err = store.Readable(tab.Scan(t.W, r)); err != nil {
-		return nil, false, err
-	}
-	t.chore.Cursor = nil
-	if len(rows) == limit {
-		t.chore.Cursor, err = json.Marshal(rows[limit-1])
-	}
-	return rows, len(rows) < limit, err
-}
-
-func (t *turn) ofTenant() table.Range { return table.Range{Prefix: table.Key{t.chore.Tenant}} }

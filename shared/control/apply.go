@@ -35,6 +35,9 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 		if err != nil {
 			return err
 		}
+		if err := loadBoundedTargets(e.W, stored); err != nil {
+			return err
+		}
 		// Deletes go first, to make room under the quota.
 		for i, name := range req.Delete {
 			at := len(req.Put) + i
@@ -54,6 +57,20 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 	return wire.Applied{DryRun: req.DryRun, Triggers: results}, err
 }
 
+// loadBoundedTargets keeps a small request from reading a gigabyte.
+func loadBoundedTargets(r table.Reader, stored []*store.Trigger) error {
+	size := 0
+	for _, t := range stored {
+		if t != nil {
+			size += t.TargetBytes
+		}
+	}
+	if err := checkTargetBytes("put", size); err != nil {
+		return err
+	}
+	return store.LoadTargets(r, stored...)
+}
+
 func (s *Service) applyPuts(e *edit, puts []wire.NamedTrigger, stored []*store.Trigger, results []wire.AppliedTrigger) error {
 	size := 0
 	for i, put := range puts {
@@ -67,7 +84,7 @@ func (s *Service) applyPuts(e *edit, puts []wire.NamedTrigger, stored []*store.T
 			results[i].Fields = changedFields(saved.was, saved.is)
 		}
 		if saved.effect != wire.Unchanged {
-			size += sealedSize(saved.row)
+			size += saved.row.TargetBytes
 		}
 		if err := checkTargetBytes("put", size); err != nil {
 			return err

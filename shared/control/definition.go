@@ -64,18 +64,22 @@ func (s *Service) checkedTrigger(tenant *store.Tenant, name string, spec wire.Tr
 	if err := cmp.Or(err, spec.Work.Validate(), invalid.Within("catch_up", spec.CatchUp.Validate())); err != nil {
 		return nil, err
 	}
-	if t.Target, err = s.sealChecked(tenant, spec.Target); err != nil || spec.OnFailure == nil {
+	if t.Target, err = s.sealChecked(tenant, spec.Target, store.MaxTriggerTarget); err != nil || spec.OnFailure == nil {
 		return t, invalid.Within("target", err)
 	}
-	t.OnFailure, err = s.sealChecked(tenant, *spec.OnFailure)
+	t.OnFailure, err = s.sealChecked(tenant, *spec.OnFailure, store.MaxTriggerTarget)
 	return t, invalid.Within("on_failure", err)
 }
 
-func (s *Service) sealChecked(tenant *store.Tenant, t target.Target) ([]byte, error) {
+func (s *Service) sealChecked(tenant *store.Tenant, t target.Target, limit int) ([]byte, error) {
 	if err := s.Policy.Check(t, tenant.Grants); err != nil {
 		return nil, err
 	}
-	return store.SealTarget(s.Sealer, tenant.Name, t)
+	sealed, err := store.SealTarget(s.Sealer, tenant.Name, t)
+	if len(sealed) > limit {
+		return nil, invalid.Field("", "is %d KiB as JSON, and the limit is %d KiB: send a reference to the data instead", len(sealed)>>10, limit>>10)
+	}
+	return sealed, err
 }
 
 // spelledOut fills in every default, so that definitions can be shown and compared.

@@ -118,7 +118,7 @@ func (s *Service) checkedSettings(t *store.Tenant, settings wire.JobSettings) (j
 	}
 	called, err := restore(*settings.Target, target.Target{})
 	if err == nil {
-		job.Target, err = s.sealChecked(t, called)
+		job.Target, err = s.sealChecked(t, called, store.MaxJobTarget)
 	}
 	return job, invalid.Within("target", err)
 }

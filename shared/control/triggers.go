@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -42,7 +43,7 @@ func (x Expectation) check(t *store.Trigger) error {
 func (s *Service) Trigger(ctx context.Context, ref TriggerRef, reader wire.Role) (wire.Trigger, error) {
 	return viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (wire.Trigger, error) {
 		t, err := find(r, store.Triggers, "trigger", ref.Tenant, ref.Name)
-		if err != nil {
+		if err := cmp.Or(err, store.LoadTargets(r, t)); err != nil {
 			return wire.Trigger{}, err
 		}
 		return describeTrigger(t, s.definition(t), reader, s.Books.Now()), nil
@@ -54,14 +55,13 @@ func (s *Service) Triggers(ctx context.Context, tenant, startsWith string, reade
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Trigger], error) {
 		rows, next, err := listing[store.Trigger]{
 			table: store.Triggers, prefix: table.Key{tenant}, startsWith: startsWith,
-			name: func(t *store.Trigger) string { return t.Name }, size: sealedSize,
+			name: func(t *store.Trigger) string { return t.Name }, size: func(t *store.Trigger) int { return t.TargetBytes },
 		}.read(r, page)
+		err = cmp.Or(err, store.LoadTargets(r, rows...))
 		now := s.Books.Now()
 		return listOf(rows, next, func(t *store.Trigger) wire.Trigger { return describeTrigger(t, s.definition(t), reader, now) }), err
 	})
 }
-
-func sealedSize(t *store.Trigger) int { return len(t.Target) + len(t.OnFailure) }
 
 // PutTrigger creates or replaces a trigger.
 func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spec wire.TriggerSpec) (wire.Trigger, wire.Effect, error) {
@@ -74,7 +74,7 @@ func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spe
 		if err != nil {
 			return err
 		}
-		if err := ref.Expect.check(before); err != nil {
+		if err := cmp.Or(ref.Expect.check(before), store.LoadTargets(e.W, before)); err != nil {
 			return err
 		}
 		saved, err = s.saveTrigger(e, ref.Name, before, spec)
@@ -144,7 +144,7 @@ func (s *Service) editTrigger(ctx context.Context, by Author, ref TriggerRef, ap
 		if err != nil {
 			return err
 		}
-		if err := ref.Expect.check(t); err != nil {
+		if err := cmp.Or(ref.Expect.check(t), store.LoadTargets(e.W, t)); err != nil {
 			return err
 		}
 		return apply(e, t)

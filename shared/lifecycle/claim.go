@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
 // Claimed is an attempt that its claimant must now make.
@@ -12,6 +13,8 @@ type Claimed struct {
 	Slot *store.Slot
 	Fire *store.Fire
 	Setting
+	// Target is what to call, sealed.
+	Target []byte
 }
 
 // Claim takes the slots that nobody has claimed yet, for the length of lease.
@@ -37,7 +40,7 @@ func (c *Change) Claim(refs []store.SlotRef, claimant string, lease time.Duratio
 		f := fires[i]
 		if slot.Claimant == claimant {
 			if f != nil && c.setting(f).doom(f) == "" {
-				claimed = append(claimed, Claimed{slot, f, c.setting(f)})
+				claimed = append(claimed, Claimed{Slot: slot, Fire: f, Setting: c.setting(f)})
 			}
 			continue
 		}
@@ -53,9 +56,29 @@ func (c *Change) Claim(refs []store.SlotRef, claimant string, lease time.Duratio
 		}
 		slot.Claimant, slot.Until = claimant, c.Now.Add(lease)
 		store.Slots.Replace(c.W, slot)
-		claimed = append(claimed, Claimed{slot, f, c.setting(f)})
+		claimed = append(claimed, Claimed{Slot: slot, Fire: f, Setting: c.setting(f)})
 	}
-	return claimed, nil
+	return claimed, c.loadTargets(claimed)
+}
+
+func (c *Change) loadTargets(claimed []Claimed) error {
+	var keys []table.Key
+	var ofTriggers []*Claimed
+	for i := range claimed {
+		if a := &claimed[i]; a.Job != nil {
+			a.Target = a.Job.Target
+		} else {
+			keys = append(keys, store.TargetKey(a.Fire.Tenant, a.Fire.Trigger, a.Fire.Origin == fire.FromFailure))
+			ofTriggers = append(ofTriggers, a)
+		}
+	}
+	rows, err := store.Readable(store.Targets.GetMany(c.W, keys))
+	for i, row := range rows {
+		if row != nil {
+			ofTriggers[i].Target = row.Sealed
+		}
+	}
+	return err
 }
 
 func (c *Change) loadGates(fires []*store.Fire) error {

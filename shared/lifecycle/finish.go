@@ -85,7 +85,7 @@ type notice struct {
 // that fails is never itself reported, so notices cannot loop.
 func (c *Change) notifyFailure(failed *store.Fire) error {
 	t, err := c.triggers.get(owned{failed.Tenant, failed.Trigger})
-	if t == nil || len(t.OnFailure) == 0 || failed.Origin == fire.FromFailure {
+	if t == nil || !t.Notifies || failed.Origin == fire.FromFailure {
 		return err
 	}
 	f := requested(c.freshID(t, "failure"), fire.OnTime, fire.FromFailure, c.Now)

@@ -96,7 +96,7 @@ func (s Setting) doom(f *store.Fire) fire.Reason {
 		return fire.Deleted
 	case f.Trigger != "" && (s.Trigger == nil || f.Generation < s.Trigger.Born):
 		return fire.Deleted
-	case f.Origin == fire.FromFailure && len(s.Trigger.OnFailure) == 0:
+	case f.Origin == fire.FromFailure && !s.Trigger.Notifies:
 		return fire.Edited
 	case f.CancelAsked, s.Batch != nil && s.Batch.Cancelled:
 		return fire.ByOperator
@@ -136,18 +136,6 @@ func (s Setting) Work(f *store.Fire) fire.Work {
 		w = s.Trigger.Work
 	}
 	return w.WithDefaults()
-}
-
-// SealedTarget is what a fire that is not doomed calls.
-func (s Setting) SealedTarget(f *store.Fire) []byte {
-	switch {
-	case s.Job != nil:
-		return s.Job.Target
-	case f.Origin == fire.FromFailure:
-		return s.Trigger.OnFailure
-	default:
-		return s.Trigger.Target
-	}
 }
 
 func later(a, b time.Time) time.Time {

@@ -23,6 +23,10 @@ type Author struct{ Actor, Why string }
 // Only a new schedule, a pause or a resume begins a new stint. Any other edit
 // leaves admitted and upcoming instants exactly as they were.
 func (c *Change) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Author) error {
+	store.SaveTargets(c.W, t)
+	if before != nil && before.Notifies && !t.Notifies {
+		store.Targets.Delete(c.W, store.TargetKey(t.Tenant, t.Name, true)...)
+	}
 	t.Version, t.Created, t.Updated = c.Now.UnixMicro(), c.Now, c.Now
 	if before == nil {
 		return c.beginStint(tenant, nil, t, store.Created, by)
@@ -155,6 +159,8 @@ func (c *Change) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author
 	key := owned{t.Tenant, t.Name}
 	c.triggers.delete(key)
 	c.latests.delete(key)
+	store.Targets.Delete(c.W, store.TargetKey(t.Tenant, t.Name, false)...)
+	store.Targets.Delete(c.W, store.TargetKey(t.Tenant, t.Name, true)...)
 	c.Purge(t.Tenant)
 	return c.countActive(tenant, t.Active, false)
 }

@@ -43,7 +43,7 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 		flag("backlog_not_draining", "None of its %d missed instants ran, and the pool is too full for catch-up. Add slots, or discard the backlog.",
 			s.arrears())
 	}
-	if contended && s.tenant.Weight > 1 && s.meanDemand() < littleUse*s.slots() {
+	if contended && s.tenant.Weight > 1 && s.demand().Want < int(s.slots()) && s.meanDemand() < littleUse*s.slots() {
 		flag("weight_unused", "Its weight earns %.1f slots and it wanted %.1f, while others waited. They get its idle share, but lose it whenever it bursts.",
 			s.slots(), s.meanDemand())
 	}

@@ -55,6 +55,11 @@ func (q *inquiry) lastInstant() time.Time {
 			return last
 		}
 	}
+	if len(q.periods) > 0 { // none has passed, so the first is what there is to explain
+		if next, ok := q.periods[0].instants.Next(q.now); ok {
+			return next
+		}
+	}
 	return q.now
 }
 

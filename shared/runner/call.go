@@ -66,7 +66,7 @@ func (r *run) prepare(a lifecycle.Claimed, work fire.Work) (target.Call, error) 
 		Instant: f.Instant, Attempt: f.Attempts, Timeout: work.Timeout.Std(),
 	}
 	var err error
-	if call.Target, err = store.OpenTarget(r.Sealer, f.Tenant, a.SealedTarget(f)); err != nil {
+	if call.Target, err = store.OpenTarget(r.Sealer, f.Tenant, a.Target); err != nil {
 		return call, err
 	}
 	if f.Payload != nil {

@@ -33,24 +33,33 @@ func (r *run) record(request context.Context) (failures error) {
 	defer cancel()
 	defer context.AfterFunc(request, func() { time.AfterFunc(shutdownGrace, cancel) })()
 
-	var announcing sync.WaitGroup
-	defer announcing.Wait()
+	var background sync.WaitGroup
+	defer background.Wait()
 	var marks []*store.Mark
 	var announceAt <-chan time.Time
 	announce := func() {
 		if batch := marks; len(batch) > 0 {
-			announcing.Go(func() { r.Announce(ctx, batch) })
+			background.Go(func() { r.Announce(ctx, batch) })
 		}
 		marks, announceAt = nil, nil
 	}
 	defer announce()
 
-	renew := time.NewTicker(r.Lease / 3)
-	defer renew.Stop()
+	// Claims are renewed apart, so that an outcome that will not commit cannot cost the others theirs.
+	renewing, stopRenewing := context.WithCancel(ctx)
+	defer stopRenewing()
+	background.Go(func() {
+		for tick := time.Tick(r.Lease / 3); ; {
+			select {
+			case <-tick:
+				r.renew(renewing)
+			case <-renewing.Done():
+				return
+			}
+		}
+	})
 	for {
 		select {
-		case <-renew.C:
-			r.renew(ctx)
 		case <-announceAt:
 			announce()
 		case first, ok := <-r.endings:
@@ -123,7 +132,9 @@ func (r *run) renew(ctx context.Context) {
 		ended, err = c.Renew(slices.Collect(maps.Keys(open)), r.Lease)
 		return err
 	}); err != nil {
-		slog.WarnContext(ctx, "claims not renewed", "pool", r.pool, "error", err)
+		if ctx.Err() == nil {
+			slog.WarnContext(ctx, "claims not renewed", "pool", r.pool, "error", err)
+		}
 		return
 	}
 	for _, ref := range ended {

@@ -34,7 +34,7 @@ func TestTheDDLOnlyGrows(t *testing.T) {
 		t.Fatal(err)
 	}
 	for count, want := range map[int]string{
-		33: "cce24b44945a05d4ab2b650c08c2ef077e028a773f09f03131469a56fd2cc99c",
+		34: "0a6d519f02c4498fe7a54e61b7a2d666022384725b04b0da8f8ca049c4c2601a",
 	} {
 		if len(files) < count || fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(files[:count], "")))) != want {
 			t.Errorf("one of the first %d files was changed or removed: put the change in a new file", count)

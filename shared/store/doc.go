@@ -15,7 +15,7 @@ import "github.com/fairlane-scheduler/fairlane/shared/table"
 // Schemas lists every table, in the order of the DDL files.
 func Schemas() []*table.Schema {
 	return []*table.Schema{
-		Formats.Schema(), Pools.Schema(), Tenants.Schema(), Usages.Schema(), Triggers.Schema(), Stints.Schema(),
+		Formats.Schema(), Pools.Schema(), Tenants.Schema(), Usages.Schema(), Triggers.Schema(), Targets.Schema(), Stints.Schema(),
 		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
 		Jobs.Schema(), Gates.Schema(), Parked.Schema(),
 		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),

@@ -1,16 +1,11 @@
 package store
 
 import (
-	"fmt"
 	"time"
-
-	"github.com/goccy/go-json"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // Trigger is a schedule and a target, as they are now.
@@ -23,10 +18,13 @@ type Trigger struct {
 	CatchUp     schedule.CatchUp
 	Overlap     fire.OverlapRule
 	Work        fire.Work
-	// Target and OnFailure are sealed with SealTarget. OnFailure may be nil.
-	Target    []byte
-	OnFailure []byte
-	Paused    bool
+	// Target and OnFailure are sealed, and are nil until LoadTargets reads them.
+	Target    []byte `table:"-"`
+	OnFailure []byte `table:"-"`
+	// Notifies is set if there is an OnFailure. TargetBytes is the size of both.
+	Notifies    bool
+	TargetBytes int
+	Paused      bool
 	// BacklogDiscarded cancels catch-up fires that were due up to this time.
 	BacklogDiscarded time.Time
 
@@ -101,21 +99,3 @@ func (s *Stint) Instants() (*schedule.Schedule, error) {
 
 // EndedBefore reports whether the stint was closed before t.
 func (s *Stint) EndedBefore(t time.Time) bool { return !s.Until.IsZero() && s.Until.Before(t) }
-
-// SealTarget encrypts a target, headers and body included, for one tenant.
-func SealTarget(s *seal.Sealer, tenant string, t target.Target) ([]byte, error) {
-	plain, err := json.Marshal(t)
-	if err != nil {
-		return nil, fmt.Errorf("encode target: %w", err)
-	}
-	return s.Seal(plain, "target/"+tenant), nil
-}
-
-// OpenTarget is the inverse of SealTarget.
-func OpenTarget(s *seal.Sealer, tenant string, sealed []byte) (t target.Target, err error) {
-	plain, err := s.Open(sealed, "target/"+tenant)
-	if err != nil {
-		return t, fmt.Errorf("open target: %w", err)
-	}
-	return t, json.Unmarshal(plain, &t)
-}

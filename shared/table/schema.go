@@ -86,7 +86,7 @@ func columnsOf(row reflect.Type, path []int, offset uintptr) []Column {
 		switch {
 		case field.Anonymous && field.Type.Kind() == reflect.Struct && field.Type != timeType:
 			columns = append(columns, columnsOf(field.Type, fieldPath, offset+field.Offset)...)
-		case field.IsExported():
+		case field.IsExported() && field.Tag.Get("table") != "-":
 			column := Column{Name: field.Name, Type: field.Type, Offset: offset + field.Offset, path: fieldPath}
 			column.Kind, column.Len = kindOf(field.Type)
 			column.applyTag(field.Tag.Get("table"))

@@ -24,7 +24,7 @@ type Table[R any] struct{ schema *Schema }
 // The tag `table:"..."` takes options separated by commas: "desc" for a
 // descending key column, "commit" for a time that every Put and Replace stores
 // as the commit's timestamp, and "expires" for a time after which the row may
-// be deleted (never, if zero).
+// be deleted (never, if zero). A field tagged "-" is not stored.
 func Define[R any](name string, keyColumns int) *Table[R] {
 	schema := &Schema{
 		Name:       name,

@@ -51,7 +51,7 @@ func (a *app) dev() *cobra.Command {
 	flags.StringVar((*string)(&f.Backend), "backend", string(stack.Embedded), "embedded, or google for Google's Spanner and Pub/Sub emulators")
 	flags.BoolVar(&f.demo, "demo", false, "show a busy tenant and some quiet ones sharing a small pool")
 	flags.StringVar(&f.config, "config", "", "a configuration file or folder to apply at the start")
-	flags.TextVar(&f.grace, "grace", span.Duration(lifecycle.DefaultRules.Grace), "how `late` an instant may be before it is missed")
+	flags.TextVar(&f.grace, "grace", span.Duration(lifecycle.DefaultRules.Grace), "the `duration` after which a late instant counts as missed")
 	flags.BoolVar(&f.sync, "sync", true, "sync each commit to disk; without it a power cut can lose the last ones")
 	return cmd
 }
@@ -94,6 +94,7 @@ func runDev(cmd *cobra.Command, f devFlags) (err error) {
 	if err := demo.SetUp(ctx, api, s.EchoURL); err != nil {
 		return err
 	}
+	fmt.Fprint(out, demo.Story+"\n\n")
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return demo.KeepBusy(ctx, api, s.EchoURL) })
 	running.Go(func() error { return watch(ctx, api, store.DefaultPool, out, heading+demo.Story+"\n\n") })

@@ -33,7 +33,9 @@ func (a *app) fire() *cobra.Command {
 		command(a, about{
 			use: "cancel KEY", short: "Cancel a waiting fire, or ask a running one to stop", example: "fire cancel acme~nightly~20270201T023000Z",
 			operations: "cancel-fire", audited: true, ask: "Cancel the fire %s?",
-		}, byKey(func(c call, tenant string) (wire.Fire, error) { return c.CancelFire(c.ctx, tenant, c.args[0], c.because()) }), one(showFires)),
+		}, byKey(func(c call, tenant string) (wire.Fire, error) {
+			return c.CancelFire(c.ctx, tenant, c.args[0], c.because())
+		}), one(showFires)),
 	)
 }
 
@@ -91,7 +93,9 @@ func (a *app) shares() *cobra.Command {
 	cmd := command(a, about{
 		use: "shares [POOL]", short: "Set each tenant's weight beside its demand, use and waiting", example: "shares --from '7d ago'",
 		operations: "get-pool-shares",
-	}, func(c call) (wire.ShareReport, error) { return c.Shares(c.ctx, c.optional(0, store.DefaultPool), period, top) }, showShares)
+	}, func(c call) (wire.ShareReport, error) {
+		return c.Shares(c.ctx, c.optional(0, store.DefaultPool), period, top)
+	}, showShares)
 	cmd.Flags().IntVar(&top, "top", 50, "the most tenants to list")
 	return periodFlags(cmd, &period)
 }

@@ -3,11 +3,13 @@ package cli
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/simulate"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
@@ -40,7 +42,9 @@ func (a *app) simulate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			configure(&scenario, c, pool)
+			for _, name := range configure(&scenario, c, pool) {
+				cmd.PrintErrf("The configuration does not name %s, which keeps the scenario's settings.\n", term.Safe(name))
+			}
 		}
 		comparison, err := simulate.Compare(cmd.Context(), scenario)
 		if err != nil {
@@ -54,12 +58,13 @@ func (a *app) simulate() *cobra.Command {
 	return cmd
 }
 
-// configure gives a scenario the settings of the pool, and of the tenants, that a configuration names.
-func configure(s *simulate.Scenario, c *manifest.Config, pool string) {
-	for _, p := range c.Pools {
-		if p.Name == pool {
-			s.Pool = simulate.Pool{Slots: unlessZero(p.Slots), Headroom: p.Headroom}
-		}
+// configure gives a scenario the settings of the pool, and of the tenants, that a configuration
+// names, and returns those that it does not.
+func configure(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed []string) {
+	if i := slices.IndexFunc(c.Pools, func(p manifest.Pool) bool { return p.Name == pool }); i >= 0 {
+		s.Pool = simulate.Pool{Slots: unlessZero(c.Pools[i].Slots), Headroom: c.Pools[i].Headroom}
+	} else {
+		unnamed = append(unnamed, "the pool "+pool)
 	}
 	configured := make(map[string]manifest.Tenant, len(c.Tenants))
 	for _, t := range c.Tenants {
@@ -70,8 +75,11 @@ func configure(s *simulate.Scenario, c *manifest.Config, pool string) {
 		if t, ok := configured[simulated.Name]; ok {
 			simulated.Weight, simulated.StrictRate = unlessZero(t.Weight), t.StrictRate
 			simulated.Quotas = simulate.Quotas{Rate: unlessZero(t.Quotas.Rate), InFlight: unlessZero(t.Quotas.InFlight)}
+		} else {
+			unnamed = append(unnamed, "the tenant "+simulated.Name)
 		}
 	}
+	return unnamed
 }
 
 func unlessZero[T int | float64](v T) *T {

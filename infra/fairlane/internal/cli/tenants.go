@@ -147,7 +147,9 @@ func audit(a *app, kind, argument, sample string,
 		use: "audit " + argument, short: "List the changes that were made, newest first",
 		example: kind + " audit " + sample + " --from '1d ago'", operations: "list-" + kind + "-audit", paged: true,
 	}, func(c call) ([]wire.AuditEntry, error) {
-		return listed(c, func(p client.Page) (wire.List[wire.AuditEntry], error) { return get(c.Client, c.ctx, c.args[0], filter, p) })
+		return listed(c, func(p client.Page) (wire.List[wire.AuditEntry], error) {
+			return get(c.Client, c.ctx, c.args[0], filter, p)
+		})
 	}, rows("TIME  ACTOR  ACTION  SUBJECT  REASON", func(e wire.AuditEntry) []any { return []any{e.At, e.Actor, e.Action, e.Subject, e.Why} }))
 	cmd.Flags().StringVar(&filter.Subject, "subject", "", "only changes to this")
 	cmd.Flags().StringVar(&filter.Action, "action", "", "only this action")

@@ -26,17 +26,21 @@ var triggerFields = slices.Concat(scheduleFields, workFields, []field{
 
 func (a *app) trigger() *cobra.Command {
 	definition := document{}
-	withFields := func(cmd *cobra.Command) *cobra.Command { return definition.bindHeaders(definition.bind(cmd, triggerFields...)) }
+	withFields := func(cmd *cobra.Command) *cobra.Command {
+		return definition.bindHeaders(definition.bind(cmd, triggerFields...))
+	}
 	list := command(a, about{use: "list TENANT", short: "List a tenant's triggers", example: "trigger list acme", operations: "list-triggers", paged: true},
 		func(c call) ([]wire.Trigger, error) {
-			return listed(c, func(p client.Page) (wire.List[wire.Trigger], error) { return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p) })
+			return listed(c, func(p client.Page) (wire.List[wire.Trigger], error) {
+				return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p)
+			})
 		}, showTriggers)
 	list.Flags().String("prefix", "", "only names that begin with this")
 	var preview wire.PreviewRequest
 	return group("trigger", "Manage triggers", list,
 		command(a, about{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
 			func(c call) (wire.Trigger, error) { return c.Trigger(c.ctx, c.args[0], c.args[1]) }, nil),
-		requiringSchedule(withFields(command(a, about{
+		requiringEssentials(withFields(command(a, about{
 			use: "create TENANT NAME", short: "Create a trigger", operations: "put-trigger", audited: true,
 			example: "trigger create acme nightly --cron '30 2 * * *' --time-zone Europe/London --url https://example.com/report",
 		}, func(c call) (wire.Trigger, error) {
@@ -76,7 +80,9 @@ func (a *app) trigger() *cobra.Command {
 		}, func(c call) (wire.Trigger, error) { return c.ResumeTrigger(c.ctx, c.args[0], c.args[1], c.because()) }, showTrigger),
 		idempotent(command(a, about{
 			use: "run TENANT TRIGGER", short: "Run a trigger now", example: "trigger run acme nightly", operations: "run-trigger", audited: true,
-		}, func(c call) (wire.Fire, error) { return c.RunTrigger(c.ctx, c.args[0], c.args[1], c.because(), c.once()) }, one(showFires))),
+		}, func(c call) (wire.Fire, error) {
+			return c.RunTrigger(c.ctx, c.args[0], c.args[1], c.because(), c.once())
+		}, one(showFires))),
 		previewFlags(command(a, about{
 			use: "next TENANT TRIGGER", short: "List a trigger's next instants and due times", example: "trigger next acme nightly", operations: "preview",
 		}, func(c call) (wire.Preview, error) {
@@ -89,8 +95,9 @@ func (a *app) trigger() *cobra.Command {
 	)
 }
 
-func requiringSchedule(cmd *cobra.Command) *cobra.Command {
+func requiringEssentials(cmd *cobra.Command) *cobra.Command {
 	cmd.MarkFlagsOneRequired("cron", "every", "at")
+	cmd.MarkFlagsOneRequired("url", "set")
 	return cmd
 }
 

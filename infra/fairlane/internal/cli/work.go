@@ -127,7 +127,9 @@ func (a *app) redrive() *cobra.Command {
 func (a *app) batch() *cobra.Command {
 	list := command(a, about{use: "list TENANT", short: "List batches, newest first", example: "batch list acme --kind backfill", operations: "list-batches", paged: true},
 		func(c call) ([]wire.Batch, error) {
-			return listed(c, func(p client.Page) (wire.List[wire.Batch], error) { return c.Batches(c.ctx, c.args[0], c.flag("kind"), p) })
+			return listed(c, func(p client.Page) (wire.List[wire.Batch], error) {
+				return c.Batches(c.ctx, c.args[0], c.flag("kind"), p)
+			})
 		}, showBatches)
 	list.Flags().String("kind", "", "backfill, redrive or jobs")
 	cmd := group("batch", "Follow and cancel backfills, redrives and submitted jobs", list,
@@ -145,7 +147,9 @@ func (a *app) backlog() *cobra.Command {
 	return group("backlog", "See and discard missed instants that await catch-up",
 		command(a, about{use: "list TENANT [TRIGGER]", short: "List the missed ranges, oldest first", example: "backlog list acme", operations: "list-backlog", paged: true},
 			func(c call) ([]wire.BacklogRange, error) {
-				return listed(c, func(p client.Page) (wire.List[wire.BacklogRange], error) { return c.Backlog(c.ctx, c.args[0], c.optional(1, ""), p) })
+				return listed(c, func(p client.Page) (wire.List[wire.BacklogRange], error) {
+					return c.Backlog(c.ctx, c.args[0], c.optional(1, ""), p)
+				})
 			}, rows("TRIGGER  FIRST  LAST  INSTANTS", func(r wire.BacklogRange) []any { return []any{r.Trigger, r.First, r.Last, r.Count} })),
 		command(a, about{
 			use: "discard TENANT [TRIGGER]", short: "Give up catching up", example: "backlog discard acme sync --reason 'superseded by a full sync'",
