@@ -101,7 +101,7 @@ func (r *round) admit(snapshot table.Reader) error {
 			continue
 		}
 		m := r.members[e.Tenant]
-		if old := earlier[e.FireID()]; a.fire != nil && (old == nil || lifecycle.Replaceable(old)) {
+		if old := earlier[e.FireID()]; a.fire != nil && (old == nil || old.Untouched()) {
 			entry := r.Books.EntryFor(a.fire)
 			entry.Armable = stints[i].Armable
 			r.fires[entry] = a.fire

@@ -99,19 +99,13 @@ func (c *Change) queueMissed(made []*store.Fire, latestOnly []bool) error {
 	}
 	for i, f := range made {
 		// An earlier stint may have run this very instant while it was being edited.
-		if old := c.fires.known[f.ID]; old == nil || Replaceable(old) {
+		if old := c.fires.known[f.ID]; old == nil || old.Untouched() {
 			if err := c.catchUp(f, latestOnly[i]); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// Replaceable reports whether a fire that an earlier stint admitted ahead of
-// time gives way to the same instant's fire from the stint that owns it.
-func Replaceable(f *store.Fire) bool {
-	return f.State == fire.Waiting && f.Attempts == 0 && f.ParkedAt == ""
 }
 
 // skip records the start of a range, through last, as never to run.

@@ -14,7 +14,7 @@ type Setting struct {
 	Pool    *store.Pool
 	Tenant  *store.Tenant
 	Trigger *store.Trigger
-	// Stint is the closed stint that admitted the fire, until its first attempt.
+	// Stint is the closed stint that admitted the fire, while that is untouched.
 	Stint *store.Stint
 	Job   *store.Job
 	Batch *store.Batch
@@ -50,7 +50,7 @@ func (c *Change) loadSettings(fires ...*store.Fire) error {
 	}
 	var stints []stintKey
 	for _, f := range fires {
-		if f == nil || f.Origin != fire.FromSchedule || f.Attempts > 0 {
+		if f == nil || !f.Untouched() {
 			continue
 		}
 		key := owned{f.Tenant, f.Trigger}
@@ -71,7 +71,7 @@ func (c *Change) setting(f *store.Fire) Setting {
 		Batch:      c.batches.known[owned{f.Tenant, f.Batch}],
 		Unreadable: c.tenants.unreadable[name(f.Tenant)] || c.triggers.unreadable[trigger] || c.jobs.unreadable[job],
 	}
-	if f.Origin == fire.FromSchedule && f.Attempts == 0 {
+	if f.Untouched() {
 		s.Stint = c.stints.known[stintKey{trigger, f.Generation}]
 	}
 	return s

@@ -203,7 +203,7 @@ func (v tenantView) blamePauses(fires []*store.Fire) error {
 }
 
 func void(f *store.Fire, admittedBy *store.Stint) bool {
-	return unstarted(f) && admittedBy != nil && admittedBy.EndedBefore(f.Instant)
+	return f.Untouched() && admittedBy != nil && admittedBy.EndedBefore(f.Instant)
 }
 
 // skipAt returns the skipped range that spans a time, or nil.

@@ -52,6 +52,13 @@ type Fire struct {
 	Expires  time.Time `table:"expires"`
 }
 
+// Untouched reports whether a scheduled fire still waits as it was admitted. Only
+// then can the end of its stint take it back: one that has been parked or queued
+// again was found due, by a clock that may be ahead of the API's.
+func (f *Fire) Untouched() bool {
+	return f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Ticket == f.Generation
+}
+
 // Pausable reports whether a pause of its trigger holds the fire.
 func (f *Fire) Pausable() bool {
 	return f.Trigger != "" && f.Origin != fire.FromFailure && f.Class != fire.Manual
