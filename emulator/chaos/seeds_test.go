@@ -138,3 +138,15 @@ func (l *logWatch) Handle(_ context.Context, record slog.Record) error {
 func (l *logWatch) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelWarn }
 func (l *logWatch) WithAttrs([]slog.Attr) slog.Handler               { return l }
 func (l *logWatch) WithGroup(string) slog.Handler                    { return l }
+
+// These seeds edit a trigger just as a fire is parked by a clock that is ahead.
+// About one run in six comes to that, so each is repeated.
+func TestAnEditThatRacesAParkedFireLosesNothing(t *testing.T) {
+	for _, seed := range []uint64{232, 7296} {
+		for range 10 {
+			for _, f := range simulate(t, seed, drawPlan(seed), nil).findings {
+				t.Fatalf("seed %d: %s: %s", seed, f.invariant, f.detail)
+			}
+		}
+	}
+}
