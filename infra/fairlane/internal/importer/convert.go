@@ -28,7 +28,7 @@ const (
 	defaultMaxBackoff = span.Duration(time.Hour)
 	defaultDoublings  = 5
 
-	longestTimeout     = span.Duration(29 * time.Minute)
+	longestTimeout     = span.Duration(fire.MaxTimeout)
 	longestBackoff     = span.Duration(24 * time.Hour)
 	mostAttempts       = 100
 	longestDescription = 1000
