@@ -26,7 +26,7 @@ func (r *round) commit(ctx context.Context) error {
 	if len(r.touched) == 0 && len(r.letters) == 0 && r.now.Before(r.renewal()) && !r.now.Before(r.committed) {
 		return nil
 	}
-	r.committed = r.now
+	r.committed, r.lease.RoundAt = r.now, r.now
 	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.end), r.policy.Floors(), r.policy.InFlight()
 	_, err := quarantine.Update(ctx, r.Books, r.name, func(c *lifecycle.Change) error {
 		if err := r.fence(c.W); err != nil {

@@ -52,7 +52,8 @@ type member struct {
 func (m *member) count() *store.Counter {
 	m.counter.Account = m.share.Account()
 	for i, l := range m.lines {
-		m.counter.Length[i], m.counter.Head[i] = l.length(), l.head()
+		length, head := m.counter.Extent(store.Line(i))
+		*length, *head = l.length(), l.head()
 	}
 	return &m.counter
 }
@@ -64,7 +65,7 @@ func (m *member) room(lane fair.Lane) int64 {
 
 func (d *Dispatcher) load(ctx context.Context, lease store.Lease, end time.Time) (*Term, error) {
 	t := &Term{
-		Dispatcher: d, name: lease.Pool, end: end, lease: lease, committed: d.Books.Now(),
+		Dispatcher: d, name: lease.Pool, end: end, lease: lease,
 		members: map[string]*member{}, thirsty: map[*line]struct{}{}, unsettled: map[*line]struct{}{},
 	}
 	inPool := table.Range{Prefix: table.Key{t.name}}
@@ -125,7 +126,8 @@ func (t *Term) readTenants(r table.Reader, names []string) ([]*store.Tenant, err
 func (t *Term) join(tenant *store.Tenant, c *store.Counter) *member {
 	m := &member{tenant: tenant, counter: *c, share: t.policy.Add(tenant.Name, tenant.Quota(), c.Account)}
 	for i := range m.lines {
-		l := newLine(m, store.Line(i), c.Length[i], c.Head[i])
+		length, head := c.Extent(store.Line(i))
+		l := newLine(m, store.Line(i), *length, *head)
 		m.lines[i] = l
 		if l.kind != store.Upcoming && l.low() {
 			t.thirsty[l] = struct{}{}

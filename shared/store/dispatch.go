@@ -23,20 +23,38 @@ type Lease struct {
 	Serial   int64
 	Floors   fair.Floors
 	InFlight [fair.Lanes]int
+
+	// RoundAt is when a round last committed. Taking or renewing the lease does not move it.
+	RoundAt time.Time
+	// StuckSince is when work that nothing holds last moved, or zero if there is no such work.
+	StuckSince time.Time
+	// GapFrom and GapUntil bound the last time in which no round committed for longer than a lease.
+	GapFrom, GapUntil time.Time
 }
 
 // Leases is keyed by pool.
 var Leases = table.Define[Lease]("Leases", 1)
 
-// Line is one of a tenant's ordered lists: a fair.Queue, or Upcoming.
+// Line is one of a tenant's ordered lists: a fair.Queue, or one of those below.
 type Line int
 
 const (
 	// Upcoming holds each running trigger's next instant that is yet to be admitted.
 	Upcoming Line = fair.Queues
+	// Stalled holds that instant instead while the waiting quota keeps it out.
+	// Its ReadyAt is then the time of the next look, not the due time.
+	Stalled Line = fair.Queues + 1
+	// Later holds the jobs whose time has not come.
+	Later Line = fair.Queues + 2
 	// LineCount is the number of lines per tenant.
-	LineCount = fair.Queues + 1
+	LineCount = fair.Queues + 3
 )
+
+// IsQueue reports whether the line's entries compete for slots.
+func (l Line) IsQueue() bool { return l < Upcoming }
+
+// HoldsFires reports whether the line's entries stand for fires, and not for instants.
+func (l Line) HoldsFires() bool { return l.IsQueue() || l == Later }
 
 // Counter is everything that the dispatcher counts for one tenant.
 type Counter struct {
@@ -44,15 +62,40 @@ type Counter struct {
 	Tenant string
 
 	fair.Account
-	// Length counts each line's entries, and Head is a time at or before its first.
-	Length [LineCount]int64
-	Head   [LineCount]time.Time
+	// Length counts the entries of each queue and of Upcoming, and Head is a
+	// time at or before the first. Extent covers the other lines too.
+	Length [Upcoming + 1]int64
+	Head   [Upcoming + 1]time.Time
 	// Parked counts the waiting fires that stand in no queue.
 	Parked [fair.Lanes]int64
 	// Backlog counts the missed instants that are not fires yet.
 	Backlog int64
 	// Received is the part of Usage.Submitted that the lengths include.
 	Received int64
+
+	// StalledLength counts the triggers that the waiting quota has stalled.
+	StalledLength int64
+	StalledHead   time.Time
+	// LaterLength counts the jobs whose time has not come. ReceivedLater is the
+	// part of Usage.SubmittedLater that it includes.
+	LaterLength   int64
+	LaterHead     time.Time
+	ReceivedLater int64
+	// LimitedAt is when the tenant's own limits were last seen to hold a ready
+	// scheduled fire, and CrowdedAt when the pool alone was.
+	LimitedAt, CrowdedAt time.Time
+}
+
+// Extent returns where the counter keeps a line's length and head.
+func (c *Counter) Extent(line Line) (length *int64, head *time.Time) {
+	switch line {
+	case Stalled:
+		return &c.StalledLength, &c.StalledHead
+	case Later:
+		return &c.LaterLength, &c.LaterHead
+	default:
+		return &c.Length[line], &c.Head[line]
+	}
 }
 
 // Counters is keyed by pool and tenant. A missing row means zeroes.
@@ -89,6 +132,9 @@ type Entry struct {
 	// StaleAt is when the fire, still here, counts as missed or truncated.
 	StaleAt time.Time `json:"stale,omitzero"`
 	Armable bool      `json:"armable,omitempty"`
+	// Watched, beside an instant, is that of an earlier fire of the trigger. If
+	// that one is overdue, the trigger is piling up.
+	Watched time.Time `json:"watched,omitzero"`
 }
 
 // Lines is keyed so that each line reads in the order that it is served.
@@ -144,6 +190,9 @@ type Slot struct {
 	Heartbeat time.Duration
 	Deadline  time.Time
 	Detached  bool
+	// Limited is set if the tenant's own quotas, or its suspension, held its
+	// scheduled fires at some time after this one was due.
+	Limited bool
 }
 
 // Slots is keyed by pool and number. Using numbers again keeps the table free

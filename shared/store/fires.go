@@ -50,6 +50,12 @@ type Fire struct {
 
 	Finished time.Time
 	Expires  time.Time `table:"expires"`
+
+	// Later is set while a job stands in the line of those whose time has not come.
+	Later bool
+	// KeptUntil is set on a scheduled fire that the pool alone made late. It stays
+	// in its lane, and its trigger's catch-up policy looks at it again then.
+	KeptUntil time.Time
 }
 
 // Untouched reports whether a scheduled fire still waits as it was admitted. Only

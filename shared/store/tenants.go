@@ -66,6 +66,8 @@ type Tenant struct {
 
 	// Members maps the emails of Google identities to roles. Memberships mirrors it.
 	Members map[string]string
+	// MaxLater is the quota of jobs whose time has not come.
+	MaxLater int
 }
 
 // Tenants is keyed by name.
@@ -75,7 +77,7 @@ var Tenants = table.Define[Tenant]("Tenants", 1)
 func NewTenant(name, pool string, now time.Time) *Tenant {
 	return &Tenant{
 		Name: name, Pool: pool, Home: pool, Weight: 1, Created: now,
-		MaxTriggers: 2000, Rate: 50, MaxInFlight: 200, MaxBackfill: 5000, MaxWaiting: 10000,
+		MaxTriggers: 2000, Rate: 50, MaxInFlight: 200, MaxBackfill: 5000, MaxWaiting: 10000, MaxLater: 1_000_000,
 	}
 }
 
@@ -113,6 +115,8 @@ type Usage struct {
 	// Submitted counts every job and manual run ever accepted. Less
 	// Counter.Received, it is what the dispatcher has yet to count as waiting.
 	Submitted int64
+	// SubmittedLater does the same for jobs for later, which Submitted leaves out.
+	SubmittedLater int64
 }
 
 // Usages is keyed by tenant. A missing row means zeroes.

@@ -10,21 +10,28 @@ import (
 )
 
 func lineName(line store.Line) string {
-	if line == store.Upcoming {
+	switch line {
+	case store.Upcoming:
 		return "the line of upcoming instants"
+	case store.Stalled:
+		return "the line of stalled instants"
+	case store.Later:
+		return "the line of jobs for later"
+	default:
+		return "the " + fair.Queue(line).String() + " queue"
 	}
-	return "the " + fair.Queue(line).String() + " queue"
 }
 
 func (t *tenantCheck) checkLines() error {
 	for line := range store.Line(store.LineCount) {
 		var rows int64
+		length, head := t.counter.Extent(line)
 		err := store.Pages(t.r, store.Lines, table.Range{Prefix: table.Key{t.tenant, line}}, func(entries []*store.Entry) error {
-			if head := t.counter.Head[line]; rows == 0 && entries[0].ReadyAt.Before(head) {
-				t.broken(counters, "%s starts at %v, before its recorded head at %v", lineName(line), entries[0].ReadyAt, head)
+			if rows == 0 && entries[0].ReadyAt.Before(*head) {
+				t.broken(counters, "%s starts at %v, before its recorded head at %v", lineName(line), entries[0].ReadyAt, *head)
 			}
 			rows += int64(len(entries))
-			if line == store.Upcoming {
+			if !line.HoldsFires() {
 				return nil
 			}
 			return t.checkEntries(entries)
@@ -32,7 +39,7 @@ func (t *tenantCheck) checkLines() error {
 		if err != nil {
 			return err
 		}
-		t.equal("length of "+lineName(line), t.counter.Length[line], rows)
+		t.equal("length of "+lineName(line), *length, rows)
 	}
 	return nil
 }

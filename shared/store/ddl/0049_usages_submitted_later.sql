@@ -1,0 +1,1 @@
+ALTER TABLE `Usages` ADD COLUMN `SubmittedLater` INT64
