@@ -23,6 +23,8 @@ type Gauges struct {
 	Backlog int64
 	// Deferred counts the fires in queues whose first fire a limit holds.
 	Deferred map[Deferral]int64
+	// StuckFor is how long work that nothing holds has not moved.
+	StuckFor time.Duration
 }
 
 // Deferral is a limit at work in a tier.
@@ -72,6 +74,8 @@ func (m *Metrics) observePools(meter metric.Meter) error {
 		func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(float64(g.Slots), with(pool)) })
 	gauge("fairlane.backlog", "", "Missed instants that are yet to become fires.",
 		func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(float64(g.Backlog), with(pool)) })
+	gauge("fairlane.stuck_for", "s", "How long work that nothing holds has not moved.",
+		func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(g.StuckFor.Seconds(), with(pool)) })
 	gauge("fairlane.deferred", "", "Fires in queues that a limit holds.",
 		func(pool string, g *Gauges, o metric.Float64Observer) {
 			for d, n := range g.Deferred {

@@ -25,6 +25,7 @@ type Metrics struct {
 	lateness metric.Float64Histogram
 	attempts metric.Int64Counter
 	rounds   metric.Int64Counter
+	failures metric.Int64Counter
 	// pools maps the name of each pool that this instance leads to its *Gauges.
 	pools sync.Map
 	// push is nil when the metrics are scraped.
@@ -35,13 +36,14 @@ func newMetrics(options ...sdk.Option) (*Metrics, error) {
 	options = append(options, sdk.WithExemplarFilter(exemplar.AlwaysOffFilter))
 	meter := sdk.NewMeterProvider(options...).Meter("fairlane")
 	m := new(Metrics)
-	var errs [4]error
+	var errs [5]error
 	m.lateness, errs[0] = meter.Float64Histogram("fairlane.lateness", metric.WithUnit("s"),
 		metric.WithDescription("Start of an attempt minus its due time."),
 		metric.WithExplicitBucketBoundaries(latenessBounds...))
 	m.attempts, errs[1] = meter.Int64Counter("fairlane.attempts", metric.WithDescription("Attempts that have ended."))
 	m.rounds, errs[2] = meter.Int64Counter("fairlane.rounds", metric.WithDescription("Dispatch rounds that have finished."))
-	errs[3] = m.observePools(meter)
+	m.failures, errs[3] = meter.Int64Counter("fairlane.failed_rounds", metric.WithDescription("Dispatch rounds that have failed."))
+	errs[4] = m.observePools(meter)
 	return m, errors.Join(errs[:]...)
 }
 
@@ -72,6 +74,13 @@ func (m *Metrics) Attempts(pool string, events []fire.Event) {
 func (m *Metrics) Round(pool string) {
 	if m != nil {
 		m.rounds.Add(context.Background(), 1, with(pool))
+	}
+}
+
+// RoundFailed records that a round of a pool's dispatcher failed.
+func (m *Metrics) RoundFailed(pool string) {
+	if m != nil {
+		m.failures.Add(context.Background(), 1, with(pool))
 	}
 }
 
