@@ -15,7 +15,7 @@ import (
 func TestHealthFollowsTheLease(t *testing.T) {
 	s := newSite(t)
 	s.as("", "GET", "/v1/health", "").want(503)
-	put(s, store.Leases, &store.Lease{Pool: store.DefaultPool, Until: s.now.Add(time.Second)})
+	put(s, store.Leases, &store.Lease{Pool: store.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
 	s.as("", "GET", "/v1/health", "").want(200)
 	s.now = s.now.Add(time.Second)
 	s.as("", "GET", "/v1/health", "").want(503)

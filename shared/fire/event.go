@@ -19,6 +19,9 @@ type Event struct {
 	Status  int       `json:"status,omitempty"`
 	// State is the fire's state after the attempt.
 	State State `json:"state"`
+	// WithinQuota marks the first attempt of a scheduled on-time fire that none of
+	// its tenant's own quotas, gates, pauses or suspensions delayed.
+	WithinQuota bool `json:"within_quota,omitempty"`
 }
 
 // Lateness is how long after its due time the attempt started.

@@ -107,14 +107,14 @@ func (c *Change) endAll(slots []*store.Slot, endings []Ending) error {
 			}
 			continue
 		}
-		if err := cmp.Or(c.leaveGates(f, slot), c.end(f, endings[i])); err != nil {
+		if err := cmp.Or(c.leaveGates(f, slot), c.end(f, slot, endings[i])); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Change) end(f *store.Fire, e Ending) error {
+func (c *Change) end(f *store.Fire, slot *store.Slot, e Ending) error {
 	verdict := fire.Verdict{State: fire.Succeeded, Budget: f.Budget}
 	if e.Outcome != fire.Success {
 		s := c.setting(f)
@@ -126,7 +126,7 @@ func (c *Change) end(f *store.Fire, e Ending) error {
 			verdict.State, verdict.Reason = fire.Cancelled, reason
 		}
 	}
-	c.record(f, e, verdict.State)
+	c.record(f, slot, e, verdict.State)
 	f.Budget, f.Status = verdict.Budget, e.Status
 	if verdict.State != fire.Waiting {
 		return c.finish(f, verdict.State, verdict.Reason)
@@ -140,7 +140,7 @@ func (c *Change) end(f *store.Fire, e Ending) error {
 }
 
 // record writes the attempt's row and its event.
-func (c *Change) record(f *store.Fire, e Ending, state fire.State) {
+func (c *Change) record(f *store.Fire, slot *store.Slot, e Ending, state fire.State) {
 	started, ended := cmp.Or(e.Started, f.Started), cmp.Or(e.Ended, c.Now)
 	store.Attempts.Put(c.W, &store.Attempt{
 		ID: f.ID, Number: f.Attempts, Started: started, Ended: ended, Outcome: e.Outcome,
@@ -153,5 +153,6 @@ func (c *Change) record(f *store.Fire, e Ending, state fire.State) {
 	c.events = append(c.events, fire.Event{
 		Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: class, Attempt: f.Attempts,
 		Instant: f.Instant, Due: due, Started: started, Ended: ended, Outcome: e.Outcome, Status: e.Status, State: state,
+		WithinQuota: withinQuota(f, slot),
 	})
 }

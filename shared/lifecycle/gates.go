@@ -115,7 +115,7 @@ func (c *Change) park(f *store.Fire, gate string, reason fire.Reason) error {
 	if err := c.passOnWake(f); err != nil {
 		return err
 	}
-	f.ParkedAt, f.Reason = gate, reason
+	f.ParkedAt, f.Reason, f.WasParked = gate, reason, true
 	f.Ticket++
 	c.fires.put(f.ID, f)
 	store.Parked.Put(c.W, parking(f))

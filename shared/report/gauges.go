@@ -16,6 +16,9 @@ func Gauges(pool *store.Pool, inFlight [fair.Lanes]int, tenants iter.Seq2[*store
 	for tenant, counter := range tenants {
 		s := standing{pool: pool, inFlight: inFlight, tenant: tenant, counter: counter, now: now}
 		g.Backlog += counter.Backlog
+		g.Later += counter.LaterLength
+		g.StalledTriggers += counter.StalledLength
+		g.StalledTenants += min(counter.StalledLength, 1)
 		for lane := range fair.Lane(fair.Lanes) {
 			g.Waiting[lane] += counter.Waiting(lane)
 		}

@@ -56,6 +56,8 @@ type Fire struct {
 	// KeptUntil is set on a scheduled fire that the pool alone made late. It stays
 	// in its lane, and its trigger's catch-up policy looks at it again then.
 	KeptUntil time.Time
+	// WasParked is set once a gate or a pause has held the fire.
+	WasParked bool
 }
 
 // Untouched reports whether a scheduled fire still waits as it was admitted. Only

@@ -25,6 +25,11 @@ type Gauges struct {
 	Deferred map[Deferral]int64
 	// StuckFor is how long work that nothing holds has not moved.
 	StuckFor time.Duration
+	// Later counts the jobs whose time has not come. Waiting leaves them out.
+	Later int64
+	// StalledTriggers counts those that a waiting quota keeps out, and
+	// StalledTenants the tenants that have any.
+	StalledTriggers, StalledTenants int64
 }
 
 // Deferral is a limit at work in a tier.
@@ -66,16 +71,19 @@ func (m *Metrics) observePools(meter metric.Meter) error {
 	}
 	perLane("fairlane.in_flight", "", "Attempts that hold a slot.",
 		func(g *Gauges, lane fair.Lane) float64 { return float64(g.InFlight[lane]) })
-	perLane("fairlane.waiting", "", "Fires that wait for a slot.",
+	perLane("fairlane.waiting", "", "Waiting fires, jobs for later aside.",
 		func(g *Gauges, lane fair.Lane) float64 { return float64(g.Waiting[lane]) })
 	perLane("fairlane.oldest_age", "s", "How long the oldest queued fire has been ready.",
 		func(g *Gauges, lane fair.Lane) float64 { return g.OldestAge[lane].Seconds() })
-	gauge("fairlane.slots", "", "The pool's slots.",
-		func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(float64(g.Slots), with(pool)) })
-	gauge("fairlane.backlog", "", "Missed instants that are yet to become fires.",
-		func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(float64(g.Backlog), with(pool)) })
-	gauge("fairlane.stuck_for", "s", "How long work that nothing holds has not moved.",
-		func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(g.StuckFor.Seconds(), with(pool)) })
+	perPool := func(name, unit, description string, value func(*Gauges) float64) {
+		gauge(name, unit, description, func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(value(g), with(pool)) })
+	}
+	perPool("fairlane.slots", "", "The pool's slots.", func(g *Gauges) float64 { return float64(g.Slots) })
+	perPool("fairlane.backlog", "", "Missed instants that are yet to become fires.", func(g *Gauges) float64 { return float64(g.Backlog) })
+	perPool("fairlane.later", "", "Jobs whose time has not come.", func(g *Gauges) float64 { return float64(g.Later) })
+	perPool("fairlane.stuck_for", "s", "How long work that nothing holds has not moved.", func(g *Gauges) float64 { return g.StuckFor.Seconds() })
+	perPool("fairlane.stalled_triggers", "", "Triggers that a waiting quota keeps out.", func(g *Gauges) float64 { return float64(g.StalledTriggers) })
+	perPool("fairlane.stalled_tenants", "", "Tenants that have a stalled trigger.", func(g *Gauges) float64 { return float64(g.StalledTenants) })
 	gauge("fairlane.deferred", "", "Fires in queues that a limit holds.",
 		func(pool string, g *Gauges, o metric.Float64Observer) {
 			for d, n := range g.Deferred {

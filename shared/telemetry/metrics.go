@@ -23,9 +23,11 @@ var latenessBounds = []float64{
 // records nothing. It is safe for concurrent use.
 type Metrics struct {
 	lateness metric.Float64Histogram
-	attempts metric.Int64Counter
-	rounds   metric.Int64Counter
-	failures metric.Int64Counter
+	// scheduled is the part of lateness that only the pool can cause.
+	scheduled metric.Float64Histogram
+	attempts  metric.Int64Counter
+	rounds    metric.Int64Counter
+	failures  metric.Int64Counter
 	// pools maps the name of each pool that this instance leads to its *Gauges.
 	pools sync.Map
 	// push is nil when the metrics are scraped.
@@ -36,14 +38,17 @@ func newMetrics(options ...sdk.Option) (*Metrics, error) {
 	options = append(options, sdk.WithExemplarFilter(exemplar.AlwaysOffFilter))
 	meter := sdk.NewMeterProvider(options...).Meter("fairlane")
 	m := new(Metrics)
-	var errs [5]error
+	var errs [6]error
 	m.lateness, errs[0] = meter.Float64Histogram("fairlane.lateness", metric.WithUnit("s"),
 		metric.WithDescription("Start of an attempt minus its due time."),
 		metric.WithExplicitBucketBoundaries(latenessBounds...))
 	m.attempts, errs[1] = meter.Int64Counter("fairlane.attempts", metric.WithDescription("Attempts that have ended."))
 	m.rounds, errs[2] = meter.Int64Counter("fairlane.rounds", metric.WithDescription("Dispatch rounds that have finished."))
 	m.failures, errs[3] = meter.Int64Counter("fairlane.failed_rounds", metric.WithDescription("Dispatch rounds that have failed."))
-	errs[4] = m.observePools(meter)
+	m.scheduled, errs[4] = meter.Float64Histogram("fairlane.scheduled_lateness", metric.WithUnit("s"),
+		metric.WithDescription("Lateness of scheduled fires that their tenant's own limits did not delay."),
+		metric.WithExplicitBucketBoundaries(latenessBounds...))
+	errs[5] = m.observePools(meter)
 	return m, errors.Join(errs[:]...)
 }
 
@@ -57,12 +62,16 @@ func (m *Metrics) Attempts(pool string, events []fire.Event) {
 		outcome fire.Outcome
 	}
 	ctx, counts, labels := context.Background(), map[kind]int64{}, map[fire.Class][]metric.RecordOption{}
+	ofPool := []metric.RecordOption{with(pool)}
 	for i := range events {
 		e := &events[i]
 		if labels[e.Class] == nil {
 			labels[e.Class] = []metric.RecordOption{with(pool, attribute.String("class", string(e.Class)))}
 		}
 		m.lateness.Record(ctx, e.Lateness().Seconds(), labels[e.Class]...)
+		if e.WithinQuota {
+			m.scheduled.Record(ctx, e.Lateness().Seconds(), ofPool...)
+		}
 		counts[kind{e.Class, e.Outcome}]++
 	}
 	for k, n := range counts {

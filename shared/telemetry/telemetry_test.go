@@ -25,12 +25,14 @@ import (
 func record(m *Metrics) {
 	due := time.Unix(1e9, 0)
 	m.Round("p")
+	m.RoundFailed("p")
 	m.Attempts("p", []fire.Event{
-		{Tenant: "acme", Class: fire.OnTime, Outcome: fire.Success, Due: due, Started: due.Add(20 * time.Millisecond)},
+		{Tenant: "acme", Class: fire.OnTime, Outcome: fire.Success, Due: due, Started: due.Add(20 * time.Millisecond), WithinQuota: true},
 		{Tenant: "acme", Class: fire.OnTime, Outcome: fire.Success, Due: due, Started: due.Add(3 * time.Second)},
 	})
 	m.SetPool("p", &Gauges{
 		Slots: 10, InFlight: [fair.Lanes]int{7}, Waiting: [fair.Lanes]int64{0, 4}, OldestAge: [fair.Lanes]time.Duration{0, 1500 * time.Millisecond},
+		StuckFor: 40 * time.Second, Later: 6, StalledTriggers: 5, StalledTenants: 2,
 		Backlog: 9, Deferred: map[Deferral]int64{{fair.TierCatchUp, fire.CatchUpCap}: 4},
 	})
 }
@@ -53,6 +55,12 @@ func TestPrometheus(t *testing.T) {
 		`fairlane_attempts{class="on-time",outcome="success",pool="p"} 2`,
 		`fairlane_lateness_bucket{class="on-time",pool="p",le="0.025"} 1`,
 		`fairlane_lateness_bucket{class="on-time",pool="p",le="5"} 2`,
+		`fairlane_scheduled_lateness_bucket{pool="p",le="5"} 1`,
+		`fairlane_failed_rounds{pool="p"} 1`,
+		`fairlane_stuck_for{pool="p"} 40`,
+		`fairlane_later{pool="p"} 6`,
+		`fairlane_stalled_triggers{pool="p"} 5`,
+		`fairlane_stalled_tenants{pool="p"} 2`,
 		`fairlane_slots{pool="p"} 10`,
 		`fairlane_in_flight{lane="on-time",pool="p"} 7`,
 		`fairlane_waiting{lane="catch-up",pool="p"} 4`,
@@ -122,7 +130,8 @@ func TestCloudExportsInsideFlushAtMostEvery15Seconds(t *testing.T) {
 		kinds[strings.TrimPrefix(series.Metric.Type, "workload.googleapis.com/fairlane.")] = series.MetricKind.String()
 	}
 	want := map[string]string{
-		"lateness": "CUMULATIVE", "attempts": "CUMULATIVE", "rounds": "CUMULATIVE",
+		"lateness": "CUMULATIVE", "attempts": "CUMULATIVE", "rounds": "CUMULATIVE", "scheduled_lateness": "CUMULATIVE", "failed_rounds": "CUMULATIVE",
+		"stuck_for": "GAUGE", "later": "GAUGE", "stalled_triggers": "GAUGE", "stalled_tenants": "GAUGE",
 		"slots": "GAUGE", "in_flight": "GAUGE", "waiting": "GAUGE", "oldest_age": "GAUGE", "backlog": "GAUGE", "deferred": "GAUGE",
 	}
 	if diff := cmp.Diff(want, kinds); diff != "" {
