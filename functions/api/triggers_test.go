@@ -15,10 +15,10 @@ import (
 )
 
 const secretive = `"cron":"@daily",
-	"target":{"http":{"url":"https://example.com/run?token=in-query","headers":{"X-Key":"in-header"},"body":"in-body"}},
+	"target":{"http":{"url":"https://example.com/in-path?token=in-query","headers":{"X-Key":"in-header"},"body":"in-body"}},
 	"on_failure":{"http":{"url":"https://example.com/tell","body_base64":"aW4tYmluYXJ5"}}`
 
-var secrets = []string{"in-query", "in-header", "in-body", "aW4tYmluYXJ5"}
+var secrets = []string{"in-path", "in-query", "in-header", "in-body", "aW4tYmluYXJ5"}
 
 func (s *site) storedTarget() target.Target {
 	t, err := store.OpenTarget(s.config.Service.Sealer, "acme", rows(s, store.Targets, "acme", "nightly")[0].Sealed)
@@ -114,7 +114,7 @@ func TestSecretsAreHiddenAndSurviveARoundTrip(t *testing.T) {
 	}
 	s.do("PATCH", nightly, `{"target":{"http":{"headers":{"X-Key":null,"X-New":"in-header"}}}}`).want(200, "X-New").without("X-Key")
 	s.do("DELETE", nightly, "").want(204)
-	s.do("GET", acme+"/audit", "").want(200, "example.com/run").without(secrets...)
+	s.do("GET", acme+"/audit", "").want(200, "example.com/[redacted]?[redacted]").without(secrets...)
 }
 
 func TestTheTriggerQuota(t *testing.T) {

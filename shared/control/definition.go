@@ -46,10 +46,10 @@ func resolve(spec, stored wire.TriggerSpec) (wire.TriggerSpec, error) {
 	spec.Paused = cmp.Or(spec.Paused, stored.Paused, new(false))
 	spec.At, spec.StartAt, spec.EndAt = spec.At.UTC(), spec.StartAt.UTC(), spec.EndAt.UTC()
 	var err error
-	if spec.Target, err = restore(spec.Target, stored.Target); err != nil || spec.OnFailure == nil {
+	if spec.Target, err = spec.Target.Restore(stored.Target); err != nil || spec.OnFailure == nil {
 		return spec, invalid.Within("target", err)
 	}
-	onFailure, err := restore(*spec.OnFailure, *cmp.Or(stored.OnFailure, &target.Target{}))
+	onFailure, err := spec.OnFailure.Restore(*cmp.Or(stored.OnFailure, &target.Target{}))
 	spec.OnFailure = &onFailure
 	return spec, invalid.Within("on_failure", err)
 }
@@ -101,6 +101,18 @@ func spelledOut(spec wire.TriggerSpec) wire.TriggerSpec {
 // shown is a definition as a role may see it.
 func shown(spec wire.TriggerSpec, reader wire.Role) wire.TriggerSpec {
 	return mapTargets(spelledOut(spec), func(t target.Target) target.Target { return redact(t, reader) })
+}
+
+// auditReader is the role whose view of a target goes into audit entries, which
+// every role can read.
+const auditReader = wire.Viewer
+
+// redact returns t as a role may see it.
+func redact(t target.Target, reader wire.Role) target.Target {
+	if reader.Covers(wire.Editor) {
+		return t.WithoutCredentials()
+	}
+	return t.WithoutSecrets()
 }
 
 func mapTargets(spec wire.TriggerSpec, change func(target.Target) target.Target) wire.TriggerSpec {

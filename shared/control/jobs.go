@@ -116,7 +116,7 @@ func (s *Service) checkedSettings(t *store.Tenant, settings wire.JobSettings) (j
 	if err := settings.Validate(); err != nil || settings.Target == nil {
 		return job, err
 	}
-	called, err := restore(*settings.Target, target.Target{})
+	called, err := settings.Target.Restore(target.Target{})
 	if err == nil {
 		job.Target, err = s.sealChecked(t, called, store.MaxJobTarget)
 	}

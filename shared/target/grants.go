@@ -110,9 +110,8 @@ func (p Policy) authorizeToken(h *HTTP, g Grants) error {
 	if !slices.ContainsFunc(g.Audiences, func(granted string) bool {
 		return granted == audience || origin != "" && strings.TrimSuffix(granted, "/") == origin
 	}) {
-		// An explicit audience may hold a query, which errors never repeat.
-		shown, _, _ := strings.Cut(audience, "?")
-		return invalid.Field("oidc.audience", notGranted, shown, "audiences")
+		// Viewers read this error in an attempt whose grant was withdrawn.
+		return invalid.Field("oidc.audience", notGranted, RedactURL(audience), "audiences")
 	}
 	return nil
 }

@@ -12,7 +12,7 @@ import (
 
 // Redacted stands for a secret in a reply. Sent back in its place, it keeps the
 // stored value.
-const Redacted = "[redacted]"
+const Redacted = target.Redacted
 
 // TriggerSpec is a trigger as its owner defines it.
 type TriggerSpec struct {
