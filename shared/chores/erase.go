@@ -16,6 +16,7 @@ type eraser func(t *turn) (erased int, last bool, err error)
 
 // erasers has one stage for each table that holds rows of a tenant.
 var erasers = []eraser{
+	byTenant(store.LaterLists), byTenant(store.EndedTriggers),
 	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
 	inPagesOf(16, store.Targets), inPagesOf(rowsPerStep, store.Jobs), // whose rows can be large

@@ -50,17 +50,24 @@ func ParseKey(key string) (ID, error) {
 	return ID{}, invalid.Field("key", "is not a fire key such as acme~nightly~20270201T023000Z")
 }
 
-const jobTagPrefix = "job-"
-
 // JobTag is the Tag of the job that its caller named id.
-func JobTag(id string) string { return jobTagPrefix + id }
+func JobTag(id string) string { return "job-" + id }
+
+// DistinctJobTag is a JobTag that none of a tenant's erased namesakes has used.
+func DistinctJobTag(id string, namesakes int) string {
+	if namesakes == 0 {
+		return JobTag(id)
+	}
+	return fmt.Sprintf("job%d-%s", namesakes+1, id)
+}
 
 // Job returns the caller's name for the job, or "" if the fire has a trigger.
 func (id ID) Job() string {
 	if id.Trigger != "" {
 		return ""
 	}
-	return strings.TrimPrefix(id.Tag, jobTagPrefix)
+	_, job, _ := strings.Cut(id.Tag, "-")
+	return job
 }
 
 // MaxNameLength bounds the names of tenants, triggers, jobs and concurrency keys.

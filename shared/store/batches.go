@@ -50,6 +50,8 @@ type Batch struct {
 	Dropped   int64
 	Cancelled bool
 	Expires   time.Time `table:"expires"`
+	// AllDue is set on a submission that held no job for later.
+	AllDue bool
 }
 
 // Batches is keyed by tenant and ID.
@@ -82,6 +84,19 @@ func (b *Batch) Selects(f *Failure) bool {
 	return (b.Trigger == "" || b.Trigger == f.Trigger) && (b.Status == 0 || b.Status == f.Status) &&
 		!f.Finished.After(b.Created)
 }
+
+// LaterList names the jobs for later of one submission, so that a cancel finds
+// them without a scan.
+type LaterList struct {
+	Tenant string
+	Batch  string
+
+	Fires   []fire.ID
+	Expires time.Time `table:"expires"`
+}
+
+// LaterLists is keyed by tenant and batch.
+var LaterLists = table.Define[LaterList]("LaterLists", 2)
 
 // Tally counts a batch's finished fires. The dispatcher is its one writer.
 type Tally struct {
@@ -164,9 +179,19 @@ const (
 	// ResumeChore queues again the fires that the trigger named by Subject
 	// held while it was paused.
 	ResumeChore ChoreKind = "resume"
-	// PurgeChore cancels a tenant's waiting work that a delete, a discard or a
-	// batch's cancel has doomed. With no Tenant, it does so for the whole pool.
+	// WakeChore sends the first fire that is parked at the gate named by Subject
+	// back to its queue.
+	WakeChore ChoreKind = "wake"
+	// PurgeChore asks for a PurgePassChore, which begins once the last has ended.
+	// So a new request never restarts a pass.
 	PurgeChore ChoreKind = "purge"
+	// PurgePassChore cancels a tenant's waiting work that a delete, a discard or
+	// a batch's cancel has doomed. With no Tenant, it does so for the whole pool.
+	PurgePassChore ChoreKind = "purge-pass"
+	// CancelLaterChore cancels the jobs for later of the batch named by Subject.
+	CancelLaterChore ChoreKind = "cancel-later"
+	// TrimChore deletes a tenant's oldest ended triggers, down to its quota.
+	TrimChore ChoreKind = "trim"
 	// EraseChore deletes every row of a tenant, its own row last.
 	EraseChore ChoreKind = "erase"
 )

@@ -193,6 +193,11 @@ type Slot struct {
 	// Limited is set if the tenant's own quotas, or its suspension, held its
 	// scheduled fires at some time after this one was due.
 	Limited bool
+	// ReclaimAt is when a worker that has been told to stop loses the slot.
+	ReclaimAt time.Time
+	// CreditedGap is the end of the last gap in service that Until has been moved
+	// for. A heartbeat clears it.
+	CreditedGap time.Time
 }
 
 // Slots is keyed by pool and number. Using numbers again keeps the table free

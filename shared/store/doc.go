@@ -22,5 +22,6 @@ func Schemas() []*table.Schema {
 		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),
 		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(),
+		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
 	}
 }

@@ -58,6 +58,10 @@ type Fire struct {
 	KeptUntil time.Time
 	// WasParked is set once a gate or a pause has held the fire.
 	WasParked bool
+	// FailedReason and FailedStatus are those of the failure that was last
+	// redriven. A cancelled redrive restores them.
+	FailedReason fire.Reason
+	FailedStatus int
 }
 
 // Untouched reports whether a scheduled fire still waits as it was admitted. Only
@@ -131,6 +135,9 @@ type Job struct {
 	Work    fire.Work
 	Target  []byte    // sealed with SealTarget
 	Expires time.Time `table:"expires"`
+	// Namesakes counts the erased tenants of this name, if one of them may have
+	// run a job with this ID and instant.
+	Namesakes int
 }
 
 // Jobs is keyed by tenant and the caller's ID.
@@ -138,7 +145,7 @@ var Jobs = table.Define[Job]("Jobs", 2)
 
 // FireID identifies the job's one fire.
 func (j *Job) FireID() fire.ID {
-	return fire.ID{Tenant: j.Tenant, Instant: j.Instant, Tag: fire.JobTag(j.ID)}
+	return fire.ID{Tenant: j.Tenant, Instant: j.Instant, Tag: fire.DistinctJobTag(j.ID, j.Namesakes)}
 }
 
 // Gate counts the running fires of a concurrency key, or of a trigger that

@@ -68,6 +68,8 @@ type Tenant struct {
 	Members map[string]string
 	// MaxLater is the quota of jobs whose time has not come.
 	MaxLater int
+	// RunningCancelled cancels every attempt that began up to this time.
+	RunningCancelled time.Time
 }
 
 // Tenants is keyed by name.
@@ -117,6 +119,8 @@ type Usage struct {
 	Submitted int64
 	// SubmittedLater does the same for jobs for later, which Submitted leaves out.
 	SubmittedLater int64
+	// EndedTriggers counts those that are not Active.
+	EndedTriggers int
 }
 
 // Usages is keyed by tenant. A missing row means zeroes.

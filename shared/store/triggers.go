@@ -38,6 +38,8 @@ type Trigger struct {
 	Active  bool
 	Created time.Time
 	Updated time.Time
+	// Ended is when it ceased to be Active, or zero.
+	Ended time.Time
 }
 
 // Triggers is keyed by tenant and name.
@@ -47,6 +49,16 @@ var Triggers = table.Define[Trigger]("Triggers", 2)
 func (t *Trigger) Instants() (*schedule.Schedule, error) {
 	return schedule.New(t.Schedule, schedule.Identity{Tenant: t.Tenant, Trigger: t.Name, Created: t.Created})
 }
+
+// EndedTrigger stands for a trigger that is not Active.
+type EndedTrigger struct {
+	Tenant string
+	Ended  time.Time
+	Name   string
+}
+
+// EndedTriggers is keyed so that the one that ended first comes first.
+var EndedTriggers = table.Define[EndedTrigger]("EndedTriggers", 3)
 
 // Cause says why a stint began.
 type Cause string

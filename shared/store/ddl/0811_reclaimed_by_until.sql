@@ -1,0 +1,1 @@
+CREATE INDEX `ReclaimedByUntil` ON `Reclaimed` (`Pool`, `Until`, `Serial`, `Tenant`)

@@ -1,0 +1,1 @@
+CREATE INDEX `ReclaimedByTenant` ON `Reclaimed` (`Tenant`, `Pool`, `Serial`, `Until`)

@@ -1,0 +1,4 @@
+CREATE TABLE `Namesakes` (
+  `Hash` STRING(MAX) NOT NULL,
+  `Count` INT64,
+) PRIMARY KEY (`Hash`)
