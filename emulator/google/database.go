@@ -18,7 +18,7 @@ import (
 var databaseName = regexp.MustCompile(`^(projects/[^/]+)/instances/([^/]+)/databases/([\w-]+)$`)
 
 // CreateDatabase makes a database, and its instance, on a Spanner emulator. One
-// that exists is left as it is.
+// that exists keeps its rows, and gets the statements that it lacks.
 func CreateDatabase(ctx context.Context, emulatorHost, database string, ddl []string) error {
 	match := databaseName.FindStringSubmatch(database)
 	if match == nil {
@@ -28,7 +28,11 @@ func CreateDatabase(ctx context.Context, emulatorHost, database string, ddl []st
 	if err := unlessExists(createInstance(ctx, emulatorHost, project, instance)); err != nil {
 		return fmt.Errorf("create the instance of %s on %s: %w", database, emulatorHost, err)
 	}
-	if err := unlessExists(createDatabase(ctx, emulatorHost, project+"/instances/"+instance, name, ddl)); err != nil {
+	err := createDatabase(ctx, emulatorHost, project+"/instances/"+instance, name, ddl)
+	if status.Code(err) == codes.AlreadyExists {
+		err = extendSchema(ctx, emulatorHost, database, ddl)
+	}
+	if err != nil {
 		return fmt.Errorf("create %s on %s: %w", database, emulatorHost, err)
 	}
 	return nil

@@ -1,7 +1,6 @@
 package spannerdb_test
 
 import (
-	"errors"
 	"fmt"
 	"testing"
 	"time"
@@ -10,24 +9,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/google"
-	"github.com/fairlane-scheduler/fairlane/shared/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/google/googletest"
 	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/table/tabletest"
 )
-
-func startEmulator(t *testing.T) string {
-	t.Helper()
-	emulator, err := google.StartSpanner(t.Context())
-	if errors.Is(err, google.ErrNotInstalled) {
-		needs.Missing(t, err.Error())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(emulator.Stop)
-	return emulator.Host
-}
 
 func open(t *testing.T, host, name string, created, known []*table.Schema) *spannerdb.DB {
 	t.Helper()
@@ -43,7 +29,7 @@ func open(t *testing.T, host, name string, created, known []*table.Schema) *span
 }
 
 func TestConformance(t *testing.T) {
-	host, count := startEmulator(t), 0
+	host, count := googletest.Spanner(t), 0
 	tabletest.Run(t, func(t *testing.T, created, known []*table.Schema) table.DB {
 		t.Helper()
 		count++
@@ -56,7 +42,7 @@ func TestClientsShareAnEmulator(t *testing.T) {
 	type counter struct{ ID, Value int }
 	const clients, rounds = 4, 25
 	counters := table.Define[counter]("Counters", 1)
-	host, schemas := startEmulator(t), []*table.Schema{counters.Schema()}
+	host, schemas := googletest.Spanner(t), []*table.Schema{counters.Schema()}
 
 	var dbs [clients]*spannerdb.DB
 	for i := range dbs {
