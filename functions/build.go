@@ -112,7 +112,7 @@ func (b *builder) dispatch(ctx context.Context) (http.Handler, error) {
 }
 
 func (b *builder) attempt() (http.Handler, error) {
-	sealer, err := b.sealer()
+	sealer, err := NewSealer(b.SealKey)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (b *builder) attempt() (http.Handler, error) {
 }
 
 func (b *builder) api(ctx context.Context) (http.Handler, error) {
-	sealer, err := b.sealer()
+	sealer, err := NewSealer(b.SealKey)
 	if err != nil {
 		return nil, err
 	}

@@ -92,8 +92,9 @@ func (s Settings) policy() target.Policy {
 	}
 }
 
-func (s Settings) sealer() (*seal.Sealer, error) {
-	key, err := base64.StdEncoding.DecodeString(s.SealKey)
+// NewSealer reads the text of FAIRLANE_SEAL_KEY.
+func NewSealer(sealKey string) (*seal.Sealer, error) {
+	key, err := base64.StdEncoding.DecodeString(sealKey)
 	if err != nil {
 		return nil, fmt.Errorf("FAIRLANE_SEAL_KEY is not base64: %w", err)
 	}

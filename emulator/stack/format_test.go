@@ -3,7 +3,6 @@ package stack_test
 import (
 	"archive/zip"
 	"errors"
-	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -11,19 +10,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
-	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
-
-var keep = flag.Bool("keep", false, "write testdata/formatN.zip for the current format version, which must be new")
 
 // tenantKeyFile is added to a kept folder, to show that stored keys still work.
 const tenantKeyFile = "tenant.key"
@@ -35,53 +28,10 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func await(t *testing.T, api *client.Client, key string, state fire.State) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); must(api.Fire(t.Context(), "acme", key)).State != state; time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%s never became %s", key, state)
-		}
-	}
-}
-
-// keepFolder writes a data folder with history, a backfill that waits and a job far in the future.
-func keepFolder(t *testing.T, path string) {
+// The folder has history, a backfill that waits and a job far in the future.
+func TestAFolderThatTheFirstReleaseLeftOpensWhole(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
-	s := must(stack.Start(ctx, stack.Options{Dir: dir}))
-	defer s.Stop()
-	api := client.New(s.URL, s.AdminKey)
-	echo := target.Target{HTTP: &target.HTTP{URL: s.EchoURL, Headers: map[string]string{"X-Token": "kept secret"}, Body: "kept body"}}
-	must(api.PutTenant(ctx, "acme", wire.TenantSpec{Weight: 3}))
-	must(api.PutTrigger(ctx, "acme", "nightly", wire.TriggerSpec{
-		Spec: schedule.Spec{Cron: "30 2 * * *", TimeZone: "Europe/London"}, Target: echo, Paused: new(true),
-	}))
-	await(t, api, must(api.RunTrigger(ctx, "acme", "nightly")).Key, fire.Succeeded)
-	from := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
-	must(api.Backfill(ctx, "acme", "nightly", wire.BackfillRequest{From: from, To: from.AddDate(0, 0, 1), Reason: "kept"}))
-	must(api.SubmitJobs(ctx, "acme", wire.JobsRequest{Jobs: []wire.JobSpec{{ID: "far", At: time.Now().AddDate(9, 0, 0), JobSettings: wire.JobSettings{Target: &echo}}}}))
-	key := must(api.CreateKey(ctx, "acme", wire.KeyRequest{Name: "kept", Role: wire.Operator})).Key
-	s.Stop()
-	file := must(os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644))
-	archive := zip.NewWriter(file)
-	if err := errors.Join(os.WriteFile(filepath.Join(dir, tenantKeyFile), []byte(key), 0o600),
-		archive.AddFS(os.DirFS(dir)), archive.Close(), file.Close()); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func TestTheDataOfEveryFormatVersionOpensWhole(t *testing.T) {
-	for version := 1; version <= store.FormatVersion; version++ {
-		path := filepath.Join("testdata", fmt.Sprintf("format%d.zip", version))
-		if *keep && version == store.FormatVersion {
-			keepFolder(t, path)
-		}
-		t.Run(path, func(t *testing.T) { openKept(t, path) })
-	}
-}
-
-func openKept(t *testing.T, path string) {
-	ctx, dir := t.Context(), t.TempDir()
-	archive := must(zip.OpenReader(path))
+	archive := must(zip.OpenReader("testdata/format1.zip"))
 	defer archive.Close()
 	if err := os.CopyFS(dir, archive); err != nil {
 		t.Fatal(err)

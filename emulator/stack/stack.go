@@ -113,10 +113,10 @@ func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := store.Prepare(ctx, db); err != nil {
+	s.Books = lifecycle.Books{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
+	if err := s.prepareData(ctx, o, settings.SealKey); err != nil {
 		return nil, err
 	}
-	s.Books = lifecycle.Books{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
 	if s.Tasks, err = tasks.Start(tasks.Config{Faults: o.TaskFaults}); err != nil {
 		return nil, err
 	}

@@ -67,6 +67,9 @@ type Options struct {
 	Skew func(functions.Name) time.Duration
 	// WrapDB stands between the functions and the store.
 	WrapDB func(table.DB) table.DB
+	// Fill writes to the store before anything runs, and SealKey opens what it wrote.
+	Fill    func(table.DB) error
+	SealKey []byte
 }
 
 // World is a running Fairlane. Its methods are safe for concurrent use.
@@ -122,8 +125,16 @@ func New(t testing.TB, o Options) *World {
 			t.Error(err)
 		}
 	})
-	if w.sealer, err = seal.New(seal.GenerateKey()); err != nil {
+	if o.SealKey == nil {
+		o.SealKey = seal.GenerateKey()
+	}
+	if w.sealer, err = seal.New(o.SealKey); err != nil {
 		t.Fatal(err)
+	}
+	if o.Fill != nil {
+		if err := o.Fill(db); err != nil {
+			t.Fatal(err)
+		}
 	}
 	if err := store.Prepare(ctx, db); err != nil {
 		t.Fatal(err)

@@ -1,0 +1,1 @@
+ALTER TABLE `Formats` ADD COLUMN `Migration` STRING(MAX)

@@ -1,0 +1,1 @@
+ALTER TABLE `Formats` ADD COLUMN `Written` TIMESTAMP OPTIONS (allow_commit_timestamp = true)
