@@ -62,7 +62,9 @@ func (s *server) fireHistoryRoutes() {
 		InTenant
 		Key string `path:"key"`
 	}) (*reply[wire.Fire], error) {
-		return answer(s.reports().Fire(ctx, in.Tenant, in.Key))
+		f, err := s.reports().Fire(ctx, in.Tenant, in.Key)
+		f.RedactResponses(caller(ctx).Role(in.Tenant))
+		return answer(f, err)
 	})
 
 	route(s, op{
@@ -72,7 +74,9 @@ func (s *server) fireHistoryRoutes() {
 		InTrigger
 		At time.Time `query:"at" doc:"An instant, or a time within its smear. The default is the last instant that has passed."`
 	}) (*reply[wire.Explanation], error) {
-		return answer(s.reports().Explain(ctx, in.Tenant, in.Name, in.At))
+		e, err := s.reports().Explain(ctx, in.Tenant, in.Name, in.At)
+		e.Fire.RedactResponses(caller(ctx).Role(in.Tenant))
+		return answer(e, err)
 	})
 
 	route(s, op{

@@ -89,13 +89,14 @@ func (q *inquiry) neighbours() string {
 }
 
 func lastAnswer(d *wire.Fire) string {
+	var text string
 	if d.Status != 0 {
-		return fmt.Sprintf(" with status %d", d.Status)
+		text = fmt.Sprintf(" with status %d", d.Status)
 	}
 	if n := len(d.Attempts); n > 0 && d.Attempts[n-1].Error != "" {
-		return " (" + d.Attempts[n-1].Error + ")"
+		text += " (" + d.Attempts[n-1].Error + ")"
 	}
-	return ""
+	return text
 }
 
 func changed(c *wire.Revision) string {

@@ -41,7 +41,7 @@ type Attempt struct {
 	Outcome  fire.Outcome `json:"outcome,omitempty" enum:"success,transient,permanent,forbidden,internal,lost"`
 	Status   int          `json:"status,omitempty"`
 	Error    string       `json:"error,omitempty"`
-	Response string       `json:"response,omitempty" doc:"The first 1 KiB of the response, as text."`
+	Response string       `json:"response,omitempty" doc:"The first 1 KiB of the response or the worker's message, as text, without the request's secrets. Viewers get [redacted]."`
 }
 
 // Finding is what became of an instant.

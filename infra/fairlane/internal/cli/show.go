@@ -49,7 +49,12 @@ func showFire(w io.Writer, f wire.Fire) {
 		if a.Ended.IsZero() {
 			return []any{a.Number, a.Started, "", "running", "", ""}
 		}
-		return []any{a.Number, a.Started, span.Duration(a.Ended.Sub(a.Started)), a.Outcome, a.Status, fmt.Sprintf("%.100s", a.Error+a.Response)}
+		answer := a.Error
+		if a.Error != "" && a.Response != "" {
+			answer += "; "
+		}
+		answer += fmt.Sprintf("%.100s", a.Response)
+		return []any{a.Number, a.Started, span.Duration(a.Ended.Sub(a.Started)), a.Outcome, a.Status, answer}
 	})(w, f.Attempts)
 }
 
