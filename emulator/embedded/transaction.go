@@ -111,8 +111,8 @@ func (v *view) Time() time.Time {
 
 type writer struct {
 	reader
-	mutations int
-	err       error
+	size table.CommitSize
+	err  error
 }
 
 func (w *writer) Time() time.Time { return w.db.timeline.now().UTC() }
@@ -127,9 +127,6 @@ func (w *writer) Write(change table.Change) {
 }
 
 func (w *writer) encode(change table.Change) error {
-	if w.mutations += change.Mutations(); w.mutations > table.MaxMutations {
-		return table.ErrTooManyMutations
-	}
 	c, err := w.codec(change.Schema)
 	if err != nil {
 		return err
@@ -137,5 +134,9 @@ func (w *writer) encode(change table.Change) error {
 	if w.parts, err = change.AppendKey(w.parts[:0]); err != nil {
 		return err
 	}
-	return c.encode(&w.db.batch, change, w.parts)
+	before := len(w.db.batch.data)
+	if err := c.encode(&w.db.batch, change, w.parts); err != nil {
+		return err
+	}
+	return w.size.Add(change, len(w.db.batch.data)-before)
 }

@@ -11,9 +11,9 @@ import (
 
 type writer struct {
 	reader
-	buffer    []*spanner.Mutation
-	mutations int
-	err       error
+	buffer []*spanner.Mutation
+	size   table.CommitSize
+	err    error
 }
 
 func (*writer) Time() time.Time { return time.Now().UTC() }
@@ -31,9 +31,6 @@ func (w *writer) Write(change table.Change) {
 }
 
 func (w *writer) mutation(change table.Change) (*spanner.Mutation, error) {
-	if w.mutations += change.Mutations(); w.mutations > table.MaxMutations {
-		return nil, table.ErrTooManyMutations
-	}
 	schema := change.Schema
 	columns, err := w.db.columnsOf(schema)
 	if err != nil {
@@ -44,8 +41,27 @@ func (w *writer) mutation(change table.Change) (*spanner.Mutation, error) {
 		return nil, err
 	}
 	if change.Op == table.OpDelete {
-		return spanner.Delete(schema.Name, spannerKey(schema.Key(), parts)), nil
+		return spanner.Delete(schema.Name, spannerKey(schema.Key(), parts)), w.size.Add(change, 0)
 	}
 	values, err := encodeRow(schema, change.Row)
-	return spanner.InsertOrUpdate(schema.Name, columns, values), err
+	if err != nil {
+		return nil, err
+	}
+	return spanner.InsertOrUpdate(schema.Name, columns, values), w.size.Add(change, variableBytes(values))
+}
+
+// variableBytes leaves out the values of fixed size, which the limit on
+// mutations keeps under 1 MiB together.
+func variableBytes(values []any) (n int) {
+	for _, value := range values {
+		switch value := value.(type) {
+		case string:
+			n += len(value)
+		case []byte:
+			n += len(value)
+		case spanner.NullString:
+			n += len(value.StringVal)
+		}
+	}
+	return n
 }

@@ -9,16 +9,9 @@ package table
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 )
-
-// MaxMutations is Spanner's limit on one commit. Every driver enforces it.
-const MaxMutations = 80_000
-
-// ErrTooManyMutations is returned by an Update that passes [MaxMutations].
-var ErrTooManyMutations = errors.New("more than 80,000 mutations in one commit")
 
 // DB is a set of tables with serializable transactions.
 type DB interface {
