@@ -215,7 +215,7 @@ func TestTheInFlightCapCoversAllLanesTogether(t *testing.T) {
 		s.Sleep(time.Second)
 		equal(s, "calls at once under a raised cap", s.Calls().Peak(), 12)
 		equal(s, "the other quotas", must(s.API.Tenant(s.ctx, "acme")).Quotas,
-			wire.Quotas{Triggers: 2000, Rate: 50, InFlight: 12, Backfill: 5000, Waiting: 10000})
+			wire.Quotas{Triggers: 2000, Rate: 50, InFlight: 12, Backfill: 5000, Waiting: 10000, Later: 1_000_000})
 	})
 }
 
@@ -246,12 +246,12 @@ func TestTheWaitingLimitStallsOneTenantAlone(t *testing.T) {
 		s.until("00:03:10")
 
 		equal(s, "stalled", full.status().AtWaitingLimit, true)
-		equal(s, "why an instant waits", full.explain("sync", "00:02:00").Reason, fire.WaitingLimit)
+		equal(s, "why an instant waits", full.explain("sync", "00:03:00").Reason, fire.WaitingLimit)
 		equal(s, "a manual run", refusal(s.API.RunTrigger(s.ctx, "full", "sync")).Status, http.StatusTooManyRequests)
 		other.submit(6, `{}`, "200")
 		s.until("00:04:10")
 		full.wantHistory("sync",
-			"00:01:00 catch-up succeeded", "00:02:00 catch-up succeeded", "00:03:00 catch-up succeeded", "00:04:00 on-time succeeded")
+			"00:01:00 catch-up succeeded", "00:02:00 catch-up succeeded", "00:03:00 on-time succeeded", "00:04:00 on-time succeeded")
 		other.wantStarts("sync", "00:01:00", "00:02:00", "00:03:00", "00:04:00")
 	})
 }

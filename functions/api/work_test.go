@@ -141,10 +141,11 @@ func TestTheWaitingLimit(t *testing.T) {
 		}
 	})
 	s.do("POST", acme+"/jobs", jobsRequest(999, 2)).want(202, `"accepted":1`)
+	s.do("POST", nightly+"/run", "").want(202) // the trigger has no fire waiting
 	s.do("POST", nightly+"/run", "").want(429)
 
-	// The dispatcher has heard of them all, and started one.
-	counter := &store.Counter{Pool: store.DefaultPool, Tenant: "acme", Received: 1001}
+	// The dispatcher has heard of them all, and started two.
+	counter := &store.Counter{Pool: store.DefaultPool, Tenant: "acme", Received: 1002}
 	counter.Length[fair.Requested] = 1000
 	put(s, store.Counters, counter)
 	s.do("POST", nightly+"/run", "").want(202)

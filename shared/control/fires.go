@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/report"
@@ -21,7 +20,7 @@ func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotenc
 	var f *store.Fire
 	err = s.editTrigger(ctx, by, ref, func(e *edit, t *store.Trigger) error {
 		key, repeated, err := e.once(idempotencyKey, "run "+t.Name, func() (_ string, err error) {
-			if err := e.checkRoom(counter, 1); err != nil {
+			if err := e.checkRoomToRun(counter, t); err != nil {
 				return "", err
 			}
 			if f, err = e.RunNow(t); err != nil {
@@ -84,31 +83,4 @@ func findFire(r table.Reader, tenant, key string) (*store.Fire, error) {
 		}
 	}
 	return nil, refuse.NotFound("fire", key)
-}
-
-// standing reads a tenant and its counter in a snapshot. In a transaction, the
-// read would contend with every round of the dispatcher.
-func (s *Service) standing(ctx context.Context, tenant string) (t *store.Tenant, counter *store.Counter, err error) {
-	err = s.Books.DB.View(ctx, func(r table.Reader) error {
-		if t, err = liveTenant(r, tenant); err != nil {
-			return err
-		}
-		counter, err = counterOf(r, t)
-		return err
-	})
-	return t, counter, err
-}
-
-// checkRoom refuses more on-time work than may wait. An older counter errs on
-// the safe side, since what it has not received counts as waiting.
-func (e *edit) checkRoom(counter *store.Counter, more int) error {
-	usage, err := e.Usage(e.tenant.Name)
-	if err != nil {
-		return err
-	}
-	waiting := counter.Waiting(fair.OnTime) + usage.Submitted - counter.Received + int64(more)
-	if limit := int64(e.tenant.MaxWaiting); waiting > limit {
-		return refuse.OverQuota(refuse.Busy, "fires waiting in the on-time lane", "waiting", waiting, limit)
-	}
-	return nil
 }

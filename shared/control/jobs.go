@@ -65,7 +65,7 @@ func (e *edit) addJobs(counter *store.Counter, jobs []*store.Job) (batch string,
 	if len(jobs) == 0 {
 		return "", nil
 	}
-	if err := e.checkRoom(counter, len(jobs)); err != nil {
+	if err := e.checkRoomForJobs(counter, jobs); err != nil {
 		return "", err
 	}
 	b := e.newBatch(store.JobBatch)

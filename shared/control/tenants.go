@@ -168,7 +168,7 @@ func withSpec(t store.Tenant, spec wire.TenantSpec) *store.Tenant {
 	d, q := store.NewTenant(t.Name, store.DefaultPool, time.Time{}), spec.Quotas
 	t.Pool, t.Weight, t.StrictRate = cmp.Or(spec.Pool, d.Pool), cmp.Or(spec.Weight, d.Weight), spec.StrictRate
 	t.MaxTriggers, t.Rate, t.MaxInFlight = cmp.Or(q.Triggers, d.MaxTriggers), cmp.Or(q.Rate, d.Rate), cmp.Or(q.InFlight, d.MaxInFlight)
-	t.MaxBackfill, t.MaxWaiting = cmp.Or(q.Backfill, d.MaxBackfill), cmp.Or(q.Waiting, d.MaxWaiting)
+	t.MaxBackfill, t.MaxWaiting, t.MaxLater = cmp.Or(q.Backfill, d.MaxBackfill), cmp.Or(q.Waiting, d.MaxWaiting), cmp.Or(q.Later, d.MaxLater)
 	t.Grants, t.Members = spec.Grants, nil
 	if len(spec.Members) > 0 {
 		t.Members = map[string]string{}
@@ -273,7 +273,7 @@ func describeTenant(t *store.Tenant) wire.Tenant {
 		TenantSpec: wire.TenantSpec{
 			Pool: t.Pool, Weight: t.Weight, StrictRate: t.StrictRate, Grants: t.Grants, Members: map[string]wire.Role{},
 			Quotas: wire.Quotas{
-				Triggers: t.MaxTriggers, Rate: t.Rate, InFlight: t.MaxInFlight, Backfill: t.MaxBackfill, Waiting: t.MaxWaiting,
+				Triggers: t.MaxTriggers, Rate: t.Rate, InFlight: t.MaxInFlight, Backfill: t.MaxBackfill, Waiting: t.MaxWaiting, Later: t.MaxLater,
 			},
 		},
 	}

@@ -16,96 +16,46 @@ import (
 // clockSkew is how far apart the clocks of two functions may be.
 const clockSkew = time.Minute
 
-func (r *round) admissionHorizon() time.Time { return r.now.Add(r.Timing.AdmitAhead) }
-
-// callTurns lines up the tenants that have an instant to admit.
-func (r *round) callTurns() {
-	if !r.upcoming.reached(r.now.Add(r.admitBy())) {
-		return
-	}
-	for r.upcoming.reached(r.admissionHorizon()) {
-		l := r.upcoming[0].line
-		r.upcoming.place(l, false)
-		l.owner.inTurns, r.turns = true, append(r.turns, l.owner)
-		if l.low() {
-			r.thirsty[l] = struct{}{}
-		}
-	}
-}
-
-// takeTurns takes the next instants to admit, by deficit round robin: at each
-// of its turns a tenant earns as many as its weight.
-func (r *round) takeTurns() []*store.Entry {
-	var taken []*store.Entry
-	var starved []*member
-	defer func() { r.turns = append(r.turns, starved...) }()
-	room := map[*member]int64{}
-	horizon := r.admissionHorizon()
-	for len(r.turns) > 0 && len(taken) < maxAdmissions {
-		m := r.turns[0]
-		l := m.lines[store.Upcoming]
-		if _, ok := room[m]; !ok {
-			room[m] = m.room(fair.OnTime)
-		}
-		wanted := func() bool { return room[m] > 0 && !m.tenant.Leaving() && l.length() > 0 && !l.head().After(horizon) }
-		if m.credit < 1 {
-			m.credit += m.tenant.Weight
-		}
-		for ; m.credit >= 1 && wanted() && !l.starved(); m.credit-- {
-			if len(taken) == maxAdmissions {
-				return taken // it goes on with this turn in the next round
-			}
-			taken = append(taken, r.take(l))
-			room[m]--
-		}
-		r.turns = r.turns[1:]
-		switch {
-		case !wanted():
-			m.inTurns, m.credit = false, 0
-			r.awaitAdmission(m)
-		case l.starved():
-			starved = append(starved, m)
-		default:
-			r.turns = append(r.turns, m)
-		}
-		if m.inTurns && l.low() {
-			r.thirsty[l] = struct{}{}
-		}
-	}
-	return taken
-}
-
-// admit turns upcoming instants into fires or, if they were missed, into backlog.
+// admit takes the next turns. It turns instants into fires or, if they were
+// missed, into backlog, and has jobs whose time is near put in their queue.
 func (r *round) admit(snapshot table.Reader) error {
-	if len(r.turns) == 0 {
-		return nil
+	var entries []*store.Entry
+	var keys []table.Key
+	for _, e := range r.takeTurns() {
+		if e.Line == store.Later {
+			r.comingDue = append(r.comingDue, e)
+		} else {
+			entries, keys = append(entries, e), append(keys, table.Key{e.Tenant, e.Trigger, e.Ticket})
+		}
 	}
-	entries := r.takeTurns()
-	keys := make([]table.Key, len(entries))
-	for i, e := range entries {
-		keys[i] = table.Key{e.Tenant, e.Trigger, e.Ticket}
+	if len(entries) == 0 {
+		return nil
 	}
 	stints, err := store.Readable(store.Stints.GetMany(snapshot, keys))
 	if err != nil {
 		return err
 	}
-	earlier, err := earlierFires(snapshot, entries, stints, r.Timing.AdmitAhead+clockSkew)
+	earlier, err := r.earlierFires(snapshot, entries, stints)
 	if err != nil {
 		return err
 	}
 	r.fires = make(map[*store.Entry]*store.Fire, len(entries))
 	for i, e := range entries {
-		a, err := admission(e, stints[i], r.Books.Rules, r.now)
+		m, watched := r.members[e.Tenant], earlier[watchedID(e)]
+		pilingUp := watched != nil && watched.State == fire.Waiting && watched.Due.Before(r.now)
+		a, err := r.admission(e, stints[i], pilingUp && m.room(fair.OnTime) <= 0)
 		if err != nil {
 			slog.Error("trigger stopped: pause and resume it to start it again", "tenant", e.Tenant, "trigger", e.Trigger, "error", err)
 			continue
 		}
-		m := r.members[e.Tenant]
 		if old := earlier[e.FireID()]; a.fire != nil && (old == nil || old.Untouched()) {
 			entry := r.Books.EntryFor(a.fire)
 			entry.Armable = stints[i].Armable
 			r.fires[entry] = a.fire
 			r.add(m, entry)
+		}
+		if e.Line == store.Stalled {
+			m.counter.LimitedAt = r.now
 		}
 		if a.arrears != nil {
 			r.arrears = append(r.arrears, a.arrears)
@@ -121,13 +71,21 @@ func (r *round) admit(snapshot table.Reader) error {
 	return nil
 }
 
-// earlierFires finds what a trigger's earlier stints admitted ahead of the edit
-// that ended them. Only a stint's first instants can have such a twin.
-func earlierFires(snapshot table.Reader, entries []*store.Entry, stints []*store.Stint, reach time.Duration) (map[fire.ID]*store.Fire, error) {
+func watchedID(e *store.Entry) fire.ID {
+	return fire.ID{Tenant: e.Tenant, Trigger: e.Trigger, Instant: e.Watched}
+}
+
+// earlierFires reads two kinds of fire. One is what a trigger's earlier stint
+// admitted ahead of the edit that ended it, which only a stint's first instants
+// can meet. The other is the watched fire, of a tenant near its waiting quota.
+func (r *round) earlierFires(snapshot table.Reader, entries []*store.Entry, stints []*store.Stint) (map[fire.ID]*store.Fire, error) {
 	var keys []table.Key
-	for i, s := range stints {
-		if s != nil && s.Follows && entries[i].Instant.Sub(s.Since) <= reach {
-			keys = append(keys, store.FireKey(entries[i].FireID()))
+	for i, e := range entries {
+		if s := stints[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+clockSkew {
+			keys = append(keys, store.FireKey(e.FireID()))
+		}
+		if !e.Watched.IsZero() && r.members[e.Tenant].room(fair.OnTime) < int64(len(entries)) {
+			keys = append(keys, store.FireKey(watchedID(e)))
 		}
 	}
 	fires, err := store.Readable(store.Fires.GetMany(snapshot, keys))
@@ -148,9 +106,10 @@ type admitted struct {
 	next    *store.Entry
 }
 
-// admission decides for the instant that e names. A fault in one trigger's
-// stored schedule, a panic included, is an error for that trigger alone.
-func admission(e *store.Entry, s *store.Stint, rules lifecycle.Rules, now time.Time) (a admitted, err error) {
+// admission decides for the instant that e names. With stall, the waiting quota
+// keeps it out until it is missed. A fault in one trigger's stored schedule, a
+// panic included, is an error for that trigger alone.
+func (r *round) admission(e *store.Entry, s *store.Stint, stall bool) (a admitted, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v", p)
@@ -163,22 +122,37 @@ func admission(e *store.Entry, s *store.Stint, rules lifecycle.Rules, now time.T
 	if err != nil || s.EndedBefore(e.Instant) {
 		return a, err
 	}
-	last := e.Instant
+	now, rules := r.now, r.Books.Rules
+	due, last, watched := instants.Due(e.Instant), e.Instant, e.Watched
+	switch {
 	// An instant that was not yet due when its stint ended is cancelled at the
 	// claim, however late that is, rather than caught up.
-	if missed := now.Sub(e.ReadyAt) > rules.Grace && !s.EndedBefore(e.ReadyAt); missed {
+	case now.Sub(due) > rules.Grace && !s.EndedBefore(due):
+		// After an outage the schedule goes on from the present. In a stall each instant has its grace.
 		through := now
-		if s.EndedBefore(now) {
+		if e.Line == store.Stalled {
+			through = now.Add(-rules.Grace)
+		}
+		if s.EndedBefore(through) {
 			through = s.Until
 		}
 		last, _ = instants.LastDue(through)
 		a.recordMiss(s, instants.Miss(e.Instant, last, s.CatchUp, now), now.Add(rules.Retention))
-	} else {
-		a.fire = lifecycle.ScheduledFire(e.FireID(), s.Generation, e.ReadyAt, time.Time{})
+	case stall && !s.EndedBefore(due):
+		stalled := *e
+		stalled.Line, stalled.ReadyAt = store.Stalled, nextLook(due, now, rules.Grace).Add(r.Timing.AdmitAhead)
+		return admitted{next: &stalled}, nil
+	default:
+		a.fire = lifecycle.ScheduledFire(e.FireID(), s.Generation, due, time.Time{})
+		// A fire stays watched until it is due. Otherwise a trigger with several
+		// instants within AdmitAhead would never be seen to pile up.
+		if watched.IsZero() || instants.Due(watched).Before(now) {
+			watched = e.Instant
+		}
 	}
 	if next, ok := instants.Next(last); ok {
 		following := lifecycle.UpcomingEntry(s.Tenant, s.Trigger, s.Generation, instants, next)
-		if a.fire != nil {
+		if following.Watched = watched; a.fire != nil {
 			a.fire.Cutoff = following.ReadyAt
 		}
 		if !s.EndedBefore(next) {
@@ -186,6 +160,11 @@ func admission(e *store.Entry, s *store.Stint, rules lifecycle.Rules, now time.T
 		}
 	}
 	return a, nil
+}
+
+// nextLook is when a stalled instant is tried again: less often as it gets later.
+func nextLook(due, now time.Time, grace time.Duration) time.Time {
+	return now.Add(max(min(now.Sub(due), grace/6), time.Second))
 }
 
 func (a *admitted) recordMiss(s *store.Stint, missed schedule.Missed, expires time.Time) {

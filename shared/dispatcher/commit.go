@@ -27,9 +27,9 @@ func (r *round) commit(ctx context.Context) error {
 		return nil
 	}
 	r.committed, r.lease.RoundAt = r.now, r.now
-	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.end), r.policy.Floors(), r.policy.InFlight()
+	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.policy.Floors(), r.policy.InFlight()
 	_, err := quarantine.Update(ctx, r.Books, r.name, func(c *lifecycle.Change) error {
-		if err := r.fence(c.W); err != nil {
+		if _, err := r.fence(c.W); err != nil {
 			return err
 		}
 		// Eviction may delete a void fire whose key this round has admitted anew.
@@ -37,7 +37,7 @@ func (r *round) commit(ctx context.Context) error {
 			return err
 		}
 		r.write(c.W)
-		return cmp.Or(c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
+		return cmp.Or(c.QueueDue(r.comingDue), c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
 	})
 	return err
 }
@@ -77,21 +77,25 @@ func (r *round) write(w table.Writer) {
 // handOver lets go of drained tenants that are being deleted or have been moved.
 // A moved tenant's lines stay as they are, and its counter goes to the new pool.
 func (r *round) handOver(w table.Writer) error {
+	var moving []*member
+	var keys []table.Key
 	for _, m := range r.leaving {
 		store.Counters.DeleteRow(w, &m.counter)
-		if m.tenant.Deleting {
-			continue
+		if !m.tenant.Deleting {
+			moving, keys = append(moving, m), append(keys, table.Key{m.tenant.Name})
 		}
-		tenant, err := store.Tenants.Get(w, m.tenant.Name)
-		if err != nil {
-			return err
-		}
+	}
+	tenants, err := store.Tenants.GetMany(w, keys)
+	if err != nil {
+		return err
+	}
+	for i, tenant := range tenants {
 		if tenant == nil || tenant.Deleting || tenant.Pool == r.name {
 			return errors.New("a tenant changed while it was being handed over")
 		}
 		tenant.Home = tenant.Pool
 		store.Tenants.Replace(w, tenant)
-		counter := m.counter
+		counter := moving[i].counter
 		counter.Pool, counter.Service = tenant.Pool, [fair.Lanes]float64{}
 		store.Counters.Put(w, &counter)
 		lifecycle.Post(w, tenant.Pool, store.News{Notes: []*store.Note{{Tenant: tenant.Name, Changed: true}}})

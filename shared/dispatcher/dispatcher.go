@@ -46,6 +46,8 @@ const (
 	taskRate, taskBurst = 400, 50
 	// stepTimeout bounds a round, an enqueue, or a pass of the sweep.
 	stepTimeout = 20 * time.Second
+	// After failuresToYield terms without a round, the fault may be this process's own.
+	failuresToYield = 3
 )
 
 // Dispatcher holds what dispatching needs. It has no state of its own, and may
@@ -65,11 +67,19 @@ type Dispatcher struct {
 func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration) error {
 	end := d.Books.Now().Add(length)
 	var epoch int64
+	var size roundSize
+	failures := 0
 	for ctx.Err() == nil && d.Books.Now().Before(end) {
 		term, wait, err := d.Acquire(ctx, pool, epoch, end)
 		if term != nil {
-			epoch = term.lease.Epoch
+			term.size = size
 			err = term.serve(ctx)
+			epoch, size = term.lease.Epoch, term.size
+			if shrunk := size.shrinkAfter(err); shrunk || !term.lastRound.IsZero() {
+				failures = 0
+			} else if failures++; failures >= failuresToYield {
+				epoch = 0 // it now waits for the lease to run out, as a standby does
+			}
 		}
 		switch {
 		case errors.Is(err, ErrNoPool):
@@ -104,12 +114,20 @@ func (t *Term) serve(ctx context.Context) error {
 		var tasks []task.Task
 		var wait time.Duration
 		// A round is finished even during shutdown, so that the lease can be handed over.
-		if err := step(context.WithoutCancel(ctx), func(ctx context.Context) (err error) {
-			tasks, wait, err = t.Round(ctx)
-			return err
+		if err := step(context.WithoutCancel(ctx), func(ctx context.Context) error {
+			round := func() (err error) {
+				tasks, wait, err = t.Round(ctx)
+				return err
+			}
+			if t.lastRound.IsZero() {
+				return t.renewing(ctx, round)
+			}
+			return round()
 		}); err != nil {
+			t.Metrics.RoundFailed(t.name)
 			return err
 		}
+		t.size.grow()
 		for _, batch := range tasks {
 			wait = max(wait, pace.Reserve().Delay())
 			background.Go(func() {

@@ -9,19 +9,27 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
+// fewestLetters is the least that is read of each shard, when letters are large.
+const fewestLetters = 4
+
 // readInbox applies the oldest letters, in the order of their commits.
 func (r *round) readInbox(snapshot table.Reader) error {
+	perShard := min(r.lettersPerShard, r.most.lettersPerShard)
 	ranges := make([]table.Range, store.Shards)
 	for shard := range ranges {
-		ranges[shard] = table.Range{Prefix: table.Key{r.name, shard}, From: table.Key{r.lease.InboxFrom}, Limit: maxLettersPerShard}
+		ranges[shard] = table.Range{Prefix: table.Key{r.name, shard}, From: table.Key{r.lease.InboxFrom}, Limit: perShard}
 	}
 	shards, err := store.Readable(store.Inbox.ScanEach(snapshot, ranges))
 	if err != nil {
 		return err
 	}
 	var unread bool
-	r.letters, r.lease.InboxFrom, unread = oldest(shards, snapshot.Time())
+	r.letters, r.lease.InboxFrom, unread = oldest(shards, perShard, r.most.newsItems, snapshot.Time())
 	r.more = r.more || unread
+	if unread {
+		// Reading no more than could be taken keeps a pile of large letters from being decoded again and again.
+		r.lettersPerShard = max(min(len(r.letters), 2*perShard), fewestLetters)
+	}
 	if len(r.letters) == 0 {
 		return nil
 	}
@@ -45,22 +53,19 @@ func (r *round) readInbox(snapshot table.Reader) error {
 
 // oldest merges the shards and keeps as many letters as a round can take. from
 // is a time before which it leaves none.
-func oldest(shards [][]*store.Letter, readAt time.Time) (letters []*store.Letter, from time.Time, more bool) {
+func oldest(shards [][]*store.Letter, perShard, maxItems int, readAt time.Time) (letters []*store.Letter, from time.Time, more bool) {
 	from = readAt
 	for _, shard := range shards {
-		if len(shard) == maxLettersPerShard {
+		if len(shard) == perShard {
 			from, more = earlier(from, shard[len(shard)-1].At), true
 		}
 		letters = append(letters, shard...)
 	}
-	slices.SortFunc(letters, func(a, b *store.Letter) int { return a.At.Compare(b.At) })
-	size := 0
+	// The letters of one commit share a time and a shard, and must stay in order.
+	slices.SortStableFunc(letters, func(a, b *store.Letter) int { return a.At.Compare(b.At) })
+	items := 0
 	for i, letter := range letters {
-		size += len(letter.News.Releases)
-		for _, note := range letter.News.Notes {
-			size += 1 + len(note.Add) + len(note.Withdraw)
-		}
-		if letter.At.After(from) || i > 0 && size > maxNews {
+		if items += letter.News.Items(); letter.At.After(from) || i > 0 && items > maxItems {
 			return letters[:i], earlier(from, letter.At), true
 		}
 	}
@@ -128,6 +133,7 @@ func (r *round) forward(pool string, notes ...*store.Note) {
 func (r *round) release(release store.Release) {
 	r.slots.give(release.SlotRef)
 	if m := r.members[release.Tenant]; m != nil {
+		r.noteHold(m, r.now)
 		r.policy.Release(m.share, fair.Release{Queue: release.Queue, Tier: release.Tier, Held: release.Held, Unused: release.Unused}, r.now)
 		r.touch(m)
 	}
@@ -143,6 +149,7 @@ func (r *round) apply(m *member, note *store.Note) {
 	}
 	m.counter.Backlog += note.Backlog
 	m.counter.Received += note.Received
+	m.counter.ReceivedLater += note.ReceivedLater
 	for batch, tally := range note.Finished {
 		tally.Tenant, tally.Batch = note.Tenant, batch
 		r.tallies = append(r.tallies, tally)

@@ -1,9 +1,11 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -28,13 +30,14 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 			return err
 		}
 		if lease == nil {
-			lease = &store.Lease{Pool: pool}
+			lease = &store.Lease{Pool: pool, RoundAt: d.Books.Now()}
 		}
 		if taken = lease.Until.Sub(d.Books.Now()); lease.Epoch == lastEpoch {
 			taken = 0
 		}
 		return nil
 	}
+	began := time.Now()
 	// A standby looks in a snapshot, which takes no lock from the leader.
 	err := d.Books.DB.View(ctx, look)
 	if err == nil && taken <= 0 {
@@ -48,7 +51,7 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 				return fmt.Errorf("%w: %q", ErrNoPool, pool)
 			}
 			lease.Epoch++
-			lease.Until = d.leaseUntil(end)
+			lease.Until = d.leaseUntil(d.Books.Now().Sub(lease.RoundAt)/2, end)
 			store.Leases.Put(w, lease)
 			return nil
 		})
@@ -56,42 +59,78 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 	if err != nil || taken > 0 {
 		return nil, min(taken, d.Timing.Patrol), err
 	}
-	term, err := d.load(ctx, *lease, end)
-	if err != nil {
-		return nil, 0, err // a term that is half loaded must not run
-	}
-	return term, 0, nil
+	term, err := d.load(ctx, *lease, end, time.Since(began))
+	return term, 0, err
 }
 
-// leaseUntil never passes the term's end, so a standby knows when to take over
-// and handover leaves no gap.
-func (d *Dispatcher) leaseUntil(end time.Time) time.Time {
-	return earlier(d.Books.Now().Add(d.Timing.Lease), end)
+const (
+	// maxLeaseStretch bounds a lease on a slow store, as a multiple of Timing.Lease.
+	maxLeaseStretch = 5
+	// slownessFades is how many times its own length a slow round is remembered for.
+	slownessFades = 10
+)
+
+// leaseUntil leaves time for a few steps that take as long as slowest. Otherwise
+// a slow store would have dispatchers depose each other for ever. It never passes
+// the term's end, so a standby knows when to take over and handover leaves no gap.
+func (d *Dispatcher) leaseUntil(slowest time.Duration, end time.Time) time.Time {
+	length := max(3*min(slowest, maxLeaseStretch*d.Timing.Lease/3), d.Timing.Lease)
+	return earlier(d.Books.Now().Add(length), end)
 }
 
-// fence is the check that every commit of a term makes.
-func (t *Term) fence(w table.Writer) error {
+// renewing keeps the lease while work runs. It is for the start of a term, which
+// has no rounds yet to renew it or to show how slow the store is.
+func (t *Term) renewing(ctx context.Context, work func() error) error {
+	waiting, stop := context.WithCancel(ctx)
+	var renewer sync.WaitGroup
+	var deposed error
+	idleSince := t.lease.RoundAt
+	renewer.Go(func() {
+		for deposed == nil {
+			if sleep(waiting, t.renewed.Add(t.Timing.Lease/4).Sub(t.Books.Now())); waiting.Err() != nil {
+				return
+			}
+			t.renewed = t.Books.Now()
+			// Any other failure is left to the next try.
+			if err := t.setLeaseEnd(ctx, t.leaseUntil(t.renewed.Sub(idleSince)/2, t.end)); errors.Is(err, ErrDeposed) {
+				deposed = err
+			}
+		}
+	})
+	err := func() error {
+		defer renewer.Wait()
+		defer stop()
+		return work()
+	}()
+	return cmp.Or(err, deposed)
+}
+
+// fence is the check that every commit of a term makes. It returns the stored lease.
+func (t *Term) fence(w table.Writer) (*store.Lease, error) {
 	lease, err := store.Leases.Get(w, t.name)
 	if err == nil && (lease == nil || lease.Epoch != t.lease.Epoch) {
-		return ErrDeposed
+		return nil, ErrDeposed
 	}
-	return err
+	return lease, err
+}
+
+func (t *Term) setLeaseEnd(ctx context.Context, until time.Time) error {
+	return t.Books.DB.Update(ctx, func(w table.Writer) error {
+		lease, err := t.fence(w)
+		if err == nil {
+			lease.Until = until
+			store.Leases.Replace(w, lease)
+		}
+		return err
+	})
 }
 
 // resign lets a standby take over at once.
 func (t *Term) resign(ctx context.Context) error {
-	t.lease.Until = t.Books.Now()
-	err := t.Books.DB.Update(ctx, func(w table.Writer) error {
-		if err := t.fence(w); err != nil {
-			return err
-		}
-		store.Leases.Replace(w, &t.lease)
-		return nil
-	})
-	if errors.Is(err, ErrDeposed) {
-		return nil
+	if err := t.setLeaseEnd(ctx, t.Books.Now()); !errors.Is(err, ErrDeposed) {
+		return err
 	}
-	return err
+	return nil
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -29,6 +30,9 @@ type line struct {
 	reach  int
 
 	heapIndex int // -1 when in no heap
+
+	inTurns bool
+	credit  float64 // entries that its admission turn has left
 }
 
 func newLine(owner *member, kind store.Line, length int64, head time.Time) *line {
@@ -49,6 +53,22 @@ func (l *line) head() time.Time {
 	}
 }
 
+// turnAt is the time that a line is filed under. Stalled instants need not wait
+// for their next look once their lane has room.
+func (l *line) turnAt() time.Time {
+	if l.roomForStalled() > 0 {
+		return time.Time{}
+	}
+	return l.head()
+}
+
+func (l *line) roomForStalled() int64 {
+	if l.kind != store.Stalled {
+		return 0
+	}
+	return l.owner.room(fair.OnTime)
+}
+
 // starved reports whether the first entry exists but is not loaded.
 func (l *line) starved() bool { return len(l.loaded) == 0 && l.rest > 0 }
 
@@ -65,7 +85,7 @@ func (l *line) insert(e *store.Entry) {
 	i, _ := slices.BinarySearchFunc(l.loaded, e, (*store.Entry).Compare)
 	l.loaded = slices.Insert(l.loaded, i, e)
 	kept := 2 * l.reach
-	if l.kind != store.Upcoming {
+	if l.kind.IsQueue() {
 		kept = max(kept, keptOfQueue)
 	}
 	if len(l.loaded) > kept {
@@ -129,9 +149,9 @@ type placed struct {
 func (h *lineHeap) place(l *line, wanted bool) {
 	switch wanted = wanted && l.length() > 0; {
 	case wanted && l.heapIndex < 0:
-		heap.Push(h, placed{l.head(), l})
+		heap.Push(h, placed{l.turnAt(), l})
 	case wanted:
-		(*h)[l.heapIndex].head = l.head()
+		(*h)[l.heapIndex].head = l.turnAt()
 		heap.Fix(h, l.heapIndex)
 	case l.heapIndex >= 0:
 		heap.Remove(h, l.heapIndex)

@@ -2,6 +2,7 @@ package dispatcher
 
 import (
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
@@ -10,7 +11,7 @@ import (
 func (r *round) pick() {
 	informed := true
 	for l := range r.thirsty { // left over from a refill that reached its bound
-		informed = informed && (l.kind == store.Upcoming || !l.starved())
+		informed = informed && (!l.kind.IsQueue() || !l.starved())
 	}
 	unsettled := r.unsettled
 	r.unsettled = map[*line]struct{}{}
@@ -18,7 +19,7 @@ func (r *round) pick() {
 		informed = r.offer(l) && informed
 	}
 	arming := false
-	for informed && len(r.granted) < maxPicks {
+	for informed && len(r.granted) < r.most.picks {
 		p, ok := r.policy.Pick(r.now)
 		if !ok {
 			if due, found := r.policy.NextArmable(); arming || found && due.Sub(r.now) <= r.armBy() {
@@ -46,6 +47,7 @@ func (r *round) grant(e *store.Entry, p fair.Pick) {
 		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
 		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, Ticket: e.Ticket,
 		Queue: p.Queue, Tier: p.Tier, StartAt: start,
+		Limited: p.Tier == fair.TierOverQuota || !r.members[e.Tenant].counter.LimitedAt.Before(e.ReadyAt),
 	})
 }
 
@@ -53,20 +55,21 @@ func (r *round) grant(e *store.Entry, p fair.Pick) {
 // is then first. It reports false if the first fire has yet to be read.
 func (r *round) offer(l *line) (informed bool) {
 	var head fair.Head
-	evicting := false
-	for len(l.loaded) > 0 {
-		first := l.loaded[0]
-		// With the catch-up lane full, a missed fire stays where it is and runs late.
-		if !r.stale(first) || l.kind == store.Line(fair.Scheduled) && l.owner.room(fair.CatchUp) <= 0 {
-			head = fair.Head{ReadyAt: first.ReadyAt, Armable: first.Armable}
-			break
+	evicting, returning := false, false
+	for len(l.loaded) > 0 && r.stale(l.loaded[0]) && len(r.evicted) < r.most.evictions {
+		e := lifecycle.Eviction{Entry: r.take(l)}
+		if l.kind == store.Line(fair.Scheduled) {
+			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.Entry), l.owner.room(fair.CatchUp) <= 0
 		}
-		evicting = true
-		if len(r.evicted) == maxEvictions {
-			r.unsettle(l)
-			break
-		}
-		r.evicted = append(r.evicted, r.take(l))
+		r.evicted, evicting, returning = append(r.evicted, e), true, returning || e.Crowded || e.CatchUpFull
+	}
+	switch {
+	case len(l.loaded) == 0:
+	// Fires that stay in their lane come back with the next round, and go first.
+	case returning || r.stale(l.loaded[0]):
+		r.unsettle(l)
+	default:
+		head = fair.Head{ReadyAt: l.loaded[0].ReadyAt, Armable: l.loaded[0].Armable}
 	}
 	r.policy.SetHead(l.owner.share, fair.Queue(l.kind), head)
 	r.queued.place(l, true)

@@ -1,48 +1,40 @@
 package dispatcher
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/task"
 )
 
-// What one round may move. Together they stay under Spanner's 80,000 mutations.
-const (
-	maxLettersPerShard = 64
-	maxNews            = 1000
-	maxRefills         = 1024
-	maxAdmissions      = 400
-	maxEvictions       = 100
-	maxPicks           = 500
-)
-
-// reviewPeriod is how often blocked queues are checked for stale fires, and the
-// gauges taken.
-const reviewPeriod = time.Second
-
 // round is one pass of a Term, and the writes that it has decided on.
 type round struct {
 	*Term
 	now time.Time
+	// began is by the monotonic clock.
+	began time.Time
+	most  bounds
 	// more is set when a bound cut the round short.
 	more bool
 
-	letters  []*store.Letter
-	forwards map[string][]*store.Note // by pool
-	touched  []*member
-	added    map[entryKey]*store.Entry
-	removed  []*store.Entry
-	fires    map[*store.Entry]*store.Fire
-	arrears  []*store.Arrears
-	skips    []*store.Skip
-	finished []*store.Stint
-	tallies  []*store.Tally
-	evicted  []*store.Entry
-	granted  []*store.Slot
-	leaving  []*member
+	letters   []*store.Letter
+	forwards  map[string][]*store.Note // by pool
+	touched   []*member
+	added     map[entryKey]*store.Entry
+	removed   []*store.Entry
+	fires     map[*store.Entry]*store.Fire
+	arrears   []*store.Arrears
+	skips     []*store.Skip
+	finished  []*store.Stint
+	tallies   []*store.Tally
+	comingDue []*store.Entry // jobs that leave the Later line
+	evicted   []lifecycle.Eviction
+	granted   []*store.Slot
+	leaving   []*member
 }
 
 type entryKey struct {
@@ -59,7 +51,7 @@ func keyOf(e *store.Entry) entryKey {
 // Round runs one round. It returns the tasks to enqueue and how long to wait
 // before the next. After an error the Term must not be used again.
 func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
-	r := &round{Term: t, now: t.Books.Now()}
+	r := &round{Term: t, now: t.Books.Now(), began: time.Now(), most: t.size.bounds()}
 	if err := t.Books.DB.View(ctx, func(snapshot table.Reader) error {
 		r.callTurns()
 		if err := r.refill(snapshot); err != nil {
@@ -68,18 +60,26 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 		if err := r.readInbox(snapshot); err != nil {
 			return err
 		}
-		return r.admit(snapshot)
+		return cmp.Or(r.admit(snapshot), r.followProbe(snapshot))
 	}); err != nil {
 		return nil, 0, err
 	}
 	r.now = t.Books.Now()
-	r.review()
+	r.noteGap()
 	r.pick()
+	r.review()
 	if err := r.commit(ctx); err != nil {
 		return nil, 0, err
 	}
+	t.slowest, t.lastRound = r.slowestRound(), time.Now()
 	t.Metrics.Round(t.name)
 	return task.Batch(r.granted), r.wait(t.Books.Now()), nil
+}
+
+// slowestRound is about the longest that this round, so far, or a recent one has taken.
+func (r *round) slowestRound() time.Duration {
+	faded := r.slowest - time.Since(cmp.Or(r.lastRound, r.began))/slownessFades
+	return max(time.Since(r.began), faded)
 }
 
 // refill reads further into the lines that run low. It comes first in a round,
@@ -87,14 +87,15 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 func (r *round) refill(snapshot table.Reader) error {
 	var lines []*line
 	var ranges []table.Range
+	rows := 0
 	for l := range r.thirsty {
-		if len(lines) == maxRefills {
+		if len(lines) == r.most.refills || rows > 0 && rows+l.reach > r.most.refillRows {
 			r.more = true
 			break
 		}
 		delete(r.thirsty, l)
 		if l.low() {
-			lines, ranges = append(lines, l), append(ranges, l.next())
+			lines, ranges, rows = append(lines, l), append(ranges, l.next()), rows+l.reach
 		}
 	}
 	if len(lines) == 0 {
@@ -116,7 +117,7 @@ func (r *round) touch(m *member) {
 
 // unsettle notes that a line's head may have changed.
 func (r *round) unsettle(l *line) {
-	if l.kind != store.Upcoming {
+	if l.kind.IsQueue() {
 		r.unsettled[l] = struct{}{}
 	}
 }
@@ -146,21 +147,6 @@ func (r *round) take(l *line) *store.Entry {
 	e := l.pop()
 	r.forget(l.owner, e)
 	return e
-}
-
-// review has every queue's head looked at again, once in a while. That is how a
-// fire goes stale in a queue that nothing moves.
-func (r *round) review() {
-	if r.now.Sub(r.reviewed).Abs() < reviewPeriod {
-		return
-	}
-	r.reviewed = r.now
-	for _, p := range r.queued {
-		if l := p.line; len(l.loaded) > 0 && r.stale(l.loaded[0]) {
-			r.unsettle(l)
-		}
-	}
-	r.measure(r.now)
 }
 
 // wait is the time until a round could next do something.

@@ -128,9 +128,12 @@ func (c *Change) Seal() (*store.Mark, error) {
 	return mark, nil
 }
 
-// Post writes a letter to a pool's dispatcher.
+// Post writes news to a pool's dispatcher, in as many letters as it takes.
 func Post(w table.Writer, pool string, news store.News) {
-	store.Inbox.Put(w, &store.Letter{Pool: pool, Shard: rand.IntN(store.Shards), ID: rand.Int64(), News: news})
+	shard, first := rand.IntN(store.Shards), rand.Int64N(1<<62)
+	for i, part := range news.Split() {
+		store.Inbox.Put(w, &store.Letter{Pool: pool, Shard: shard, ID: first + int64(i), News: part})
+	}
 }
 
 // Expiry is when history that is written now may be deleted.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
@@ -28,11 +27,13 @@ func (r Rules) EntryFor(f *store.Fire) *store.Entry {
 		Trigger: f.Trigger, Instant: f.Instant, Tag: f.Tag, Ticket: f.Ticket,
 	}
 	switch {
+	case f.Later:
+		e.Line = store.Later
 	case f.Excused || f.Cutoff.IsZero():
 	case f.Spent > 0:
 		e.StaleAt = f.Cutoff
 	case f.Queue == fair.Scheduled:
-		e.StaleAt = later(f.Due.Add(r.Grace), f.Cutoff)
+		e.StaleAt = later(later(f.Due.Add(r.Grace), f.Cutoff), f.KeptUntil)
 	}
 	return e
 }
@@ -66,7 +67,7 @@ func (c *Change) RunNow(t *store.Trigger) (*store.Fire, error) {
 	f := requested(c.freshID(t, "manual"), fire.Manual, fire.FromManual, c.Now)
 	f.Generation = t.Generation
 	c.enqueue(f, "")
-	return f, c.submitted(t.Tenant, 1)
+	return f, c.submitted(t.Tenant, 1, 0)
 }
 
 // AddJobs stores new jobs of one tenant as a batch, and queues them in the
@@ -76,16 +77,20 @@ func (c *Change) AddJobs(b *store.Batch, jobs []*store.Job) error {
 	c.batches.put(owned{b.Tenant, b.ID}, b)
 	c.tally(b.Tenant, b.ID)
 	queued := map[string]int{} // by concurrency key
+	var forLater int64
 	for i, job := range jobs {
 		job.Batch, job.Instant = b.ID, job.Instant.UTC().Truncate(time.Millisecond)
 		c.jobs.put(owned{job.Tenant, job.ID}, job)
 		f := requested(job.FireID(), fire.OnTime, fire.FromJob, later(job.Instant, c.Now))
 		f.Batch = b.ID
 		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // keeps the order among equals
-		key, now := job.Work.WithDefaults().Concurrency, !job.Instant.After(c.Now)
-		switch {
-		case key == nil || !now:
-			c.enqueue(f, "").Armable = key == nil && !now
+		switch key := job.Work.WithDefaults().Concurrency; {
+		case job.Instant.After(c.Now):
+			f.Later = true
+			c.enqueue(f, "").Armable = key == nil
+			forLater++
+		case key == nil:
+			c.enqueue(f, "")
 		case queued[key.Key] < key.Limit:
 			queued[key.Key]++
 			f.WokenBy = keyGate(key.Key)
@@ -98,17 +103,36 @@ func (c *Change) AddJobs(b *store.Batch, jobs []*store.Job) error {
 			}
 		}
 	}
-	return c.submitted(b.Tenant, int64(len(jobs)))
+	return c.submitted(b.Tenant, int64(len(jobs))-forLater, forLater)
 }
 
-func (c *Change) submitted(tenant string, n int64) error {
+// QueueDue queues the jobs that the dispatcher took from the Later line as their time drew near.
+func (c *Change) QueueDue(entries []*store.Entry) error {
+	ids := make([]fire.ID, len(entries))
+	for i, e := range entries {
+		ids[i] = e.FireID()
+	}
+	if err := c.fires.load(ids...); err != nil {
+		return err
+	}
+	for i, e := range entries {
+		if f := c.fires.known[ids[i]]; holds(f, e.Ticket) {
+			f.Later = false
+			c.enqueue(f, "").Armable = e.Armable
+		}
+	}
+	return nil
+}
+
+func (c *Change) submitted(tenant string, due, forLater int64) error {
 	u, err := c.Usage(tenant)
 	if err != nil {
 		return err
 	}
-	u.Submitted += n
+	u.Submitted, u.SubmittedLater = u.Submitted+due, u.SubmittedLater+forLater
 	c.usages.put(name(tenant), u)
-	c.note(tenant).Received += n
+	n := c.note(tenant)
+	n.Received, n.ReceivedLater = n.Received+due, n.ReceivedLater+forLater
 	return nil
 }
 
@@ -190,50 +214,4 @@ func (c *Change) loadFires(ids []fire.ID) ([]*store.Fire, error) {
 // holds reports whether a ticket still stands for a waiting fire.
 func holds(f *store.Fire, ticket int64) bool {
 	return f != nil && f.State == fire.Waiting && f.Ticket == ticket
-}
-
-// Evict settles fires that the dispatcher took from their queues as stale. A
-// retry is truncated. A first attempt is missed, and its trigger's policy
-// decides whether it goes on in the catch-up lane.
-func (c *Change) Evict(entries []*store.Entry) error {
-	ids := make([]fire.ID, len(entries))
-	for i, e := range entries {
-		ids[i] = e.FireID()
-	}
-	fires, err := c.loadFires(ids)
-	if err != nil {
-		return err
-	}
-	for i, f := range fires {
-		if holds(f, entries[i].Ticket) {
-			if err := c.evict(f, c.setting(f)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (c *Change) evict(f *store.Fire, s Setting) error {
-	if dismissed, err := c.dismiss(f, s); dismissed {
-		return err
-	}
-	if f.Spent > 0 {
-		return c.finish(f, fire.Failed, fire.Truncated)
-	}
-	if s.pausedFor(f) {
-		return c.park(f, pauseGate(f.Trigger), fire.Paused)
-	}
-	instants, err := s.Trigger.Instants()
-	if err != nil {
-		return c.finish(f, fire.Failed, fire.Unreadable)
-	}
-	switch policy := s.Trigger.CatchUp; {
-	case policy.Policy == schedule.PolicyNone:
-		return c.finish(f, fire.Skipped, fire.CatchUpPolicy)
-	case instants.Miss(f.Instant, f.Instant, policy, c.Now).OutsideWindow.Count > 0:
-		return c.finish(f, fire.Skipped, fire.CatchUpWindow)
-	default:
-		return c.catchUp(f, policy.Policy == schedule.PolicyLatest)
-	}
 }

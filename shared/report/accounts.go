@@ -32,7 +32,7 @@ type Accounts struct {
 func OpenAccounts(r table.Reader, tenant string, mail Mail, now time.Time) (*Accounts, error) {
 	a := &Accounts{r: r, tenant: tenant, now: now, pending: map[stintID]time.Time{}, backlog: map[string][]*store.Arrears{}}
 	note := func(e *store.Entry) {
-		if e.Line == store.Upcoming {
+		if !e.Line.HoldsFires() {
 			a.pending[stintID{e.Trigger, e.Ticket}] = e.Instant
 		}
 	}
@@ -42,6 +42,7 @@ func OpenAccounts(r table.Reader, tenant string, mail Mail, now time.Time) (*Acc
 	overdue := table.Range{Prefix: table.Key{tenant, store.Upcoming}, Through: table.Key{now}}
 	return a, cmp.Or(
 		store.Each(r, store.Lines, overdue, note),
+		store.Each(r, store.Lines, table.Range{Prefix: table.Key{tenant, store.Stalled}}, note),
 		store.Each(r, store.Backlog, table.Range{Prefix: table.Key{tenant}}, func(b *store.Arrears) {
 			a.backlog[b.Trigger] = append(a.backlog[b.Trigger], b)
 		}))

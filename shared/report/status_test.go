@@ -150,7 +150,7 @@ func BenchmarkPoolOf10000Tenants(b *testing.B) {
 		w.Write(func(tx table.Writer) {
 			t := store.NewTenant(fmt.Sprint("tenant", i), store.DefaultPool, w.Now)
 			store.Tenants.Put(tx, t)
-			store.Counters.Put(tx, &store.Counter{Pool: t.Pool, Tenant: t.Name, Length: [store.LineCount]int64{int64(i % 7)}})
+			store.Counters.Put(tx, &store.Counter{Pool: t.Pool, Tenant: t.Name, Length: [store.Upcoming + 1]int64{int64(i % 7)}})
 			store.Uses.Put(tx, &store.Use{Pool: t.Pool, Hour: w.Now.Add(-time.Hour), Tenant: t.Name, Attempts: 1, SlotSeconds: float64(i)})
 		})
 	}

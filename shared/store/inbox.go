@@ -46,12 +46,13 @@ type Release struct {
 type Note struct {
 	Tenant string `json:"tenant"`
 	// Changed says that the tenant's own row is to be read again.
-	Changed  bool              `json:"changed,omitempty"`
-	Add      []*Entry          `json:"add,omitempty"`
-	Withdraw []*Entry          `json:"withdraw,omitempty"`
-	Parked   [fair.Lanes]int64 `json:"parked,omitzero"`
-	Backlog  int64             `json:"backlog,omitempty"`
-	Received int64             `json:"received,omitempty"`
+	Changed       bool              `json:"changed,omitempty"`
+	Add           []*Entry          `json:"add,omitempty"`
+	Withdraw      []*Entry          `json:"withdraw,omitempty"`
+	Parked        [fair.Lanes]int64 `json:"parked,omitzero"`
+	Backlog       int64             `json:"backlog,omitempty"`
+	Received      int64             `json:"received,omitempty"`
+	ReceivedLater int64             `json:"received_later,omitempty"`
 	// Finished is added to the tally of each batch that it names.
 	Finished map[string]*Tally `json:"finished,omitempty"`
 }

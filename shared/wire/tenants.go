@@ -36,6 +36,7 @@ type Quotas struct {
 	InFlight int     `json:"in_flight,omitempty" minimum:"1" maximum:"1000000000" doc:"Attempts in flight. Default 200."`
 	Backfill int     `json:"backfill,omitempty" minimum:"1" maximum:"1000000000" doc:"Fires per backfill or redrive. Default 5000."`
 	Waiting  int     `json:"waiting,omitempty" minimum:"1" maximum:"1000000000" doc:"Waiting fires per lane. Default 10000."`
+	Later    int     `json:"later,omitempty" minimum:"1" maximum:"1000000000" doc:"Jobs whose time has not come. Default 1000000."`
 }
 
 // Tenant is a customer in one pool.

@@ -57,6 +57,7 @@ func tenantSettings(v *visit) (*form, error) {
 		{Name: "quotas.in_flight", Label: "Attempts in flight", Kind: integerKind},
 		{Name: "quotas.triggers", Label: "Active triggers", Kind: integerKind},
 		{Name: "quotas.waiting", Label: "Waiting fires per lane", Kind: integerKind},
+		{Name: "quotas.later", Label: "Jobs for later", Kind: integerKind},
 		{Name: "quotas.backfill", Label: "Fires per backfill or redrive", Kind: integerKind},
 	}, func(s submission) error {
 		_, err := v.api.PatchTenant(v.ctx, v.Tenant, s.edits, client.Because(s.reason))

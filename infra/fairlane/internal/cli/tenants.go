@@ -69,7 +69,8 @@ func (a *app) tenant() *cobra.Command {
 			field{"rate", "quotas.rate", "the `quota` of dispatches a second", number},
 			field{"in-flight", "quotas.in_flight", "the `quota` of attempts in flight", number},
 			field{"backfill", "quotas.backfill", "the `quota` of fires per backfill", number},
-			field{"waiting", "quotas.waiting", "the `quota` of waiting fires per lane", number}),
+			field{"waiting", "quotas.waiting", "the `quota` of waiting fires per lane", number},
+			field{"later", "quotas.later", "the `quota` of jobs whose time has not come", number}),
 		command(a, about{
 			use: "delete TENANT", short: "Erase a tenant and all its data", example: "tenant delete acme",
 			operations: "delete-tenant", audited: true, ask: "Erase the tenant %s with its triggers, keys and history? This cannot be undone.",

@@ -204,7 +204,7 @@ func withDefaults(t wire.TenantSpec) wire.TenantSpec {
 	t.Pool, t.Weight = cmp.Or(t.Pool, d.Pool), cmp.Or(t.Weight, d.Weight)
 	t.Quotas = wire.Quotas{
 		Triggers: cmp.Or(q.Triggers, d.MaxTriggers), Rate: cmp.Or(q.Rate, d.Rate), InFlight: cmp.Or(q.InFlight, d.MaxInFlight),
-		Backfill: cmp.Or(q.Backfill, d.MaxBackfill), Waiting: cmp.Or(q.Waiting, d.MaxWaiting),
+		Backfill: cmp.Or(q.Backfill, d.MaxBackfill), Waiting: cmp.Or(q.Waiting, d.MaxWaiting), Later: cmp.Or(q.Later, d.MaxLater),
 	}
 	members := map[string]wire.Role{}
 	for email, role := range t.Members {
