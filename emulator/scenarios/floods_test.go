@@ -141,7 +141,8 @@ func (g *grid) work(s *scene, call target.Call, minutes int) {
 
 // First come, first served goes through the same scene, to show that it can fail.
 func TestAFloodOfLongReportsDoesNotKeepThreeOffTheGrid(t *testing.T) {
-	for order, started := range map[fair.Order]int{fair.ByShare: 3, fair.ByArrival: 0} {
+	// Two get half of the reserve at once, and the third starts when a report ends.
+	for order, started := range map[fair.Order]int{fair.ByShare: 2, fair.ByArrival: 0} {
 		t.Run(fmt.Sprint(started, " start"), func(t *testing.T) {
 			o := hours
 			o.Order = order
@@ -158,7 +159,7 @@ func TestAFloodOfLongReportsDoesNotKeepThreeOffTheGrid(t *testing.T) {
 				s.Sleep(o.Timing.IdlePoll)
 				wantOnceEach(s, quiet.calls(""), started)
 				s.until("01:00:30")
-				quiet.wantFates("", map[int]fates{3: {"on-time succeeded": 3}, 0: {"on-time waiting (pool_full)": 3}}[started])
+				quiet.wantFates("", map[int]fates{2: {"on-time succeeded": 3}, 0: {"on-time waiting (pool_full)": 3}}[started])
 				workers.mu.Lock()
 				defer workers.mu.Unlock()
 				between(s, "workers busy at once", workers.peak, 36, 40)

@@ -102,8 +102,13 @@ func TestEachTierStopsAtItsCeilingAndSaysSo(t *testing.T) {
 		wantHeld(hasty, onTime, 10, 90, fire.TierCeiling)
 		large.occupy(8, "2m")
 		s.Sleep(time.Second)
-		small.occupy(3, "2m")
-		wantHeld(small, onTime, 2, 100, fire.PoolFull)
+		small.occupy(4, "2m")
+		wantHeld(large, onTime, 5, 98, fire.Headroom)
+		wantHeld(small, onTime, 3, 98, fire.Headroom)
+		s.tenant("smaller", `{}`).occupy(1, "2m")
+		smallest := s.tenant("smallest", `{}`)
+		smallest.occupy(2, "2m")
+		wantHeld(smallest, onTime, 1, 100, fire.PoolFull)
 	})
 }
 
@@ -116,7 +121,7 @@ func TestTheLastSlotsAreKeptForTenantsThatHoldFew(t *testing.T) {
 		large.wantFates("", fates{"on-time running": 18, "on-time waiting (headroom)": 7})
 		small.occupy(2, "1m")
 		s.Sleep(time.Second)
-		small.wantFates("", fates{"on-time running": 2})
+		small.wantFates("", fates{"on-time running": 1, "on-time waiting (headroom)": 1})
 	})
 }
 

@@ -25,21 +25,22 @@ func (p *Pool) NextArmable() (time.Time, bool) {
 }
 
 func (p *Pool) nextEarly() (*ticket, time.Time) {
-	if p.early.empty() || total(p.inFlight) >= p.limits.Slots/2 || !p.open(TierOnTime, true) || p.slotWanted() {
+	room := p.open(TierOnTime) && total(p.inFlight) < p.limits.Slots/2 && !p.limits.inReserve(p.inFlight)
+	if p.early.empty() || !room || p.slotWanted() {
 		return nil, time.Time{}
 	}
-	next := p.early.first()
+	next := rivals{&p.early}.next(p.floors[OnTime])
 	return next, next.tenant.heads[next.queue].ReadyAt
 }
 
 // slotWanted reports whether any due work lacks nothing but room in the pool.
 func (p *Pool) slotWanted() bool {
 	for tier := range Tier(Tiers) {
-		if !p.tiers[tier].empty() && poolHold(p.limits, p.inFlight, tier, false) != CatchUpCap {
+		if !p.tiers[tier].empty() && poolHold(p.limits, p.inFlight, tier) != CatchUpCap {
 			return true
 		}
 	}
-	return !p.large.empty()
+	return false
 }
 
 // earlyClaim returns the tenant's bid to arm a head, if it may make one.
@@ -48,7 +49,7 @@ func (p *Pool) earlyClaim(t *Tenant) claim {
 	if !ok || total(t.account.InFlight) >= t.quota.InFlight/2 || p.tokenWanted(t) {
 		return claim{}
 	}
-	c := t.claim(&p.early, queue)
+	c := p.claim(t, &p.early, queue)
 	c.due = c.readyAt
 	return c
 }

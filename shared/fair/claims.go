@@ -1,6 +1,9 @@
 package fair
 
-import "time"
+import (
+	"math/rand/v2"
+	"time"
+)
 
 // advance moves the pool to now and files the claims of the tenants that have changed.
 func (p *Pool) advance(now time.Time) {
@@ -13,6 +16,21 @@ func (p *Pool) advance(now time.Time) {
 	p.stale = p.stale[:0]
 	for len(p.alarms) > 0 && !p.alarms[0].alarm.After(p.now) {
 		p.file(p.alarms[0])
+	}
+	if p.floors != p.filedFloors {
+		p.filedFloors = p.floors
+		for tier := range Tier(Tiers) {
+			p.followFloor(&p.tiers[tier].few, tier.lane())
+			p.followFloor(&p.tiers[tier].others, tier.lane())
+		}
+		p.followFloor(&p.early, OnTime)
+	}
+}
+
+// followFloor files again the tenants of a line that the floor has reached.
+func (p *Pool) followFloor(l *line, lane Lane) {
+	for t := l.aboveFloor.servedAtMost(p.floors[lane]); t != nil; t = l.aboveFloor.servedAtMost(p.floors[lane]) {
+		p.file(t.tenant)
 	}
 }
 
@@ -51,38 +69,57 @@ func (p *Pool) shareClaims(t *Tenant) [Lanes]claim {
 		if hold != NotHeld {
 			continue
 		}
-		line := &p.tiers[tier]
-		if tier == TierOnTime && p.limits.isLarge(&t.account) {
-			line = &p.large
+		line := &p.tiers[tier].others
+		if p.holdsFew(t, tier) {
+			line = &p.tiers[tier].few
 		}
-		claims[queue.Lane()] = t.claim(line, queue)
+		claims[queue.Lane()] = p.claim(t, line, queue)
 	}
 	return claims
 }
 
-// oldestClaim is the tenant's one bid under ByArrival, which uses a single line.
+// holdsFew reports whether the tenant belongs among the tier's few.
+func (p *Pool) holdsFew(t *Tenant, tier Tier) bool {
+	held := t.account.InFlight[tier.lane()]
+	if tier == TierOnTime {
+		return held < p.limits.reserve()
+	}
+	return held == 0 && !p.ready(t, Scheduled) && !p.ready(t, Requested)
+}
+
+// oldestClaim is the tenant's one bid under ByArrival, which uses a single tree.
 func (p *Pool) oldestClaim(t *Tenant) claim {
 	var oldest claim
 	for queue := range Queue(Queues) {
 		due := t.heads[queue].ReadyAt.UnixMicro()
-		if p.ready(t, queue) && (oldest.line == nil || due < oldest.due) {
-			oldest = claim{line: &p.tiers[TierOnTime], rank: rank{due: due, id: t.id}, queue: queue}
+		if p.ready(t, queue) && (oldest.tree == nil || due < oldest.due) {
+			oldest = claim{
+				tree: &p.tiers[TierOnTime].others.atFloor, queue: queue,
+				place: place{due: due}, turn: turn{lot: t.lot(due), id: t.id},
+			}
 		}
 	}
 	return oldest
 }
 
-func (t *Tenant) claim(line *line, queue Queue) claim {
-	held, weight := t.account.InFlight[queue.Lane()], weightOrOne(t.quota.Weight)
-	return claim{
-		line: line, queue: queue, weight: weight, held: held,
-		rank: rank{
-			load:    float64(held) / weight,
-			service: t.account.Service[queue.Lane()],
-			readyAt: t.heads[queue].ReadyAt.UnixMicro(),
-			id:      t.id,
-		},
+func (p *Pool) claim(t *Tenant, l *line, queue Queue) claim {
+	lane, weight, readyAt := queue.Lane(), weightOrOne(t.quota.Weight), t.heads[queue].ReadyAt.UnixMicro()
+	held, service := t.account.InFlight[lane], t.account.Service[lane]
+	c := claim{
+		tree: &l.atFloor, queue: queue,
+		place: place{load: float64(held) / weight, held: held},
+		turn:  turn{finish: 1 / weight, weight: weight, service: service, readyAt: readyAt, lot: t.lot(readyAt), id: t.id},
 	}
+	if service > p.floors[lane] {
+		c.tree, c.finish = &l.aboveFloor, service+c.finish
+	}
+	return c
+}
+
+// lot settles a tie between tenants that are alike in every way. It is the same
+// in every process, and differs from one rush to the next, so no name is always last.
+func (t *Tenant) lot(readyAt int64) uint64 {
+	return rand.NewPCG(t.nameHash, uint64(readyAt)).Uint64() //nolint:gosec // any bits will do
 }
 
 func (p *Pool) ready(t *Tenant, queue Queue) bool {

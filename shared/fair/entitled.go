@@ -3,6 +3,7 @@ package fair
 import (
 	"cmp"
 	"slices"
+	"time"
 )
 
 // Demand is one tenant's call on a pool.
@@ -10,53 +11,81 @@ type Demand struct {
 	Weight float64
 	Want   int // work in flight plus work that is ready
 	Cap    int // the in-flight quota
+
+	// Rate keeps Rate × MeanHold slots busy. MeanHold is how long an attempt holds
+	// its slot; zero means unknown, and then the rate bounds nothing.
+	Rate       float64
+	StrictRate bool
+	MeanHold   time.Duration
 }
 
-// Entitled returns the slots that each demand settles at when all are on-time
-// work within its rate: weighted max-min shares, with the pool's reserve open
-// only to tenants that hold less than it. It is for display; Pick does not use it.
+// Entitled returns the slots that each demand for on-time work settles at. Work
+// within its rate gets weighted max-min shares of the pool, less what the reserve
+// keeps free. Work past a rate that is not strict shares what that leaves under
+// its tier's ceiling. It is for display, and counts in parts of a slot; Pick does
+// not use it.
 func Entitled(l Limits, demands []Demand) []float64 {
 	if l.Suspended {
 		return make([]float64, len(demands))
 	}
-	reserve := l.reserve()
-	small, whole := make([]bounds, len(demands)), make([]bounds, len(demands))
-	smallSlots := 0
+	tenants := make([]bounds, len(demands))
 	for i, d := range demands {
-		weight, most := weightOrOne(d.Weight), max(0, min(d.Want, d.Cap))
-		least := min(most, reserve)
-		small[i] = bounds{weight: weight, most: float64(least)}
-		whole[i] = bounds{weight: weight, least: float64(least), most: float64(most)}
-		smallSlots += least
+		tenants[i] = bounds{weight: weightOrOne(d.Weight), most: d.usable()}
+		if d.MeanHold > 0 {
+			tenants[i].most = min(d.usable(), d.Rate*d.MeanHold.Seconds())
+		}
 	}
-	if smallSlots >= l.Slots-reserve {
-		return fill(small, float64(l.Slots)) // nobody gets to grow past the reserve
+	for i, share := range fill(tenants, float64(l.Slots), float64(l.reserve())) {
+		tenants[i].least, tenants[i].most = share, share
+		if !demands[i].StrictRate {
+			tenants[i].most = demands[i].usable()
+		}
 	}
-	return fill(whole, float64(l.Slots-reserve))
+	return fill(tenants, float64(l.Ceiling(TierOverQuota)), 0)
 }
+
+func (d Demand) usable() float64 { return float64(max(0, min(d.Want, d.Cap))) }
 
 type bounds struct{ weight, least, most float64 }
 
-// fill raises a common level of slots per weight until the slots are used up.
-func fill(tenants []bounds, slots float64) []float64 {
-	type bend struct{ level, slope float64 }
+// bend is a level at which a tenant starts to grow, or stops.
+type bend struct {
+	level, slope float64
+	heaviest     float64 // of the tenants that stop here or higher
+}
+
+func bendsOf(tenants []bounds) []bend {
 	bends := make([]bend, 0, 2*len(tenants))
 	for _, t := range tenants {
-		slots -= t.least
 		if t.most > t.least {
-			bends = append(bends, bend{t.least / t.weight, t.weight}, bend{t.most / t.weight, -t.weight})
+			bends = append(bends, bend{t.least / t.weight, t.weight, 0}, bend{t.most / t.weight, -t.weight, t.weight})
 		}
 	}
 	slices.SortFunc(bends, func(a, b bend) int { return cmp.Compare(a.level, b.level) })
+	for i := len(bends) - 2; i >= 0; i-- {
+		bends[i].heaviest = max(bends[i].heaviest, bends[i+1].heaviest)
+	}
+	return bends
+}
 
+// fill raises a common level of slots per weight. It stops inside the reserve,
+// where a tenant that wants more holds as many slots as are free.
+func fill(tenants []bounds, slots, reserve float64) []float64 {
+	free := slots
+	for _, t := range tenants {
+		free -= t.least
+	}
 	var level, slope float64
-	for _, b := range bends {
-		needed := slope * (b.level - level)
-		if needed > slots {
-			level += slots / slope
-			break
+	for _, b := range bendsOf(tenants) {
+		rise := b.level - level
+		if slope > tolerance {
+			room := max(0, (free-reserve)/slope, (free-b.heaviest*level)/(slope+b.heaviest))
+			if room < rise {
+				level += room
+				break
+			}
 		}
-		slots -= needed
+		free -= slope * rise
 		level, slope = b.level, slope+b.slope
 	}
 	shares := make([]float64, len(tenants))

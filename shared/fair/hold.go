@@ -29,10 +29,17 @@ func (h Hold) String() string {
 // Why returns the tier in which the ready head of a queue competes and the
 // limit that holds it, from stored counters alone. A tenant's own limit is
 // named before a crowded pool, since a free slot would not lift it.
+//
+// It describes work that Pick has left waiting. Whether a tenant that holds a
+// slot gets another from the reserve, or gets one above a ceiling, depends on
+// other queues too: if it still waits, then that limit has refused it.
 func Why(l Limits, poolInFlight [Lanes]int, q Quota, a Account, queue Queue, now time.Time) (Tier, Hold) {
 	tier, hold := tenantHold(&q, &a, queue, now)
 	if hold == NotHeld || l.Suspended {
-		hold = poolHold(l, poolInFlight, tier, l.isLarge(&a))
+		hold = poolHold(l, poolInFlight, tier)
+	}
+	if hold == NotHeld && tier == TierOnTime && a.InFlight[OnTime] > 0 && l.inReserve(poolInFlight) {
+		hold = Headroom
 	}
 	return tier, hold
 }
@@ -47,9 +54,9 @@ func tenantHold(q *Quota, a *Account, queue Queue, now time.Time) (Tier, Hold) {
 		return tier, hold
 	}
 	switch {
-	case tier == TierCatchUp && a.InFlight[CatchUp] >= portion(q.InFlight, catchUpFraction):
+	case tier == TierCatchUp && a.InFlight[CatchUp] >= q.In(CatchUp).InFlight:
 		return tier, CatchUpCap
-	case tier == TierBackfill && total(a.InFlight) >= portion(q.InFlight, backfillFraction):
+	case tier == TierBackfill && total(a.InFlight) >= q.In(Backfill).InFlight:
 		return tier, BackfillCap
 	case paid || tier == TierOverQuota:
 		return tier, NotHeld
@@ -72,19 +79,14 @@ func capHold(q *Quota, a *Account) Hold {
 	}
 }
 
-// isLarge reports whether the tenant holds too much to enter the reserve.
-func (l Limits) isLarge(a *Account) bool { return a.InFlight[OnTime] >= l.reserve() }
-
-// poolHold applies the limits that are the same for a whole line of tenants.
-func poolHold(l Limits, inFlight [Lanes]int, tier Tier, large bool) Hold {
+// poolHold applies the limits that are the same for a whole tier.
+func poolHold(l Limits, inFlight [Lanes]int, tier Tier) Hold {
 	used := total(inFlight)
 	switch {
 	case l.Suspended:
 		return PoolSuspended
 	case used >= l.Slots:
 		return PoolFull
-	case tier == TierOnTime && large && used >= l.Slots-l.reserve():
-		return Headroom
 	case used >= l.Ceiling(tier):
 		return TierCeiling
 	case tier == TierCatchUp && inFlight[CatchUp] >= l.catchUpSlots():

@@ -55,6 +55,8 @@ const (
 // Tiers is the number of tiers.
 const Tiers = 4
 
+func (t Tier) lane() Lane { return [Tiers]Lane{OnTime, OnTime, CatchUp, Backfill}[t] }
+
 func (t Tier) String() string {
 	return [Tiers]string{"on-time", "over-quota", "catch-up", "backfill"}[t]
 }

@@ -6,6 +6,9 @@ const (
 	catchUpFraction  = 0.1 // of the pool's slots, the tenant's cap and the tenant's rate
 	backfillFraction = 0.7 // of the tenant's cap
 
+	// leastSlotsForProgress is the smallest pool that can spare a slot above a ceiling.
+	leastSlotsForProgress = 20
+
 	// tolerance absorbs binary rounding, so that 70% of 10 is 7 and not 6.
 	tolerance = 1e-9
 )
@@ -22,8 +25,21 @@ func (l Limits) Ceiling(tier Tier) int {
 	return portion(l.Slots, 1-float64(tier)*l.Headroom)
 }
 
-// reserve is the number of last slots kept for tenants that hold fewer than that many.
+// reserve is the number of last slots, which are kept for tenants that hold few.
 func (l Limits) reserve() int { return roundDown(float64(l.Slots) * l.Headroom) }
+
+// inReserve reports whether the next slot would come from the reserve.
+func (l Limits) inReserve(inFlight [Lanes]int) bool { return l.Slots-total(inFlight) <= l.reserve() }
+
+// allowsProgress reports whether a lower lane that is at its ceiling may still
+// give a slot to a tenant that holds none in it.
+func (l Limits) allowsProgress(inFlight [Lanes]int, lane Lane) bool {
+	free, reserve := l.Slots-total(inFlight), l.reserve()
+	if lane == OnTime || l.Slots < leastSlotsForProgress || lane == CatchUp && inFlight[lane] >= l.catchUpSlots() {
+		return false
+	}
+	return free > 1 && 2*free > reserve && 4*inFlight[lane] < max(1, reserve)
+}
 
 func (l Limits) catchUpSlots() int { return portion(l.Slots, catchUpFraction) }
 
@@ -34,6 +50,17 @@ type Quota struct {
 	InFlight   int     // all lanes together
 	StrictRate bool    // past its rate the tenant waits, even for idle slots
 	Suspended  bool
+}
+
+// In returns the part of the quota that a lane may use. Only on-time work can run past the rate.
+func (q Quota) In(lane Lane) Quota {
+	switch lane {
+	case CatchUp:
+		q.Rate, q.InFlight, q.StrictRate = q.catchUpRate(), portion(q.InFlight, catchUpFraction), true
+	case Backfill:
+		q.InFlight, q.StrictRate = portion(q.InFlight, backfillFraction), true
+	}
+	return q
 }
 
 func weightOrOne(weight float64) float64 {

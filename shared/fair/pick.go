@@ -1,6 +1,9 @@
 package fair
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Pick is a slot given to the head of one of a tenant's queues.
 type Pick struct {
@@ -28,15 +31,13 @@ func (p *Pool) NextWake(now time.Time) (time.Time, bool) {
 	if p.choose().winner != nil {
 		return now, true
 	}
-	if len(p.alarms) == 0 || !p.open(TierOnTime, false) {
+	if len(p.alarms) == 0 || !p.open(TierOnTime) {
 		return time.Time{}, false
 	}
 	return p.alarms[0].alarm, true
 }
 
-func (p *Pool) open(tier Tier, large bool) bool {
-	return poolHold(p.limits, p.inFlight, tier, large) == NotHeld
-}
+func (p *Pool) open(tier Tier) bool { return poolHold(p.limits, p.inFlight, tier) == NotHeld }
 
 // choice is where the next slot goes.
 type choice struct {
@@ -46,29 +47,43 @@ type choice struct {
 }
 
 func (p *Pool) choose() choice {
+	if !p.open(TierOnTime) {
+		return choice{}
+	}
 	if p.order == ByArrival {
-		oldest := p.tiers[TierOnTime].first()
-		if oldest == nil || !p.open(TierOnTime, false) {
+		oldest := rivals{&p.tiers[TierOnTime].others}.next(0)
+		if oldest == nil {
 			return choice{}
 		}
 		return choice{winner: oldest, tier: oldest.queue.tier()}
 	}
 	for tier := range Tier(Tiers) {
-		if !p.open(tier, false) {
+		if p.tiers[tier].empty() {
 			continue
 		}
-		lines := make([]*line, 0, 2)
-		if !p.tiers[tier].empty() {
-			lines = append(lines, &p.tiers[tier])
-		}
-		if tier == TierOnTime && !p.large.empty() && p.open(tier, true) {
-			lines = append(lines, &p.large)
-		}
-		if len(lines) > 0 {
-			return fairest(tier, lines, p.free(tier))
+		if winner, floor := p.chooseIn(tier); winner != nil {
+			return choice{winner: winner, tier: tier, floor: floor}
 		}
 	}
 	return choice{}
+}
+
+// chooseIn returns the tier's winner, if it has one, and what the floor rises to.
+func (p *Pool) chooseIn(tier Tier) (*ticket, float64) {
+	lines, floor := &p.tiers[tier], p.floors[tier.lane()]
+	all, few := rivals{&lines.few, &lines.others}, rivals{&lines.few}
+	switch {
+	case tier == TierOnTime && p.limits.inReserve(p.inFlight):
+		leastLoaded := all.front()
+		leastLoaded.held = p.free(tier)
+		return few.nextBefore(leastLoaded, floor), few.leastService()
+	case p.open(tier):
+		return fairest(all, p.free(tier), floor)
+	case p.limits.allowsProgress(p.inFlight, tier.lane()):
+		return few.next(floor), few.leastService()
+	default:
+		return nil, 0
+	}
 }
 
 // free returns how many more slots the tier may take.
@@ -80,33 +95,24 @@ func (p *Pool) free(tier Tier) int {
 	return free
 }
 
-// fairest picks among the tenants of one tier. No line is empty.
-func fairest(tier Tier, lines []*line, free int) choice {
-	slots, weight, lightest := free, 0.0, lines[0].root.lightest
-	for _, l := range lines {
-		slots += l.held
-		weight += l.weight
-		lightest = min(lightest, l.root.lightest)
+// fairest is chooseIn for a tier that is open to all of its tenants.
+func fairest(all rivals, free int, floor float64) (*ticket, float64) {
+	slots, weight, lightest := free, 0.0, math.Inf(1)
+	for tr := range all.trees {
+		slots += tr.held
+		weight += tr.weight
+		lightest = min(lightest, tr.root.lightest)
 	}
 	perWeight := float64(slots) / weight
 
-	var winner, leastServed *ticket
 	if scarce := lightest*perWeight < 1-tolerance; scarce {
-		for _, l := range lines {
-			winner = lessServed(winner, l.leastServedUnder(perWeight*(1-tolerance)))
-			leastServed = lessServed(leastServed, l.root.leastServed)
+		if winner := all.nextBefore(place{load: perWeight * (1 - tolerance)}, floor); winner != nil {
+			// A rival passed over for holding its share just now keeps what it is owed.
+			return winner, all.leastService()
 		}
 	}
-	if winner != nil {
-		// A rival passed over for holding its share just now keeps what it is owed.
-		return choice{winner: winner, tier: tier, floor: leastServed.service}
-	}
-	for _, l := range lines {
-		if first := l.first(); winner == nil || first.before(&winner.rank) {
-			winner = first
-		}
-	}
-	return choice{winner: winner, tier: tier, floor: winner.service}
+	winner := all.next(floor)
+	return winner, winner.service
 }
 
 // take gives the winner a slot for work that starts at start.

@@ -1,6 +1,7 @@
 package fair
 
 import (
+	"hash/fnv"
 	"math/rand/v2"
 	"time"
 )
@@ -28,12 +29,13 @@ type Head struct {
 
 // Tenant is a member of one Pool, from Add until Remove.
 type Tenant struct {
-	name    string
-	id      uint64
-	index   int // in Pool.tenants
-	quota   Quota
-	account Account
-	heads   [Queues]Head
+	name     string
+	nameHash uint64
+	id       uint64
+	index    int // in Pool.tenants
+	quota    Quota
+	account  Account
+	heads    [Queues]Head
 
 	stale      bool // listed in Pool.stale
 	removed    bool
@@ -62,11 +64,11 @@ type Pool struct {
 	added      uint64
 	priorities rand.PCG // shapes the lines, never a decision
 
-	tiers  [Tiers]line // tenants with ready work that their own limits allow
-	large  line        // the part of the first tier that may not enter the reserve
-	early  line        // tenants with work to arm, by due time
-	alarms alarms
-	stale  []*Tenant // tenants whose claims must be filed again
+	tiers       [Tiers]tierLines
+	early       line // tenants with work to arm, by due time
+	alarms      alarms
+	stale       []*Tenant // tenants whose claims must be filed again
+	filedFloors Floors    // the floors that the lines were last divided at
 }
 
 // NewPool returns a pool with no tenants.
@@ -93,7 +95,9 @@ func (p *Pool) InFlight() [Lanes]int { return p.inFlight }
 // Add brings in a tenant with empty queues. Its work in flight counts against the pool.
 func (p *Pool) Add(name string, q Quota, a Account) *Tenant {
 	p.added++
-	t := &Tenant{name: name, id: p.added, index: len(p.tenants), quota: q, account: a}
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	t := &Tenant{name: name, nameHash: hash.Sum64(), id: p.added, index: len(p.tenants), quota: q, account: a}
 	t.early = ticket{tenant: t, priority: p.priorities.Uint64()}
 	for lane := range t.due {
 		t.due[lane] = t.early

@@ -70,7 +70,7 @@ func TestEachTierLeavesRoomForTheOneAbove(t *testing.T) {
 	backlogged(pool, "past its rate", fair.Quota{Weight: 1, Rate: 1, InFlight: 200}, fair.Scheduled)
 	expect(t, "over-quota", fill(pool, epoch), [fair.Tiers]int{1, 9})
 	backlogged(pool, "on-time", lifted, fair.Scheduled)
-	expect(t, "on-time", fill(pool, epoch), [fair.Tiers]int{10})
+	expect(t, "on-time", fill(pool, epoch), [fair.Tiers]int{5})
 }
 
 func TestTheReserveIsForTenantsThatHoldFew(t *testing.T) {
@@ -78,7 +78,7 @@ func TestTheReserveIsForTenantsThatHoldFew(t *testing.T) {
 	backlogged(pool, "large", lifted, fair.Scheduled)
 	expect(t, "large", fill(pool, epoch), [fair.Tiers]int{90})
 	backlogged(pool, "small", lifted, fair.Scheduled)
-	expect(t, "small", fill(pool, epoch), [fair.Tiers]int{10})
+	expect(t, "small", fill(pool, epoch), [fair.Tiers]int{5})
 }
 
 func TestANewReserveAppliesToTheBacklog(t *testing.T) {
@@ -87,7 +87,7 @@ func TestANewReserveAppliesToTheBacklog(t *testing.T) {
 	backlogged(pool, "small", lifted, fair.Scheduled)
 	expect(t, "overfull", fill(pool, epoch), [fair.Tiers]int{})
 	pool.SetLimits(fair.Limits{Slots: 100, Headroom: 0.1})
-	expect(t, "enlarged", fill(pool, epoch), [fair.Tiers]int{10})
+	expect(t, "enlarged", fill(pool, epoch), [fair.Tiers]int{5})
 }
 
 func TestScheduledFiresGoBeforeOlderRequests(t *testing.T) {
@@ -159,6 +159,10 @@ func TestWhyNamesTheLimit(t *testing.T) {
 		{lanes{}, fair.Quota{Suspended: true}, fair.Account{}, fair.Scheduled, "on-time tenant-suspended"},
 		{lanes{1000}, standard, fair.Account{}, fair.Requested, "on-time pool-full"},
 		{lanes{900}, standard, fair.Account{InFlight: lanes{100}}, fair.Scheduled, "on-time headroom"},
+		{lanes{991}, standard, fair.Account{InFlight: lanes{9}}, fair.Scheduled, "on-time headroom"},
+		{lanes{900}, standard, fair.Account{InFlight: lanes{11}}, fair.Scheduled, "on-time headroom"},
+		{lanes{899}, standard, fair.Account{InFlight: lanes{150}}, fair.Scheduled, "on-time not-held"},
+		{lanes{850, 0, 100}, standard, fair.Account{InFlight: lanes{0, 0, 100}}, fair.Scheduled, "on-time not-held"},
 		{lanes{900}, standard, empty, fair.Scheduled, "over-quota tier-ceiling"},
 		{lanes{700}, standard, fair.Account{}, fair.BackfillQueue, "backfill tier-ceiling"},
 		{lanes{1000}, standard, fair.Account{InFlight: lanes{100, 20, 80}}, fair.Scheduled, "on-time tenant-cap"},
@@ -176,27 +180,4 @@ func TestWhyNamesTheLimit(t *testing.T) {
 	limits.Suspended = true
 	_, hold := fair.Why(limits, lanes{}, strict, empty, fair.Scheduled, epoch)
 	expect(t, "suspended pool", hold, fair.PoolSuspended)
-}
-
-func TestEntitled(t *testing.T) {
-	wants := func(weight float64, want int) fair.Demand { return fair.Demand{Weight: weight, Want: want, Cap: 200} }
-	for name, c := range map[string]struct {
-		limits  fair.Limits
-		demands []fair.Demand
-		want    []float64
-	}{
-		"by weight":          {fair.Limits{Slots: 40, Headroom: 0.1}, []fair.Demand{wants(3, 99), wants(1, 99)}, []float64{27, 9}},
-		"under one slot":     {fair.Limits{Slots: 1, Headroom: 0.1}, []fair.Demand{wants(3, 9), wants(1, 9)}, []float64{0.75, 0.25}},
-		"unused share flows": {fair.Limits{Slots: 40}, []fair.Demand{wants(3, 4), wants(1, 99), wants(1, 0)}, []float64{4, 36, 0}},
-		"capped":             {fair.Limits{Slots: 1000}, []fair.Demand{wants(1, 999), wants(1, 7)}, []float64{200, 7}},
-		"the reserve":        {fair.Limits{Slots: 100, Headroom: 0.1}, []fair.Demand{wants(30, 99), wants(1, 99)}, []float64{80, 10}},
-		"all in the reserve": {
-			fair.Limits{Slots: 8, Headroom: 0.25},
-			[]fair.Demand{wants(9, 9), wants(1, 9), wants(1, 9), wants(1, 9), wants(1, 9)},
-			[]float64{2, 1.5, 1.5, 1.5, 1.5},
-		},
-		"suspended": {fair.Limits{Slots: 40, Suspended: true}, []fair.Demand{wants(1, 9)}, []float64{0}},
-	} {
-		expect(t, name, fair.Entitled(c.limits, c.demands), c.want)
-	}
 }

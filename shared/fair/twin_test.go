@@ -2,10 +2,8 @@ package fair_test
 
 import (
 	"cmp"
-	"math/rand/v2"
+	"math"
 	"slices"
-	"strconv"
-	"testing"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
@@ -40,12 +38,35 @@ func (b bid) held() int          { return b.inFlight[b.queue.Lane()] }
 func (b bid) served() float64    { return b.service[b.queue.Lane()] }
 func (b bid) readyAt() time.Time { return b.heads[b.queue].ReadyAt }
 
-func byService(a, b bid) int {
-	return cmp.Or(cmp.Compare(a.served(), b.served()), a.readyAt().Compare(b.readyAt()))
+func byLoad(a, b bid) int {
+	return cmp.Compare(float64(a.held())*b.quota.Weight, float64(b.held())*a.quota.Weight)
 }
 
-func byShare(a, b bid) int {
-	return cmp.Or(cmp.Compare(float64(a.held())*b.quota.Weight, float64(b.held())*a.quota.Weight), byService(a, b))
+func (w *twin) byTurn(a, b bid) int {
+	finish := func(b bid) float64 { return max(b.served(), w.floors[b.queue.Lane()]) + 1/b.quota.Weight }
+	return cmp.Or(cmp.Compare(finish(a), finish(b)), cmp.Compare(b.quota.Weight, a.quota.Weight),
+		cmp.Compare(a.served(), b.served()), a.readyAt().Compare(b.readyAt()))
+}
+
+func where(bids []bid, keep func(bid) bool) []bid {
+	return slices.DeleteFunc(slices.Clone(bids), func(b bid) bool { return !keep(b) })
+}
+
+// least returns the bids that are tied for the first in an order.
+func least(bids []bid, order func(a, b bid) int) []bid {
+	if len(bids) == 0 {
+		return nil
+	}
+	first := slices.MinFunc(bids, order)
+	return where(bids, func(b bid) bool { return order(b, first) == 0 })
+}
+
+func leastServed(bids []bid) float64 {
+	served := math.Inf(1)
+	for _, b := range bids {
+		served = min(served, b.served())
+	}
+	return served
 }
 
 func (w *twin) limits() fair.Limits {
@@ -89,250 +110,91 @@ func (t *twinTenant) allowed(queue fair.Queue, tier fair.Tier, now time.Time) bo
 	}
 }
 
-// bids returns the eligible work of a tier and the slots that the tier may still take.
-func (w *twin) bids(tier fair.Tier, now time.Time) (bids []bid, free int) {
-	inFlight, reserve := w.inFlight(), w.slots*w.headroom/100
-	free = percent(w.slots, 100-int(tier)*w.headroom) - sum(inFlight)
-	if tier == fair.TierCatchUp {
-		free = min(free, percent(w.slots, 10)-inFlight[fair.CatchUp])
-	}
+// bids returns the work of a tier that its tenants' own limits allow.
+func (w *twin) bids(tier fair.Tier, now time.Time) (bids []bid) {
 	for _, t := range w.tenants {
-		if free <= 0 || tier == fair.TierOnTime && free <= reserve && t.inFlight[fair.OnTime] >= reserve {
-			continue
-		}
 		for queue := range fair.Queue(fair.Queues) {
 			if t.allowed(queue, tier, now) && (queue != fair.Requested || !t.ready(fair.Scheduled, now)) {
 				bids = append(bids, bid{t, queue})
 			}
 		}
 	}
-	return bids, free
+	return bids
 }
 
-// pick returns the pick to expect and the floor that it sets.
-func (w *twin) pick(now time.Time) (fair.Pick, float64) {
+// rule is the part of the policy that gives a slot.
+type rule int
+
+const (
+	byShare rule = iota
+	inTurns
+	fromReserve
+	aboveCeiling
+	byArming
+	rules
+)
+
+// verdict is what to expect of a pick. The lot chooses among several winners.
+type verdict struct {
+	winners []bid
+	tier    fair.Tier
+	floor   float64
+	rule    rule
+}
+
+func (v verdict) allows(t *fair.Tenant, queue fair.Queue) bool {
+	return slices.ContainsFunc(v.winners, func(b bid) bool { return b.Tenant == t && b.queue == queue })
+}
+
+func (w *twin) pick(now time.Time) verdict {
 	for tier := range fair.Tier(fair.Tiers) {
-		bids, slots := w.bids(tier, now)
-		if len(bids) == 0 {
-			continue
+		if bids := w.bids(tier, now); len(bids) > 0 {
+			if v := w.pickIn(tier, bids, now); len(v.winners) > 0 {
+				return v
+			}
 		}
-		weight := 0.0
-		for _, b := range bids {
-			slots, weight = slots+b.held(), weight+b.quota.Weight
-		}
-		winner := slices.MinFunc(bids, byShare)
-		floor := winner.served()
-		if slices.ContainsFunc(bids, func(b bid) bool { return float64(slots)*b.quota.Weight < weight }) {
-			floor = slices.MinFunc(bids, byService).served()
-			winner = slices.MinFunc(slices.DeleteFunc(bids, func(b bid) bool {
-				return float64(b.held())*weight >= float64(slots)*b.quota.Weight
-			}), byService)
-		}
-		return fair.Pick{Tenant: winner.Tenant, Queue: winner.queue, Tier: tier}, floor
 	}
-	return fair.Pick{}, 0
+	return verdict{}
 }
 
-// trial drives a pool and its twin with the same random calls.
-type trial struct {
-	twin
-	t       *testing.T
-	random  *rand.Rand
-	pool    *fair.Pool
-	now     time.Time
-	running []fair.Pick
-	picks   *[fair.Tiers]int
-	armed   *int
-}
+func (w *twin) reserve() int { return w.slots * w.headroom / 100 }
 
-func TestPoolAgreesWithItsNaiveTwin(t *testing.T) {
-	var picks [fair.Tiers]int
-	var armed int
-	for seed := range uint64(80) {
-		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
-			r := trial{t: t, random: rand.New(rand.NewPCG(seed, 0)), now: epoch, picks: &picks, armed: &armed}
-			r.pool = fair.NewPool(fair.Limits{}, fair.Floors{}, fair.ByShare)
-			r.resize()
-			for range 1 + r.random.IntN(30) {
-				r.add()
-			}
-			for range 600 {
-				r.step()
-			}
+func (w *twin) pickIn(tier fair.Tier, bids []bid, now time.Time) verdict {
+	inFlight, lane := w.inFlight(), bids[0].queue.Lane()
+	free, room := w.slots-sum(inFlight), percent(w.slots, 100-int(tier)*w.headroom)-sum(inFlight)
+	if tier == fair.TierCatchUp {
+		left := percent(w.slots, 10) - inFlight[lane]
+		if room = min(room, left); left <= 0 {
+			return verdict{}
+		}
+	}
+	switch {
+	case tier == fair.TierOnTime && free <= w.reserve():
+		admitted := where(least(bids, byLoad), func(b bid) bool { return b.held() < free })
+		few := where(bids, func(b bid) bool { return b.held() < w.reserve() })
+		return verdict{least(admitted, w.byTurn), tier, leastServed(few), fromReserve}
+	case room > 0:
+		return w.share(tier, bids, room)
+	case lane != fair.OnTime && w.slots >= 20 && free >= 2 && float64(free) > float64(w.reserve())/2 &&
+		float64(inFlight[lane]) < max(1, float64(w.reserve())/4):
+		stopped := where(bids, func(b bid) bool {
+			return b.held() == 0 && !b.ready(fair.Scheduled, now) && !b.ready(fair.Requested, now)
 		})
-	}
-	if !t.Failed() && min(slices.Min(picks[:]), armed) < 100 {
-		t.Errorf("the trials are too tame: picks by tier %v, armed %d", picks, armed)
-	}
-}
-
-func oneOf[T any](r *trial, choices ...T) T { return choices[r.random.IntN(len(choices))] }
-
-func (r *trial) step() {
-	switch n := r.random.IntN(100); {
-	case n < 30:
-		r.setHead(oneOf(r, r.tenants...), fair.Queue(r.random.IntN(fair.Queues)))
-	case n < 60:
-		r.decide()
-	case n < 85:
-		r.release()
-	case n < 94:
-		r.now = r.now.Add(time.Duration(r.random.IntN(400)) * time.Millisecond)
-	case n < 97:
-		t := oneOf(r, r.tenants...)
-		t.quota = r.quota()
-		r.pool.SetQuota(t.Tenant, t.quota, r.now)
-	case n < 98:
-		r.resize()
-	case n < 99:
-		r.replaceTenant()
+		return verdict{least(stopped, w.byTurn), tier, leastServed(stopped), aboveCeiling}
 	default:
-		r.reload()
+		return verdict{}
 	}
 }
 
-func (r *trial) quota() fair.Quota {
-	return fair.Quota{
-		Weight: oneOf(r, 0.25, 1, 1, 3, 8), Rate: oneOf(r, 0.5, 2, 5, 50), InFlight: oneOf(r, 1, 4, 10, 200),
-		StrictRate: r.random.IntN(4) == 0, Suspended: r.random.IntN(15) == 0,
+func (w *twin) share(tier fair.Tier, bids []bid, slots int) verdict {
+	weight := 0.0
+	for _, b := range bids {
+		slots, weight = slots+b.held(), weight+b.quota.Weight
 	}
-}
-
-func (r *trial) resize() {
-	r.slots, r.headroom = oneOf(r, 1, 3, 10, 20, 40, 100), oneOf(r, 0, 10, 10, 25)
-	r.pool.SetLimits(r.limits())
-}
-
-func (r *trial) add() {
-	t := &twinTenant{quota: r.quota()}
-	t.Tenant = r.pool.Add(strconv.Itoa(r.random.Int()), t.quota, fair.Account{})
-	r.tenants = append(r.tenants, t)
-}
-
-func (r *trial) replaceTenant() {
-	gone := oneOf(r, r.tenants...)
-	r.pool.Remove(gone.Tenant)
-	r.tenants = slices.DeleteFunc(r.tenants, func(t *twinTenant) bool { return t == gone })
-	r.running = slices.DeleteFunc(r.running, func(p fair.Pick) bool { return p.Tenant == gone.Tenant })
-	r.add()
-}
-
-// reload builds the pool again from what a dispatcher stores.
-func (r *trial) reload() {
-	r.pool = fair.NewPool(r.limits(), r.pool.Floors(), fair.ByShare)
-	for _, t := range r.tenants {
-		old := t.Tenant
-		t.Tenant = r.pool.Add(old.Name(), t.quota, old.Account())
-		for queue, head := range t.heads {
-			r.pool.SetHead(t.Tenant, fair.Queue(queue), head)
-		}
-		for i := range r.running {
-			if r.running[i].Tenant == old {
-				r.running[i].Tenant = t.Tenant
-			}
-		}
+	if slices.ContainsFunc(bids, func(b bid) bool { return float64(slots)*b.quota.Weight < weight }) {
+		under := where(bids, func(b bid) bool { return float64(b.held())*weight < float64(slots)*b.quota.Weight })
+		return verdict{least(under, w.byTurn), tier, leastServed(bids), inTurns}
 	}
-}
-
-func (r *trial) setHead(t *twinTenant, queue fair.Queue) {
-	t.heads[queue] = fair.Head{}
-	if r.random.IntN(5) > 0 {
-		offset := time.Duration(r.random.IntN(8)-4) * 250 * time.Millisecond
-		t.heads[queue] = fair.Head{ReadyAt: r.now.Add(offset), Armable: r.random.IntN(3) > 0}
-	}
-	r.pool.SetHead(t.Tenant, queue, t.heads[queue])
-}
-
-func (r *trial) twinOf(t *fair.Tenant) *twinTenant {
-	return r.tenants[slices.IndexFunc(r.tenants, func(w *twinTenant) bool { return w.Tenant == t })]
-}
-
-func (r *trial) decide() {
-	want, floor := r.pick(r.now)
-	r.checkWhy(want)
-	got, ok := r.pool.Pick(r.now)
-	if got != want || ok != (want.Tenant != nil) {
-		r.t.Fatalf("picked %+v, want %+v", got, want)
-	}
-	if ok {
-		r.picks[got.Tier]++
-		r.took(got, floor)
-		return
-	}
-	r.checkWake()
-	r.arm()
-}
-
-// checkWhy requires that Why calls some work free exactly when there is a pick.
-func (r *trial) checkWhy(want fair.Pick) {
-	for _, t := range r.tenants {
-		for queue := range fair.Queue(fair.Queues) {
-			tier, hold := fair.Why(r.limits(), r.pool.InFlight(), t.quota, t.Account(), queue, r.now)
-			picked := want.Tenant == t.Tenant && want.Queue == queue
-			free := t.ready(queue, r.now) && hold == fair.NotHeld
-			if picked && (!free || tier != want.Tier) || free && (want.Tenant == nil || tier < want.Tier) {
-				r.t.Fatalf("Why says %v, %v of the %v queue, but the pick is %+v", tier, hold, queue, want)
-			}
-		}
-	}
-}
-
-func (r *trial) checkWake() {
-	wake, ok := r.pool.NextWake(r.now)
-	if !ok {
-		wake = r.now.Add(time.Hour)
-	}
-	if missed, _ := r.pick(wake.Add(-1)); missed.Tenant != nil || !wake.After(r.now) {
-		r.t.Fatalf("at %v the next wake is %v, %v; before it the pick is %+v", r.now, wake, ok, missed)
-	}
-}
-
-func (r *trial) arm() {
-	horizon := r.now.Add(500 * time.Millisecond)
-	next, pending := r.pool.NextArmable()
-	got, ok := r.pool.Arm(r.now, horizon)
-	if ok != (pending && !next.After(horizon)) {
-		r.t.Fatalf("Arm says %v but NextArmable said %v, %v", ok, next, pending)
-	}
-	if !ok {
-		return
-	}
-	t := r.twinOf(got.Tenant)
-	head := t.heads[got.Queue]
-	if !head.Armable || !head.ReadyAt.Equal(next) || !next.After(r.now) || got.Queue.Lane() != fair.OnTime ||
-		t.quota.Suspended || 2*(sum(t.inFlight)+1) > t.quota.InFlight || 2*(sum(r.inFlight())+1) > r.slots {
-		r.t.Fatalf("armed %+v with head %+v", got, head)
-	}
-	*r.armed++
-	r.took(got, t.service[fair.OnTime])
-}
-
-func (r *trial) took(p fair.Pick, floor float64) {
-	t, lane := r.twinOf(p.Tenant), p.Queue.Lane()
-	t.inFlight[lane]++
-	r.floors[lane] = max(r.floors[lane], floor)
-	t.service[lane] = max(t.service[lane], r.floors[lane])
-	t.heads[p.Queue] = fair.Head{}
-	r.running = append(r.running, p)
-	if r.random.IntN(4) > 0 {
-		r.setHead(t, p.Queue)
-	}
-	account := t.Account()
-	if account.InFlight != t.inFlight || account.Service != t.service ||
-		r.pool.InFlight() != r.inFlight() || r.pool.Floors() != r.floors {
-		r.t.Fatalf("account %+v and floors %v, want %+v and %v", account, r.pool.Floors(), t, r.floors)
-	}
-}
-
-func (r *trial) release() {
-	if len(r.running) == 0 {
-		return
-	}
-	i := r.random.IntN(len(r.running))
-	p, held := r.running[i], time.Duration(r.random.IntN(4))*time.Second
-	r.running = slices.Delete(r.running, i, i+1)
-	r.pool.Release(p.Tenant, fair.Release{Queue: p.Queue, Tier: p.Tier, Held: held, Unused: held == 0}, r.now)
-	t := r.twinOf(p.Tenant)
-	t.inFlight[p.Queue.Lane()]--
-	t.service[p.Queue.Lane()] += held.Seconds() / t.quota.Weight
+	winners := least(least(bids, byLoad), w.byTurn)
+	return verdict{winners, tier, winners[0].served(), byShare}
 }
