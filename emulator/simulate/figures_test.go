@@ -28,7 +28,8 @@ type figure struct {
 // check can fail by putting arrival order through it. Run it with -v to see them.
 func TestFigures(t *testing.T) {
 	t.Parallel()
-	figures := slices.Concat(fewSlots(), fortySlots(), afterAnHour(), []figure{crowd(), noisyNeighbours(), ramp()})
+	figures := slices.Concat(fewSlots(), fortySlots(), afterAnHour(), hangingCrowds(),
+		[]figure{crowd(), noisyNeighbours(), ramp(), threeWeights(), rush(), backfillBesideAFlood()})
 	for _, f := range figures {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()

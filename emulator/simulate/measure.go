@@ -2,6 +2,7 @@ package simulate
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/DataDog/sketches-go/ddsketch"
@@ -24,6 +25,8 @@ type usage struct {
 	inStep    float64
 	got       float64
 	entitled  float64
+	starts    int
+	lengths   float64 // of the fires that started, in nanoseconds
 }
 
 func (u *usage) hold(slots int, now time.Duration) {
@@ -75,14 +78,14 @@ func (t *tally) quantile(q float64) span.Duration {
 
 // sample closes a step: it adds a point to every series and divides what each lane delivered.
 func (w *world) sample(step time.Duration) {
-	for lane := range fair.Lanes {
+	for lane := range fair.Lane(fair.Lanes) {
 		var (
 			backlogs  []*backlog
 			demands   []fair.Demand
 			delivered int
 		)
 		for _, g := range w.groups {
-			slots, waiting := 0.0, 0
+			slots, waiting, quota := 0.0, 0, g.quota.In(lane)
 			for _, m := range g.members {
 				b := &m.lanes[lane]
 				if len(b.streams) == 0 {
@@ -95,7 +98,8 @@ func (w *world) sample(step time.Duration) {
 				slots, waiting, delivered = slots+used, waiting+fires, delivered+parts(used)
 				backlogs = append(backlogs, b)
 				demands = append(demands, fair.Demand{
-					Weight: g.quota.Weight, Want: parts(ahead + used + unmet), Cap: g.quota.InFlight * slotParts,
+					Weight: quota.Weight, Want: parts(ahead + used + unmet), Cap: quota.InFlight * slotParts,
+					Rate: quota.Rate * slotParts, StrictRate: quota.StrictRate, MeanHold: b.meanHold(),
 				})
 			}
 			g.lanes[lane].addPoint(slots, waiting)
@@ -126,6 +130,9 @@ func (b *backlog) waiting(now, step time.Duration) (fires int, slots float64) {
 	return fires, slots
 }
 
+// meanHold is the mean length of the fires that have started, or zero.
+func (u *usage) meanHold() time.Duration { return time.Duration(u.lengths / float64(max(1, u.starts))) }
+
 func (t *tally) addPoint(slots float64, waiting int) {
 	t.Series.Slots = append(t.Series.Slots, slots)
 	t.Series.Waiting = append(t.Series.Waiting, waiting)
@@ -143,23 +150,25 @@ func (w *world) result(s Scenario) Result {
 			}
 		}
 	}
-	for i, g := range w.groups {
+	for _, g := range w.groups {
 		for lane := range fair.Lane(fair.Lanes) {
-			row := g.row(lane, w.now, delivered[lane])
-			row.Tenant = s.Tenants[i].Name
-			if row.Done+row.Running+row.Waiting > 0 {
+			if row := g.row(lane, w.now, delivered[lane]); row.Done+row.Running+row.Waiting > 0 {
 				r.Rows = append(r.Rows, row)
 				r.Utilization += row.Share.Slots / float64(r.Slots)
 			}
 		}
 	}
+	position := func(row Row) int {
+		return slices.IndexFunc(s.Tenants, func(t Tenant) bool { return t.Name == row.Tenant })
+	}
+	slices.SortStableFunc(r.Rows, func(a, b Row) int { return position(a) - position(b) })
 	return r
 }
 
 func (g *group) row(lane fair.Lane, end time.Duration, delivered float64) Row {
 	tally := &g.lanes[lane]
 	row := tally.Row
-	row.Replicas, row.Lane = len(g.members), lane.String()
+	row.Tenant, row.Replicas, row.Lane = g.name, len(g.members), lane.String()
 	row.Lateness.P50, row.Lateness.P99 = tally.quantile(0.5), tally.quantile(0.99)
 	least := math.Inf(1)
 	for _, m := range g.members {

@@ -46,7 +46,7 @@ type Lateness struct {
 
 // Share sets the slot-time that a row got against its weighted max-min share of
 // what the lane delivered. That share is worked out step by step, from weights,
-// in-flight caps and waiting work; it ignores rates and the pool's reserve.
+// in-flight caps, rates and waiting work.
 type Share struct {
 	Slots    float64 `json:"slots"`    // mean work in flight
 	Got      float64 `json:"got"`      // as a fraction of the lane's slot-time

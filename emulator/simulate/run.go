@@ -6,9 +6,11 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // Samples is the number of points in each series.
@@ -57,6 +59,7 @@ type world struct {
 
 // group is one entry of Scenario.Tenants.
 type group struct {
+	name    string
 	quota   fair.Quota
 	members []*member
 	lanes   [fair.Lanes]tally
@@ -84,32 +87,37 @@ func newWorld(s Scenario, order fair.Order) *world {
 	w := &world{limits: s.Pool.limits(), members: map[*fair.Tenant]*member{}}
 	w.pool = fair.NewPool(w.limits, fair.Floors{}, order)
 	random := rand.New(rand.NewPCG(s.Seed, 0))
-	for _, t := range s.Tenants {
-		g := &group{quota: t.quota()}
-		for lane := range g.lanes {
-			g.lanes[lane] = newTally()
-		}
-		for range t.replicas() {
-			m := &member{group: g, tenant: w.pool.Add(t.Name, g.quota, fair.Account{})}
-			for _, load := range t.Loads {
-				lane, _ := load.lane()
-				m.lanes[lane].streams = append(m.lanes[lane].streams, newStream(load, s.Duration, random))
-				w.showHead(m, lane)
-			}
-			g.members, w.members[m.tenant] = append(g.members, m), m
-		}
-		for _, c := range t.WeightChanges {
-			w.changes = append(w.changes, change{c.At.Std(), func() { w.reweigh(g, c.Weight) }})
-		}
-		w.groups = append(w.groups, g)
+	for _, t := range byContent(s.Tenants) {
+		w.join(t, s.Duration, random)
 	}
 	for _, outage := range s.Outages {
 		w.changes = append(w.changes,
 			change{outage.From.Std(), func() { w.suspend(true) }},
-			change{outage.Until.Std(), func() { w.suspend(false); w.miss(w.now - s.grace()) }})
+			change{outage.Until.Std(), func() { w.resume(outage, s.grace()) }})
 	}
 	slices.SortStableFunc(w.changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
 	return w
+}
+
+// join adds a tenant's replicas. The pool knows them by number, so that a new name changes no result.
+func (w *world) join(t Tenant, end span.Duration, random *rand.Rand) {
+	g := &group{name: t.Name, quota: t.quota()}
+	for lane := range g.lanes {
+		g.lanes[lane] = newTally()
+	}
+	for range t.replicas() {
+		m := &member{group: g, tenant: w.pool.Add(strconv.Itoa(len(w.members)), g.quota, fair.Account{})}
+		for _, load := range t.Loads {
+			lane, _ := load.lane()
+			m.lanes[lane].streams = append(m.lanes[lane].streams, newStream(load, end, random))
+			w.showHead(m, lane)
+		}
+		g.members, w.members[m.tenant] = append(g.members, m), m
+	}
+	for _, c := range t.WeightChanges {
+		w.changes = append(w.changes, change{c.At.Std(), func() { w.reweigh(g, c.Weight) }})
+	}
+	w.groups = append(w.groups, g)
 }
 
 // runUntil plays every event before the time and leaves the clock on it.
@@ -147,6 +155,7 @@ func (w *world) start(pick fair.Pick) {
 	due, length := b.oldest().take()
 	tally.started(w.now-due, b.stall(due, w.now), pick.Tier)
 	b.hold(+1, w.now)
+	b.starts, b.lengths = b.starts+1, b.lengths+float64(length)
 	heap.Push(&w.running, &attempt{member: m, pick: pick, length: length, end: w.now + length})
 	w.showHead(m, lane)
 }
@@ -188,6 +197,15 @@ func (w *world) reweigh(g *group, weight float64) {
 func (w *world) suspend(suspended bool) {
 	w.limits.Suspended = suspended
 	w.pool.SetLimits(w.limits)
+}
+
+// resume ends an outage. Only the time that a fire waited in it counts towards
+// the grace: one that the pool alone held up stays on time.
+func (w *world) resume(outage Outage, grace time.Duration) {
+	w.suspend(false)
+	if (outage.Until - outage.From).Std() > grace {
+		w.miss(w.now - grace)
+	}
 }
 
 // miss moves the on-time fires that were due before the time to the catch-up lane.

@@ -76,7 +76,7 @@ type WeightChange struct {
 }
 
 // Outage is a time in which nothing starts. When it ends, on-time fires that
-// are later than the grace move to the catch-up lane.
+// waited in it for longer than the grace move to the catch-up lane.
 type Outage struct {
 	From  span.Duration `json:"from"`
 	Until span.Duration `json:"until"`

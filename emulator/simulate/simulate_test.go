@@ -115,7 +115,7 @@ func TestBadScenariosNameTheField(t *testing.T) {
 		{good, `{"duration": "1h"}`, "tenants"},
 		{`"1h"`, `"8d"`, "duration"},
 		{`"1h"`, `"1h", "pool": {"slots": 0}`, "pool.slots"},
-		{`"1h"`, `"1h", "pool": {"headroom": 10}`, "pool.headroom"},
+		{`"1h"`, `"1h", "pool": {"headroom": 1}`, "pool.headroom"},
 		{`"1h"`, `"1h", "outages": [{"from": "1m", "until": "3m"}, {"from": "2m", "until": "4m"}]`, "outages.1.from"},
 		{`"a"`, `"\u001b[2J"`, "tenants.0.name"},
 		{`"a"`, `"a", "weight": 0`, "tenants.0.weight"},

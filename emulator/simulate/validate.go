@@ -24,7 +24,6 @@ const (
 	shortest    = span.Duration(time.Millisecond)
 	leastFactor = 0.001 // of a weight or a rate quota
 	mostFactor  = 1e6
-	maxHeadroom = 0.3
 )
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
@@ -36,7 +35,7 @@ func (s Scenario) Validate() error {
 		between("duration", s.Duration, span.Duration(time.Second), MaxDuration),
 		between("grace", span.Duration(s.grace()), 0, MaxDuration),
 		between("pool.slots", limits.Slots, 1, MaxSlots),
-		between("pool.headroom", limits.Headroom, 0, maxHeadroom),
+		fraction("pool.headroom", limits.Headroom),
 		counted("tenants", len(s.Tenants), 1, MaxEntries),
 		counted("outages", len(s.Outages), 0, MaxItems),
 	); err != nil {
@@ -150,6 +149,13 @@ func between[T cmp.Ordered](field string, value, least, most T) error {
 		return nil
 	}
 	return invalid.Field(field, "must be from %v to %v, not %v", least, most, value)
+}
+
+func fraction(field string, value float64) error {
+	if value >= 0 && value < 1 {
+		return nil
+	}
+	return invalid.Field(field, "must be from 0 to under 1, not %v", value)
 }
 
 func counted(field string, count, least, most int) error {
