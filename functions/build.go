@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
 	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/chores"
 	"github.com/fairlane-scheduler/fairlane/shared/cloud"
 	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
@@ -108,6 +109,7 @@ func (b *builder) dispatch(ctx context.Context) (http.Handler, error) {
 	b.closers = append(b.closers, queues)
 	return dispatch.New(&dispatcher.Dispatcher{
 		Books: b.books, Queues: queues, Announce: b.announce, Metrics: b.host.Metrics, Timing: b.host.Timing, Order: b.host.Order,
+		CheckAPI: chores.CheckAPIAt(b.APIURL, http.DefaultClient),
 	}), nil
 }
 

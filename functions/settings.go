@@ -61,6 +61,7 @@ func (s Settings) validate(name Name) error {
 	if name == Dispatch {
 		need("FAIRLANE_QUEUE_PREFIX", s.QueuePrefix)
 		need("FAIRLANE_ATTEMPT_URL", s.AttemptURL)
+		need("FAIRLANE_API_URL", s.APIURL)
 	}
 	if name == Attempt || name == API {
 		need("FAIRLANE_SEAL_KEY", s.SealKey)

@@ -11,6 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/functions/attempt"
 	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
 	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/chores"
 	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
 	"github.com/fairlane-scheduler/fairlane/shared/lateness"
@@ -42,7 +43,10 @@ func (w *World) newFunction(p *Process) http.Handler {
 	o, books := w.options, w.books(p)
 	switch p.Function {
 	case functions.Dispatch:
-		return dispatch.New(&dispatcher.Dispatcher{Books: books, Queues: queues{w}, Announce: w.announcer(), Timing: o.Timing, Order: o.Order})
+		return dispatch.New(&dispatcher.Dispatcher{
+			Books: books, Queues: queues{w}, Announce: w.announcer(), Timing: o.Timing, Order: o.Order,
+			CheckAPI: chores.CheckAPIAt(apiURL, w.API.HTTP),
+		})
 	case functions.Attempt:
 		return attempt.New(&runner.Runner{
 			Books: books, Sealer: w.sealer, Caller: &w.target, Announce: w.announcer(), APIURL: apiURL, Lease: o.ClaimLease,

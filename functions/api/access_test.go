@@ -28,7 +28,7 @@ var whoMayCall = map[string][]string{
 	"editor": {"PUT G", "PATCH G", "DELETE G", "POST G/pause", "POST G/resume", "POST T/apply", "POST T/jobs"},
 	"operator": {
 		"POST G/run", "POST G/backfills", "POST T/redrives", "POST T/fires/{key}/cancel", "POST T/batches/{id}/cancel",
-		"POST T/backlog/discard", "POST G/backlog/discard", "POST T/signing-secrets",
+		"POST T/running/cancel", "POST T/backlog/discard", "POST G/backlog/discard", "POST T/signing-secrets",
 		"POST T/keys", "GET T/keys", "GET T/keys/{id}", "DELETE T/keys/{id}",
 	},
 	"administrator": {

@@ -60,6 +60,20 @@ func (s *server) callbackRoutes() {
 		}
 		return answer(acknowledgement, err)
 	})
+
+	// Only dispatch calls this, so the OpenAPI document leaves it out.
+	s.mux.HandleFunc("POST "+lifecycle.CheckPath+"{pool}", func(w http.ResponseWriter, r *http.Request) {
+		pool := r.PathValue("pool")
+		err := control.CheckPoolName("pool", pool)
+		if err == nil {
+			err = s.Service.CheckCallbacks(r.Context(), pool, bearer(r))
+		}
+		if err != nil {
+			writeProblem(w, problemFor(r.Context(), err))
+			return
+		}
+		w.WriteHeader(http.StatusNoContent)
+	})
 }
 
 func attemptOf(ctx context.Context) control.Attempt {

@@ -57,6 +57,16 @@ func (s *server) operatorRoutes() {
 	})
 
 	route(s, op{
+		ID: "cancel-running", Method: http.MethodPost, Path: tenantPath + "/running/cancel", Role: wire.Operator,
+		Tag: tag, Summary: "Cancel every running fire of a tenant, and take back its workers' slots",
+	}, func(ctx context.Context, in *struct {
+		InTenant
+		BodyReason
+	}) (*empty, error) {
+		return nil, s.Service.CancelRunning(ctx, author(ctx, in.reason()), in.Tenant)
+	})
+
+	route(s, op{
 		ID: "discard-backlog", Method: http.MethodPost, Path: tenantPath + "/backlog/discard", Role: wire.Operator,
 		Tag: tag, Summary: "Discard a tenant's catch-up backlog",
 	}, func(ctx context.Context, in *struct {
@@ -93,9 +103,10 @@ func (s *server) jobRoutes() {
 		Tag: tag, Summary: "Submit jobs, all or none", Status: http.StatusAccepted, MaxBody: maxBulkBody,
 	}, func(ctx context.Context, in *struct {
 		InTenant
+		Idempotent
 		Body wire.JobsRequest
 	}) (*reply[wire.Submission], error) {
-		return answer(s.Service.SubmitJobs(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body))
+		return answer(s.Service.SubmitJobs(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body, in.IdempotencyKey))
 	})
 
 	route(s, op{

@@ -16,6 +16,7 @@ type eraser func(t *turn) (erased int, last bool, err error)
 
 // erasers has one stage for each table that holds rows of a tenant.
 var erasers = []eraser{
+	eraseReclaimed, // first, since a worker's report writes rows
 	byTenant(store.LaterLists), byTenant(store.EndedTriggers),
 	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
@@ -35,8 +36,11 @@ func (t *turn) erase() (progress, error) {
 		if t.seen.eventsPending {
 			return blocked, nil
 		}
+		namesakes, err := store.NamesakesOf(t.W, t.tenant.Name)
+		namesakes.Count++
+		store.Namesakes.Put(t.W, namesakes)
 		store.Tenants.DeleteRow(t.W, t.tenant)
-		return finished, nil
+		return finished, err
 	}
 	erased, last, err := erasers[t.chore.Stage](t)
 	t.chore.Done += int64(erased)
@@ -86,6 +90,16 @@ func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 		}
 		return len(rows), len(rows) < page.Limit, err
 	}
+}
+
+func eraseReclaimed(t *turn) (int, bool, error) {
+	page := ofTenant(t.chore)
+	page.Limit = rowsPerStep
+	keys, err := store.ReclaimedByTenant.Keys(t.W, page)
+	for _, key := range keys {
+		store.Reclaimed.Delete(t.W, key...)
+	}
+	return len(keys), len(keys) < page.Limit, err
 }
 
 // eraseUses deletes the tenant's hourly sums, which are keyed by pool and hour,

@@ -7,13 +7,13 @@
 package chores
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/task"
@@ -22,7 +22,6 @@ import (
 const (
 	sweepPeriod   = 500 * time.Millisecond
 	slotsPerSweep = 2000
-	endsPerCommit = 200
 
 	// An unclaimed attempt is enqueued again after firstResend, and then each
 	// time that its wait has doubled, but at least every lastResend.
@@ -37,11 +36,15 @@ const (
 )
 
 // Sweeper repairs what Cloud Tasks, Pub/Sub or a crash left undone.
+// It also takes back the slots of cancelled workers. It is not safe for concurrent use.
 type Sweeper struct {
-	books    lifecycle.Books
-	pool     string
-	queues   task.Queues
-	announce lifecycle.Announce
+	SweepConfig
+	api apiWatch
+	// since is when the present run of successful reads began.
+	since time.Time
+	// checkingDoom is set for the pass over the slots that began at doomChecked.
+	checkingDoom bool
+	doomChecked  time.Time
 
 	slotsSwept time.Time
 	nextSlot   int
@@ -52,14 +55,26 @@ type Sweeper struct {
 	marksSwept, marksFrom time.Time
 }
 
-// NewSweeper returns a Sweeper for one pool. It is not safe for concurrent use.
-func NewSweeper(books lifecycle.Books, pool string, queues task.Queues, announce lifecycle.Announce) *Sweeper {
-	return &Sweeper{books: books, pool: pool, queues: queues, announce: announce, resending: map[int64]time.Time{}}
+// SweepConfig is what a pool's sweep needs.
+type SweepConfig struct {
+	Books    lifecycle.Books
+	Pool     string
+	Queues   task.Queues
+	Announce lifecycle.Announce
+	// Lease is the length of the dispatcher's lease.
+	Lease time.Duration
+	// CheckAPI may be nil, and the API is then taken to be up.
+	CheckAPI CheckAPI
+}
+
+// NewSweeper returns a Sweeper for one pool.
+func NewSweeper(c SweepConfig) *Sweeper {
+	return &Sweeper{SweepConfig: c, api: apiWatch{books: c.Books, pool: c.Pool, check: c.CheckAPI}, resending: map[int64]time.Time{}}
 }
 
 // Step does whichever sweeps are due.
 func (s *Sweeper) Step(ctx context.Context) (more bool, err error) {
-	now := s.books.Now()
+	now := s.Books.Now()
 	if now.Sub(s.slotsSwept).Abs() >= sweepPeriod {
 		s.slotsSwept, err = now, s.sweepSlots(ctx, now)
 	}
@@ -71,38 +86,54 @@ func (s *Sweeper) Step(ctx context.Context) (more bool, err error) {
 
 func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	var slots []*store.Slot
-	if err := s.books.DB.View(ctx, func(r table.Reader) (err error) {
-		page := table.Range{Prefix: table.Key{s.pool}, From: table.Key{s.nextSlot}, Limit: slotsPerSweep}
-		slots, err = store.Readable(store.Slots.Scan(r, page))
+	var timedOut []*store.ReclaimedAttempt
+	if err := s.Books.DB.View(ctx, func(r table.Reader) (err error) {
+		page := table.Range{Prefix: table.Key{s.Pool}, From: table.Key{s.nextSlot}, Limit: slotsPerSweep}
+		if slots, err = store.Readable(store.Slots.Scan(r, page)); err != nil {
+			return err
+		}
+		page = table.Range{Prefix: table.Key{s.Pool}, Through: table.Key{now}, Limit: rowsPerStep}
+		timedOut, err = store.Readable(store.ReclaimedByUntil.Scan(r, page))
 		return err
 	}); err != nil {
+		s.since = time.Time{}
 		return err
 	}
-	var expired []store.SlotRef
-	var unclaimed []*store.Slot
-	for _, slot := range slots {
-		if slot.Expired(now) {
-			expired = append(expired, slot.SlotRef)
-		} else if slot.Claimant == "" && s.resend(slot, now) {
-			unclaimed = append(unclaimed, slot)
+	s.since = cmp.Or(s.since, now)
+	if s.nextSlot == 0 {
+		if s.checkingDoom = now.Sub(s.doomChecked).Abs() >= doomPeriod; s.checkingDoom {
+			s.doomChecked = now
 		}
+	}
+	failures := []error{
+		s.resendUnclaimed(ctx, slots, now),
+		s.change(ctx, refsOf(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Change).Reclaim),
+	}
+	if s.checkingDoom {
+		failures = append(failures, s.stopDoomed(ctx, slots))
 	}
 	if len(slots) == slotsPerSweep {
 		s.nextSlot = slots[len(slots)-1].Number + 1
 	} else {
 		s.nextSlot, s.resent, s.resending = 0, s.resending, map[int64]time.Time{}
 	}
-	var failures []error
-	for refs := range slices.Chunk(expired, endsPerCommit) {
-		mark, err := quarantine.Update(ctx, s.books, s.pool, func(c *lifecycle.Change) error { return c.Sweep(refs) })
-		if failures = append(failures, err); mark != nil {
-			s.announce(ctx, []*store.Mark{mark})
+	for _, a := range timedOut {
+		slots = append(slots, &a.Slot)
+	}
+	return errors.Join(append(failures, s.endExpired(ctx, slots, now))...)
+}
+
+func (s *Sweeper) resendUnclaimed(ctx context.Context, slots []*store.Slot, now time.Time) (failures error) {
+	var unclaimed []*store.Slot
+	for _, slot := range slots {
+		if slot.Claimant == "" && s.resend(slot, now) {
+			unclaimed = append(unclaimed, slot)
 		}
 	}
 	for _, t := range task.Batch(unclaimed) {
-		failures = append(failures, t.Send(ctx, s.queues))
+		failures = errors.Join(failures, t.Send(ctx, s.Queues))
 	}
-	return errors.Join(failures...)
+	return failures
 }
 
 // resend reports whether an unclaimed attempt is due another task.
@@ -123,11 +154,11 @@ func (s *Sweeper) sweepMarks(ctx context.Context, now time.Time) error {
 	ranges := make([]table.Range, store.Shards)
 	for shard := range ranges {
 		ranges[shard] = table.Range{
-			Prefix: table.Key{s.pool, shard}, From: table.Key{s.marksFrom}, Before: table.Key{now.Add(-markPatience)}, Limit: marksPerShard,
+			Prefix: table.Key{s.Pool, shard}, From: table.Key{s.marksFrom}, Before: table.Key{now.Add(-markPatience)}, Limit: marksPerShard,
 		}
 	}
 	var marks []*store.Mark
-	if err := s.books.DB.View(ctx, func(r table.Reader) error {
+	if err := s.Books.DB.View(ctx, func(r table.Reader) error {
 		shards, err := store.Readable(store.Outbox.ScanEach(r, ranges))
 		marks = slices.Concat(shards...)
 		return err
@@ -138,6 +169,6 @@ func (s *Sweeper) sweepMarks(ctx context.Context, now time.Time) error {
 		s.marksFrom = now.Add(-markSkew)
 		return nil
 	}
-	s.announce(ctx, marks)
+	s.Announce(ctx, marks)
 	return nil
 }

@@ -61,7 +61,7 @@ func IfVersion(version int64) Option {
 // IfNew refuses, with 412, to replace a trigger.
 func IfNew() Option { return func(r *request) { r.header.Set("If-None-Match", "*") } }
 
-// Idempotent makes a repeat of a run, backfill or redrive return the first one's result.
+// Idempotent makes a repeat of a run, submission, backfill or redrive return the first one's result.
 func Idempotent(key string) Option {
 	return func(r *request) {
 		if key != "" {

@@ -76,6 +76,11 @@ func (c *Client) CancelFire(ctx context.Context, tenant, key string, options ...
 	return act[wire.Fire](ctx, c, path("/tenants/{}/fires/{}/cancel", tenant, key), options)
 }
 
+// CancelRunning cancels every fire of a tenant that is running now.
+func (c *Client) CancelRunning(ctx context.Context, tenant string, options ...Option) error {
+	return done(act[nothing](ctx, c, path("/tenants/{}/running/cancel", tenant), options))
+}
+
 // DiscardBacklog drops a tenant's catch-up work.
 func (c *Client) DiscardBacklog(ctx context.Context, tenant string, options ...Option) error {
 	return done(act[nothing](ctx, c, path("/tenants/{}/backlog/discard", tenant), options))
@@ -87,8 +92,8 @@ func (c *Client) DiscardTriggerBacklog(ctx context.Context, tenant, name string,
 }
 
 // SubmitJobs submits up to wire.MaxJobs jobs, all or none.
-func (c *Client) SubmitJobs(ctx context.Context, tenant string, req wire.JobsRequest) (wire.Submission, error) {
-	return change[wire.Submission](ctx, c, http.MethodPost, path("/tenants/{}/jobs", tenant), req, nil)
+func (c *Client) SubmitJobs(ctx context.Context, tenant string, req wire.JobsRequest, options ...Option) (wire.Submission, error) {
+	return change[wire.Submission](ctx, c, http.MethodPost, path("/tenants/{}/jobs", tenant), req, options)
 }
 
 // Job reads a job and its fire.

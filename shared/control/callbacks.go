@@ -2,11 +2,14 @@ package control
 
 import (
 	"context"
+	"crypto/subtle"
 	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -29,7 +32,7 @@ func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) 
 	reply := wire.Pulse{Stop: pulse.Stop, Until: pulse.Until}
 	switch {
 	case pulse.Until.IsZero():
-		reply.Detail = "the attempt has already ended"
+		reply.Detail = "the attempt has already ended, or passed its deadline"
 	case pulse.Stop:
 		reply.Detail = "the fire was cancelled: stop, and report the attempt as failed"
 	}
@@ -56,4 +59,30 @@ func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerRes
 		return wire.Acknowledgement{Detail: "the attempt had already ended, so this report changed nothing"}, nil, err
 	}
 	return wire.Acknowledgement{Recorded: true}, mark, err
+}
+
+// CheckCallbacks commits as a heartbeat would, for a pool's sweep that wants to
+// know whether silent workers could have been heard.
+func (s *Service) CheckCallbacks(ctx context.Context, pool, token string) error {
+	return s.Books.DB.Update(ctx, func(w table.Writer) error {
+		row, err := store.APIChecks.Get(w, pool)
+		if err != nil {
+			return err
+		}
+		if row == nil || subtle.ConstantTimeCompare([]byte(token), []byte(row.Token)) != 1 {
+			return refuse.As(refuse.Unauthenticated, "only a pool's dispatcher may make this call")
+		}
+		store.APIChecks.Replace(w, row)
+		return nil
+	})
+}
+
+// CancelRunning cancels every fire of a tenant that is running now.
+func (s *Service) CancelRunning(ctx context.Context, by Author, tenant string) error {
+	return s.editTenant(ctx, by, tenant, func(e *edit) error {
+		e.tenant.RunningCancelled = e.Now
+		e.SaveTenant(e.tenant)
+		e.audit("tenant.cancel_running", tenant, nil, nil)
+		return nil
+	})
 }

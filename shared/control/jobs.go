@@ -3,9 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -20,62 +18,7 @@ import (
 // jobHorizonYears bounds how far from now a job's time may lie.
 const jobHorizonYears = 10
 
-// SubmitJobs accepts all of the jobs or none. A job whose ID is known is left as it is.
-func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req wire.JobsRequest) (submission wire.Submission, err error) {
-	t, counter, err := s.standing(ctx, tenant)
-	if err != nil {
-		return submission, err
-	}
-	// Checking and sealing is most of the work, and needs no transaction.
-	jobs, err := s.checkedJobs(t, req)
-	if err != nil {
-		return submission, err
-	}
-	keys := make([]table.Key, len(jobs))
-	for i := range jobs {
-		keys[i] = store.Jobs.KeyOf(&jobs[i])
-	}
-	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
-		stored, err := store.Jobs.GetMany(e.W, keys)
-		if err != nil {
-			return err
-		}
-		submission = wire.Submission{Jobs: make([]wire.JobReceipt, len(jobs))}
-		var fresh []*store.Job
-		for i, job := range jobs {
-			if submission.Jobs[i].Repeated = stored[i] != nil; stored[i] == nil {
-				job.Instant = cmp.Or(job.Instant, e.Now)
-				stored[i], fresh = &job, append(fresh, &job)
-			}
-		}
-		submission.Accepted, submission.Repeated = len(fresh), len(jobs)-len(fresh)
-		if submission.Batch, err = e.addJobs(counter, fresh); err != nil {
-			return err
-		}
-		for i, job := range stored {
-			receipt := &submission.Jobs[i]
-			receipt.ID, receipt.Key, receipt.Batch = job.ID, job.FireID().Key(), job.Batch
-		}
-		return nil
-	})
-	return submission, err
-}
-
-func (e *edit) addJobs(counter *store.Counter, jobs []*store.Job) (batch string, err error) {
-	if len(jobs) == 0 {
-		return "", nil
-	}
-	if err := e.checkRoomForJobs(counter, jobs); err != nil {
-		return "", err
-	}
-	b := e.newBatch(store.JobBatch)
-	if err := e.AddJobs(b, jobs); err != nil {
-		return "", err
-	}
-	e.audit("jobs.submit", b.ID, nil, describeBatch(b, nil))
-	return b.ID, nil
-}
-
+// checkedJobs leaves a job's ID and Instant zero where the request does.
 func (s *Service) checkedJobs(t *store.Tenant, req wire.JobsRequest) ([]store.Job, error) {
 	defaults, err := s.checkedSettings(t, req.Defaults)
 	if err != nil {
@@ -84,11 +27,13 @@ func (s *Service) checkedJobs(t *store.Tenant, req wire.JobsRequest) ([]store.Jo
 	jobs, ids, size, now := make([]store.Job, len(req.Jobs)), distinctNames{}, 0, s.Books.Now()
 	for i, spec := range req.Jobs {
 		field := fmt.Sprintf("jobs[%d]", i)
-		if spec.ID == "" {
-			spec.ID = strings.ToLower(rand.Text())
+		if spec.ID != "" {
+			if err := ids.add(field+".id", spec.ID); err != nil {
+				return nil, err
+			}
 		}
 		job, err := s.checkedSettings(t, spec.JobSettings)
-		if err := cmp.Or(ids.add(field+".id", spec.ID), invalid.Within(field, cmp.Or(err, checkJobTime(spec.At, now)))); err != nil {
+		if err := invalid.Within(field, cmp.Or(err, checkJobTime(spec.At, now))); err != nil {
 			return nil, err
 		}
 		job.ID, job.Work = spec.ID, overlay(job.Work, defaults.Work)

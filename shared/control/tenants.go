@@ -239,11 +239,15 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err != nil {
 		return err
 	}
+	reclaimed, err := store.ReclaimedByTenant.Keys(r, table.Range{Prefix: table.Key{t.Name}, Limit: 1})
+	if err != nil {
+		return err
+	}
 	unfinished := counter.Backlog + max(cmp.Or(usage, &store.Usage{}).Submitted-counter.Received, 0)
 	for lane := range fair.Lane(fair.Lanes) {
 		unfinished += counter.Waiting(lane) + int64(counter.InFlight[lane])
 	}
-	if unfinished > 0 || len(chores) > 0 {
+	if unfinished > 0 || len(chores) > 0 || len(reclaimed) > 0 {
 		return refuse.As(refuse.Conflicting,
 			"a tenant changes pool only when drained, and %q has unfinished work in %q: pause its triggers, then let the rest finish or discard it", t.Name, t.Home)
 	}

@@ -58,6 +58,8 @@ type Dispatcher struct {
 	Announce lifecycle.Announce
 	Metrics  *telemetry.Metrics
 	Timing   Timing
+	// CheckAPI lets the sweep learn whether silent workers could have been heard.
+	CheckAPI chores.CheckAPI
 	// Order is fair.ByShare, except where a test shows what it is worth.
 	Order fair.Order
 }
@@ -101,7 +103,9 @@ func (t *Term) serve(ctx context.Context) error {
 
 	patrolling, stop := context.WithCancel(ctx)
 	defer stop()
-	sweeper := chores.NewSweeper(t.Books, t.name, t.Queues, t.Announce)
+	sweeper := chores.NewSweeper(chores.SweepConfig{
+		Books: t.Books, Pool: t.name, Queues: t.Queues, Announce: t.Announce, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
+	})
 	worker := chores.NewWorker(t.Books, t.name)
 	background.Go(func() { t.patrol(patrolling, sweeper.Step) })
 	background.Go(func() { t.patrol(patrolling, worker.Step) })

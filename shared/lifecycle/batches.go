@@ -15,6 +15,20 @@ func (c *Change) StartBatch(b *store.Batch) {
 	c.order(b.Tenant, store.BatchChore, b.ID)
 }
 
+// Submit is AddJobs, and lists the jobs for later so that a cancel can find them.
+func (c *Change) Submit(b *store.Batch, jobs []*store.Job) error {
+	list := &store.LaterList{Tenant: b.Tenant, Batch: b.ID}
+	for _, job := range jobs {
+		if job.Instant.After(c.Now) {
+			list.Fires, list.Expires = append(list.Fires, job.FireID()), later(list.Expires, job.Instant.Add(c.rules.Retention))
+		}
+	}
+	if b.AllDue = len(list.Fires) == 0; !b.AllDue {
+		store.LaterLists.Put(c.W, list)
+	}
+	return c.AddJobs(b, jobs)
+}
+
 // CancelBatch stops a batch. Its running fires are asked to stop, as by Cancel.
 func (c *Change) CancelBatch(b *store.Batch) {
 	b.Cancelled = true
@@ -77,6 +91,7 @@ func (c *Change) Redrive(b *store.Batch, ids []fire.ID) error {
 			c.setting(f).doom(f) == fire.Deleted {
 			continue
 		}
+		f.FailedReason, f.FailedStatus = f.Reason, f.Status
 		f.Class, f.Queue, f.Batch, f.Asked, f.ReadyAt = fire.Backfill, fair.BackfillQueue, b.ID, b.Created, b.Created
 		f.Budget, f.CancelAsked, f.Finished, f.Expires = fire.Budget{}, false, time.Time{}, time.Time{}
 		c.enqueue(f, "")

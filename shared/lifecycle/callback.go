@@ -5,12 +5,17 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
 // CallbackPath is where, under the API's URL, a worker reports on its attempt.
 const CallbackPath = "/v1/callbacks"
+
+// CheckPath, followed by a pool's name, is where its sweep checks that the API
+// could take a worker's report.
+const CheckPath = CallbackPath + "/check/"
 
 const tokenPurpose = "callback"
 
@@ -36,33 +41,32 @@ type Pulse struct {
 	// the attempt has ended.
 	Stop bool
 	// Until is when the attempt fails without another heartbeat. It is zero
-	// once the attempt has ended.
+	// once the attempt has ended or passed its deadline.
 	Until time.Time
 }
 
-// Heartbeat keeps an attempt that completes later alive. A cancelled one keeps
-// its slot until the worker reports or falls silent, since it is still at work.
+// Heartbeat keeps an attempt that completes later alive. So does one from a
+// worker that must stop, since it is still at work behind its gates.
 func (c *Change) Heartbeat(ref store.SlotRef) (Pulse, error) {
-	slots, err := c.heldSlots([]store.SlotRef{ref}, func(_ int, s *store.Slot) bool {
-		return s.Heartbeat > 0 && c.Now.Before(s.Deadline)
+	open, err := c.openAttempts([]store.SlotRef{ref}, func(_ int, a attempt) bool {
+		return a.Heartbeat > 0 && c.Now.Before(a.Deadline)
 	})
-	if err != nil || len(slots) == 0 {
+	if err != nil || len(open) == 0 {
 		return Pulse{Stop: true}, err
 	}
-	fires, err := c.loadFires(fireIDs(slots))
+	doomed, err := c.doomed([]fire.ID{open[0].FireID()})
 	if err != nil {
 		return Pulse{}, err
 	}
-	c.detach(slots[0])
-	f := fires[0]
-	return Pulse{Stop: f == nil || c.setting(f).doom(f) != "", Until: slots[0].Until}, nil
+	c.detach(open[0])
+	return Pulse{Stop: doomed[0], Until: open[0].Until}, nil
 }
 
-// detach hands a slot's lease from the function that made the call to the worker.
-func (c *Change) detach(slot *store.Slot) {
-	slot.Detached, slot.Until = true, c.Now.Add(slot.Heartbeat)
-	if slot.Until.After(slot.Deadline) {
-		slot.Until = slot.Deadline
+// detach hands an attempt's lease from the function that made the call to the worker.
+func (c *Change) detach(a attempt) {
+	a.Detached, a.Until, a.CreditedGap = true, c.Now.Add(a.Heartbeat), time.Time{}
+	if a.Until.After(a.Deadline) {
+		a.Until = a.Deadline
 	}
-	store.Slots.Replace(c.W, slot)
+	c.saveAttempt(a)
 }

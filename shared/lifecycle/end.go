@@ -36,12 +36,12 @@ func (c *Change) End(endings []Ending) (int, error) {
 		refs[i] = e.Slot
 	}
 	var applied []Ending
-	slots, err := c.heldSlots(refs, func(i int, slot *store.Slot) bool {
+	open, err := c.openAttempts(refs, func(i int, a attempt) bool {
 		switch e := endings[i]; {
-		case slot.Claimant == "", e.Broken && slot.Detached:
+		case a.Claimant == "", e.Broken && a.Detached:
 			return false
 		case e.Detach:
-			c.detach(slot)
+			c.detach(a)
 			return false
 		default:
 			applied = append(applied, e)
@@ -51,19 +51,27 @@ func (c *Change) End(endings []Ending) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(slots), c.endAll(slots, applied)
+	return len(open), c.endAll(open, applied)
 }
 
-// Sweep ends the attempts among refs whose lease has run out.
-func (c *Change) Sweep(refs []store.SlotRef) error {
+// Sweep ends the attempts among refs whose lease has run out, even with credit
+// for the gaps that each has suffered, which come oldest first.
+func (c *Change) Sweep(refs []store.SlotRef, gaps func(*store.Slot) []Gap) error {
 	var endings []Ending
-	slots, err := c.heldSlots(refs, func(_ int, slot *store.Slot) bool {
-		switch {
-		case !slot.Expired(c.Now):
+	open, err := c.openAttempts(refs, func(_ int, a attempt) bool {
+		if !a.Expired(c.Now) {
 			return false
-		case !slot.Detached:
+		}
+		for _, gap := range gaps(a.Slot) {
+			gap.credit(a.Slot)
+		}
+		switch {
+		case !a.Expired(c.Now):
+			c.saveAttempt(a)
+			return false
+		case !a.Detached:
 			endings = append(endings, Ending{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"})
-		case slot.Until.Before(slot.Deadline):
+		case a.Until.Before(a.Deadline):
 			endings = append(endings, Ending{Outcome: fire.Transient, Error: "the worker stopped sending heartbeats"})
 		default:
 			endings = append(endings, Ending{Outcome: fire.Transient, Error: "the worker passed its deadline"})
@@ -73,11 +81,14 @@ func (c *Change) Sweep(refs []store.SlotRef) error {
 	if err != nil {
 		return err
 	}
-	return c.endAll(slots, endings)
+	return c.endAll(open, endings)
 }
 
-func (c *Change) endAll(slots []*store.Slot, endings []Ending) error {
-	ids := fireIDs(slots)
+func (c *Change) endAll(attempts []attempt, endings []Ending) error {
+	ids := make([]fire.ID, len(attempts))
+	for i, a := range attempts {
+		ids[i] = a.FireID()
+	}
 	if err := c.fires.load(ids...); err != nil {
 		return err
 	}
@@ -91,15 +102,16 @@ func (c *Change) endAll(slots []*store.Slot, endings []Ending) error {
 		if id.Trigger == "" {
 			jobs = append(jobs, owned{id.Tenant, id.Job()})
 		}
-		if gate := cmp.Or(slots[i].KeyGate, slots[i].OverlapGate); gate != "" {
+		if gate := cmp.Or(attempts[i].KeyGate, attempts[i].OverlapGate); gate != "" {
 			gates = append(gates, owned{id.Tenant, gate})
 		}
 	}
 	if err := cmp.Or(c.loadSettings(unsuccessful...), c.jobs.load(jobs...), c.gates.load(gates...)); err != nil {
 		return err
 	}
-	for i, slot := range slots {
-		c.release(slot, false)
+	for i, a := range attempts {
+		c.deleteAttempt(a)
+		slot := a.Slot
 		f := c.fires.known[ids[i]]
 		if f == nil {
 			if err := c.leaveGates(&store.Fire{ID: ids[i]}, slot); err != nil {
@@ -114,19 +126,35 @@ func (c *Change) endAll(slots []*store.Slot, endings []Ending) error {
 	return nil
 }
 
+// judge decides what follows an attempt that did not succeed.
+func (c *Change) judge(f *store.Fire, e Ending) fire.Verdict {
+	s := c.setting(f)
+	s.followEdit(f)
+	verdict := s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, c.Now, rand.Float64())
+	switch reason := s.doom(f); {
+	case reason == fire.Unreadable:
+		verdict.State, verdict.Reason = fire.Failed, reason
+	case f.Redriven() && verdict.State == fire.Failed && e.Status != 0:
+		// The target's answer is a newer failure than the one that a cancel would restore.
+	case reason != "":
+		verdict.State, verdict.Reason = fire.Cancelled, reason
+	case verdict.State == fire.Waiting && !f.Asked.After(s.discarded(f.Class)):
+		// A discard spared the attempt, but its purge has passed and would miss the retry.
+		verdict.State, verdict.Reason = fire.Cancelled, fire.Discarded
+	}
+	return verdict
+}
+
 func (c *Change) end(f *store.Fire, slot *store.Slot, e Ending) error {
 	verdict := fire.Verdict{State: fire.Succeeded, Budget: f.Budget}
 	if e.Outcome != fire.Success {
-		s := c.setting(f)
-		s.followEdit(f)
-		verdict = s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, c.Now, rand.Float64())
-		if reason := s.doom(f); reason == fire.Unreadable {
-			verdict.State, verdict.Reason = fire.Failed, reason
-		} else if reason != "" {
-			verdict.State, verdict.Reason = fire.Cancelled, reason
-		}
+		verdict = c.judge(f, e)
 	}
-	c.record(f, slot, e, verdict.State)
+	if verdict.State == fire.Cancelled && f.Redriven() {
+		c.record(f, slot, e, fire.Failed) // as finish will leave it
+	} else {
+		c.record(f, slot, e, verdict.State)
+	}
 	f.Budget, f.Status = verdict.Budget, e.Status
 	if verdict.State != fire.Waiting {
 		return c.finish(f, verdict.State, verdict.Reason)

@@ -25,9 +25,9 @@ func (c *Change) finish(f *store.Fire, state fire.State, reason fire.Reason) err
 		}
 	}
 	f.State, f.Reason, f.Finished, f.Expires = state, reason, c.Now, c.Expiry()
-	if state == fire.Cancelled && f.Tries == 0 && f.Attempts > 0 {
-		// A redrive that never ran leaves the fire failed, to be redriven again.
-		f.State = fire.Failed
+	if state == fire.Cancelled && f.Redriven() {
+		// Cancelling a redrive does not undo the failure, which can be redriven again.
+		f.State, f.Reason, f.Status = fire.Failed, f.FailedReason, f.FailedStatus
 	}
 	c.fires.put(f.ID, f)
 	if f.State == fire.Failed {

@@ -25,8 +25,19 @@ type Setting struct {
 // loadSettings reads what setting needs, with one round trip per table. It
 // passes over nil fires.
 func (c *Change) loadSettings(fires ...*store.Fire) error {
+	var jobs []owned
+	for _, f := range fires {
+		if f != nil && f.Trigger == "" {
+			jobs = append(jobs, owned{f.Tenant, f.Job()})
+		}
+	}
+	return cmp.Or(c.loadOwners(fires...), c.jobs.load(jobs...))
+}
+
+// loadOwners is loadSettings without the jobs, which is enough for revocation.
+func (c *Change) loadOwners(fires ...*store.Fire) error {
 	var tenants []name
-	var triggers, jobs, batches []owned
+	var triggers, batches []owned
 	for _, f := range fires {
 		if f == nil {
 			continue
@@ -34,8 +45,6 @@ func (c *Change) loadSettings(fires ...*store.Fire) error {
 		tenants = append(tenants, name(f.Tenant))
 		if f.Trigger != "" {
 			triggers = append(triggers, owned{f.Tenant, f.Trigger})
-		} else {
-			jobs = append(jobs, owned{f.Tenant, f.Job()})
 		}
 		if f.Batch != "" {
 			batches = append(batches, owned{f.Tenant, f.Batch})
@@ -44,8 +53,7 @@ func (c *Change) loadSettings(fires ...*store.Fire) error {
 	if len(tenants) == 0 {
 		return nil
 	}
-	if err := cmp.Or(c.pools.load(name(c.pool)), c.tenants.load(tenants...), c.triggers.load(triggers...),
-		c.jobs.load(jobs...), c.batches.load(batches...)); err != nil {
+	if err := cmp.Or(c.pools.load(name(c.pool)), c.tenants.load(tenants...), c.triggers.load(triggers...), c.batches.load(batches...)); err != nil {
 		return err
 	}
 	var stints []stintKey
@@ -85,6 +93,14 @@ func (s Setting) void(f *store.Fire) bool {
 
 // doom is why a fire must not start any more, or "".
 func (s Setting) doom(f *store.Fire) fire.Reason {
+	if f.Trigger == "" && s.Job == nil && !s.Unreadable {
+		return fire.Deleted
+	}
+	return s.revocation(f)
+}
+
+// revocation is the part of doom that does not depend on a job's row.
+func (s Setting) revocation(f *store.Fire) fire.Reason {
 	switch {
 	case s.Unreadable:
 		return fire.Unreadable
@@ -92,13 +108,13 @@ func (s Setting) doom(f *store.Fire) fire.Reason {
 		return s.Stint.Ending
 	case s.Tenant == nil || s.Tenant.Deleting:
 		return fire.Deleted
-	case f.Trigger == "" && s.Job == nil:
-		return fire.Deleted
 	case f.Trigger != "" && (s.Trigger == nil || f.Generation < s.Trigger.Born):
 		return fire.Deleted
 	case f.Origin == fire.FromFailure && !s.Trigger.Notifies:
 		return fire.Edited
 	case f.CancelAsked, s.Batch != nil && s.Batch.Cancelled:
+		return fire.ByOperator
+	case f.State == fire.Running && !f.Started.After(s.Tenant.RunningCancelled):
 		return fire.ByOperator
 	case f.State != fire.Running && !f.Asked.After(s.discarded(f.Class)):
 		return fire.Discarded

@@ -201,12 +201,9 @@ func (c *Change) CancelDoomed(ids []fire.ID) error {
 
 // loadFires reads fires and their settings. The result is aligned with ids.
 func (c *Change) loadFires(ids []fire.ID) ([]*store.Fire, error) {
-	if err := c.fires.load(ids...); err != nil {
+	fires, err := c.readFires(ids)
+	if err != nil {
 		return nil, err
-	}
-	fires := make([]*store.Fire, len(ids))
-	for i, id := range ids {
-		fires[i] = c.fires.known[id]
 	}
 	return fires, c.loadSettings(fires...)
 }

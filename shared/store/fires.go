@@ -71,6 +71,9 @@ func (f *Fire) Untouched() bool {
 	return f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Ticket == f.Generation
 }
 
+// Redriven reports whether the fire has failed for good before.
+func (f *Fire) Redriven() bool { return f.FailedReason != "" }
+
 // Pausable reports whether a pause of its trigger holds the fire.
 func (f *Fire) Pausable() bool {
 	return f.Trigger != "" && f.Origin != fire.FromFailure && f.Class != fire.Manual

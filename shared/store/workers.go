@@ -40,3 +40,8 @@ type APICheck struct {
 
 // APIChecks is keyed by pool.
 var APIChecks = table.Define[APICheck]("APIChecks", 1)
+
+// Reclaimable reports whether a worker that was told to stop has had its time.
+func (s *Slot) Reclaimable(now time.Time) bool {
+	return !s.ReclaimAt.IsZero() && !now.Before(s.ReclaimAt)
+}

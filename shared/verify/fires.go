@@ -31,7 +31,7 @@ type whereabouts struct {
 
 func (t *tenantCheck) whereabouts() whereabouts {
 	w := whereabouts{map[ticket]int{}, map[ticket]bool{}, map[ticket]int{}}
-	for _, s := range t.slots[t.tenant] {
+	for _, s := range t.attempts {
 		if s.Claimant == "" {
 			w.held[ticketOf(s.FireID(), s.Ticket)]++
 		} else {
@@ -171,7 +171,7 @@ func (t *tenantCheck) checkParked() error {
 
 // checkWake takes the first fire that is parked at a gate.
 func (t *tenantCheck) checkWake(f *store.Fire) error {
-	woken := t.purging || t.chores[chore{kind: store.PurgeChore}]
+	woken := t.purging || t.chores[chore{kind: store.PurgeChore}] || t.chores[chore{kind: store.PurgePassChore}]
 	if f.Reason == fire.Paused {
 		trigger, err := store.Triggers.Get(t.r, t.tenant, f.Trigger)
 		if err != nil {
@@ -183,7 +183,7 @@ func (t *tenantCheck) checkWake(f *store.Fire) error {
 		if err != nil {
 			return err
 		}
-		woken = woken || gate != nil || t.woken[f.ParkedAt]
+		woken = woken || gate != nil || t.woken[f.ParkedAt] || t.chores[chore{store.WakeChore, f.ParkedAt}]
 	}
 	if !woken {
 		t.broken(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAt)

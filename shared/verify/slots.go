@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
@@ -36,6 +37,19 @@ func (p *poolCheck) checkSlots() error {
 	}
 	p.equalInFlight(lease.InFlight, p.mail.Releases[p.pool], all)
 	return checkCap(p.findings, p.r, store.PoolScope(p.pool), all, pool.Slots, func(before wire.Pool) int { return before.Slots })
+}
+
+func (t *tenantCheck) loadAttempts() error {
+	t.attempts = slices.Clone(t.slots[t.tenant])
+	for page := (table.Range{Prefix: table.Key{t.tenant}, Limit: store.PageRows}); ; {
+		rows, err := store.ReclaimedByTenant.Scan(t.r, page)
+		for _, a := range rows {
+			t.attempts, page.After = append(t.attempts, &a.Slot), table.Key{a.Pool, a.Serial}
+		}
+		if err != nil || len(rows) < page.Limit {
+			return err
+		}
+	}
 }
 
 func (t *tenantCheck) checkInFlight() error {
@@ -85,7 +99,7 @@ func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slo
 
 func (t *tenantCheck) checkGates() error {
 	inside := map[string]int64{}
-	for _, s := range t.slots[t.tenant] {
+	for _, s := range t.attempts {
 		inside[s.OverlapGate]++
 		inside[s.KeyGate]++
 	}

@@ -125,11 +125,11 @@ func (p *poolCheck) run(options Options) (err error) {
 	if p.mail, err = report.ReadMail(p.r, options.Tenant); err != nil {
 		return err
 	}
-	purge, err := store.Chores.Get(p.r, p.pool, "", store.PurgeChore, "")
+	purges, err := store.Chores.Scan(p.r, table.Range{Prefix: table.Key{p.pool, ""}, Limit: 1}) // a pool has no other chores
 	if err := cmp.Or(err, p.checkSlots(), p.readOutbox()); err != nil {
 		return err
 	}
-	p.purging = purge != nil
+	p.purging = len(purges) > 0
 	var span table.Range
 	if options.Tenant != "" {
 		span.From, span.Through = table.Key{options.Tenant}, table.Key{options.Tenant}
@@ -161,6 +161,8 @@ type tenantCheck struct {
 	counter *store.Counter
 	notes   []*store.Note
 	chores  map[chore]bool
+	// attempts holds its slots, and what its reclaimed attempts had in theirs.
+	attempts []*store.Slot
 	// woken names the gates that a waiting fire is on its way back to.
 	woken map[string]bool
 }
@@ -178,7 +180,7 @@ func (p *poolCheck) checkTenant(row *store.Tenant) error {
 		notes: p.mail.Notes[row.Name], chores: map[chore]bool{}, woken: map[string]bool{},
 	}
 	for _, step := range []func() error{
-		t.load, t.checkLines, t.checkBacklog, t.checkUsage, t.checkInFlight, t.checkGates,
+		t.load, t.loadAttempts, t.checkLines, t.checkBacklog, t.checkUsage, t.checkInFlight, t.checkGates,
 		t.checkFires, t.checkParked, t.checkHistograms, t.checkLedgers,
 	} {
 		if err := step(); err != nil {

@@ -105,6 +105,9 @@ type JobReceipt struct {
 	Key      string `json:"key" doc:"The key of the job's fire."`
 	Batch    string `json:"batch"`
 	Repeated bool   `json:"repeated,omitempty" doc:"The ID was known, so nothing was added."`
+
+	State  fire.State  `json:"state,omitempty" doc:"What has become of the job. Absent once its fire has left history."`
+	Reason fire.Reason `json:"reason,omitempty" doc:"Why it failed or was cancelled."`
 }
 
 // Pulse answers a worker's heartbeat.

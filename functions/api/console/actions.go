@@ -88,6 +88,18 @@ func cancelFire(v *visit) (*form, error) {
 	})
 }
 
+func cancelRunning(v *visit) (*form, error) {
+	back := v.Home() + "/batches"
+	return withReason(v, wire.Operator, form{
+		Title:  "Cancel every running fire?",
+		Intro:  "None is tried again. Workers are told to stop, and lose their slots within a minute. Waiting fires are left alone.",
+		Submit: "Cancel running fires", Danger: true, Back: back, Tab: "/batches",
+		submit: func(s submission) (string, error) {
+			return back + "?done=cancelled", v.api.CancelRunning(v.ctx, v.Tenant, client.Because(s.reason))
+		},
+	})
+}
+
 func cancelBatch(v *visit) (*form, error) {
 	b, err := v.api.Batch(v.ctx, v.Tenant, v.r.PathValue("id"))
 	if err != nil {

@@ -102,6 +102,7 @@ func (s *server) formRoutes() {
 		triggerPath + "/delete":             deleteTrigger,
 		triggerPath + "/backfill":           backfill,
 		triggerPath + "/discard":            discardBacklog,
+		tenantPath + "/running/cancel":      cancelRunning,
 		tenantPath + "/discard":             discardBacklog,
 		tenantPath + "/redrive":             redrive,
 		tenantPath + "/fires/{key}/cancel":  cancelFire,

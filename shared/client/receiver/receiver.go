@@ -110,8 +110,9 @@ func (c Callback) Complete(ctx context.Context, failure error) error {
 
 // Run does work while it sends a heartbeat at each interval, which should be a
 // third of the heartbeat timeout or less, and then reports the outcome. work's
-// context is cancelled with ErrStopped when Fairlane says to stop. The error is
-// the report's, not work's.
+// context is cancelled with ErrStopped when Fairlane says to stop. While Fairlane
+// cannot be reached the report is tried again, for a day or until ctx ends. The
+// error is the report's, not work's.
 func (c Callback) Run(ctx context.Context, interval time.Duration, work func(context.Context) error) error {
 	working, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -130,15 +131,27 @@ func (c Callback) Run(ctx context.Context, interval time.Duration, work func(con
 			cancel()
 		}
 	}()
-	failure := work(working)
-	const tries = 5
-	for try := 1; ; try++ {
+	return c.report(ctx, work(working), min(interval, longestPause))
+}
+
+const longestPause = 5 * time.Second
+
+// report outlasts an outage of Fairlane, which waits for it afterwards. It tries
+// once even if ctx has ended.
+func (c Callback) report(ctx context.Context, failure error, pause time.Duration) error {
+	for giveUp := time.Now().Add(fire.MaxDeadline); ; {
 		reporting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		err := c.Complete(reporting, failure)
 		cancel()
-		if err == nil || client.StatusOf(err)/100 == 4 || try == tries || ctx.Err() != nil {
+		status := client.StatusOf(err)
+		refused := status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
+		if err == nil || refused || time.Now().After(giveUp) {
 			return err
 		}
-		time.Sleep(interval)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return err
+		}
 	}
 }

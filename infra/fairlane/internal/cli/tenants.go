@@ -79,6 +79,13 @@ func (a *app) tenant() *cobra.Command {
 			use: "suspend TENANT", short: "Stop anything of a tenant from starting", example: "tenant suspend acme --reason unpaid",
 			operations: "suspend-tenant", audited: true,
 		}, func(c call) (wire.Tenant, error) { return c.SuspendTenant(c.ctx, c.args[0], c.because()) }, one(showTenants)),
+		command(a, about{
+			use: "cancel-running TENANT", short: "Cancel a tenant's running fires, and take back its workers' slots",
+			example:    "tenant cancel-running acme --reason 'its workers are gone'",
+			operations: "cancel-running", audited: true, ask: "Cancel every fire of %s that is running now?",
+		}, func(c call) (outcome, error) {
+			return said("Cancelled", c.CancelRunning(c.ctx, c.args[0], c.because()))
+		}, showOutcome),
 		resume(a, "tenant", "TENANT", "acme", (*client.Client).ResumeTenant, one(showTenants)),
 		command(a, about{use: "status TENANT", short: "Show what a tenant has in flight and waiting", example: "tenant status acme", operations: "get-tenant-status"},
 			func(c call) (wire.TenantStatus, error) { return c.TenantStatus(c.ctx, c.args[0]) }, showTenantStatus),

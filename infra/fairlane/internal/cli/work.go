@@ -26,9 +26,11 @@ func (a *app) job() *cobra.Command {
 		if reason := c.flag("reason"); reason != "" {
 			request.Reason = reason
 		}
-		return c.SubmitJobs(c.ctx, c.args[0], request)
+		return c.SubmitJobs(c.ctx, c.args[0], request, c.once())
 	}, func(w io.Writer, s wire.Submission) {
-		rows("ID  KEY  BATCH  REPEATED", func(j wire.JobReceipt) []any { return []any{j.ID, j.Key, j.Batch, j.Repeated} })(w, s.Jobs)
+		rows("ID  KEY  BATCH  STATE  REASON  REPEATED", func(j wire.JobReceipt) []any {
+			return []any{j.ID, j.Key, j.Batch, j.State, j.Reason, j.Repeated}
+		})(w, s.Jobs)
 	})
 	submit.Flags().StringP("file", "f", "", `YAML or JSON with "jobs" and perhaps "defaults"; - for standard input`)
 	fields := slices.Concat(workFields, []field{
@@ -39,7 +41,7 @@ func (a *app) job() *cobra.Command {
 	for _, f := range append(fields, field{flag: "set"}, field{flag: "header"}) {
 		submit.MarkFlagsMutuallyExclusive("file", f.flag)
 	}
-	return group("job", "Submit and inspect work that has no trigger", submit,
+	return group("job", "Submit and inspect work that has no trigger", idempotent(submit),
 		command(a, about{use: "get TENANT ID", short: "Show a job and its fire", example: "job get acme report-17", operations: "get-job"},
 			func(c call) (wire.Job, error) { return c.Job(c.ctx, c.args[0], c.args[1]) }, nil))
 }
