@@ -38,10 +38,9 @@ func backdate(s *scene, original wire.Trigger, name string, created time.Time) {
 	books.Clock = func() time.Time { return created }
 	must(books.Update(s.ctx, store.DefaultPool, func(c *lifecycle.Change) error {
 		t := *must(store.Triggers.Get(c.W, original.Tenant, original.Name))
-		if err := store.LoadTargets(c.W, &t); err != nil {
-			return err
-		}
+		key := store.TargetKey(t.Tenant, t.Name, false)
 		t.Name, t.Paused = name, false
+		store.PutTarget(c.W, &t, false, must(store.Targets.Get(c.W, key...)).Sealed, *must(store.Outlines.Get(c.W, key...)))
 		return c.SaveTrigger(must(store.Tenants.Get(c.W, t.Tenant)), nil, &t, lifecycle.Author{})
 	}))
 }

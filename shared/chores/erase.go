@@ -21,6 +21,7 @@ var erasers = []eraser{
 	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
 	inPagesOf(16, store.Targets), inPagesOf(rowsPerStep, store.Jobs), // whose rows can be large
+	inPagesOf(16, store.Outlines), inPagesOf(16, store.AuditDetails),
 	byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
 	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
 	byTenant(store.Histograms), eraseUses, byTenant(store.Audit), byTenant(store.Usages),

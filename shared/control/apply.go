@@ -3,11 +3,11 @@ package control
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -25,94 +25,56 @@ func checkTargetBytes(field string, size int) error {
 // Apply puts and deletes triggers of one tenant, all or none. A dry run makes
 // every check that the real one would.
 func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.ApplyRequest) (wire.Applied, error) {
-	keys, err := applyKeys(tenant, req)
+	names, err := applyNames(req)
 	if err != nil {
 		return wire.Applied{}, err
 	}
-	results := make([]wire.AppliedTrigger, len(keys))
-	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
-		stored, err := store.Triggers.GetMany(e.W, keys)
-		if err != nil {
-			return err
-		}
-		if err := loadBoundedTargets(e.W, stored); err != nil {
-			return err
-		}
-		// Deletes go first, to make room under the quota.
-		for i, name := range req.Delete {
-			at := len(req.Put) + i
-			results[at] = wire.AppliedTrigger{Name: name, Effect: wire.Unchanged}
-			if stored[at] != nil {
-				results[at].Effect = wire.Deleted
-				if err := s.deleteTrigger(e, stored[at]); err != nil {
-					return err
-				}
+	// Deletes go first, to make room under the quota.
+	deletes := len(req.Delete)
+	plans, err := s.writeTriggers(ctx, triggerWrite{
+		by: by, tenant: tenant, names: names, dryRun: req.DryRun,
+		plan: func(i int, t *store.Tenant, stored outlined) (*triggerPlan, error) {
+			if i < deletes {
+				return planDelete(stored), nil
 			}
-		}
-		if err := s.applyPuts(e, req.Put, stored, results); err != nil || !req.DryRun {
-			return err
-		}
-		return errDryRun
-	})
-	return wire.Applied{DryRun: req.DryRun, Triggers: results}, err
-}
-
-// loadBoundedTargets keeps a small request from reading a gigabyte.
-func loadBoundedTargets(r table.Reader, stored []*store.Trigger) error {
-	size := 0
-	for _, t := range stored {
-		if t != nil {
-			size += t.TargetBytes
-		}
-	}
-	if err := checkTargetBytes("put", size); err != nil {
-		return err
-	}
-	return store.LoadTargets(r, stored...)
-}
-
-func (s *Service) applyPuts(e *edit, puts []wire.NamedTrigger, stored []*store.Trigger, results []wire.AppliedTrigger) error {
-	size := 0
-	for i, put := range puts {
-		saved, err := s.saveTrigger(e, put.Name, stored[i], put.TriggerSpec)
-		if err != nil {
-			field := fmt.Sprintf("put[%d]", i)
+			return s.planPut(t, stored, req.Put[i-deletes])
+		},
+		blame: func(i int, err error) error {
+			if i < deletes {
+				return err
+			}
+			field := fmt.Sprintf("put[%d]", i-deletes)
 			return fmt.Errorf("%s: %w", field, invalid.Within(field, err))
-		}
-		results[i] = wire.AppliedTrigger{Name: put.Name, Effect: saved.effect}
-		if saved.effect == wire.Updated {
-			results[i].Fields = changedFields(saved.was, saved.is)
-		}
-		if saved.effect != wire.Unchanged {
-			size += saved.row.TargetBytes
-		}
-		if err := checkTargetBytes("put", size); err != nil {
-			return err
-		}
+		},
+	})
+	results := make([]wire.AppliedTrigger, len(plans))
+	for i, p := range plans {
+		results[i] = wire.AppliedTrigger{Name: names[i], Effect: p.effect, Fields: p.fields}
 	}
-	return nil
+	if err != nil {
+		return wire.Applied{}, err
+	}
+	return wire.Applied{DryRun: req.DryRun, Triggers: append(results[deletes:], results[:deletes]...)}, nil
 }
 
-// applyKeys checks the names, and returns the keys of the puts and then the deletes.
-func applyKeys(tenant string, req wire.ApplyRequest) ([]table.Key, error) {
+// applyNames checks the names, and returns those of the deletes and then the puts.
+func applyNames(req wire.ApplyRequest) ([]string, error) {
 	if n := len(req.Put) + len(req.Delete); n > wire.MaxApply {
 		return nil, invalid.Field("put", "and delete have %d entries together; the limit is %d", n, wire.MaxApply)
 	}
-	var keys []table.Key
-	names := distinctNames{}
+	names, distinct := slices.Clone(req.Delete), distinctNames{}
 	for i, put := range req.Put {
-		if err := names.add(fmt.Sprintf("put[%d].name", i), put.Name); err != nil {
+		if err := distinct.add(fmt.Sprintf("put[%d].name", i), put.Name); err != nil {
 			return nil, err
 		}
-		keys = append(keys, table.Key{tenant, put.Name})
+		names = append(names, put.Name)
 	}
 	for i, name := range req.Delete {
-		if err := names.add(fmt.Sprintf("delete[%d]", i), name); err != nil {
+		if err := distinct.add(fmt.Sprintf("delete[%d]", i), name); err != nil {
 			return nil, err
 		}
-		keys = append(keys, table.Key{tenant, name})
 	}
-	return keys, nil
+	return names, nil
 }
 
 // distinctNames maps each name in a request to the field that gave it.

@@ -9,8 +9,6 @@ package control
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
@@ -21,7 +19,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
-	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Service carries out the operations.
@@ -31,6 +28,8 @@ type Service struct {
 	Policy target.Policy
 	// DeployedPools are the pools that have queues and ticks. Nil means any.
 	DeployedPools []string
+
+	turns turns
 }
 
 // Author says who asks for a change, and why.
@@ -50,23 +49,31 @@ type edit struct {
 	tenant *store.Tenant
 }
 
-// errDryRun rolls back a transaction that has otherwise succeeded.
-var errDryRun = errors.New("dry run")
-
 // editTenant runs apply in a transaction, if the tenant takes changes.
 func (s *Service) editTenant(ctx context.Context, by Author, name string, apply func(*edit) error) error {
-	err := s.Books.DB.Update(ctx, func(w table.Writer) error {
+	return s.tryEditTenant(ctx, by, name, false, apply)
+}
+
+// tryEditTenant is editTenant for what may be a dry run. That runs on a
+// snapshot, so it locks nothing and nobody waits for it.
+func (s *Service) tryEditTenant(ctx context.Context, by Author, name string, dryRun bool, apply func(*edit) error) error {
+	run := func(w table.Writer) error {
 		t, err := liveTenant(w, name)
 		if err != nil {
 			return err
 		}
 		return s.beginFor(w, by, t).run(apply)
-	})
-	if errors.Is(err, errDryRun) {
-		return nil
 	}
-	return err
+	if dryRun {
+		return s.Books.DB.View(ctx, func(r table.Reader) error { return run(dryWriter{r}) })
+	}
+	return s.Books.DB.Update(ctx, run)
 }
+
+// dryWriter drops writes. No transaction reads its own, so nothing can tell.
+type dryWriter struct{ table.Reader }
+
+func (dryWriter) Write(table.Change) {}
 
 func (s *Service) beginFor(w table.Writer, by Author, t *store.Tenant) *edit {
 	return &edit{Change: s.Books.Begin(w, t.Home), by: by, scope: t.Name, tenant: t}
@@ -78,38 +85,6 @@ func (e *edit) run(apply func(*edit) error) error {
 	}
 	_, err := e.Seal()
 	return err
-}
-
-// audit records a change. before and after may be nil, and must hold no secret.
-func (e *edit) audit(action, subject string, before, after any) {
-	store.Audit.Put(e.W, &store.AuditEntry{
-		Scope: e.scope, At: e.Now, ID: newID(e.Now), Actor: e.by.Actor, Action: action, Subject: subject, Why: e.by.Why,
-		Before: encode(before), After: encode(after), Expires: e.Expiry(),
-	})
-}
-
-// auditSave records that a row which holds no secret in its description was
-// created, when before is nil, or updated, unless its description is the same.
-func auditSave[R, T any](e *edit, thing, name string, before, after *R, describe func(*R) T) wire.Effect {
-	if before == nil {
-		e.audit(thing+".create", name, nil, describe(after))
-		return wire.Created
-	}
-	was, is := describe(before), describe(after)
-	if encode(was) == encode(is) {
-		return wire.Unchanged
-	}
-	e.audit(thing+".update", name, was, is)
-	return wire.Updated
-}
-
-// encode is for package wire's types, whose checked values always have a JSON form.
-func encode(v any) string {
-	if v == nil {
-		return ""
-	}
-	text, _ := json.Marshal(v)
-	return string(text)
 }
 
 // newID makes a name that sorts by time.

@@ -1,13 +1,10 @@
 package control
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -19,26 +16,73 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// definition returns a stored trigger as it was written, secrets included.
-func (s *Service) definition(t *store.Trigger) wire.TriggerSpec {
+// definition returns a stored trigger as it was written, with what open makes
+// of the rows that hold its targets.
+func definition[R any](t *store.Trigger, rows store.Pair[*R], open func(*R) target.Target) wire.TriggerSpec {
+	var targets store.Pair[target.Target]
+	for i, row := range rows {
+		if row != nil {
+			targets[i] = open(row)
+		}
+	}
 	spec := wire.TriggerSpec{
-		Description: t.Description, Spec: t.Schedule, Target: s.openTarget(t.Tenant, t.Target),
+		Description: t.Description, Spec: t.Schedule, Target: targets[0],
 		Work: t.Work, Overlap: t.Overlap, CatchUp: t.CatchUp, Paused: new(t.Paused),
 	}
-	if len(t.OnFailure) > 0 {
-		spec.OnFailure = new(s.openTarget(t.Tenant, t.OnFailure))
+	if t.Notifies {
+		spec.OnFailure = &targets[store.OnFailure]
 	}
 	return spec
+}
+
+// outlined is a stored trigger, with the outlines of its targets. Its row is
+// nil if there is no such trigger.
+type outlined struct {
+	row      *store.Trigger
+	outlines store.Pair[*store.Outline]
+}
+
+// public is the definition as a viewer may see it. It opens no secret.
+func (o outlined) public() wire.TriggerSpec {
+	return definition(o.row, o.outlines, func(outline *store.Outline) target.Target {
+		t, err := outline.Target()
+		logUnreadable(o.row.Tenant, err)
+		return t
+	})
+}
+
+// abridged is the definition with its secrets, and digests for large payloads.
+func (s *Service) abridged(o outlined) wire.TriggerSpec {
+	if o.row == nil {
+		return wire.TriggerSpec{}
+	}
+	return definition(o.row, o.outlines, func(outline *store.Outline) target.Target { return s.openTarget(o.row.Tenant, outline.Abridged) })
+}
+
+// describeWritten answers a write. A large payload that the request did not
+// send is not read, and so is redacted.
+func (s *Service) describeWritten(t *store.Trigger, spec wire.TriggerSpec) wire.Trigger {
+	spec = mapTargets(spec, func(to target.Target) target.Target {
+		if !store.IsAbridged(s.Sealer, t.Tenant, to) {
+			return to
+		}
+		return to.MapPayload(func(target.Payload) target.Payload { return target.Payload{Text: wire.Redacted} })
+	})
+	return describeTrigger(t, spec, wire.Editor, s.Books.Now())
 }
 
 // openTarget shows a damaged target as empty, so that its trigger can still be
 // listed, paused, replaced and deleted.
 func (s *Service) openTarget(tenant string, sealed []byte) target.Target {
 	t, err := store.OpenTarget(s.Sealer, tenant, sealed)
+	logUnreadable(tenant, err)
+	return t
+}
+
+func logUnreadable(tenant string, err error) {
 	if err != nil {
 		slog.Error("unreadable target", "tenant", tenant, "error", err)
 	}
-	return t
 }
 
 // resolve fills in what spec leaves to the stored definition.
@@ -54,21 +98,20 @@ func resolve(spec, stored wire.TriggerSpec) (wire.TriggerSpec, error) {
 	return spec, invalid.Within("on_failure", err)
 }
 
-// checkedTrigger makes the row of a resolved definition.
-func (s *Service) checkedTrigger(tenant *store.Tenant, name string, spec wire.TriggerSpec) (*store.Trigger, error) {
+// maxZoneBytes keeps a zone's name from being padded with spaces.
+const maxZoneBytes = 100
+
+// checkedTrigger makes the row of a resolved definition, apart from its targets.
+func checkedTrigger(tenant, name string, spec wire.TriggerSpec) (*store.Trigger, error) {
+	if len(spec.TimeZone) > maxZoneBytes {
+		return nil, invalid.Field("time_zone", "is %d bytes long; the limit is %d", len(spec.TimeZone), maxZoneBytes)
+	}
 	t := &store.Trigger{
-		Tenant: tenant.Name, Name: name, Description: spec.Description,
+		Tenant: tenant, Name: name, Description: spec.Description,
 		Schedule: spec.Spec, CatchUp: spec.CatchUp, Overlap: spec.Overlap, Work: spec.Work, Paused: *spec.Paused,
 	}
 	_, err := t.Instants()
-	if err := cmp.Or(err, spec.Work.Validate(), invalid.Within("catch_up", spec.CatchUp.Validate())); err != nil {
-		return nil, err
-	}
-	if t.Target, err = s.sealChecked(tenant, spec.Target, store.MaxTriggerTarget); err != nil || spec.OnFailure == nil {
-		return t, invalid.Within("target", err)
-	}
-	t.OnFailure, err = s.sealChecked(tenant, *spec.OnFailure, store.MaxTriggerTarget)
-	return t, invalid.Within("on_failure", err)
+	return t, cmp.Or(err, spec.Work.Validate(), invalid.Within("catch_up", spec.CatchUp.Validate()))
 }
 
 func (s *Service) sealChecked(tenant *store.Tenant, t target.Target, limit int) ([]byte, error) {
@@ -76,10 +119,14 @@ func (s *Service) sealChecked(tenant *store.Tenant, t target.Target, limit int) 
 		return nil, err
 	}
 	sealed, err := store.SealTarget(s.Sealer, tenant.Name, t)
-	if len(sealed) > limit {
-		return nil, invalid.Field("", "is %d KiB as JSON, and the limit is %d KiB: send a reference to the data instead", len(sealed)>>10, limit>>10)
+	return sealed, cmp.Or(err, checkSealedSize(len(sealed), limit))
+}
+
+func checkSealedSize(size, limit int) error {
+	if size > limit {
+		return invalid.Field("", "is %d KiB as JSON, and the limit is %d KiB: send a reference to the data instead", size>>10, limit>>10)
 	}
-	return sealed, err
+	return nil
 }
 
 // spelledOut fills in every default, so that definitions can be shown and compared.
@@ -130,9 +177,13 @@ func describeTrigger(t *store.Trigger, spec wire.TriggerSpec, reader wire.Role, 
 	}
 }
 
-// changedFields compares two definitions, secrets included, and shows none.
+// changedFields compares two abridged definitions, secrets included, and shows none.
 func changedFields(before, after wire.TriggerSpec) []wire.FieldChange {
 	was, is := leaves(spelledOut(before)), leaves(spelledOut(after))
+	fields := differing(was, is)
+	if len(fields) == 0 {
+		return nil
+	}
 	wasShown, isShown := leaves(shown(before, auditReader)), leaves(shown(after, auditReader))
 	visible := func(field string, all, shown map[string]json.RawMessage) json.RawMessage {
 		if all[field] != nil && shown[field] == nil {
@@ -140,30 +191,9 @@ func changedFields(before, after wire.TriggerSpec) []wire.FieldChange {
 		}
 		return shown[field]
 	}
-	fields := maps.Clone(was)
-	maps.Copy(fields, is)
-	var changes []wire.FieldChange
-	for _, field := range slices.Sorted(maps.Keys(fields)) {
-		if !bytes.Equal(was[field], is[field]) {
-			changes = append(changes, wire.FieldChange{Field: field, Before: visible(field, was, wasShown), After: visible(field, is, isShown)})
-		}
+	changes := make([]wire.FieldChange, len(fields))
+	for i, field := range fields {
+		changes[i] = wire.FieldChange{Field: field, Before: visible(field, was, wasShown), After: visible(field, is, isShown)}
 	}
 	return changes
-}
-
-// leaves maps the dotted path of each of a definition's values to its JSON.
-func leaves(spec wire.TriggerSpec) map[string]json.RawMessage {
-	found := map[string]json.RawMessage{}
-	var walk func(prefix string, text json.RawMessage)
-	walk = func(prefix string, text json.RawMessage) {
-		var object map[string]json.RawMessage
-		if json.Unmarshal(text, &object) != nil {
-			found[prefix[:len(prefix)-1]] = text
-		}
-		for name, value := range object {
-			walk(prefix+name+".", value)
-		}
-	}
-	walk("", json.RawMessage(encode(spec)))
-	return found
 }

@@ -55,17 +55,26 @@ func (s *Service) PutPool(ctx context.Context, by Author, name string, pool wire
 
 // PatchPool replaces a pool by what patch makes of it.
 func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch Patch[wire.Pool]) (saved wire.Pool, err error) {
-	err = s.editPool(ctx, by, name, func(e *edit) error {
-		before, err := find(e.W, store.Pools, "pool", name)
+	err = s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
+		read, err := s.Pool(ctx, name)
 		if err != nil {
 			return err
 		}
-		pool, err := patch(describePool(before))
+		pool, err := patch(read)
 		if err != nil {
 			return err
 		}
-		saved, _, err = e.savePool(name, before, pool)
-		return err
+		return s.editPool(ctx, by, name, func(e *edit) error {
+			before, err := find(e.W, store.Pools, "pool", name)
+			if err != nil {
+				return err
+			}
+			if encode(read) != encode(describePool(before)) {
+				return errOvertaken
+			}
+			saved, _, err = e.savePool(name, before, pool)
+			return err
+		})
 	})
 	return saved, err
 }
@@ -75,21 +84,30 @@ func (s *Service) DeletePool(ctx context.Context, by Author, name string) error 
 	if name == store.DefaultPool {
 		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
 	}
+	// A snapshot finds a tenant without locking them all.
+	if err := s.Books.DB.View(ctx, func(r table.Reader) error { return checkVacant(r, name) }); err != nil {
+		return err
+	}
 	return s.editPool(ctx, by, name, func(e *edit) error {
 		p, err := find(e.W, store.Pools, "pool", name)
 		if err != nil {
 			return err
 		}
-		tenants, err := store.Tenants.Scan(e.W, table.Range{})
-		if err != nil {
+		if err := checkVacant(e.W, name); err != nil {
 			return err
-		}
-		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == name || t.Home == name }); i >= 0 {
-			return refuse.As(refuse.Conflicting, "the pool still has tenants, such as %q", tenants[i].Name)
 		}
 		store.Pools.Delete(e.W, name)
 		lifecycle.Post(e.W, name, store.News{PoolChanged: true})
 		e.audit("pool.delete", name, describePool(p), nil)
+		return nil
+	})
+}
+
+func checkVacant(r table.Reader, pool string) error {
+	return store.Pages(r, store.Tenants, table.Range{}, func(tenants []*store.Tenant) error {
+		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == pool || t.Home == pool }); i >= 0 {
+			return refuse.As(refuse.Conflicting, "the pool still has tenants, such as %q", tenants[i].Name)
+		}
 		return nil
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net/mail"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -31,58 +32,39 @@ func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) 
 
 // Tenants lists the tenants by name. A pool other than "" selects its own.
 func (s *Service) Tenants(ctx context.Context, pool string, page Page) (wire.List[wire.Tenant], error) {
-	return view(ctx, s, func(r table.Reader) (wire.List[wire.Tenant], error) {
-		rows, next, err := listing[store.Tenant]{
-			table: store.Tenants,
-			name:  func(t *store.Tenant) string { return t.Name },
-			keep:  func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
-		}.read(r, page)
-		if err != nil {
-			return wire.List[wire.Tenant]{}, err
-		}
-		return listTenants(r, rows, next)
-	})
+	return s.listTenants(ctx, nil, pool, page)
 }
 
 // TenantsAmong is Tenants for a caller that may know only of those named. Not
 // even a cursor names another.
 func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string, page Page) (wire.List[wire.Tenant], error) {
-	return view(ctx, s, func(r table.Reader) (list wire.List[wire.Tenant], err error) {
-		after, err := page.after()
-		if err != nil {
-			return list, err
-		}
-		var keys []table.Key
-		for _, name := range slices.Sorted(slices.Values(names)) {
-			if name > after {
-				keys = append(keys, table.Key{name})
-			}
-		}
-		rows, err := store.Readable(store.Tenants.GetMany(r, keys))
-		if err != nil {
-			return list, err
-		}
-		rows = slices.DeleteFunc(rows, func(t *store.Tenant) bool { return t == nil || pool != "" && t.Pool != pool })
-		if len(rows) > page.Limit {
-			return listTenants(r, rows[:page.Limit], cursorAfter(rows[page.Limit-1].Name))
-		}
-		return listTenants(r, rows, "")
-	})
+	among := append([]string{}, names...) // nil would mean all
+	slices.Sort(among)
+	return s.listTenants(ctx, among, pool, page)
 }
 
-func listTenants(r table.Reader, rows []*store.Tenant, next string) (list wire.List[wire.Tenant], err error) {
-	list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
-	for i, t := range rows {
-		if list.Items[i], err = tenantProgress(r, t); err != nil {
-			break
+// maxTenantRow allows for a full set of grants and members.
+const maxTenantRow = 288 << 10
+
+func (s *Service) listTenants(ctx context.Context, among []string, pool string, page Page) (wire.List[wire.Tenant], error) {
+	return view(ctx, s, func(r table.Reader) (list wire.List[wire.Tenant], err error) {
+		rows, next, err := listing[store.Tenant]{
+			table: store.Tenants, among: among, maxRow: maxTenantRow,
+			name: func(t *store.Tenant) string { return t.Name },
+			keep: func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
+			size: func(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) },
+		}.read(r, page)
+		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
+		for i := 0; i < len(rows) && err == nil; i++ {
+			list.Items[i], err = tenantProgress(r, rows[i])
 		}
-	}
-	return list, err
+		return list, err
+	})
 }
 
 // PutTenant creates or replaces a tenant.
 func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant wire.Tenant) (saved wire.Tenant, effect wire.Effect, err error) {
-	if err := fire.CheckName("tenant", name); err != nil {
+	if err := cmp.Or(fire.CheckName("tenant", name), s.checkTenant(tenant)); err != nil {
 		return saved, "", err
 	}
 	err = s.Books.DB.Update(ctx, func(w table.Writer) error {
@@ -104,15 +86,28 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 
 // PatchTenant replaces a tenant by what patch makes of it.
 func (s *Service) PatchTenant(ctx context.Context, by Author, name string, patch Patch[wire.Tenant]) (saved wire.Tenant, err error) {
-	err = s.editTenant(ctx, by, name, func(e *edit) error {
-		tenant, err := patch(describeTenant(e.tenant))
+	err = s.optimistically(ctx, subject{kind: "tenant", name: name}, func() error {
+		read, err := view(ctx, s, func(r table.Reader) (*store.Tenant, error) { return liveTenant(r, name) })
 		if err != nil {
 			return err
 		}
-		saved, _, err = s.saveTenant(e, e.tenant, tenant)
-		return err
+		tenant, err := patch(describeTenant(read))
+		if err := cmp.Or(err, s.checkTenant(tenant)); err != nil {
+			return err
+		}
+		return s.editTenant(ctx, by, name, func(e *edit) error {
+			if !reflect.DeepEqual(describeTenant(read), describeTenant(e.tenant)) {
+				return errOvertaken
+			}
+			saved, _, err = s.saveTenant(e, e.tenant, tenant)
+			return err
+		})
 	})
 	return saved, err
+}
+
+func (s *Service) checkTenant(tenant wire.Tenant) error {
+	return cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(tenant.Grants)), CheckMembers(tenant.Members))
 }
 
 // DeleteTenant stops a tenant's work and has its data erased. Asking again
@@ -142,15 +137,13 @@ func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (pro
 
 func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) (wire.Tenant, wire.Effect, error) {
 	t := withSpec(*e.tenant, tenant.TenantSpec)
-	err := cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(t.Grants)), CheckMembers(tenant.Members))
-	if err == nil && tenant.Suspended && !t.Suspended {
-		err = errSuspendedField
+	if tenant.Suspended && !t.Suspended {
+		return wire.Tenant{}, "", errSuspendedField
 	}
-	if err == nil && (before == nil || t.Pool != before.Pool) {
-		err = s.checkMove(e.W, t)
-	}
-	if err != nil {
-		return wire.Tenant{}, "", err
+	if before == nil || t.Pool != before.Pool {
+		if err := s.checkMove(e.W, t); err != nil {
+			return wire.Tenant{}, "", err
+		}
 	}
 	if before == nil {
 		s.newSigningSecret(t)

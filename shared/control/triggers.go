@@ -6,11 +6,13 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -41,12 +43,16 @@ func (x Expectation) check(t *store.Trigger) error {
 
 // Trigger returns a trigger as a role may see it.
 func (s *Service) Trigger(ctx context.Context, ref TriggerRef, reader wire.Role) (wire.Trigger, error) {
-	return viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (wire.Trigger, error) {
+	return viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (none wire.Trigger, err error) {
 		t, err := find(r, store.Triggers, "trigger", ref.Tenant, ref.Name)
-		if err := cmp.Or(err, store.LoadTargets(r, t)); err != nil {
-			return wire.Trigger{}, err
+		if err != nil {
+			return none, err
 		}
-		return describeTrigger(t, s.definition(t), reader, s.Books.Now()), nil
+		if err := budget.Spend(ctx, budget.ReplyCopies*bytesRead(t, reader)); err != nil {
+			return none, err
+		}
+		triggers, err := s.describeTriggers(r, reader, t)
+		return triggers[0], err
 	})
 }
 
@@ -55,12 +61,40 @@ func (s *Service) Triggers(ctx context.Context, tenant, startsWith string, reade
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Trigger], error) {
 		rows, next, err := listing[store.Trigger]{
 			table: store.Triggers, prefix: table.Key{tenant}, startsWith: startsWith,
-			name: func(t *store.Trigger) string { return t.Name }, size: func(t *store.Trigger) int { return t.TargetBytes },
+			name: func(t *store.Trigger) string { return t.Name }, size: func(t *store.Trigger) int { return bytesRead(t, reader) },
 		}.read(r, page)
-		err = cmp.Or(err, store.LoadTargets(r, rows...))
-		now := s.Books.Now()
-		return listOf(rows, next, func(t *store.Trigger) wire.Trigger { return describeTrigger(t, s.definition(t), reader, now) }), err
+		if err != nil {
+			return wire.List[wire.Trigger]{}, err
+		}
+		triggers, err := s.describeTriggers(r, reader, rows...)
+		return wire.List[wire.Trigger]{Items: triggers, Next: next}, err
 	})
+}
+
+// bytesRead is what it takes to show a trigger to a role.
+func bytesRead(t *store.Trigger, reader wire.Role) int {
+	if reader.Covers(wire.Editor) {
+		return len(t.Description) + t.TargetBytes
+	}
+	return len(t.Description) + t.OutlineBytes
+}
+
+// describeTriggers reads whole targets only for a role that may see their payloads.
+func (s *Service) describeTriggers(r table.Reader, reader wire.Role, rows ...*store.Trigger) ([]wire.Trigger, error) {
+	triggers, now := make([]wire.Trigger, len(rows)), s.Books.Now()
+	if !reader.Covers(wire.Editor) {
+		outlines, err := store.ReadPairs(r, store.Outlines, rows...)
+		for i, t := range rows {
+			triggers[i] = describeTrigger(t, outlined{t, outlines[i]}.public(), reader, now)
+		}
+		return triggers, err
+	}
+	targets, err := store.ReadPairs(r, store.Targets, rows...)
+	for i, t := range rows {
+		spec := definition(t, targets[i], func(row *store.SealedTarget) target.Target { return s.openTarget(t.Tenant, row.Sealed) })
+		triggers[i] = describeTrigger(t, spec, reader, now)
+	}
+	return triggers, err
 }
 
 // PutTrigger creates or replaces a trigger.
@@ -68,118 +102,96 @@ func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spe
 	if err := fire.CheckName("name", ref.Name); err != nil {
 		return wire.Trigger{}, "", err
 	}
-	var saved savedTrigger
-	err := s.editTenant(ctx, by, ref.Tenant, func(e *edit) error {
-		before, err := store.Triggers.Get(e.W, ref.Tenant, ref.Name)
-		if err != nil {
-			return err
+	p, err := s.writeTrigger(ctx, by, ref, func(tenant *store.Tenant, stored outlined) (*triggerPlan, error) {
+		if err := ref.Expect.check(stored.row); err != nil {
+			return nil, err
 		}
-		if err := cmp.Or(ref.Expect.check(before), store.LoadTargets(e.W, before)); err != nil {
-			return err
-		}
-		saved, err = s.saveTrigger(e, ref.Name, before, spec)
-		return err
+		return s.planPut(tenant, stored, wire.NamedTrigger{Name: ref.Name, TriggerSpec: spec})
 	})
 	if err != nil {
 		return wire.Trigger{}, "", err
 	}
-	return describeTrigger(saved.row, saved.is, wire.Editor, s.Books.Now()), saved.effect, nil
+	return s.describeWritten(p.saved, p.spec), p.effect, nil
 }
 
 // PatchTrigger replaces a trigger by what patch makes of it. patch sees the
-// definition as it was written, with its secrets and without defaults.
-func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, patch Patch[wire.Trigger]) (trigger wire.Trigger, err error) {
-	err = s.editTrigger(ctx, by, ref, func(e *edit, before *store.Trigger) error {
-		patched, err := patch(wire.Trigger{TriggerSpec: s.definition(before)})
-		if err != nil {
-			return err
+// definition as it was written, without defaults, and with a digest in place of
+// a large payload.
+func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, patch Patch[wire.Trigger]) (wire.Trigger, error) {
+	p, err := s.writeTrigger(ctx, by, ref, func(tenant *store.Tenant, stored outlined) (*triggerPlan, error) {
+		if err := ref.checkExisting(stored.row); err != nil {
+			return nil, err
 		}
-		saved, err := s.saveTrigger(e, ref.Name, before, patched.TriggerSpec)
+		patched, err := patch(wire.Trigger{TriggerSpec: s.abridged(stored)})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		trigger = describeTrigger(saved.row, saved.is, wire.Editor, e.Now)
-		return nil
+		return s.planPut(tenant, stored, wire.NamedTrigger{Name: ref.Name, TriggerSpec: patched.TriggerSpec})
 	})
-	return trigger, err
+	if err != nil {
+		return wire.Trigger{}, err
+	}
+	return s.describeWritten(p.saved, p.spec), nil
 }
 
 // SetPaused pauses or resumes a trigger, even one whose target is no longer allowed.
-func (s *Service) SetPaused(ctx context.Context, by Author, ref TriggerRef, paused bool) (trigger wire.Trigger, err error) {
-	type state struct {
-		Paused bool `json:"paused"`
-	}
-	action := "trigger.resume"
-	if paused {
-		action = "trigger.pause"
-	}
-	err = s.editTrigger(ctx, by, ref, func(e *edit, before *store.Trigger) error {
-		t := *before
-		if t.Paused = paused; paused != before.Paused {
-			if err := e.storeTrigger(before, &t); err != nil {
-				return err
-			}
-			e.audit(action, t.Name, state{!paused}, state{paused})
+func (s *Service) SetPaused(ctx context.Context, by Author, ref TriggerRef, paused bool) (wire.Trigger, error) {
+	p, err := s.writeTrigger(ctx, by, ref, func(_ *store.Tenant, stored outlined) (*triggerPlan, error) {
+		if err := ref.checkExisting(stored.row); err != nil {
+			return nil, err
 		}
-		trigger = describeTrigger(&t, s.definition(&t), wire.Editor, e.Now)
-		return nil
+		return s.planPause(stored, paused), nil
 	})
-	return trigger, err
+	if err != nil {
+		return wire.Trigger{}, err
+	}
+	return s.describeWritten(p.saved, p.spec), nil
 }
 
 // DeleteTrigger removes a trigger and cancels its waiting fires.
 func (s *Service) DeleteTrigger(ctx context.Context, by Author, ref TriggerRef) error {
-	return s.editTrigger(ctx, by, ref, s.deleteTrigger)
+	_, err := s.writeTrigger(ctx, by, ref, func(_ *store.Tenant, stored outlined) (*triggerPlan, error) {
+		if err := ref.checkExisting(stored.row); err != nil {
+			return nil, err
+		}
+		return planDelete(stored), nil
+	})
+	return err
 }
 
-func (s *Service) deleteTrigger(e *edit, t *store.Trigger) error {
-	e.audit("trigger.delete", t.Name, shown(s.definition(t), auditReader), nil)
-	return e.DeleteTrigger(e.tenant, t, e.by)
+func (s *Service) writeTrigger(ctx context.Context, by Author, ref TriggerRef, plan func(*store.Tenant, outlined) (*triggerPlan, error)) (*triggerPlan, error) {
+	plans, err := s.writeTriggers(ctx, triggerWrite{
+		by: by, tenant: ref.Tenant, names: []string{ref.Name},
+		plan:  func(_ int, tenant *store.Tenant, stored outlined) (*triggerPlan, error) { return plan(tenant, stored) },
+		blame: func(_ int, err error) error { return err },
+	})
+	if err != nil {
+		return nil, err
+	}
+	return plans[0], nil
+}
+
+func (ref TriggerRef) checkExisting(t *store.Trigger) error {
+	if t == nil {
+		return refuse.NotFound("trigger", ref.Name)
+	}
+	return ref.Expect.check(t)
 }
 
 // editTrigger runs apply in a transaction, if the trigger exists as expected.
 func (s *Service) editTrigger(ctx context.Context, by Author, ref TriggerRef, apply func(*edit, *store.Trigger) error) error {
-	return s.editTenant(ctx, by, ref.Tenant, func(e *edit) error {
-		t, err := find(e.W, store.Triggers, "trigger", ref.Tenant, ref.Name)
-		if err != nil {
-			return err
-		}
-		if err := cmp.Or(ref.Expect.check(t), store.LoadTargets(e.W, t)); err != nil {
+	return s.editTenant(ctx, by, ref.Tenant, ref.edit(apply))
+}
+
+// edit gives apply the trigger, if that exists as expected.
+func (ref TriggerRef) edit(apply func(*edit, *store.Trigger) error) func(*edit) error {
+	return func(e *edit) error {
+		t, err := store.Triggers.Get(e.W, ref.Tenant, ref.Name)
+		if err := cmp.Or(err, ref.checkExisting(t)); err != nil {
 			return err
 		}
 		return apply(e, t)
-	})
-}
-
-// savedTrigger is a trigger after a write. was and is hold secrets.
-type savedTrigger struct {
-	row     *store.Trigger
-	was, is wire.TriggerSpec
-	effect  wire.Effect
-}
-
-func (s *Service) saveTrigger(e *edit, name string, before *store.Trigger, spec wire.TriggerSpec) (saved savedTrigger, err error) {
-	if before != nil {
-		saved.was = s.definition(before)
 	}
-	if saved.is, err = resolve(spec, saved.was); err != nil {
-		return saved, err
-	}
-	if saved.row, err = s.checkedTrigger(e.tenant, name, saved.is); err != nil {
-		return saved, err
-	}
-	switch {
-	case before == nil:
-		saved.effect = wire.Created
-		e.audit("trigger.create", name, nil, shown(saved.is, auditReader))
-	case encode(spelledOut(saved.was)) == encode(spelledOut(saved.is)):
-		saved.row, saved.effect = before, wire.Unchanged
-		return saved, nil
-	default:
-		saved.effect = wire.Updated
-		e.audit("trigger.update", name, shown(saved.was, auditReader), shown(saved.is, auditReader))
-	}
-	return saved, e.storeTrigger(before, saved.row)
 }
 
 func (e *edit) storeTrigger(before, t *store.Trigger) error {

@@ -18,14 +18,13 @@ var ErrTriggerQuota = errors.New("the tenant is at its quota of active triggers"
 type Author struct{ Actor, Why string }
 
 // SaveTrigger creates a trigger, when before is nil, or replaces it. It fills
-// in the bookkeeping fields of t, from Version on.
+// in the bookkeeping fields of t, from Version on. The caller stores its targets.
 //
 // Only a new schedule, a pause or a resume begins a new stint. Any other edit
 // leaves admitted and upcoming instants exactly as they were.
 func (c *Change) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Author) error {
-	store.SaveTargets(c.W, t)
 	if before != nil && before.Notifies && !t.Notifies {
-		store.Targets.Delete(c.W, store.TargetKey(t.Tenant, t.Name, true)...)
+		store.DeleteTarget(c.W, t, true)
 	}
 	t.Version, t.Created, t.Updated = c.Now.UnixMicro(), c.Now, c.Now
 	if before == nil {
@@ -159,8 +158,8 @@ func (c *Change) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author
 	key := owned{t.Tenant, t.Name}
 	c.triggers.delete(key)
 	c.latests.delete(key)
-	store.Targets.Delete(c.W, store.TargetKey(t.Tenant, t.Name, false)...)
-	store.Targets.Delete(c.W, store.TargetKey(t.Tenant, t.Name, true)...)
+	store.DeleteTarget(c.W, t, false)
+	store.DeleteTarget(c.W, t, true)
 	c.Purge(t.Tenant)
 	return c.countActive(tenant, t.Active, false)
 }

@@ -1,9 +1,7 @@
 package report
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 
@@ -36,40 +34,4 @@ func (s Service) Backlog(ctx context.Context, tenant, trigger string, page Page)
 				return wire.BacklogRange{Trigger: a.Trigger, First: a.First, Last: a.Last, Count: a.Count}, allows(trigger, a.Trigger)
 			})
 	})
-}
-
-// AuditFilter selects audit entries. A zero field selects all.
-type AuditFilter struct {
-	Subject string
-	Action  string
-	Window
-}
-
-// TenantAudit lists the changes made to a tenant and what it owns, newest first.
-func (s Service) TenantAudit(ctx context.Context, tenant string, filter AuditFilter, page Page) (wire.List[wire.AuditEntry], error) {
-	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.AuditEntry], error) {
-		return audit(v.r, tenant, filter, page)
-	})
-}
-
-// PoolAudit lists the changes made to a pool, newest first.
-func (s Service) PoolAudit(ctx context.Context, pool string, filter AuditFilter, page Page) (wire.List[wire.AuditEntry], error) {
-	return viewPool(ctx, s, pool, func(v poolView) (wire.List[wire.AuditEntry], error) {
-		return audit(v.r, store.PoolScope(pool), filter, page)
-	})
-}
-
-func audit(r table.Reader, scope string, filter AuditFilter, page Page) (wire.List[wire.AuditEntry], error) {
-	after, limit, err := page.open()
-	if err := cmp.Or(err, filter.check()); err != nil {
-		return wire.List[wire.AuditEntry]{}, err
-	}
-	return filteredPage(r, store.Audit, newestFirst(table.Key{scope}, filter.Window, after, table.Key{after.At, after.Name}), limit,
-		func(e *store.AuditEntry) position { return position{At: e.At, Name: e.ID} },
-		func(e *store.AuditEntry) (wire.AuditEntry, bool) {
-			return wire.AuditEntry{
-				ID: e.ID, At: e.At, Actor: e.Actor, Action: e.Action, Subject: e.Subject, Why: e.Why,
-				Before: json.RawMessage(e.Before), After: json.RawMessage(e.After),
-			}, allows(filter.Subject, e.Subject) && allows(filter.Action, e.Action)
-		})
 }

@@ -6,26 +6,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
-// AuditEntry records one change made through the API.
-type AuditEntry struct {
-	// Scope is a tenant's name, or a PoolScope.
-	Scope string
-	At    time.Time `table:"desc"`
-	ID    string
-
-	Actor   string
-	Action  string
-	Subject string
-	Why     string
-	// Before and After are JSON, with secrets and bodies left out.
-	Before  string
-	After   string
-	Expires time.Time `table:"expires"`
-}
-
-// Audit is keyed by scope and time, newest first.
-var Audit = table.Define[AuditEntry]("Audit", 3)
-
 // Key lets its holder act for a tenant.
 type Key struct {
 	Tenant string

@@ -21,6 +21,7 @@ func Schemas() []*table.Schema {
 		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),
 		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),
+		Outlines.Schema(), AuditDetails.Schema(),
 		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(),
 		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
 	}

@@ -44,38 +44,55 @@ func targetOrigin(onFailure bool) string {
 	return ""
 }
 
-// LoadTargets fills in the targets of those triggers that are not nil.
-func LoadTargets(r table.Reader, triggers ...*Trigger) error {
+// Pair holds something of a trigger's target, and then of its on_failure target.
+type Pair[T any] [2]T
+
+// OnFailure is the place of the on_failure target in a Pair.
+const OnFailure = 1
+
+// ReadPairs reads Targets or Outlines for some triggers, in one round trip. It
+// gives nil for a nil trigger, and for a row that is absent or damaged.
+func ReadPairs[R any](r table.Reader, t *table.Table[R], triggers ...*Trigger) ([]Pair[*R], error) {
 	var keys []table.Key
-	var fields []*[]byte
-	for _, t := range triggers {
-		if t == nil {
+	var places []**R
+	pairs := make([]Pair[*R], len(triggers))
+	for i, trigger := range triggers {
+		if trigger == nil {
 			continue
 		}
-		keys, fields = append(keys, TargetKey(t.Tenant, t.Name, false)), append(fields, &t.Target)
-		if t.Notifies {
-			keys, fields = append(keys, TargetKey(t.Tenant, t.Name, true)), append(fields, &t.OnFailure)
+		keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, false)), append(places, &pairs[i][0])
+		if trigger.Notifies {
+			keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, true)), append(places, &pairs[i][OnFailure])
 		}
 	}
-	rows, err := Readable(Targets.GetMany(r, keys))
+	rows, err := Readable(t.GetMany(r, keys))
 	for i, row := range rows {
-		if row != nil {
-			*fields[i] = row.Sealed
-		}
+		*places[i] = row
 	}
-	return err
+	return pairs, err
 }
 
-// SaveTargets stores a trigger's targets, if they are loaded, and notes them in
-// its row, which the caller must then store.
-func SaveTargets(w table.Writer, t *Trigger) {
-	if t.Target == nil {
-		return
-	}
-	t.Notifies, t.TargetBytes = t.OnFailure != nil, len(t.Target)+len(t.OnFailure)
-	Targets.Put(w, &SealedTarget{Tenant: t.Tenant, Trigger: t.Name, Sealed: t.Target})
-	if t.Notifies {
-		Targets.Put(w, &SealedTarget{Tenant: t.Tenant, Trigger: t.Name, Origin: targetOrigin(true), Sealed: t.OnFailure})
+// PutTarget stores one of a trigger's targets, with its outline.
+func PutTarget(w table.Writer, t *Trigger, onFailure bool, sealed []byte, outline Outline) {
+	outline.Tenant, outline.Trigger, outline.Origin = t.Tenant, t.Name, targetOrigin(onFailure)
+	Targets.Put(w, &SealedTarget{Tenant: t.Tenant, Trigger: t.Name, Origin: outline.Origin, Sealed: sealed})
+	Outlines.Put(w, &outline)
+}
+
+// DeleteTarget is the inverse of PutTarget.
+func DeleteTarget(w table.Writer, t *Trigger, onFailure bool) {
+	key := TargetKey(t.Tenant, t.Name, onFailure)
+	Targets.Delete(w, key...)
+	Outlines.Delete(w, key...)
+}
+
+// NoteTargets records in a trigger's row which targets it has, and their sizes.
+func (t *Trigger) NoteTargets(outlines Pair[*Outline]) {
+	t.Notifies, t.TargetBytes, t.OutlineBytes = outlines[OnFailure] != nil, 0, 0
+	for _, o := range outlines {
+		if o != nil {
+			t.TargetBytes, t.OutlineBytes = t.TargetBytes+o.TargetBytes, t.OutlineBytes+o.Bytes()
+		}
 	}
 }
 

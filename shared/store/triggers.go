@@ -18,10 +18,7 @@ type Trigger struct {
 	CatchUp     schedule.CatchUp
 	Overlap     fire.OverlapRule
 	Work        fire.Work
-	// Target and OnFailure are sealed, and are nil until LoadTargets reads them.
-	Target    []byte `table:"-"`
-	OnFailure []byte `table:"-"`
-	// Notifies is set if there is an OnFailure. TargetBytes is the size of both.
+	// Notifies is set if there is an on_failure target. TargetBytes is the size of both targets.
 	Notifies    bool
 	TargetBytes int
 	Paused      bool
@@ -40,6 +37,8 @@ type Trigger struct {
 	Updated time.Time
 	// Ended is when it ceased to be Active, or zero.
 	Ended time.Time
+	// OutlineBytes is the size of the targets' outlines.
+	OutlineBytes int
 }
 
 // Triggers is keyed by tenant and name.

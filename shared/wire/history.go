@@ -136,6 +136,7 @@ type AuditEntry struct {
 	Why     string          `json:"why,omitempty"`
 	Before  json.RawMessage `json:"before,omitempty" doc:"Secrets and bodies are left out."`
 	After   json.RawMessage `json:"after,omitempty"`
+	Changed []string        `json:"changed,omitempty" doc:"The fields that an update changed, secret ones included."`
 }
 
 // ReasonMeaning is one entry of the fixed list of reasons.

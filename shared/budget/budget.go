@@ -1,0 +1,176 @@
+// Package budget shares the API's memory among the requests in progress.
+//
+// A request spends its estimated cost before it allocates it. Up to FreeBytes it
+// is never refused. Up to 4 MiB it draws on a pool that larger requests cannot
+// touch. In either pool, an owner gets a second request in only while it then
+// holds no more than is still free, so one tenant always leaves room for others.
+package budget
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+)
+
+const (
+	// FreeBytes is what a request may cost without being counted.
+	FreeBytes = 256 << 10
+
+	maxSmallHold = 4 << 20
+	smallPool    = 32 << 20
+	// maxHold leaves others some of the large pool. The limits on a request keep
+	// what it holds at any one time below this, though its costs may add up to more.
+	maxHold   = 160 << 20
+	largePool = 192 << 20
+
+	// maxWait lets a burst of quick requests take turns, and not be refused.
+	maxWait = time.Second
+)
+
+// How many copies of a stored byte exist at once, in the driver, decoded and encoded.
+const (
+	ReplyCopies  = 6
+	CommitCopies = 4
+)
+
+// ErrSpent refuses a request that has changed nothing, and may be sent again.
+var ErrSpent = refuse.As(refuse.Busy, "the server has no memory to spare for a request of this size: try again shortly, or send fewer at once")
+
+// Budget is the memory of one process. It is safe for concurrent use.
+type Budget struct {
+	mu           sync.Mutex
+	small, large pool
+	// returned is closed, and replaced, when memory is given back.
+	returned chan struct{}
+}
+
+// New returns a budget of which nothing is spent.
+func New() *Budget {
+	return &Budget{
+		small:    pool{free: smallPool, held: map[string]int{}},
+		large:    pool{free: largePool, held: map[string]int{}},
+		returned: make(chan struct{}),
+	}
+}
+
+type pool struct {
+	free int
+	held map[string]int // by owner
+}
+
+// admits reports whether an owner's request may grow from had to size bytes.
+func (p *pool) admits(owner string, had, size int) bool {
+	others, left := p.held[owner]-had, p.free+had-size
+	return left >= 0 && (others == 0 || others+size <= left)
+}
+
+func (p *pool) add(owner string, bytes int) {
+	p.free -= bytes
+	if p.held[owner] += bytes; p.held[owner] == 0 {
+		delete(p.held, owner)
+	}
+}
+
+// Hold is what one request has spent. It is not safe for concurrent use.
+type Hold struct {
+	budget *Budget
+	owner  string
+	copies int
+	spent  int
+	// taken is what the hold has from pool, which is nil while the request is free.
+	taken int
+	pool  *pool
+}
+
+type holdKey struct{}
+
+// Open begins a request of an owner, and returns a context for Spend. Each cost
+// counts copies times. The caller must Close the hold.
+func (b *Budget) Open(ctx context.Context, owner string, copies int) (context.Context, *Hold) {
+	h := &Hold{budget: b, owner: owner, copies: copies}
+	return context.WithValue(ctx, holdKey{}, h), h
+}
+
+// IsOpen reports whether ctx belongs to a request that has a hold.
+func IsOpen(ctx context.Context) bool { return holdOf(ctx) != nil }
+
+func holdOf(ctx context.Context) *Hold {
+	h, _ := ctx.Value(holdKey{}).(*Hold)
+	return h
+}
+
+// Spend adds to the cost of the context's request, if it has one, or returns
+// ErrSpent. It may wait, so it must not be called in a transaction that writes.
+func Spend(ctx context.Context, bytes int) error {
+	h := holdOf(ctx)
+	if h == nil {
+		return nil
+	}
+	var giveUp <-chan time.Time
+	for {
+		granted, returned := h.grow(h.spent + bytes*h.copies)
+		if granted {
+			return nil
+		}
+		if giveUp == nil {
+			giveUp = time.After(maxWait)
+		}
+		select {
+		case <-returned:
+		case <-giveUp:
+			return ErrSpent
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (h *Hold) grow(spent int) (granted bool, returned <-chan struct{}) {
+	size := min(spent, maxHold)
+	if size <= max(FreeBytes, h.taken) {
+		h.spent = spent
+		return true, nil
+	}
+	b := h.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, p := range []*pool{&b.small, &b.large} {
+		had := 0
+		if p == h.pool {
+			had = h.taken
+		}
+		if (p == &b.large || size <= maxSmallHold) && p.admits(h.owner, had, size) {
+			h.spent = spent
+			h.move(p, size)
+			return true, nil
+		}
+	}
+	return false, b.returned
+}
+
+// Shrink gives back all but the given number of bytes.
+func (h *Hold) Shrink(bytes int) {
+	if h.spent = min(h.spent, max(bytes, 0)); h.spent < h.taken {
+		h.budget.mu.Lock()
+		defer h.budget.mu.Unlock()
+		h.move(h.pool, h.spent)
+	}
+}
+
+// Close gives back everything.
+func (h *Hold) Close() { h.Shrink(0) }
+
+// move makes the hold one of size bytes in a pool. The budget must be locked.
+func (h *Hold) move(to *pool, size int) {
+	if h.pool != nil {
+		h.pool.add(h.owner, -h.taken)
+		if to != h.pool || size < h.taken {
+			close(h.budget.returned)
+			h.budget.returned = make(chan struct{})
+		}
+	}
+	to.add(h.owner, size)
+	h.pool, h.taken = to, size
+}

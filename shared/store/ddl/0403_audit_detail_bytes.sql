@@ -1,0 +1,1 @@
+ALTER TABLE `Audit` ADD COLUMN `DetailBytes` INT64

@@ -1,0 +1,10 @@
+CREATE TABLE `AuditDetails` (
+  `Scope` STRING(MAX) NOT NULL,
+  `At` TIMESTAMP NOT NULL,
+  `ID` STRING(MAX) NOT NULL,
+  `Before` STRING(MAX),
+  `After` STRING(MAX),
+  `Changed` STRING(MAX),
+  `Expires` TIMESTAMP,
+) PRIMARY KEY (`Scope`, `At` DESC, `ID`),
+  ROW DELETION POLICY (OLDER_THAN(`Expires`, INTERVAL 0 DAY))
