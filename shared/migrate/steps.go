@@ -5,5 +5,6 @@ package migrate
 var conversions = map[int][]step{
 	2: {
 		defaultMaxLater,
+		outlineTargets, redactAudit,
 	},
 }

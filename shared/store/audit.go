@@ -64,11 +64,14 @@ func (e *AuditEntry) inlineBytes() int {
 	return size
 }
 
+// Oversize reports whether the entry holds more detail than its row may.
+func (e *AuditEntry) Oversize() bool { return e.inlineBytes() > maxInlineDetail }
+
 // PutAudit stores an entry that holds its own detail.
 func PutAudit(w table.Writer, e AuditEntry) {
-	if size := e.inlineBytes(); size > maxInlineDetail {
+	if e.Oversize() {
 		AuditDetails.Put(w, &AuditDetail{Scope: e.Scope, At: e.At, ID: e.ID, Before: e.Before, After: e.After, Changed: e.Changed, Expires: e.Expires})
-		e.Before, e.After, e.Changed, e.DetailBytes = "", "", nil, size
+		e.Before, e.After, e.Changed, e.DetailBytes = "", "", nil, e.inlineBytes()
 	}
 	Audit.Put(w, &e)
 }
