@@ -4,6 +4,7 @@ package functions
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -15,6 +16,7 @@ import (
 	"github.com/caarlos0/env/v11"
 
 	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/runner"
 	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -87,7 +89,11 @@ func fromEnvironment(ctx context.Context, name Name) (f *Function, err error) {
 	}()
 	preparing, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	if err := store.Prepare(preparing, db); err != nil {
+	// On data of another format the function starts, and refuses each transaction until that changes.
+	err = store.Prepare(preparing, db)
+	if _, refused := errors.AsType[*refuse.Error](err); refused {
+		slog.ErrorContext(ctx, "function cannot use the data", "function", name, "error", err)
+	} else if err != nil {
 		return nil, err
 	}
 	host := Host{DB: db, Timing: dispatcher.DefaultTiming, ClaimLease: runner.DefaultLease}
