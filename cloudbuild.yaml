@@ -1,4 +1,5 @@
-# Tests, then plans or applies, then waits for one real fire to succeed.
+# Tests, then plans or applies, migrates the data if need be, and waits for one
+# real fire to succeed.
 #
 #   gcloud builds submit --service-account=ACCOUNT --substitutions=_ACTION=apply
 #
@@ -20,12 +21,12 @@ options:
     - TF_VAR_region=${_REGION}
     - TF_IN_AUTOMATION=1
     - TF_INPUT=0
-  # Holds the administrator's key between steps, away from the source.
+  # Holds the keys between steps, away from the source.
   volumes:
     - name: handoff
       path: /handoff
 
-timeout: 3600s
+timeout: 7200s
 
 steps:
   - id: test-terraform
@@ -63,14 +64,28 @@ steps:
       terraform apply -lock-timeout=10m /handoff/plan
       terraform output -raw api_url >/handoff/url
       terraform output -raw admin_key_version >/handoff/key-version
+      terraform output -raw migration_environment >/handoff/set-migration-environment
 
-  - id: read-key
+  - id: read-keys
     name: gcr.io/google.com/cloudsdktool/google-cloud-cli:slim
     script: |
       #!/bin/sh
       set -eu
       [ "$ACTION" = apply ] || exit 0
       gcloud secrets versions access "$(cat /handoff/key-version)" --out-file=/handoff/key
+      . /handoff/set-migration-environment
+      env | grep '^FAIRLANE_' >/handoff/migration-environment
+
+  # Changes nothing unless the release has a new format.
+  - id: migrate
+    name: golang:1.26
+    script: |
+      #!/bin/sh
+      set -eu
+      [ "$ACTION" = apply ] || exit 0
+      set -a
+      . /handoff/migration-environment
+      go run ./infra/fairlane migrate
 
   - id: smoke
     name: golang:1.26

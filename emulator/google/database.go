@@ -3,7 +3,6 @@ package google
 import (
 	"context"
 	"fmt"
-	"regexp"
 
 	databases "cloud.google.com/go/spanner/admin/database/apiv1"
 	"cloud.google.com/go/spanner/admin/database/apiv1/databasepb"
@@ -15,20 +14,17 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
 )
 
-var databaseName = regexp.MustCompile(`^(projects/[^/]+)/instances/([^/]+)/databases/([\w-]+)$`)
-
 // CreateDatabase makes a database, and its instance, on a Spanner emulator. One
 // that exists keeps its rows, and gets the statements that it lacks.
 func CreateDatabase(ctx context.Context, emulatorHost, database string, ddl []string) error {
-	match := databaseName.FindStringSubmatch(database)
-	if match == nil {
-		return fmt.Errorf("database %q is not of the form projects/P/instances/I/databases/D", database)
+	project, instance, name, err := spannerdb.SplitName(database)
+	if err != nil {
+		return err
 	}
-	project, instance, name := match[1], match[2], match[3]
 	if err := unlessExists(createInstance(ctx, emulatorHost, project, instance)); err != nil {
 		return fmt.Errorf("create the instance of %s on %s: %w", database, emulatorHost, err)
 	}
-	err := createDatabase(ctx, emulatorHost, project+"/instances/"+instance, name, ddl)
+	err = createDatabase(ctx, emulatorHost, project+"/instances/"+instance, name, ddl)
 	if status.Code(err) == codes.AlreadyExists {
 		err = extendSchema(ctx, emulatorHost, database, ddl)
 	}

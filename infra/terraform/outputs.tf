@@ -17,6 +17,16 @@ output "log_in" {
   TEXT
 }
 
+output "migration_environment" {
+  description = "The commands that set what fairlane migrate needs."
+  value       = <<-TEXT
+    export FAIRLANE_DATABASE=${local.database}
+    export FAIRLANE_GRACE=${local.common_environment.FAIRLANE_GRACE}
+    export FAIRLANE_RETENTION=${local.common_environment.FAIRLANE_RETENTION}
+    export FAIRLANE_SEAL_KEY=$(gcloud secrets versions access ${google_secret_manager_secret_version.seal_key.name})
+  TEXT
+}
+
 output "dashboard_url" {
   description = "The dashboard in Cloud Monitoring."
   value       = "https://console.cloud.google.com/monitoring/dashboards/builder/${basename(google_monitoring_dashboard.this.id)}?project=${var.project}"

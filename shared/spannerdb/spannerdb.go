@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"cloud.google.com/go/spanner"
 
@@ -22,6 +23,17 @@ type Options struct {
 	// EmulatorHost is the host:port of Google's emulator, or empty for Spanner.
 	EmulatorHost string
 	Schemas      []*table.Schema
+}
+
+var databaseName = regexp.MustCompile(`^(projects/[^/]+)/instances/([^/]+)/databases/([\w-]+)$`)
+
+// SplitName splits projects/P/instances/I/databases/D into projects/P, I and D.
+func SplitName(database string) (project, instance, name string, err error) {
+	match := databaseName.FindStringSubmatch(database)
+	if match == nil {
+		return "", "", "", fmt.Errorf("%q is not of the form projects/P/instances/I/databases/D", database)
+	}
+	return match[1], match[2], match[3], nil
 }
 
 // DB implements [table.DB].

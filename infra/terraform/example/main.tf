@@ -16,16 +16,28 @@ variable "region" {
   type        = string
 }
 
+variable "paused" {
+  description = "Stops the ticks, as for an upgrade."
+  type        = bool
+  default     = false
+}
+
 module "fairlane" {
   source = "./.."
 
   project = var.project
   region  = var.region
+  paused  = var.paused
 }
 
 output "log_in" {
   description = "How to log in."
   value       = module.fairlane.log_in
+}
+
+output "migration_environment" {
+  description = "The commands that set what fairlane migrate needs."
+  value       = module.fairlane.migration_environment
 }
 
 output "dashboard_url" {

@@ -106,7 +106,7 @@ func (a *app) root() *cobra.Command {
 		{"Manage:", []*cobra.Command{a.pool(), a.tenant(), a.key(), a.trigger(), a.job(), a.worker()}},
 		{"Files:", []*cobra.Command{a.apply(), a.export(), a.importJobs(), a.schema()}},
 		{"Watch:", []*cobra.Command{a.top(), a.fire(), a.explain(), a.ledger(), a.shares(), a.reasons()}},
-		{"Repair:", []*cobra.Command{a.backfill(), a.redrive(), a.batch(), a.backlog()}},
+		{"Repair:", []*cobra.Command{a.backfill(), a.redrive(), a.batch(), a.backlog(), a.migrate()}},
 		{"Check:", []*cobra.Command{a.health(), a.whoami(), a.verify(), a.smoke()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
