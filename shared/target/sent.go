@@ -2,18 +2,18 @@ package target
 
 import "context"
 
-type sentKey struct{}
+type beforeSendKey struct{}
 
-// OnSent returns a context in which a call reports that its request is on its
-// way: it has its token and its connection. It may report more than once, or end
-// without reporting.
-func OnSent(ctx context.Context, report func()) context.Context {
-	return context.WithValue(ctx, sentKey{}, report)
+// BeforeSend returns a context in which a call runs wait just before each time
+// that it sends its request, once it has its token and its connection.
+func BeforeSend(ctx context.Context, wait func(context.Context)) context.Context {
+	return context.WithValue(ctx, beforeSendKey{}, wait)
 }
 
-// ReportSent is how a caller makes that report.
-func ReportSent(ctx context.Context) {
-	if report, ok := ctx.Value(sentKey{}).(func()); ok {
-		report()
+// AwaitSend is how a caller runs that wait. After an error it must not send.
+func AwaitSend(ctx context.Context) error {
+	if wait, ok := ctx.Value(beforeSendKey{}).(func(context.Context)); ok {
+		wait(ctx)
 	}
+	return ctx.Err()
 }
