@@ -29,7 +29,7 @@ func (r *run) audit() {
 		if ready := r.journal.claims[id].ready; c.Start.Add(r.plan.Skew).Before(ready) || c.Start.Add(r.plan.Skew).Before(c.Instant) {
 			r.found("early", "attempt %d of %s, due at %s, began at %s", c.Attempt, c.Key, clock(ready), clock(c.Start))
 		}
-		if _, ended := r.journal.endings[id]; !ended {
+		if _, ended := r.journal.endings[id]; !ended && hostilityOf(c.Call) != isSilent { // that tenant was erased meanwhile
 			r.found("recorded", "attempt %d of %s was called, and has no outcome", c.Attempt, c.Key)
 		}
 	}

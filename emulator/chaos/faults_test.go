@@ -45,10 +45,12 @@ type plan struct {
 	Skew        time.Duration
 	Dispatchers int
 	Outage      service
+	Hostile     hostilePlan
 }
 
 // drawPlan leaves each kind of fault out of some runs, since one kind can hide
-// what another would find. Every tenth seed has an outage, of each service in turn.
+// what another would find. Every tenth seed has an outage, of each service in
+// turn, and every twentieth has hostile tenants.
 func drawPlan(seed uint64) plan {
 	d := newDice(seed, "plan")
 	p := plan{
@@ -61,6 +63,9 @@ func drawPlan(seed uint64) plan {
 	}
 	if seed%10 == 0 {
 		p.Outage = services[seed/10%uint64(len(services))]
+	}
+	if seed%20 == 5 {
+		p.Hostile = drawHostilePlan(d, seed/20)
 	}
 	return p
 }
@@ -89,6 +94,9 @@ func (r *run) sitOutAnHour() {
 
 // disturb is the hook of every step.
 func (r *run) disturb(s virtual.Step) error {
+	if r.slow.Load() {
+		r.slowDown(s)
+	}
 	if !r.stormy.Load() {
 		return nil
 	}

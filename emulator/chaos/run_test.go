@@ -39,7 +39,7 @@ type run struct {
 	t    *testing.T
 	seed uint64
 	plan plan
-	// Faults are injected from start until calm.
+	// Faults are injected from start, or from when the hostile tenants have had their time, until calm.
 	start, calm time.Time
 
 	workDice              *dice
@@ -47,7 +47,11 @@ type run struct {
 	requests              int
 	// stormy is set while faults are injected, and outage during the plan's outage.
 	stormy, outage atomic.Bool
-	requesting     sync.WaitGroup
+	// slow is set while the hostile tenants are alone.
+	slow atomic.Bool
+	// hostile names those tenants, and pulsing the tenants whose pulse must be on time.
+	hostile, pulsing []string
+	requesting       sync.WaitGroup
 	// working counts the workers that have answered 202 and are still at it.
 	working atomic.Int64
 
@@ -94,9 +98,13 @@ func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB)
 			},
 		})
 		r.setUp()
+		if r.endureHostile(); r.failed() {
+			return // a pool that has stopped would only take long to drain
+		}
 		r.storm()
 		r.windDown()
 		r.drain()
+		r.checkRecovered()
 		r.verify()
 		r.audit()
 	})
@@ -106,6 +114,7 @@ func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB)
 // storm makes requests while the plan's faults are injected.
 func (r *run) storm() {
 	r.stormy.Store(true)
+	r.deleteHostile(0.5)
 	outageAt := r.workDice.below(requestsPerRun)
 	for i := range requestsPerRun {
 		// Half of the requests land within moments of an instant, where the races are.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/virtual"
+	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -66,6 +67,75 @@ func withReleasesEarly() tampering {
 	}}
 }
 
+// withoutInboxBudget has a round take a large inbox whole, however often that fails.
+func withoutInboxBudget() tampering {
+	return tampering{scan: func(r table.Reader, s *table.Schema, ranges []table.Range) [][]table.Row {
+		if s != store.Inbox.Schema() || !within("(*round).readInbox") {
+			return nil
+		}
+		whole, tallies := &store.Letter{}, 0
+		_ = store.Each(r, store.Inbox, table.Range{Prefix: ranges[0].Prefix[:1]}, func(l *store.Letter) { // the real read follows an error
+			whole.News.Notes = append(whole.News.Notes, l.News.Notes...)
+			for _, note := range l.News.Notes {
+				for _, tally := range note.Finished {
+					tallies += int(min(tally.Finished(), 1))
+				}
+			}
+		})
+		if tallies < table.MaxMutations/24 { // a tally and its batch have 24 columns
+			return nil
+		}
+		return append([][]table.Row{{whole}}, make([][]table.Row, len(ranges)-1)...)
+	}}
+}
+
+// withoutLeaseRenewal gives a new term one lease of the usual length to load in.
+func withoutLeaseRenewal() tampering {
+	until := map[string]time.Time{} // only Updates use it, and they run one at a time
+	return tampering{write: func(_ table.Writer, row table.Row) {
+		if lease, ok := row.(*store.Lease); ok {
+			if longest := time.Now().Add(timing.Lease); within("(*Term).setLeaseEnd") {
+				lease.Until = until[lease.Pool]
+			} else if lease.Until.After(longest) {
+				lease.Until = longest
+			}
+			until[lease.Pool] = lease.Until
+		}
+	}}
+}
+
+// withoutReserve lets a crowd take a pool's last slots.
+func withoutReserve() tampering {
+	return tampering{read: func(_ context.Context, row table.Row) error {
+		if pool, ok := row.(*store.Pool); ok && within("(*Term).readPool") {
+			pool.Headroom = 0
+		}
+		return nil
+	}}
+}
+
+// withOneWaitingQuota counts jobs for later as waiting, and has the quota stop
+// all of a tenant's triggers.
+func withOneWaitingQuota() tampering {
+	return tampering{
+		read: func(_ context.Context, row table.Row) error {
+			if f, ok := row.(*store.Fire); ok && within("(*round).earlierFires") {
+				f.State = fire.Waiting
+			}
+			return nil
+		},
+		write: func(_ table.Writer, row table.Row) {
+			if letter, ok := row.(*store.Letter); ok {
+				for _, note := range letter.News.Notes {
+					for _, e := range note.Add {
+						e.Line = pick(e.Line == store.Later, store.Line(fair.Requested), e.Line)
+					}
+				}
+			}
+		},
+	}
+}
+
 // A simulation that passes shows something only if it fails when a safeguard is gone.
 func TestSabotageIsCaught(t *testing.T) {
 	const patience = 30 // seeds
@@ -79,6 +149,11 @@ func TestSabotageIsCaught(t *testing.T) {
 		{"no lease epoch", withoutEpoch, plan{Stall: 0.05, Dispatchers: 2}, "counters"},
 		{"releases lost", withReleasesLost, plan{}, "counters"},
 		{"releases early", withReleasesEarly, plan{}, "concurrency"},
+		{"no inbox budget", withoutInboxBudget, plan{Hostile: hostilePlan{Kinds: []hostility{discards}, Large: discards, Slots: 100}}, "live"},
+		{"no lease renewal", withoutLeaseRenewal, plan{Dispatchers: 2, Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100, SlowLoad: true}}, "live"},
+		{"no reserve", withoutReserve, plan{Hostile: hostilePlan{Kinds: []hostility{hangs}, Slots: 100}}, "live"},
+		{"parked fires stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{parks}, Slots: 100}}, "live"},
+		{"later jobs stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{looksFar}, Slots: 100}}, "live"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			for seed := uint64(1); seed <= patience; seed++ {

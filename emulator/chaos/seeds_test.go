@@ -67,7 +67,7 @@ func TestSeeds(t *testing.T) {
 			t.Logf("%8d %s", seen[event], event)
 		}
 	}
-	if ran >= 100 {
+	if ran >= 120 {
 		for _, event := range expectedEvents() {
 			if seen[event] == 0 {
 				t.Errorf("%d seeds never came to this: %s", ran, event)
@@ -79,13 +79,16 @@ func TestSeeds(t *testing.T) {
 // expectedEvents keeps the simulation from passing because it has stopped doing something.
 func expectedEvents() []string {
 	events := []string{
-		"aborted commit", "error after commit", "stall of dispatch", "stall of attempt", "completed later",
+		"aborted commit", "error after commit", "stall of dispatch", "stall of attempt", "completed later", "a fire that had to be on time",
 		"start of catch-up from schedule", "start of backfill from backfill", "start of backfill from schedule",
 		"start of manual from manual", "start of on-time from job", "start of on-time from on_failure",
 		"fire skipped overlap", "fire waiting concurrency_key", "fire waiting paused", "fire failed truncated", "fire cancelled discarded",
 	}
 	for _, op := range operations {
 		events = append(events, op.name)
+	}
+	for kind := range hostilities {
+		events = append(events, "a tenant that "+string(kind))
 	}
 	for _, s := range services {
 		events = append(events, "outage of "+string(s))

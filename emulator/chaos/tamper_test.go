@@ -8,10 +8,12 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
-// tampering changes what the functions read and write. Either part may be nil.
+// tampering changes what the functions read and write. Any part may be nil.
 type tampering struct {
 	// read sees each row that is read. An error makes the row undecodable.
 	read func(ctx context.Context, row table.Row) error
+	// scan may answer a read of ranges in the store's place.
+	scan func(r table.Reader, s *table.Schema, ranges []table.Range) [][]table.Row
 	// write sees each row before it is written.
 	write func(w table.Writer, row table.Row)
 }
@@ -70,6 +72,11 @@ func (t tamperedTransaction) ReadRows(s *table.Schema, keys []table.Key) ([]tabl
 }
 
 func (t tamperedTransaction) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+	if t.scan != nil {
+		if found := t.scan(t.Reader, s, ranges); found != nil {
+			return found, nil
+		}
+	}
 	found, err := t.Reader.ReadRanges(s, ranges)
 	if err != nil {
 		return nil, err

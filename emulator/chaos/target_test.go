@@ -42,10 +42,13 @@ func gatesOf(c virtual.Call) map[string]int {
 
 // answer is every tenant's target. What it does follows from the seed and the attempt.
 func (r *run) answer(ctx context.Context, call target.Call) target.Result {
+	if does := hostilityOf(call); does != "" {
+		return answerAs(ctx, does, call)
+	}
 	d := newDice(r.seed, call.Key+strconv.Itoa(call.Attempt))
 	takes := oneOf(d, 0, 50*time.Millisecond, 2*time.Second, 8*time.Second, 25*time.Second, 70*time.Second)
 	switch {
-	case call.Tenant == steady || !r.stormy.Load():
+	case call.Tenant == steady || call.Trigger == "pulse" || !r.stormy.Load():
 		return target.Result{Status: http.StatusOK}
 	case r.isDown(targets), d.chance(0.05):
 		return target.Result{Failure: target.Transport, Error: "connection reset"}

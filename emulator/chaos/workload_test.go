@@ -257,13 +257,14 @@ func (r *run) moveTenant(d *dice, _, _ string) error {
 func (r *run) windDown() {
 	ctx, release := r.t.Context(), wire.Resumption{Backlog: wire.Release}
 	r.must(r.API.ResumePool(ctx, store.DefaultPool, release))
+	r.deleteHostile(1)
 	end := []byte(`{"paused": false, "at": null, "every": null, "start_at": null, "cron": "0 0 29 2 *"}`)
 	for _, t := range all(r, store.Tenants) {
 		if !t.Deleting && t.Suspended {
 			r.must(r.API.ResumeTenant(ctx, t.Name, release))
 		}
 		for _, trigger := range all(r, store.Triggers) {
-			if !t.Deleting && trigger.Tenant == t.Name {
+			if !t.Deleting && trigger.Tenant == t.Name && t.Pool != sharedPool {
 				r.must(r.API.PatchTrigger(ctx, t.Name, trigger.Name, end))
 			}
 		}
