@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"time"
 
@@ -76,9 +77,9 @@ func TestBadTargetsCostOnlyTheirOwnSlots(t *testing.T) {
 	}{
 		"hangs":            {func(c net.Conn) { _, _ = io.Copy(io.Discard, c) }, true, fire.Failed},
 		"trickles-headers": {func(c net.Conn) { repeat(c, ok+"Slow: ", "z", 50*time.Millisecond) }, true, fire.Failed},
-		"trickles-body":    {func(c net.Conn) { repeat(c, ok+"\r\n", "z", 50*time.Millisecond) }, false, fire.Succeeded},
-		"endless-headers":  {func(c net.Conn) { repeat(c, ok, "More: of the same header\r\n", 0) }, false, fire.Failed},
-		"endless-body":     {func(c net.Conn) { repeat(c, ok+"\r\n", "more of the same body\n", 0) }, false, fire.Succeeded},
+		"trickles-body":    {func(c net.Conn) { repeat(c, ok+"\r\n", "z", 50*time.Millisecond) }, true, fire.Failed},
+		"endless-headers":  {func(c net.Conn) { repeat(c, ok, strings.Repeat("More: of the same header\r\n", 1000), 0) }, false, fire.Failed},
+		"endless-body":     {func(c net.Conn) { repeat(c, ok+"\r\n", strings.Repeat("more of the same body\n", 1000), 0) }, true, fire.Failed},
 		"resets":           {func(c net.Conn) { _ = c.(*net.TCPConn).SetLinger(0) }, false, fire.Failed},
 	}
 	onBothBackends(t, stack.Options{}, func(t *testing.T, s *system) {
@@ -109,8 +110,8 @@ func TestBadTargetsCostOnlyTheirOwnSlots(t *testing.T) {
 				expect(t, f.State == b.ends && len(f.Attempts[0].Response) <= 1<<10, "want %s, got %+v", b.ends, f)
 			}
 		}
-		// Every slot but those of the two stuck tenants is there for another.
-		sink, free := newSink(t), quota*(len(bad)-2)
+		// Every slot but those of the four stuck tenants is there for another.
+		sink, free := newSink(t), quota*(len(bad)-4)
 		good := newTenant(t, s.api, "good", wire.TenantSpec{})
 		batch := good.submit(3*free, sink.that(holds), fire.Work{}).Batch
 		sink.awaitHolding("good", free)

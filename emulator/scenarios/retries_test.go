@@ -191,7 +191,8 @@ func TestARedirectIsRecordedAndNotFollowed(t *testing.T) {
 		equal(s, "the fire", fate(f), "on-time failed (rejected)")
 		equal(s, "its attempts", f.Attempts, []wire.Attempt{{
 			Number: 1, Started: s.Calls()[0].Start, Ended: s.Calls()[0].End, Outcome: fire.Permanent,
-			Status: http.StatusTemporaryRedirect, Response: strings.Repeat("moved ", 1000)[:1024],
+			Status: http.StatusTemporaryRedirect, Error: "a redirect to http://127.0.0.1:9000 is not followed",
+			Response: ("Location: /elsewhere\n" + strings.Repeat("moved ", 1000))[:1024],
 		}})
 	})
 }

@@ -35,8 +35,8 @@ func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Ending
 	e.Ended = r.Books.Now()
 	e.Status, e.Error, e.Response, e.RetryAfter = result.Status, result.Error, result.Body, result.RetryAfter
 	e.Outcome = outcome(result, work.Retry, ctx.Err() != nil)
-	e.Detach = work.Completion != nil && result.Status == http.StatusAccepted
 	e.Broken = result.Failure != target.None
+	e.Detach = work.Completion != nil && result.Status == http.StatusAccepted && !e.Broken
 	if e.Outcome != fire.Success {
 		slog.InfoContext(ctx, "attempt failed", "tenant", call.Tenant, "fire", call.Key, "attempt", call.Attempt,
 			"outcome", e.Outcome, "status", e.Status, "error", e.Error)

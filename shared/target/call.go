@@ -26,11 +26,11 @@ type Call struct {
 	CallbackToken string
 }
 
-// Failure says why no status came back.
+// Failure says why no whole response came back.
 type Failure uint8
 
 const (
-	// None means that a status came back, whichever it was.
+	// None means that a whole response came back, whatever its status.
 	None Failure = iota
 	// Transport means that the connection could not be made, or broke.
 	Transport
@@ -48,32 +48,36 @@ func (f Failure) String() string {
 
 // Result is how a call ended.
 type Result struct {
-	Status     int
+	Status     int // set even if the response then failed
 	Failure    Failure
-	Error      string // never holds the URL's query or a header value
-	Body       []byte // the first 1 KiB of the response
+	Error      string // never holds a URL's path or query, or a header value
+	Body       []byte // the first 1 KiB of the response as text, without the request's secrets
 	RetryAfter time.Duration
 }
 
-// field is a header in canonical case or, in lower case, a message attribute.
+// field is a header in the case that is sent or, in lower case, a message attribute.
 type field struct{ name, value string }
 
-const identityFields = 10
+const (
+	identityFields      = 10
+	signatureHeader     = "webhook-signature"
+	callbackTokenHeader = "Fairlane-Callback-Token"
+)
 
 // identity says which fire this is. Fields with no value are not to be sent.
 func (c *Call) identity(body []byte, now time.Time) [identityFields]field {
 	timestamp := strconv.FormatInt(now.Unix(), 10)
 	return [...]field{
-		{"Webhook-Id", c.Key},
-		{"Webhook-Timestamp", timestamp},
-		{"Webhook-Signature", sign(c.Secrets, c.Key, timestamp, body)},
+		{"webhook-id", c.Key},
+		{"webhook-timestamp", timestamp},
+		{signatureHeader, sign(c.Secrets, c.Key, timestamp, body)},
 		{"Fairlane-Tenant", c.Tenant},
 		{"Fairlane-Trigger", c.Trigger},
 		{"Fairlane-Instant", c.Instant.UTC().Format(time.RFC3339Nano)},
 		{"Fairlane-Attempt", strconv.Itoa(c.Attempt)},
 		{"Fairlane-Class", c.Class},
 		{"Fairlane-Callback-Url", c.CallbackURL},
-		{"Fairlane-Callback-Token", c.CallbackToken},
+		{callbackTokenHeader, c.CallbackToken},
 	}
 }
 

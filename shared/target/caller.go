@@ -2,6 +2,7 @@ package target
 
 import (
 	"context"
+	"crypto/x509"
 	"errors"
 	"maps"
 	"net"
@@ -9,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 )
@@ -26,16 +28,20 @@ type Publisher interface {
 // Options configure a Caller.
 type Options struct {
 	Policy    Policy
-	Resolver  Resolver    // default: the system's
-	Dialer    Dialer      // default: the system's
-	Tokens    TokenSource // without one, OIDC targets are refused
-	Publisher Publisher   // without one, Pub/Sub targets are refused
+	Resolver  Resolver       // default: the system's
+	Dialer    Dialer         // default: the system's
+	Roots     *x509.CertPool // default: the system's
+	Tokens    TokenSource    // without one, OIDC targets are refused
+	Publisher Publisher      // without one, Pub/Sub targets are refused
 }
 
 // Caller calls targets. It is safe for concurrent use; share one per process.
 type Caller struct {
-	options    Options
-	transports *transports
+	options Options
+	idle    *idleConnections
+	pacer   *pacer
+	// offerHTTP2 holds the routes whose server does not choose HTTP/1.1 by name.
+	offerHTTP2 *lru.Cache[route, struct{}]
 }
 
 // NewCaller returns a Caller. It opens nothing until the first call.
@@ -46,15 +52,16 @@ func NewCaller(options Options) *Caller {
 	if options.Dialer == nil {
 		options.Dialer = &net.Dialer{}
 	}
-	return &Caller{options: options, transports: newTransports(options)}
+	offerHTTP2, _ := lru.New[route, struct{}](maxRememberedRoutes) // fails only for a size below 1
+	return &Caller{options: options, idle: &idleConnections{byRoute: map[route][]*connection{}}, pacer: newPacer(), offerHTTP2: offerHTTP2}
 }
 
 // Close closes idle connections. The token source and publisher stay open.
-func (c *Caller) Close() { c.transports.closeIdle() }
+func (c *Caller) Close() { c.idle.closeAll() }
 
 var errCallTimeout = errors.New("the call's timeout passed")
 
-// Do makes the call once. If ctx ends first, the failure is Ours.
+// Do makes the call, and returns when its response has ended. If ctx ends first, the failure is Ours.
 func (c *Caller) Do(ctx context.Context, call Call) Result {
 	if err := c.options.Policy.authorize(call.Target, call.Grants); err != nil {
 		return Result{Failure: Refused, Error: strings.TrimPrefix(err.Error(), ": ")}
@@ -81,23 +88,26 @@ func (c *Caller) publish(ctx context.Context, call *Call) Result {
 
 	ctx, cancel := context.WithTimeoutCause(ctx, call.Timeout, errCallTimeout)
 	defer cancel()
-	err := c.options.Publisher.Publish(ctx, message.Topic, data, attributes)
+	err := AwaitSend(ctx)
+	if err == nil {
+		err = c.options.Publisher.Publish(ctx, message.Topic, data, attributes)
+	}
 	if err == nil {
 		return Result{Status: http.StatusOK}
 	}
 	if ctx.Err() != nil {
-		return interrupted(ctx, call)
+		return interrupted(ctx, "no answer", call)
 	}
 	failure := googleFailure(err, Transport)
 	return Result{Failure: failure, Error: "publishing to " + message.Topic + " failed: " + googleCode(err).String()}
 }
 
 // interrupted explains a call whose context ended.
-func interrupted(ctx context.Context, call *Call) Result {
+func interrupted(ctx context.Context, what string, call *Call) Result {
 	if errors.Is(context.Cause(ctx), errCallTimeout) {
-		return Result{Failure: Timeout, Error: "no answer within " + call.Timeout.String()}
+		return Result{Failure: Timeout, Error: what + " within " + call.Timeout.String()}
 	}
-	return Result{Failure: Ours, Error: "Fairlane stopped the call before it was answered"}
+	return Result{Failure: Ours, Error: "Fairlane stopped the call before its end"}
 }
 
 // googleFailure sorts an error from a Google API by who can fix it. A missing

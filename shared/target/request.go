@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"io"
 	"net/http"
 	"strings"
 	"time"
@@ -34,20 +33,33 @@ func (c *Caller) request(ctx context.Context, call *Call) Result {
 	if err != nil {
 		return Result{Failure: Refused, Error: "the URL or method is not valid"}
 	}
-	// A bare round trip follows no redirect and keeps no cookie.
-	resp, err := c.transports.reaching(call.Grants.Networks).RoundTrip(req)
-	if err != nil {
-		if ctx.Err() != nil {
-			return interrupted(ctx, call)
-		}
+	a, err := c.send(ctx, call, req)
+	switch {
+	case err != nil && a.status == 0 && ctx.Err() != nil:
+		return interrupted(ctx, "no answer", call)
+	case err != nil && a.status == 0:
 		return connectionFailure(err)
 	}
-	defer resp.Body.Close()
-	return Result{
-		Status:     resp.StatusCode,
-		Body:       readBodyStart(resp, cancel),
-		RetryAfter: retryAfter(resp.Header.Get("Retry-After"), time.Now()),
+	result := a.result(req.URL, secretsOf(call, req))
+	if err != nil {
+		broken := Result{Failure: Transport, Error: "the response broke off before its end"}
+		if ctx.Err() != nil {
+			broken = interrupted(ctx, "the response did not end", call)
+		}
+		result.Failure, result.Error = broken.Failure, broken.Error
 	}
+	return result
+}
+
+// secretsOf lists what nobody may read in the response to a request.
+func secretsOf(call *Call, req *http.Request) []field {
+	secrets := call.Target.secretFields()
+	for _, name := range [...]string{"Authorization", signatureHeader, callbackTokenHeader} {
+		for _, value := range req.Header[name] {
+			secrets = append(secrets, field{name, value})
+		}
+	}
+	return secrets
 }
 
 func newRequest(ctx context.Context, call *Call, authorization string, now time.Time) (*http.Request, error) {
@@ -67,11 +79,17 @@ func newRequest(ctx context.Context, call *Call, authorization string, now time.
 		req.Header[name] = values[len(values)-1 : len(values) : len(values)]
 	}
 
+	// Names keep their case, since some handlers look them up by it.
 	set("User-Agent", "Fairlane")
+	needsType := len(body) > 0
 	for name, value := range h.Headers {
-		set(http.CanonicalHeaderKey(name), value)
+		if strings.EqualFold(name, "User-Agent") {
+			set("User-Agent", "") // without which net/http adds its own
+		}
+		needsType = needsType && !strings.EqualFold(name, "Content-Type")
+		set(name, value)
 	}
-	if len(body) > 0 && req.Header["Content-Type"] == nil {
+	if needsType {
 		set("Content-Type", defaultContentType(h, body))
 	}
 	if authorization != "" {
@@ -87,7 +105,6 @@ func newRequest(ctx context.Context, call *Call, authorization string, now time.
 		set("X-CloudScheduler-JobName", h.SchedulerJob)
 		set("X-CloudScheduler-ScheduleTime", call.Instant.UTC().Format(time.RFC3339))
 	}
-	forbidReplay(req)
 	return req, nil
 }
 
@@ -97,26 +114,4 @@ func defaultContentType(h *HTTP, body []byte) string {
 		return jsonType
 	}
 	return "application/octet-stream"
-}
-
-// forbidReplay stops net/http from sending a request again when a reused
-// connection breaks, which the target would see as a repeat that no attempt
-// accounts for. It does so for requests that it takes to be idempotent and
-// whose body it can rewind.
-func forbidReplay(req *http.Request) {
-	// It looks for these only in canonical case.
-	for _, name := range [...]string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if value, ok := req.Header[name]; ok {
-			delete(req.Header, name)
-			req.Header[strings.ToLower(name)] = value
-		}
-	}
-	if !carriesBody(req.Method) || req.Method == http.MethodOptions {
-		req.GetBody = nil
-		if req.ContentLength == 0 {
-			// An empty body that cannot be rewound, and leaves no trace on the wire.
-			req.Body = io.NopCloser(strings.NewReader(""))
-			req.TransferEncoding = []string{"identity"}
-		}
-	}
 }

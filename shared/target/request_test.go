@@ -8,8 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
@@ -93,48 +93,28 @@ func TestDefaults(t *testing.T) {
 	}
 }
 
-func TestABrokenConnectionIsNeverReplayed(t *testing.T) {
-	for _, h := range []target.HTTP{
-		{}, {Method: "GET"}, {Method: "HEAD"}, {Method: "OPTIONS"}, {Method: "OPTIONS", Body: "x"}, {Method: "DELETE"},
-		{Headers: map[string]string{"Idempotency-Key": "k"}}, {Body: "x", Headers: map[string]string{"x-idempotency-key": "k"}},
-	} {
-		h.URL = "http://app.example"
-		var seen atomic.Int32
+func TestConcurrentCallsReuseTheirConnections(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const width = 250
+		var arrived sync.WaitGroup
 		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
-			if seen.Add(1) == 2 {
-				conn.Close()
-			}
-			write(conn, noContent)
+			arrived.Done()
+			arrived.Wait()
+			write(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5000\r\n\r\n"+strings.Repeat("x", 5000))
 		}}
 		caller := n.caller(t, target.Options{})
-		caller.Do(t.Context(), callTo(web(h)))
-		result := caller.Do(t.Context(), callTo(web(h)))
-		if result.Failure != target.Transport || seen.Load() != 2 || len(n.dials()) != 1 {
-			t.Errorf("%+v: got %+v after %d requests on %d connections", h, result, seen.Load(), len(n.dials()))
+		for range 3 {
+			var calls sync.WaitGroup
+			arrived.Add(width)
+			for range width {
+				calls.Go(func() { caller.Do(t.Context(), callTo(to("http://app.example"))) })
+			}
+			calls.Wait()
 		}
-	}
-}
-
-func TestConcurrentCallsReuseTheirConnections(t *testing.T) {
-	const width = 250
-	var arrived sync.WaitGroup
-	n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
-		arrived.Done()
-		arrived.Wait()
-		write(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5000\r\n\r\n"+strings.Repeat("x", 5000))
-	}}
-	caller := n.caller(t, target.Options{})
-	for range 3 {
-		var calls sync.WaitGroup
-		arrived.Add(width)
-		for range width {
-			calls.Go(func() { caller.Do(t.Context(), callTo(to("http://app.example"))) })
+		if len(n.dials()) != width {
+			t.Errorf("three waves of %d calls opened %d connections", width, len(n.dials()))
 		}
-		calls.Wait()
-	}
-	if len(n.dials()) != width {
-		t.Errorf("three waves of %d calls opened %d connections", width, len(n.dials()))
-	}
+	})
 }
 
 func TestAnUntrustedCertificateIsExplained(t *testing.T) {

@@ -6,53 +6,54 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"strconv"
+	"net/url"
 	"time"
 )
 
-const (
-	keptBodySize = 1 << 10
-	// Reading a modest body to its end lets the connection be used again.
-	drainedBodySize = 64 << 10
-	// bodyWait is how long a body may hold a slot once the status is known.
-	bodyWait = 500 * time.Millisecond
+// bodyStartSize is enough of a body, compressed or in UTF-16, for the text that is searched.
+const bodyStartSize = 2 * searchedSize
 
-	maxRetryAfter = 365 * 24 * time.Hour
-)
-
-// readBodyStart returns what arrives of the body's first KiB. The status alone
-// decides the outcome, so a body that breaks or never ends is no error.
-func readBodyStart(resp *http.Response, abort func()) []byte {
-	// After a 101 the body is the raw connection, which abort would not close.
-	if resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols {
-		return nil
-	}
-	defer time.AfterFunc(bodyWait, abort).Stop()
-
-	size := int64(keptBodySize)
-	if resp.ContentLength > 0 {
-		size = min(size, resp.ContentLength)
-	}
-	kept := make([]byte, size)
-	n, err := io.ReadFull(resp.Body, kept)
-	if err == nil && int64(n) != resp.ContentLength && resp.ContentLength <= drainedBodySize {
-		_, _ = io.CopyN(io.Discard, resp.Body, drainedBodySize)
-	}
-	return kept[:n]
+// answer is what came of a response. It is zero if no status did.
+type answer struct {
+	status    int
+	header    http.Header
+	bodyStart []byte
 }
 
-// retryAfter reads a number of seconds or an HTTP date. Anything else is zero.
-func retryAfter(value string, now time.Time) time.Duration {
-	if value == "" {
-		return 0
+// readAnswer reads a response to its end, since a handler that still writes is
+// still at work. It does not close the body, which would read on after an error.
+func readAnswer(resp *http.Response) (answer, error) {
+	start, err := io.ReadAll(io.LimitReader(resp.Body, bodyStartSize))
+	if err == nil && len(start) == bodyStartSize {
+		_, err = io.Copy(io.Discard, resp.Body)
 	}
-	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil || errors.Is(err, strconv.ErrRange) {
-		return min(time.Duration(seconds)*time.Second, maxRetryAfter)
+	return answer{status: resp.StatusCode, header: resp.Header, bodyStart: start}, err
+}
+
+// result is an answer without the request's secrets.
+func (a answer) result(sent *url.URL, secrets []field) Result {
+	result := Result{Status: a.status, RetryAfter: retryAfter(a.header, time.Now())}
+	text := bodyText(a.bodyStart, a.header)
+	if location := a.header.Get("Location"); a.status/100 == 3 && location != "" {
+		text = "Location: " + location + "\n" + text
+		result.Error = "a redirect" + destination(sent, location, secrets) + " is not followed"
 	}
-	if at, err := http.ParseTime(value); err == nil {
-		return min(max(at.Sub(now), 0), maxRetryAfter)
+	if text != "" {
+		result.Body = []byte(redactQuotes(text, secrets, nil))
 	}
-	return 0
+	return result
+}
+
+// destination names only the origin of a redirect, since viewers and logs get it.
+func destination(sent *url.URL, location string, secrets []field) string {
+	to, err := sent.Parse(location)
+	if err != nil || to.Host == "" || defaultPorts[to.Scheme] == "" {
+		return ""
+	}
+	if to.Hostname() != sent.Hostname() {
+		to.Host = redactQuotes(to.Host, append(secrets, field{"url", sent.RequestURI()}), nil)
+	}
+	return " to " + to.Scheme + "://" + to.Host
 }
 
 // connectionFailure words the error itself wherever net/http would quote the
@@ -62,7 +63,9 @@ func connectionFailure(err error) Result {
 		return Result{Failure: Refused, Error: forbidden.Error()}
 	}
 	result := Result{Failure: Transport, Error: "the connection ended without a valid HTTP response"}
-	if lookup, ok := errors.AsType[*net.DNSError](err); ok {
+	if errors.Is(err, errHeadersTooLarge) || errors.Is(err, errNotTaken) {
+		result.Error = err.Error()
+	} else if lookup, ok := errors.AsType[*net.DNSError](err); ok {
 		result.Error = "looking up " + lookup.Name + " failed"
 		if lookup.IsNotFound {
 			result.Error += ": no such host"

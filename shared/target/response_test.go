@@ -27,23 +27,33 @@ func TestResponses(t *testing.T) {
 		took, retryAfter time.Duration
 	}{
 		{name: "short body", respond: sends(ok + "Content-Length: 2\r\n\r\nhi"), status: 200, bodySize: 2},
-		{name: "redirect", respond: sends("HTTP/1.1 307 Go\r\nLocation: /next\r\nContent-Length: 0\r\n\r\n"), status: 307},
+		{name: "redirect to nowhere", respond: sends("HTTP/1.1 307 Go\r\nContent-Length: 0\r\n\r\n"), status: 307},
 		{name: "upgrade", respond: sends("HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: x\r\n\r\n"), status: 101},
-		{name: "endless body", status: 200, bodySize: 1024, respond: func(conn net.Conn) {
-			for write(conn, ok+"\r\n") {
+		{name: "trickling body", status: 200, failure: target.Timeout, bodySize: 29, took: 29 * time.Minute, respond: func(conn net.Conn) {
+			write(conn, ok+"\r\n")
+			for time.Sleep(time.Second / 2); write(conn, "x"); {
+				time.Sleep(time.Minute)
 			}
 		}},
-		{name: "trickling body", status: 200, bodySize: 3, took: 500 * time.Millisecond, respond: func(conn net.Conn) {
-			for write(conn, ok+"\r\n"); write(conn, "x"); {
-				time.Sleep(200 * time.Millisecond)
-			}
+		{name: "slow body", status: 200, bodySize: 4, took: time.Minute, respond: func(conn net.Conn) {
+			write(conn, ok+"Content-Length: 4\r\n\r\ndo")
+			time.Sleep(time.Minute)
+			write(conn, "ne")
 		}},
-		{name: "broken body", status: 200, bodySize: 2, respond: func(conn net.Conn) {
+		{name: "broken body", status: 200, failure: target.Transport, bodySize: 2, respond: func(conn net.Conn) {
 			write(conn, ok+"Content-Length: 9\r\n\r\nhi")
 			conn.Close()
 		}},
+		{name: "broken chunks", status: 404, failure: target.Transport, bodySize: 2, respond: func(conn net.Conn) {
+			write(conn, "HTTP/1.1 404 No\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nhi\r\n")
+			conn.Close()
+		}},
+		{name: "endless early hints", failure: target.Transport, respond: func(conn net.Conn) {
+			for write(conn, strings.Repeat("HTTP/1.1 103 Soon\r\n\r\n", 100)) {
+			}
+		}},
 		{name: "endless headers", failure: target.Transport, respond: func(conn net.Conn) {
-			for write(conn, ok); write(conn, "A: b\r\n"); {
+			for write(conn, ok); write(conn, strings.Repeat("A: b\r\n", 600)); {
 			}
 		}},
 		{name: "slow answer", status: 204, took: 28 * time.Minute, respond: func(conn net.Conn) {
@@ -56,6 +66,15 @@ func TestResponses(t *testing.T) {
 		{name: "retry at a date", respond: retryAfter("Sat, 01 Jan 2000 01:00:00 GMT"), status: 429, retryAfter: time.Hour},
 		{name: "retry in the past", respond: retryAfter("Fri, 31 Dec 1999 01:00:00 GMT"), status: 429},
 		{name: "retry negative", respond: retryAfter("-5"), status: 429},
+		{name: "retry in a fraction", respond: retryAfter("1.5"), status: 429, retryAfter: 1500 * time.Millisecond},
+		{name: "retry with a unit", respond: retryAfter("30 seconds"), status: 429, retryAfter: 30 * time.Second},
+		{name: "retry twice", respond: retryAfter("30, 30"), status: 429, retryAfter: 30 * time.Second},
+		{name: "retry at a Unix time", respond: retryAfter("946684860"), status: 429, retryAfter: time.Minute},
+		{name: "retry in a zone", respond: retryAfter("Sat, 1 Jan 2000 02:00:00 +0100"), status: 429, retryAfter: time.Hour},
+		{name: "retry in RFC 3339", respond: retryAfter("2000-01-01T01:00:00Z"), status: 429, retryAfter: time.Hour},
+		{name: "retry by a slow clock", status: 429, retryAfter: time.Minute,
+			respond: retryAfter("Fri, 31 Dec 1999 01:01:00 GMT\r\nDate: Fri, 31 Dec 1999 01:00:00 GMT")},
+		{name: "retry in words", respond: retryAfter("soon"), status: 429},
 		{name: "retry huge", respond: retryAfter(strings.Repeat("9", 30)), status: 429, retryAfter: 365 * 24 * time.Hour},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -68,7 +87,7 @@ func TestResponses(t *testing.T) {
 					time.Since(start) != c.took || (got.Error == "") != (c.failure == target.None) || strings.Contains(got.Error, "hunter2") {
 					t.Errorf("got %+v after %v", got, time.Since(start))
 				}
-				time.Sleep(time.Second) // virtual: lets the trickling server notice
+				time.Sleep(time.Minute) // virtual: lets the trickling server notice
 			})
 		})
 	}

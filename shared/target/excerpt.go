@@ -1,0 +1,63 @@
+package target
+
+import (
+	"bytes"
+	"compress/flate"
+	"compress/gzip"
+	"compress/zlib"
+	"io"
+	"net/http"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/net/html/charset"
+)
+
+// bodyText returns the start of a body as text, so that people can read it and
+// the secrets in it can be found. Of a body that is cut, it decodes what it can.
+func bodyText(start []byte, header http.Header) string {
+	if len(start) == 0 {
+		return ""
+	}
+	switch encoding := strings.ToLower(header.Get("Content-Encoding")); encoding {
+	case "gzip", "x-gzip", "deflate":
+		if plain := inflate(start); len(plain) > 0 {
+			start = plain
+		}
+	case "br", "zstd": // whose decoders take megabytes before they give a byte
+		return "[a body compressed with " + encoding + "]"
+	}
+	// Servers often name another character set for what is UTF-8.
+	if text := cutText(string(start), searchedSize); utf8.ValidString(text) && !strings.Contains(text, "\x00") {
+		return text
+	}
+	if encoding, _, declared := charset.DetermineEncoding(start, header.Get("Content-Type")); declared {
+		start, _ = encoding.NewDecoder().Bytes(start) // it replaces what it cannot decode
+	}
+	return strings.TrimPrefix(string(start), "\uFEFF")
+}
+
+// inflate goes by the data, since "deflate" is sent both with and without zlib's header.
+func inflate(compressed []byte) []byte {
+	var r io.Reader
+	r, err := gzip.NewReader(bytes.NewReader(compressed))
+	if err != nil {
+		r, err = zlib.NewReader(bytes.NewReader(compressed))
+	}
+	if err != nil {
+		r = flate.NewReader(bytes.NewReader(compressed))
+	}
+	plain, _ := io.ReadAll(io.LimitReader(r, bodyStartSize)) // the data is usually cut short
+	return plain
+}
+
+// cutText returns at most size bytes, and splits no character.
+func cutText(text string, size int) string {
+	if len(text) <= size {
+		return text
+	}
+	for back := 1; back < utf8.UTFMax && !utf8.RuneStart(text[size]); back++ {
+		size--
+	}
+	return text[:size]
+}

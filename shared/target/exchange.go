@@ -1,0 +1,77 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"time"
+)
+
+const (
+	// maxSends allows for a server that asks for HTTP/2 and then refuses one stream.
+	maxSends = 3
+	// sendGrace is how long a target that answered early gets to take the rest of the request.
+	sendGrace = 5 * time.Second
+)
+
+// send makes a request on an idle connection, if there is one. Whenever it
+// reaches no handler, it goes again on a new connection.
+func (c *Caller) send(ctx context.Context, call *Call, req *http.Request) (a answer, err error) {
+	r, err := routeTo(req.URL, call.Grants.Networks)
+	if err != nil {
+		return a, err
+	}
+	conn, knownHTTP2 := c.idle.take(r), false
+	for sends := 1; ; sends++ {
+		if conn == nil {
+			if conn, err = c.connect(ctx, r, knownHTTP2); err != nil {
+				return answer{}, err
+			}
+		}
+		if err := AwaitSend(ctx); err != nil {
+			conn.close()
+			return answer{}, err
+		}
+		conn.socket.meter.Store(c.pacer.meter(ctx, call.Tenant))
+		var missed bool
+		if a, missed, err = c.exchange(conn, req); !missed || sends == maxSends || ctx.Err() != nil {
+			return a, err
+		}
+		if errors.Is(err, errWantsHTTP2) {
+			knownHTTP2 = true
+		} else {
+			slog.InfoContext(ctx, "call sent again on a new connection", "tenant", call.Tenant, "fire", call.Key, "attempt", call.Attempt)
+		}
+		conn, req = nil, req.Clone(ctx)
+		if req.GetBody != nil {
+			req.Body, _ = req.GetBody() // cannot fail for bytes in memory
+		}
+	}
+}
+
+// exchange sends a request once and reads its response to the end. It then keeps
+// the connection or closes it.
+func (c *Caller) exchange(conn *connection, req *http.Request) (a answer, missedHandler bool, err error) {
+	ctx, sent := req.Context(), time.Now()
+	stopWatching, reusable := context.AfterFunc(ctx, conn.close), false
+	defer func() {
+		if stopWatching() && reusable {
+			c.idle.keep(conn)
+		} else {
+			conn.close()
+		}
+	}()
+	resp, err := conn.roundTrip(req)
+	waited := time.Since(sent)
+	if missedHandler = conn.missedHandler(ctx, sent, resp, err); err != nil {
+		return a, missedHandler, err
+	}
+	if a, err = readAnswer(resp); err == nil && !missedHandler {
+		grace, cancel := context.WithTimeout(ctx, sendGrace)
+		defer cancel()
+		reusable = conn.finish(grace, resp)
+		conn.use = conn.use.with(req, waited)
+	}
+	return a, missedHandler, err
+}

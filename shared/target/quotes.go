@@ -1,0 +1,235 @@
+package target
+
+import (
+	"encoding/base64"
+	"html"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	keptSize = 1 << 10
+	// searchedSize reaches past what is kept, to find a secret that the cut would split.
+	searchedSize = 2 * keptSize
+
+	// runSize bytes in a row of a secret are a quote of it, wherever they stand.
+	// A shorter secret counts only as a whole word.
+	runSize = 8
+	// A value shorter than minWordSize, such as "1", counts only in a text that names its header.
+	minWordSize = 4
+	// maxEscapeDepth covers a URL inside a URL inside JSON.
+	maxEscapeDepth = 3
+)
+
+var (
+	// commonHeaders have values made of ordinary words, so only a whole one is a quote.
+	commonHeaders = []string{"accept", "accept-encoding", "accept-language", "cache-control", "content-type", "user-agent"}
+
+	escapePattern = regexp.MustCompile(`%[[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\x[[:xdigit:]]{2}|\\[[:punct:]nrt]|&#?\w{1,8};`)
+
+	// credentialPattern matches ID tokens, callback tokens and signatures, even if the text's end cuts one.
+	credentialPattern = regexp.MustCompile(`eyJ[\w-]{8,}(?:(?:\.[\w-]*){1,2}|$)` +
+		`|\d+\.\d+\.[\w.:-]+~(?:[\w-]{43}|[\w-]*$)` +
+		`|v1,[A-Za-z0-9+/]{8,}=?|[A-Za-z0-9+/]{43}=`)
+)
+
+// RedactQuotes returns the first 1 KiB of a text about a past call, without the
+// values of the targets' headers and attributes. The call's tokens and signatures
+// are no longer known, so anything of their form goes too.
+func RedactQuotes(text string, targets ...Target) string {
+	var secrets []field
+	for _, t := range targets {
+		secrets = append(secrets, t.secretFields()...)
+	}
+	return redactQuotes(text, secrets, credentialPattern)
+}
+
+func (t Target) secretFields() (secrets []field) {
+	var entries map[string]string
+	if t.HTTP != nil {
+		entries = t.HTTP.Headers
+	} else if t.PubSub != nil {
+		entries = t.PubSub.Attributes
+	}
+	for name, value := range entries {
+		secrets = append(secrets, field{name, value})
+	}
+	return secrets
+}
+
+// redactQuotes returns the first 1 KiB of text, as UTF-8, with the marker in place
+// of each quote of a secret and each match of pattern, which may be nil.
+func redactQuotes(text string, secrets []field, pattern *regexp.Regexp) string {
+	if text = cutText(text, searchedSize); text == "" {
+		return ""
+	}
+	quoted := make([]bool, len(text))
+	r := firstReading(text)
+	for depth, escaped := 0, true; escaped && depth <= maxEscapeDepth; depth++ {
+		for _, s := range r.find(secrets, pattern) {
+			for i := r.origins[s.start]; i < r.origins[s.end]; i++ {
+				quoted[i] = true
+			}
+		}
+		r, escaped = r.unescaped()
+	}
+	var kept strings.Builder
+	for i := range len(cutText(text, keptSize)) {
+		if !quoted[i] {
+			kept.WriteByte(text[i])
+		} else if i == 0 || !quoted[i-1] {
+			kept.WriteString(Redacted)
+		}
+	}
+	return cutText(strings.ToValidUTF8(kept.String(), "\uFFFD"), keptSize)
+}
+
+// reading is a text with some layers of escapes undone. origins holds the place
+// in the original of each byte, and of the end.
+type reading struct {
+	text    string
+	origins []int
+}
+
+type stretch struct{ start, end int }
+
+func firstReading(text string) reading {
+	origins := make([]int, len(text)+1)
+	for i := range origins {
+		origins[i] = i
+	}
+	return reading{text, origins}
+}
+
+// unescaped undoes one layer of the escapes of URLs, JSON and HTML, and reports whether there were any.
+func (r reading) unescaped() (reading, bool) {
+	if !strings.ContainsAny(r.text, `%\&`) {
+		return r, false
+	}
+	var text []byte
+	var origins []int
+	done := 0
+	for _, at := range escapePattern.FindAllStringIndex(r.text, -1) {
+		plain := unescape(r.text[at[0]:at[1]])
+		text = append(append(text, r.text[done:at[0]]...), plain...)
+		origins = append(append(origins, r.origins[done:at[0]]...), slices.Repeat(r.origins[at[0]:at[0]+1], len(plain))...)
+		done = at[1]
+	}
+	return reading{string(text) + r.text[done:], append(origins, r.origins[done:]...)}, done > 0
+}
+
+func unescape(escape string) string {
+	switch escape[0] {
+	case '%':
+		plain, _ := url.PathUnescape(escape) // the pattern has checked it
+		return plain
+	case '&':
+		return html.UnescapeString(escape)
+	}
+	if plain, err := strconv.Unquote(`"` + escape + `"`); err == nil {
+		return plain
+	}
+	return escape[1:]
+}
+
+// find takes time in proportion to the sum of the text's size and the secrets',
+// since a tenant chooses both.
+func (r reading) find(secrets []field, pattern *regexp.Regexp) (found []stretch) {
+	if pattern != nil {
+		for _, at := range pattern.FindAllStringIndex(r.text, -1) {
+			found = append(found, stretch{at[0], at[1]})
+		}
+	}
+	text := fold(r.text)
+	runs := make(map[string]bool, len(text)) // of the text, and whether a secret has each too
+	for i := 0; i+runSize <= len(text); i++ {
+		runs[text[i:i+runSize]] = false
+	}
+	words := map[string]bool{}
+	for _, secret := range secrets {
+		name, value := fold(secret.name), fold(strings.TrimSpace(secret.value))
+		switch {
+		case value == "", len(value) < minWordSize && !strings.Contains(text, name):
+		case len(value) < minWordSize, slices.Contains(commonHeaders, strings.ToLower(secret.name)):
+			words[value] = true
+		default:
+			for _, part := range secretParts(secret) {
+				if len(part) < runSize {
+					words[part] = true
+				}
+				for i := 0; i+runSize <= len(part); i++ {
+					if _, inText := runs[part[i:i+runSize]]; inText {
+						runs[part[i:i+runSize]] = true
+					}
+				}
+			}
+		}
+	}
+	for i := 0; i+runSize <= len(text); i++ {
+		if runs[text[i:i+runSize]] {
+			found = append(found, stretch{i, i + runSize})
+		}
+	}
+	return append(found, findWords(text, words)...)
+}
+
+// secretParts returns, folded, a value and the short pieces of it that a target
+// may quote alone: a token without its scheme, one cookie, a Basic password.
+func secretParts(secret field) []string {
+	value := strings.TrimSpace(secret.value)
+	parts := []string{fold(value)}
+	if scheme, credential, ok := strings.Cut(value, " "); ok && strings.HasSuffix(fold(secret.name), "authorization") {
+		value, parts[0] = credential, fold(credential)
+		if decoded, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "Basic") {
+			value, parts = string(decoded), append(parts, fold(string(decoded)))
+		}
+	}
+	for piece := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(` ,;:=&"/?`, c) }) {
+		if len(piece) >= minWordSize && len(piece) < runSize {
+			parts = append(parts, fold(piece))
+		}
+	}
+	return parts
+}
+
+func findWords(text string, words map[string]bool) (found []stretch) {
+	var sizes []int
+	for word := range words {
+		if !slices.Contains(sizes, len(word)) {
+			sizes = append(sizes, len(word))
+		}
+	}
+	splitsWord := func(i int) bool {
+		return i > 0 && i < len(text) && isAlphanumeric(text[i-1]) && isAlphanumeric(text[i])
+	}
+	for _, size := range sizes {
+		for i := 0; size > 0 && i+size <= len(text); i++ {
+			if !splitsWord(i) && !splitsWord(i+size) && words[text[i:i+size]] {
+				found = append(found, stretch{i, i + size})
+			}
+		}
+	}
+	return found
+}
+
+func isAlphanumeric(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
+
+// fold removes the differences that servers make as they quote: case, "+" for a
+// space, and "_" for "-" in CGI's names. Every byte keeps its place.
+func fold(text string) string {
+	folded := []byte(text)
+	for i, c := range folded {
+		switch {
+		case 'A' <= c && c <= 'Z':
+			folded[i] = c - 'A' + 'a'
+		case c == '+':
+			folded[i] = ' '
+		case c == '_':
+			folded[i] = '-'
+		}
+	}
+	return string(folded)
+}

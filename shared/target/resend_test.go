@@ -1,0 +1,249 @@
+package target_test
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+func TestACallGoesAgainOnlyIfItMayHaveMissedTheHandler(t *testing.T) {
+	const ms = time.Millisecond
+	closing := func(status string) string {
+		return "HTTP/1.1 " + status + " No\r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+	}
+	for _, c := range []struct {
+		name string
+		// The first call is answered after answerIn. The second follows it after
+		// idle, and its connection sends lastWords and closes after closeIn.
+		answerIn, idle, closeIn time.Duration
+		body, lastWords         string
+		again                   bool
+	}{
+		{name: "an idle timeout crosses the call", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 29 * ms, body: "x", again: true},
+		{name: "a busy connection closes sooner than it could answer", answerIn: 30 * ms, closeIn: 10 * ms, again: true},
+		{name: "an idle timeout says 408", idle: time.Second, lastWords: closing("408"), again: true},
+		{name: "an unread body garbles the request", body: "x", lastWords: closing("501"), again: true},
+		{name: "the handler refuses the request", lastWords: closing("400")},
+		{name: "the handler says 408 after some work", idle: time.Second, closeIn: time.Second, lastWords: closing("408")},
+		{name: "the handler crashes at once", answerIn: 30 * ms, closeIn: 30 * ms},
+		{name: "the handler crashes after some work", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 200 * ms},
+		{name: "a slow handler crashes halfway", answerIn: 2 * time.Second, idle: 2 * time.Second, closeIn: time.Second},
+		{name: "the handler begins to answer", idle: 2 * time.Second, lastWords: "HTTP/1.1 100 Continue\r\n\r\n"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var bodies []string
+				n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, body []byte) {
+					if bodies = append(bodies, string(body)); len(bodies) != 2 {
+						time.Sleep(c.answerIn)
+						write(conn, noContent)
+						return
+					}
+					if time.Sleep(c.closeIn); c.lastWords != "" {
+						write(conn, c.lastWords)
+					}
+					conn.Close()
+				}}
+				caller := n.caller(t, target.Options{})
+				call := callTo(web(target.HTTP{URL: "http://app.example", Body: c.body, Headers: map[string]string{"Idempotency-Key": "k"}}))
+				caller.Do(t.Context(), call)
+				time.Sleep(c.idle)
+				got, connections := caller.Do(t.Context(), call), 1
+				if c.again {
+					connections++
+				}
+				if (got.Status == 204) != c.again || len(n.dials()) != connections || len(bodies) != connections+1 || bodies[connections] != c.body {
+					t.Errorf("got %+v after the bodies %q on %d connections", got, bodies, len(n.dials()))
+				}
+			})
+		})
+	}
+}
+
+func TestACallThatGoesAgainTakesNoOtherIdleConnectionAndStopsThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const idle = 3
+		var requests atomic.Int32
+		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+			if requests.Add(1) > idle {
+				conn.Close()
+				return
+			}
+			time.Sleep(time.Second)
+			write(conn, noContent)
+		}}
+		caller, call := n.caller(t, target.Options{}), callTo(to("http://app.example"))
+		for range idle {
+			go caller.Do(t.Context(), call)
+		}
+		time.Sleep(2 * time.Second)
+		if got := caller.Do(t.Context(), call); got.Failure != target.Transport || requests.Load() != idle+2 || len(n.dials()) != idle+1 {
+			t.Errorf("got %+v after %d requests on %d connections", got, requests.Load(), len(n.dials()))
+		}
+	})
+}
+
+func TestAConnectionThatIsOldOrClosedOrOutOfStepIsNotUsedAgain(t *testing.T) {
+	for name, c := range map[string]struct {
+		idle  time.Duration
+		after func(net.Conn)
+	}{
+		"old":         {5 * time.Second, func(net.Conn) {}},
+		"closed":      {time.Millisecond, func(conn net.Conn) { conn.Close() }},
+		"out of step": {time.Millisecond, func(conn net.Conn) { write(conn, "more") }},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+				write(conn, noContent)
+				c.after(conn)
+			}}
+			caller, call := n.caller(t, target.Options{}), callTo(to("http://app.example"))
+			caller.Do(t.Context(), call)
+			time.Sleep(c.idle)
+			if got := caller.Do(t.Context(), call); got.Status != 204 || len(n.dials()) != 2 {
+				t.Errorf("%s: got %+v on %d connections", name, got, len(n.dials()))
+			}
+		})
+	}
+}
+
+// listen serves each connection to a loopback port, and then closes it.
+func listen(t *testing.T, serve func(net.Conn)) (url string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go func() {
+				defer conn.Close()
+				serve(conn)
+			}()
+		}
+	}()
+	return "http://" + listener.Addr().String()
+}
+
+func loopbackCaller(t *testing.T, options target.Options) *target.Caller {
+	options.Policy.AllowLoopback = true
+	caller := target.NewCaller(options)
+	t.Cleanup(caller.Close)
+	return caller
+}
+
+// crossing has the server close just as the second request leaves, and holds
+// back that news until the request has gone.
+type crossing struct {
+	net.Conn
+	writes      int
+	closeServer func()
+	sent        chan struct{}
+}
+
+func (c *crossing) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	if conn, err = new(net.Dialer).DialContext(ctx, network, address); c.Conn != nil {
+		return conn, err
+	}
+	c.Conn = conn
+	return c, err
+}
+
+func (c *crossing) Write(p []byte) (int, error) {
+	if c.writes++; c.writes == 2 {
+		c.closeServer()
+		defer close(c.sent)
+	}
+	return c.Conn.Write(p)
+}
+
+func (c *crossing) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if err != nil {
+		<-c.sent
+	}
+	return n, err
+}
+
+func TestAResetShowsThatABusyConnectionClosedBeforeTheCall(t *testing.T) {
+	var handled atomic.Int32
+	served := make(chan net.Conn, 2)
+	url := listen(t, func(conn net.Conn) {
+		served <- conn
+		for in := bufio.NewReader(conn); ; write(conn, noContent) {
+			if _, err := http.ReadRequest(in); err != nil {
+				return
+			}
+			handled.Add(1)
+		}
+	})
+	caller := loopbackCaller(t, target.Options{Dialer: &crossing{closeServer: func() { (<-served).Close() }, sent: make(chan struct{})}})
+	for i := range int32(2) {
+		if got := caller.Do(t.Context(), callTo(to(url))); got.Status != 204 || handled.Load() != i+1 {
+			t.Fatalf("got %+v, and the handler ran %d times", got, handled.Load())
+		}
+	}
+}
+
+var largestBody = strings.Repeat("x", 1<<20)
+
+func TestAnAnswerCountsThoughTheServerClosesWithTheBodyUnread(t *testing.T) {
+	for status, response := range map[int]string{
+		413: "HTTP/1.1 413 Too large\r\nContent-Length: 2\r\n\r\nhi",
+		200: "HTTP/1.0 200 OK\r\n\r\nhi",
+	} {
+		url := listen(t, func(conn net.Conn) {
+			if _, err := http.ReadRequest(bufio.NewReader(conn)); err == nil {
+				write(conn, response)
+			}
+		})
+		caller := loopbackCaller(t, target.Options{})
+		for range 10 {
+			if got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: url, Body: largestBody}))); got.Status != status || got.Failure != target.None || string(got.Body) != "hi" {
+				t.Fatalf("want %d, got %+v", status, got)
+			}
+		}
+	}
+}
+
+type pipeDialer func(net.Conn)
+
+func (serve pipeDialer) DialContext(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	go func() {
+		defer far.Close()
+		serve(far)
+	}()
+	return near, nil
+}
+
+func TestAServerThatAnswersFirstGetsAWhileToReadTheBody(t *testing.T) {
+	for _, c := range []struct {
+		readsAfter, took time.Duration
+		whole            bool
+	}{{time.Second, time.Second, true}, {time.Hour, 5 * time.Second, false}} {
+		synctest.Test(t, func(t *testing.T) {
+			read, start := make(chan int64), time.Now()
+			caller := loopbackCaller(t, target.Options{Dialer: pipeDialer(func(conn net.Conn) {
+				r, _ := http.ReadRequest(bufio.NewReader(conn))
+				write(conn, noContent)
+				time.Sleep(c.readsAfter)
+				n, _ := io.Copy(io.Discard, r.Body)
+				read <- n
+			})})
+			got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: "http://127.0.0.1", Body: largestBody})))
+			if took, n := time.Since(start), <-read; got.Status != 204 || got.Failure != target.None || took != c.took || (n == 1<<20) != c.whole {
+				t.Errorf("got %+v after %v, and the server read %d bytes", got, took, n)
+			}
+		})
+	}
+}
