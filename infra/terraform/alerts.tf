@@ -11,11 +11,25 @@ locals {
       query    = "(${local.every_pool}) unless on (pool) (${local.rounds} > 0)"
       minutes  = 2
     }
+    rounds-failing = {
+      title    = "Rounds failing"
+      severity = "CRITICAL"
+      summary  = "A pool's dispatch rounds have kept failing for five minutes. Its fires start late, or not at all."
+      query    = "${local.failed_rounds} > 0"
+      minutes  = 5
+    }
+    work-stuck = {
+      title    = "Work stuck"
+      severity = "CRITICAL"
+      summary  = "A pool has work that no limit holds, and that has not moved for over two minutes."
+      query    = "${local.gauges.stuck_for} > 30"
+      minutes  = 2
+    }
     lateness-high = {
       title    = "Lateness high"
       severity = "ERROR"
-      summary  = "The p99 lateness of a pool's on-time fires has been over ${var.lateness_alert_seconds} s for ten minutes."
-      query    = "histogram_quantile(0.99, ${local.on_time_lateness}) > ${var.lateness_alert_seconds}"
+      summary  = "The p99 lateness of a pool's scheduled fires within quota has been over ${var.lateness_alert_seconds} s for ten minutes."
+      query    = "histogram_quantile(0.99, ${local.scheduled_lateness}) > ${var.lateness_alert_seconds}"
       minutes  = 10
     }
     shedding-reached-on-time = {
@@ -31,6 +45,13 @@ locals {
       summary  = "For half an hour a pool has been missing instants faster than it catches up."
       query    = "${local.gauges.backlog} > ${replace(local.gauges.backlog, "[2m]", "[2m] offset 15m")}"
       minutes  = 30
+    }
+    admission-stalled = {
+      title    = "Admission stalled"
+      severity = "WARNING"
+      summary  = "For ten minutes a tenant's waiting quota has kept out some of its triggers, whose instants are being missed."
+      query    = "${local.gauges.stalled_tenants} > 0"
+      minutes  = 10
     }
     dead-letters = {
       title    = "Dead letters"

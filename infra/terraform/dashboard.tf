@@ -2,7 +2,11 @@ locals {
   # Each chart is a title and its queries, by name.
   charts = [
     {
-      title   = "On-time lateness (s)"
+      title   = "Lateness of scheduled fires within quota (s)"
+      queries = { for name, quantile in { p50 = 0.5, p99 = 0.99 } : name => "histogram_quantile(${quantile}, ${local.scheduled_lateness})" }
+    },
+    {
+      title   = "On-time lateness, jobs included (s)"
       queries = { for name, quantile in { p50 = 0.5, p99 = 0.99 } : name => "histogram_quantile(${quantile}, ${local.on_time_lateness})" }
     },
     {
@@ -10,11 +14,13 @@ locals {
       queries = { attempts = "sum by (pool, class, outcome) (rate(${local.metric}attempts{${local.resource}}[5m]))" }
     },
     { title = "Slots in use", queries = { used = local.gauges.in_flight, slots = local.gauges.slots } },
-    { title = "Waiting fires", queries = { waiting = local.gauges.waiting } },
+    { title = "Waiting fires", queries = { waiting = local.gauges.waiting, later = local.gauges.later } },
     { title = "Why fires wait", queries = { deferred = "${local.gauges.deferred} > 0" } },
     { title = "Age of the oldest waiting fire (s)", queries = { oldest = local.gauges.oldest_age } },
     { title = "Catch-up backlog", queries = { backlog = local.gauges.backlog } },
-    { title = "Dispatch rounds per second", queries = { rounds = local.rounds } },
+    { title = "Dispatch rounds per second", queries = { rounds = local.rounds, failed = local.failed_rounds } },
+    { title = "Time that free work has not moved (s)", queries = { stuck = local.gauges.stuck_for } },
+    { title = "Stalled by a waiting quota", queries = { tenants = local.gauges.stalled_tenants, triggers = local.gauges.stalled_triggers } },
     {
       title   = "Function responses per second"
       queries = { responses = "sum by (service_name, response_code_class) (rate(run_googleapis_com:request_count{monitored_resource=\"cloud_run_revision\", service_name=~\"${var.name}-.*\"}[5m]))" }

@@ -9,17 +9,23 @@ locals {
   # window lets go of a former leader's last value, and max never counts it twice.
   gauges = {
     for name, labels in {
-      in_flight  = "pool, lane"
-      waiting    = "pool, lane"
-      oldest_age = "pool, lane"
-      backlog    = "pool"
-      slots      = "pool"
-      deferred   = "pool, tier, reason"
+      in_flight        = "pool, lane"
+      waiting          = "pool, lane"
+      oldest_age       = "pool, lane"
+      backlog          = "pool"
+      slots            = "pool"
+      later            = "pool"
+      stuck_for        = "pool"
+      stalled_tenants  = "pool"
+      stalled_triggers = "pool"
+      deferred         = "pool, tier, reason"
     } : name => "max by (${labels}) (last_over_time(${local.metric}${name}{${local.resource}}[2m]))"
   }
 
-  on_time_lateness = "sum by (pool, le) (rate(${local.metric}lateness_bucket{${local.resource}, class=\"on-time\"}[5m]))"
-  rounds           = "sum by (pool) (rate(${local.metric}rounds{${local.resource}}[3m]))"
+  on_time_lateness   = "sum by (pool, le) (rate(${local.metric}lateness_bucket{${local.resource}, class=\"on-time\"}[5m]))"
+  scheduled_lateness = "sum by (pool, le) (rate(${local.metric}scheduled_lateness_bucket{${local.resource}}[5m]))"
+  failed_rounds      = "sum by (pool) (rate(${local.metric}failed_rounds{${local.resource}}[3m]))"
+  rounds             = "sum by (pool) (rate(${local.metric}rounds{${local.resource}}[3m]))"
 
   undelivered = {
     for key, name in {

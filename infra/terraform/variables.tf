@@ -223,7 +223,7 @@ variable "notification_channels" {
 }
 
 variable "lateness_alert_seconds" {
-  description = "The p99 lateness of on-time fires above which the alert opens."
+  description = "The p99 lateness of scheduled fires within quota above which the alert opens."
   type        = number
   default     = 5
 }

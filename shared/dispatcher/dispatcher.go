@@ -16,6 +16,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/task"
 	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/usage"
 )
 
 // Timing holds the dispatcher's periods.
@@ -109,6 +110,7 @@ func (t *Term) serve(ctx context.Context) error {
 	worker := chores.NewWorker(t.Books, t.name)
 	background.Go(func() { t.patrol(patrolling, sweeper.Step) })
 	background.Go(func() { t.patrol(patrolling, worker.Step) })
+	background.Go(func() { t.patrol(patrolling, usage.NewSampler(t.Books, t.name).Step) })
 	background.Go(func() {
 		t.patrol(patrolling, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
 	})

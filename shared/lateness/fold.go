@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/goccy/go-json"
@@ -12,11 +14,19 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/usage"
 )
 
-// maxCells keeps a commit within Spanner's mutation limit, whatever a message
+// maxRows keeps a commit within Spanner's mutation limit, whatever a message
 // names. Marks past it stay in the outbox, and are published again.
-const maxCells = 2 * MaxEvents
+var maxRows = table.MaxMutations / max(len(store.Uses.Schema().Columns), len(store.Histograms.Schema().Columns))
+
+// fixedRows is what an event may need besides its hours: the histograms of its
+// tenant and pool, and the row of the hour in which it started.
+const fixedRows = 3
+
+// marksPerRow is how many marks can be deleted for the mutations of one row.
+const marksPerRow = 10
 
 // Fold counts the events of those of a message's marks that are still in the
 // outbox, and deletes the marks in the same commit. It returns the events that
@@ -31,20 +41,20 @@ func Fold(ctx context.Context, books lifecycle.Books, message []byte) (pool stri
 		if err != nil {
 			return err
 		}
-		f := folding{pool: pool, retention: books.Retention, cells: map[cell]*Summary{}, uses: map[hour]*store.Use{}}
+		f := folding{pool: pool, retention: books.Retention, cells: map[cell]*Summary{}, uses: usage.NewTally(pool, books.Retention)}
 		counted = nil
 		for _, m := range marks {
-			if m == nil || len(f.cells) >= maxCells {
+			if m == nil {
 				continue
 			}
 			events := Events(m)
-			for i := range events {
-				f.add(&events[i])
+			if !f.addMark(events) {
+				break
 			}
 			f.shard, counted = m.Shard, append(counted, events...)
 			store.Outbox.DeleteRow(w, m)
 		}
-		return f.write(w)
+		return f.write(w, books.Now())
 	})
 	if err != nil {
 		return pool, nil, fmt.Errorf("fold attempt events of pool %s: %w", pool, err)
@@ -69,23 +79,41 @@ type cell struct {
 	class  fire.Class
 }
 
-type hour struct {
-	tenant string
-	start  int64
-}
-
 // folding is what one commit adds.
 type folding struct {
 	pool      string
 	shard     int
 	retention time.Duration
 	cells     map[cell]*Summary
-	uses      map[hour]*store.Use
+	uses      *usage.Tally
+	marks     int
 }
 
-func (f *folding) add(e *fire.Event) {
-	minute := e.Started.Unix() / 60
-	for _, c := range [...]cell{{e.Tenant, minute, e.Class}, {"", minute, e.Class}} {
+// addMark adds the events of one mark, unless the commit might then be too
+// large. The first mark always fits, since its events share the rows.
+func (f *folding) addMark(events []fire.Event) (added bool) {
+	maxHours := max((maxRows-1)/max(len(events), 1)-fixedRows, 1)
+	rows := len(f.cells) + f.uses.Rows() + f.marks/marksPerRow + 1
+	for i := range events {
+		rows += fixedRows + min(usage.Hours(&events[i]), maxHours)
+	}
+	if f.marks > 0 && rows > maxRows {
+		return false
+	}
+	f.marks++
+	for i := range events {
+		f.addLateness(&events[i])
+		f.uses.Add(&events[i], maxHours)
+	}
+	return true
+}
+
+func (f *folding) addLateness(e *fire.Event) {
+	minute, class := e.Started.Unix()/60, e.Class
+	if e.WithinQuota {
+		class = store.WithinQuota
+	}
+	for _, c := range [...]cell{{e.Tenant, minute, class}, {"", minute, class}} {
 		s := f.cells[c]
 		if s == nil {
 			s = new(Summary)
@@ -93,55 +121,25 @@ func (f *folding) add(e *fire.Event) {
 		}
 		s.add(e)
 	}
-	h := hour{e.Tenant, minute / 60}
-	u := f.uses[h]
-	if u == nil {
-		start := e.Started.UTC().Truncate(time.Hour)
-		u = &store.Use{Pool: f.pool, Hour: start, Tenant: e.Tenant, Expires: start.Add(time.Hour + f.retention)}
-		f.uses[h] = u
-	}
-	u.Attempts++
-	u.SlotSeconds += max(e.Ended.Sub(e.Started), 0).Seconds()
-	if e.Outcome == fire.Success {
-		u.Succeeded++
-	}
-	switch e.Class {
-	case fire.CatchUp:
-		u.CatchUp++
-	case fire.Backfill:
-	default:
-		u.WaitSeconds += e.Lateness().Seconds()
-	}
 }
 
-func (f *folding) write(w table.Writer) error {
-	live, err := f.liveTenants(w)
+func (f *folding) write(w table.Writer, now time.Time) error {
+	names := map[string]bool{}
+	for c := range f.cells {
+		names[c.tenant] = true
+	}
+	delete(names, "")
+	live, err := usage.LiveTenants(w, slices.Collect(maps.Keys(names)))
 	if err != nil {
 		return err
 	}
 	if err := f.writeHistograms(w, live); err != nil {
 		return err
 	}
-	return f.writeUses(w, live)
+	return f.uses.Write(w, live, now)
 }
 
-// liveTenants leaves out those being erased, whose rows must not come back.
-func (f *folding) liveTenants(r table.Reader) (map[string]bool, error) {
-	keys := make([]table.Key, 0, len(f.uses))
-	for h := range f.uses {
-		keys = append(keys, table.Key{h.tenant})
-	}
-	tenants, err := store.Readable(store.Tenants.GetMany(r, keys))
-	live := make(map[string]bool, len(tenants))
-	for _, t := range tenants {
-		if t != nil && !t.Deleting {
-			live[t.Name] = true
-		}
-	}
-	return live, err
-}
-
-func (f *folding) writeHistograms(w table.Writer, live map[string]bool) error {
+func (f *folding) writeHistograms(w table.Writer, live map[string]*store.Tenant) error {
 	var rows []*store.Histogram
 	var sums []*Summary
 	var keys []table.Key
@@ -150,7 +148,7 @@ func (f *folding) writeHistograms(w table.Writer, live map[string]bool) error {
 		h := &store.Histogram{Scope: c.tenant, Minute: minute, Class: c.class, Expires: minute.Add(time.Minute + f.retention)}
 		if c.tenant == "" {
 			h.Scope, h.Shard = store.PoolScope(f.pool), f.shard
-		} else if !live[c.tenant] {
+		} else if live[c.tenant] == nil {
 			continue
 		}
 		rows, sums, keys = append(rows, h), append(sums, s), append(keys, table.Key{h.Scope, h.Minute, h.Class, h.Shard})
@@ -167,34 +165,4 @@ func (f *folding) writeHistograms(w table.Writer, live map[string]bool) error {
 		store.Histograms.Put(w, h)
 	}
 	return nil
-}
-
-func (f *folding) writeUses(w table.Writer, live map[string]bool) error {
-	var rows []*store.Use
-	var keys []table.Key
-	for _, u := range f.uses {
-		if live[u.Tenant] {
-			rows, keys = append(rows, u), append(keys, table.Key{u.Pool, u.Hour, u.Tenant})
-		}
-	}
-	stored, err := store.Readable(store.Uses.GetMany(w, keys))
-	if err != nil {
-		return err
-	}
-	for i, u := range rows {
-		if stored[i] != nil {
-			AddUse(u, stored[i])
-		}
-		store.Uses.Put(w, u)
-	}
-	return nil
-}
-
-// AddUse adds the figures of more to sum.
-func AddUse(sum, more *store.Use) {
-	sum.Attempts += more.Attempts
-	sum.Succeeded += more.Succeeded
-	sum.CatchUp += more.CatchUp
-	sum.SlotSeconds += more.SlotSeconds
-	sum.WaitSeconds += more.WaitSeconds
 }

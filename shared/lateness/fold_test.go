@@ -19,6 +19,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/usage"
 )
 
 var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
@@ -35,11 +36,9 @@ func newFixture(t testing.TB, tenants int) fixture {
 	}
 	t.Cleanup(func() { db.Close() })
 	f := fixture{t, lifecycle.Books{DB: db, Rules: lifecycle.DefaultRules}}
-	f.write(func(w table.Writer) {
-		for i := range tenants {
-			store.Tenants.Put(w, store.NewTenant(fmt.Sprint("t", i), "p", noon))
-		}
-	})
+	for i := range tenants {
+		f.write(func(w table.Writer) { store.Tenants.Put(w, store.NewTenant(fmt.Sprint("t", i), "p", noon)) })
+	}
 	return f
 }
 
@@ -125,8 +124,11 @@ func TestAnErasedTenantGetsNoRows(t *testing.T) {
 	f := newFixture(t, 0)
 	f.write(func(w table.Writer) { store.Tenants.Put(w, &store.Tenant{Name: "t0", Deleting: true}) })
 	f.fold(f.mark(event(0, 0), event(1, 0)))
-	if h := rows(f, store.Histograms); len(h) != 1 || h[0].Scope != store.PoolScope("p") || h[0].Attempts != 2 || len(rows(f, store.Uses)) > 0 {
+	if h := rows(f, store.Histograms); len(h) != 1 || h[0].Scope != store.PoolScope("p") || h[0].Attempts != 2 {
 		t.Errorf("got %+v", h)
+	}
+	if u := rows(f, store.Uses); len(u) != 1 || u[0].Tenant != usage.Deleted || u[0].SlotSeconds != 4 {
+		t.Errorf("uses: %+v", u)
 	}
 }
 
@@ -159,9 +161,40 @@ func TestTheWorstMessagesFitInACommit(t *testing.T) {
 		}
 		marks = append(marks, f.mark(events...))
 	}
-	// Each event has rows of its own, so only half of this message fits.
-	if first, second := f.fold(marks...), f.fold(marks...); first != lateness.MaxEvents || second != lateness.MaxEvents {
-		t.Errorf("counted %d, then %d", first, second)
+	// Each event has rows of its own, so only part of this message fits.
+	counted := f.fold(marks...)
+	if counted < 1000 || counted == 4000 {
+		t.Errorf("the first commit counted %d", counted)
+	}
+	for range 3 {
+		counted += f.fold(marks...)
+	}
+	if counted != 4000 {
+		t.Errorf("four commits counted %d", counted)
+	}
+}
+
+// A sweep ends 200 attempts in a commit, and each may have run for a day, or
+// through an outage of weeks.
+func TestTheLongestAttemptsFitInACommit(t *testing.T) {
+	for _, length := range []time.Duration{fire.MaxDeadline, 20 * fire.MaxDeadline} {
+		f, events := newFixture(t, 200), make([]fire.Event, 200)
+		for i := range events {
+			events[i] = event(i, time.Minute)
+			events[i].Ended = events[i].Started.Add(length)
+		}
+		if counted := f.fold(f.mark(events...), f.mark(events...)); counted != 200 {
+			t.Errorf("counted %d", counted)
+		}
+		var seconds float64
+		for _, u := range rows(f, store.Uses) {
+			if seconds += u.SlotSeconds; u.SlotSeconds > 3600 {
+				t.Fatalf("one call took %g s of an hour", u.SlotSeconds)
+			}
+		}
+		if seconds < 200*fire.MaxDeadline.Seconds() {
+			t.Errorf("200 calls of %s took %g s", length, seconds)
+		}
 	}
 }
 

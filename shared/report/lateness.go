@@ -45,7 +45,7 @@ func (s Service) PoolLateness(ctx context.Context, pool string, class fire.Class
 	})
 }
 
-// course is one class's lateness as the rows go by in order of time.
+// course is one class's lateness as the rows go by, newest first.
 type course struct {
 	whole, step lateness.Summary
 	stepAt      time.Time
@@ -57,6 +57,33 @@ func (c *course) endStep() {
 		c.series = append(c.series, wire.LatenessPoint{At: c.stepAt, LatenessFigures: figures(&c.step)})
 	}
 	c.step = lateness.Summary{}
+}
+
+func (c *course) add(h *store.Histogram, step time.Duration) {
+	if at := h.Minute.Truncate(step); !at.Equal(c.stepAt) {
+		c.endStep()
+		c.stepAt = at
+	}
+	c.whole.Merge(h)
+	c.step.Merge(h)
+}
+
+// describe ends the course. It returns nil for one without attempts.
+func (c *course) describe(class fire.Class) *wire.ClassLateness {
+	if c == nil || c.whole.Attempts == 0 {
+		return nil
+	}
+	c.endStep()
+	slices.Reverse(c.series)
+	return &wire.ClassLateness{Class: class, LatenessFigures: figures(&c.whole), Series: c.series, Distribution: distribution(&c.whole)}
+}
+
+// classOf is the class of a row's attempts.
+func classOf(h *store.Histogram) fire.Class {
+	if h.Class == store.WithinQuota {
+		return fire.OnTime
+	}
+	return h.Class
 }
 
 func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Window) (wire.Lateness, error) {
@@ -75,26 +102,25 @@ func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Wind
 			courses[c] = new(course)
 		}
 	}
-	rows := table.Range{Prefix: table.Key{scope}, From: table.Key{w.From}, Before: table.Key{w.To}}
-	err := store.Each(r, store.Histograms, rows, func(h *store.Histogram) {
-		c := courses[h.Class]
-		if c == nil {
-			return
+	var scheduled course
+	covered, err := hourly[store.Histogram]{store.Histograms, scope}.newestFirst(r, w, func(_ time.Time, rows []*store.Histogram) (int, error) {
+		for _, h := range slices.Backward(rows) {
+			if c := courses[classOf(h)]; c != nil {
+				c.add(h, step)
+				if h.Class == store.WithinQuota {
+					scheduled.add(h, step)
+				}
+			}
 		}
-		if at := h.Minute.Truncate(step); !at.Equal(c.stepAt) {
-			c.endStep()
-			c.stepAt = at
-		}
-		c.whole.Merge(h)
-		c.step.Merge(h)
+		return len(rows), nil
 	})
-	answer := wire.Lateness{From: w.From, To: w.To, Step: span.Duration(step), Classes: []wire.ClassLateness{}}
+	answer := wire.Lateness{
+		From: covered.From, To: w.To, Step: span.Duration(step), Classes: []wire.ClassLateness{},
+		Scheduled: scheduled.describe(fire.OnTime), Note: shortfall(w, covered),
+	}
 	for _, name := range fire.Classes {
-		if c := courses[name]; c != nil && c.whole.Attempts > 0 {
-			c.endStep()
-			answer.Classes = append(answer.Classes, wire.ClassLateness{
-				Class: name, LatenessFigures: figures(&c.whole), Series: c.series, Distribution: distribution(&c.whole),
-			})
+		if described := courses[name].describe(name); described != nil {
+			answer.Classes = append(answer.Classes, *described)
 		}
 	}
 	return answer, err

@@ -87,23 +87,7 @@ func (v poolView) standing(t *store.Tenant, c *store.Counter) standing {
 	if c == nil {
 		c = new(store.Counter)
 	}
-	return standing{pool: v.pool, inFlight: v.lease.InFlight, tenant: t, counter: c, now: v.now}
-}
-
-// standings lists the pool's tenants by name.
-func (v poolView) standings() ([]standing, error) {
-	counters := map[string]*store.Counter{}
-	err := store.Each(v.r, store.Counters, table.Range{Prefix: table.Key{v.pool.Name}}, func(c *store.Counter) { counters[c.Tenant] = c })
-	if err != nil {
-		return nil, err
-	}
-	all := make([]standing, 0, len(counters))
-	err = store.Each(v.r, store.Tenants, table.Range{}, func(t *store.Tenant) {
-		if t.Home == v.pool.Name {
-			all = append(all, v.standing(t, counters[t.Name]))
-		}
-	})
-	return all, err
+	return standing{pool: v.pool, inFlight: v.lease.InFlight, tenant: t, counter: c, due: c.DueAtMost(v.now), now: v.now}
 }
 
 func viewPool[T any](ctx context.Context, s Service, pool string, read func(poolView) (T, error)) (answer T, err error) {
@@ -124,6 +108,7 @@ type tenantView struct {
 	name            string
 	rules           lifecycle.Rules
 	dispatcherAlive bool
+	fault           store.PoolFault
 }
 
 func viewTenant[T any](ctx context.Context, s Service, name string, read func(tenantView) (T, error)) (answer T, err error) {
@@ -140,7 +125,7 @@ func viewTenant[T any](ctx context.Context, s Service, name string, read func(te
 		if err != nil {
 			return err
 		}
-		answer, err = read(tenantView{home.standing(tenant, counter), r, name, s.Books.Rules, home.dispatcherAlive()})
+		answer, err = read(tenantView{home.standing(tenant, counter), r, name, s.Books.Rules, home.dispatcherAlive(), home.lease.Fault(home.now)})
 		return err
 	})
 	return answer, err

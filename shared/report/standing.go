@@ -17,7 +17,9 @@ type standing struct {
 	inFlight [fair.Lanes]int
 	tenant   *store.Tenant
 	counter  *store.Counter
-	now      time.Time
+	// due is an upper bound unless store.CountDue has set it.
+	due store.Due
+	now time.Time
 }
 
 func (s standing) why(q fair.Queue) (fair.Tier, fire.Reason) {
@@ -56,53 +58,22 @@ func DescribeFire(f *store.Fire, now time.Time) wire.Fire {
 	return d
 }
 
-func (s standing) held() int {
-	n := 0
-	for _, inLane := range s.counter.InFlight {
+func held(c *store.Counter) (n int) {
+	for _, inLane := range c.InFlight {
 		n += inLane
 	}
 	return n
 }
 
-func (s standing) waiting() int64 {
-	var n int64
+func waiting(c *store.Counter) (n int64) {
 	for lane := range fair.Lane(fair.Lanes) {
-		n += s.counter.Waiting(lane)
+		n += c.Waiting(lane)
 	}
 	return n
 }
 
+func (s standing) waiting() int64 { return waiting(s.counter) }
+
 func (s standing) atWaitingLimit(lane fair.Lane) bool {
 	return s.counter.Waiting(lane) >= int64(s.tenant.MaxWaiting)
-}
-
-// demand is the tenant's call on the pool for on-time work.
-func (s standing) demand() fair.Demand {
-	d := fair.Demand{Weight: s.tenant.Weight, Want: s.counter.InFlight[fair.OnTime], Cap: s.tenant.MaxInFlight}
-	for _, q := range []fair.Queue{fair.Scheduled, fair.Requested} {
-		if s.counter.Ready(q, s.now) && !s.tenant.Quota().Suspended {
-			d.Want += int(s.counter.Length[q])
-		}
-	}
-	return d
-}
-
-// lanes gives each lane the reason of its first queue that has a fire ready.
-func (s standing) lanes() []wire.LaneStatus {
-	lanes := make([]wire.LaneStatus, fair.Lanes)
-	for lane := range fair.Lane(fair.Lanes) {
-		lanes[lane] = wire.LaneStatus{Lane: lane.String(), InFlight: s.counter.InFlight[lane], Waiting: s.counter.Waiting(lane)}
-	}
-	for q := range fair.Queue(fair.Queues) {
-		switch l := &lanes[q.Lane()]; {
-		case s.counter.Ready(q, s.now):
-			l.OldestAge = max(l.OldestAge, rounded(s.now.Sub(s.counter.Head[q])))
-			if l.Reason == "" || l.Reason == fire.NotDue {
-				_, l.Reason = s.why(q)
-			}
-		case s.counter.Length[q] > 0:
-			l.Reason = cmp.Or(l.Reason, fire.NotDue)
-		}
-	}
-	return lanes
 }

@@ -32,14 +32,35 @@ func checkTop(top int) (int, error) {
 // TenantStatus says what a tenant is doing, as its dispatcher last counted it.
 func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantStatus, error) {
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.TenantStatus, error) {
+		due, err := store.CountDue(v.r, []*store.Counter{v.counter}, v.now)
+		if err != nil {
+			return wire.TenantStatus{}, err
+		}
+		v.due = due[0]
+		described, lanesErr := describeLanes(v.r, []standing{v.standing})
+		late, lateErr := recentLateness(v.r, []string{tenant}, v.now)
 		usage, err := store.Usages.Get(v.r, tenant)
-		return wire.TenantStatus{
-			Tenant: tenant, Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive,
-			Suspended: v.tenant.Suspended || v.pool.Suspended, InFlight: v.held(), Waiting: v.waiting(), Lanes: v.lanes(),
-			Backlog: v.counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.Usage{}).Triggers,
-			AtWaitingLimit: v.atWaitingLimit(fair.OnTime),
-		}, err
+		if err := cmp.Or(lanesErr, lateErr, err); err != nil {
+			return wire.TenantStatus{}, err
+		}
+		status := wire.TenantStatus{
+			Tenant: tenant, Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive, Fault: describeFault(v.fault),
+			Suspended: v.tenant.Suspended || v.pool.Suspended, InFlight: held(v.counter), Waiting: waiting(v.counter), Lanes: described[0],
+			Later: v.counter.LaterLength, Backlog: v.counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.Usage{}).Triggers,
+			AtWaitingLimit: v.atWaitingLimit(fair.OnTime), StalledTriggers: v.counter.StalledLength, ScheduledLateness: late[0].scheduled,
+		}
+		for _, n := range v.due {
+			status.Ready += n
+		}
+		return status, nil
 	})
+}
+
+func describeFault(fault store.PoolFault) *wire.Fault {
+	if fault == "" {
+		return nil
+	}
+	return &wire.Fault{Cause: string(fault), Detail: fault.Meaning()}
 }
 
 // PoolStatus says what a pool is doing, and lists its top most active tenants.
@@ -49,28 +70,60 @@ func (s Service) PoolStatus(ctx context.Context, pool string, top int) (wire.Poo
 		return wire.PoolStatus{}, err
 	}
 	return viewPool(ctx, s, pool, func(v poolView) (wire.PoolStatus, error) {
-		all, err := v.standings()
+		counters, note, err := v.counters()
 		if err != nil {
 			return wire.PoolStatus{}, err
 		}
-		g := Gauges(v.pool, v.lease.InFlight, func(yield func(*store.Tenant, *store.Counter) bool) {
-			for i := 0; i < len(all) && yield(all[i].tenant, all[i].counter); i++ {
-			}
-		}, v.now)
-		status := wire.PoolStatus{
-			Pool: pool, At: v.now, DispatcherAlive: v.dispatcherAlive(), Suspended: v.pool.Suspended, Slots: g.Slots,
-			Backlog: g.Backlog, Tiers: tiers(v.pool.Limits(), g), TenantCount: len(all), Tenants: busiest(v.pool.Limits(), all, top),
+		active, err := v.standings(mostActive(counters, top))
+		if err != nil {
+			return wire.PoolStatus{}, err
 		}
-		for lane := range fair.Lane(fair.Lanes) {
-			status.InFlight += g.InFlight[lane]
-			status.Waiting += g.Waiting[lane]
-			status.Lanes = append(status.Lanes, wire.LaneStatus{
-				Lane: lane.String(), InFlight: g.InFlight[lane], Waiting: g.Waiting[lane], OldestAge: rounded(g.OldestAge[lane]),
-			})
-		}
-		err = v.addRecentLateness(&status)
+		status := v.totals(active)
+		status.TenantCount, status.Note = len(counters), note
+		err = v.listTenants(&status, active, top)
 		return status, err
 	})
+}
+
+// mostActive sorts counters, and keeps all that have any work and at least top.
+func mostActive(counters []*store.Counter, top int) []*store.Counter {
+	slices.SortFunc(counters, func(a, b *store.Counter) int {
+		// The buckets were last refilled when the tenant last started work.
+		return cmp.Or(cmp.Compare(min(b.StalledLength, 1), min(a.StalledLength, 1)), cmp.Compare(held(b), held(a)),
+			cmp.Compare(waiting(b)+b.Backlog, waiting(a)+a.Backlog), cmp.Compare(min(b.LaterLength, 1), min(a.LaterLength, 1)),
+			b.RefilledAt.Compare(a.RefilledAt), cmp.Compare(a.Tenant, b.Tenant))
+	})
+	for i, c := range counters {
+		if i >= top && int64(held(c))+waiting(c)+c.Backlog+c.LaterLength+c.StalledLength == 0 {
+			return counters[:i]
+		}
+	}
+	return counters
+}
+
+func (v poolView) totals(active []standing) wire.PoolStatus {
+	g := newGauges(v.pool, v.lease.InFlight)
+	var ready [fair.Lanes]int64
+	for _, s := range active {
+		s.addTo(g)
+		for q := range fair.Queue(fair.Queues) {
+			ready[q.Lane()] += s.due[q]
+		}
+	}
+	status := wire.PoolStatus{
+		Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive(), Fault: describeFault(v.lease.Fault(v.now)),
+		Suspended: v.pool.Suspended, Slots: g.Slots, Later: g.Later, Backlog: g.Backlog, StalledTenants: g.StalledTenants,
+		Tiers: tiers(v.pool.Limits(), g),
+	}
+	for lane := range fair.Lane(fair.Lanes) {
+		status.InFlight += g.InFlight[lane]
+		status.Waiting += g.Waiting[lane]
+		status.Ready += ready[lane]
+		status.Lanes = append(status.Lanes, wire.LaneStatus{
+			Lane: lane.String(), InFlight: g.InFlight[lane], Waiting: g.Waiting[lane], Ready: ready[lane], OldestAge: rounded(g.OldestAge[lane]),
+		})
+	}
+	return status
 }
 
 func tiers(limits fair.Limits, g *telemetry.Gauges) []wire.TierStatus {
@@ -90,52 +143,61 @@ func crowded(reason fire.Reason) bool {
 	return reason == fire.PoolFull || reason == fire.Headroom || reason == fire.TierCeiling
 }
 
-func busiest(limits fair.Limits, all []standing, top int) []wire.TenantSlots {
-	demands, order := make([]fair.Demand, len(all)), make([]int, len(all))
-	for i, s := range all {
-		demands[i], order[i] = s.demand(), i
+// listTenants adds the first top of the active tenants, and the recent lateness.
+func (v poolView) listTenants(status *wire.PoolStatus, active []standing, top int) error {
+	listed := active[:min(top, len(active))]
+	described, err := describeLanes(v.r, listed)
+	if err != nil {
+		return err
 	}
-	entitled := fair.Entitled(limits, demands)
-	slices.SortFunc(order, func(i, j int) int {
-		a, b := &all[i], &all[j]
-		if c := cmp.Compare(b.held(), a.held()); c != 0 {
-			return c
-		}
-		// The buckets were last refilled when the tenant last started work.
-		return cmp.Or(cmp.Compare(b.waiting()+b.counter.Backlog, a.waiting()+a.counter.Backlog),
-			b.counter.RefilledAt.Compare(a.counter.RefilledAt), cmp.Compare(i, j))
-	})
-	tenants := make([]wire.TenantSlots, min(top, len(all)))
-	for rank := range tenants {
-		s := all[order[rank]]
-		t := wire.TenantSlots{
-			Tenant: s.tenant.Name, Weight: s.tenant.Weight, InFlight: s.held(), Entitled: hundredths(entitled[order[rank]]),
-			Waiting: s.waiting(), Backlog: s.counter.Backlog, Lanes: s.lanes(),
-		}
-		if i := slices.IndexFunc(t.Lanes, func(l wire.LaneStatus) bool { return l.OldestAge > 0 }); i >= 0 {
-			t.OldestAge, t.Reason = t.Lanes[i].OldestAge, t.Lanes[i].Reason
-		}
-		tenants[rank] = t
+	var scopes []string
+	for _, s := range listed {
+		scopes = append(scopes, s.tenant.Name)
 	}
-	return tenants
+	late, err := recentLateness(v.r, append(scopes, store.PoolScope(v.pool.Name)), v.now)
+	if err != nil {
+		return err
+	}
+	status.Lateness, status.ScheduledLateness = late[len(listed)].onTime, late[len(listed)].scheduled
+
+	entitled, err := v.entitled(active)
+	if err != nil {
+		return err
+	}
+	status.Tenants = make([]wire.TenantSlots, len(listed))
+	for i, s := range listed {
+		main := described[i].main()
+		status.Tenants[i] = wire.TenantSlots{
+			Tenant: s.tenant.Name, Weight: s.tenant.Weight, InFlight: held(s.counter), Entitled: hundredths(entitled[i]),
+			Waiting: waiting(s.counter), Later: s.counter.LaterLength, Backlog: s.counter.Backlog, StalledTriggers: s.counter.StalledLength,
+			OldestAge: main.OldestAge, Reason: main.Reason, Lanes: described[i], Lateness: late[i].onTime, ScheduledLateness: late[i].scheduled,
+		}
+	}
+	return nil
 }
 
-func (v poolView) addRecentLateness(status *wire.PoolStatus) error {
-	since := table.Key{v.now.Add(-recently).Truncate(time.Minute)}
-	ranges := []table.Range{{Prefix: table.Key{store.PoolScope(status.Pool)}, From: since}}
-	into := []*wire.LatenessFigures{&status.Lateness}
-	for i, t := range status.Tenants {
-		ranges, into = append(ranges, table.Range{Prefix: table.Key{t.Tenant}, From: since}), append(into, &status.Tenants[i].Lateness)
+// recent is the lateness of on-time attempts, and of the scheduled fires within quota among them.
+type recent struct{ onTime, scheduled wire.LatenessFigures }
+
+// recentLateness is aligned with scopes.
+func recentLateness(r table.Reader, scopes []string, now time.Time) ([]recent, error) {
+	ranges := make([]table.Range, len(scopes))
+	for i, scope := range scopes {
+		ranges[i] = table.Range{Prefix: table.Key{scope}, From: table.Key{now.Add(-recently).Truncate(time.Minute)}, Through: table.Key{now.Add(time.Minute)}}
 	}
-	found, err := store.Histograms.ScanEach(v.r, ranges)
+	found, err := store.Histograms.ScanEach(r, ranges)
+	all := make([]recent, len(scopes))
 	for i, rows := range found {
-		var sum lateness.Summary
+		var onTime, scheduled lateness.Summary
 		for _, h := range rows {
-			if h.Class == fire.OnTime {
-				sum.Merge(h)
+			if classOf(h) == fire.OnTime {
+				onTime.Merge(h)
+			}
+			if h.Class == store.WithinQuota {
+				scheduled.Merge(h)
 			}
 		}
-		*into[i] = figures(&sum)
+		all[i] = recent{figures(&onTime), figures(&scheduled)}
 	}
-	return err
+	return all, err
 }

@@ -93,6 +93,7 @@ func TestLatenessByClassStepAndBucket(t *testing.T) {
 
 func TestShareReportFlags(t *testing.T) {
 	w, s := newWorld(t)
+	w.Step() // counts acme, which stays idle
 	const hour = 3600
 	cases := map[string]struct {
 		edit    func(*store.Tenant)

@@ -45,24 +45,39 @@ type Histogram struct {
 // Histograms is keyed by scope, minute, class and shard.
 var Histograms = table.Define[Histogram]("Histograms", 4)
 
+// WithinQuota is the Histogram class of the on-time attempts that are marked so.
+// They are kept apart from the rest of their class, which costs no further row.
+const WithinQuota fire.Class = "within-quota"
+
 // PoolScope is the Histogram scope that covers a pool. No tenant has such a name.
 func PoolScope(pool string) string { return "/" + pool }
 
-// Use sums up the attempts of one tenant that started in one hour.
+// Use sums up the work of one tenant in one hour. Package usage keeps it.
 type Use struct {
 	Pool   string
 	Hour   time.Time
 	Tenant string
 
+	// Attempts counts those that started in the hour, and have ended.
 	Attempts  int64
 	Succeeded int64
 	// CatchUp counts the first attempts of catch-up fires.
 	CatchUp int64
-	// SlotSeconds is the time that calls took. WaitSeconds is the time that
-	// they waited past due, catch-up and backfill aside.
+	// SlotSeconds is the part of the hour that ended attempts ran for, and
+	// WaitSeconds the part that they waited past due, catch-up and backfill aside.
 	SlotSeconds float64
 	WaitSeconds float64
 	Expires     time.Time `table:"expires"`
+
+	// Weight is the tenant's when it last had work in the hour, or zero if that is not known.
+	Weight float64
+	// Since is a time at or before the first work of the hour.
+	Since time.Time
+	// SeenSeconds is the waiting that looks at the tenant's queues found up to
+	// SeenUntil, and MostSeen the most fires that one look found.
+	SeenSeconds float64
+	MostSeen    int64
+	SeenUntil   time.Time
 }
 
 // Uses is keyed by pool, hour and tenant.

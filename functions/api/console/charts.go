@@ -3,6 +3,7 @@ package console
 import (
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api/console/chart"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -100,8 +101,13 @@ func ledgerBar(l wire.Ledger) chart.Bar {
 		tally{"cancelled", l.Cancelled}, tally{"skipped", l.Skipped}, tally{"running", l.Running}, tally{"waiting", l.Waiting})
 }
 
-// overTime plots the 99th percentile of each class's lateness.
+// overTime plots the 99th percentile of each class's lateness, and of the scheduled fires'.
 func overTime(l wire.Lateness) chart.Plot {
+	if l.Scheduled != nil {
+		part := *l.Scheduled
+		part.Class = "scheduled"
+		l.Classes = append(slices.Clip(l.Classes), part)
+	}
 	all := make([]chart.Series, len(l.Classes))
 	for i, c := range l.Classes {
 		all[i].Style = string(c.Class)

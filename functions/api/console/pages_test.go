@@ -134,7 +134,10 @@ func TestPagesShowAnOutage(t *testing.T) {
 	first := time.Date(2027, 2, 1, 9, 0, 0, 0, time.UTC)
 	last := first.Add(48 * time.Hour)
 	replies := map[string]any{
-		"status":  wire.TenantStatus{Suspended: true, AtWaitingLimit: true, Backlog: 1440, Lanes: []wire.LaneStatus{{Lane: "catch-up", Reason: fire.CatchUpCap}}},
+		"status": wire.TenantStatus{
+			Fault: &wire.Fault{Detail: "no dispatcher is running it"}, Suspended: true, AtWaitingLimit: true, StalledTriggers: 17, Backlog: 1440,
+			Lanes: []wire.LaneStatus{{Lane: "catch-up", Reason: fire.CatchUpCap}},
+		},
 		"backlog": wire.List[wire.BacklogRange]{Items: []wire.BacklogRange{{Trigger: "sync", First: first, Last: last, Count: 1440}}},
 		"fires":   wire.List[wire.Fire]{Items: []wire.Fire{{Trigger: "sync", Instant: first, Through: last, Count: 2881, State: fire.Skipped}}},
 		"explain": wire.Explanation{
@@ -151,7 +154,7 @@ func TestPagesShowAnOutage(t *testing.T) {
 	}))
 	defer server.Close()
 	v := &visitor{t, server.URL, &http.Client{Jar: must(cookiejar.New(nil))}}
-	v.get("/signin?next=/tenants/acme").submit("key", "key").expect(http.StatusOK, "Suspended by", "No dispatcher holds", "at its waiting quota")
+	v.get("/signin?next=/tenants/acme").submit("key", "key").expect(http.StatusOK, "Suspended by", "no dispatcher is running", "at its waiting quota", "become missed: 17")
 	v.get("/tenants/acme/backlog").expect(http.StatusOK, "1,440", "2027-02-03 09:00:00", "catch_up_cap", "Discard all")
 	v.get("/tenants/acme/fires").expect(http.StatusOK, "2,881 instants, through 2027-02-03 09:00:00")
 	v.get("/tenants/acme/triggers/sync/explain").expect(http.StatusOK,

@@ -258,7 +258,16 @@ run "defaults" {
   assert {
     condition = toset(flatten(regexall("workload_googleapis_com:fairlane_(\\w+)", google_monitoring_dashboard.this.dashboard_json))) == toset([
       "attempts", "backlog", "deferred", "in_flight", "lateness_bucket", "oldest_age", "rounds", "slots", "waiting",
+      "failed_rounds", "later", "scheduled_lateness_bucket", "stalled_tenants", "stalled_triggers", "stuck_for",
     ])
     error_message = "The dashboard must chart every metric of ours."
+  }
+
+  assert {
+    condition = alltrue([
+      for key, metric in { lateness-high = "scheduled_lateness_bucket", rounds-failing = "failed_rounds", work-stuck = "stuck_for", admission-stalled = "stalled_tenants" } :
+      flatten(regexall("fairlane_(\\w+)", google_monitoring_alert_policy.this[key].conditions[0].condition_prometheus_query_language[0].query)) == [metric]
+    ])
+    error_message = "Each alert must read its own metric, and the lateness alert only that which a tenant cannot move."
   }
 }

@@ -62,35 +62,61 @@ var showBatches = rows("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANC
 	return []any{b.ID, b.Kind, b.Trigger, b.State, b.Count, b.Succeeded, b.Failed, b.Cancelled + b.Dropped, b.Remaining, b.HeldBy}
 })
 
-var showLanes = rows("LANE  IN FLIGHT  WAITING  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
-	return []any{l.Lane, l.InFlight, l.Waiting, l.OldestAge, l.Reason}
+var showLanes = rows("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
+	reasons := make([]string, len(l.Reasons))
+	for i, reason := range l.Reasons {
+		reasons[i] = string(reason)
+	}
+	return []any{l.Lane, l.InFlight, l.Waiting, l.Ready, l.OldestAge, strings.Join(reasons, ", ")}
 })
 
-func alarms(alive, suspended bool) (text string) {
-	if !alive {
-		text += ", NO DISPATCHER"
+// alarms ends the first line of a status. stalled counts the things that are.
+func alarms(fault *wire.Fault, suspended bool, stalled int64, things string) (text string) {
+	if fault != nil {
+		text += ", " + term.Safe(strings.ToUpper(strings.ReplaceAll(fault.Cause, "_", " ")))
 	}
 	if suspended {
 		text += ", SUSPENDED"
 	}
+	if stalled > 0 {
+		text += fmt.Sprintf(", STALLED %s: %d", things, stalled)
+	}
 	return text
 }
 
+func showScheduledLateness(w io.Writer, l wire.LatenessFigures) {
+	if l.Count > 0 {
+		fmt.Fprintf(w, "Scheduled fires within quota, last 5m: %d, late by %s at p50 and %s at p99\n", l.Count, l.P50, l.P99)
+	}
+	fmt.Fprintln(w)
+}
+
+func showNote(w io.Writer, note string) {
+	if note != "" {
+		fmt.Fprintf(w, "\n%s\n", term.Safe(note))
+	}
+}
+
 func showTenantStatus(w io.Writer, s wire.TenantStatus) {
-	fmt.Fprintf(w, "Tenant %s in pool %s: %d active triggers, backlog %d%s\n\n",
-		s.Tenant, s.Pool, s.ActiveTriggers, s.Backlog, alarms(s.DispatcherAlive, s.Suspended))
+	fmt.Fprintf(w, "Tenant %s in pool %s: %d active triggers, backlog %d, %d jobs for later%s\n",
+		s.Tenant, s.Pool, s.ActiveTriggers, s.Backlog, s.Later, alarms(s.Fault, s.Suspended, s.StalledTriggers, "TRIGGERS"))
+	showScheduledLateness(w, s.ScheduledLateness)
 	showLanes(w, s.Lanes)
 }
 
 func showPoolStatus(w io.Writer, s wire.PoolStatus) {
-	fmt.Fprintf(w, "Pool %s at %s: %d of %d slots in use, %d waiting, backlog %d%s\n\n",
-		s.Pool, s.At.Format("15:04:05Z"), s.InFlight, s.Slots, s.Waiting, s.Backlog, alarms(s.DispatcherAlive, s.Suspended))
+	fmt.Fprintf(w, "Pool %s at %s: %d of %d slots in use, %d waiting, backlog %d, %d jobs for later%s\n",
+		s.Pool, s.At.Format("15:04:05Z"), s.InFlight, s.Slots, s.Waiting, s.Backlog, s.Later, alarms(s.Fault, s.Suspended, s.StalledTenants, "TENANTS"))
+	showScheduledLateness(w, s.ScheduledLateness)
 	rows("TENANT  WEIGHT  IN FLIGHT  ENTITLED  SLOTS  WAITING  LATE P50  P99  HELD BY", func(t wire.TenantSlots) []any {
 		const width = 20
 		bar := strings.Repeat("█", int(math.Ceil(width*float64(min(t.InFlight, s.Slots))/float64(s.Slots))))
 		cells := []any{t.Tenant, t.Weight, t.InFlight, t.Entitled, fmt.Sprintf("%-*s", width, bar), t.Waiting, t.Lateness.P50, t.Lateness.P99, t.Reason}
 		if t.Lateness.Count == 0 {
 			cells[6], cells[7] = "", ""
+		}
+		if t.StalledTriggers > 0 {
+			cells[8] = strings.TrimSpace(fmt.Sprintf("%s (%d stalled)", t.Reason, t.StalledTriggers))
 		}
 		return cells
 	})(w, s.Tenants)
@@ -107,12 +133,19 @@ func showPoolStatus(w io.Writer, s wire.PoolStatus) {
 		}
 		return []any{t.Tier, t.Ceiling, strings.Join(deferred, ", ")}
 	})(w, s.Tiers)
+	showNote(w, s.Note)
 }
 
 func showLateness(w io.Writer, l wire.Lateness) {
+	if l.Scheduled != nil {
+		part := *l.Scheduled
+		part.Class = "of which scheduled, within quota"
+		l.Classes = slices.Insert(l.Classes, min(1, len(l.Classes)), part) // on-time comes first
+	}
 	rows("CLASS  ATTEMPTS  SUCCEEDED  P50  P99  MAX  MEAN SMEAR", func(c wire.ClassLateness) []any {
 		return []any{c.Class, c.Count, c.Succeeded, c.P50, c.P99, c.Max, c.MeanSmear}
 	})(w, l.Classes)
+	showNote(w, l.Note)
 }
 
 func showShares(w io.Writer, r wire.ShareReport) {
@@ -121,6 +154,7 @@ func showShares(w io.Writer, r wire.ShareReport) {
 	rows("TENANT  WEIGHT  OF WEIGHTS  OF USE  DEMAND  MEAN SLOTS  MEAN WAIT  WAITING  BACKLOG", func(t wire.TenantShare) []any {
 		return []any{t.Tenant, t.Weight, percent(t.WeightShare), percent(t.UseShare), t.Demand, t.MeanSlots, t.MeanWait, t.Waiting, t.Backlog}
 	})(w, r.Tenants)
+	showNote(w, r.Note)
 	for _, t := range r.Tenants {
 		for _, flag := range t.Flags {
 			fmt.Fprintf(w, "\n%s: %s\n", t.Tenant, term.Safe(flag.Advice))

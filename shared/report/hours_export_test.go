@@ -1,0 +1,10 @@
+package report
+
+import "testing"
+
+// LimitReportRows lowers the bound on rows for the length of a test, which must not be parallel.
+func LimitReportRows(t *testing.T, rows int) {
+	usual := maxReportRows
+	t.Cleanup(func() { maxReportRows = usual })
+	maxReportRows = rows
+}

@@ -1,0 +1,1 @@
+ALTER TABLE `Uses` ADD COLUMN `Weight` FLOAT64
