@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
 	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/chores"
 	"github.com/fairlane-scheduler/fairlane/shared/cloud"
 	"github.com/fairlane-scheduler/fairlane/shared/control"
@@ -137,7 +138,7 @@ func (b *builder) api(ctx context.Context) (http.Handler, error) {
 	}
 	config := api.Config{
 		Service:  &control.Service{Books: b.books, Sealer: sealer, Policy: b.policy(), DeployedPools: b.Pools},
-		AdminKey: b.AdminKey, AdminEmails: b.AdminEmails, URL: b.APIURL, RateLimit: b.RateLimit,
+		AdminKey: b.AdminKey, AdminEmails: b.AdminEmails, URL: b.APIURL, RateLimit: b.RateLimit, Budget: budget.New(),
 		Publish: func(ctx context.Context, mark *store.Mark) { b.announce(ctx, []*store.Mark{mark}) },
 	}
 	if !b.emulated() {
@@ -145,5 +146,5 @@ func (b *builder) api(ctx context.Context) (http.Handler, error) {
 			return nil, err
 		}
 	}
-	return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), Sealer: sealer, URL: b.APIURL}), nil
+	return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), Sealer: sealer, URL: b.APIURL, Budget: config.Budget}), nil
 }

@@ -15,6 +15,7 @@ import (
 	framework "github.com/GoogleCloudPlatform/functions-framework-go/functions"
 	"github.com/caarlos0/env/v11"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/runner"
@@ -102,5 +103,8 @@ func fromEnvironment(ctx context.Context, name Name) (f *Function, err error) {
 			return nil, err
 		}
 	}
-	return Build(ctx, name, settings, host)
+	if f, err = Build(ctx, name, settings, host); err == nil && name == API {
+		go budget.LimitHeap(ctx)
+	}
+	return f, err
 }

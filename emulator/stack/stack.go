@@ -200,6 +200,7 @@ func (s *Stack) serve(l net.Listener, handler http.Handler) {
 		}),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
+		MaxHeaderBytes:    64 << 10, // headers are parsed before any budget applies
 	}
 	go func() { _ = server.Serve(l) }() // returns ErrServerClosed
 	s.stops = append(s.stops, func() {

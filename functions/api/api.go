@@ -15,6 +15,7 @@ import (
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -40,6 +41,8 @@ type Config struct {
 	// RateLimit is requests a second for each key and identity, on each
 	// instance. Zero means DefaultRateLimit. Administrators have no limit.
 	RateLimit float64
+	// Budget is the memory that requests share. Nil means one of their own.
+	Budget *budget.Budget
 }
 
 // Authenticator recognises the same callers as the API does.
@@ -59,6 +62,7 @@ type server struct {
 
 // New returns the handler of everything under /v1/.
 func New(config Config) http.Handler {
+	config.Budget = cmp.Or(config.Budget, budget.New())
 	s := &server{
 		Config: config, mux: http.NewServeMux(), auth: config.Authenticator(),
 		limiter: newLimiter(cmp.Or(config.RateLimit, DefaultRateLimit)),

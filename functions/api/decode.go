@@ -10,9 +10,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/validation"
-	jsonpatch "github.com/evanphx/json-patch/v5"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // "Cron" is not "cron": a merge patch would keep both.
@@ -22,11 +22,13 @@ func init() { huma.ValidateStrictCasing = true }
 // calls it a form. It passes over the byte-order mark that some editors write.
 type jsonOnly struct{ huma.API }
 
+var byteOrderMark = []byte("\uFEFF")
+
 func (jsonOnly) Unmarshal(_ string, data []byte, v any) error {
 	if !utf8.Valid(data) {
 		return errors.New("is not UTF-8")
 	}
-	return json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), v)
+	return json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), v)
 }
 
 // durationSchema has the schema refuse a bad duration, which names the field
@@ -50,25 +52,56 @@ type MergePatch struct {
 // holds the result to the same schema as the body of a PUT.
 func patcher[T any](s *server, patch MergePatch) func(T) (T, error) {
 	return func(current T) (patched T, err error) {
+		var changes, document any
+		if err := json.Unmarshal(patch.Body, &changes); err != nil {
+			return patched, invalid.Field("body", "%v", err)
+		}
 		// Merging would hide a null that names no field.
-		if err := s.validate(reflect.TypeFor[T](), patch.Body, misshapen); err != nil {
+		if err := s.validate(reflect.TypeFor[T](), changes, misshapen); err != nil {
 			return patched, err
 		}
-		text, err := json.Marshal(current)
-		if err != nil {
+		if err := recode(current, &document); err != nil {
 			return patched, err
 		}
-		if text, err = jsonpatch.MergePatch(text, patch.Body); err != nil {
-			return patched, invalid.Field("body", "is not a merge patch: %v", err)
-		}
-		if err := s.validate(reflect.TypeFor[T](), text, func(*huma.ErrorDetail) bool { return true }); err != nil {
+		document = merge(document, changes)
+		if err := s.validate(reflect.TypeFor[T](), document, func(*huma.ErrorDetail) bool { return true }); err != nil {
 			return patched, err
 		}
-		if err := json.Unmarshal(text, &patched); err != nil {
+		if err := recode(document, &patched); err != nil {
 			return patched, invalid.Field("body", "%v", err)
 		}
 		return patched, nil
 	}
+}
+
+// merge applies a patch as RFC 7396 says. It works on the values that
+// validation has decoded: a merge of their text copies it at every level.
+func merge(document, patch any) any {
+	changes, ok := patch.(map[string]any)
+	if !ok {
+		return patch
+	}
+	fields, ok := document.(map[string]any)
+	if !ok {
+		fields = map[string]any{}
+	}
+	for name, change := range changes {
+		if change == nil {
+			delete(fields, name)
+		} else {
+			fields[name] = merge(fields[name], change)
+		}
+	}
+	return fields
+}
+
+// recode converts a value by way of its JSON.
+func recode(from, to any) error {
+	text, err := wire.Encode(from)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(text, to)
 }
 
 // misshapen picks the faults that count even in part of a resource.
@@ -76,11 +109,7 @@ func misshapen(d *huma.ErrorDetail) bool {
 	return d.Message == validation.MsgUnexpectedProperty || d.Message == validation.MsgExpectedObject
 }
 
-func (s *server) validate(t reflect.Type, text []byte, counts func(*huma.ErrorDetail) bool) error {
-	var value any
-	if err := json.Unmarshal(text, &value); err != nil {
-		return invalid.Field("body", "%v", err)
-	}
+func (s *server) validate(t reflect.Type, value any, counts func(*huma.ErrorDetail) bool) error {
 	registry, path := s.api.OpenAPI().Components.Schemas, huma.NewPathBuffer(nil, 0)
 	path.Push("body")
 	var result huma.ValidateResult

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -22,6 +23,10 @@ const (
 	problemType = "application/problem+json"
 	// maxFieldProblems keeps the answer to a thousand bad jobs readable.
 	maxFieldProblems = 10
+	// These bound, in characters, what an error repeats of its request.
+	maxFieldLength   = 300
+	maxMessageLength = 1000
+	maxDetailLength  = 4000
 	// statusClientGone is the customary status for a request that its caller gave up.
 	statusClientGone = 499
 )
@@ -41,7 +46,7 @@ var statuses = map[refuse.Kind]int{
 type problem struct{ wire.Problem }
 
 func newProblem(status int, detail string) *problem {
-	return &problem{wire.Problem{Title: http.StatusText(status), Status: status, Detail: detail}}
+	return &problem{wire.Problem{Title: http.StatusText(status), Status: status, Detail: fmt.Sprintf("%.*s", maxDetailLength, detail)}}
 }
 
 func (p *problem) GetStatus() int { return p.Status }
@@ -63,8 +68,10 @@ func writeProblem(w http.ResponseWriter, p *problem) {
 		w.Header()[name] = values
 	}
 	w.Header().Set("Content-Type", problemType)
+	text, _ := json.Marshal(p) // holds only text and numbers
+	w.Header().Set("Content-Length", strconv.Itoa(len(text)+1))
 	w.WriteHeader(p.Status)
-	_ = json.NewEncoder(w).Encode(p) // fails only if the caller has gone
+	_, _ = w.Write(append(text, '\n')) // fails only if the caller has gone
 }
 
 // problemFor sorts an error by who can fix it. Our own faults are logged, not shown.
@@ -73,7 +80,7 @@ func problemFor(ctx context.Context, err error) *problem {
 		return p
 	}
 	if bad, ok := errors.AsType[*invalid.Error](err); ok {
-		return fieldsProblem(http.StatusUnprocessableEntity, []wire.FieldProblem{{Field: bad.Field, Message: bad.Problem}})
+		return fieldsProblem(http.StatusUnprocessableEntity, []wire.FieldProblem{{Field: bad.Field, Message: bad.Problem}}, 1)
 	}
 	if refusal, ok := errors.AsType[*refuse.Error](err); ok {
 		p := newProblem(statuses[refusal.Kind], err.Error())
@@ -87,13 +94,14 @@ func problemFor(ctx context.Context, err error) *problem {
 	return newProblem(http.StatusInternalServerError, "Fairlane could not finish the request; its log says why")
 }
 
-func fieldsProblem(status int, fields []wire.FieldProblem) *problem {
-	shown := fields[:min(len(fields), maxFieldProblems)]
+// fieldsProblem shows the first few of a number of faults.
+func fieldsProblem(status int, shown []wire.FieldProblem, faults int) *problem {
 	var parts []string
-	for _, f := range shown {
-		parts = append(parts, f.Field+": "+f.Message)
+	for i, f := range shown {
+		f = wire.FieldProblem{Field: fmt.Sprintf("%.*s", maxFieldLength, f.Field), Message: fmt.Sprintf("%.*s", maxMessageLength, f.Message)}
+		shown[i], parts = f, append(parts, f.Field+": "+f.Message)
 	}
-	if more := len(fields) - len(shown); more > 0 {
+	if more := faults - len(shown); more > 0 {
 		parts = append(parts, fmt.Sprintf("and %d more", more))
 	}
 	p := newProblem(status, strings.Join(parts, "; "))
@@ -116,8 +124,9 @@ func restateProblem(_ huma.Context, _ string, body any) (any, error) {
 }
 
 func schemaProblem(status int, details []*huma.ErrorDetail) *problem {
-	fields := make([]wire.FieldProblem, len(details))
-	for i, d := range details {
+	details = slices.CompactFunc(details, func(a, b *huma.ErrorDetail) bool { return a.Location == b.Location && a.Message == b.Message })
+	fields := make([]wire.FieldProblem, min(len(details), maxFieldProblems))
+	for i, d := range details[:len(fields)] {
 		location, message := d.Location, d.Message
 		var missing string
 		if _, err := fmt.Sscanf(message, validation.MsgExpectedRequiredProperty, &missing); err == nil {
@@ -129,7 +138,7 @@ func schemaProblem(status int, details []*huma.ErrorDetail) *problem {
 		if _, field, ok := strings.Cut(location, "."); ok {
 			location = field
 		}
-		fields[i] = wire.FieldProblem{Field: fmt.Sprintf("%.200s", location), Message: fmt.Sprintf("%.300s", message)}
+		fields[i] = wire.FieldProblem{Field: location, Message: message}
 	}
-	return fieldsProblem(status, slices.Compact(fields))
+	return fieldsProblem(status, fields, len(details))
 }

@@ -9,13 +9,13 @@ import (
 	"regexp"
 	"runtime/debug"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -38,11 +38,8 @@ const (
 	triggerPath = tenantPath + "/triggers/{name}"
 	poolPath    = "/v1/pools/{pool}"
 
-	maxPath        = 1024
-	maxBody        = 1 << 20
-	maxTriggerBody = 4 << 20
-	maxBulkBody    = 16 << 20
-	bodyTimeout    = 30 * time.Second
+	maxPath  = 1024
+	maxQuery = 16 << 10
 )
 
 // op declares a route.
@@ -53,8 +50,9 @@ type op struct {
 	Tag     string
 	Summary string
 	// Status defaults to 200, or to 204 for a reply without a body.
-	Status  int
-	MaxBody int64
+	Status int
+	// Body defaults to usualBody.
+	Body bodyLimit
 }
 
 // route registers a handler behind its access check. The handler may return
@@ -64,10 +62,11 @@ func route[I, O any](s *server, o op, handle func(context.Context, *I) (*O, erro
 	if o.Role == "" || ofTenant && !strings.HasPrefix(o.Path, tenantPath) {
 		panic("the route " + o.ID + " needs a role that fits its path")
 	}
+	o.Body = cmp.Or(o.Body, usualBody)
 	operation := huma.Operation{
 		OperationID: o.ID, Method: o.Method, Path: o.Path, Summary: o.Summary, Tags: []string{o.Tag},
 		Description: "Who may call it: " + string(o.Role) + ".", Extensions: map[string]any{"x-role": o.Role},
-		DefaultStatus: o.Status, MaxBodyBytes: cmp.Or(o.MaxBody, maxBody), BodyReadTimeout: bodyTimeout,
+		DefaultStatus: o.Status, MaxBodyBytes: -1, BodyReadTimeout: -1, // the guard reads the body
 		RejectUnknownQueryParameters: true, Middlewares: huma.Middlewares{s.guard(o)},
 	}
 	if o.Role != anyone {
@@ -89,7 +88,7 @@ func route[I, O any](s *server, o op, handle func(context.Context, *I) (*O, erro
 // pathNames finds the path parameters that hold a name. A fire's {key} does not.
 var pathNames = regexp.MustCompile(`\{(tenant|pool|name|id)\}`)
 
-// guard runs before anything of the request's body is read.
+// guard reads nothing of the body until it knows that the caller may send it.
 func (s *server) guard(o op) func(huma.Context, func(huma.Context)) {
 	names := pathNames.FindAllStringSubmatch(o.Path, -1)
 	return func(hc huma.Context, next func(huma.Context)) {
@@ -101,11 +100,12 @@ func (s *server) guard(o op) func(huma.Context, func(huma.Context)) {
 		for _, name := range names {
 			err = cmp.Or(err, fire.CheckName(name[1], r.PathValue(name[1])))
 		}
-		if err != nil {
-			writeProblem(w, problemFor(ctx, err))
-			return
+		if err == nil {
+			err = s.withinBudget(ctx, o, hc, next)
 		}
-		next(huma.WithContext(hc, ctx))
+		if err != nil {
+			budget.Refuse(w, r, func() { writeProblem(w, problemFor(ctx, err)) })
+		}
 	}
 }
 
@@ -153,6 +153,9 @@ func bearer(r *http.Request) string {
 func checkURL(u *url.URL) error {
 	if len(u.Path) > maxPath || !utf8.ValidString(u.Path) {
 		return invalid.Field("path", "must be UTF-8 of at most %d bytes", maxPath)
+	}
+	if len(u.RawQuery) > maxQuery {
+		return newProblem(http.StatusRequestURITooLong, fmt.Sprintf("the query is longer than %d KiB", maxQuery>>10))
 	}
 	query, err := url.ParseQuery(u.RawQuery)
 	if err != nil {

@@ -33,7 +33,7 @@ func (s *server) triggerRoutes() {
 
 	route(s, op{
 		ID: "put-trigger", Method: http.MethodPut, Path: triggerPath, Role: wire.Editor,
-		Tag: tag, Summary: "Create (201) or replace a trigger", MaxBody: maxTriggerBody,
+		Tag: tag, Summary: "Create (201) or replace a trigger", Body: triggerBody,
 	}, func(ctx context.Context, in *struct {
 		IfTrigger
 		QueryReason
@@ -50,7 +50,7 @@ func (s *server) triggerRoutes() {
 
 	route(s, op{
 		ID: "patch-trigger", Method: http.MethodPatch, Path: triggerPath, Role: wire.Editor,
-		Tag: tag, Summary: "Change some of a trigger's fields", MaxBody: maxTriggerBody,
+		Tag: tag, Summary: "Change some of a trigger's fields", Body: triggerBody,
 	}, func(ctx context.Context, in *struct {
 		IfTrigger
 		QueryReason
@@ -91,7 +91,7 @@ func (s *server) triggerRoutes() {
 
 	route(s, op{
 		ID: "apply-triggers", Method: http.MethodPost, Path: tenantPath + "/apply", Role: wire.Editor,
-		Tag: tag, Summary: "Put and delete many triggers in one commit", MaxBody: maxBulkBody,
+		Tag: tag, Summary: "Put and delete many triggers in one commit", Body: bulkBody,
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Body wire.ApplyRequest
@@ -107,7 +107,7 @@ func (in InTrigger) ref() control.TriggerRef {
 // IfTrigger is a write to a trigger that may depend on its version.
 type IfTrigger struct {
 	InTrigger
-	IfMatch string `header:"If-Match" doc:"Refuse with 412 unless the trigger has one of these ETags."`
+	IfMatch string `header:"If-Match" maxLength:"2048" doc:"Refuse with 412 unless the trigger has one of these ETags."`
 }
 
 func (in IfTrigger) ref() control.TriggerRef {

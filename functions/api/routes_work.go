@@ -100,7 +100,7 @@ func (s *server) jobRoutes() {
 
 	route(s, op{
 		ID: "submit-jobs", Method: http.MethodPost, Path: tenantPath + "/jobs", Role: wire.Editor,
-		Tag: tag, Summary: "Submit jobs, all or none", Status: http.StatusAccepted, MaxBody: maxBulkBody,
+		Tag: tag, Summary: "Submit jobs, all or none", Status: http.StatusAccepted, Body: bulkBody,
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Idempotent

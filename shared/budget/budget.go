@@ -2,8 +2,9 @@
 //
 // A request spends its estimated cost before it allocates it. Up to FreeBytes it
 // is never refused. Up to 4 MiB it draws on a pool that larger requests cannot
-// touch. In either pool, an owner gets a second request in only while it then
-// holds no more than is still free, so one tenant always leaves room for others.
+// touch. In either pool an owner starts requests until it holds half of what
+// other owners leave, and those requests may grow to five sixths of it. So one
+// tenant, however slow or greedy, always leaves room for the next.
 package budget
 
 import (
@@ -20,10 +21,12 @@ const (
 
 	maxSmallHold = 4 << 20
 	smallPool    = 32 << 20
-	// maxHold leaves others some of the large pool. The limits on a request keep
-	// what it holds at any one time below this, though its costs may add up to more.
-	maxHold   = 160 << 20
-	largePool = 192 << 20
+	largePool    = 192 << 20
+
+	maxOwnedPerFree = 5
+	// maxHold is the most that a request can be granted. The limits keep what one
+	// holds at any time below this, though its costs may add up to more.
+	maxHold = largePool / (maxOwnedPerFree + 1) * maxOwnedPerFree
 
 	// maxWait lets a burst of quick requests take turns, and not be refused.
 	maxWait = time.Second
@@ -61,9 +64,13 @@ type pool struct {
 }
 
 // admits reports whether an owner's request may grow from had to size bytes.
+// Requests that are in get more room than new ones, so that they can finish.
 func (p *pool) admits(owner string, had, size int) bool {
 	others, left := p.held[owner]-had, p.free+had-size
-	return left >= 0 && (others == 0 || others+size <= left)
+	if had == 0 && others > 0 {
+		return others+size <= left
+	}
+	return others+size <= maxOwnedPerFree*left
 }
 
 func (p *pool) add(owner string, bytes int) {

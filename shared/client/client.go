@@ -34,10 +34,15 @@ type Client struct {
 	// Patience is how long a call waits and tries again when it gets 429, which
 	// always means that nothing was changed.
 	Patience time.Duration
+	// BusyPatience, if longer, applies to a 429 that names no quota: the server
+	// is short of memory, or the caller is past its request rate.
+	BusyPatience time.Duration
 }
 
-// New returns a client that waits out the request rate limit.
-func New(url, key string) *Client { return &Client{URL: url, Key: key, Patience: 3 * time.Second} }
+// New returns a client that waits out the request rate limit and a busy server.
+func New(url, key string) *Client {
+	return &Client{URL: url, Key: key, Patience: 3 * time.Second, BusyPatience: time.Minute}
+}
 
 // StatusOf returns the HTTP status of a refusal, and 0 for any other error.
 func StatusOf(err error) int {
@@ -130,11 +135,11 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, err error)
 	}
 	var body []byte
 	if r.body != nil {
-		if body, err = json.Marshal(r.body); err != nil {
+		if body, err = wire.Encode(r.body); err != nil {
 			return reply, err
 		}
 	}
-	for patience := c.Patience; ; {
+	for waited := time.Duration(0); ; {
 		req, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(body))
 		if err != nil {
 			return reply, err
@@ -145,7 +150,7 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, err error)
 		req.Header.Set("Authorization", "Bearer "+c.Key)
 		req.Header.Set("Content-Type", "application/json")
 		wait, err := c.exchange(req, &reply)
-		if patience -= wait; wait == 0 || patience < 0 {
+		if waited += wait; wait == 0 || waited > c.patienceFor(err) {
 			return reply, err
 		}
 		select {
@@ -154,6 +159,13 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, err error)
 			return reply, errors.Join(err, ctx.Err())
 		}
 	}
+}
+
+func (c *Client) patienceFor(refusal error) time.Duration {
+	if problem, ok := errors.AsType[*wire.Problem](refusal); ok && problem.Limit == 0 {
+		return max(c.Patience, c.BusyPatience)
+	}
+	return c.Patience
 }
 
 // exchange makes one request. After a 429 it also returns how long to wait.

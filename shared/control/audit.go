@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -49,11 +48,8 @@ func encode(v any) string {
 	if v == nil {
 		return ""
 	}
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false) // which could make it six times as long
-	_ = encoder.Encode(v)
-	return strings.TrimSuffix(text.String(), "\n")
+	text, _ := wire.Encode(v)
+	return string(text)
 }
 
 // leaves maps the dotted path of each of a resource's values to its JSON.

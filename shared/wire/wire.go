@@ -6,6 +6,21 @@
 // read can be sent back.
 package wire
 
+import (
+	"bytes"
+	"encoding/json"
+)
+
+// Encode is json.Marshal without the escapes for HTML, which would make a
+// body of markup up to six times as long.
+func Encode(v any) ([]byte, error) {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return bytes.TrimSuffix(text.Bytes(), []byte("\n")), err
+}
+
 // List is one page of a list.
 type List[T any] struct {
 	Items []T    `json:"items" nullable:"false"`

@@ -4,10 +4,12 @@
 package console
 
 import (
+	"cmp"
 	"net/http"
 	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/seal"
 )
@@ -21,13 +23,13 @@ type Config struct {
 	Sealer *seal.Sealer
 	// URL is the public address. If it is https, cookies travel only over https.
 	URL string
+	// Budget should be the API's. Nil means one of the console's own.
+	Budget *budget.Budget
 }
 
 const (
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
-	// maxForm holds a target's largest body, percent-encoded.
-	maxForm = 4 << 20
 
 	poolPath    = "/pools/{pool}"
 	tenantPath  = "/tenants/{tenant}"
@@ -42,13 +44,14 @@ type server struct {
 
 // New serves the API under /v1/, and the console everywhere else.
 func New(config Config) http.Handler {
+	config.Budget = cmp.Or(config.Budget, budget.New())
 	s := &server{Config: config, api: client.ForHandler(config.API, ""), mux: http.NewServeMux()}
 	s.sessionRoutes()
 	s.pageRoutes()
 	s.formRoutes()
 	s.mux.Handle("GET /assets/{file}", assets())
 
-	pages := http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(s.mux, maxForm))
+	pages := http.NewCrossOriginProtection().Handler(s.mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path+"/", "/v1/") {
 			config.API.ServeHTTP(w, r)
@@ -58,7 +61,14 @@ func New(config Config) http.Handler {
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		w.Header().Set("Referrer-Policy", "same-origin")
 		w.Header().Set("Cache-Control", "no-store")
-		pages.ServeHTTP(w, r)
+		switch {
+		case len(r.URL.Path)+len(r.URL.RawQuery) > maxQuery:
+			http.Error(w, "the address is too long", http.StatusRequestURITooLong)
+		case r.URL.Path == "/signin":
+			http.MaxBytesHandler(pages, maxSignIn).ServeHTTP(w, r)
+		default:
+			pages.ServeHTTP(w, r)
+		}
 	})
 }
 
@@ -86,7 +96,7 @@ func (s *server) pageRoutes() {
 		"GET " + tenantPath + "/audit":        listAudit,
 		"/":                                   notFound,
 	} {
-		s.mux.Handle(pattern, s.signedIn(show))
+		s.mux.Handle(pattern, s.signedIn(s.withinBudget(show)))
 	}
 }
 
@@ -108,7 +118,7 @@ func (s *server) formRoutes() {
 		tenantPath + "/fires/{key}/cancel":  cancelFire,
 		tenantPath + "/batches/{id}/cancel": cancelBatch,
 	} {
-		handler := s.signedIn(serveForm(prepare))
+		handler := s.signedIn(s.withinBudget(serveForm(prepare)))
 		s.mux.Handle("GET "+path, handler)
 		s.mux.Handle("POST "+path, handler)
 	}

@@ -31,6 +31,12 @@ const (
 	switchKind kind = "switch"
 )
 
+// These stop a form from growing into a large patch. The API's own limits are lower.
+const (
+	maxFieldBytes  = 8 << 10
+	maxHeaderLines = 1000
+)
+
 // field is one input. Its Name is its path in the API's JSON, which is also how
 // the API's errors name it.
 type field struct {
@@ -104,6 +110,9 @@ func (f field) read(text, before string, now time.Time) (any, error) {
 	if text == "" {
 		return nil, nil
 	}
+	if f.Kind != longTextKind && f.Kind != headersKind && len(text) > maxFieldBytes {
+		return nil, fmt.Errorf("is longer than %d KiB", maxFieldBytes>>10)
+	}
 	switch f.Kind {
 	case integerKind:
 		if n, err := strconv.Atoi(text); err == nil {
@@ -127,6 +136,9 @@ func (f field) read(text, before string, now time.Time) (any, error) {
 }
 
 func readHeaders(text, before string) (document, error) {
+	if strings.Count(text, "\n") >= maxHeaderLines {
+		return nil, fmt.Errorf("has more than %d lines", maxHeaderLines)
+	}
 	headers := document{}
 	for line := range strings.Lines(before) {
 		name, _, _ := strings.Cut(line, ":")

@@ -98,7 +98,7 @@ func (f *form) receive(posted url.Values, now time.Time) (next string, err error
 	}
 	delete(patch, reasonField.Name)
 	s := submission{values: f.Values, reason: f.Values[reasonField.Name], token: f.Token, dryRun: posted.Has("dry_run")}
-	if s.edits, err = json.Marshal(patch); err != nil {
+	if s.edits, err = wire.Encode(patch); err != nil {
 		return "", err
 	}
 	return f.submit(s)
@@ -134,13 +134,6 @@ func (f *form) Input(field field) input {
 	return input{field, f.Values[field.Name], f.Errors[field.Name], len(faulty) > 0 && faulty[0] == field.Name}
 }
 
-func (v *visit) posted() (url.Values, error) {
-	if err := v.r.ParseForm(); err != nil {
-		return nil, refusal(http.StatusBadRequest, "the form could not be read: "+err.Error())
-	}
-	return v.r.PostForm, nil
-}
-
 func serveForm(prepare func(*visit) (*form, error)) func(*visit) error {
 	return func(v *visit) error {
 		f, err := prepare(v)
@@ -150,11 +143,7 @@ func serveForm(prepare func(*visit) (*form, error)) func(*visit) error {
 		f.Token = cmp.Or(f.Token, rand.Text())
 		p := page{Template: "form", Title: f.Title, Tab: f.Tab, Data: f}
 		if v.r.Method == http.MethodPost {
-			posted, err := v.posted()
-			if err != nil {
-				return err
-			}
-			if next, err := f.receive(posted, v.Now); err != nil {
+			if next, err := f.receive(v.posted, v.Now); err != nil {
 				problem := problemOf(v.ctx, err)
 				f.blame(problem)
 				p.Status = problem.Status

@@ -132,14 +132,20 @@ func listAudit(v *visit) error {
 
 type change struct{ Field, Before, After string }
 
-// changes lists the fields that differ between the two sides of an audit entry.
+// changes lists the fields that differ between the two sides of an audit entry,
+// and the secret ones that changed though they look the same.
 func changes(e wire.AuditEntry) (list []change) {
 	before, after := flatten(e.Before), flatten(e.After)
 	fields := maps.Clone(before)
 	maps.Copy(fields, after)
+	for _, name := range e.Changed {
+		fields[name] = ""
+	}
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		if before[name] != after[name] {
 			list = append(list, change{name, before[name], after[name]})
+		} else if slices.Contains(e.Changed, name) {
+			list = append(list, change{Field: name, After: "changed, and not shown"})
 		}
 	}
 	return list

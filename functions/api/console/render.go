@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"strconv"
 	"sync"
 
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -69,8 +70,12 @@ func (v *visit) render(p page) error {
 		return err
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	v.w.Header().Set("Content-Length", strconv.Itoa(html.Len()))
+	if p.Status == http.StatusTooManyRequests {
+		v.w.Header().Set("Retry-After", "1")
+	}
 	v.w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
-	_, _ = html.WriteTo(v.w) // fails only if the visitor has gone
+	_, _ = v.hold.Send(v.w, html.Bytes()) // fails only if the visitor has gone
 	return nil
 }
 

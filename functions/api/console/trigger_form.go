@@ -117,11 +117,7 @@ func editTrigger(v *visit) (*form, error) {
 
 // previewSchedule answers a form that is being typed in, with only its preview.
 func previewSchedule(v *visit) error {
-	posted, err := v.posted()
-	if err != nil {
-		return err
-	}
-	c := previewOf(v, typedIn(append([]field{nameField}, scheduleFields...), posted))
+	c := previewOf(v, typedIn(append([]field{nameField}, scheduleFields...), v.posted))
 	return v.render(page{Template: "coming", Data: &c})
 }
 

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"log/slog"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -23,6 +25,9 @@ type visit struct {
 	w   http.ResponseWriter
 	r   *http.Request
 	api *client.Client
+	// hold and posted are set for a caller who is signed in.
+	hold   *budget.Hold
+	posted url.Values
 
 	Caller access.Principal
 	Now    time.Time
@@ -43,9 +48,11 @@ func (s *server) open(show func(*visit) error) http.Handler {
 		}
 		problem := problemOf(v.ctx, err)
 		v.Pool, v.Tenant, v.Trigger = "", "", "" // they may not exist, so link to none
-		if err := v.render(page{Template: "error", Title: problem.Title, Status: problem.Status, Data: problem}); err != nil {
-			http.Error(w, problem.Detail, problem.Status)
-		}
+		budget.Refuse(w, r, func() {
+			if err := v.render(page{Template: "error", Title: problem.Title, Status: problem.Status, Data: problem}); err != nil {
+				http.Error(w, problem.Detail, problem.Status)
+			}
+		})
 	})
 }
 

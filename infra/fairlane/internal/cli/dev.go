@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/demo"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
@@ -74,6 +75,7 @@ func runDev(cmd *cobra.Command, f devFlags) (err error) {
 		return err
 	}
 	defer s.Stop()
+	go budget.LimitHeap(ctx)
 	if withdraw, err := (localDev{s.URL, s.AdminKey}).announce(); err != nil {
 		slog.Warn("other commands will need FAIRLANE_URL and FAIRLANE_KEY", "error", err)
 	} else {

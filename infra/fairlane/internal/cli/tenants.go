@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -158,7 +159,9 @@ func audit(a *app, kind, argument, sample string,
 		return listed(c, func(p client.Page) (wire.List[wire.AuditEntry], error) {
 			return get(c.Client, c.ctx, c.args[0], filter, p)
 		})
-	}, rows("TIME  ACTOR  ACTION  SUBJECT  REASON", func(e wire.AuditEntry) []any { return []any{e.At, e.Actor, e.Action, e.Subject, e.Why} }))
+	}, rows("TIME  ACTOR  ACTION  SUBJECT  REASON  CHANGED", func(e wire.AuditEntry) []any {
+		return []any{e.At, e.Actor, e.Action, e.Subject, e.Why, strings.Join(e.Changed, ", ")}
+	}))
 	cmd.Flags().StringVar(&filter.Subject, "subject", "", "only changes to this")
 	cmd.Flags().StringVar(&filter.Action, "action", "", "only this action")
 	return periodFlags(cmd, &filter.Period)
