@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
@@ -25,23 +26,34 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 	if err := checkWindow(req.From, req.To); err != nil {
 		return batch, err
 	}
-	err = s.editTrigger(ctx, by, ref, func(e *edit, t *store.Trigger) error {
-		switch {
-		case req.From.IsZero() || req.To.IsZero():
-			return invalid.Field("from", "and to must both be after 0001-01-01T00:00:00Z")
-		case req.To.After(e.Now):
-			return invalid.Field("to", "is in the future, and a backfill covers only the past")
-		}
-		b := e.newBatch(store.BackfillBatch)
-		b.Trigger, b.From, b.To = t.Name, req.From.UTC(), req.To.UTC()
-		b.Schedule, b.Anchor, b.Generation = t.Schedule, t.Created, t.Generation
-		instants, err := b.Instants()
+	switch {
+	case req.From.IsZero() || req.To.IsZero():
+		return batch, invalid.Field("from", "and to must both be after 0001-01-01T00:00:00Z")
+	case req.To.After(s.Books.Now()):
+		return batch, invalid.Field("to", "is in the future, and a backfill covers only the past")
+	}
+	err = s.optimistically(ctx, subject{"backfill", ref.Tenant, ref.Name}, func() error {
+		counted, err := viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (*store.Trigger, error) {
+			return find(r, store.Triggers, "trigger", ref.Tenant, ref.Name)
+		})
 		if err != nil {
 			return err
 		}
-		b.Total = instants.Count(b.From, b.To.Add(-time.Nanosecond))
-		batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
-		return err
+		instants, err := counted.Instants()
+		if err != nil {
+			return err
+		}
+		total := instants.Count(req.From, req.To.Add(-time.Nanosecond))
+		return s.tryEditTenant(ctx, by, ref.Tenant, req.DryRun, ref.edit(func(e *edit, t *store.Trigger) error {
+			if t.Generation != counted.Generation {
+				return errOvertaken
+			}
+			b := e.newBatch(store.BackfillBatch)
+			b.Trigger, b.From, b.To, b.Total = t.Name, req.From.UTC(), req.To.UTC(), total
+			b.Schedule, b.Anchor, b.Generation = t.Schedule, t.Created, t.Generation
+			batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
+			return err
+		}))
 	})
 	return batch, err
 }
@@ -62,7 +74,7 @@ func (s *Service) Redrive(ctx context.Context, by Author, tenant string, req wir
 	if err != nil {
 		return batch, err
 	}
-	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
+	err = s.tryEditTenant(ctx, by, tenant, req.DryRun, func(e *edit) error {
 		b := e.newBatch(store.RedriveBatch)
 		b.Created, b.Trigger, b.From, b.To, b.Status, b.Total = filter.Created, filter.Trigger, filter.From, filter.To, filter.Status, total
 		batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
@@ -83,6 +95,9 @@ func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
 		if _, err := find(r, store.Triggers, "trigger", b.Tenant, b.Trigger); err != nil {
 			return 0, err
 		}
+	}
+	if err := budget.Spend(r.Context(), failureStep*rowBytes); err != nil {
+		return 0, err
 	}
 	span := b.FailureRange()
 	span.Limit = failureStep
@@ -148,6 +163,7 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 			table: store.Batches, prefix: table.Key{tenant},
 			name: func(b *store.Batch) string { return b.ID },
 			keep: func(b *store.Batch) bool { return kind == "" || b.Kind == kind },
+			size: func(b *store.Batch) int { return len(b.Why) },
 		}.read(r, page)
 		if err != nil {
 			return list, err
@@ -160,9 +176,8 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 		list = wire.List[wire.Batch]{Items: make([]wire.Batch, len(rows)), Next: next}
 		for i, tally := range tallies {
 			list.Items[i] = describeBatch(rows[i], tally)
-			err = cmp.Or(err, blamePause(r, tenant, &list.Items[i]))
 		}
-		return list, err
+		return list, cmp.Or(err, blamePauses(r, tenant, list.Items))
 	})
 }
 
@@ -198,19 +213,25 @@ func readBatch(r table.Reader, tenant, id string) (wire.Batch, error) {
 	if err != nil {
 		return wire.Batch{}, err
 	}
-	batch := describeBatch(b, tally)
-	err = blamePause(r, tenant, &batch)
-	return batch, err
+	batches := []wire.Batch{describeBatch(b, tally)}
+	err = blamePauses(r, tenant, batches)
+	return batches[0], err
 }
 
-// blamePause explains a batch that makes no fires because its trigger is paused.
-func blamePause(r table.Reader, tenant string, b *wire.Batch) error {
-	if b.State != wire.BatchRunning || b.Trigger == "" {
-		return nil
+// blamePauses explains the batches that make no fires because their triggers are paused.
+func blamePauses(r table.Reader, tenant string, batches []wire.Batch) error {
+	var running []*wire.Batch
+	var keys []table.Key
+	for i, b := range batches {
+		if b.State == wire.BatchRunning && b.Trigger != "" {
+			running, keys = append(running, &batches[i]), append(keys, table.Key{tenant, b.Trigger})
+		}
 	}
-	t, err := store.Readable(store.Triggers.Get(r, tenant, b.Trigger))
-	if t != nil && t.Paused {
-		b.HeldBy = fire.Paused
+	triggers, err := store.Readable(store.Triggers.GetMany(r, keys))
+	for i, t := range triggers {
+		if t != nil && t.Paused {
+			running[i].HeldBy = fire.Paused
+		}
 	}
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/report"
@@ -95,6 +96,9 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 		}
 		f, err := findFire(r, tenant, job.FireID().Key())
 		if err != nil {
+			return wire.Job{}, err
+		}
+		if err := budget.Spend(ctx, budget.ReplyCopies*len(job.Target)); err != nil {
 			return wire.Job{}, err
 		}
 		settings := wire.JobSettings{Target: new(redact(s.openTarget(tenant, job.Target), reader)), Work: job.Work.WithDefaults()}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -19,6 +20,10 @@ import (
 const (
 	// jobsPerRead bounds the targets that are held at once to learn which IDs are known.
 	jobsPerRead = 50
+	// jobRowBytes is about the size of a job's rows, without its target.
+	jobRowBytes = 1 << 10
+	// bulkBytes is the size from which a commit counts as large.
+	bulkBytes = 100 * jobRowBytes
 	// clockSkew is how far apart the clocks of two functions may be.
 	clockSkew = time.Minute
 )
@@ -39,7 +44,7 @@ func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req 
 	if idempotencyKey != "" {
 		request = s.fingerprint(req)
 	}
-	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
+	err = s.editForJobs(ctx, by, tenant, asked, func(e *edit) error {
 		var jobs []*store.Job
 		batch, repeated, err := e.once(idempotencyKey, request, func() (_ string, err error) {
 			b := e.newBatch(store.JobBatch)
@@ -56,6 +61,23 @@ func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req 
 		return err
 	})
 	return submission, err
+}
+
+// editForJobs is editTenant once there is memory for the jobs' commit and, if
+// that is a large one, once it is the only large one of its tenant.
+func (s *Service) editForJobs(ctx context.Context, by Author, tenant string, jobs []store.Job, apply func(*edit) error) error {
+	size := 0
+	for _, job := range jobs {
+		size += jobRowBytes + len(job.Target)
+	}
+	if err := budget.Spend(ctx, budget.CommitCopies*size+min(len(jobs), jobsPerRead)*store.MaxJobTarget); err != nil {
+		return err
+	}
+	commit := func() error { return s.editTenant(ctx, by, tenant, apply) }
+	if size < bulkBytes {
+		return commit()
+	}
+	return s.turns.take(ctx, bulkOf(tenant), commit)
 }
 
 // fingerprint identifies a request without giving away the secrets in its targets.
