@@ -84,14 +84,14 @@ func (s *Stack) startGoogle(ctx context.Context, o Options, settings *functions.
 	if err != nil {
 		return nil, err
 	}
-	if err := google.CreateDatabase(ctx, settings.SpannerEmulator, database, ddl); err != nil {
+	if err := google.CreateDatabase(ctx, settings.SpannerEmulator, Database, ddl); err != nil {
 		return nil, err
 	}
 	if err := pubsub.Provision(ctx, settings.PubSubEmulator, eventsTopic, pushURL); err != nil {
 		return nil, err
 	}
 	db, err := spannerdb.Open(context.WithoutCancel(ctx), spannerdb.Options{
-		Database: database, EmulatorHost: settings.SpannerEmulator, Schemas: store.Schemas(),
+		Database: Database, EmulatorHost: settings.SpannerEmulator, Schemas: store.Schemas(),
 	})
 	if err != nil {
 		return nil, err

@@ -30,10 +30,12 @@ import (
 
 const (
 	project     = "fairlane-local"
-	database    = "projects/" + project + "/instances/fairlane/databases/fairlane"
 	eventsTopic = "projects/" + project + "/topics/fairlane-events"
 	queuePrefix = "projects/" + project + "/locations/local/queues/fairlane-"
 )
+
+// Database is the one that the Google backend uses on its Spanner emulator.
+const Database = "projects/" + project + "/instances/fairlane/databases/fairlane"
 
 // Options configure a stack. Only Dir is required.
 type Options struct {
@@ -91,7 +93,7 @@ func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 		}
 	}()
 	settings := functions.Settings{
-		Project: project, Database: database, EventsTopic: eventsTopic, QueuePrefix: queuePrefix, AllowLoopback: true,
+		Project: project, Database: Database, EventsTopic: eventsTopic, QueuePrefix: queuePrefix, AllowLoopback: true,
 		Grace: cmp.Or(o.Grace, lifecycle.DefaultRules.Grace), Retention: lifecycle.DefaultRules.Retention,
 	}
 	if settings.SealKey, s.AdminKey, err = s.openFolder(o.Dir, o.AdminKey); err != nil {

@@ -71,7 +71,8 @@ func hold(tx *transaction, lease *store.Lease) {
 		return
 	}
 	if lease.RoundAt.IsZero() {
-		// Format 1 did not store it, and the next dispatcher measures the gap in service from it.
+		// Format 1 did not store it. The next dispatcher measures the gap in
+		// service from it, and its sweep makes that gap up to running workers.
 		if lease.RoundAt = lease.Until; lease.RoundAt.After(tx.now) {
 			lease.RoundAt = tx.now
 		}
@@ -84,7 +85,7 @@ func hold(tx *transaction, lease *store.Lease) {
 func releaseLeases(tx *transaction) error {
 	all, err := leases(tx)
 	for _, lease := range all {
-		lease.Until = time.Time{}
+		lease.Until = lease.RoundAt
 		store.Leases.Put(tx, lease)
 	}
 	return err

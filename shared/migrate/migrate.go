@@ -32,6 +32,8 @@ const (
 	DefaultQuiet = 70 * time.Second
 
 	pollPeriod = time.Second
+	// storeTimeout bounds a transaction, so that a store which cannot be reached is an error.
+	storeTimeout = time.Minute
 )
 
 // Options configure a migration.
@@ -59,9 +61,7 @@ type run struct {
 	Options
 	conversions map[int][]step
 	// rows holds the page sizes that had to be made smaller, by step.
-	rows map[string]int
-	// begun is set once this process has committed.
-	begun    bool
+	rows     map[string]int
 	reported string
 }
 
@@ -83,7 +83,7 @@ func runWith(ctx context.Context, o Options, conversions map[int][]step) (from i
 			result.obstacle, err = blocked, nil
 		}
 		switch {
-		case errors.Is(err, table.ErrTooManyMutations) && result.rows > 1:
+		case (errors.Is(err, table.ErrTooLarge) || errors.Is(err, context.DeadlineExceeded)) && result.rows > 1:
 			r.rows[result.step] = result.rows / 2
 		case err != nil && result.step != "":
 			return from, fmt.Errorf("%s: %w", result.step, err)
@@ -103,6 +103,8 @@ func runWith(ctx context.Context, o Options, conversions map[int][]step) (from i
 
 // check returns the data's version, unless this program cannot migrate it.
 func (r *run) check(ctx context.Context) (version int, err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
 	version = store.FormatVersion
 	err = r.Books.DB.View(ctx, func(rd table.Reader) error {
 		format, err := store.ReadFormat(rd)
@@ -147,6 +149,8 @@ type outcome struct {
 
 // commit takes the migration one commit further than the store says that it is.
 func (r *run) commit(ctx context.Context) (result outcome, err error) {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
 	err = r.Books.DB.Update(ctx, func(w table.Writer) error {
 		result = outcome{}
 		format, err := store.ReadFormat(w)
@@ -169,7 +173,6 @@ func (r *run) commit(ctx context.Context) (result outcome, err error) {
 		store.Formats.Put(w, format)
 		return err
 	})
-	r.begun = r.begun || err == nil
 	return result, err
 }
 
@@ -180,12 +183,11 @@ func (r *run) advance(tx *transaction, format *store.Format, result *outcome) (e
 	}
 	m, steps := format.Migration, r.steps(format.Version)
 	at := slices.IndexFunc(steps, func(s step) bool { return s.name == m.Step })
-	if at < 0 && r.Quiet > 0 && tx.now.Before(m.QuietSince.Add(r.Quiet)) {
-		return errSettling
-	}
-	// The last step's work goes stale while no migration runs.
-	if at < 0 || at == len(steps)-1 && !r.begun {
-		at, m.After = max(at, 0), nil
+	if at < 0 {
+		if r.Quiet > 0 && tx.now.Before(m.QuietSince.Add(r.Quiet)) {
+			return errSettling
+		}
+		at, m.After = 0, nil
 	}
 	s := steps[at]
 	m.Step, result.step, result.rows = s.name, s.name, cmp.Or(r.rows[s.name], s.rows)
@@ -209,5 +211,5 @@ func (r *run) steps(from int) []step {
 	if !r.Alone {
 		steps = append(steps, checkAuditLogs)
 	}
-	return append(steps, extendWorkers)
+	return steps
 }

@@ -27,7 +27,7 @@ type transaction struct {
 type step struct {
 	// name is shown to the operator, and stored with the progress.
 	name string
-	// rows is the size of a page. It is halved when a page is too large to commit.
+	// rows is the size of a page. It is halved when a page is too large or too slow to commit.
 	rows int
 	// page converts the rows that follow a key, and returns the last one's key,
 	// or nil at the end of the table.

@@ -16,6 +16,9 @@ var (
 	Migrated = Stopped.Add(10 * time.Minute)
 )
 
+// WorkerDeadline is about when the deadline of the job "worker" passes.
+var WorkerDeadline = Stopped.Add(4*time.Minute + 30*time.Second)
+
 // The files that lie beside the store.
 const (
 	// KeyFile holds an operator's key of the tenant acme.
