@@ -118,6 +118,7 @@ func medianRound(b *testing.B, dir string, someTenant func(int) string) float64 
 	d := &dispatcher.Dispatcher{Books: books, Timing: dispatcher.DefaultTiming}
 	term, _, err := d.Acquire(b.Context(), store.DefaultPool, 0, time.Now().Add(time.Hour))
 	check(err)
+	check(term.Load(b.Context()))
 	return medianOf(func(i int) time.Duration {
 		for n := range 10 {
 			change(func(c *lifecycle.Change) error {

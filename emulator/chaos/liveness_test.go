@@ -73,7 +73,7 @@ func (r *run) slowDown(s virtual.Step) {
 	case s.Function == functions.API || s.After:
 	case s.Action == virtual.Commit:
 		s.Stall(r.stepDice[s.Function].between(0, min(r.plan.Latency, 50*time.Millisecond)))
-	case r.plan.Hostile.SlowLoad && s.Function == functions.Dispatch && within("(*Dispatcher).load") && !within("loadPages[...]"):
+	case r.plan.Hostile.SlowLoad && s.Function == functions.Dispatch && within("(*Term).Load") && !within("loadPages[...]"):
 		r.count("slow load")
 		s.Stall(slowLoad)
 	}

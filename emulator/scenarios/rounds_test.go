@@ -105,7 +105,7 @@ func TestDispatchersDoNotDeposeEachOtherOnASlowStore(t *testing.T) {
 	const slow = 4300 * time.Millisecond // just over the lease
 	for name, isSlow := range map[string]func(virtual.Step) bool{
 		"loading": func(step virtual.Step) bool {
-			return step.Action == virtual.Read && bytes.Contains(debug.Stack(), []byte("(*Dispatcher).load"))
+			return step.Action == virtual.Read && bytes.Contains(debug.Stack(), []byte("(*Term).Load"))
 		},
 		"every round":  func(step virtual.Step) bool { return step.Action == virtual.Read && inRound() },
 		"every commit": func(step virtual.Step) bool { return step.Action == virtual.Commit },

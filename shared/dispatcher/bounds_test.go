@@ -195,3 +195,25 @@ func TestRoundsShrinkOnlyForTheirSizeAndGrowBack(t *testing.T) {
 		t.Errorf("the bounds grew back only to %+v", size.bounds())
 	}
 }
+
+func TestAQueueThatIsBeingCancelledHoldsUpNoOtherTenant(t *testing.T) {
+	r := newRig(t)
+	noisy, quiet := longName("t", 0), longName("t", 1)
+	r.tenants(2, func(c *lifecycle.Change, t *store.Tenant) error {
+		t.Suspended = t.Name == noisy
+		c.SaveTenant(t)
+		return nil
+	})
+	r.change(func(c *lifecycle.Change) error { return addJobs(c, noisy, 0, 1000, r.now) })
+	r.settle()
+	r.change(func(c *lifecycle.Change) (err error) {
+		err = addJobs(c, quiet, 0, 1, r.now)
+		for i := 0; i < 500 && err == nil; i++ { // more than the dispatcher has loaded
+			_, err = c.Cancel((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: r.now}).FireID())
+		}
+		return err
+	})
+	tasks, _, err := r.term.Round(t.Context())
+	r.check(err)
+	reached(r, "tasks of the first round", len(tasks), 1, 1)
+}

@@ -96,8 +96,12 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 	return nil
 }
 
-// serve runs rounds until the term's end or an error.
+// serve loads the pool, and runs rounds until the term's end or an error.
 func (t *Term) serve(ctx context.Context) error {
+	if err := t.Load(ctx); err != nil {
+		t.Metrics.RoundFailed(t.name)
+		return err
+	}
 	var background sync.WaitGroup
 	defer background.Wait()
 	defer t.Metrics.SetPool(t.name, nil)

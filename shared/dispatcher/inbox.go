@@ -166,6 +166,7 @@ func (r *round) withdraw(snapshot table.Reader, entries []*store.Entry) error {
 		case !l.covers(e):
 			unloaded, keys = append(unloaded, e), append(keys, store.Lines.KeyOf(e))
 		case l.remove(e):
+			r.thinned[l] = true
 			r.forget(m, e)
 			r.unsettle(l)
 		}
@@ -175,6 +176,7 @@ func (r *round) withdraw(snapshot table.Reader, entries []*store.Entry) error {
 		if e := unloaded[i]; row != nil || r.added[keyOf(e)] != nil {
 			m := r.members[e.Tenant]
 			m.lines[e.Line].rest--
+			r.thinned[m.lines[e.Line]] = true
 			r.forget(m, e)
 			r.unsettle(m.lines[e.Line])
 		}

@@ -21,7 +21,7 @@ var (
 
 // Acquire begins a term that lasts until end, if the pool's lease has run out
 // or still has the epoch of the caller's last term. Otherwise it returns how
-// long to wait before asking again.
+// long to wait before asking again. The term must be loaded before its first round.
 func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, end time.Time) (*Term, time.Duration, error) {
 	var lease *store.Lease
 	var taken time.Duration
@@ -59,8 +59,11 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 	if err != nil || taken > 0 {
 		return nil, min(taken, d.Timing.Patrol), err
 	}
-	term, err := d.load(ctx, *lease, end, time.Since(began))
-	return term, 0, err
+	return &Term{
+		Dispatcher: d, name: pool, end: end, lease: *lease, renewed: d.Books.Now(), slowest: time.Since(began),
+		members: map[string]*member{}, thirsty: map[*line]struct{}{}, unsettled: map[*line]struct{}{},
+		lettersPerShard: fewestLetters, unpickedSince: lease.StuckSince,
+	}, 0, nil
 }
 
 const (

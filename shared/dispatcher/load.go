@@ -12,30 +12,25 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
-// load reads the pool's state, a page at a time, however long that takes. The
+// Load reads the pool's state, a page at a time, however long that takes. The
 // pages need no common snapshot: only the lease's holder writes counters, and
 // whatever else changes meanwhile comes with a letter.
-func (d *Dispatcher) load(ctx context.Context, lease store.Lease, end time.Time, slowest time.Duration) (*Term, error) {
-	t := &Term{
-		Dispatcher: d, name: lease.Pool, end: end, lease: lease, renewed: d.Books.Now(),
-		members: map[string]*member{}, thirsty: map[*line]struct{}{}, unsettled: map[*line]struct{}{},
-		slowest: slowest, lettersPerShard: fewestLetters, unpickedSince: lease.StuckSince,
-	}
+func (t *Term) Load(ctx context.Context) error {
 	if err := t.viewRenewing(ctx, t.readPool); err != nil {
-		return nil, err
+		return err
 	}
-	t.policy = fair.NewPool(t.pool.Limits(), lease.Floors, d.Order)
+	t.policy = fair.NewPool(t.pool.Limits(), t.lease.Floors, t.Order)
 	if err := loadPages(ctx, t, store.Slots, t.loadSlots); err != nil {
-		return nil, err
+		return err
 	}
 	if err := loadPages(ctx, t, store.Counters, t.loadMembers); err != nil {
-		return nil, err
+		return err
 	}
 	// The last term noted what held its tenants, but stored that only for those that it touched.
 	for _, m := range t.members {
-		t.noteHold(m, lease.RoundAt)
+		t.noteHold(m, t.lease.RoundAt)
 	}
-	return t, nil
+	return nil
 }
 
 func (t *Term) viewRenewing(ctx context.Context, read func(table.Reader) error) error {

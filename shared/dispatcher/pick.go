@@ -55,13 +55,13 @@ func (r *round) grant(e *store.Entry, p fair.Pick) {
 // is then first. It reports false if the first fire has yet to be read.
 func (r *round) offer(l *line) (informed bool) {
 	var head fair.Head
-	evicting, returning := false, false
+	returning := false
 	for len(l.loaded) > 0 && r.stale(l.loaded[0]) && len(r.evicted) < r.most.evictions {
 		e := lifecycle.Eviction{Entry: r.take(l)}
 		if l.kind == store.Line(fair.Scheduled) {
 			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.Entry), l.owner.room(fair.CatchUp) <= 0
 		}
-		r.evicted, evicting, returning = append(r.evicted, e), true, returning || e.Crowded || e.CatchUpFull
+		r.evicted, r.thinned[l], returning = append(r.evicted, e), true, returning || e.Crowded || e.CatchUpFull
 	}
 	switch {
 	case len(l.loaded) == 0:
@@ -77,8 +77,8 @@ func (r *round) offer(l *line) (informed bool) {
 		r.thirsty[l] = struct{}{}
 		r.more = r.more || l.starved()
 	}
-	// A queue of stale fires must not hold up the picks of other tenants.
-	return !l.starved() || evicting
+	// A queue of stale or cancelled fires must not hold up the picks of other tenants.
+	return !l.starved() || r.thinned[l]
 }
 
 // stale is never true of a fire that this round admitted, however late. Eviction

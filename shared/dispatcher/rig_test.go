@@ -103,6 +103,7 @@ func (r *rig) newTerm() {
 	d := &Dispatcher{Books: r.books, Timing: DefaultTiming}
 	r.term, _, err = d.Acquire(r.Context(), store.DefaultPool, epoch, r.now.AddDate(1, 0, 0))
 	r.check(err)
+	r.check(r.term.Load(r.Context()))
 }
 
 // peak is the most that any of some rounds did.

@@ -34,7 +34,9 @@ type round struct {
 	comingDue []*store.Entry // jobs that leave the Later line
 	evicted   []lifecycle.Eviction
 	granted   []*store.Slot
-	leaving   []*member
+	// thinned holds the lines that lost entries to anything but a pick.
+	thinned map[*line]bool
+	leaving []*member
 }
 
 type entryKey struct {
@@ -51,7 +53,7 @@ func keyOf(e *store.Entry) entryKey {
 // Round runs one round. It returns the tasks to enqueue and how long to wait
 // before the next. After an error the Term must not be used again.
 func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
-	r := &round{Term: t, now: t.Books.Now(), began: time.Now(), most: t.size.bounds()}
+	r := &round{Term: t, now: t.Books.Now(), began: time.Now(), most: t.size.bounds(), thinned: map[*line]bool{}}
 	if err := t.Books.DB.View(ctx, func(snapshot table.Reader) error {
 		r.callTurns()
 		if err := r.refill(snapshot); err != nil {

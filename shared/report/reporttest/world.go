@@ -189,6 +189,7 @@ func (w *World) Step() {
 		d := &dispatcher.Dispatcher{Books: w.Books, Timing: dispatcher.DefaultTiming}
 		w.term, _, err = d.Acquire(ctx, store.DefaultPool, 0, w.Now.AddDate(100, 0, 0))
 		w.must(err)
+		w.must(w.term.Load(ctx))
 	}
 	_, _, err = w.term.Round(ctx)
 	w.must(err)
