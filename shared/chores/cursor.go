@@ -24,9 +24,15 @@ func nextPage[R any](reader table.Reader, chore *store.Chore, tab *table.Table[R
 	}
 	chore.Cursor = nil
 	if len(rows) == limit {
-		chore.Cursor, err = json.Marshal(rows[limit-1])
+		err = moveCursor(chore, rows[limit-1])
 	}
 	return rows, len(rows) < limit, err
+}
+
+// moveCursor has the next page begin after a row.
+func moveCursor[R any](chore *store.Chore, row *R) (err error) {
+	chore.Cursor, err = json.Marshal(row)
+	return err
 }
 
 func ofTenant(chore *store.Chore) table.Range { return table.Range{Prefix: table.Key{chore.Tenant}} }

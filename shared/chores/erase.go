@@ -14,17 +14,18 @@ import (
 // eraser deletes a page of a tenant's rows from one table, and returns how many.
 type eraser func(t *turn) (erased int, last bool, err error)
 
-// erasers has one stage for each table that holds rows of a tenant.
+// erasers has one stage for each table that holds rows of a tenant. Large rows
+// come in pages of a few MiB.
 var erasers = []eraser{
 	eraseReclaimed, // first, since a worker's report writes rows
-	byTenant(store.LaterLists), byTenant(store.EndedTriggers),
+	inPagesOf(16, store.LaterLists), byTenant(store.EndedTriggers),
 	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
-	inPagesOf(16, store.Targets), inPagesOf(rowsPerStep, store.Jobs), // whose rows can be large
+	inPagesOf(4, store.Targets), inPagesOf(64, store.Jobs),
 	inPagesOf(16, store.Outlines), inPagesOf(16, store.AuditDetails),
 	byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
 	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
-	byTenant(store.Histograms), eraseUses, byTenant(store.Audit), byTenant(store.Usages),
+	byTenant(store.Histograms), eraseUses, inPagesOf(rowsPerStep, store.Audit), byTenant(store.Usages),
 }
 
 // erase deletes a tenant's rows once its dispatcher has let go of it, which it
@@ -34,9 +35,6 @@ func (t *turn) erase() (progress, error) {
 		return blocked, nil
 	}
 	if t.chore.Stage >= len(erasers) {
-		if t.seen.eventsPending {
-			return blocked, nil
-		}
 		namesakes, err := store.NamesakesOf(t.W, t.tenant.Name)
 		namesakes.Count++
 		store.Namesakes.Put(t.W, namesakes)
@@ -51,13 +49,13 @@ func (t *turn) erase() (progress, error) {
 	return busy, err
 }
 
-// eventsPending reports whether the oldest marks still hold events of the tenant,
+// awaitEvents blocks while the oldest marks still hold events of the tenant,
 // in any pool that it may have come from. Counted after its row had gone, they
 // could be taken for a namesake's.
-func eventsPending(r table.Reader, tenant string) (bool, error) {
-	pools, err := store.Readable(store.Pools.Scan(r, table.Range{}))
+func awaitEvents(s *sighting) error {
+	pools, err := store.Readable(store.Pools.Scan(s.r, table.Range{}))
 	if err != nil {
-		return false, err
+		return err
 	}
 	var oldest []table.Range
 	for _, pool := range pools {
@@ -65,10 +63,11 @@ func eventsPending(r table.Reader, tenant string) (bool, error) {
 			oldest = append(oldest, table.Range{Prefix: table.Key{pool.Name, shard}, Limit: rowsPerStep})
 		}
 	}
-	shards, err := store.Readable(store.Outbox.ScanEach(r, oldest))
-	return slices.ContainsFunc(slices.Concat(shards...), func(mark *store.Mark) bool {
-		return slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == tenant })
-	}), err
+	shards, err := store.Readable(store.Outbox.ScanEach(s.r, oldest))
+	s.blocked = slices.ContainsFunc(slices.Concat(shards...), func(mark *store.Mark) bool {
+		return slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == s.chore.Tenant })
+	})
+	return err
 }
 
 // byTenant erases from a table whose key begins with the tenant. It needs no
@@ -78,7 +77,7 @@ func byTenant[R any](tab *table.Table[R]) eraser { return inPagesOf(4*rowsPerSte
 func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 	return func(t *turn) (int, bool, error) {
 		page := ofTenant(t.chore)
-		page.Limit = limit
+		page.Limit = t.size.of(limit)
 		rows, err := tab.Scan(t.W, page)
 		if damaged, ok := errors.AsType[*table.DecodeError](err); ok {
 			for _, key := range damaged.Keys {
@@ -95,7 +94,7 @@ func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 
 func eraseReclaimed(t *turn) (int, bool, error) {
 	page := ofTenant(t.chore)
-	page.Limit = rowsPerStep
+	page.Limit = t.size.of(rowsPerStep)
 	keys, err := store.ReclaimedByTenant.Keys(t.W, page)
 	for _, key := range keys {
 		store.Reclaimed.Delete(t.W, key...)
@@ -118,7 +117,7 @@ func eraseUses(t *turn) (int, bool, error) {
 			return 0, false, err
 		}
 	}
-	for range 24 {
+	for range t.size.of(24) {
 		for _, pool := range pools {
 			store.Uses.Delete(t.W, pool.Name, hour, t.tenant.Name)
 		}

@@ -1,6 +1,8 @@
 package chores
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -10,21 +12,38 @@ import (
 // catchUp feeds the catch-up lane from the tenant's backlog. It goes round all
 // the ranges, so that those of paused triggers block none behind them.
 func (t *turn) catchUp() (progress, error) {
-	if t.room == 0 {
+	if t.room.fires == 0 {
 		return blocked, nil
 	}
 	fromStart := len(t.chore.Cursor) == 0
-	ranges, last, err := nextPage(t.W, t.chore, store.Backlog, ofTenant(t.chore), rowsPerStep)
+	ranges, last, err := nextPage(t.W, t.chore, store.Backlog, ofTenant(t.chore), t.size.of(rowsPerStep))
 	switch {
 	case err != nil:
 		return blocked, err
 	case fromStart && len(ranges) == 0:
 		return finished, nil
 	}
-	if err := t.CatchUp(ranges, t.room); err != nil || fromStart && last {
+	if err := t.feedRanges(ranges); err != nil || fromStart && last {
 		return blocked, err // the chore's own row is unchanged
 	}
 	return paced, nil
+}
+
+func (t *turn) feedRanges(ranges []*store.Arrears) error {
+	ids := make([]fire.ID, len(ranges))
+	for i, a := range ranges {
+		ids[i] = fire.ID{Tenant: a.Tenant, Trigger: a.Trigger}
+	}
+	allowed, err := t.allowances(ids)
+	var freely, singly []*store.Arrears
+	for i, n := range allowed {
+		if n == t.room.fires {
+			freely = append(freely, ranges[i])
+		} else if n > 0 && len(singly) < t.room.fires/2 {
+			singly = append(singly, ranges[i])
+		}
+	}
+	return cmp.Or(err, t.CatchUp(singly, len(singly)), t.CatchUp(freely, t.room.fires-len(singly)))
 }
 
 // feedBatch feeds the backfill lane from a backfill or a redrive.
@@ -38,7 +57,7 @@ func (t *turn) feedBatch() (progress, error) {
 	case err != nil:
 	case done || b.Made >= b.Total:
 		done = true
-	case t.room == 0:
+	case t.room.fires == 0:
 		return blocked, nil
 	case b.Kind == store.RedriveBatch:
 		done, err = t.redrive(b)
@@ -61,6 +80,10 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	allowed, err := t.allowances([]fire.ID{{Tenant: b.Tenant, Trigger: b.Trigger}})
+	if err != nil || allowed[0] == 0 {
+		return false, err
+	}
 	after := b.From.Add(-time.Nanosecond)
 	if len(t.chore.Cursor) > 0 {
 		if err := after.UnmarshalText(t.chore.Cursor); err != nil {
@@ -68,7 +91,7 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 		}
 	}
 	var instants []time.Time
-	for !done && len(instants) < t.room {
+	for !done && len(instants) < allowed[0] {
 		next, ok := schedule.Next(after)
 		if done = !ok || !next.Before(b.To); !done {
 			instants, after = append(instants, next), next
@@ -80,16 +103,42 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 }
 
 func (t *turn) redrive(b *store.Batch) (done bool, err error) {
-	failures, last, err := nextPage(t.W, t.chore, store.Failures, b.FailureRange(), t.room)
+	cursor := t.chore.Cursor
+	failures, last, err := nextPage(t.W, t.chore, store.Failures, b.FailureRange(), t.room.fires)
 	if err != nil {
 		return false, err
 	}
-	var ids []fire.ID
-	for _, f := range failures {
-		if b.Selects(f) {
-			ids = append(ids, f.ID)
+	failures = slices.DeleteFunc(failures, func(f *store.Failure) bool { return !b.Selects(f) })
+	ids := make([]fire.ID, len(failures))
+	for i, f := range failures {
+		ids[i] = f.ID
+	}
+	n, err := t.redrivable(ids)
+	switch {
+	case err != nil:
+		return false, err
+	case n == len(ids):
+		err = t.Redrive(b, ids)
+		return last || b.Made >= b.Total, err
+	case n == 0:
+		t.chore.Cursor = cursor
+		return false, nil
+	default:
+		return false, cmp.Or(moveCursor(t.chore, failures[n-1]), t.Redrive(b, ids[:n]))
+	}
+}
+
+// redrivable returns how many of some fires, from the first, fit the commit and the lane.
+func (t *turn) redrivable(ids []fire.ID) (int, error) {
+	n, err := t.FitJobs(ids)
+	if err != nil {
+		return 0, err
+	}
+	allowed, err := t.allowances(ids[:n])
+	for i, most := range allowed {
+		if i >= most {
+			return i, err
 		}
 	}
-	err = t.Redrive(b, ids)
-	return last || b.Made >= b.Total, err
+	return n, err
 }

@@ -69,7 +69,7 @@ func (s *Sweeper) stopDoomed(ctx context.Context, slots []*store.Slot) error {
 		return nil
 	}
 	if err := s.Books.DB.View(ctx, func(r table.Reader) error {
-		verdicts, err := s.Books.Doomed(r, s.Pool, ids)
+		verdicts, err := s.Books.Doomed(r, s.Pool, ids, fire.Running)
 		doomed = selected(workers, verdicts)
 		return err
 	}); err != nil {

@@ -3,8 +3,9 @@ package chores
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
+	"log/slog"
+	"runtime/debug"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
@@ -20,6 +21,8 @@ const (
 	rowsPerStep     = 250
 	// A lane is fed while fewer than this wait in its queue.
 	lowWater = 2 * rowsPerStep
+	// A step is given up after stepTimeout, and a pass begins no tenant's turn after passTime.
+	stepTimeout, passTime = 5 * time.Second, 2 * time.Second
 )
 
 // Worker gives a few chores of each tenant one step in turn, so that no tenant's
@@ -35,11 +38,12 @@ type Worker struct {
 	// the counters do not show until the dispatcher has had time to read of it.
 	fed      map[string][fair.Lanes]int
 	fedSince time.Time
+	setbacks map[choreKey]setback
 }
 
 // NewWorker returns a Worker for one pool. It is not safe for concurrent use.
 func NewWorker(books lifecycle.Books, pool string) *Worker {
-	return &Worker{books: books, pool: pool, within: map[string]table.Key{}}
+	return &Worker{books: books, pool: pool, within: map[string]table.Key{}, setbacks: map[choreKey]setback{}}
 }
 
 // progress is what one step of a chore came to.
@@ -47,6 +51,7 @@ type progress int
 
 const (
 	blocked  progress = iota // nothing to do until something else moves
+	idle                     // changed, and has nothing to do for a good while
 	paced                    // changed, and can go on after a while
 	busy                     // changed, and can go on at once
 	finished                 // nothing is left
@@ -57,33 +62,65 @@ type turn struct {
 	*lifecycle.Change
 	chore  *store.Chore
 	tenant *store.Tenant
-	// room is how many fires the step may make.
-	room int
+	size   stepSize
+	room   room
 	// inPool is set while the dispatcher holds the tenant.
 	inPool bool
 	seen   sighting
 }
 
-// Step takes one turn through a page of the chores.
+// Step takes one turn through a page of the chores. A chore that fails is logged
+// and rests, while the others go on. Only a failure to list them is returned.
 func (w *Worker) Step(ctx context.Context) (more bool, err error) {
 	chores, counters, err := w.page(ctx)
 	if err != nil {
 		return false, err
 	}
-	if now := w.books.Now(); w.fed == nil || now.Sub(w.fedSince).Abs() > time.Second {
-		w.fed, w.fedSince = map[string][fair.Lanes]int{}, now
+	began := w.books.Now()
+	if w.fed == nil || began.Sub(w.fedSince).Abs() > time.Second {
+		w.fed, w.fedSince = map[string][fair.Lanes]int{}, began
 	}
+	failed := false // in the turn of the present tenant, which then ends
 	for i, chore := range chores {
-		p, failure := w.step(ctx, chore, counters[i])
-		if failure != nil {
-			err = errors.Join(err, fmt.Errorf("%s chore of tenant %q: %w", chore.Kind, chore.Tenant, failure))
+		if i > 0 && chore.Tenant != chores[i-1].Tenant {
+			if failed = false; w.books.Now().Sub(began) > passTime {
+				w.after = table.Key{chores[i-1].Tenant}
+				return true, nil
+			}
 		}
-		more = more || p == busy || p == finished
+		if !failed && ctx.Err() == nil {
+			var again bool
+			again, failed = w.try(ctx, chore, counters[i])
+			more = more || again
+		}
 	}
 	if !more {
 		w.fed = nil // the caller pauses now
 	}
-	return more, err
+	return more, nil
+}
+
+// try gives a chore one step, unless it is resting, and reports whether there
+// may be more to do at once.
+func (w *Worker) try(ctx context.Context, chore *store.Chore, counter *store.Counter) (more, failed bool) {
+	key := keyOf(chore)
+	s := w.setbacks[key]
+	if s.resting(w.books.Now()) {
+		return false, false
+	}
+	p, err := w.step(ctx, chore, counter, s.size)
+	if s = s.after(p, err, w.books.Now()); s == (setback{}) {
+		delete(w.setbacks, key)
+	} else {
+		w.setbacks[key] = s
+	}
+	if err == nil {
+		return p == busy || p == finished, false
+	}
+	if ctx.Err() == nil {
+		slog.WarnContext(ctx, "chore failed", "pool", w.pool, "tenant", chore.Tenant, "kind", chore.Kind, "rest", s.rest, "error", err)
+	}
+	return s.rest == 0, true
 }
 
 // page reads the next tenants' chores, a few of each.
@@ -136,19 +173,26 @@ func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.Chore, error) {
 var feeds = map[store.ChoreKind]fair.Queue{store.CatchUpChore: fair.CatchUpQueue, store.BatchChore: fair.BackfillQueue}
 
 // step runs one turn.
-func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.Counter) (p progress, err error) {
+func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.Counter, size stepSize) (p progress, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	defer func() {
+		if cause := recover(); cause != nil {
+			p, err = blocked, fmt.Errorf("%w: %v\n%s", quarantine.ErrPanic, cause, debug.Stack())
+		}
+	}()
 	queue, feeding := feeds[listed.Kind]
 	lane, added := queue.Lane(), w.fed[listed.Tenant]
 	if feeding && counter != nil && counter.Length[queue]+int64(added[lane]) >= lowWater {
 		return blocked, nil
 	}
-	seen, err := w.look(ctx, *listed)
-	if err != nil {
+	seen, err := w.look(ctx, *listed, size)
+	if err != nil || seen.blocked {
 		return blocked, err
 	}
 	var t turn
 	_, err = quarantine.Update(ctx, w.books, w.pool, func(c *lifecycle.Change) (err error) {
-		t, p = turn{Change: c, inPool: counter != nil, seen: seen}, blocked
+		t, p = turn{Change: c, inPool: counter != nil, size: size, seen: seen}, blocked
 		if t.chore, err = store.Chores.Get(c.W, store.Chores.KeyOf(listed)...); t.chore == nil {
 			return err
 		}
@@ -161,28 +205,27 @@ func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.C
 			}
 		}
 		if feeding && t.tenant != nil && counter != nil {
-			t.room = max(min(rowsPerStep, t.tenant.MaxWaiting-int(counter.Waiting(lane))-added[lane]), 0)
+			t.room = roomIn(queue, counter, t.tenant.MaxWaiting, added[lane], size.of(rowsPerStep))
 		}
 		switch p, err = t.run(); p {
 		case finished:
 			store.Chores.DeleteRow(c.W, t.chore)
-		case paced, busy:
+		case idle, paced, busy:
 			store.Chores.Replace(c.W, t.chore)
 		}
 		return err
 	})
 	// Catch-up can feed its lane and leave its own row as it was.
 	if err == nil && (p != blocked || listed.Kind == store.CatchUpChore) {
-		added[lane] += t.room
+		added[lane] += t.room.fires
 		w.fed[listed.Tenant] = added
 	}
 	return p, err
 }
 
 func (t *turn) run() (progress, error) {
-	switch kind := t.chore.Kind; {
-	case t.chore.Tenant == "":
-		return t.purgePool()
+	switch {
+	case t.chore.Tenant == "": // the pool's own
 	case t.tenant == nil:
 		return finished, nil
 	case t.tenant.Home != t.chore.Pool:
@@ -190,21 +233,30 @@ func (t *turn) run() (progress, error) {
 		moved.Pool = t.tenant.Home
 		store.Chores.Put(t.W, &moved)
 		return finished, nil
-	case kind == store.EraseChore:
-		return t.erase()
-	case t.tenant.Deleting:
+	case t.tenant.Deleting && t.chore.Kind != store.EraseChore:
 		return finished, nil
-	case kind == store.CatchUpChore:
+	}
+	switch t.chore.Kind {
+	case store.EraseChore:
+		return t.erase()
+	case store.CatchUpChore:
 		return t.catchUp()
-	case kind == store.BatchChore:
+	case store.BatchChore:
 		return t.feedBatch()
-	case kind == store.PurgeChore:
+	case store.PurgeChore:
+		return t.beginPurge()
+	case store.PurgePassChore:
 		return t.purge()
-	case kind == store.ResumeChore:
-		done, err := t.Resume(t.chore.Tenant, t.chore.Subject, rowsPerStep)
+	case store.CancelLaterChore:
+		return t.cancelLater()
+	case store.ResumeChore:
+		done, err := t.Resume(t.chore.Tenant, t.chore.Subject, t.size.of(rowsPerStep))
+		return busyUntil(done), err
+	case store.WakeChore:
+		done, err := t.Wake(t.chore.Tenant, t.chore.Subject)
 		return busyUntil(done), err
 	default:
-		return blocked, fmt.Errorf("unknown kind %q", kind)
+		return blocked, fmt.Errorf("unknown kind %q", t.chore.Kind)
 	}
 }
 

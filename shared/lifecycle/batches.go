@@ -35,6 +35,8 @@ func (c *Change) CancelBatch(b *store.Batch) {
 	c.batches.put(owned{b.Tenant, b.ID}, b)
 	if b.Kind != store.JobBatch {
 		c.DropRest(b)
+	} else if !b.AllDue {
+		c.order(b.Tenant, store.CancelLaterChore, b.ID)
 	}
 	c.Purge(b.Tenant)
 }

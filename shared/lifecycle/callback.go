@@ -54,7 +54,7 @@ func (c *Change) Heartbeat(ref store.SlotRef) (Pulse, error) {
 	if err != nil || len(open) == 0 {
 		return Pulse{Stop: true}, err
 	}
-	doomed, err := c.doomed([]fire.ID{open[0].FireID()})
+	doomed, err := c.doomed([]fire.ID{open[0].FireID()}, fire.Running)
 	if err != nil {
 		return Pulse{}, err
 	}

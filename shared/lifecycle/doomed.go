@@ -6,20 +6,24 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
-// Doomed reads in a snapshot whether each of some fires is gone, or must not go
-// on. It takes no locks and reads no job, whose row may be large.
-func (b Books) Doomed(r table.Reader, pool string, ids []fire.ID) ([]bool, error) {
-	return b.Begin(readOnly{r}, pool).doomed(ids)
+// Doomed reads in a snapshot whether each of some fires is in a state and must
+// not go on. It takes no locks and reads no job, whose row may be large.
+func (b Books) Doomed(r table.Reader, pool string, ids []fire.ID, state fire.State) ([]bool, error) {
+	return b.Begin(readOnly{r}, pool).doomed(ids, state)
 }
 
-func (c *Change) doomed(ids []fire.ID) ([]bool, error) {
+func (c *Change) doomed(ids []fire.ID, state fire.State) ([]bool, error) {
 	fires, err := c.readFires(ids)
 	if err == nil {
 		err = c.loadOwners(fires...)
 	}
 	doomed := make([]bool, len(fires))
 	for i, f := range fires {
-		doomed[i] = f == nil || c.setting(f).revocation(f) != ""
+		if f == nil {
+			doomed[i] = state == fire.Running // its attempt is of no use to anyone
+		} else {
+			doomed[i] = f.State == state && c.setting(f).revocation(f) != ""
+		}
 	}
 	return doomed, err
 }

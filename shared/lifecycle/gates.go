@@ -138,31 +138,48 @@ func (c *Change) passOnWake(f *store.Fire) error {
 	return c.wake(owned{f.Tenant, gate})
 }
 
-// wake sends a gate's first parked fire back to its queue, if the gate has room.
+// wakeReach is how many parked rows Wake reads when the first is of no use: its
+// fire is gone, or this transaction has moved it.
+const wakeReach = 32
+
+// wake is Wake, with a chore to go on where that stops.
 func (c *Change) wake(gate owned) error {
+	done, err := c.Wake(gate.tenant, gate.name)
+	if !done {
+		c.order(gate.tenant, store.WakeChore, gate.name)
+	}
+	return err
+}
+
+// Wake sends a gate's first parked fire back to its queue, if the gate has room.
+// It reports false if it has yet to reach that fire.
+func (c *Change) Wake(tenant, gateName string) (done bool, err error) {
+	gate := owned{tenant, gateName}
 	g, err := c.gates.get(gate)
 	if err != nil || g != nil && g.Running >= g.Capacity {
-		return err
+		return true, err
 	}
-	for {
-		fires, more, err := c.nextParked(gate, 1)
+	for _, rows := range [...]int{1, wakeReach} {
+		fires, more, err := c.nextParked(gate, rows, 1)
 		for _, f := range fires {
 			f.WokenBy = gate.name
 			c.enqueue(f, "")
 		}
 		if err != nil || len(fires) > 0 || !more {
-			return err
+			return true, err
 		}
 	}
+	return false, nil
 }
 
-// nextParked unparks up to limit fires of a gate, for the caller to queue.
-func (c *Change) nextParked(gate owned, limit int) (fires []*store.Fire, more bool, err error) {
+// nextParked reads up to limit rows of a gate, and unparks up to want fires of
+// them for the caller to queue.
+func (c *Change) nextParked(gate owned, limit, want int) (fires []*store.Fire, more bool, err error) {
 	r := table.Range{Prefix: gate.key(), Limit: limit}
 	if last := c.unparked[gate]; last != nil {
 		r.After = store.Parked.KeyOf(last)[len(r.Prefix):]
 	}
-	parked, err := store.Parked.Scan(c.W, r)
+	parked, err := store.Readable(store.Parked.Scan(c.W, r))
 	if err != nil {
 		return nil, false, err
 	}
@@ -174,6 +191,9 @@ func (c *Change) nextParked(gate owned, limit int) (fires []*store.Fire, more bo
 		return nil, false, err
 	}
 	for i, p := range parked {
+		if len(fires) == want {
+			break
+		}
 		c.unparked[gate] = p
 		switch f := c.fires.known[ids[i]]; {
 		case f == nil:
@@ -192,7 +212,7 @@ func (c *Change) Resume(tenant, trigger string, limit int) (done bool, err error
 	if t, err := c.triggers.get(owned{tenant, trigger}); err != nil || t != nil && t.Paused {
 		return true, err
 	}
-	fires, more, err := c.nextParked(owned{tenant, pauseGate(trigger)}, limit)
+	fires, more, err := c.nextParked(owned{tenant, pauseGate(trigger)}, limit, limit)
 	for _, f := range fires {
 		f.Excused = f.Excused || f.Tries == 0 // paused time is not missed time
 		c.enqueue(f, "")
