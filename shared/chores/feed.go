@@ -1,6 +1,7 @@
 package chores
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 	"time"
@@ -52,6 +53,7 @@ func (t *turn) feedBatch() (progress, error) {
 	if b == nil {
 		return finished, err
 	}
+	made, cursor := b.Made, t.chore.Cursor
 	done, err := t.Abandoned(b)
 	switch {
 	case err != nil:
@@ -67,6 +69,9 @@ func (t *turn) feedBatch() (progress, error) {
 			return blocked, err
 		}
 		done, err = t.backfill(b)
+	}
+	if !done && b.Made == made && bytes.Equal(t.chore.Cursor, cursor) {
+		return blocked, err
 	}
 	if !done {
 		return paced, err
