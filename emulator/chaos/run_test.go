@@ -204,8 +204,15 @@ func (r *run) verify() {
 	if err != nil {
 		r.found("verify", "%v", err)
 	}
+	// The injected faults do stop fires, and it takes a moment to start them again.
+	mustFlow := !r.calm.IsZero() && time.Since(r.calm) > 2*time.Minute
 	for _, v := range result.Violations {
-		r.found(v.Invariant, "at %s, pool %s, tenant %s: %s", clock(result.At), v.Pool, v.Tenant, v.Detail)
+		if v.Invariant != "flow" || mustFlow {
+			r.found(v.Invariant, "at %s, pool %s, tenant %s: %s", clock(result.At), v.Pool, v.Tenant, v.Detail)
+		}
+	}
+	for _, what := range result.Unchecked {
+		r.found("verify", "could not check %s", what)
 	}
 }
 

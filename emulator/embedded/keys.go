@@ -122,16 +122,16 @@ func (b *batch) stampWith(t time.Time) {
 // decode sets the key fields of row.
 func (k *keyspace) decode(row table.Row, fields []field, key string) error {
 	in := input{rest: key[idBytes:]}
-	for _, at := range k.positions {
-		f := &fields[at]
+	for i, at := range k.positions {
+		f, desc := &fields[at], k.columns[i].Desc
 		switch pointer := f.Pointer(row); f.Kind {
 		case table.String:
-			*(*string)(pointer) = in.keyString(f.Desc)
+			*(*string)(pointer) = in.keyString(desc)
 		case table.Time:
-			seconds, nanos := in.fixed(8, f.Desc)^signBit, in.fixed(4, f.Desc)
+			seconds, nanos := in.fixed(8, desc)^signBit, in.fixed(4, desc)
 			*(*time.Time)(pointer) = time.Unix(int64(seconds), int64(nanos)).UTC()
 		default:
-			in.check(f.storeInt(pointer, int64(in.fixed(8, f.Desc)^signBit)))
+			in.check(f.storeInt(pointer, int64(in.fixed(8, desc)^signBit)))
 		}
 	}
 	return in.err

@@ -174,4 +174,7 @@ func (w *World) Verify() {
 	for _, v := range result.Violations {
 		w.t.Errorf("verify: %s (pool %s, tenant %s): %s", v.Invariant, v.Pool, v.Tenant, v.Detail)
 	}
+	for _, what := range result.Unchecked {
+		w.t.Errorf("verify: could not check %s", what)
+	}
 }

@@ -72,7 +72,7 @@ func (s *server) fireHistoryRoutes() {
 		Summary: "Say what happened to a trigger at a time, and why",
 	}, func(ctx context.Context, in *struct {
 		InTrigger
-		At time.Time `query:"at" doc:"An instant, or a time within its smear. The default is the last instant that has passed."`
+		At time.Time `query:"at" doc:"An instant, its second or minute, or a time within its smear. The default is the last instant that has passed."`
 	}) (*reply[wire.Explanation], error) {
 		e, err := s.reports().Explain(ctx, in.Tenant, in.Name, in.At)
 		e.Fire.RedactResponses(caller(ctx).Role(in.Tenant))
@@ -101,7 +101,7 @@ func (s *server) fireHistoryRoutes() {
 func (s *server) ledgerRoutes() {
 	route(s, op{
 		ID: "get-ledger", Method: http.MethodGet, Path: triggerPath + "/ledger", Role: wire.Viewer, Tag: "History",
-		Summary: "Account for a trigger's instants, by default all that history covers",
+		Summary: "Account for a trigger's instants, by default all that history covers. Past about 50,000 fires, uncounted names the window to ask for next.",
 	}, func(ctx context.Context, in *struct {
 		InTrigger
 		Period
@@ -111,7 +111,7 @@ func (s *server) ledgerRoutes() {
 
 	route(s, op{
 		ID: "list-ledgers", Method: http.MethodGet, Path: tenantPath + "/ledger", Role: wire.Viewer, Tag: "History",
-		Summary: "List the ledgers of a tenant's triggers, deleted ones included",
+		Summary: "List the ledgers of a tenant's triggers, deleted ones included. Each may have an uncounted part, and a short page may still have a next.",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Period

@@ -72,10 +72,11 @@ func (s *server) reportRoutes() {
 
 	route(s, op{
 		ID: "verify", Method: http.MethodGet, Path: "/v1/verify", Role: wire.Administrator, Tag: "Reports",
-		Summary: "Check the invariants. This reads all history, so on a large system name a tenant.",
+		Summary: "Check the invariants. A large system takes several steps: follow next until it is absent.",
 	}, func(ctx context.Context, in *struct {
 		Tenant string `query:"tenant" maxLength:"200"`
+		Cursor string `query:"cursor" doc:"The next of the step before."`
 	}) (*reply[wire.Verification], error) {
-		return answer(verify.Check(ctx, s.Service.Books, verify.Options{Tenant: in.Tenant}))
+		return answer(verify.Step(ctx, s.Service.Books, verify.Options{Tenant: in.Tenant, Cursor: in.Cursor}))
 	})
 }

@@ -54,16 +54,6 @@ func (c *Client) Explain(ctx context.Context, tenant, name string, at time.Time)
 	return get[wire.Explanation](ctx, c, path("/tenants/{}/triggers/{}/explain", tenant, name), selection{At: at})
 }
 
-// Ledger accounts for a trigger's instants.
-func (c *Client) Ledger(ctx context.Context, tenant, name string, period Period) (wire.Ledger, error) {
-	return get[wire.Ledger](ctx, c, path("/tenants/{}/triggers/{}/ledger", tenant, name), selection{Period: period})
-}
-
-// Ledgers lists the ledgers of a tenant's triggers.
-func (c *Client) Ledgers(ctx context.Context, tenant string, period Period, page Page) (wire.List[wire.Ledger], error) {
-	return get[wire.List[wire.Ledger]](ctx, c, path("/tenants/{}/ledger", tenant), selection{Period: period, Page: page})
-}
-
 // Backlog lists the missed ranges that await catch-up: those of one trigger, or with "" all.
 func (c *Client) Backlog(ctx context.Context, tenant, trigger string, page Page) (wire.List[wire.BacklogRange], error) {
 	return get[wire.List[wire.BacklogRange]](ctx, c, path("/tenants/{}/backlog", tenant), selection{Trigger: trigger, Page: page})
@@ -115,7 +105,14 @@ func (c *Client) Shares(ctx context.Context, pool string, period Period, top int
 	return get[wire.ShareReport](ctx, c, path("/pools/{}/shares", pool), selection{Period: period, Top: top})
 }
 
-// Verify checks the invariants: for one tenant, or with "" for all.
+// Verify checks the invariants: for one tenant, or with "" for all. It takes as
+// many requests as the check has steps.
 func (c *Client) Verify(ctx context.Context, tenant string) (wire.Verification, error) {
-	return get[wire.Verification](ctx, c, "/verify", selection{Tenant: tenant})
+	v, err := get[wire.Verification](ctx, c, "/verify", selection{Tenant: tenant})
+	for err == nil && v.Next != "" {
+		var next wire.Verification
+		next, err = get[wire.Verification](ctx, c, "/verify", selection{Tenant: tenant, Page: Page{Cursor: v.Next}})
+		v.Continue(next)
+	}
+	return v, err
 }

@@ -24,11 +24,8 @@ func (c *Change) finish(f *store.Fire, state fire.State, reason fire.Reason) err
 			t.Cancelled++
 		}
 	}
-	f.State, f.Reason, f.Finished, f.Expires = state, reason, c.Now, c.Expiry()
-	if state == fire.Cancelled && f.Redriven() {
-		// Cancelling a redrive does not undo the failure, which can be redriven again.
-		f.State, f.Reason, f.Status = fire.Failed, f.FailedReason, f.FailedStatus
-	}
+	endAs(f, state, reason)
+	f.Finished, f.Expires = c.Now, c.Expiry()
 	c.fires.put(f.ID, f)
 	if f.State == fire.Failed {
 		store.Failures.Put(c.W, &store.Failure{ID: f.ID, Status: f.Status, Finished: c.Now, Expires: f.Expires})
@@ -43,6 +40,14 @@ func (c *Change) finish(f *store.Fire, state fire.State, reason fire.Reason) err
 		return c.notifyFailure(f)
 	}
 	return nil
+}
+
+func endAs(f *store.Fire, state fire.State, reason fire.Reason) {
+	f.State, f.Reason = state, reason
+	if state == fire.Cancelled && f.Redriven() {
+		// Cancelling a redrive does not undo the failure, which can be redriven again.
+		f.State, f.Reason, f.Status = fire.Failed, f.FailedReason, f.FailedStatus
+	}
 }
 
 func (c *Change) expireJob(f *store.Fire, at time.Time) error {

@@ -16,8 +16,8 @@ import (
 )
 
 // Explain says what happened to a trigger at a time, and why. The time may be
-// an instant, a time within its smear, or a wall time that the clocks moved. A
-// zero time asks about the last instant that has passed.
+// an instant, its second or minute, a time within its smear, or a wall time that
+// the clocks moved. A zero time asks about the last instant that has passed.
 func (s Service) Explain(ctx context.Context, tenant, trigger string, at time.Time) (wire.Explanation, error) {
 	if err := fire.CheckName("trigger", trigger); err != nil {
 		return wire.Explanation{}, err
@@ -26,17 +26,11 @@ func (s Service) Explain(ctx context.Context, tenant, trigger string, at time.Ti
 		return wire.Explanation{}, invalid.Field("at", "must be in the years 1 to 9999")
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.Explanation, error) {
-		accounts, err := v.accounts()
-		if err != nil {
-			return wire.Explanation{}, err
+		q := &inquiry{tenantView: v, answer: wire.Explanation{Trigger: trigger}}
+		err := q.readPeriods(at)
+		if err == nil {
+			err = q.run()
 		}
-		periods, err := accounts.periods(trigger)
-		if err != nil {
-			return wire.Explanation{}, err
-		}
-		q := &inquiry{tenantView: v, accounts: accounts, periods: periods}
-		q.answer = wire.Explanation{Trigger: trigger, At: cmp.Or(at, q.lastInstant()).UTC().Truncate(time.Millisecond)}
-		err = q.run()
 		return q.answer, err
 	})
 }
@@ -44,28 +38,10 @@ func (s Service) Explain(ctx context.Context, tenant, trigger string, at time.Ti
 // inquiry works out one explanation.
 type inquiry struct {
 	tenantView
-	accounts *Accounts
-	periods  []period // newest first
-	answer   wire.Explanation
-}
-
-func (q *inquiry) lastInstant() time.Time {
-	for _, p := range q.periods {
-		if last, ok := p.instants.Last(p.end(q.now)); ok && p.owns(last) {
-			return last
-		}
-	}
-	if len(q.periods) > 0 { // none has passed, so the first is what there is to explain
-		if next, ok := q.periods[0].instants.Next(q.now); ok {
-			return next
-		}
-	}
-	return q.now
-}
-
-// owner is the index of the stint that a time belongs to, or -1.
-func (q *inquiry) owner(t time.Time) int {
-	return slices.IndexFunc(q.periods, func(p period) bool { return p.owns(t) })
+	// periods follow each other around the time asked about, and latest up to
+	// now. Both are newest first.
+	periods, latest timeline
+	answer          wire.Explanation
 }
 
 func (q *inquiry) run() error {
@@ -74,7 +50,7 @@ func (q *inquiry) run() error {
 	if err != nil {
 		return err
 	}
-	owner := q.owner(t)
+	owner := q.periods.owner(t)
 	switch {
 	case scheduled != nil:
 		return q.explainFire(scheduled)
@@ -90,21 +66,32 @@ func (q *inquiry) run() error {
 	return nil
 }
 
-// resolve returns the instant that the time asked about stands for, or else that time.
+// resolve returns the instant that the time asked about stands for, or else that
+// time. People copy times to the second, and name them by the minute.
 func (q *inquiry) resolve() time.Time {
 	at := q.answer.At
-	owner := q.owner(at)
-	if owner < 0 {
-		return at
+	owner := q.periods.owner(at)
+	if owner >= 0 {
+		p := q.periods[owner]
+		if shift, ok := p.instants.Shift(at); ok && (shift.Instant.Equal(at) || !p.names(at)) {
+			q.answer.DaylightSaving = &wire.ClockChange{Kind: string(shift.Kind), WallTime: shift.Wall}
+			return shift.Instant
+		}
 	}
-	p := q.periods[owner]
-	if shift, ok := p.instants.Shift(at); ok && (shift.Instant.Equal(at) || !p.names(at)) {
-		q.answer.DaylightSaving = &wire.ClockChange{Kind: string(shift.Kind), WallTime: shift.Wall}
-		return shift.Instant
-	}
-	// People copy a due time to the second.
-	if last, ok := p.instants.Last(at); ok && p.owns(last) && !at.Truncate(time.Second).After(p.instants.Due(last)) {
+	next, nextOf := q.periods.firstInstant(at)
+	last, lastOf := q.periods.lastInstant(at)
+	minute := at.Truncate(time.Minute)
+	inMinute := func(t time.Time) bool { return t.Truncate(time.Minute).Equal(minute) }
+	switch {
+	case nextOf != nil && (next.Equal(at) || next.Truncate(time.Second).Equal(at)):
+		return next
+	case lastOf != nil && !at.Truncate(time.Second).After(lastOf.instants.Due(last)):
 		return last
+	case lastOf != nil && lastOf.Paused && inMinute(last) && owner >= 0 && q.periods[owner].Paused:
+		return last
+	case nextOf == nil || !inMinute(next):
+	case nextOf.Paused, at.Equal(minute) && !slices.ContainsFunc(q.periods, func(p *period) bool { return p.names(at) }):
+		return next
 	}
 	return at
 }
@@ -137,12 +124,12 @@ func (q *inquiry) explainFire(f *store.Fire) error {
 	if len(d.Attempts) > 0 && d.Attempts[0].Number == 1 {
 		q.answer.Lateness = rounded(max(d.Attempts[0].Started.Sub(f.Due), 0))
 	}
-	admitter := slices.IndexFunc(q.periods, func(p period) bool { return p.Generation == f.Generation })
+	admitter := slices.IndexFunc(q.periods, func(p *period) bool { return p.Generation == f.Generation })
 	switch {
-	case f.State == fire.Waiting && f.Reason == fire.Paused && q.periods[0].Paused:
-		q.answer.Change = q.pause(0)
+	case f.State == fire.Waiting && f.Reason == fire.Paused && q.latest[0].Paused:
+		q.answer.Change = q.latest.pause(0)
 	case f.State == fire.Cancelled && admitter >= 0:
-		q.answer.Change = q.ending(admitter, f.Reason)
+		q.answer.Change = q.periods.ending(admitter, f.Reason)
 	}
 	q.conclude(wire.Finding(f.State), d.Reason, q.told(&d))
 	return err
@@ -154,46 +141,69 @@ func (q *inquiry) explainInstant(owner int, t time.Time) error {
 	q.setInstant(t, p.instants.Due(t))
 	switch {
 	case p.Paused:
-		q.answer.Change = q.pause(owner)
-		q.conclude(wire.FoundPaused, fire.Paused, tense(t, q.now, "did not", "will not")+" run, because "+changed(q.answer.Change))
+		q.answer.Change = q.periods.pause(owner)
+		q.conclude(wire.FoundPaused, fire.Paused, tense(t, q.now, "did not", "will not")+" run, because "+pausedBy(q.answer.Change))
 		return nil
 	case t.After(q.now):
 		q.conclude(wire.FoundUpcoming, fire.NotDue, "is still to come")
 		return nil
 	}
-	skip, err := q.skipAt(p.Trigger, t)
-	if err != nil {
-		return err
-	}
-	frontier, err := q.accounts.frontier(p)
+	skip, err := skipAt(q.r, q.name, p.Trigger, t)
 	switch {
 	case err != nil:
 		return err
-	case skip != nil:
-		d := describeSkip(skip)
-		q.answer.Fire, q.answer.Change = &d, q.ending(owner, skip.Reason)
-		q.conclude(wire.Finding(fire.Skipped), skip.Reason, q.told(&d))
-	case slices.ContainsFunc(q.accounts.backlog[p.Trigger], func(b *store.Arrears) bool { return !t.Before(b.First) && !t.After(b.Last) }):
-		reason := q.unadmittedReason(fair.CatchUpQueue)
-		if q.periods[0].Paused {
-			reason, q.answer.Change = fire.Paused, q.pause(0)
-		}
-		q.wait("was missed, and waits in the backlog to be caught up", reason)
-	case !frontier.IsZero() && !t.Before(frontier) && q.answer.Due.After(q.now):
-		q.wait("is waiting", fire.NotDue)
-	case !frontier.IsZero() && !t.Before(frontier):
-		q.wait("has not been admitted yet", q.unadmittedReason(fair.Scheduled))
-	case t.Before(Horizon(q.rules, q.now)):
+	case skip == nil:
+		return q.explainPending(owner, t)
+	}
+	d := describeSkip(skip)
+	q.answer.Fire = &d
+	q.explainEnd(owner, &d)
+	return nil
+}
+
+func (q *inquiry) explainEnd(owner int, d *wire.Fire) {
+	q.answer.Change = q.periods.ending(owner, d.Reason)
+	q.conclude(wire.Finding(d.State), d.Reason, q.told(d))
+}
+
+// explainPending covers an instant that should be in the backlog, or await admission.
+func (q *inquiry) explainPending(owner int, t time.Time) error {
+	p := q.periods[owner]
+	a, err := q.accounts(p.Trigger, Window{})
+	if err != nil {
+		return err
+	}
+	run, err := a.backlogAt(p.Trigger, t)
+	inBacklog := run != nil
+	if !inBacklog && err == nil {
+		run, err = a.unadmittedAt(p, t)
+	}
+	switch {
+	case err != nil:
+		return err
+	case run == nil && t.Before(Horizon(q.rules, q.now)):
 		q.conclude(wire.FoundExpired, "", q.expired())
-	default:
+	case run == nil:
 		q.conclude(wire.FoundMissing, "", "was due, but nothing accounts for it, which is a fault: run fairlane verify")
+	case run.state != fire.Waiting:
+		q.explainEnd(owner, &wire.Fire{State: run.state, Reason: run.reason})
+	case inBacklog:
+		q.wait("was missed, and waits in the backlog to be caught up", q.holdOn(fair.CatchUpQueue))
+	case q.answer.Due.After(q.now):
+		q.wait("is waiting", fire.NotDue)
+	case p.unadmitted.evidence == stalledEntry && !q.latest[0].Paused:
+		q.wait("has not been admitted yet", fire.WaitingLimit)
+	default:
+		q.wait("has not been admitted yet", q.holdOn(fair.Scheduled))
 	}
 	return nil
 }
 
-func (q *inquiry) unadmittedReason(queue fair.Queue) fire.Reason {
-	if q.atWaitingLimit(queue.Lane()) {
-		return fire.WaitingLimit
+// holdOn is what would hold a fire of the trigger in a queue. It notes a pause.
+func (q *inquiry) holdOn(queue fair.Queue) fire.Reason {
+	if q.latest[0].Paused {
+		q.answer.Change = q.latest.pause(0)
+		return fire.Paused
 	}
 	_, reason := q.why(queue)
 	return reason
@@ -206,63 +216,45 @@ func (q *inquiry) wait(how string, reason fire.Reason) {
 // explainUnscheduled covers a time that the schedule of the day did not name.
 func (q *inquiry) explainUnscheduled(owner int, t time.Time) {
 	p := q.periods[owner]
-	if previous, ok := p.instants.Last(t); ok && p.owns(previous) {
+	if previous, ok := p.lastOwned(t); ok {
 		q.answer.Previous = previous
 	}
-	if next, ok := p.instants.Next(t); ok && p.owns(next) {
+	if next, ok := p.firstOwned(t); ok {
 		q.answer.Next = next
 	}
+	bound, aside := boundPassed(p.Schedule, t), ""
+	if bound != "" {
+		aside = ", and it " + bound
+	}
 	for i := owner + 1; i < len(q.periods); i++ {
-		if q.periods[i].names(t) {
-			q.answer.Change = beginning(q.periods[i-1])
-			q.conclude(wire.FoundEdited, fire.Edited, "was on an earlier schedule only: "+changed(q.answer.Change))
+		if q.periods[i].namesAsShown(t) {
+			q.answer.Change = q.periods.end(i)
+			q.conclude(wire.FoundEdited, fire.Edited, "was on an earlier schedule only: "+changed(q.answer.Change)+aside)
 			return
 		}
 	}
 	for i := owner - 1; i >= 0; i-- {
-		if q.periods[i].names(t) {
-			q.answer.Change = beginning(q.periods[i])
+		if q.periods[i].namesAsShown(t) {
+			q.answer.Change = q.periods.beginning(i)
 			q.conclude(wire.FoundEdited, "", "had passed before the schedule named it: "+changed(q.answer.Change))
 			return
 		}
 	}
-	q.conclude(wire.FoundNotScheduled, "", "is not a time that the schedule names"+q.neighbours())
+	predicate := cmp.Or(bound, "is not a time that the schedule names") + q.neighbours()
+	if p.Paused {
+		q.answer.Change = q.periods.pause(owner)
+		predicate += "; also, " + pausedBy(q.answer.Change)
+	}
+	q.conclude(wire.FoundNotScheduled, "", predicate)
 }
 
 // explainAbsence covers a time at which no trigger had the name.
 func (q *inquiry) explainAbsence(t time.Time) {
-	if before := slices.IndexFunc(q.periods, func(p period) bool { return p.EndedBefore(t) }); before >= 0 {
-		if q.answer.Change = q.ending(before, fire.Deleted); q.answer.Change != nil {
-			q.conclude(wire.FoundDeleted, fire.Deleted, "has no fire, because "+changed(q.answer.Change))
-			return
-		}
+	if before := slices.IndexFunc(q.periods, func(p *period) bool { return p.EndedBefore(t) }); before >= 0 {
+		q.answer.Change = q.periods.end(before)
+		q.conclude(wire.FoundDeleted, fire.Deleted, "has no fire, because "+changed(q.answer.Change))
+		return
 	}
-	q.answer.Change = beginning(q.periods[len(q.periods)-1])
+	q.answer.Change = q.periods.beginning(len(q.periods) - 1)
 	q.conclude(wire.FoundNotCreated, "", "had passed before "+changed(q.answer.Change)+"; a backfill can run it")
-}
-
-func beginning(p period) *wire.Revision {
-	return &wire.Revision{Action: string(p.Cause), At: p.Since, Actor: p.Actor, Why: p.Why}
-}
-
-// pause finds the change that a paused stint is paused by. Edits may lie between.
-func (q *inquiry) pause(i int) *wire.Revision {
-	for q.periods[i].Cause == store.Edited && i+1 < len(q.periods) {
-		i++
-	}
-	return beginning(q.periods[i])
-}
-
-// ending finds the first change from stint i on that ended a stint for the reason given.
-func (q *inquiry) ending(i int, reason fire.Reason) *wire.Revision {
-	for ; i >= 0; i-- {
-		switch p := q.periods[i]; {
-		case p.Until.IsZero() || p.Ending != reason:
-		case reason == fire.Deleted || i == 0:
-			return &wire.Revision{Action: string(reason), At: p.Until, Actor: p.EndedBy}
-		default:
-			return beginning(q.periods[i-1])
-		}
-	}
-	return nil
 }

@@ -3,12 +3,14 @@ package report
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -52,7 +54,7 @@ func (s Service) Fires(ctx context.Context, tenant string, filter FireFilter, pa
 		return wire.List[wire.Fire]{}, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.Fire], error) {
-		sources, err := v.sources(filter)
+		sources, err := v.sources(filter, after)
 		if err != nil {
 			return wire.List[wire.Fire]{}, err
 		}
@@ -68,6 +70,10 @@ func mergedPage(sources []source, filter FireFilter, after position, limit int) 
 		var reached position // as far as every source has been read; the start once all are exhausted
 		for _, read := range sources {
 			items, last, err := read(after, chunk(limit, seen))
+			if errors.Is(err, errGatheredAll) {
+				list.Next = after.cursor()
+				return list, nil
+			}
 			if err != nil {
 				return list, err
 			}
@@ -126,7 +132,7 @@ func (s Service) Fire(ctx context.Context, tenant, key string) (wire.Fire, error
 		if len(shown) > 0 {
 			return v.withAttempts(f)
 		}
-		skip, err := v.skipAt(id.Trigger, id.Instant)
+		skip, err := skipAt(v.r, tenant, id.Trigger, id.Instant)
 		if skip == nil || id.Tag != "" || !skip.First.Equal(id.Instant) {
 			return wire.Fire{}, cmp.Or(err, refuse.NotFound("fire", key))
 		}
@@ -134,87 +140,55 @@ func (s Service) Fire(ctx context.Context, tenant, key string) (wire.Fire, error
 	})
 }
 
+// maxAttemptsShown bounds a fire's attempts, which each redrive adds to.
+const maxAttemptsShown = 200
+
+// withAttempts shows a fire's first attempt and its latest ones.
 func (v tenantView) withAttempts(f *store.Fire) (wire.Fire, error) {
 	d := v.describe(f)
 	d.Attempts = []wire.Attempt{}
-	err := store.Each(v.r, store.Attempts, table.Range{Prefix: store.FireKey(f.ID)}, func(a *store.Attempt) {
+	found, err := store.Attempts.ScanEach(v.r, []table.Range{
+		{Prefix: store.FireKey(f.ID), Through: table.Key{1}},
+		{Prefix: store.FireKey(f.ID), After: table.Key{max(f.Attempts-maxAttemptsShown, 0) + 1}, Limit: maxAttemptsShown},
+	})
+	for _, a := range slices.Concat(found...) {
 		d.Attempts = append(d.Attempts, wire.Attempt{
 			Number: a.Number, Started: a.Started, Ended: a.Ended, Outcome: a.Outcome,
 			Status: a.Status, Error: a.Error, Response: table.Text(string(a.Response)),
 		})
-	})
+	}
 	if f.State == fire.Running {
 		d.Attempts = append(d.Attempts, wire.Attempt{Number: f.Attempts, Started: f.Started})
 	}
 	return d, err
 }
 
-// unstarted reports whether a fire could be void, which takes its stint to tell.
-func unstarted(f *store.Fire) bool {
-	return f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Attempts == 0
-}
-
 // visible drops nil fires, and those that exist only because admission runs
-// ahead: their instant is still to come or, after a change, never came.
+// ahead: their instant is still to come or, after a change, never came. Those
+// that a change has doomed or paused are shown as it will leave them.
 func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
-	fires = slices.DeleteFunc(fires, func(f *store.Fire) bool {
-		return f == nil || unstarted(f) && f.Instant.After(v.now)
-	})
-	index := map[stintID]int{}
-	var keys []table.Key
-	for _, f := range fires {
-		id := stintID{f.Trigger, f.Generation}
-		if _, known := index[id]; !known && unstarted(f) {
-			index[id], keys = len(keys), append(keys, table.Key{f.Tenant, f.Trigger, f.Generation})
-		}
-	}
-	stints, err := store.Stints.GetMany(v.r, keys)
+	outlook, err := lifecycle.Foresee(v.r, v.pool, v.tenant, fires)
 	if err != nil {
 		return nil, err
 	}
 	fires = slices.DeleteFunc(fires, func(f *store.Fire) bool {
-		return unstarted(f) && void(f, stints[index[stintID{f.Trigger, f.Generation}]])
+		return f == nil || outlook.Void(f) ||
+			f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Attempts == 0 && f.Instant.After(v.now)
 	})
-	return fires, v.blamePauses(fires)
-}
-
-// blamePauses gives the waiting fires of paused triggers that reason. Their rows
-// get it only once a slot has reached them.
-func (v tenantView) blamePauses(fires []*store.Fire) error {
-	held := map[string][]*store.Fire{}
-	var keys []table.Key
 	for _, f := range fires {
-		if f.State == fire.Waiting && f.Pausable() {
-			if held[f.Trigger] == nil {
-				keys = append(keys, table.Key{f.Tenant, f.Trigger})
-			}
-			held[f.Trigger] = append(held[f.Trigger], f)
-		}
+		outlook.Apply(f)
 	}
-	triggers, err := store.Readable(store.Triggers.GetMany(v.r, keys))
-	for _, t := range triggers {
-		if t != nil && t.Paused {
-			for _, f := range held[t.Name] {
-				f.Reason = fire.Paused
-			}
-		}
-	}
-	return err
+	return fires, nil
 }
 
-func void(f *store.Fire, admittedBy *store.Stint) bool {
-	return f.Untouched() && admittedBy != nil && admittedBy.EndedBefore(f.Instant)
-}
-
-// skipAt returns the skipped range that spans a time, or nil.
-func (v tenantView) skipAt(trigger string, at time.Time) (*store.Skip, error) {
-	var oldest *store.Skip
-	span := table.Range{Prefix: table.Key{v.name, trigger}, Through: table.Key{at}}
-	err := store.Each(v.r, store.Skips, span, func(s *store.Skip) { oldest = s })
-	if oldest == nil || oldest.First.After(at) {
+// skipAt returns a trigger's skipped range that spans a time, or nil.
+func skipAt(r table.Reader, tenant, trigger string, at time.Time) (*store.Skip, error) {
+	skip, err := oldestSince(r, store.Skips, table.Key{tenant, trigger}, at,
+		func(s *store.Skip) time.Time { return s.Last }, func(t time.Time) table.Key { return table.Key{t} })
+	if skip == nil || skip.First.After(at) {
 		return nil, err
 	}
-	return oldest, err
+	return skip, err
 }
 
 func describeSkip(s *store.Skip) wire.Fire {

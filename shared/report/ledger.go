@@ -7,28 +7,41 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
+const (
+	// ledgerRows is the count of rows at which a ledger stops. A fire takes two,
+	// with its index entry, so a month of a minutely trigger fits.
+	ledgerRows = 100_000
+	// ledgerPageRows is the count past which a page begins no further ledger.
+	ledgerPageRows = ledgerRows / 4
+)
+
 // Ledger accounts for a trigger's instants, by default all that history covers.
+// If they are too many it counts the newest, and names the window that is left.
 func (s Service) Ledger(ctx context.Context, tenant, trigger string, w Window) (wire.Ledger, error) {
 	if err := cmp.Or(fire.CheckName("trigger", trigger), w.check()); err != nil {
 		return wire.Ledger{}, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.Ledger, error) {
-		a, err := v.accounts()
+		stints, err := store.Stints.Scan(v.r, table.Range{Prefix: table.Key{tenant, trigger}, Limit: 1})
+		if len(stints) == 0 {
+			return wire.Ledger{}, cmp.Or(err, refuse.NotFound("trigger", trigger))
+		}
+		a, err := v.accounts(trigger, w)
 		if err != nil {
 			return wire.Ledger{}, err
 		}
-		return a.Ledger(trigger, w.kept(v.rules, v.now, v.rules.Retention))
+		return a.Ledger(trigger, a.To)
 	})
 }
 
 // Ledgers lists the ledgers of a tenant's triggers by name, deleted ones
-// included. A page ends early once it has cost as much as a filtered list may.
+// included. A page may be short, and each ledger may be a part, as with Ledger.
 func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page Page) (wire.List[wire.Ledger], error) {
 	list := wire.List[wire.Ledger]{Items: []wire.Ledger{}}
 	after, limit, err := page.open()
@@ -36,159 +49,136 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page Page
 		return list, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.Ledger], error) {
-		a, err := v.accounts()
+		a, err := v.accounts("", w)
 		if err != nil {
 			return list, err
 		}
-		for cost := int64(0); ; {
+		for {
 			trigger, err := a.NextTrigger(after.Name)
 			if trigger == "" {
 				return list, err
 			}
-			if len(list.Items) == limit || cost >= scanBudget {
+			if len(list.Items) == limit || a.meter.Rows >= ledgerPageRows {
 				list.Next = after.cursor()
 				return list, nil
 			}
-			l, err := a.Ledger(trigger, w.kept(v.rules, v.now, v.rules.Retention))
+			l, err := a.Ledger(trigger, a.To)
 			if err != nil {
 				return list, err
 			}
-			list.Items, after.Name, cost = append(list.Items, l), trigger, cost+l.Accounted()-l.Skipped
+			list.Items, after.Name = append(list.Items, l), trigger
 		}
 	})
 }
 
-// stretch is the part of an unpaused stint that lies in a ledger's window.
-type stretch struct {
-	period
-	first, last time.Time
-	// ranges are its instants that have no fire.
-	ranges []accounted
-}
-
-// accounted is a run of instants in one state.
-type accounted struct {
-	schedule.Run
-	state  fire.State
-	reason fire.Reason
-}
-
-// add keeps what lies within the stretch. A range that is whole keeps its
-// stored count, so that a wrong one unbalances the ledger.
-func (s *stretch) add(run schedule.Run, state fire.State, reason fire.Reason) {
-	if run.First.Before(s.first) || run.Last.After(s.last) {
-		if run.First, run.Last = later(run.First, s.first), earlier(run.Last, s.last); run.Last.Before(run.First) {
-			return
+// Ledger counts the instants that a trigger's stints name, and apart from that
+// what became of them. It works back from the time to, until it reaches the
+// start of the window or has read ledgerRows.
+func (a *Accounts) Ledger(trigger string, to time.Time) (l wire.Ledger, err error) {
+	l = wire.Ledger{Trigger: trigger, From: to, To: to, Reasons: map[fire.Reason]int64{}}
+	stop := a.meter.Rows + ledgerRows
+	// Only stints that took no time at all can keep a stretch from ending near stop.
+	a.meter.Limit = stop + ledgerRows
+	for l.From.After(a.From) && a.meter.Rows < stop {
+		from, err := a.enterStretch(&l, l.From.Add(-time.Nanosecond).Truncate(time.Millisecond))
+		if err != nil {
+			return l, err
 		}
-		run.Count = s.instants.Count(run.First, run.Last)
+		l.From = later(from, a.From)
 	}
-	s.ranges = append(s.ranges, accounted{run, state, reason})
-}
-
-// Ledger counts the instants that a trigger's stints name in a window, which
-// must have both ends, and apart from that what became of them.
-func (a *Accounts) Ledger(trigger string, w Window) (wire.Ledger, error) {
-	l := wire.Ledger{Trigger: trigger, From: w.From, To: w.To, Reasons: map[fire.Reason]int64{}}
-	periods, err := a.periods(trigger)
-	if err != nil {
-		return l, err
-	}
-	var stretches []*stretch
-	for _, p := range periods {
-		s := &stretch{period: p, first: later(p.Since.Add(time.Nanosecond), w.From), last: p.end(w.To.Add(-time.Nanosecond))}
-		switch {
-		case s.last.Before(s.first):
-		case p.Paused:
-			l.Paused += p.instants.Count(s.first, s.last)
-		default:
-			l.Due += p.instants.Count(s.first, s.last)
-			stretches = append(stretches, s)
-		}
-	}
-	if err := cmp.Or(a.addRanges(trigger, w, stretches), a.enterFires(&l, periods, stretches)); err != nil {
-		return l, err
-	}
-	for _, s := range stretches {
-		for _, r := range s.ranges {
-			enter(&l, r.state, r.reason, r.Count)
-		}
+	if l.From.After(a.From) {
+		l.Uncounted = &wire.Window{From: a.From, To: l.From}
 	}
 	l.Balanced = l.Due == l.Accounted()
 	return l, nil
 }
 
-func (a *Accounts) addRanges(trigger string, w Window, stretches []*stretch) error {
-	for _, s := range stretches {
-		first, err := a.frontier(s.period)
-		if err != nil {
-			return err
-		}
-		if !first.IsZero() {
-			s.add(schedule.Run{First: first, Last: s.last.Add(time.Nanosecond)}, fire.Waiting, "")
-		}
-		for _, b := range a.backlog[trigger] {
-			s.add(schedule.Run{First: b.First, Last: b.Last, Count: b.Count}, fire.Waiting, "")
-		}
+// enterStretch enters the instants up to last that lie in one stint, and in one
+// page of each stream. It returns the time from which all are entered.
+func (a *Accounts) enterStretch(l *wire.Ledger, last time.Time) (time.Time, error) {
+	periods, _, err := a.stints.from(l.Trigger, last)
+	if len(periods) == 0 || last.Before(a.From) {
+		return a.From, err
 	}
-	span := table.Range{Prefix: table.Key{a.tenant, trigger}, Through: table.Key{w.From}}
-	return store.Each(a.r, store.Skips, span, func(skip *store.Skip) {
-		for _, s := range stretches {
-			s.add(schedule.Run{First: skip.First, Last: skip.Last, Count: skip.Count}, fire.Skipped, skip.Reason)
-		}
-	})
+	p := periods[0]
+	if p.EndedBefore(last) {
+		return p.Until.Add(time.Nanosecond), nil
+	}
+	if p.err != nil {
+		return last, p.err
+	}
+	s := stretch{p, extent{l.Trigger, later(p.bounds().first, a.From), last}}
+	if p.Paused {
+		l.Paused += p.instants.Count(s.first, s.last)
+		return s.first, nil
+	}
+	fires, firesSince, firesErr := a.fires.from(l.Trigger, last)
+	skips, skipsSince, skipsErr := a.skips.from(l.Trigger, last)
+	backlog, backlogSince, backlogErr := a.backlog.from(l.Trigger, last)
+	if err := cmp.Or(firesErr, skipsErr, backlogErr); err != nil {
+		return last, err
+	}
+	s.first = later(later(s.first, firesSince), later(skipsSince, backlogSince))
+	s.enter(l, s.within(fires), slices.Concat(s.within(skips), s.within(backlog)))
+	return s.first, nil
 }
 
-func (a *Accounts) enterFires(l *wire.Ledger, periods []period, stretches []*stretch) error {
-	admitters := make(map[int64]*store.Stint, len(periods))
-	for _, p := range periods {
-		admitters[p.Generation] = p.Stint
+// stretch is a part of an unpaused stint.
+type stretch struct {
+	period *period
+	extent
+}
+
+// within cuts items, which are newest first, where the stretch begins.
+func (s stretch) within(items []accounted) []accounted {
+	if i := slices.IndexFunc(items, func(a accounted) bool { return a.last.Before(s.first) }); i >= 0 {
+		return items[:i]
 	}
-	for after := (position{}); ; {
-		ids, err := triggerFires(a.r, a.tenant, l.Trigger, Window{l.From, l.To}, after, store.PageRows)
-		if err != nil {
-			return err
+	return items
+}
+
+func (s stretch) enter(l *wire.Ledger, fires, runs []accounted) {
+	p := s.period
+	l.Due += p.instants.Count(s.first, s.last)
+	var newest time.Time // of the instants that the stint has admitted
+	var adopted []time.Time
+	for _, f := range fires {
+		switch {
+		case f.generation == p.Generation:
+			newest = later(newest, f.last)
+		case p.names(f.first):
+			// An earlier stint ran the instant while it was being edited away.
+			adopted = append(adopted, f.first)
+		default:
+			continue
 		}
-		var keys []table.Key
-		for _, id := range ids {
-			if after = positionOf(id); id.Tag == "" {
-				keys = append(keys, store.FireKey(id))
+		enter(l, f.outcome, 1)
+	}
+	for _, run := range runs {
+		newest = later(newest, run.last)
+	}
+	for _, run := range append(runs, p.unadmitted.after(newest)...) {
+		n := s.count(run)
+		for _, instant := range adopted {
+			if run.holds(instant) {
+				n--
 			}
 		}
-		fires, err := store.Fires.GetMany(a.r, keys)
-		for _, f := range fires {
-			if f == nil || void(f, admitters[f.Generation]) {
-				continue
-			}
-			if i := slices.IndexFunc(stretches, func(s *stretch) bool { return s.owns(f.Instant) }); i >= 0 && stretches[i].adopt(f) {
-				enter(l, f.State, f.Reason, 1)
-			}
-		}
-		if err != nil || len(ids) < store.PageRows {
-			return err
-		}
+		enter(l, run.outcome, n)
 	}
 }
 
-// adopt reports whether a fire stands for one of the stretch's instants. An
-// earlier stint may have run one while it was being edited away; that fire then
-// takes the instant's place in any range.
-func (s *stretch) adopt(f *store.Fire) bool {
-	if f.Generation == s.Generation {
-		return true
+// count is how many of a run's instants lie in the stretch. A run that is whole
+// keeps its stored count, so that a wrong one unbalances the ledger.
+func (s stretch) count(run accounted) int64 {
+	if run.stored > 0 && s.holds(run.first) && s.holds(run.last) {
+		return run.stored
 	}
-	if !s.names(f.Instant) {
-		return false
-	}
-	for i, r := range s.ranges {
-		if !f.Instant.Before(r.First) && !f.Instant.After(r.Last) {
-			s.ranges[i].Count--
-		}
-	}
-	return true
+	return s.period.instants.Count(later(run.first, s.first), earlier(run.last, s.last))
 }
 
-func enter(l *wire.Ledger, state fire.State, reason fire.Reason, n int64) {
-	switch state {
+func enter(l *wire.Ledger, o outcome, n int64) {
+	switch o.state {
 	case fire.Succeeded:
 		l.Succeeded += n
 	case fire.Failed:
@@ -202,7 +192,7 @@ func enter(l *wire.Ledger, state fire.State, reason fire.Reason, n int64) {
 	case fire.Running:
 		l.Running += n
 	}
-	if state.Finished() && reason != "" && n != 0 {
-		l.Reasons[reason] += n
+	if o.state.Finished() && o.reason != "" && n != 0 {
+		l.Reasons[o.reason] += n
 	}
 }

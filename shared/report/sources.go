@@ -2,19 +2,14 @@ package report
 
 import (
 	"cmp"
-	"slices"
+	"errors"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
-
-// maxGathered is the most waiting fires that are worth finding through their
-// lines. With more than that, a scan of history soon meets a page of them.
-const maxGathered = 30_000
 
 // source looks at up to limit rows that follow a position, and returns their
 // items and the position of the last. That is the start if no rows are left.
@@ -24,7 +19,7 @@ type source func(after position, limit int) (items []wire.Fire, last position, e
 type locator func(after position, limit int) ([]fire.ID, error)
 
 // sources picks the cheapest way to every item that a filter could select.
-func (v tenantView) sources(filter FireFilter) ([]source, error) {
+func (v tenantView) sources(filter FireFilter, after position) ([]source, error) {
 	if filter.Batch != "" {
 		b, err := store.Batches.Get(v.r, v.name, table.Text(filter.Batch))
 		if err != nil {
@@ -35,23 +30,26 @@ func (v tenantView) sources(filter FireFilter) ([]source, error) {
 			filter.To = cmp.Or(filter.To, b.To)
 		}
 	}
-	fires, err := v.fireSource(filter)
+	fires, err := v.fireSource(filter, after)
 	if !allows(filter.State, fire.Skipped) || !allows(filter.Class, fire.OnTime) || filter.Batch != "" {
 		return []source{fires}, err
 	}
 	return []source{fires, v.skipSource(filter)}, err
 }
 
-func (v tenantView) fireSource(filter FireFilter) (source, error) {
+func (v tenantView) fireSource(filter FireFilter, after position) (source, error) {
 	switch {
 	case filter.State == fire.Failed:
 		return v.fetch(filter, marked(v, store.Failures, filter.Window, func(f *store.Failure) fire.ID { return f.ID })), nil
 	case filter.State == fire.Skipped:
 		return v.fetch(filter, marked(v, store.SkippedFires, filter.Window, func(f *store.SkippedFire) fire.ID { return f.ID })), nil
-	case filter.State == fire.Running, filter.State == fire.Waiting && v.waiting() <= maxGathered:
-		ids, err := v.unfinished(filter)
-		return v.fetch(filter, listed(ids)), err
-	case filter.Trigger != "":
+	case filter.State == fire.Running, filter.State == fire.Waiting:
+		// With too many to gather, a scan of history soon meets a page of them.
+		if locate, err := v.gather(filter, after); !errors.Is(err, store.ErrTooManyRows) {
+			return v.fetch(filter, locate), err
+		}
+	}
+	if filter.Trigger != "" {
 		return v.fetch(filter, v.byTrigger(filter)), nil
 	}
 	return func(after position, limit int) ([]wire.Fire, position, error) {
@@ -120,64 +118,20 @@ func marked[R any](v tenantView, marks *table.Table[R], w Window, id func(*R) fi
 
 func (v tenantView) byTrigger(filter FireFilter) locator {
 	return func(after position, limit int) ([]fire.ID, error) {
-		return triggerFires(v.r, v.name, filter.Trigger, filter.Window, after, limit)
-	}
-}
-
-func triggerFires(r table.Reader, tenant, trigger string, w Window, after position, limit int) ([]fire.ID, error) {
-	span := newestFirst(table.Key{tenant, trigger}, w, after, table.Key{after.At, after.Tag})
-	span.Limit = limit
-	keys, err := store.FiresByTrigger.Keys(r, span)
-	ids := make([]fire.ID, len(keys))
-	for i, key := range keys {
-		ids[i] = fire.ID{Tenant: tenant, Trigger: trigger, Instant: key[1].(time.Time), Tag: key[3].(string)}
-	}
-	return ids, err
-}
-
-// listed locates the fires of ids, which are in order.
-func listed(ids []fire.ID) locator {
-	return func(after position, limit int) ([]fire.ID, error) {
-		rest := ids
-		if !after.isStart() {
-			i, found := slices.BinarySearchFunc(ids, after, func(id fire.ID, p position) int { return positionOf(id).compare(p) })
-			if rest = ids[i:]; found {
-				rest = rest[1:]
-			}
+		span := newestFirst(table.Key{v.name, filter.Trigger}, filter.Window, after, table.Key{after.At, after.Tag})
+		span.Limit = limit
+		keys, err := store.FiresByTrigger.Keys(v.r, span)
+		ids := make([]fire.ID, len(keys))
+		for i, key := range keys {
+			ids[i] = fireIDOf(key)
 		}
-		return rest[:min(limit, len(rest))], nil
+		return ids, err
 	}
 }
 
-// unfinished finds waiting or running fires by their places, since an old one
-// may lie under any amount of history. Some of the places may be stale.
-func (v tenantView) unfinished(filter FireFilter) ([]fire.ID, error) {
-	var ids []fire.ID
-	add := func(id fire.ID) {
-		if id.Tenant == v.name && allows(filter.Trigger, id.Trigger) && filter.overlaps(id.Instant, id.Instant) {
-			ids = append(ids, id)
-		}
-	}
-	err := store.Each(v.r, store.Slots, table.Range{Prefix: table.Key{v.pool.Name}}, func(s *store.Slot) { add(s.FireID()) })
-	if err == nil && filter.State == fire.Waiting {
-		err = v.eachWaiting(add)
-	}
-	order := func(a, b fire.ID) int { return positionOf(a).compare(positionOf(b)) }
-	slices.SortFunc(ids, order)
-	return slices.CompactFunc(ids, func(a, b fire.ID) bool { return order(a, b) == 0 }), err
-}
-
-func (v tenantView) eachWaiting(visit func(fire.ID)) error {
-	mail, err := ReadMail(v.r, v.name)
-	for _, e := range mail.Added(v.name) {
-		if e.Line != store.Upcoming {
-			visit(e.FireID())
-		}
-	}
-	queues := table.Range{Prefix: table.Key{v.name}, Before: table.Key{store.Line(fair.Queues)}}
-	return cmp.Or(err,
-		store.Each(v.r, store.Lines, queues, func(e *store.Entry) { visit(e.FireID()) }),
-		store.Each(v.r, store.Parked, table.Range{Prefix: table.Key{v.name}}, func(p *store.Parking) { visit(p.FireID()) }))
+// fireIDOf is the inverse of store.FireKey.
+func fireIDOf(key table.Key) fire.ID {
+	return fire.ID{Tenant: key[0].(string), Instant: key[1].(time.Time), Trigger: key[2].(string), Tag: key[3].(string)}
 }
 
 // skipSource cannot start at the window's end, since a range that ends after it

@@ -107,6 +107,30 @@ func changed(c *wire.Revision) string {
 	return fmt.Sprintf("%s (%q)", text, c.Why)
 }
 
+// pausedBy words the change that paused a trigger, which may be too long ago to find.
+func pausedBy(c *wire.Revision) string {
+	switch {
+	case c == nil:
+		return meaning(fire.Paused)
+	case c.Action == string(store.Created):
+		return fmt.Sprintf("%s created the trigger as paused at %s", cmp.Or(c.Actor, "someone"), stamp(c.At))
+	default:
+		return changed(c)
+	}
+}
+
+// boundPassed is the predicate for a time outside a schedule's start and end, or "".
+func boundPassed(s schedule.Spec, t time.Time) string {
+	switch {
+	case t.Before(s.StartAt):
+		return "is before the schedule's start_at, " + stamp(s.StartAt)
+	case !s.EndAt.IsZero() && !t.Before(s.EndAt):
+		return "is at or after the schedule's end_at, " + stamp(s.EndAt)
+	default:
+		return ""
+	}
+}
+
 // meaning is a reason's sentence as the end of another.
 func meaning(reason fire.Reason) string {
 	text := strings.TrimSuffix(cmp.Or(fire.Meanings[reason], "No reason was recorded."), ".")

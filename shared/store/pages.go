@@ -1,24 +1,26 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
-// PageRows is the most rows that Pages holds at a time.
+// PageRows is the most rows that Pages holds at a time, unless told otherwise.
 const PageRows = 1000
 
-// Pages visits a whole range in key order, a page at a time. No page is empty.
+// Pages visits a whole range in key order, a page at a time. The range's Limit,
+// if set, is the size of a page. No page is empty.
 func Pages[R any](r table.Reader, t *table.Table[R], span table.Range, visit func([]*R) error) error {
-	span.Limit = PageRows
+	span.Limit = cmp.Or(span.Limit, PageRows)
 	for {
 		rows, err := t.Scan(r, span)
 		if err != nil || len(rows) == 0 {
 			return err
 		}
 		span.From, span.After = nil, t.KeyOf(rows[len(rows)-1])[len(span.Prefix):]
-		if err := visit(rows); err != nil || len(rows) < PageRows {
+		if err := visit(rows); err != nil || len(rows) < span.Limit {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 )
 
 // Table is the typed handle of a table whose rows are R.
@@ -125,16 +126,20 @@ type Index[R any] struct {
 }
 
 // Index adds an index to the table, and panics unless columns is a permutation
-// of the primary key. Call it before opening a driver.
+// of the primary key. A column keeps its order, unless " desc" follows its name.
+// Call it before opening a driver.
 func (t *Table[R]) Index(name string, columns ...string) *Index[R] {
 	index := &IndexSchema{Name: name, Table: t.schema}
 	key := t.schema.Key()
 	for _, column := range columns {
+		column, desc := strings.CutSuffix(column, " desc")
 		at := slices.IndexFunc(key, func(c Column) bool { return c.Name == column })
 		if at < 0 || slices.Contains(index.Positions, at) {
 			panic(fmt.Sprintf("index %s: %s is repeated or is not a key column", name, column))
 		}
-		index.Columns = append(index.Columns, key[at])
+		indexed := key[at]
+		indexed.Desc = indexed.Desc || desc
+		index.Columns = append(index.Columns, indexed)
 		index.Positions = append(index.Positions, at)
 	}
 	if len(columns) != len(key) {

@@ -1,6 +1,7 @@
 // Package verify checks the invariants of the stored data. It only reads, and
-// is right on a live system: it checks each pool in one snapshot, and counts the
-// letters that the dispatcher has yet to read as if it had.
+// is right on a live system: it compares only what one snapshot holds, and counts
+// the letters that the dispatcher has yet to read as if it had. A check goes in
+// steps of bounded size, one for each request.
 //
 // The invariants, by the names that violations carry:
 //
@@ -23,6 +24,8 @@
 //   - histograms: each attempt of a tenant within retention is counted once, in its
 //     minute's histograms or still in the outbox.
 //   - readable: every row that these checks read can be decoded.
+//   - flow: a pool that has a dispatcher is healthy, and admits each tenant's
+//     instants and jobs when their time comes.
 //
 // Places and wakes together are why every fire ends. Tenants that are being
 // erased are left out.

@@ -2,8 +2,9 @@ package verify
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/report"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -40,12 +41,12 @@ func (t *tenantCheck) whereabouts() whereabouts {
 	}
 	for _, n := range t.notes {
 		for _, e := range n.Add {
-			if e.Line != store.Upcoming {
+			if e.Line.HoldsFires() {
 				w.held[ticketOf(e.FireID(), e.Ticket)]++
 			}
 		}
 		for _, e := range n.Withdraw {
-			if e.Line != store.Upcoming {
+			if e.Line.HoldsFires() {
 				w.withdrawn[ticketOf(e.FireID(), e.Ticket)] = true
 			}
 		}
@@ -53,28 +54,48 @@ func (t *tenantCheck) whereabouts() whereabouts {
 	return w
 }
 
+// eachFire visits the fires that tickets name. One that has no row is nil.
+func (t *tenantCheck) eachFire(tickets map[ticket]int, visit func(ticket, *store.Fire)) error {
+	for page := range slices.Chunk(slices.Collect(maps.Keys(tickets)), store.PageRows) {
+		fires, err := firesOf(t.r, page, func(k ticket) fire.ID { return k.id })
+		if err != nil {
+			return err
+		}
+		for i, f := range fires {
+			visit(page[i], f)
+		}
+	}
+	return nil
+}
+
+func (t *tenantCheck) checkClaims() error {
+	return t.eachFire(t.whereabouts().claimed, func(key ticket, f *store.Fire) {
+		if f == nil || f.State != fire.Running || f.Ticket != key.number {
+			t.broken(places, "a slot is claimed for fire %s, which is not running under its ticket", key.id.Key())
+		}
+	})
+}
+
 func (t *tenantCheck) checkFires() error {
-	w := t.whereabouts()
-	err := store.Pages(t.r, store.Fires, t.own(), func(fires []*store.Fire) error {
+	w, span := t.whereabouts(), t.own()
+	if id := t.at.Within.Fire; id != nil {
+		span.After = store.FireKey(*id)[1:]
+	}
+	return resumable(t, store.Fires, span, func(fires []*store.Fire) error {
 		t.result.Fires += int64(len(fires))
+		t.at.Within.Fire = &fires[len(fires)-1].ID
 		in := map[fire.State][]*store.Fire{}
 		for _, f := range fires {
 			in[f.State] = append(in[f.State], f)
 		}
 		for _, f := range in[fire.Running] {
-			key := ticketOf(f.ID, f.Ticket)
-			if n := w.claimed[key]; n != 1 {
+			if n := w.claimed[ticketOf(f.ID, f.Ticket)]; n != 1 {
 				t.broken(places, "fire %s is running, and has %d claimed slots", f.Key(), n)
 			}
-			delete(w.claimed, key)
 		}
 		return cmp.Or(t.checkWaiting(in[fire.Waiting], w), t.checkAttemptRows(fires),
 			checkMarked(t, store.Failures, in[fire.Failed]), checkMarked(t, store.SkippedFires, in[fire.Skipped]))
 	})
-	for key := range w.claimed {
-		t.broken(places, "a slot is claimed for fire %s, which is not running under its ticket", key.id.Key())
-	}
-	return err
 }
 
 func (t *tenantCheck) checkWaiting(fires []*store.Fire, w whereabouts) error {
@@ -102,7 +123,6 @@ func (t *tenantCheck) checkWaiting(fires []*store.Fire, w whereabouts) error {
 		} else if n != 1 {
 			t.broken(places, "fire %s is waiting, and has %d live places", f.Key(), n)
 		}
-		t.woken[f.WokenBy] = true
 	}
 	return nil
 }
@@ -128,6 +148,9 @@ func (t *tenantCheck) checkAttemptRows(fires []*store.Fire) error {
 	type rows struct{ count, last int }
 	found := make(map[fire.ID]rows, len(fires))
 	err := store.Each(t.r, store.Attempts, span, func(a *store.Attempt) { found[a.ID] = rows{found[a.ID].count + 1, a.Number} })
+	if err != nil {
+		return err
+	}
 	horizon := report.Horizon(t.rules, t.now)
 	for _, f := range fires {
 		ended, got := f.Attempts, found[f.ID]
@@ -138,55 +161,6 @@ func (t *tenantCheck) checkAttemptRows(fires []*store.Fire) error {
 		if got.last > ended || got.count != ended && f.Due.After(horizon) {
 			t.broken(attempts, "fire %s has ended %d attempts, and has %d rows up to number %d", f.Key(), ended, got.count, got.last)
 		}
-	}
-	return err
-}
-
-// checkParked follows checkFires, which finds the fires that have been woken.
-func (t *tenantCheck) checkParked() error {
-	var rows [fair.Lanes]int64
-	lastGate := ""
-	err := store.Pages(t.r, store.Parked, t.own(), func(parkings []*store.Parking) error {
-		fires, err := firesOf(t.r, parkings, (*store.Parking).FireID)
-		for i := 0; i < len(fires) && err == nil; i++ {
-			p, f := parkings[i], fires[i]
-			rows[p.Queue.Lane()]++
-			if f == nil || f.State != fire.Waiting || f.ParkedAt != p.Gate {
-				t.broken(places, "gate %s holds fire %s, which is not parked there", p.Gate, p.FireID().Key())
-			} else if p.Gate != lastGate {
-				lastGate, err = p.Gate, t.checkWake(f)
-			}
-		}
-		return err
-	})
-	for lane := range fair.Lane(fair.Lanes) {
-		counted := t.counter.Parked[lane]
-		for _, n := range t.notes {
-			counted += n.Parked[lane]
-		}
-		t.equal("parked "+lane.String()+" fires", counted, rows[lane])
-	}
-	return err
-}
-
-// checkWake takes the first fire that is parked at a gate.
-func (t *tenantCheck) checkWake(f *store.Fire) error {
-	woken := t.purging || t.chores[chore{kind: store.PurgeChore}] || t.chores[chore{kind: store.PurgePassChore}]
-	if f.Reason == fire.Paused {
-		trigger, err := store.Triggers.Get(t.r, t.tenant, f.Trigger)
-		if err != nil {
-			return err
-		}
-		woken = woken || trigger != nil && trigger.Paused || t.chores[chore{store.ResumeChore, f.Trigger}]
-	} else {
-		gate, err := store.Gates.Get(t.r, t.tenant, f.ParkedAt)
-		if err != nil {
-			return err
-		}
-		woken = woken || gate != nil || t.woken[f.ParkedAt] || t.chores[chore{store.WakeChore, f.ParkedAt}]
-	}
-	if !woken {
-		t.broken(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAt)
 	}
 	return nil
 }

@@ -3,10 +3,13 @@ package verify
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -17,36 +20,86 @@ import (
 // lowered: its letter takes a moment, and clocks differ.
 const capDelay = time.Minute
 
-func (p *poolCheck) checkSlots() error {
-	p.slots, p.released = map[string][]*store.Slot{}, map[string][]store.Release{}
-	for _, r := range p.mail.Releases[p.pool] {
-		p.released[r.Tenant] = append(p.released[r.Tenant], r)
-	}
-	var all []*store.Slot
-	slotsErr := store.Each(p.r, store.Slots, table.Range{Prefix: table.Key{p.pool}}, func(s *store.Slot) {
-		all, p.slots[s.Tenant] = append(all, s), append(p.slots[s.Tenant], s)
-	})
-	pool, poolErr := store.Pools.Get(p.r, p.pool)
-	lease, leaseErr := store.Leases.Get(p.r, p.pool)
-	if err := cmp.Or(slotsErr, poolErr, leaseErr); err != nil || pool == nil {
-		return err
-	}
-	lease = cmp.Or(lease, &store.Lease{})
-	if !lease.Until.After(p.now) {
-		p.note("no dispatcher is running pool %s", p.pool)
-	}
-	p.equalInFlight(lease.InFlight, p.mail.Releases[p.pool], all)
-	return checkCap(p.findings, p.r, store.PoolScope(p.pool), all, pool.Slots, func(before wire.Pool) int { return before.Slots })
+// auditEntriesPerRead is small, since an entry may hold two large definitions.
+const auditEntriesPerRead = 20
+
+// slotBytes is about what a slot takes in memory.
+const slotBytes = 500
+
+// poolCheck holds what all of a pool's tenants are checked against.
+type poolCheck struct {
+	findings
+	*step
+	poolRow *store.Pool
+	lease   *store.Lease
+	// slots and released are by tenant.
+	slots    map[string][]*store.Slot
+	released map[string][]store.Release
+	// purging is set while a chore may cancel any of the pool's waiting fires.
+	purging bool
 }
 
-func (t *tenantCheck) loadAttempts() error {
+func (s *step) openPool(name string) (*poolCheck, error) {
+	if p := s.pools[name]; p != nil {
+		return p, nil
+	}
+	if s.slotsHeld > maxSlotsHeld {
+		s.pools, s.slotsHeld = map[string]*poolCheck{}, 0
+	}
+	p := &poolCheck{findings: findings{result: s.result, pool: name}, step: s, slots: map[string][]*store.Slot{}, released: map[string][]store.Release{}}
+	s.pools[name] = p
+	if s.mail != nil {
+		for _, r := range s.mail.Releases[name] {
+			p.released[r.Tenant] = append(p.released[r.Tenant], r)
+		}
+	}
+	r := p.reader(s.snapshot)
+	slotsErr := store.Pages(r, store.Slots, table.Range{Prefix: table.Key{name}}, func(slots []*store.Slot) error {
+		for _, slot := range slots {
+			p.slots[slot.Tenant] = append(p.slots[slot.Tenant], slot)
+		}
+		s.slotsHeld, s.meter.Rows = s.slotsHeld+len(slots), s.meter.Rows+len(slots)
+		return budget.Spend(r.Context(), len(slots)*slotBytes)
+	})
+	pool, poolErr := store.Pools.Get(r, name)
+	lease, leaseErr := store.Leases.Get(r, name)
+	purges, purgeErr := store.Chores.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a pool has no other chores
+	p.poolRow, p.lease, p.purging = cmp.Or(pool, store.NewPool(name)), cmp.Or(lease, &store.Lease{}), len(purges) > 0
+	return p, cmp.Or(slotsErr, poolErr, leaseErr, purgeErr)
+}
+
+func (s *step) checkPool(name string) error {
+	if err := s.proceed(); err != nil {
+		return err
+	}
+	p, err := s.openPool(name)
+	if err != nil {
+		return err
+	}
+	s.result.Pools++
+	p.checkFlow()
+	held := slices.Concat(slices.Collect(maps.Values(p.slots))...)
+	if s.mail == nil {
+		p.unchecked("counters", mailTooLong)
+	} else {
+		p.equalInFlight(p.lease.InFlight, s.mail.Releases[name], held)
+	}
+	err = checkCap(p.findings, p.reader(s.meter), store.PoolScope(name), held, p.poolRow.Slots, func(before wire.Pool) int { return before.Slots })
+	if errors.Is(err, store.ErrTooManyRows) {
+		p.unchecked("cap", err.Error())
+		return nil
+	}
+	return err
+}
+
+func (t *tenantCheck) loadAttempts(r table.Reader) error {
 	t.attempts = slices.Clone(t.slots[t.tenant])
 	for page := (table.Range{Prefix: table.Key{t.tenant}, Limit: store.PageRows}); ; {
-		rows, err := store.ReclaimedByTenant.Scan(t.r, page)
+		rows, err := store.ReclaimedByTenant.Scan(r, page)
 		for _, a := range rows {
 			t.attempts, page.After = append(t.attempts, &a.Slot), table.Key{a.Pool, a.Serial}
 		}
-		if err != nil || len(rows) < page.Limit {
+		if err = cmp.Or(err, budget.Spend(r.Context(), len(rows)*slotBytes)); err != nil || len(rows) < page.Limit {
 			return err
 		}
 	}
@@ -84,17 +137,24 @@ func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slo
 		}
 	}
 	lowered := false
-	since := table.Range{Prefix: table.Key{scope}, Through: table.Key{newest.Add(-capDelay)}}
-	err := store.Each(r, store.Audit, since, func(e *store.AuditEntry) {
-		var before T
-		lowered = lowered || json.Unmarshal([]byte(e.Before), &before) == nil && capOf(before) >= len(held)
+	since := table.Range{Prefix: table.Key{scope}, Through: table.Key{newest.Add(-capDelay)}, Limit: auditEntriesPerRead}
+	err := store.Pages(r, store.Audit, since, func(entries []*store.AuditEntry) error {
+		err := store.LoadAuditDetails(r, entries)
+		for _, e := range entries {
+			var before T
+			lowered = lowered || json.Unmarshal([]byte(e.Before), &before) == nil && capOf(before) >= len(held)
+		}
+		return err
 	})
+	if err != nil {
+		return err
+	}
 	if lowered {
 		f.note("%s holds %d slots from before its cap was lowered to %d", cmp.Or(f.tenant, "pool "+f.pool), len(held), limit)
 	} else {
 		f.broken(caps, "%d slots are held, and the cap is %d", len(held), limit)
 	}
-	return err
+	return nil
 }
 
 func (t *tenantCheck) checkGates() error {
@@ -111,8 +171,11 @@ func (t *tenantCheck) checkGates() error {
 			t.broken(caps, "gate %s holds %d fires, and its limit is %d", g.Name, g.Running, g.Capacity)
 		}
 	})
+	if err != nil {
+		return err
+	}
 	for gate, n := range inside {
 		t.equal(fmt.Sprintf("fires in gate %s", gate), 0, n)
 	}
-	return err
+	return nil
 }

@@ -30,7 +30,7 @@ type Fire struct {
 	RetryAt      time.Time `json:"retry_at,omitzero" doc:"When its backoff ends."`
 	Finished     time.Time `json:"finished,omitzero"`
 	Cancelling   bool      `json:"cancelling,omitempty" doc:"It was cancelled while running, and will not be tried again."`
-	Attempts     []Attempt `json:"attempts,omitzero" doc:"Oldest first. Left out of lists."`
+	Attempts     []Attempt `json:"attempts,omitzero" doc:"Oldest first. Past 200, the first and the latest. Left out of lists."`
 }
 
 // Attempt is one call of a target. One that is running has no end or outcome.
@@ -97,7 +97,7 @@ type ClockChange struct {
 // Ledger accounts for the instants of one trigger in [From, To).
 type Ledger struct {
 	Trigger string    `json:"trigger"`
-	From    time.Time `json:"from" doc:"No earlier than history reaches."`
+	From    time.Time `json:"from" doc:"No earlier than history reaches, and later than was asked if uncounted is set."`
 	To      time.Time `json:"to" doc:"No later than now."`
 
 	Due       int64 `json:"due" doc:"Unpaused instants, counted from the schedule alone."`
@@ -111,6 +111,31 @@ type Ledger struct {
 
 	Paused  int64                 `json:"paused" doc:"Instants that passed while the trigger was paused. They are not due."`
 	Reasons map[fire.Reason]int64 `json:"reasons,omitempty" doc:"Failed, cancelled and skipped instants by reason."`
+
+	Uncounted *Window `json:"uncounted,omitempty" doc:"Set if the window held too much for one request. The figures leave out this earlier part: ask for it next."`
+}
+
+// Window is the times from From up to, but not including, To.
+type Window struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+}
+
+// Add takes in the ledger of the window that l left uncounted.
+func (l *Ledger) Add(rest Ledger) {
+	if rest.From.Before(l.From) {
+		l.From = rest.From
+	}
+	l.Due, l.Paused = l.Due+rest.Due, l.Paused+rest.Paused
+	l.Succeeded, l.Failed, l.Cancelled = l.Succeeded+rest.Succeeded, l.Failed+rest.Failed, l.Cancelled+rest.Cancelled
+	l.Skipped, l.Waiting, l.Running = l.Skipped+rest.Skipped, l.Waiting+rest.Waiting, l.Running+rest.Running
+	l.Balanced, l.Uncounted = l.Balanced && rest.Balanced, rest.Uncounted
+	for reason, n := range rest.Reasons {
+		if l.Reasons == nil {
+			l.Reasons = map[fire.Reason]int64{}
+		}
+		l.Reasons[reason] += n
+	}
 }
 
 // Accounted is the number of instants that are in one of the six states.

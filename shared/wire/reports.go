@@ -169,25 +169,3 @@ type ShareFlag struct {
 	Flag   string `json:"flag" enum:"rate_below_share,cap_below_share,backlog_not_draining,outgrew_weight,weight_unused"`
 	Advice string `json:"advice"`
 }
-
-// Verification is the result of checking the invariants.
-type Verification struct {
-	OK         bool        `json:"ok"`
-	At         time.Time   `json:"at"`
-	Pools      int         `json:"pools"`
-	Tenants    int         `json:"tenants"`
-	Triggers   int64       `json:"triggers"`
-	Fires      int64       `json:"fires"`
-	Attempts   int64       `json:"attempts"`
-	Violations []Violation `json:"violations" doc:"The first 100."`
-	Omitted    int         `json:"omitted,omitempty" doc:"Violations past the first 100."`
-	Notes      []string    `json:"notes,omitempty" doc:"What was left unchecked, or looks wrong but is not."`
-}
-
-// Violation is one place where an invariant does not hold.
-type Violation struct {
-	Invariant string `json:"invariant" enum:"ledger,counters,caps,places,wakes,attempts,histograms,readable"`
-	Pool      string `json:"pool"`
-	Tenant    string `json:"tenant,omitempty"`
-	Detail    string `json:"detail"`
-}

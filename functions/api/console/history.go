@@ -52,7 +52,7 @@ func explain(v *visit) error {
 		return err
 	}
 	data.Last = v.lookback("24h", "1h", "24h", "7d", "30d")
-	if data.Ledger, err = v.api.Ledger(v.ctx, v.Tenant, v.Trigger, data.Last.period); err != nil {
+	if data.Ledger, err = v.api.LedgerPart(v.ctx, v.Tenant, v.Trigger, data.Last.period); err != nil {
 		return err
 	}
 	p.Data = data
@@ -61,7 +61,7 @@ func explain(v *visit) error {
 
 func listLedgers(v *visit) error {
 	last := v.lookback("1h", "1h", "24h", "7d", "30d")
-	list, err := v.api.Ledgers(v.ctx, v.Tenant, last.period, client.Page{Cursor: v.Query("cursor"), Limit: ledgersPerPage})
+	list, err := v.api.LedgerParts(v.ctx, v.Tenant, last.period, client.Page{Cursor: v.Query("cursor"), Limit: ledgersPerPage})
 	if err != nil {
 		return err
 	}

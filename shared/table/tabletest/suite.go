@@ -128,7 +128,7 @@ type (
 var (
 	samples      = table.Define[sample]("Samples", 1)
 	points       = table.Define[point]("Points", 6)
-	pointsByName = points.Index("PointsByName", "Name", "Number", "Since", "Group", "Rank", "At")
+	pointsByName = points.Index("PointsByName", "Name", "Number", "Since", "Group", "Rank", "At desc")
 	counters     = table.Define[counter]("Counters", 1)
 	events       = table.Define[event]("Events", 3)
 	eventsByID   = events.Index("EventsByID", "ID", "Shard", "At")

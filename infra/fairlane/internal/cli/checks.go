@@ -41,6 +41,9 @@ func (a *app) verify() *cobra.Command {
 		if err := output(a, c.cmd, v, showVerification); err != nil || v.OK {
 			return err
 		}
+		if len(v.Violations) == 0 {
+			return errors.New("not everything could be checked")
+		}
 		return fmt.Errorf("%d violations", len(v.Violations)+v.Omitted)
 	})
 }
@@ -48,10 +51,15 @@ func (a *app) verify() *cobra.Command {
 func showVerification(w io.Writer, v wire.Verification) {
 	fmt.Fprintf(w, "Checked %d tenants, %d triggers, %d fires and %d attempts.\n", v.Tenants, v.Triggers, v.Fires, v.Attempts)
 	for _, note := range v.Notes {
-		fmt.Fprintln(w, note)
+		fmt.Fprintf(w, "Note: %s.\n", note)
+	}
+	for _, what := range v.Unchecked {
+		fmt.Fprintf(w, "Could not check %s.\n", what)
 	}
 	if v.OK {
 		fmt.Fprintln(w, "Every invariant holds.")
+	}
+	if len(v.Violations) == 0 {
 		return
 	}
 	rows("INVARIANT  POOL  TENANT  DETAIL", func(v wire.Violation) []any { return []any{v.Invariant, v.Pool, v.Tenant, v.Detail} })(w, v.Violations)

@@ -10,6 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -77,14 +78,25 @@ func (a *app) ledger() *cobra.Command {
 		use: "ledger TENANT [TRIGGER]", short: "Account for every instant that was due", example: "ledger acme nightly --from '7d ago'",
 		operations: "get-ledger list-ledgers", paged: true,
 	}, func(c call) ([]wire.Ledger, error) {
-		if len(c.args) == 1 {
-			return listed(c, func(p client.Page) (wire.List[wire.Ledger], error) { return c.Ledgers(c.ctx, c.args[0], period, p) })
+		ledgers, err := ledgerParts(c, period)
+		for i := 0; i < len(ledgers) && err == nil; i++ {
+			if l := ledgers[i]; l.Uncounted != nil {
+				c.cmd.PrintErrf("Counting %s in steps of %s. A later --from is quicker.\n", l.Trigger, span.Duration(l.To.Sub(l.From)).Rounded())
+				ledgers[i], err = c.CompleteLedger(c.ctx, c.args[0], l)
+			}
 		}
-		ledger, err := c.Ledger(c.ctx, c.args[0], c.args[1], period)
-		return []wire.Ledger{ledger}, err
+		return ledgers, err
 	}, rows("TRIGGER  DUE  SUCCEEDED  FAILED  CANCELLED  SKIPPED  WAITING  RUNNING  BALANCED", func(l wire.Ledger) []any {
 		return []any{l.Trigger, l.Due, l.Succeeded, l.Failed, l.Cancelled, l.Skipped, l.Waiting, l.Running, l.Balanced}
 	})), &period)
+}
+
+func ledgerParts(c call, period client.Period) ([]wire.Ledger, error) {
+	if len(c.args) == 1 {
+		return listed(c, func(p client.Page) (wire.List[wire.Ledger], error) { return c.LedgerParts(c.ctx, c.args[0], period, p) })
+	}
+	ledger, err := c.LedgerPart(c.ctx, c.args[0], c.args[1], period)
+	return []wire.Ledger{ledger}, err
 }
 
 func (a *app) shares() *cobra.Command {

@@ -1,0 +1,1 @@
+CREATE INDEX `BacklogByTrigger` ON `Backlog` (`Tenant`, `Trigger`, `First` DESC)
