@@ -78,6 +78,7 @@ func New(config Config) http.Handler {
 	s.callbackRoutes()
 	s.historyRoutes()
 	s.reportRoutes()
+	refuseZeroDurations(s.api.OpenAPI().Components.Schemas)
 	s.serveOpenAPI()
 	s.mux.HandleFunc("/", s.noRoute)
 	return s.mux

@@ -31,18 +31,6 @@ func (jsonOnly) Unmarshal(_ string, data []byte, v any) error {
 	return json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), v)
 }
 
-// durationSchema has the schema refuse a bad duration, which names the field
-// where the decoder would not.
-type durationSchema struct{}
-
-func (durationSchema) Schema(huma.Registry) *huma.Schema {
-	return &huma.Schema{
-		Type:               huma.TypeString,
-		Pattern:            `^\s*[-+]?(0|(([0-9]+\.?[0-9]*|\.[0-9]+)(ns|us|µs|ms|s|m|h|d|w))+)\s*$`,
-		PatternDescription: "a duration such as 90s, 1h30m or 7d",
-	}
-}
-
 // MergePatch is the body of a PATCH.
 type MergePatch struct {
 	Body json.RawMessage `contentType:"application/merge-patch+json" doc:"The fields to change, as in RFC 7396. A null restores the default."`

@@ -138,8 +138,8 @@ func TestApplyReportsChangesWithoutSecrets(t *testing.T) {
 	request := `"put":[{"name":"nightly",` + changed + `},{"name":"same",` + aTrigger[1:] + `,{"name":"new",` + aTrigger[1:] + `],"delete":["old","gone"]}`
 	const want = `"triggers":[{"name":"nightly","effect":"updated","fields":[{"field":"cron","before":"@daily","after":"@weekly"},` +
 		`{"field":"on_failure.http.body_base64","before":"[redacted]","after":"[redacted]"},` +
-		`{"field":"target.http.headers.X-Key","before":"[redacted]","after":"[redacted]"}]},{"name":"same","effect":"unchanged"},` +
-		`{"name":"new","effect":"created"},{"name":"old","effect":"deleted"},{"name":"gone","effect":"unchanged"}]`
+		`{"field":"target.http.headers.X-Key","before":"[redacted]","after":"[redacted]"}],"in_words":"at 00:00 on Sunday (UTC)"},{"name":"same","effect":"unchanged"},` +
+		`{"name":"new","effect":"created","in_words":"at minute 0 of every hour (UTC)"},{"name":"old","effect":"deleted"},{"name":"gone","effect":"unchanged"}]`
 
 	s.writesNothing(func() { s.do("POST", acme+"/apply", `{"dry_run":true,`+request).want(200, want) })
 	s.do("POST", acme+"/apply", "{"+request).want(200, want)

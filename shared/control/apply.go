@@ -50,6 +50,9 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 	results := make([]wire.AppliedTrigger, len(plans))
 	for i, p := range plans {
 		results[i] = wire.AppliedTrigger{Name: names[i], Effect: p.effect, Fields: p.fields}
+		if p.effect == wire.Created || p.effect == wire.Updated {
+			results[i].InWords = wordsOf(p.row.Schedule, p.before)
+		}
 	}
 	if err != nil {
 		return wire.Applied{}, err

@@ -172,7 +172,7 @@ func mapTargets(spec wire.TriggerSpec, change func(target.Target) target.Target)
 
 func describeTrigger(t *store.Trigger, spec wire.TriggerSpec, reader wire.Role, now time.Time) wire.Trigger {
 	return wire.Trigger{
-		Tenant: t.Tenant, Name: t.Name, TriggerSpec: shown(spec, reader), Next: upcoming(t, now),
+		Tenant: t.Tenant, Name: t.Name, TriggerSpec: shown(spec, reader), InWords: t.Schedule.Words(t.Created), Next: upcoming(t, now),
 		Active: t.Active, Version: t.Version, Created: t.Created, Updated: t.Updated,
 	}
 }

@@ -25,27 +25,27 @@ const (
 // Preview lists a schedule's instants. It reads the named trigger, if there is
 // one, so the caller must be allowed to see the tenant.
 func (s *Service) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Preview, error) {
-	now := s.Books.Now()
-	after := cmp.Or(req.After, now)
-	t := &store.Trigger{Tenant: req.Tenant, Name: req.Trigger, Schedule: req.Spec, Created: after}
-	if err := cmp.Or(checkTime("after", after), s.borrowStored(ctx, t)); err != nil {
+	req.After = cmp.Or(req.After, s.Books.Now())
+	stored, err := s.previewed(ctx, req)
+	if err := cmp.Or(checkTime("after", req.After), err); err != nil {
 		return wire.Preview{}, err
 	}
-	req.Spec, req.After = t.Schedule, after
-	return PreviewOf(req, t.Created)
+	return PreviewOf(req, stored)
 }
 
-// PreviewOf lists the instants after req.After of a trigger that was created at the given time.
-func PreviewOf(req wire.PreviewRequest, created time.Time) (wire.Preview, error) {
+// PreviewOf lists the instants after req.After. The stored trigger, if there is
+// one, gives the anchor, and the schedule too if req has none.
+func PreviewOf(req wire.PreviewRequest, stored *store.Trigger) (wire.Preview, error) {
 	if req.Count < 0 || req.Count > maxPreview {
 		return wire.Preview{}, invalid.Field("count", "must be between 1 and %d", maxPreview)
 	}
-	t, after := &store.Trigger{Tenant: req.Tenant, Name: req.Trigger, Schedule: req.Spec, Created: created}, req.After
+	was, after := cmp.Or(stored, &store.Trigger{Created: req.After}), req.After
+	t := &store.Trigger{Tenant: req.Tenant, Name: req.Trigger, Schedule: cmp.Or(req.Spec, was.Schedule), Created: was.Created}
 	instants, err := t.Instants()
-	if err != nil {
+	if err := cmp.Or(err, t.Schedule.CheckUnambiguous(was.Schedule)); err != nil {
 		return wire.Preview{}, err
 	}
-	preview := wire.Preview{Instants: []time.Time{}, Due: []time.Time{}}
+	preview := wire.Preview{InWords: t.Schedule.Words(t.Created), Instants: []time.Time{}, Due: []time.Time{}}
 	for range cmp.Or(req.Count, defaultPreview) {
 		next, ok := instants.Next(after)
 		if !ok {
@@ -59,20 +59,15 @@ func PreviewOf(req wire.PreviewRequest, created time.Time) (wire.Preview, error)
 	return preview, nil
 }
 
-// borrowStored gives t the anchor of the stored trigger of its name, and its
-// schedule too if t has none.
-func (s *Service) borrowStored(ctx context.Context, t *store.Trigger) error {
-	if t.Tenant == "" && t.Name == "" {
-		return nil
+// previewed returns the trigger that req names, or nil if there is none.
+func (s *Service) previewed(ctx context.Context, req wire.PreviewRequest) (*store.Trigger, error) {
+	if req.Tenant == "" && req.Trigger == "" {
+		return nil, nil
 	}
-	if err := cmp.Or(fire.CheckName("tenant", t.Tenant), fire.CheckName("trigger", t.Name)); err != nil {
-		return err
+	if err := cmp.Or(fire.CheckName("tenant", req.Tenant), fire.CheckName("trigger", req.Trigger)); err != nil {
+		return nil, err
 	}
-	stored, err := view(ctx, s, func(r table.Reader) (*store.Trigger, error) { return store.Triggers.Get(r, t.Tenant, t.Name) })
-	if stored != nil {
-		t.Created, t.Schedule = stored.Created, cmp.Or(t.Schedule, stored.Schedule)
-	}
-	return err
+	return view(ctx, s, func(r table.Reader) (*store.Trigger, error) { return store.Triggers.Get(r, req.Tenant, req.Trigger) })
 }
 
 // upcoming is the trigger's first instant that is not due yet, even if the

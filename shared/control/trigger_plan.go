@@ -61,6 +61,9 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 	if p.row, err = checkedTrigger(tenant.Name, put.Name, p.spec); err != nil {
 		return nil, err
 	}
+	if err := CheckNewSchedule(put, was.Spec, s.Books.Now()); err != nil {
+		return nil, err
+	}
 	is := mapTargets(p.spec, func(t target.Target) target.Target { return t })
 	var outlines store.Pair[*store.Outline]
 	for i, t := range targetsOf(&is) {

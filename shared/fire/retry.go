@@ -22,8 +22,8 @@ const (
 // RetryPolicy is a fire's attempt budget. Zero values stand for the defaults.
 type RetryPolicy struct {
 	Attempts   int           `json:"attempts,omitempty" minimum:"1" doc:"Attempts in all, the first included. Default 8, at most 100."`
-	MinBackoff span.Duration `json:"min_backoff,omitzero" doc:"The first wait, which then doubles. Default 5s."`
-	MaxBackoff span.Duration `json:"max_backoff,omitzero" doc:"The longest wait. Default 10m."`
+	MinBackoff span.Duration `json:"min_backoff,omitzero" format:"nonzero-duration" doc:"The first wait, which then doubles. Default 5s."`
+	MaxBackoff span.Duration `json:"max_backoff,omitzero" format:"nonzero-duration" doc:"The longest wait. Default 10m."`
 	Statuses   []int         `json:"statuses,omitempty" doc:"Statuses to retry besides 408, 429 and 5xx."`
 }
 

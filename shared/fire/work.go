@@ -21,7 +21,7 @@ const (
 // Work says how the fires of a trigger or a job are run. Zero values stand for
 // the defaults.
 type Work struct {
-	Timeout     span.Duration `json:"timeout,omitzero" doc:"How long the target may take to answer. Default 3m, at most 29m."`
+	Timeout     span.Duration `json:"timeout,omitzero" format:"nonzero-duration" doc:"How long the target may take to answer. Default 3m, at most 29m."`
 	Retry       RetryPolicy   `json:"retry,omitzero" doc:"What happens after a transport failure."`
 	Concurrency *Concurrency  `json:"concurrency,omitempty" doc:"A limit shared by all of the tenant's work that names the same key."`
 	Completion  *Completion   `json:"completion,omitempty" doc:"Set when the target answers 202 and reports its outcome later."`
@@ -35,8 +35,8 @@ type Concurrency struct {
 
 // Completion bounds work that outlives its request.
 type Completion struct {
-	Heartbeat span.Duration `json:"heartbeat_timeout,omitzero" doc:"The attempt fails after this long without a heartbeat. Default 1m."`
-	Deadline  span.Duration `json:"deadline,omitzero" doc:"The attempt fails this long after it began. Default 1h, at most 24h."`
+	Heartbeat span.Duration `json:"heartbeat_timeout,omitzero" format:"nonzero-duration" doc:"The attempt fails after this long without a heartbeat. Default 1m."`
+	Deadline  span.Duration `json:"deadline,omitzero" format:"nonzero-duration" doc:"The attempt fails this long after it began. Default 1h, at most 24h."`
 }
 
 // OverlapRule says what a trigger's fire does when another is running.

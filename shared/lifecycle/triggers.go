@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -72,9 +71,6 @@ func (c *Change) beginStint(tenant *store.Tenant, before, t *store.Trigger, caus
 		t.Generation = max(t.Generation, previous.Generation)
 	}
 	first, active := instants.Next(since)
-	if !active && (before == nil || !t.Schedule.Equal(before.Schedule)) && !t.Schedule.At.IsZero() {
-		return invalid.Field("at", "is in the past")
-	}
 	if err := c.countActive(tenant, before != nil && before.Active, active); err != nil {
 		return err
 	}

@@ -38,6 +38,19 @@ func newCalendar(days cron.Schedule) *calendar {
 
 func (c *calendar) isEmpty() bool { return *c == calendar{} }
 
+// intersect removes from c the days that other lacks. Nil lacks none.
+func (c *calendar) intersect(other *calendar) *calendar {
+	if other == nil {
+		return c
+	}
+	for row := range c {
+		for weekday := range c[row] {
+			c[row][weekday] &= other[row][weekday]
+		}
+	}
+	return c
+}
+
 func (c *calendar) earliest(from, to int64) (int64, bool) {
 	for from <= to {
 		m := monthOf(from)

@@ -25,7 +25,7 @@ const DefaultWindow = 24 * time.Hour
 // them within DefaultWindow.
 type CatchUp struct {
 	Policy Policy        `json:"policy,omitempty" enum:"all,latest,none" doc:"Which missed instants still fire. The default is all."`
-	Window span.Duration `json:"window,omitzero" doc:"Missed instants at least this old are skipped. The default is 24h."`
+	Window span.Duration `json:"window,omitzero" format:"nonzero-duration" doc:"Missed instants at least this old are skipped. The default is 24h."`
 }
 
 // Validate returns an *invalid.Error that names "policy" or "window".

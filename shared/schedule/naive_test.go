@@ -103,6 +103,19 @@ func readings(t *testing.T, zone, day string) []reading {
 }
 
 func TestAgreesWithANaiveScan(t *testing.T) {
+	eachClockChange(t, func(t *testing.T, zone string, ticks []reading, random *rand.Rand) {
+		for range 12 {
+			naive := randomCron(random)
+			s := mustNew(t, schedule.Spec{Cron: naive.String(), TimeZone: zone})
+			if err := agrees(s, naive.scan(ticks), ticks, random); err != nil {
+				t.Fatalf("%s: %v", naive, err)
+			}
+		}
+	})
+}
+
+// eachClockChange runs check on the days around each of some awkward ones.
+func eachClockChange(t *testing.T, check func(t *testing.T, zone string, ticks []reading, random *rand.Rand)) {
 	for zone, days := range map[string]string{
 		"UTC":                   "1970-01-01 2028-02-29",
 		"America/New_York":      "1967-10-29 2027-03-14 2027-11-07 2040-12-31 2550-01-01 9227-03-14 9227-11-07",
@@ -121,14 +134,7 @@ func TestAgreesWithANaiveScan(t *testing.T) {
 		for day := range strings.FieldsSeq(days) {
 			t.Run(zone+"/"+day, func(t *testing.T) {
 				ticks := readings(t, zone, day)
-				random := rand.New(rand.NewPCG(1, uint64(ticks[0].wall.Unix())))
-				for range 12 {
-					naive := randomCron(random)
-					s := mustNew(t, schedule.Spec{Cron: naive.String(), TimeZone: zone})
-					if err := agrees(s, naive.scan(ticks), ticks, random); err != nil {
-						t.Fatalf("%s: %v", naive, err)
-					}
-				}
+				check(t, zone, ticks, rand.New(rand.NewPCG(1, uint64(ticks[0].wall.Unix()))))
 			})
 		}
 	}

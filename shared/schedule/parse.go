@@ -1,12 +1,13 @@
 package schedule
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	cron "github.com/netresearch/go-cron"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
 
 // MaxCronLength is the longest cron expression, in bytes. It is enough to list
@@ -31,16 +32,16 @@ var parser = cron.MustNewParser(cron.Second | cron.Minute | cron.Hour | cron.Dom
 // cached apart and shared.
 var (
 	parseCached    = cached(1<<15, parse)
-	calendarCached = cached(1<<12, parseCalendar)
+	calendarCached = cached(1<<12, dayFields.calendar)
 )
 
 // cached remembers the most recently used successes of compute.
-func cached[V any](size int, compute func(string) (V, error)) func(string) (V, error) {
-	cache, err := lru.New[string, V](size)
+func cached[K comparable, V any](size int, compute func(K) (V, error)) func(K) (V, error) {
+	cache, err := lru.New[K, V](size)
 	if err != nil {
 		panic(err) // size is not positive
 	}
-	return func(key string) (V, error) {
+	return func(key K) (V, error) {
 		if value, ok := cache.Get(key); ok {
 			return value, nil
 		}
@@ -52,25 +53,47 @@ func cached[V any](size int, compute func(string) (V, error)) func(string) (V, e
 	}
 }
 
-// parse reads a cron expression. The zone is nil unless the text names one.
-func parse(text string) (cronSeries, error) {
+// expression is a parsed cron expression. The zone is nil unless the text names one.
+type expression struct {
+	pattern *pattern
+	days    dayFields
+	zone    *zone
+}
+
+func parse(text string) (e expression, err error) {
 	if len(text) > MaxCronLength {
-		return cronSeries{}, fmt.Errorf("is %d bytes long; the limit is %d", len(text), MaxCronLength)
+		return e, fmt.Errorf("is %d bytes long; the limit is %d", len(text), MaxCronLength)
 	}
-	zone, words, err := cutZone(strings.Fields(text))
-	if err != nil {
-		return cronSeries{}, err
+	var words []string
+	if e.zone, words, err = cutZone(strings.Fields(text)); err != nil {
+		return e, err
 	}
 	if words, err = sixFields(words); err != nil {
-		return cronSeries{}, err
+		return e, err
 	}
+	words[5], e.days.both = strings.CutPrefix(words[5], bothDays)
 	for i, f := range fields {
 		if words[i], err = f.normalize(words[i]); err != nil {
-			return cronSeries{}, fmt.Errorf("%s field: %w", f.name, err)
+			return e, fmt.Errorf("%s field: %w", f.name, err)
 		}
 	}
-	pattern, err := parsePattern(strings.Join(words[:3], " "), strings.Join(words[3:], " "))
-	return cronSeries{pattern: pattern, zone: zone}, err
+	e.days.day, e.days.month, e.days.weekday = words[3], words[4], words[5]
+	e.pattern, err = parsePattern(strings.Join(words[:3], " "), e.days)
+	return e, err
+}
+
+// newCronSeries reads text in the zone that it names, or else in fallback.
+func newCronSeries(text string, fallback *zone) (series, error) {
+	e, err := parseCached(text)
+	switch {
+	case err != nil:
+		return nil, invalid.Field("cron", "%v", err)
+	case e.zone == nil:
+		e.zone = fallback
+	case !fallback.isUTC() && !fallback.equal(e.zone):
+		return nil, invalid.Field("time_zone", "is %s, but cron names %s; set only one of them", fallback.name, e.zone.name)
+	}
+	return wallSeries{walls: e.pattern, zone: e.zone, keepsPace: e.pattern.coversAllHours()}, nil
 }
 
 // cutZone takes a leading CRON_TZ= or TZ= off words.
@@ -108,18 +131,14 @@ func sixFields(words []string) ([]string, error) {
 	return nil, fmt.Errorf("needs five fields (minute, hour, day of month, month, day of week) or six with seconds first, not %d", len(words))
 }
 
-func parsePattern(timeFields, dayFields string) (*pattern, error) {
-	calendar, err := calendarCached(dayFields)
+func parsePattern(timeFields string, days dayFields) (*pattern, error) {
+	calendar, err := calendarCached(days)
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := parser.Parse(timeFields + " * * *")
+	times, err := parseFields(timeFields + " * * *")
 	if err != nil {
 		return nil, err
-	}
-	times, ok := parsed.(*cron.SpecSchedule)
-	if !ok {
-		return nil, fmt.Errorf("%q are not times of day", timeFields)
 	}
 	// The library marks a * with a bit above the field's values.
 	return &pattern{
@@ -128,16 +147,4 @@ func parsePattern(timeFields, dayFields string) (*pattern, error) {
 		seconds:  set(times.Second).below(60),
 		calendar: calendar,
 	}, nil
-}
-
-func parseCalendar(dayFields string) (*calendar, error) {
-	days, err := parser.Parse("TZ=UTC 0 0 0 " + dayFields)
-	if err != nil {
-		return nil, err
-	}
-	calendar := newCalendar(days)
-	if calendar.isEmpty() {
-		return nil, errors.New("day of month field: none of the months has such a day, so the schedule would never fire")
-	}
-	return calendar, nil
 }

@@ -10,13 +10,12 @@ type pattern struct {
 	calendar                *calendar
 }
 
-func (p *pattern) equal(o *pattern) bool {
-	return p.hours == o.hours && p.minutes == o.minutes && p.seconds == o.seconds && *p.calendar == *o.calendar
+func (p *pattern) equal(other series) bool {
+	o, ok := other.(*pattern)
+	return ok && p.hours == o.hours && p.minutes == o.minutes && p.seconds == o.seconds && *p.calendar == *o.calendar
 }
 
 func (p *pattern) coversAllHours() bool { return p.hours.size() == 24 }
-
-func (p *pattern) matches(wall int64) bool { return p.count(wall, wall) == 1 }
 
 func (p *pattern) earliest(from, to int64) (int64, bool) {
 	if from > to {

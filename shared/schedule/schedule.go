@@ -52,11 +52,12 @@ func New(spec Spec, id Identity) (*Schedule, error) {
 			return nil, err
 		}
 	case spec.Every != 0:
-		step := spec.Every.Std().Milliseconds()
+		anchor := s.first
 		if spec.StartAt.IsZero() {
-			s.first = floorMilli(id.Created.Truncate(time.Second)) + step
+			anchor = floorMilli(id.Created.Truncate(time.Second))
+			s.first = anchor + 1
 		}
-		s.series = grid{anchor: s.first, step: step}
+		s.series = newInterval(anchor, spec.Every.Std().Milliseconds(), zone)
 	default:
 		s.series = once(ceilMilli(spec.At))
 	}

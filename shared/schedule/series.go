@@ -42,7 +42,7 @@ func (g grid) latest(from, to int64) (int64, bool) {
 }
 
 func (g grid) count(from, to int64) int64 {
-	return floorDiv(to-g.anchor, g.step) - ceilDiv(from-g.anchor, g.step) + 1
+	return max(floorDiv(to-g.anchor, g.step)-ceilDiv(from-g.anchor, g.step)+1, 0)
 }
 
 func (g grid) equal(other series) bool { return other == g }

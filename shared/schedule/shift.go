@@ -28,30 +28,37 @@ type Shift struct {
 // Near means within the gap's length of it, since a wall time that never
 // existed can be read with the offset of either side.
 func (s *Schedule) Shift(t time.Time) (Shift, bool) {
-	c, ok := s.series.(cronSeries)
-	if !ok {
+	var w wallSeries
+	var fraction time.Duration
+	switch series := s.series.(type) {
+	case wallSeries:
+		w = series
+	case dayInterval:
+		w, fraction = series.seconds, time.Duration(series.fraction)*time.Millisecond
+	default:
 		return Shift{}, false
 	}
-	shift, ok := c.shift(floorDiv(floorMilli(t), 1000))
+	shift, ok := w.shift(floorDiv(floorMilli(t), 1000))
+	shift.Instant = shift.Instant.Add(fraction)
 	if !ok || s.Count(shift.Instant, shift.Instant) == 0 {
 		return Shift{}, false
 	}
 	return shift, true
 }
 
-func (c cronSeries) shift(t int64) (Shift, bool) {
-	current := c.zone.periodAt(t)
-	if wall := t + current.offset; c.pattern.matches(wall) {
-		if t < current.start+c.repeated(current) {
+func (w wallSeries) shift(t int64) (Shift, bool) {
+	current := w.zone.periodAt(t)
+	if wall := t + current.offset; w.matches(wall) {
+		if t < current.start+w.repeated(current) {
 			return newShift(ShiftRepeat, wall-current.previous, wall), true
 		}
 		if t != current.start {
 			return Shift{}, false // t is an instant in its own right
 		}
 	}
-	for _, p := range []period{current, c.zone.periodAt(current.end)} {
+	for _, p := range []period{current, w.zone.periodAt(current.end)} {
 		gap := p.offset - p.previous
-		if wall, ok := c.skipped(p); ok && p.start-gap <= t && t < p.start+gap {
+		if wall, ok := w.skipped(p); ok && p.start-gap <= t && t < p.start+gap {
 			return newShift(ShiftGap, p.start, wall), true
 		}
 	}

@@ -14,9 +14,9 @@ const DefaultJitter = time.Minute
 // is set.
 type Spec struct {
 	Cron     string         `json:"cron,omitempty" doc:"Cron expression: five fields, six with seconds first, or a shorthand such as @daily. Set one of cron, every and at."`
-	Every    span.Duration  `json:"every,omitzero" doc:"Fixed interval of at least 1s, counted from start_at or else from creation."`
+	Every    span.Duration  `json:"every,omitzero" format:"nonzero-duration" doc:"Interval of at least 1s, counted from start_at or else from creation. Whole days hold their wall time in time_zone."`
 	At       time.Time      `json:"at,omitzero" doc:"The one instant of a trigger that fires once."`
-	TimeZone string         `json:"time_zone,omitempty" doc:"IANA zone in which cron is read, such as Europe/London. The default is UTC."`
+	TimeZone string         `json:"time_zone,omitempty" doc:"IANA zone in which cron and an every of whole days are read, such as Europe/London. The default is UTC."`
 	Jitter   *span.Duration `json:"jitter,omitempty" doc:"Upper bound of the stable delay added to each instant. The default is 60s; 0s fires exactly on the instant."`
 	StartAt  time.Time      `json:"start_at,omitzero" doc:"No instant lies before this time."`
 	EndAt    time.Time      `json:"end_at,omitzero" doc:"No instant lies at or after this time."`
@@ -80,16 +80,17 @@ func (s Spec) jitter() time.Duration {
 	return s.Jitter.Std()
 }
 
-// Summary is the schedule in a few words, such as "30 2 * * * (Europe/London)".
+// Summary is the schedule as it was written, such as "30 2 * * * (Europe/London)".
 func (s Spec) Summary() string {
+	text := s.Cron
 	switch {
 	case s.Every != 0:
-		return "every " + s.Every.String()
+		text = "every " + s.Every.String()
 	case !s.At.IsZero():
 		return "at " + s.At.Format(time.RFC3339)
-	case s.TimeZone != "":
-		return s.Cron + " (" + s.TimeZone + ")"
-	default:
-		return s.Cron
 	}
+	if s.TimeZone != "" {
+		text += " (" + s.TimeZone + ")"
+	}
+	return text
 }

@@ -48,8 +48,9 @@ type period struct {
 // changes, also reports bounds at which nothing changes, and some that do not
 // contain the time asked about.
 type zone struct {
-	name    string
-	periods []period
+	name     string
+	location *time.Location
+	periods  []period
 }
 
 const (
@@ -86,7 +87,7 @@ func loadZone(name string) (*zone, error) {
 			periods = append(periods, period{start: at.Unix(), end: forever, offset: int64(offset), previous: current.offset})
 		}
 	}
-	return &zone{name: name, periods: periods}, nil
+	return &zone{name: name, location: location, periods: periods}, nil
 }
 
 // periodAt returns the period that contains the Unix second t. The last has no end.
@@ -99,6 +100,20 @@ func (z *zone) periodAt(t int64) period {
 	p.start += cycles
 	p.end += cycles
 	return p
+}
+
+// instantOf returns the Unix second at which the clocks first reach a wall time.
+func (z *zone) instantOf(wall int64) int64 {
+	p := z.periodAt(wall - secondsPerDay) // no offset is as large as a day
+	for wall-p.offset >= p.end {
+		p = z.periodAt(p.end)
+	}
+	return max(wall-p.offset, p.start)
+}
+
+// repeats reports whether the clocks have shown the wall time of t before.
+func (z *zone) repeats(t time.Time) bool {
+	return z.instantOf(t.Unix()+z.periodAt(t.Unix()).offset) != t.Unix()
 }
 
 // equal is true for two names of one zone, such as UTC and Etc/UTC.

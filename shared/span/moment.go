@@ -6,19 +6,44 @@ import (
 	"time"
 )
 
-var momentLayouts = []string{time.RFC3339Nano, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05.999", "2006-01-02T15:04", time.DateOnly}
+// Moment is a time as someone typed it.
+type Moment struct {
+	// Time is the instant or, if Wall is set, the reading of a clock as if in UTC.
+	Time time.Time
+	// Wall is set if it had no offset, so that it takes a zone to say when it is.
+	Wall bool
+}
 
-// ParseMoment reads a time as people type it: RFC 3339, a date or a date and
-// time in UTC, "now", or a distance from now such as "2h ago", "-2h" or "in 10m".
-func ParseMoment(text string, now time.Time) (time.Time, error) {
+var (
+	offsetLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"}
+	wallLayouts   = []string{"2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+)
+
+// ReadDate reads an ISO 8601 date, with or without a time and an offset.
+func ReadDate(text string) (Moment, bool) {
+	text = strings.ToUpper(strings.Replace(strings.TrimSpace(text), " ", "T", 1))
+	for _, layout := range offsetLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return Moment{Time: t}, true
+		}
+	}
+	for _, layout := range wallLayouts {
+		if t, err := time.Parse(layout, text); err == nil {
+			return Moment{Time: t, Wall: true}, true
+		}
+	}
+	return Moment{}, false
+}
+
+// ReadMoment reads a time as people type it: what ReadDate reads, "now", or a
+// distance from now such as "2h ago", "-2h" or "in 10m".
+func ReadMoment(text string, now time.Time) (Moment, error) {
 	text = strings.TrimSpace(text)
 	if text == "now" {
-		return now, nil
+		return Moment{Time: now}, nil
 	}
-	for _, layout := range momentLayouts {
-		if t, err := time.Parse(layout, strings.Replace(text, " ", "T", 1)); err == nil {
-			return t, nil
-		}
+	if m, ok := ReadDate(text); ok {
+		return m, nil
 	}
 	distance := text
 	if ago, ok := strings.CutSuffix(text, " ago"); ok {
@@ -27,7 +52,13 @@ func ParseMoment(text string, now time.Time) (time.Time, error) {
 		distance = "+" + ahead
 	}
 	if d, err := Parse(distance); err == nil && strings.ContainsAny(distance[:1], "+-") {
-		return now.Add(d.Std()), nil
+		return Moment{Time: now.Add(d.Std())}, nil
 	}
-	return time.Time{}, fmt.Errorf(`%q is not a time such as 2027-02-01T02:30:00Z, "2027-02-01 02:30" or "2h ago"`, text)
+	return Moment{}, fmt.Errorf(`%q is not a time such as 2027-02-01T02:30:00Z, "2027-02-01 02:30" or "2h ago"`, text)
+}
+
+// ParseMoment is ReadMoment where a time without an offset is in UTC.
+func ParseMoment(text string, now time.Time) (time.Time, error) {
+	m, err := ReadMoment(text, now)
+	return m.Time, err
 }

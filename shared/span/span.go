@@ -12,11 +12,18 @@ import (
 // Duration is a time.Duration that is text in JSON and YAML.
 type Duration time.Duration
 
+// NonzeroFormat, as the format tag of a Duration field, says that its zero stands
+// for a default. Whatever reads such a field from text refuses a zero.
+const NonzeroFormat = "nonzero-duration"
+
 // Parse reads a Go duration that may also use days (d) and weeks (w).
 func Parse(text string) (Duration, error) {
 	d, err := str2duration.ParseDuration(strings.TrimSpace(text))
 	if err != nil {
 		return 0, fmt.Errorf("%q is not a duration such as 90s, 1h30m or 7d", text)
+	}
+	if d == 0 && strings.ContainsAny(text, "123456789") {
+		return 0, fmt.Errorf("%q is shorter than a nanosecond", text)
 	}
 	return Duration(d), nil
 }

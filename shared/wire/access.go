@@ -39,7 +39,7 @@ type KeyRequest struct {
 	Name      string        `json:"name" minLength:"1" maxLength:"200" doc:"Who or what holds the key. Shown in audit entries."`
 	Role      Role          `json:"role" enum:"viewer,editor,operator"`
 	Expires   time.Time     `json:"expires,omitzero" doc:"When the key stops working. The default is never."`
-	ExpiresIn span.Duration `json:"expires_in,omitzero" doc:"The same, counted from now."`
+	ExpiresIn span.Duration `json:"expires_in,omitzero" format:"nonzero-duration" doc:"The same, counted from now."`
 }
 
 // Key is an API key of one tenant.

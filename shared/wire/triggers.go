@@ -31,6 +31,7 @@ type Trigger struct {
 	Tenant string `json:"tenant,omitempty" readOnly:"true"`
 	Name   string `json:"name,omitempty" readOnly:"true"`
 	TriggerSpec
+	InWords string    `json:"in_words,omitempty" readOnly:"true" doc:"The schedule in English, for people. Its wording may change."`
 	Next    *Upcoming `json:"next,omitempty" readOnly:"true" doc:"Absent when the trigger is paused or has no instant left."`
 	Active  bool      `json:"active" readOnly:"true" doc:"False once the schedule has no instant left. Only active triggers count towards the quota."`
 	Version int64     `json:"version,omitempty" readOnly:"true" doc:"In quotes, this is the ETag."`
@@ -57,6 +58,7 @@ type PreviewRequest struct {
 
 // Preview lists coming instants.
 type Preview struct {
+	InWords  string      `json:"in_words" doc:"The schedule in English, for people. Its wording may change."`
 	Instants []time.Time `json:"instants" nullable:"false"`
 	Due      []time.Time `json:"due" nullable:"false" doc:"When each instant would run."`
 	Note     string      `json:"note,omitempty" doc:"How to opt out of the smear."`
@@ -69,6 +71,7 @@ const MaxApply = 500
 type NamedTrigger struct {
 	Name string `json:"name"`
 	TriggerSpec
+	Ended bool `json:"ended,omitempty" doc:"Says that at has passed, as in a copy of a trigger that has fired. The trigger is then saved, and fires nothing."`
 }
 
 // ApplyRequest changes many triggers of a tenant in one commit.
@@ -98,9 +101,10 @@ type Applied struct {
 
 // AppliedTrigger is what an ApplyRequest did, or would do, to one trigger.
 type AppliedTrigger struct {
-	Name   string        `json:"name"`
-	Effect Effect        `json:"effect" enum:"created,updated,unchanged,deleted"`
-	Fields []FieldChange `json:"fields,omitempty" doc:"What an update changes."`
+	Name    string        `json:"name"`
+	Effect  Effect        `json:"effect" enum:"created,updated,unchanged,deleted"`
+	Fields  []FieldChange `json:"fields,omitempty" doc:"What an update changes."`
+	InWords string        `json:"in_words,omitempty" doc:"The schedule of a created or updated trigger, in English."`
 }
 
 // FieldChange is one changed field. A secret is redacted on both sides.

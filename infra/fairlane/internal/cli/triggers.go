@@ -129,7 +129,7 @@ func (a *app) next() *cobra.Command {
 			return err
 		}
 		request.Spec, request.After = given.Spec, cmp.Or(request.After, time.Now().UTC())
-		preview, err := control.PreviewOf(request, request.After)
+		preview, err := control.PreviewOf(request, nil)
 		if err != nil {
 			return err
 		}
