@@ -6,5 +6,6 @@ var conversions = map[int][]step{
 	2: {
 		defaultMaxLater,
 		outlineTargets, redactAudit,
+		keepElapsedStints, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
 	},
 }

@@ -14,6 +14,13 @@ func newInterval(anchor, step int64, z *zone) series {
 	return d
 }
 
+// HoldsWallTime reports whether s is an `every` of whole days in a zone whose
+// clocks have ever changed. Any other interval counts elapsed time.
+func (s Spec) HoldsWallTime() bool {
+	z, err := findZone(s.TimeZone)
+	return err == nil && s.Every != 0 && holdsWallTime(s.Every.Std().Milliseconds(), z)
+}
+
 func holdsWallTime(step int64, z *zone) bool { return step%millisPerDay == 0 && len(z.periods) > 1 }
 
 // dayInterval is the series of an `every` of whole days in a zone: a grid of
