@@ -33,8 +33,9 @@ const (
 const overview = `Fairlane runs many tenants' scheduled and queued work, and shares its slots fairly.
 
 Commands talk to FAIRLANE_URL with FAIRLANE_KEY. With neither set they find a
-running "fairlane dev". Times are RFC 3339, a UTC date or time such as
-"2027-02-01 02:30", "now", or a distance such as "2h ago" or "in 10m".
+running "fairlane dev". Times are RFC 3339, "now", a distance such as "2h ago"
+or "in 10m", or a date or time such as "2027-02-01 02:30". That is read in
+--time-zone, or else in the trigger's zone, or else in UTC.
 
 Exit codes: 1 failed, 2 bad input, 3 not allowed, 4 not found,
 5 refused by a quota, limit or conflict, 6 server unreachable or unavailable.`

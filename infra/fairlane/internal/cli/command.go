@@ -72,6 +72,10 @@ func (a *app) connected(info about, do func(call) error) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		c := call{api, cmd.Context(), cmd, args}
+		if err := placeTimes(cmd, c.storedSchedule); err != nil {
+			return err
+		}
 		if info.ask != "" {
 			question := info.ask
 			for _, arg := range args {
@@ -81,7 +85,7 @@ func (a *app) connected(info about, do func(call) error) *cobra.Command {
 				return err
 			}
 		}
-		return do(call{api, cmd.Context(), cmd, args})
+		return do(c)
 	})
 	cmd.ValidArgsFunction = a.complete
 	if info.audited {

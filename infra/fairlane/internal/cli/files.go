@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -37,6 +38,12 @@ func (a *app) apply() *cobra.Command {
 			return err
 		}
 		if check {
+			if err := config.Ambiguities(); err != nil {
+				cmd.PrintErrln("Apply will refuse these, unless the trigger has the same expression already:")
+				for line := range strings.Lines(err.Error()) {
+					cmd.PrintErrln(term.Safe(strings.TrimSuffix(line, "\n")))
+				}
+			}
 			return output(a, cmd, outcome{"The files are valid."}, showOutcome)
 		}
 		api, err := a.connect()
@@ -111,6 +118,9 @@ func showChanges(w io.Writer, changes []manifest.Change) {
 		for _, f := range c.Fields {
 			fmt.Fprintln(w, term.Safe(fmt.Sprintf("    %s: %s -> %s", f.Field, cmp.Or(string(f.Before), "(none)"), cmp.Or(string(f.After), "(none)"))))
 		}
+		if c.InWords != "" {
+			fmt.Fprintln(w, "    fires", c.InWords)
+		}
 	}
 }
 
@@ -132,14 +142,14 @@ func (a *app) export() *cobra.Command {
 		use: "export [TENANT]", short: "Write the configuration as apply reads it, without secrets",
 		example: "export > fairlane.yaml\nexport acme --payloads --json",
 	}, func(c call) error {
-		options.Tenant = c.optional(0, "")
+		options.Tenant, options.Now = c.optional(0, ""), time.Now()
 		config, err := manifest.Export(c.ctx, c.Client, options)
 		if err != nil {
 			return err
 		}
 		return a.writeConfig(c.cmd, config)
 	})
-	cmd.Flags().BoolVar(&options.Payloads, "payloads", false, "also write bodies, message data and URL queries, which may hold secrets")
+	cmd.Flags().BoolVar(&options.Payloads, "payloads", false, "also write bodies, message data and the paths and queries of URLs, which may hold secrets")
 	return cmd
 }
 
@@ -157,6 +167,9 @@ func (a *app) importJobs() *cobra.Command {
 		use: "import FILE", short: "Turn a list of Cloud Scheduler jobs into a configuration file",
 		example: "import jobs.json --tenant acme > fairlane.yaml\nimport - --pattern '^(?P<tenant>[a-z]+)-(?P<trigger>.+)$' --start-at 2027-02-01T12:00:00Z",
 	}, func(cmd *cobra.Command, args []string) (err error) {
+		if err := placeTimes(cmd, nil); err != nil {
+			return err
+		}
 		if options.Now = time.Now(); pattern != "" {
 			if options.Pattern, err = regexp.Compile(pattern); err != nil {
 				return invalid.Field("--pattern", "%v", err)

@@ -5,28 +5,47 @@ import (
 	"errors"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// timeFlag reads a time as people type it.
-func timeFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
-	cmd.Flags().Func(name, usage, func(text string) (err error) {
-		*t, err = span.ParseMoment(text, time.Now().UTC())
-		return err
-	})
+// flagValue is a flag that hands on what it parses.
+type flagValue struct {
+	parse func(string) (any, error)
+	set   func(any)
+	// clearable makes empty text nil.
+	clearable bool
+
+	text  string
+	value any
 }
 
-func periodFlags(cmd *cobra.Command, p *client.Period) *cobra.Command {
-	timeFlag(cmd, &p.From, "from", "the `time` at which the period starts")
-	timeFlag(cmd, &p.To, "to", "the `time` before which it ends")
+func (v *flagValue) String() string { return v.text }
+func (v *flagValue) Type() string   { return "value" }
+
+func (v *flagValue) Set(text string) (err error) {
+	if v.text, v.value = text, nil; text != "" || !v.clearable {
+		v.value, err = v.parse(text)
+	}
+	v.set(v.value)
+	return err
+}
+
+// nonzero refuses a zero for a flag whose request would take it for the default.
+func nonzero(cmd *cobra.Command, flag string) *cobra.Command {
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if f := cmd.Flag(flag); f.Changed && strings.IndexAny(f.Value.String(), "0-") == 0 {
+			return invalid.Field("--"+flag, wire.ZeroProblem)
+		}
+		return nil
+	}
 	return cmd
 }
 
@@ -43,27 +62,28 @@ type field struct {
 func text(s string) (any, error)    { return s, nil }
 func number(s string) (any, error)  { return strconv.ParseFloat(s, 64) }
 func boolean(s string) (any, error) { return strconv.ParseBool(s) }
-func moment(s string) (any, error)  { return span.ParseMoment(s, time.Now().UTC()) }
 func length(s string) (any, error)  { return span.Parse(s) }
 
 // bind adds the fields' flags, and --set for all that has no flag. An empty
 // value becomes null, which restores the default.
 func (d document) bind(cmd *cobra.Command, fields ...field) *cobra.Command {
 	for _, f := range fields {
-		cmd.Flags().Func(f.flag, f.usage, func(given string) (err error) {
-			var value any
-			if given != "" {
-				value, err = f.parse(given)
-			}
-			d.set(strings.Split(f.path, "."), value)
-			return err
-		})
+		set := func(value any) { d.set(strings.Split(f.path, "."), value) }
+		cmd.Flags().Var(&flagValue{parse: f.parse, set: set, clearable: true}, f.flag, f.usage)
 	}
 	cmd.Flags().Func("set", "any field of the API, as `path=JSON`, such as 'retry.statuses=[404]'; may be repeated", func(given string) error {
 		path, value, ok := strings.Cut(given, "=")
+		// What names a zone must be known to placeTimes, as its flag is.
+		namesZone := slices.IndexFunc(fields, func(f field) bool { return f.path == path && (f.flag == zoneFlag || f.flag == "cron") })
 		switch {
 		case !ok:
 			return errors.New("it must be path=value")
+		case namesZone >= 0:
+			var unquoted string
+			if json.Unmarshal([]byte(value), &unquoted) == nil {
+				value = unquoted
+			}
+			return cmd.Flags().Set(fields[namesZone].flag, value)
 		case json.Valid([]byte(value)):
 			d.set(strings.Split(path, "."), json.RawMessage(value))
 		default:
@@ -93,20 +113,19 @@ func (d document) patch() json.RawMessage {
 }
 
 // decode reads a document as the API's type, refusing a field that it lacks.
-func decode[T any](d document) (v T, err error) {
-	decoder := json.NewDecoder(strings.NewReader(string(d.patch())))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&v); err != nil {
-		return v, invalid.Field("flags", "%v", err)
+func decode[T any](d document) (T, error) {
+	v, err := wire.Decode[T](d.patch())
+	if _, named := errors.AsType[*invalid.Error](err); err != nil && !named {
+		err = invalid.Field("flags", "%v", err)
 	}
-	return v, nil
+	return v, err
 }
 
 var scheduleFields = []field{
 	{"cron", "cron", "a cron `expression` of five or six fields", text},
-	{"every", "every", "a fixed `period`, such as 90s", length},
+	{"every", "every", "a `period`, such as 90s or 14d", length},
 	{"at", "at", "one `time`", moment},
-	{"time-zone", "time_zone", "the `zone` of a cron schedule (default UTC)", text},
+	{zoneFlag, "time_zone", "the `zone` of the schedule, and of times without an offset (default UTC)", text},
 	{"jitter", "jitter", "the longest `smear`; 0s opts out (default 60s)", length},
 	{"start-at", "start_at", "no instant lies before this `time`", moment},
 	{"end-at", "end_at", "no instant lies at or after this `time`", moment},

@@ -73,8 +73,9 @@ func configure(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed [
 	for i := range s.Tenants {
 		simulated := &s.Tenants[i]
 		if t, ok := configured[simulated.Name]; ok {
-			simulated.Weight, simulated.StrictRate = unlessZero(t.Weight), t.StrictRate
-			simulated.Quotas = simulate.Quotas{Rate: unlessZero(t.Quotas.Rate), InFlight: unlessZero(t.Quotas.InFlight)}
+			settings := t.Settings()
+			simulated.Weight, simulated.StrictRate = &settings.Weight, settings.StrictRate
+			simulated.Quotas = simulate.Quotas{Rate: &settings.Quotas.Rate, InFlight: &settings.Quotas.InFlight}
 		} else {
 			unnamed = append(unnamed, "the tenant "+simulated.Name)
 		}
@@ -82,7 +83,7 @@ func configure(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed [
 	return unnamed
 }
 
-func unlessZero[T int | float64](v T) *T {
+func unlessZero(v int) *int {
 	if v == 0 {
 		return nil
 	}

@@ -55,8 +55,8 @@ func (a *app) trigger() *cobra.Command {
 			example: "trigger edit acme nightly --jitter 0s\ntrigger edit acme nightly --every 6h",
 		}, func(c call) (wire.Trigger, error) {
 			// A new kind of schedule replaces the old one.
-			if kinds := []string{"cron", "every", "at"}; slices.ContainsFunc(kinds, c.cmd.Flags().Changed) {
-				for _, kind := range kinds {
+			if changesKind(c.cmd) {
+				for _, kind := range scheduleKinds {
 					if _, given := definition[kind]; !given {
 						definition[kind] = nil
 					}
@@ -111,7 +111,7 @@ func (c call) once() client.Option { return client.Idempotent(c.flag("idempotenc
 func previewFlags(cmd *cobra.Command, request *wire.PreviewRequest) *cobra.Command {
 	cmd.Flags().IntVarP(&request.Count, "count", "n", 5, "how many instants")
 	timeFlag(cmd, &request.After, "after", "only instants after this `time` (default now)")
-	return cmd
+	return nonzero(cmd, "count")
 }
 
 func (a *app) next() *cobra.Command {
@@ -122,7 +122,12 @@ func (a *app) next() *cobra.Command {
 		example: "next '30 2 * * *' --time-zone America/New_York --after 2027-03-12\nnext --every 90m --tenant acme --trigger sync",
 	}, func(cmd *cobra.Command, args []string) error {
 		if len(args) > 0 {
-			spec["cron"] = args[0]
+			if err := cmd.Flags().Set("cron", args[0]); err != nil {
+				return err
+			}
+		}
+		if err := placeTimes(cmd, nil); err != nil {
+			return err
 		}
 		given, err := decode[wire.PreviewRequest](spec)
 		if err != nil {
@@ -141,6 +146,7 @@ func (a *app) next() *cobra.Command {
 }
 
 func showPreview(w io.Writer, p wire.Preview) {
+	fmt.Fprintf(w, "Fires %s.\n\n", term.Safe(p.InWords))
 	table := term.NewTable(w, "INSTANT  DUE  SMEAR")
 	for i, instant := range p.Instants {
 		table.Row(instant, p.Due[i], span.Duration(p.Due[i].Sub(instant)))
@@ -152,9 +158,9 @@ func showPreview(w io.Writer, p wire.Preview) {
 }
 
 func showTriggers(w io.Writer, triggers []wire.Trigger) {
-	rows("NAME  SCHEDULE  STATE  NEXT INSTANT  DUE", func(t wire.Trigger) []any {
+	rows("NAME  SCHEDULE  STATE  NEXT INSTANT  DUE  IN WORDS", func(t wire.Trigger) []any {
 		next := cmp.Or(t.Next, &wire.Upcoming{})
-		return []any{t.Name, t.Summary(), t.State(), next.Instant, next.Due}
+		return []any{t.Name, t.Summary(), t.State(), next.Instant, next.Due, t.InWords}
 	})(w, triggers)
 	if i := slices.IndexFunc(triggers, func(t wire.Trigger) bool { return t.Next != nil && t.Next.Note != "" }); i >= 0 {
 		fmt.Fprintln(w, "\nDue is the instant plus a stable smear that spreads load. Use --jitter 0s to fire on the instant.")

@@ -38,7 +38,8 @@ func (a *app) job() *cobra.Command {
 		{"at", "at", "the `time` to run it (default now)", moment},
 	})
 	definition.bindHeaders(definition.bind(submit, fields...))
-	for _, f := range append(fields, field{flag: "set"}, field{flag: "header"}) {
+	addZoneFlag(submit)
+	for _, f := range append(fields, field{flag: "set"}, field{flag: "header"}, field{flag: zoneFlag}) {
 		submit.MarkFlagsMutuallyExclusive("file", f.flag)
 	}
 	return group("job", "Submit and inspect work that has no trigger", idempotent(submit),
@@ -123,7 +124,7 @@ func (a *app) redrive() *cobra.Command {
 		}, c.once())
 	})
 	cmd.Flags().IntVar(&status, "status", 0, "only fires whose last attempt got this HTTP status")
-	return cmd
+	return nonzero(cmd, "status")
 }
 
 func (a *app) batch() *cobra.Command {

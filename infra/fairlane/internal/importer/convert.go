@@ -58,9 +58,15 @@ func (c *conversion) trigger(name string) (t manifest.Trigger, err error) {
 		return t, err
 	}
 	t.TimeZone, t.Jitter, t.StartAt = c.zone(), new(span.Duration(0)), c.StartAt.UTC()
-	t.Overlap, t.CatchUp.Policy, t.Retry = fire.OverlapSkip, schedule.PolicyLatest, c.retry()
+	t.Overlap, t.CatchUp.Policy = fire.OverlapSkip, schedule.PolicyLatest
+	if t.Retry, err = c.retry(); err != nil {
+		return t, err
+	}
 	if c.HTTP != nil {
-		deadline := cmp.Or(c.AttemptDeadline, defaultDeadline)
+		deadline, err := length("attemptDeadline", c.AttemptDeadline, defaultDeadline)
+		if err != nil {
+			return t, err
+		}
 		if t.Timeout = min(deadline, longestTimeout); t.Timeout < deadline {
 			c.note("attemptDeadline", "%s is cut to %s, the longest timeout", deadline, t.Timeout)
 		}
@@ -89,13 +95,26 @@ func (c *conversion) zone() string {
 	return c.TimeZone
 }
 
-func (c *conversion) retry() fire.RetryPolicy {
+// length refuses a zero, which no trigger can have, rather than guess what it did.
+func length(field string, given *span.Duration, otherwise span.Duration) (span.Duration, error) {
+	d := *cmp.Or(given, &otherwise)
+	if d == 0 {
+		return 0, invalid.Field(field, "%s, %s", wire.ZeroProblem, otherwise)
+	}
+	return d, nil
+}
+
+func (c *conversion) retry() (fire.RetryPolicy, error) {
 	old := c.Retry
 	policy := fire.RetryPolicy{Attempts: min(old.Count+1, mostAttempts)}
 	if old.Count == 0 && old.MaxDuration <= 0 {
-		return policy
+		return policy, nil
 	}
-	shortest, longest := cmp.Or(old.MinBackoff, defaultMinBackoff), cmp.Or(old.MaxBackoff, defaultMaxBackoff)
+	shortest, shortestErr := length("retryConfig.minBackoffDuration", old.MinBackoff, defaultMinBackoff)
+	longest, longestErr := length("retryConfig.maxBackoffDuration", old.MaxBackoff, defaultMaxBackoff)
+	if err := cmp.Or(shortestErr, longestErr); err != nil {
+		return policy, err
+	}
 	policy.MaxBackoff = min(longest, longestBackoff)
 	policy.MinBackoff = min(shortest, policy.MaxBackoff)
 	if policy.MaxBackoff < longest {
@@ -111,14 +130,14 @@ func (c *conversion) retry() fire.RetryPolicy {
 		policy.Attempts = max(policy.Attempts, fit)
 		c.note("retryConfig.maxRetryDuration", "%s has no equivalent, and becomes %d attempts", old.MaxDuration, policy.Attempts)
 	}
-	if doublings := cmp.Or(old.MaxDoublings, defaultDoublings); policy.Attempts-2 > doublings {
+	if doublings := *cmp.Or(old.MaxDoublings, new(defaultDoublings)); policy.Attempts-2 > doublings {
 		c.note("retryConfig.maxDoublings", "has no equivalent: the wait doubles past %d times, up to %s", doublings, policy.MaxBackoff)
 	}
 	if c.HTTP != nil {
 		policy.Statuses = clientErrors()
 	}
 	c.general = append(c.general, "retries have jitter, and stop at the trigger's next due time instead of displacing that run")
-	return policy
+	return policy, nil
 }
 
 // clientErrors are the registered statuses that only Cloud Scheduler retries by itself.

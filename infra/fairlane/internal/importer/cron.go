@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 )
 
 // The forms of Cloud Scheduler's older, English-like syntax that cron can say exactly.
@@ -26,10 +27,12 @@ func (c *conversion) cron() (string, error) {
 	fields := strings.Fields(c.Schedule)
 	text := strings.Join(fields, " ")
 	if len(fields) == 5 && !strings.Contains(text, ":") && !strings.EqualFold(fields[0], "every") {
-		if day, weekday := fields[2], fields[4]; day != "*" && weekday != "*" && (day[0] == '*' || weekday[0] == '*') {
-			c.note("schedule", "has a */step in one day field and limits the other, which Cloud Scheduler does not define: compare `fairlane next` with past runs")
+		// Cloud Scheduler counts from Sunday as 0, and takes either day field unless one is a bare star.
+		spelled := schedule.Unambiguous(text)
+		if spelled != text && fields[2] != "?" {
+			c.note("schedule", "has a */step in one day field and limits the other, which Cloud Scheduler does not define: it becomes %q, so compare `fairlane next` with past runs", spelled)
 		}
-		return text, nil
+		return spelled, nil
 	}
 	if cron := fromEnglish(strings.ReplaceAll(strings.ToLower(text), ", ", ",")); cron != "" {
 		return cron, nil

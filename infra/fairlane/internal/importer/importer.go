@@ -118,23 +118,15 @@ func (all tenants) add(c *conversion) error {
 		return err
 	}
 	t := cmp.Or(all.byName[tenant], &manifest.Tenant{Name: tenant})
-	needs := manifest.Needs(trigger.Target)
-	grants := target.Grants{
-		ServiceAccounts: union(t.Grants.ServiceAccounts, needs.ServiceAccounts),
-		Audiences:       union(t.Grants.Audiences, needs.Audiences),
-		Topics:          union(t.Grants.Topics, needs.Topics),
-		Networks:        union(t.Grants.Networks, needs.Networks),
-	}
+	needs := t.Needs
+	needs.Add(manifest.Requirements{Grants: manifest.Needs(trigger.Target)})
+	grants := needs.Grants
 	if err := cmp.Or(append(trigger.Check(&grants), invalid.Within("grants", target.Policy{}.CheckGrants(grants)))...); err != nil {
 		return err
 	}
-	t.Grants, t.Triggers = grants, append(t.Triggers, trigger)
+	t.Needs, t.Triggers = needs, append(t.Triggers, trigger)
 	all.byName[tenant], all.taken[[2]string{tenant, name}] = t, c.Position()
 	return nil
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
 }
 
 func (c *conversion) id() string { return path.Base(c.Name) }
@@ -166,19 +158,19 @@ func (c *conversion) names() (tenant, trigger string, _ error) {
 	return tenant, trigger, fire.CheckName("tenant", tenant)
 }
 
-// raiseQuotas lifts each default that would hold back jobs which all start on
+// raiseQuotas asks for more than each default that would hold back jobs which all start on
 // the instant. A job never overlaps itself, so it needs one slot at most.
 func raiseQuotas(t *manifest.Tenant, now time.Time) {
 	const instantsSampled = 60
 	defaults, jobs := store.NewTenant(t.Name, store.DefaultPool, now), len(t.Triggers)
 	if jobs > defaults.MaxTriggers {
-		t.Quotas.Triggers = jobs
+		t.Needs.Quotas.Triggers = jobs
 	}
 	if jobs > defaults.MaxInFlight {
-		t.Quotas.InFlight = jobs
+		t.Needs.Quotas.InFlight = jobs
 	}
 	if jobs > defaults.MaxWaiting {
-		t.Quotas.Waiting = jobs
+		t.Needs.Quotas.Waiting = jobs
 	}
 	together := map[int64]float64{}
 	for _, trigger := range t.Triggers {
@@ -189,7 +181,7 @@ func raiseQuotas(t *manifest.Tenant, now time.Time) {
 				break
 			}
 			if together[at.Unix()]++; together[at.Unix()] > defaults.Rate {
-				t.Quotas.Rate = max(t.Quotas.Rate, together[at.Unix()])
+				t.Needs.Quotas.Rate = max(t.Needs.Quotas.Rate, together[at.Unix()])
 			}
 		}
 	}

@@ -87,7 +87,10 @@ func TestWhatDoesNotCarryOverIsListed(t *testing.T) {
 		{daily + "pubsubTarget: {topicName: projects/123/topics/top}", "LEFT OUT: target.pubsub.topic", ""},
 		{daily + "timeZone: Mars/Olympus, " + someURL, "LEFT OUT: time_zone", ""},
 		{"schedule: every 336 hours, " + someURL, "LEFT OUT: schedule", ""},
-		{"schedule: 0 1 */2 * 1, " + someURL, "schedule: has a */step", "0 1 */2 * 1"},
+		{"schedule: 0 1 */2 * 1, " + someURL, "schedule: has a */step", "0 1 1-31/2 * 1"},
+		{daily + "attemptDeadline: 0s, " + someURL, "LEFT OUT: attemptDeadline: must be more than zero", ""},
+		{daily + "retryConfig: {retryCount: 1, minBackoffDuration: 0s}, " + someURL, "LEFT OUT: retryConfig.minBackoffDuration", ""},
+		{daily + "retryConfig: {retryCount: 2, maxDoublings: 0}, " + someURL, "doubles past 0 times", "attempts: 3"},
 		{daily + "attemptDeadline: 1800s, " + someURL, "attemptDeadline: 30m is cut to 29m", "timeout: 29m"},
 		{daily + "state: DISABLED, " + someURL, "state: is DISABLED", "paused: true"},
 		{daily + "novelty: 1, " + someURL, "novelty: is not known", "attempts: 1\n"},
@@ -148,7 +151,7 @@ func TestQuotasCoverJobsThatStartTogether(t *testing.T) {
 		list.WriteString(jobsNamed(fmt.Sprintf("%d 1 * * *", i%30), fmt.Sprint("a-", i)))
 	}
 	_, _, config := imported(t, list.String(), byTeam)
-	if q := config.Tenants[0].Quotas; q.Triggers != 2100 || q.InFlight != 2100 || q.Rate != 70 {
+	if q := config.Tenants[0].Needs.Quotas; q.Triggers != 2100 || q.InFlight != 2100 || q.Rate != 70 {
 		t.Errorf("got %+v", q)
 	}
 }

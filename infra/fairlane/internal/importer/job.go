@@ -8,27 +8,27 @@ import (
 // job is the Job resource of Cloud Scheduler's API.
 type job struct {
 	manifest.Source `json:"-"`
-	Name            string        `json:"name"`
-	Description     string        `json:"description,omitempty"`
-	Schedule        string        `json:"schedule,omitempty"`
-	TimeZone        string        `json:"timeZone,omitempty"`
-	State           string        `json:"state,omitempty"`
-	AttemptDeadline span.Duration `json:"attemptDeadline,omitempty"`
-	Retry           retryConfig   `json:"retryConfig,omitzero"`
-	HTTP            *httpTarget   `json:"httpTarget,omitempty"`
-	PubSub          *pubsubTarget `json:"pubsubTarget,omitempty"`
-	AppEngine       *unsupported  `json:"appEngineHttpTarget,omitempty"`
+	Name            string         `json:"name"`
+	Description     string         `json:"description,omitempty"`
+	Schedule        string         `json:"schedule,omitempty"`
+	TimeZone        string         `json:"timeZone,omitempty"`
+	State           string         `json:"state,omitempty"`
+	AttemptDeadline *span.Duration `json:"attemptDeadline,omitempty"`
+	Retry           retryConfig    `json:"retryConfig,omitzero"`
+	HTTP            *httpTarget    `json:"httpTarget,omitempty"`
+	PubSub          *pubsubTarget  `json:"pubsubTarget,omitempty"`
+	AppEngine       *unsupported   `json:"appEngineHttpTarget,omitempty"`
 }
 
 // outputOnly are the fields in which Cloud Scheduler reports on a job.
 var outputOnly = []string{"status", "scheduleTime", "lastAttemptTime", "userUpdateTime", "satisfiesPzs"}
 
 type retryConfig struct {
-	Count        int           `json:"retryCount,omitempty" minimum:"0" maximum:"1000000"`
-	MaxDuration  span.Duration `json:"maxRetryDuration,omitempty"`
-	MinBackoff   span.Duration `json:"minBackoffDuration,omitempty"`
-	MaxBackoff   span.Duration `json:"maxBackoffDuration,omitempty"`
-	MaxDoublings int           `json:"maxDoublings,omitempty" minimum:"0"`
+	Count        int            `json:"retryCount,omitempty" minimum:"0" maximum:"1000000"`
+	MaxDuration  span.Duration  `json:"maxRetryDuration,omitempty"`
+	MinBackoff   *span.Duration `json:"minBackoffDuration,omitempty"`
+	MaxBackoff   *span.Duration `json:"maxBackoffDuration,omitempty"`
+	MaxDoublings *int           `json:"maxDoublings,omitempty" minimum:"0"`
 }
 
 type httpTarget struct {

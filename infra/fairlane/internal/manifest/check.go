@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"cmp"
 	"net/netip"
 	"net/url"
 	"strings"
@@ -36,7 +37,7 @@ func (c *Config) check(ps *problems) {
 			ps.note(&t.Source, control.CheckMembers(t.Members))
 			err := invalid.Within("grants", anyServer.CheckGrants(t.Grants))
 			if ps.note(&t.Source, err); err == nil && t.hasSettings() {
-				grants = &t.Grants
+				grants = new(withGrants(t.Grants, t.Needs.Grants))
 			}
 		}
 		for _, trigger := range t.Triggers {
@@ -47,6 +48,20 @@ func (c *Config) check(ps *problems) {
 		}
 	}
 }
+
+// Ambiguities reports the cron expressions that a server takes only from a
+// trigger that has them already.
+func (c *Config) Ambiguities() error {
+	var found problems
+	for _, t := range c.Tenants {
+		for _, trigger := range t.Triggers {
+			found.note(&trigger.Source, trigger.CheckUnambiguous(schedule.Spec{}))
+		}
+	}
+	return found.err()
+}
+
+var scheduleFields = []string{"cron", "every", "at", "time_zone", "jitter", "start_at", "end_at"}
 
 // Check returns what is wrong with a trigger. Nil grants are not known yet, and
 // are taken to cover it.
@@ -61,7 +76,7 @@ func (t Trigger) Check(grants *target.Grants) (errs []error) {
 	}
 	_, err := schedule.New(t.Spec, schedule.Identity{})
 	add(fire.CheckName("name", t.Name), "name")
-	add(err, "cron", "every", "at", "time_zone", "jitter", "start_at", "end_at")
+	add(err, scheduleFields...)
 	add(t.Validate(), "timeout", "retry", "concurrency", "completion")
 	add(invalid.Within("catch_up", t.CatchUp.Validate()), "catch_up")
 	for field, to := range t.targets {
@@ -77,7 +92,7 @@ func (t Trigger) targets(yield func(field string, to target.Target) bool) {
 }
 
 func checkTarget(to target.Target, grants *target.Grants) error {
-	if to.HTTP != nil && to.HTTP.OIDC != nil && strings.HasSuffix(to.HTTP.OIDC.Audience, wire.Redacted) {
+	if h := to.HTTP; h != nil && h.OIDC != nil && strings.Contains(cmp.Or(h.OIDC.Audience, h.URL), wire.Redacted) {
 		grants = nil // only the server knows the audience
 	}
 	if grants == nil {

@@ -26,6 +26,7 @@ type Tenant struct {
 	Source `json:"-"`
 	Name   string `json:"name"`
 	wire.TenantSpec
+	Needs Requirements `json:"needs,omitzero" doc:"Grants and quotas that the tenant gets on top of its settings, which stay."`
 	// Triggers is nil where the files have no such list, which is never pruned.
 	Triggers []Trigger `json:"triggers,omitzero"`
 }
@@ -35,13 +36,18 @@ type Trigger struct {
 	Source `json:"-"`
 	Name   string `json:"name"`
 	wire.TriggerSpec
+	Ended bool `json:"ended,omitempty" doc:"Says that at has passed, as export does. The trigger is then saved, and fires nothing."`
+}
+
+func (t Trigger) named() wire.NamedTrigger {
+	return wire.NamedTrigger{Name: t.Name, TriggerSpec: t.TriggerSpec, Ended: t.Ended}
 }
 
 // hasSettings reports whether t replaces the tenant's settings. An entry with
-// only a name and triggers leaves them to someone else.
+// only a name, needs and triggers leaves them to someone else.
 func (t Tenant) hasSettings() bool {
 	for _, f := range t.fields {
-		if f.path != "name" && f.path != "triggers" {
+		if f.path != "name" && f.path != "triggers" && !covers("needs", f.path) {
 			return true
 		}
 	}

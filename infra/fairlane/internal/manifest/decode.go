@@ -69,6 +69,7 @@ func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, at place) {
 	}
 	shape := shapeOf(v.Type())
 	missing := slices.Clone(shape.Required)
+	defer r.placeTimes(v.Addr().Interface(), len(r.wallTimes))
 	for _, e := range r.entries(n, at) {
 		name := e.key.Value
 		here := at.child(join(at.field, name), e.key)

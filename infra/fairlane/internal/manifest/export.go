@@ -3,7 +3,7 @@ package manifest
 import (
 	"context"
 	"net/http"
-	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -18,8 +18,9 @@ import (
 type ExportOptions struct {
 	// Tenant selects one tenant, without pools. The default is all that the caller may see.
 	Tenant string
-	// Payloads keeps bodies, message data and queries, which may hold secrets.
+	// Payloads keeps bodies, message data and the paths and queries of URLs, which may hold secrets.
 	Payloads bool
+	Now      time.Time
 }
 
 // Export reads a server's configuration, leaving out what equals its default.
@@ -37,7 +38,10 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 				if err != nil {
 					return within(TenantKind, t.Name, err)
 				}
-				t.Triggers = append(t.Triggers, Trigger{Name: stored.Name, TriggerSpec: exported(stored.TriggerSpec, options.Payloads)})
+				t.Triggers = append(t.Triggers, Trigger{
+					Name: stored.Name, TriggerSpec: exported(stored.TriggerSpec, options.Payloads),
+					Ended: !stored.At.IsZero() && (stored.State() == "ended" || !stored.At.After(options.Now)),
+				})
 			}
 			return nil
 		})
@@ -47,12 +51,13 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 
 func (c *Config) fetchSettings(ctx context.Context, api *client.Client, only string) error {
 	add := func(t wire.Tenant) {
-		d, q := withDefaults(wire.TenantSpec{}).Quotas, &t.Quotas
+		d, q := defaultQuotas(), &t.Quotas
 		omit(&q.Triggers, d.Triggers)
 		omit(&q.Rate, d.Rate)
 		omit(&q.InFlight, d.InFlight)
 		omit(&q.Backfill, d.Backfill)
 		omit(&q.Waiting, d.Waiting)
+		omit(&q.Later, d.Later)
 		if t.Deleting == nil {
 			c.Tenants = append(c.Tenants, Tenant{Name: t.Name, TenantSpec: t.TenantSpec, Triggers: []Trigger{}})
 		}
@@ -79,17 +84,18 @@ func (c *Config) fetchSettings(ctx context.Context, api *client.Client, only str
 	return err
 }
 
-func omit[T comparable](value *T, standard T) {
-	if *value == standard {
-		*value = *new(T)
-	}
-}
+func omit[T comparable](value *T, standard T) { replace(value, standard, *new(T)) }
 
 // exported is a trigger without its defaults and its secrets.
 func exported(t wire.TriggerSpec, payloads bool) wire.TriggerSpec {
-	if t.Target = redacted(t.Target, payloads); t.OnFailure != nil {
-		t.OnFailure = new(redacted(*t.OnFailure, payloads))
+	redact := target.Target.WithoutSecrets
+	if payloads {
+		redact = target.Target.WithoutCredentials
 	}
+	if t.Target = redact(t.Target); t.OnFailure != nil {
+		t.OnFailure = new(redact(*t.OnFailure))
+	}
+	t.Cron = schedule.Unambiguous(t.Cron) // or another server would refuse it
 	d := fire.Work{}.WithDefaults()
 	omit(&t.Timeout, d.Timeout)
 	omit(&t.Retry.Attempts, d.Retry.Attempts)
@@ -111,41 +117,4 @@ func exported(t wire.TriggerSpec, payloads bool) wire.TriggerSpec {
 		t.Paused = nil
 	}
 	return t
-}
-
-// redacted copies a target without the values of its headers and attributes
-// and, unless payloads is set, without its body, data and queries.
-func redacted(to target.Target, payloads bool) target.Target {
-	values := func(entries map[string]string) map[string]string {
-		hidden := map[string]string{}
-		for name := range entries {
-			hidden[name] = wire.Redacted
-		}
-		return hidden
-	}
-	payload := func(text *string, binary *[]byte) {
-		if !payloads && len(*text)+len(*binary) > 0 {
-			*text, *binary = wire.Redacted, nil
-		}
-	}
-	query := func(url string) string {
-		if i := strings.IndexAny(url, "?#"); !payloads && i >= 0 {
-			return url[:i] + "?" + wire.Redacted
-		}
-		return url
-	}
-	if to.HTTP != nil {
-		h := *to.HTTP
-		payload(&h.Body, &h.BodyBase64)
-		h.URL, h.Headers, to.HTTP = query(h.URL), values(h.Headers), &h
-		if h.OIDC != nil {
-			h.OIDC = &target.OIDC{ServiceAccount: h.OIDC.ServiceAccount, Audience: query(h.OIDC.Audience)}
-		}
-	}
-	if to.PubSub != nil {
-		p := *to.PubSub
-		payload(&p.Data, &p.DataBase64)
-		p.Attributes, to.PubSub = values(p.Attributes), &p
-	}
-	return to
 }

@@ -163,6 +163,10 @@ func (l *loader) merge(t Tenant) {
 	} else if t.hasSettings() {
 		merged.Source, merged.TenantSpec = t.Source, t.TenantSpec
 	}
+	if !t.unread("needs") {
+		l.note(&t.Source, invalid.Within("needs.grants", anyServer.CheckGrants(t.Needs.Grants)))
+	}
+	merged.Needs.Add(t.Needs)
 	triggers := slices.DeleteFunc(t.Triggers, func(trigger Trigger) bool {
 		return !l.isNew(&trigger.Source, itemID{TriggerKind, t.Name, trigger.Name})
 	})

@@ -151,7 +151,7 @@ func TestRefusals(t *testing.T) {
 		"tenants: [{name: a, pool: '${EMPTY}'}]": "needs the environment variable EMPTY",
 		"tenants: [{name: a, weight: 2}, {name: a, strict_rate: no}]":                                                         "also has settings at stdin:1",
 		"tenants: [{name: a, grants: {networks: [8.8.8.0/24]}}]":                                                              "grants.networks[0]: must lie inside",
-		oneTrigger("at: 2030-01-01 02:30:00, " + toExample):                                                                   "is not a time with an offset",
+		oneTrigger("at: 2030-01-01 02:30:00, " + toExample):                                                                   "needs an offset",
 		oneTrigger("every: 90, " + toExample):                                                                                 "is not a duration",
 		oneTrigger("every: 1m, description: [redacted], " + toExample):                                                        "put quotes around",
 		"tenants: [{name: a, weight: 2, triggers: [{name: t, every: 1m, target: {pubsub: {topic: projects/p/topics/top}}}]}]": "is not granted",

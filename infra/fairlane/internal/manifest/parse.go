@@ -41,6 +41,8 @@ type reader struct {
 	lookup func(name string) string
 	// lenient passes over unknown fields.
 	lenient bool
+	// wallTimes wait for the zone of the mappings that are being read.
+	wallTimes []wallTime
 	// spent is set once a limit is passed, which ends the reading.
 	spent                              bool
 	bytes, expanded, documents, values int

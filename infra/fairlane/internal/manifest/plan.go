@@ -37,6 +37,8 @@ type Change struct {
 	Name   string             `json:"name"`
 	Effect wire.Effect        `json:"effect"`
 	Fields []wire.FieldChange `json:"fields,omitempty"`
+	// InWords is a trigger's schedule, if that is new.
+	InWords string `json:"in_words,omitempty"`
 }
 
 // Plan is what it takes to make a server match a Config.
@@ -161,6 +163,7 @@ type tenantPlan struct {
 	// before is nil for a new tenant.
 	before *wire.TenantSpec
 	after  wire.TenantSpec
+	stored map[string]wire.Trigger
 
 	changes []Change
 	save    bool
@@ -171,7 +174,7 @@ type tenantPlan struct {
 func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools map[string]wire.PoolSpec) error {
 	stored, err := p.api.Tenant(ctx, p.Name)
 	change := Change{Kind: TenantKind, Name: p.Name, Effect: wire.Created}
-	p.after = withDefaults(p.TenantSpec)
+	p.after = p.Settings()
 	switch {
 	case client.StatusOf(err) == http.StatusNotFound && caller.Administrator:
 	case err != nil:
@@ -180,7 +183,7 @@ func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools ma
 		return &wire.Problem{Status: http.StatusConflict, Detail: "it is being deleted"}
 	default:
 		if p.before = &stored.TenantSpec; !p.hasSettings() {
-			p.after = stored.TenantSpec
+			p.after = p.Needs.metBy(stored.TenantSpec)
 		}
 		change.Effect, change.Fields = difference(p.before, p.after)
 	}
@@ -267,7 +270,7 @@ func (p *Plan) Apply(ctx context.Context, api *client.Client, reason string, pro
 		if !t.save {
 			return nil
 		}
-		_, err := api.PutTenant(ctx, t.Name, t.TenantSpec, client.Because(reason))
+		err := t.saveSettings(ctx, client.Because(reason))
 		progress(1)
 		return t.explain(err)
 	})
@@ -275,6 +278,16 @@ func (p *Plan) Apply(ctx context.Context, api *client.Client, reason string, pro
 		return err
 	}
 	return p.eachTenant(func(t *tenantPlan) error { return t.applyTriggers(ctx, wire.Why{Reason: reason}, progress) })
+}
+
+// saveSettings sends only the quotas and grants of a tenant whose settings the files do not own.
+func (p *tenantPlan) saveSettings(ctx context.Context, why client.Option) error {
+	if p.before == nil || p.hasSettings() {
+		_, err := p.api.PutTenant(ctx, p.Name, p.after, why)
+		return err
+	}
+	_, err := p.api.PatchTenant(ctx, p.Name, encode(Requirements{Quotas: p.after.Quotas, Grants: p.after.Grants}), why)
+	return err
 }
 
 // eachTenant starts no more tenants after an error, but lets those begun finish.

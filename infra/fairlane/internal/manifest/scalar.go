@@ -14,6 +14,9 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, at place) {
@@ -26,10 +29,19 @@ func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, a
 		r.refuse(at, "%v", err)
 		return
 	}
-	plain, err := setScalar(v, text)
-	if err != nil {
+	var plain any
+	if t, ok := v.Addr().Interface().(*time.Time); ok {
+		err = r.readTime(t, text, at)
+	} else {
+		plain, err = setScalar(v, text)
+	}
+	switch {
+	case err != nil:
 		r.refuse(at, "%v", err)
-	} else if plain != nil && rules != nil {
+	case rules == nil:
+	case rules.Format == span.NonzeroFormat && v.IsZero():
+		r.refuse(at, wire.ZeroProblem)
+	case plain != nil:
 		var result huma.ValidateResult
 		huma.Validate(nil, rules, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, plain, &result)
 		if detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(result.Errors...)); ok {
@@ -42,9 +54,6 @@ func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, a
 // the value as JSON would give it.
 func setScalar(v reflect.Value, text string) (plain any, err error) {
 	switch target := v.Addr().Interface().(type) {
-	case *time.Time:
-		*target, err = parseTime(text)
-		return nil, err
 	case encoding.TextUnmarshaler:
 		return nil, target.UnmarshalText([]byte(text))
 	case *[]byte:
@@ -80,17 +89,6 @@ func setScalar(v reflect.Value, text string) (plain any, err error) {
 		return nil, fmt.Errorf("%.60q is not a whole number in range", text)
 	}
 	return number, nil
-}
-
-// parseTime insists on an offset: beside a time_zone, a bare time could mean two things.
-func parseTime(text string) (time.Time, error) {
-	plain := strings.ToUpper(strings.Replace(strings.TrimSpace(text), " ", "T", 1))
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04Z07:00"} {
-		if t, err := time.Parse(layout, plain); err == nil {
-			return t.UTC(), nil
-		}
-	}
-	return time.Time{}, fmt.Errorf("%.60q is not a time with an offset, such as 2027-02-01T02:30:00Z", text)
 }
 
 var (

@@ -96,11 +96,15 @@ func reveals(word, secret string) bool {
 func (s *Source) hide(changes []wire.FieldChange) []wire.FieldChange {
 	hidden := []byte(strconv.Quote(wire.Redacted))
 	for i, change := range changes {
-		if slices.ContainsFunc(s.fields, func(f sourceField) bool { return f.secrets != nil && covers(change.Field, f.path) }) {
+		if s.fromEnvironment(change.Field) {
 			changes[i].Before, changes[i].After = hidden, hidden
 		}
 	}
 	return changes
+}
+
+func (s *Source) fromEnvironment(path string) bool {
+	return slices.ContainsFunc(s.fields, func(f sourceField) bool { return f.secrets != nil && covers(path, f.path) })
 }
 
 // covers reports whether inner is the path outer or lies within it.

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -28,6 +29,7 @@ func storedTriggers(ctx context.Context, api *client.Client, tenant string) iter
 
 func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 	stored, active := map[string]wire.Trigger{}, 0
+	p.stored = stored
 	if p.before != nil {
 		for t, err := range storedTriggers(ctx, p.api, p.Name) {
 			if err != nil {
@@ -43,6 +45,9 @@ func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 	for _, t := range p.Triggers {
 		delete(unlisted, t.Name)
 		was := stored[t.Name]
+		if t.Cron == schedule.Unambiguous(was.Cron) {
+			t.Cron = was.Cron // as export spells it
+		}
 		growth := count(p.hasInstantLeft(t)) - count(was.Active)
 		total += growth
 		switch errs := append(t.Check(&p.after.Grants), p.checkAgainst(t, was.TriggerSpec)...); {
@@ -101,35 +106,16 @@ func (p *tenantPlan) hasInstantLeft(t Trigger) bool {
 
 // checkAgainst finds what is wrong given the stored trigger, which is zero for a new one.
 func (p *tenantPlan) checkAgainst(t Trigger, was wire.TriggerSpec) (errs []error) {
-	if !t.At.IsZero() && !t.At.Equal(was.At) && !t.At.After(p.options.Now) {
-		errs = append(errs, invalid.Field("at", "is in the past"))
+	if err := control.CheckNewSchedule(t.named(), was.Spec, p.options.Now); err != nil {
+		errs = append(errs, err)
 	}
-	if marked := redactedFields(t.TriggerSpec); len(marked) > 0 {
-		kept := redactedFields(exported(was, false))
-		for _, field := range marked {
-			if !slices.ContainsFunc(kept, func(other string) bool { return strings.EqualFold(field, other) }) {
-				errs = append(errs, invalid.Field(field, "holds %s, but there is no stored value to keep", wire.Redacted))
-			}
+	stored := maps.Collect(Trigger{TriggerSpec: was}.targets)
+	for field, to := range t.targets {
+		if _, err := to.Restore(stored[field]); err != nil {
+			errs = append(errs, invalid.Within(field, err))
 		}
 	}
 	return errs
-}
-
-// redactedFields lists the fields of the targets that ask for their stored value.
-func redactedFields(spec wire.TriggerSpec) (fields []string) {
-	for field, to := range (Trigger{TriggerSpec: spec}).targets {
-		if !strings.Contains(string(encode(to)), wire.Redacted) {
-			continue
-		}
-		for path, value := range leaves(to) {
-			isURL := path == "http.url" || path == "http.oidc.audience"
-			if string(value) == strconv.Quote(wire.Redacted) || isURL && strings.HasSuffix(string(value), "?"+wire.Redacted+`"`) {
-				fields = append(fields, join(field, path))
-			}
-		}
-	}
-	slices.Sort(fields)
-	return fields
 }
 
 // foresee stands in for a dry run. It cannot compare secrets, so it takes a
@@ -145,7 +131,13 @@ func foresee(t Trigger, stored map[string]wire.Trigger) wire.AppliedTrigger {
 }
 
 func (p *tenantPlan) put(t Trigger, result wire.AppliedTrigger) {
-	p.changes = append(p.changes, Change{TriggerKind, p.Name, t.Name, result.Effect, t.hide(result.Fields)})
+	change := Change{Kind: TriggerKind, Tenant: p.Name, Name: t.Name, Effect: result.Effect, Fields: t.hide(result.Fields)}
+	if was := p.stored[t.Name]; result.Effect != wire.Unchanged && !slices.ContainsFunc(scheduleFields, t.fromEnvironment) {
+		if words := t.Words(was.Created); words != was.InWords || t.Cron != was.Cron {
+			change.InWords = words
+		}
+	}
+	p.changes = append(p.changes, change)
 	if result.Effect != wire.Unchanged {
 		p.puts = append(p.puts, t)
 	}
@@ -216,7 +208,7 @@ func batches(triggers []Trigger) iter.Seq[[]Trigger] {
 func named(triggers []Trigger) []wire.NamedTrigger {
 	puts := make([]wire.NamedTrigger, len(triggers))
 	for i, t := range triggers {
-		puts[i] = wire.NamedTrigger{Name: t.Name, TriggerSpec: t.TriggerSpec}
+		puts[i] = t.named()
 	}
 	return puts
 }

@@ -18,9 +18,10 @@ type document struct {
 	Tenants []any  `json:"tenants,omitempty"`
 }
 
-type triggersOnly struct {
-	Name     string    `json:"name"`
-	Triggers []Trigger `json:"triggers,omitzero"`
+type withoutSettings struct {
+	Name     string       `json:"name"`
+	Needs    Requirements `json:"needs,omitzero"`
+	Triggers []Trigger    `json:"triggers,omitzero"`
 }
 
 // documents splits c, if it must, so that each part is well inside maxValues.
@@ -31,7 +32,10 @@ func (c *Config) documents() []document {
 		flush := func(end int) {
 			part := t
 			part.Triggers = t.Triggers[start:end]
-			var entry any = triggersOnly{t.Name, part.Triggers}
+			if start > 0 {
+				part.Needs = Requirements{}
+			}
+			var entry any = withoutSettings{t.Name, part.Needs, part.Triggers}
 			if start == 0 && t.hasSettings() {
 				entry = part
 			}
@@ -47,7 +51,7 @@ func (c *Config) documents() []document {
 				documents, marks = append(documents, document{}), own
 			}
 		}
-		grow(t.TenantSpec, 0)
+		grow([]any{t.TenantSpec, t.Needs}, 0)
 		for i, trigger := range t.Triggers {
 			grow(trigger, i)
 		}

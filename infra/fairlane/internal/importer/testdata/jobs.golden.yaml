@@ -1,11 +1,11 @@
 tenants:
   - name: billing
-    strict_rate: false
-    grants:
-      service_accounts:
-        - caller@shop-prod.iam.gserviceaccount.com
-      audiences:
-        - https://billing.example.com
+    needs:
+      grants:
+        service_accounts:
+          - caller@shop-prod.iam.gserviceaccount.com
+        audiences:
+          - https://billing.example.com
     triggers:
       - name: invoices
         description: Invoices for café customers
@@ -34,10 +34,10 @@ tenants:
         catch_up:
           policy: latest
   - name: search
-    strict_rate: false
-    grants:
-      topics:
-        - projects/shop-prod/topics/reindex
+    needs:
+      grants:
+        topics:
+          - projects/shop-prod/topics/reindex
     triggers:
       - name: reindex
         cron: 0 9 * * MON
