@@ -2,6 +2,7 @@ package console
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
@@ -121,12 +122,13 @@ func cancelBatch(v *visit) (*form, error) {
 func batchForm[R any](v *visit, f *form, start func(R, submission) (wire.Batch, error)) (*form, error) {
 	f.Count, f.Tab = "Count first", "/batches"
 	f.submit = func(s submission) (string, error) {
-		var req R
 		all, err := edits(f.fields(), nil, s.values, v.Now)
 		if err != nil {
 			return "", err
 		}
-		if err := all.decode(&req); err != nil {
+		delete(all, zoneName)
+		req, err := decode[R](all)
+		if err != nil {
 			return "", err
 		}
 		batch, err := start(req, s)
@@ -140,8 +142,9 @@ func batchForm[R any](v *visit, f *form, start func(R, submission) (wire.Batch, 
 }
 
 var (
-	fromField = field{Name: "from", Label: "From (UTC)", Kind: momentKind, Help: "A time, or a distance such as 7d ago."}
-	toField   = field{Name: "to", Label: "To (UTC)", Kind: momentKind, Help: "Exclusive."}
+	fromField = field{Name: "from", Label: "From", Kind: momentKind, Help: "A time, or a distance such as 7d ago."}
+	toField   = field{Name: "to", Label: "To", Kind: momentKind, Help: "Exclusive."}
+	zoneField = field{Name: zoneName, Label: "Time zone", Example: "UTC", Help: "Of From and To."}
 )
 
 func required(fields ...field) []field {
@@ -152,12 +155,16 @@ func required(fields ...field) []field {
 }
 
 func backfill(v *visit) (*form, error) {
+	clock, err := v.triggerClock()
+	if err != nil {
+		return nil, err
+	}
 	to := v.Now.Truncate(time.Minute)
 	return batchForm(v, &form{
 		Title: "Backfill " + v.Trigger, Submit: "Start backfill", Back: v.triggerHome(),
 		Intro:    "Runs every instant of a past window, even those that ran before, in the lane that is shed first.",
-		Sections: []section{{Fields: required(fromField, toField, reasonField)}},
-		Values:   values{"from": moment(to.Add(-day)), "to": moment(to)},
+		Sections: []section{{Fields: slices.Concat(required(fromField, toField), []field{zoneField}, required(reasonField))}},
+		Values:   values{"from": clock.Write(to.Add(-day)), "to": clock.Write(to), zoneName: clock.Location().String()},
 	}, func(req wire.BackfillRequest, s submission) (wire.Batch, error) {
 		req.DryRun = s.dryRun
 		return v.api.Backfill(v.ctx, v.Tenant, v.Trigger, req, client.Idempotent(s.token))
@@ -169,7 +176,7 @@ func redrive(v *visit) (*form, error) {
 		Title: "Redrive failed fires", Submit: "Start redrive", Back: v.Home() + "/fires?state=failed",
 		Intro: "Runs failed fires again, under the keys that they had. A field that is left empty selects all.",
 		Sections: []section{{Fields: []field{
-			{Name: "trigger", Label: "Trigger"}, {Name: "status", Label: "Last HTTP status", Kind: integerKind}, fromField, toField, reasonField,
+			{Name: "trigger", Label: "Trigger"}, {Name: "status", Label: "Last HTTP status", Kind: integerKind}, fromField, toField, zoneField, reasonField,
 		}}},
 		Values: values{"trigger": v.Query("trigger"), "from": v.Query("from"), "to": v.Query("to")},
 	}, func(req wire.RedriveRequest, s submission) (wire.Batch, error) {

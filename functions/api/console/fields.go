@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,7 +11,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // kind says how a field is shown and read.
@@ -68,17 +69,24 @@ func (d document) set(path string, value any) {
 	inner.set(rest, value)
 }
 
-func (d document) decode(into any) error {
+func decode[T any](d document) (request T, err error) {
 	text, err := json.Marshal(d)
-	return cmp.Or(err, json.Unmarshal(text, into))
+	if err != nil {
+		return request, err
+	}
+	return wire.Decode[T](text)
 }
 
 // show returns the field's text for a stored resource.
 func (f field) show(stored values) string {
 	switch f.Kind {
 	case momentKind:
-		t, _ := time.Parse(time.RFC3339Nano, stored[f.Name]) // absent is zero, which shows as nothing
-		return moment(t)
+		t, absent := time.Parse(time.RFC3339Nano, stored[f.Name])
+		clock, err := stored.clock()
+		if absent != nil || err != nil {
+			return stored[f.Name]
+		}
+		return clock.Write(t)
 	case headersKind:
 		var lines []string
 		for _, path := range slices.Sorted(maps.Keys(stored)) {
@@ -106,7 +114,7 @@ func (f field) clean(text string) string {
 }
 
 // read returns the JSON value of the field's text, where it was shown as before.
-func (f field) read(text, before string, now time.Time) (any, error) {
+func (f field) read(text, before string, clock schedule.Clock, now time.Time) (any, error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -127,7 +135,7 @@ func (f field) read(text, before string, now time.Time) (any, error) {
 	case durationKind:
 		return span.Parse(text)
 	case momentKind:
-		return span.ParseMoment(text, now)
+		return readMoment(text, clock, now)
 	case headersKind:
 		return readHeaders(text, before)
 	default:
@@ -155,15 +163,22 @@ func readHeaders(text, before string) (document, error) {
 }
 
 // edits is a merge patch of the fields whose text differs from what was shown.
-// What the visitor did not touch is left out, so it stays as it is stored.
+// What the visitor did not touch is left out, so it stays as it is stored. But a
+// time is read again if its zone has changed.
 func edits(fields []field, shown, typed values, now time.Time) (document, error) {
+	clock, err := typed.clock()
+	if err != nil {
+		return nil, err
+	}
+	shownClock, _ := shown.clock() // a zone that cannot be read is another
 	patch := document{}
 	for _, f := range fields {
 		before := f.clean(shown[f.Name])
-		if f.Kind == switchKind || typed[f.Name] == before {
+		moved := f.Kind == momentKind && before != "" && clock != shownClock
+		if f.Kind == switchKind || typed[f.Name] == before && !moved {
 			continue
 		}
-		value, err := f.read(typed[f.Name], before, now)
+		value, err := f.read(typed[f.Name], before, clock, now)
 		if err != nil {
 			return nil, badField(f.Name, err.Error())
 		}

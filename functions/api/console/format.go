@@ -27,6 +27,7 @@ var templateFuncs = template.FuncMap{
 	"length":    length,
 	"between":   between,
 	"moment":    moment,
+	"stamp":     stamp,
 	"relative":  relative,
 	"smear":     smear,
 	"justAfter": func(t time.Time) time.Time { return t.Add(time.Millisecond) },
@@ -67,7 +68,7 @@ func smear(f wire.Fire) string {
 	return between(f.Instant, f.Due)
 }
 
-// moment writes a time in UTC, in a form that the console's fields read back.
+// moment writes a time in UTC.
 func moment(t time.Time) string {
 	if t.IsZero() {
 		return ""

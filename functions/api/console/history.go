@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -16,8 +17,8 @@ import (
 const ledgersPerPage = 20
 
 func listFires(v *visit) error {
-	from, badFrom := v.moment("from")
-	to, badTo := v.moment("to")
+	from, badFrom := v.moment("from", schedule.UTC())
+	to, badTo := v.moment("to", schedule.UTC())
 	var list wire.List[wire.Fire]
 	err := cmp.Or(badFrom, badTo)
 	if err == nil {
@@ -42,9 +43,18 @@ func explain(v *visit) error {
 		wire.Explanation
 		Ledger wire.Ledger
 		Last   lookback
+		// Zone is the trigger's, in which a time is read unless the visitor chooses UTC.
+		Zone string
 	}
 	p := page{Template: "explain", Title: "Explain " + v.Trigger, Tab: "/triggers"}
-	at, err := v.moment("at")
+	clock, err := v.triggerClock()
+	if err != nil {
+		return err
+	}
+	if data.Zone = clock.Location().String(); v.Query("zone") == "UTC" {
+		clock = schedule.UTC()
+	}
+	at, err := v.moment("at", clock)
 	if err == nil {
 		data.Explanation, err = v.api.Explain(v.ctx, v.Tenant, v.Trigger, at)
 	}

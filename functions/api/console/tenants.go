@@ -88,9 +88,9 @@ func comingInstants(v *visit, req wire.PreviewRequest) (c coming) {
 	if c.Preview, err = v.api.Preview(v.ctx, req); err != nil {
 		return coming{Problem: problemOf(v.ctx, err).Detail}
 	}
-	if zone, err := time.LoadLocation(req.TimeZone); err == nil && zone != time.UTC {
+	if clock, err := req.Clock(); err == nil && !clock.IsUTC() {
 		for _, instant := range c.Instants {
-			c.Local = append(c.Local, instant.In(zone).Format("Mon 15:04 MST"))
+			c.Local = append(c.Local, instant.In(clock.Location()).Format("Mon 2 Jan 15:04 MST"))
 		}
 	}
 	return c

@@ -2,7 +2,6 @@ package console
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strconv"
@@ -20,11 +19,11 @@ var (
 	scheduleFields = []field{
 		{Name: "schedule", Label: "Kind", Kind: switchKind, Options: []string{"cron", "every", "at"}, Wide: true},
 		{Name: "cron", Label: "Cron expression", Only: "cron", Example: "30 2 * * MON-FRI", Help: "Five fields, six with seconds first, or @daily."},
-		{Name: "every", Label: "Interval", Only: "every", Kind: durationKind, Example: "15m", Help: "Counted from the start, or else from creation."},
-		{Name: "at", Label: "Time (UTC)", Only: "at", Kind: momentKind, Example: "in 2h", Help: "Fires once."},
-		{Name: "time_zone", Label: "Time zone", Example: "UTC", Help: "In which cron is read, such as Europe/London."},
-		{Name: "start_at", Label: "Start (UTC)", Kind: momentKind, Help: "Optional, such as 2030-02-01 09:00."},
-		{Name: "end_at", Label: "End (UTC)", Kind: momentKind, Help: "Optional, and exclusive."},
+		{Name: "every", Label: "Interval", Only: "every", Kind: durationKind, Example: "15m", Help: "Counted from the start, or else from creation. Whole days hold their local time."},
+		{Name: "at", Label: "Time", Only: "at", Kind: momentKind, Example: "in 2h", Help: "Fires once, such as at 2030-02-01 09:00."},
+		{Name: zoneName, Label: "Time zone", Example: "UTC", Help: "Of the schedule and of the times here, such as Europe/London."},
+		{Name: "start_at", Label: "Start", Kind: momentKind, Help: "Optional, such as 2030-02-01 09:00."},
+		{Name: "end_at", Label: "End", Kind: momentKind, Help: "Optional, and exclusive."},
 		{Name: "jitter", Label: "Jitter", Kind: durationKind, Example: "60s", Help: "Bounds the smear. 0s fires on the instant."},
 	}
 	httpFields = []field{
@@ -64,8 +63,8 @@ func newTrigger(v *visit) (*form, error) {
 		Sections: triggerSections([]field{nameField, descriptionField}, slices.Concat([]field{targetSwitch}, httpFields, pubSubFields)),
 		Values:   values{"schedule": "cron", targetSwitch.Name: "http"},
 		submit: func(s submission) (string, error) {
-			var t wire.NamedTrigger
-			if err := json.Unmarshal(s.edits, &t); err != nil {
+			t, err := wire.Decode[wire.NamedTrigger](s.edits)
+			if err != nil {
 				return "", err
 			}
 			created, err := v.api.PutTrigger(v.ctx, v.Tenant, t.Name, t.TriggerSpec, client.IfNew(), client.Because(s.reason))
@@ -128,7 +127,7 @@ func previewOf(v *visit, typed values) coming {
 	var req wire.PreviewRequest
 	spec, err := edits(scheduleFields, nil, typed, v.Now)
 	if err == nil {
-		err = spec.decode(&req)
+		req, err = decode[wire.PreviewRequest](spec)
 	}
 	if err != nil {
 		return coming{Problem: problemOf(v.ctx, err).Detail}

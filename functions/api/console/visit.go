@@ -13,6 +13,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/access"
 	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -71,6 +72,9 @@ func problemOf(ctx context.Context, err error) *wire.Problem {
 	if problem, ok := errors.AsType[*wire.Problem](err); ok {
 		return problem
 	}
+	if bad, ok := errors.AsType[*invalid.Error](err); ok {
+		return badField(bad.Field, bad.Problem)
+	}
 	if unknownCaller(err) {
 		return refusal(http.StatusUnauthorized, err.Error())
 	}
@@ -124,18 +128,6 @@ func (v *visit) With(name, value string) string {
 }
 
 func (v *visit) paging() client.Page { return client.Page{Cursor: v.Query("cursor"), Limit: pageSize} }
-
-// moment reads a time from the address. One that is absent is zero.
-func (v *visit) moment(name string) (time.Time, error) {
-	if v.Query(name) == "" {
-		return time.Time{}, nil
-	}
-	t, err := span.ParseMoment(v.Query(name), v.Now)
-	if err != nil {
-		return t, badField(name, err.Error())
-	}
-	return t, nil
-}
 
 // lookback is how far back a report looks, and how far it could.
 type lookback struct {

@@ -109,7 +109,7 @@ func (a *app) shares() *cobra.Command {
 		return c.Shares(c.ctx, c.optional(0, store.DefaultPool), period, top)
 	}, showShares)
 	cmd.Flags().IntVar(&top, "top", 50, "the most tenants to list")
-	return periodFlags(cmd, &period)
+	return periodFlags(nonzero(cmd, "top"), &period)
 }
 
 func (a *app) reasons() *cobra.Command {
