@@ -200,7 +200,7 @@ func (a *Accounts) readBacklog(span table.Range) (page streamPage[accounted], er
 	if err != nil {
 		return page, err
 	}
-	a.chargeRanges(len(ranges))
+	a.chargeRanges(2 * len(ranges)) // it takes more reads, too
 	ranges = slices.DeleteFunc(ranges, func(b *store.Arrears) bool { return b == nil })
 	probes := make([]*store.Fire, len(ranges))
 	for i, b := range ranges {

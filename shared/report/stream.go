@@ -60,6 +60,20 @@ func (s *stream[T]) covers(trigger string, t time.Time) bool {
 	return s.page != nil && (s.page.after == nil || s.page.end.reaches(trigger, t))
 }
 
+// reach reads until the page covers a place. It seeks only past a gap.
+func (s *stream[T]) reach(trigger string, t time.Time) (err error) {
+	if !s.covers(trigger, t.Add(time.Millisecond)) {
+		var key table.Key
+		if key, err = s.start(trigger, t); err == nil {
+			err = s.load(key, nil)
+		}
+	}
+	for err == nil && !s.covers(trigger, t) {
+		err = s.load(nil, s.page.after)
+	}
+	return err
+}
+
 func (s *stream[T]) search(past func(extent) bool) int {
 	return sort.Search(len(s.page.items), func(i int) bool { return past(s.page.items[i].bounds()) })
 }
@@ -67,17 +81,8 @@ func (s *stream[T]) search(past func(extent) bool) int {
 // from returns a trigger's items that begin by t. They are all that it has back
 // to the time since, which is zero if it has no older ones.
 func (s *stream[T]) from(trigger string, t time.Time) (items []T, since time.Time, err error) {
-	if !s.covers(trigger, t) {
-		var key table.Key
-		if key, err = s.start(trigger, t); err == nil {
-			err = s.load(key, nil)
-		}
-		for err == nil && !s.covers(trigger, t) {
-			err = s.load(nil, s.page.after)
-		}
-		if err != nil {
-			return nil, since, err
-		}
+	if err := s.reach(trigger, t); err != nil {
+		return nil, since, err
 	}
 	if s.page.after != nil && s.page.end.trigger == trigger {
 		since = s.page.end.first

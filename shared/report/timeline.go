@@ -44,7 +44,10 @@ func (q *inquiry) readPeriods(at time.Time) (err error) {
 
 // readCreation covers a time before every stint.
 func (q *inquiry) readCreation(at time.Time) error {
-	first, err := firstStintSince(q.r, q.name, q.answer.Trigger, later(at, Horizon(q.rules, q.now)))
+	if at.Before(Horizon(q.rules, q.now)) {
+		return nil // history has nothing to say of it
+	}
+	first, err := firstStintSince(q.r, q.name, q.answer.Trigger, at)
 	if first != nil {
 		q.periods, err = q.readTimeline(table.Key{first.Generation})
 	}

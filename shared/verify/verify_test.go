@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/report"
 	"github.com/fairlane-scheduler/fairlane/shared/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
@@ -41,6 +42,12 @@ func check(t *testing.T, w *world, tenant string) wire.Verification {
 		t.Fatal(err)
 	}
 	return result
+}
+
+func reports(got wire.Verification, invariant, detail string) bool {
+	return !got.OK && slices.ContainsFunc(got.Violations, func(v wire.Violation) bool {
+		return v.Invariant == invariant && strings.Contains(v.Detail, detail)
+	})
 }
 
 // busyWorld has fires that succeeded, failed, run, are queued, are parked at a
@@ -97,6 +104,11 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"counters", "parked on-time", tamper(store.Counters, nil, func(c *store.Counter) { c.Parked[fair.OnTime]-- })},
 		{"counters", "backlog", tamper(store.Counters, nil, func(c *store.Counter) { c.Backlog++ })},
 		{"counters", "submissions", tamper(store.Counters, nil, func(c *store.Counter) { c.Received++ })},
+		{"counters", "jobs for later received", tamper(store.Counters, nil, func(c *store.Counter) { c.ReceivedLater++ })},
+		{"counters", "line of jobs for later", tamper(store.Counters, nil, func(c *store.Counter) { c.LaterLength++ })},
+		{"counters", "line of stalled", tamper(store.Counters, nil, func(c *store.Counter) { c.StalledLength++ })},
+		{"flow", "rounds_failing", tamper(store.Leases, nil, func(l *store.Lease) { l.RoundAt = l.RoundAt.Add(-time.Minute) })},
+		{"flow", "work_stuck", tamper(store.Leases, nil, func(l *store.Lease) { l.StuckSince = l.RoundAt.Add(-time.Minute) })},
 		{"counters", "on-time in flight", tamper(store.Counters, nil, func(c *store.Counter) { c.InFlight[fair.OnTime]++ })},
 		{"counters", "backfill in flight", tamper(store.Leases, nil, func(l *store.Lease) { l.InFlight[fair.Backfill]++ })},
 		{"counters", "active triggers", tamper(store.Usages, nil, func(u *store.Usage) { u.Triggers++ })},
@@ -128,10 +140,7 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		t.Run(c.invariant+" "+c.detail, func(t *testing.T) {
 			w := busyWorld(t)
 			c.damage(w)
-			got := check(t, w, "")
-			if got.OK || !slices.ContainsFunc(got.Violations, func(v wire.Violation) bool {
-				return v.Invariant == c.invariant && strings.Contains(v.Detail, c.detail)
-			}) {
+			if got := check(t, w, ""); !reports(got, c.invariant, c.detail) {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -212,6 +221,11 @@ func TestALiveSystemHasNoViolations(t *testing.T) {
 			w.Between = func() {
 				if got := check(t, w, ""); !got.OK {
 					t.Fatalf("at %v: %+v", w.Now, got.Violations)
+				}
+				// These ledgers do without the inbox.
+				ledgers, err := report.Service{Books: w.Books}.Ledgers(t.Context(), reporttest.Tenant, report.Window{}, report.Page{})
+				if err != nil || slices.ContainsFunc(ledgers.Items, func(l wire.Ledger) bool { return !l.Balanced }) {
+					t.Fatalf("at %v: %+v, %v", w.Now, ledgers.Items, err)
 				}
 			}
 			for range 40 {
