@@ -2,6 +2,7 @@ package report_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -163,6 +165,19 @@ func TestOnlyAStalledTriggerWaitsForTheWaitingLimit(t *testing.T) {
 		if e.Fire != nil || e.Reason != want || !l.Balanced {
 			t.Errorf("%s: %s (%s), and %+v", trigger, e.Summary, e.Reason, l)
 		}
+	}
+}
+
+func TestExplainBlamesAnUnhealthyPool(t *testing.T) {
+	w, s := newWorld(t)
+	w.EditTrigger("t", every(time.Minute))
+	w.Run(time.Second)
+	w.Outage(time.Minute)
+	lease := reporttest.Rows(w, store.Leases)[0]
+	lease.Until = w.Now.Add(time.Second)
+	w.Write(func(tx table.Writer) { store.Leases.Put(tx, lease) })
+	if e := must(s.Explain(t.Context(), acme, "t", time.Time{})); !strings.Contains(e.Summary, "unhealthy, since its dispatcher has finished no round") {
+		t.Errorf("got %s", e.Summary)
 	}
 }
 

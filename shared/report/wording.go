@@ -64,12 +64,16 @@ func (q *inquiry) told(d *wire.Fire) string {
 	}
 }
 
-// waitsFor puts a silent dispatcher before any limit, since lifting one would not help.
+// waitsFor puts a fault of the pool before any limit, since lifting one would not help.
 func (q *inquiry) waitsFor(reason fire.Reason) string {
-	if !q.dispatcherAlive && reason != fire.NotDue {
+	switch {
+	case q.fault == "" || reason == fire.NotDue:
+		return ": " + meaning(reason)
+	case q.fault == store.NoDispatcher:
 		return ": no dispatcher is running pool " + q.pool.Name
+	default:
+		return ": pool " + q.pool.Name + " is unhealthy, since " + q.fault.Meaning()
 	}
-	return ": " + meaning(reason)
 }
 
 func (q *inquiry) expired() string {

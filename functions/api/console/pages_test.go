@@ -144,7 +144,10 @@ func TestPagesShowAnOutage(t *testing.T) {
 			Summary: "It was paused.", Finding: wire.FoundPaused, Change: &wire.Revision{Action: "paused", Actor: "ops", At: first, Why: "migration"},
 			DaylightSaving: &wire.ClockChange{Kind: "gap", WallTime: "01:30"},
 		},
-		"ledger": wire.Ledger{Due: 3, Skipped: 2, Paused: 7, Reasons: map[fire.Reason]int64{fire.Discarded: 2}},
+		"ledger": wire.Ledger{
+			Trigger: "sync", From: first, To: last, Uncounted: &wire.Window{To: first},
+			Due: 3, Skipped: 2, Paused: 7, Reasons: map[fire.Reason]int64{fire.Discarded: 2},
+		},
 	}
 	server := httptest.NewServer(console.New(console.Config{
 		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -158,7 +161,7 @@ func TestPagesShowAnOutage(t *testing.T) {
 	v.get("/tenants/acme/backlog").expect(http.StatusOK, "1,440", "2027-02-03 09:00:00", "catch_up_cap", "Discard all")
 	v.get("/tenants/acme/fires").expect(http.StatusOK, "2,881 instants, through 2027-02-03 09:00:00")
 	v.get("/tenants/acme/triggers/sync/explain").expect(http.StatusOK,
-		"paused by ops at 2027-02-01 09:00:00: migration", "gap at 01:30", "unbalanced", "2 discarded", "7 not due")
+		"paused by ops at 2027-02-01 09:00:00: migration", "gap at 01:30", "unbalanced", "2 discarded", "7 not due", "Only the last 2d of sync is counted")
 }
 
 func (s *site) fill(tenant string, triggers int) {
