@@ -50,7 +50,7 @@ func (to streamingTo) options() virtual.Options {
 
 // onLoopback adds the loopback target to some settings.
 func onLoopback(settings string) string {
-	return loopbackTarget[:len(loopbackTarget)-1] + ", " + settings + "}"
+	return strings.TrimSuffix(loopbackTarget, "}") + ", " + settings + "}"
 }
 
 func TestAHandlerThatPrintsProgressHoldsItsKeyUntilItEnds(t *testing.T) {
@@ -126,4 +126,34 @@ func TestAQuotedRequestShowsItsHeadersToNobodyAndNothingToViewers(t *testing.T) 
 		equal(s, "the fire", must(viewer.Fire(s.ctx, "acme", call.Key)).Attempts, []wire.Attempt{shown})
 		equal(s, "explain", must(viewer.Explain(s.ctx, "acme", "report", call.Instant)).Fire.Attempts, []wire.Attempt{shown})
 	})
+}
+
+func TestAWorkersMessageLosesTheSecretsThatItQuotes(t *testing.T) {
+	const cleaned = "sent [redacted] and [redacted]"
+	to := func(headers string) string {
+		return `{"target": {"http": {"url": "` + scriptURL + `202", "headers": ` + headers + `}}}`
+	}
+	for name, c := range map[string]struct{ patch, want string }{
+		"unchanged":      {`{}`, cleaned},
+		"paused":         {`{"paused": true}`, cleaned},
+		"header rotated": {to(`{"X-Key": "another"}`), wire.Redacted},
+		"header removed": {to(`null`), wire.Redacted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, minutes, func(s *scene) {
+				acme := s.tenant("acme", `{}`)
+				settings := strings.TrimSuffix(to(`{"X-Key": "swordfish"}`), "}") + `, "completion": {}`
+				acme.job(settings+`}`, "")
+				acme.put("report", settings+`, "at": "2027-03-01T00:00:05Z"}`, "")
+				s.Sleep(10 * time.Second)
+				acme.patch("report", c.patch)
+				for i, want := range []string{cleaned, c.want} {
+					call := s.Calls()[i]
+					must(s.worker(i).Complete(s.ctx, wire.WorkerResult{Status: fire.Succeeded, Message: "sent swordfish and " + call.CallbackToken}))
+					equal(s, "the message", acme.fire(call.Key).Attempts[0].Response, want)
+				}
+				equal(s, "rows with the header's value", s.rowsThatMention("swordfish"), nil)
+			})
+		})
+	}
 }

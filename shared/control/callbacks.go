@@ -3,7 +3,6 @@ package control
 import (
 	"context"
 	"crypto/subtle"
-	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
@@ -12,9 +11,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
-
-// maxMessage is as much as an attempt keeps of a response.
-const maxMessage = 1 << 10
 
 // Attempt is what a callback token names.
 type Attempt struct {
@@ -42,8 +38,11 @@ func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) 
 // Complete ends an attempt as its worker reports. The mark is nil if the
 // attempt had ended already.
 func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerResult) (wire.Acknowledgement, *store.Mark, error) {
-	ending := lifecycle.Ending{Slot: a.Slot, Outcome: fire.Success}
-	ending.Response = []byte(strings.ToValidUTF8(result.Message[:min(len(result.Message), maxMessage)], ""))
+	message, err := s.keptMessage(ctx, a, result.Message)
+	if err != nil {
+		return wire.Acknowledgement{}, nil, err
+	}
+	ending := lifecycle.Ending{Slot: a.Slot, Outcome: fire.Success, Response: message}
 	if result.Status != fire.Succeeded {
 		ending.Outcome, ending.Error = fire.Transient, "the worker reported a failure"
 		if result.Retry != nil && !*result.Retry {

@@ -5,7 +5,7 @@ package migrate
 var conversions = map[int][]step{
 	2: {
 		defaultMaxLater,
-		outlineTargets, redactAudit,
+		outlineTargets, redactAudit, redactResponses,
 		keepElapsedStints, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
 	},
 }

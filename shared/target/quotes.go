@@ -28,7 +28,7 @@ var (
 	// commonHeaders have values made of ordinary words, so only a whole one is a quote.
 	commonHeaders = []string{"accept", "accept-encoding", "accept-language", "cache-control", "content-type", "user-agent"}
 
-	escapePattern = regexp.MustCompile(`%[[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\x[[:xdigit:]]{2}|\\[[:punct:]nrt]|&#?\w{1,8};`)
+	escapePattern = regexp.MustCompile(`%[[:xdigit:]]{2}|\\u[[:xdigit:]]{4}|\\x[[:xdigit:]]{2}|\\[[:punct:]nrt]|&#?\w{1,8};|\x00+`)
 
 	// credentialPattern matches ID tokens, callback tokens and signatures, even if the text's end cuts one.
 	credentialPattern = regexp.MustCompile(`eyJ[\w-]{8,}(?:(?:\.[\w-]*){1,2}|$)` +
@@ -46,6 +46,9 @@ func RedactQuotes(text string, targets ...Target) string {
 	}
 	return redactQuotes(text, secrets, credentialPattern)
 }
+
+// HasSecretFields reports whether t has any header or attribute.
+func (t Target) HasSecretFields() bool { return len(t.secretFields()) > 0 }
 
 func (t Target) secretFields() (secrets []field) {
 	var entries map[string]string
@@ -106,7 +109,7 @@ func firstReading(text string) reading {
 
 // unescaped undoes one layer of the escapes of URLs, JSON and HTML, and reports whether there were any.
 func (r reading) unescaped() (reading, bool) {
-	if !strings.ContainsAny(r.text, `%\&`) {
+	if !strings.ContainsAny(r.text, "%\\&\x00") {
 		return r, false
 	}
 	var text []byte
@@ -126,6 +129,8 @@ func unescape(escape string) string {
 	case '%':
 		plain, _ := url.PathUnescape(escape) // the pattern has checked it
 		return plain
+	case 0: // between the letters of UTF-16 that was not declared
+		return ""
 	case '&':
 		return html.UnescapeString(escape)
 	}
@@ -187,8 +192,8 @@ func secretParts(secret field) []string {
 			value, parts = string(decoded), append(parts, fold(string(decoded)))
 		}
 	}
-	for piece := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(` ,;:=&"/?`, c) }) {
-		if len(piece) >= minWordSize && len(piece) < runSize {
+	for item := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(`,;&"/?`, c) }) {
+		if piece := item[strings.LastIndexAny(item, " =:")+1:]; len(piece) >= minWordSize && len(piece) < runSize {
 			parts = append(parts, fold(piece))
 		}
 	}

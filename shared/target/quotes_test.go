@@ -29,6 +29,7 @@ func TestAResponseLosesTheHeaderValuesThatItQuotes(t *testing.T) {
 		{"Authorization", "Bearer hunter2", "Bearer tokens like hunter2 expire", "Bearer tokens like [redacted] expire"},
 		{"authorization", "Basic Ym9iOmh1bnRlcjI=", "[PHP_AUTH_PW] => hunter2", "[PHP_AUTH_PW] => [redacted]"},
 		{"Cookie", "a=1; sid=91f3c", "no session 91f3c", "no session [redacted]"},
+		{"X-Key", "hunter2", "h\x00u\x00n\x00t\x00e\x00r\x002\x00!", "[redacted]!"},
 		{"X-Env", "prod", "a product of prod", "a product of [redacted]"},
 		{"X-Pin", "42", "42 rows", "42 rows"},
 		{"X-Pin", "42", "HTTP_X_PIN=42", "HTTP_X_PIN=[redacted]"},
