@@ -10,7 +10,7 @@ import (
 )
 
 // maxPoolChanges is how much of a pool's audit log a report reads.
-const maxPoolChanges = 10_000
+const maxPoolChanges, changesPerRead = 10_000, 100
 
 // capacity is a pool's slots through time.
 type capacity struct {
@@ -29,18 +29,24 @@ type formerSize struct {
 // capacity reads the pool's former sizes from its audit log, which is kept as
 // long as its use is.
 func (v poolView) capacity(from time.Time) (capacity, error) {
-	c := capacity{present: v.pool.Slots, knownFrom: from}
-	entries, err := store.Audit.Scan(v.r, table.Range{Prefix: table.Key{store.PoolScope(v.pool.Name)}, Through: table.Key{from}, Limit: maxPoolChanges})
-	if len(entries) == maxPoolChanges {
-		c.knownFrom = entries[len(entries)-1].At
-	}
-	for _, e := range entries {
-		var before wire.Pool
-		if e.Action == "pool.update" && json.Unmarshal([]byte(e.Before), &before) == nil && before.Slots > 0 {
-			c.past = append(c.past, formerSize{before.Slots, e.At})
+	c := capacity{present: v.pool.Slots}
+	since := table.Range{Prefix: table.Key{store.PoolScope(v.pool.Name)}, Through: table.Key{from}, Limit: changesPerRead}
+	for range maxPoolChanges / changesPerRead {
+		entries, err := store.Audit.Scan(v.r, since)
+		for _, e := range entries {
+			var before wire.Pool
+			if e.Action == "pool.update" && json.Unmarshal([]byte(e.Before), &before) == nil && before.Slots > 0 {
+				c.past = append(c.past, formerSize{before.Slots, e.At})
+			}
 		}
+		if err != nil || len(entries) < changesPerRead {
+			c.knownFrom = from
+			return c, err
+		}
+		last := entries[len(entries)-1]
+		c.knownFrom, since.After = last.At, table.Key{last.At, last.ID}
 	}
-	return c, err
+	return c, nil
 }
 
 // meanSlots is the pool's mean size over a window.

@@ -26,6 +26,9 @@ type hourly[R any] struct {
 // many it dealt with. The result is the part of the window that was covered.
 func (h hourly[R]) newestFirst(r table.Reader, w Window, visit func(hour time.Time, rows []*R) (int, error)) (Window, error) {
 	covered, left := Window{w.To, w.To}, maxReportRows
+	if err := spend(r, min(int(w.To.Sub(w.From)/time.Hour)+2, hoursPerRead)*firstRowsOfHour, figureRowCost); err != nil {
+		return covered, err
+	}
 	for covered.From.After(w.From) {
 		var hours []Window
 		var ranges []table.Range

@@ -74,16 +74,23 @@ func (s standing) readyLanes() lanes {
 func addGateReasons(r table.Reader, tenants []standing, described []lanes) error {
 	var ranges []table.Range
 	var owners []int
+	var parked int64
 	for i, s := range tenants {
 		if s.counter.Parked == [fair.Lanes]int64{} {
 			continue
 		}
 		owners = append(owners, i)
+		for _, n := range s.counter.Parked {
+			parked += n
+		}
 		for _, kind := range lifecycle.GateKinds {
 			ranges = append(ranges, table.Range{
 				Prefix: table.Key{s.tenant.Name}, From: table.Key{kind.Prefix}, Before: table.Key{kind.Prefix + "\U0010FFFF"},
 			})
 		}
+	}
+	if err := spend(r, int(min(parked, maxParkedRead)), smallRowCost); err != nil {
+		return err
 	}
 	limit := maxParkedRead / max(len(ranges), 1)
 	for i := range ranges {

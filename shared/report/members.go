@@ -16,20 +16,32 @@ const (
 	tooManyTenants = "The pool has more than 30,000 tenants, and this covers the first 30,000 by name. The metrics cover them all."
 )
 
+// poolSizes are the steps in which a pool's tenants are paid for and read. With
+// many small ones, a crowd of requests would each hold a part and none finish.
+var poolSizes = []int{100, 1200, 12_000, maxPoolTenants + 1}
+
 // counters lists, by name, the tenants that the pool's dispatcher has counted.
 // note is empty unless some were left out.
 func (v poolView) counters() (counters []*store.Counter, note string, err error) {
-	counters, err = store.Counters.Scan(v.r, table.Range{Prefix: table.Key{v.pool.Name}, Limit: maxPoolTenants + 1})
-	if len(counters) > maxPoolTenants {
-		return counters[:maxPoolTenants], tooManyTenants, err
+	next := table.Range{Prefix: table.Key{v.pool.Name}}
+	for _, size := range poolSizes {
+		next.Limit = size - len(counters)
+		if err := spend(v.r, next.Limit, tenantCost); err != nil {
+			return nil, "", err
+		}
+		more, err := store.Counters.Scan(v.r, next)
+		if counters = append(counters, more...); err != nil || len(counters) < size {
+			return counters, "", err
+		}
+		next.After = table.Key{counters[size-1].Tenant}
 	}
-	return counters, "", err
+	return counters[:maxPoolTenants], tooManyTenants, nil
 }
 
 // standings reads the tenants of some counters, and counts their due fires. It
 // keeps the order, and leaves out a tenant that is gone.
 func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
-	due, err := store.CountDue(v.r, counters, v.now)
+	due, err := countDue(v.r, counters, v.now)
 	if err != nil {
 		return nil, err
 	}

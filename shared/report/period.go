@@ -44,6 +44,9 @@ func (v poolView) openPeriod(w Window, counters []*store.Counter) (*usePeriod, e
 	if err := p.admit(counters); err != nil {
 		return nil, err
 	}
+	if err := spend(v.r, total(v.lease.InFlight), smallRowCost); err != nil {
+		return nil, err
+	}
 	return p, v.eachRunning(func(s *store.Slot) {
 		if s.StartAt.Before(w.To) {
 			p.running = append(p.running, runningCall{s.Tenant, s.StartAt})
@@ -70,6 +73,9 @@ func (p *usePeriod) admitLeavers(uses map[string]*store.Use) error {
 		if p.shares[name] == nil && name != usage.Deleted && len(p.shares)+len(leavers) < maxPoolTenants {
 			leavers = append(leavers, &store.Counter{Tenant: name})
 		}
+	}
+	if err := spend(p.r, len(leavers), tenantCost); err != nil {
+		return err
 	}
 	return p.admit(leavers)
 }

@@ -58,8 +58,10 @@ func DescribeFire(f *store.Fire, now time.Time) wire.Fire {
 	return d
 }
 
-func held(c *store.Counter) (n int) {
-	for _, inLane := range c.InFlight {
+func held(c *store.Counter) int { return total(c.InFlight) }
+
+func total(inFlight [fair.Lanes]int) (n int) {
+	for _, inLane := range inFlight {
 		n += inLane
 	}
 	return n

@@ -32,7 +32,7 @@ func checkTop(top int) (int, error) {
 // TenantStatus says what a tenant is doing, as its dispatcher last counted it.
 func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantStatus, error) {
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.TenantStatus, error) {
-		due, err := store.CountDue(v.r, []*store.Counter{v.counter}, v.now)
+		due, err := countDue(v.r, []*store.Counter{v.counter}, v.now)
 		if err != nil {
 			return wire.TenantStatus{}, err
 		}
@@ -146,6 +146,9 @@ func crowded(reason fire.Reason) bool {
 // listTenants adds the first top of the active tenants, and the recent lateness.
 func (v poolView) listTenants(status *wire.PoolStatus, active []standing, top int) error {
 	listed := active[:min(top, len(active))]
+	if err := spend(v.r, len(listed), listedCost); err != nil {
+		return err
+	}
 	described, err := describeLanes(v.r, listed)
 	if err != nil {
 		return err

@@ -9,10 +9,11 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
-// CountDue looks into the longest queues only, and reads so many entries from each end.
 const (
-	maxQueuesCounted  = 100
-	maxEntriesCounted = 10_000
+	// MaxEntriesCounted is the most entries that CountDue reads on each side of now.
+	MaxEntriesCounted = 10_000
+	// maxQueuesCounted is how many of the longest queues share them.
+	maxQueuesCounted = 100
 )
 
 // Due counts, in each of a tenant's queues, the fires whose time has come.
@@ -50,7 +51,7 @@ func CountDue(r table.Reader, counters []*Counter, now time.Time) ([]Due, error)
 	}
 	slices.SortStableFunc(mixed, func(a, b mixedQueue) int { return cmp.Compare(*b.due, *a.due) })
 	mixed = mixed[:min(len(mixed), maxQueuesCounted)]
-	limit := maxEntriesCounted / max(len(mixed), 1)
+	limit := MaxEntriesCounted / max(len(mixed), 1)
 
 	ahead, err := countEntries(r, mixed, func(mixedQueue) table.Range { return table.Range{After: table.Key{now}, Limit: limit} })
 	if err != nil {
