@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
@@ -22,7 +24,24 @@ import (
 
 func (a *app) health() *cobra.Command {
 	return command(a, about{use: "health", short: "Check that fires can flow", example: "health", operations: "get-health"},
-		func(c call) (outcome, error) { return said("ok", c.Health(c.ctx)) }, showOutcome)
+		func(c call) (outcome, error) {
+			err := c.Health(c.ctx)
+			if client.StatusOf(err) == http.StatusServiceUnavailable {
+				nameFaultyPools(c)
+			}
+			return said("ok", err)
+		}, showOutcome)
+}
+
+// nameFaultyPools adds what only an administrator may know. Anyone else is
+// refused, and keeps the answer of the health check alone.
+func nameFaultyPools(c call) {
+	pools, _ := c.Pools(c.ctx, client.Page{})
+	for _, pool := range pools.Items {
+		if status, err := c.PoolStatus(c.ctx, pool.Name, 1); err == nil && status.Fault != nil {
+			fmt.Fprintln(c.cmd.ErrOrStderr(), term.Safe(fmt.Sprintf("Pool %s: %s.", pool.Name, status.Fault.Detail)))
+		}
+	}
 }
 
 func (a *app) whoami() *cobra.Command {
