@@ -138,7 +138,7 @@ func (b *builder) api(ctx context.Context) (http.Handler, error) {
 	}
 	config := api.Config{
 		Service:  &control.Service{Books: b.books, Sealer: sealer, Policy: b.policy(), DeployedPools: b.Pools},
-		AdminKey: b.AdminKey, AdminEmails: b.AdminEmails, URL: b.APIURL, RateLimit: b.RateLimit, Budget: budget.New(),
+		AdminKey: b.AdminKey, AdminEmails: b.AdminEmails, URL: b.APIURL, RateLimit: b.rateLimit(), Budget: budget.New(),
 		Publish: func(ctx context.Context, mark *store.Mark) { b.announce(ctx, []*store.Mark{mark}) },
 	}
 	if !b.emulated() {

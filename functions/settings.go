@@ -1,11 +1,13 @@
 package functions
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/functions/api"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -36,8 +38,8 @@ type Settings struct {
 
 	AdminKey    string   `env:"FAIRLANE_ADMIN_KEY"`
 	AdminEmails []string `env:"FAIRLANE_ADMIN_EMAILS"`
-	// RateLimit is requests a second for each key, on each instance.
-	RateLimit float64 `env:"FAIRLANE_RATE_LIMIT"`
+	// RateLimit is requests a second for each key, on each instance. Nil is the default.
+	RateLimit *float64 `env:"FAIRLANE_RATE_LIMIT"`
 
 	// The rest is for running outside Google Cloud.
 	SpannerEmulator string `env:"SPANNER_EMULATOR_HOST"`
@@ -79,7 +81,14 @@ func (s Settings) validate(name Name) error {
 	if s.Grace < time.Second || s.Retention < time.Hour {
 		missing = append(missing, errors.New("the grace must be at least 1s, and the retention at least 1h"))
 	}
+	if s.rateLimit() <= 0 {
+		missing = append(missing, errors.New("FAIRLANE_RATE_LIMIT must be more than zero"))
+	}
 	return errors.Join(missing...)
+}
+
+func (s Settings) rateLimit() float64 {
+	return *cmp.Or(s.RateLimit, new(float64(api.DefaultRateLimit)))
 }
 
 func (s Settings) rules() lifecycle.Rules {

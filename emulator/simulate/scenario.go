@@ -56,17 +56,17 @@ type Quotas struct {
 type Load struct {
 	Lane  string        `json:"lane,omitempty"` // on-time (the default), catch-up or backfill
 	From  span.Duration `json:"from,omitempty"`
-	Until span.Duration `json:"until,omitempty"` // the end of the scenario
+	Until span.Duration `json:"until,omitempty" format:"nonzero-duration"` // the end of the scenario
 
 	Rate   float64  `json:"rate,omitempty"`    // fires a second, evenly spaced from a seeded offset
 	RampTo *float64 `json:"ramp_to,omitempty"` // the rate at Until, reached in a straight line
 
-	Burst  int           `json:"burst,omitempty"`  // fires due together at From
-	Every  span.Duration `json:"every,omitempty"`  // repeats the burst
-	Spread span.Duration `json:"spread,omitempty"` // spaces a burst evenly over this long, as smear does
+	Burst  int           `json:"burst,omitempty"`                           // fires due together at From
+	Every  span.Duration `json:"every,omitempty" format:"nonzero-duration"` // repeats the burst
+	Spread span.Duration `json:"spread,omitempty"`                          // spaces a burst evenly over this long, as smear does
 
-	Job    span.Duration `json:"job"`               // how long a fire holds its slot
-	JobMax span.Duration `json:"job_max,omitempty"` // makes that uniform between Job and JobMax
+	Job    span.Duration `json:"job"`                                         // how long a fire holds its slot
+	JobMax span.Duration `json:"job_max,omitempty" format:"nonzero-duration"` // makes that uniform between Job and JobMax
 }
 
 // WeightChange gives a tenant a new weight part way through.

@@ -23,6 +23,14 @@ func BenchmarkNext(b *testing.B) {
 	}
 }
 
+func BenchmarkMissTenYearsOfWholeDays(b *testing.B) {
+	s := mustNew(b, schedule.Spec{Every: every(day), TimeZone: "Europe/London"})
+	now := noon.AddDate(10, 0, 0)
+	for b.Loop() {
+		s.Miss(noon, now, schedule.CatchUp{}, now)
+	}
+}
+
 func BenchmarkDue(b *testing.B) {
 	s := mustNew(b, nightly)
 	instant, _ := s.Next(noon)

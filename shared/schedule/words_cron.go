@@ -103,8 +103,13 @@ func (d dayFields) words() string {
 	return text
 }
 
+var alternateDays = map[set]string{0xAAAAAAAA: "the odd days", 0x55555554: "the even days"}
+
 func (d dayFields) dayWords(plain set) []string {
 	items := plain.words(ordinal)
+	if name, ok := alternateDays[plain]; ok {
+		items = []string{name}
+	}
 	for item := range strings.SplitSeq(d.day, ",") {
 		switch day, err := strconv.ParseInt(strings.TrimSuffix(item, "W"), 10, 64); {
 		case item == "L":

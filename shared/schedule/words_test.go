@@ -25,6 +25,8 @@ func TestCronInWords(t *testing.T) {
 		"0 0 13 * FRI":           "at 00:00 on the 13th of the month or on Friday",
 		"0 0 13 * +FRI,SUN":      "at 00:00 on the 13th of the month if that is Friday or Sunday",
 		"0 0 */10 * 3":           "at 00:00 on the 1st, the 11th, the 21st and the 31st of the month or on Wednesday",
+		"0 0 */2 * +3":           "at 00:00 on the odd days of the month if that is Wednesday",
+		"0 0 2/2 * *":            "at 00:00 on the even days of the month",
 		"0 0 */1 * 3":            "at 00:00 on Wednesday",
 		"0 0 1-31 * 3":           "at 00:00 every day",
 		"0 0 2-4,L,LW,22W 1,3 *": "at 00:00 on the 2nd to the 4th, the last day, the last weekday and the weekday nearest the 22nd of the month, in January and March",

@@ -178,7 +178,8 @@ func (a *app) key() *cobra.Command {
 		return c.CreateKey(c.ctx, c.args[0], request, c.because())
 	}, func(w io.Writer, k wire.Key) { fmt.Fprintln(w, k.Key) })
 	create.Flags().StringVar((*string)(&request.Role), "role", string(wire.Viewer), "viewer, editor or operator")
-	create.Flags().TextVar(&request.ExpiresIn, "expires-in", span.Duration(0), "how `long` it works; leave it out for a key that works until revoked")
+	create.Flags().TextVar(&request.ExpiresIn, "expires-in", span.Duration(0), "how `long` it works (default until revoked)")
+	create.Flag("expires-in").DefValue = ""
 	return group("key", "Manage a tenant's API keys", nonzero(create, "expires-in"),
 		command(a, about{use: "list TENANT", short: "List a tenant's keys", example: "key list acme", operations: "list-keys", paged: true},
 			func(c call) ([]wire.Key, error) {

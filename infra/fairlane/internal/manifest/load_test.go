@@ -135,6 +135,7 @@ func TestRefusals(t *testing.T) {
 		"pools:\n- name: caf\xe9":                "stdin:2: is not UTF-8",
 		"tenants:\n- cron: */5 * * * *":          "stdin:2: a schedule that starts with * or @ needs quotes",
 		"pools:\n\t- name: a":                    "stdin:2: is indented with a tab",
+		"// why\n[\n\n\n{\"a\": 1}]":             "stdin:1: has a // comment",
 		"{\n// why\n\"pools\": []\n}":            "stdin:2: has a // comment",
 		"pools:\n- name:\u00a0a\n  slots: 1":     "stdin:2: has a no-break space",
 		"tenants: [~]":                           "tenants[0]: has no value",

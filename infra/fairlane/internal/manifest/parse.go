@@ -183,6 +183,7 @@ func syntaxProblem(file string, text []byte, err error) *problem {
 		return problemAt(file, 0, "%v", err)
 	}
 	// The library gives no number for the first line, and may be off by a few.
+	// A slip on the first line can go unnoticed for longer.
 	const near = 2
 	reported, _ := strconv.Atoi(match[1])
 	number := 0
@@ -191,7 +192,7 @@ func syntaxProblem(file string, text []byte, err error) *problem {
 			break
 		}
 		for _, slip := range slips {
-			if number >= reported-near && slip.line.Match(line) {
+			if (number == 1 || number >= reported-near) && slip.line.Match(line) {
 				return problemAt(file, number, "%s", slip.cause)
 			}
 		}
