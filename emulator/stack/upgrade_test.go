@@ -76,8 +76,10 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 		t.Errorf("the worker's report got %+v", ack)
 	}
 	must(client.New(s.URL, data.File(t, migratetest.KeyFile)).ResumeTrigger(ctx, "acme", "nightly"))
+	admin := client.New(s.URL, s.AdminKey)
+	must(admin.PatchTenant(ctx, "behind", []byte(`{"quotas": {"rate": 5000, "in_flight": 500}}`))) // a quick catch-up
 
-	// By the real clock, the old instants have left their catch-up window, and are skipped.
+	// By the real clock, some of the old instants have left their catch-up window, and are skipped.
 	data.Books = s.Books
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		var open []string
@@ -94,7 +96,7 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 			t.Fatalf("work is left: %q", open)
 		}
 	}
-	if v := must(client.New(s.URL, s.AdminKey).Verify(ctx, "")); !v.OK {
+	if v := must(admin.Verify(ctx, "")); !v.OK {
 		t.Errorf("violations: %+v", v.Violations)
 	}
 }
