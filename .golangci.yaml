@@ -19,7 +19,8 @@ linters:
       # Imports run one way: infra -> emulator -> functions -> shared.
       rules:
         shared:
-          files: ["${base-path}/shared/**", "!$test"]
+          # Only tests import migratetest, and it is left out of the deployed source.
+          files: ["${base-path}/shared/**", "!$test", "!**/migratetest/**"]
           deny:
             - pkg: github.com/fairlane-scheduler/fairlane/functions
               desc: the domain does not depend on its callers

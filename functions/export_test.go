@@ -1,0 +1,4 @@
+package functions
+
+// FromEnvironment is a function's cold start.
+var FromEnvironment = fromEnvironment
