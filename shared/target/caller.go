@@ -53,7 +53,7 @@ func NewCaller(options Options) *Caller {
 		options.Dialer = &net.Dialer{}
 	}
 	offerHTTP2, _ := lru.New[route, struct{}](maxRememberedRoutes) // fails only for a size below 1
-	return &Caller{options: options, idle: &idleConnections{byRoute: map[route][]*connection{}}, pacer: newPacer(), offerHTTP2: offerHTTP2}
+	return &Caller{options: options, idle: newIdleConnections(), pacer: newPacer(), offerHTTP2: offerHTTP2}
 }
 
 // Close closes idle connections. The token source and publisher stay open.

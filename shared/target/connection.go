@@ -1,11 +1,14 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 )
 
 const (
@@ -48,6 +51,21 @@ type idleConnections struct {
 	mu      sync.Mutex
 	byRoute map[route][]*connection
 	count   int
+	// limits holds a shorter idleTimeout for the routes whose server has one.
+	limits *lru.Cache[route, time.Duration]
+}
+
+func newIdleConnections() *idleConnections {
+	limits, _ := lru.New[route, time.Duration](maxRememberedRoutes) // fails only for a size below 1
+	return &idleConnections{byRoute: map[route][]*connection{}, limits: limits}
+}
+
+// closesAfter notes how long a connection had been idle when a call met its
+// close, so that later calls to that server keep clear of the moment.
+func (p *idleConnections) closesAfter(r route, idle time.Duration) {
+	if idle >= minIdleTimeout {
+		p.limits.Add(r, min(idle*3/4, idleTimeout))
+	}
 }
 
 // take returns the connection that was used last, or nil.
@@ -62,7 +80,7 @@ func (p *idleConnections) take(r route) *connection {
 		c := p.removeAt(r, len(idle)-1)
 		p.mu.Unlock()
 		// Timers do not run while an instance is idle, so the age is checked too.
-		if c.usable() && time.Since(c.use.ended) < idleTimeout {
+		if limit, _ := p.limits.Get(r); c.usable() && time.Since(c.use.ended) < cmp.Or(limit, idleTimeout) {
 			return c
 		}
 		c.close()

@@ -64,7 +64,10 @@ func (c *Caller) exchange(conn *connection, req *http.Request) (a answer, missed
 	}()
 	resp, err := conn.roundTrip(req)
 	waited := time.Since(sent)
-	if missedHandler = conn.missedHandler(ctx, sent, resp, err); err != nil {
+	if missedHandler = conn.missedHandler(req, sent, resp, err); missedHandler && !conn.use.ended.IsZero() {
+		c.idle.closesAfter(conn.route, sent.Sub(conn.use.ended))
+	}
+	if err != nil {
 		return a, missedHandler, err
 	}
 	if a, err = readAnswer(resp); err == nil && !missedHandler {

@@ -1,15 +1,15 @@
 package target
 
 import (
-	"context"
 	"errors"
+	"io"
 	"net/http"
 	"time"
 )
 
 const (
-	// closeSlack allows for a process that is slow to notice a close.
-	closeSlack = 100 * time.Millisecond
+	// closeSlack allows for one lost packet, or a process that is slow to notice a close.
+	closeSlack = 250 * time.Millisecond
 	// maxHiddenRoundTrip is what a proxy may add to the round trip that connecting showed.
 	maxHiddenRoundTrip = 250 * time.Millisecond
 	// minIdleTimeout is less than any server allows an idle connection.
@@ -43,23 +43,28 @@ func (u pastUse) with(req *http.Request, waited time.Duration) pastUse {
 // A close that crosses a request arrives within a round trip of its sending. So
 // does that of a handler which crashes at once. Where nothing tells the two
 // apart the request goes again, since delivery is at least once.
-func (c *connection) missedHandler(ctx context.Context, sent time.Time, resp *http.Response, err error) bool {
+func (c *connection) missedHandler(req *http.Request, sent time.Time, resp *http.Response, err error) bool {
 	if errors.Is(err, errNotTaken) || errors.Is(err, errWantsHTTP2) {
 		return true
 	}
-	waited, roundTrip := time.Since(sent), min(c.use.quickest, c.socket.setup+maxHiddenRoundTrip)
-	if c.use.ended.IsZero() || waited > roundTrip+closeSlack {
+	if c.use.ended.IsZero() {
 		return false
 	}
+	waited, roundTrip := time.Since(sent), min(c.use.quickest, c.socket.setup+maxHiddenRoundTrip)
+	prompt := waited <= roundTrip+closeSlack
 	if err == nil {
-		return resp.Close && c.use.explains(resp.StatusCode)
+		return prompt && resp.Close && c.use.explains(resp.StatusCode)
 	}
 	if _, unanswered := errors.AsType[unansweredError](err); !unanswered {
 		return false
 	}
+	if !prompt {
+		// A reset after a close is proof, unless a handler left a body unread.
+		return errors.Is(err, io.EOF) && req.ContentLength == 0 && c.socket.wasReset(req.Context())
+	}
 	mayHaveTimedOut := sent.Sub(c.use.ended) >= minIdleTimeout
 	soonerThanAnyAnswer := waited+answerJitter < roundTrip
-	return mayHaveTimedOut || soonerThanAnyAnswer || c.socket.wasReset(ctx)
+	return mayHaveTimedOut || soonerThanAnyAnswer || c.socket.wasReset(req.Context())
 }
 
 // explains reports whether a server may close with a status because of what went

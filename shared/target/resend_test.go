@@ -29,13 +29,14 @@ func TestACallGoesAgainOnlyIfItMayHaveMissedTheHandler(t *testing.T) {
 		again                   bool
 	}{
 		{name: "an idle timeout crosses the call", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 29 * ms, body: "x", again: true},
+		{name: "a lost packet delays the close", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 230 * ms, again: true},
 		{name: "a busy connection closes sooner than it could answer", answerIn: 30 * ms, closeIn: 10 * ms, again: true},
 		{name: "an idle timeout says 408", idle: time.Second, lastWords: closing("408"), again: true},
 		{name: "an unread body garbles the request", body: "x", lastWords: closing("501"), again: true},
 		{name: "the handler refuses the request", lastWords: closing("400")},
 		{name: "the handler says 408 after some work", idle: time.Second, closeIn: time.Second, lastWords: closing("408")},
 		{name: "the handler crashes at once", answerIn: 30 * ms, closeIn: 30 * ms},
-		{name: "the handler crashes after some work", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 200 * ms},
+		{name: "the handler crashes after some work", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 300 * ms},
 		{name: "a slow handler crashes halfway", answerIn: 2 * time.Second, idle: 2 * time.Second, closeIn: time.Second},
 		{name: "the handler begins to answer", idle: 2 * time.Second, lastWords: "HTTP/1.1 100 Continue\r\n\r\n"},
 	} {
@@ -116,6 +117,31 @@ func TestAConnectionThatIsOldOrClosedOrOutOfStepIsNotUsedAgain(t *testing.T) {
 	}
 }
 
+func TestCallsKeepClearOfAnIdleTimeoutThatOneHasMet(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		crossed, answered := 0, map[net.Conn]time.Time{}
+		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+			if at, used := answered[conn]; used && time.Since(at) == 2*time.Second {
+				crossed++
+				conn.Close()
+				return
+			}
+			answered[conn] = time.Now()
+			write(conn, noContent)
+		}}
+		caller := n.caller(t, target.Options{})
+		for _, idle := range []int{0, 2, 2, 2, 1} {
+			time.Sleep(time.Duration(idle) * time.Second)
+			if got := caller.Do(t.Context(), callTo(to("http://app.example"))); got.Status != 204 {
+				t.Errorf("got %+v", got)
+			}
+		}
+		if crossed != 1 || len(n.dials()) != 4 {
+			t.Errorf("%d calls met a close, on %d connections", crossed, len(n.dials()))
+		}
+	})
+}
+
 // listen serves each connection to a loopback port, and then closes it.
 func listen(t *testing.T, serve func(net.Conn)) (url string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -148,6 +174,7 @@ type crossing struct {
 	writes      int
 	closeServer func()
 	sent        chan struct{}
+	late        time.Duration
 }
 
 func (c *crossing) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
@@ -170,11 +197,18 @@ func (c *crossing) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if err != nil {
 		<-c.sent
+		time.Sleep(c.late)
 	}
 	return n, err
 }
 
 func TestAResetShowsThatABusyConnectionClosedBeforeTheCall(t *testing.T) {
+	for _, late := range []time.Duration{0, 600 * time.Millisecond} {
+		t.Run(late.String(), func(t *testing.T) { crossAClose(t, late) })
+	}
+}
+
+func crossAClose(t *testing.T, late time.Duration) {
 	var handled atomic.Int32
 	served := make(chan net.Conn, 2)
 	url := listen(t, func(conn net.Conn) {
@@ -186,7 +220,7 @@ func TestAResetShowsThatABusyConnectionClosedBeforeTheCall(t *testing.T) {
 			handled.Add(1)
 		}
 	})
-	caller := loopbackCaller(t, target.Options{Dialer: &crossing{closeServer: func() { (<-served).Close() }, sent: make(chan struct{})}})
+	caller := loopbackCaller(t, target.Options{Dialer: &crossing{closeServer: func() { (<-served).Close() }, sent: make(chan struct{}), late: late}})
 	for i := range int32(2) {
 		if got := caller.Do(t.Context(), callTo(to(url))); got.Status != 204 || handled.Load() != i+1 {
 			t.Fatalf("got %+v, and the handler ran %d times", got, handled.Load())
