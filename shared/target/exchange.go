@@ -62,7 +62,7 @@ func (c *Caller) exchange(conn *connection, req *http.Request) (a answer, missed
 			conn.close()
 		}
 	}()
-	resp, err := conn.roundTrip(req)
+	resp, err := conn.roundTrip(req) //nolint:bodyclose // it is read to its end, or the connection is closed
 	waited := time.Since(sent)
 	if missedHandler = conn.missedHandler(req, sent, resp, err); missedHandler && !conn.use.ended.IsZero() {
 		c.idle.closesAfter(conn.route, sent.Sub(conn.use.ended))

@@ -39,7 +39,7 @@ func answeredWith(t *testing.T, call target.Call, response string) target.Result
 func compressed(text string, compress func(io.Writer) io.WriteCloser) string {
 	var b bytes.Buffer
 	w := compress(&b)
-	io.WriteString(w, text)
+	_, _ = io.WriteString(w, text)
 	w.Close()
 	return b.String()
 }
@@ -159,22 +159,22 @@ func TestHTTP2IsUsedOnlyWhereHTTP1IsNotSpoken(t *testing.T) {
 func serveFrames(t *testing.T, respond func(f *http2.Framer, stream uint32) bool) (url string) {
 	return listen(t, func(conn net.Conn) {
 		f, preface := http2.NewFramer(conn, conn), make([]byte, len(http2.ClientPreface))
-		f.WriteSettings()
-		if io.ReadFull(conn, preface); string(preface) == http2.ClientPreface {
+		_ = f.WriteSettings()
+		if _, _ = io.ReadFull(conn, preface); string(preface) == http2.ClientPreface {
 			for frame, err := f.ReadFrame(); err == nil; frame, err = f.ReadFrame() {
 				if frame.Header().Type == http2.FrameHeaders && !respond(f, frame.Header().StreamID) {
 					break
 				}
 			}
 		}
-		conn.(*net.TCPConn).CloseWrite()
-		io.Copy(io.Discard, conn)
+		_ = conn.(*net.TCPConn).CloseWrite()
+		_, _ = io.Copy(io.Discard, conn)
 	})
 }
 
 func writeOK(f *http2.Framer, stream uint32, end bool) bool {
 	var block bytes.Buffer
-	hpack.NewEncoder(&block).WriteField(hpack.HeaderField{Name: ":status", Value: "200"})
+	_ = hpack.NewEncoder(&block).WriteField(hpack.HeaderField{Name: ":status", Value: "200"})
 	return f.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: end}) == nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -138,6 +139,28 @@ func TestCallsKeepClearOfAnIdleTimeoutThatOneHasMet(t *testing.T) {
 		}
 		if crossed != 1 || len(n.dials()) != 4 {
 			t.Errorf("%d calls met a close, on %d connections", crossed, len(n.dials()))
+		}
+	})
+}
+
+func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const most = 4096
+		var open atomic.Int32
+		caller := loopbackCaller(t, target.Options{Dialer: pipeDialer(func(conn net.Conn) {
+			open.Add(1)
+			defer open.Add(-1)
+			_, _ = http.ReadRequest(bufio.NewReader(conn))
+			write(conn, noContent)
+			_, _ = conn.Read(make([]byte, 1))
+		})})
+		for port := range most + 10 {
+			caller.Do(t.Context(), callTo(to("http://127.0.0.1:"+strconv.Itoa(port+1))))
+		}
+		synctest.Wait()
+		kept := open.Load()
+		if time.Sleep(5 * time.Second); kept != most || open.Load() != 0 {
+			t.Errorf("kept %d connections, and %d after 5 s", kept, open.Load())
 		}
 	})
 }

@@ -56,6 +56,7 @@ func TestResponses(t *testing.T) {
 			for write(conn, ok); write(conn, strings.Repeat("A: b\r\n", 600)); {
 			}
 		}},
+		{name: "too many headers of use", failure: target.Transport, respond: sends(ok + strings.Repeat("Date: today\r\n", 3000) + "\r\n")},
 		{name: "slow answer", status: 204, took: 28 * time.Minute, respond: func(conn net.Conn) {
 			time.Sleep(28 * time.Minute)
 			write(conn, noContent)
