@@ -21,7 +21,7 @@ const (
 // Work says how the fires of a trigger or a job are run. Zero values stand for
 // the defaults.
 type Work struct {
-	Timeout     span.Duration `json:"timeout,omitzero" format:"nonzero-duration" doc:"How long the target may take to answer. Default 3m, at most 29m."`
+	Timeout     span.Duration `json:"timeout,omitzero" format:"nonzero-duration" doc:"How long a call may take, to the end of its response. Default 3m, at most 29m."`
 	Retry       RetryPolicy   `json:"retry,omitzero" doc:"What happens after a transport failure."`
 	Concurrency *Concurrency  `json:"concurrency,omitempty" doc:"A limit shared by all of the tenant's work that names the same key."`
 	Completion  *Completion   `json:"completion,omitempty" doc:"Set when the target answers 202 and reports its outcome later."`
