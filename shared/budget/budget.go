@@ -8,7 +8,9 @@
 package budget
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,16 +47,16 @@ var ErrSpent = refuse.As(refuse.Busy, "the server has no memory to spare for a r
 type Budget struct {
 	mu           sync.Mutex
 	small, large pool
-	// returned is closed, and replaced, when memory is given back.
-	returned chan struct{}
+	// growing and starting wait for memory, each in order of arrival. Those that
+	// grow already hold some of the large pool, and are served first.
+	growing, starting []*waiter
 }
 
 // New returns a budget of which nothing is spent.
 func New() *Budget {
 	return &Budget{
-		small:    pool{free: smallPool, held: map[string]int{}},
-		large:    pool{free: largePool, held: map[string]int{}},
-		returned: make(chan struct{}),
+		small: pool{free: smallPool, held: map[string]int{}},
+		large: pool{free: largePool, held: map[string]int{}},
 	}
 }
 
@@ -115,46 +117,77 @@ func Spend(ctx context.Context, bytes int) error {
 	if h == nil {
 		return nil
 	}
-	var giveUp <-chan time.Time
-	for {
-		granted, returned := h.grow(h.spent + bytes*h.copies)
-		if granted {
-			return nil
-		}
-		if giveUp == nil {
-			giveUp = time.After(maxWait)
-		}
-		select {
-		case <-returned:
-		case <-giveUp:
-			return ErrSpent
-		case <-ctx.Done():
-			return ctx.Err()
+	spent := h.spent + bytes*h.copies
+	if size := min(spent, maxHold); size > max(FreeBytes, h.taken) {
+		if err := h.budget.take(ctx, h, size); err != nil {
+			return err
 		}
 	}
+	h.spent = spent
+	return nil
 }
 
-func (h *Hold) grow(spent int) (granted bool, returned <-chan struct{}) {
-	size := min(spent, maxHold)
-	if size <= max(FreeBytes, h.taken) {
-		h.spent = spent
-		return true, nil
-	}
-	b := h.budget
+// waiter is a hold that is to grow to size bytes.
+type waiter struct {
+	hold    *Hold
+	size    int
+	granted chan struct{}
+}
+
+func (b *Budget) take(ctx context.Context, h *Hold, size int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.grant(h, size) {
+		return nil
+	}
+	w, line, patience := &waiter{h, size, make(chan struct{})}, &b.starting, maxWait
+	if h.pool == &b.large {
+		// Two requests may each need what the other holds. The first outlasts the second.
+		if line = &b.growing; len(b.growing) == 0 {
+			patience *= 2
+		}
+	}
+	*line = append(*line, w)
+	b.mu.Unlock()
+	select {
+	case <-w.granted:
+	case <-time.After(patience):
+	case <-ctx.Done():
+	}
+	b.mu.Lock()
+	if h.taken == size {
+		return nil
+	}
+	*line = slices.DeleteFunc(*line, func(other *waiter) bool { return other == w })
+	return cmp.Or(ctx.Err(), ErrSpent)
+}
+
+// grant makes a hold one of size bytes, if a pool admits it. The budget must be locked.
+func (b *Budget) grant(h *Hold, size int) bool {
 	for _, p := range []*pool{&b.small, &b.large} {
 		had := 0
 		if p == h.pool {
 			had = h.taken
 		}
 		if (p == &b.large || size <= maxSmallHold) && p.admits(h.owner, had, size) {
-			h.spent = spent
 			h.move(p, size)
-			return true, nil
+			return true
 		}
 	}
-	return false, b.returned
+	return false
+}
+
+// serve grants what it can to those who wait. The budget must be locked.
+func (b *Budget) serve() {
+	for _, line := range []*[]*waiter{&b.growing, &b.starting} {
+		*line = slices.DeleteFunc(*line, func(w *waiter) bool {
+			granted := b.grant(w.hold, w.size)
+			if granted {
+				close(w.granted)
+			}
+			return granted
+		})
+	}
 }
 
 // Shrink gives back all but the given number of bytes.
@@ -163,6 +196,7 @@ func (h *Hold) Shrink(bytes int) {
 		h.budget.mu.Lock()
 		defer h.budget.mu.Unlock()
 		h.move(h.pool, h.spent)
+		h.budget.serve()
 	}
 }
 
@@ -173,10 +207,6 @@ func (h *Hold) Close() { h.Shrink(0) }
 func (h *Hold) move(to *pool, size int) {
 	if h.pool != nil {
 		h.pool.add(h.owner, -h.taken)
-		if to != h.pool || size < h.taken {
-			close(h.budget.returned)
-			h.budget.returned = make(chan struct{})
-		}
 	}
 	to.add(h.owner, size)
 	h.pool, h.taken = to, size

@@ -8,6 +8,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -33,11 +34,13 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 	deletes := len(req.Delete)
 	plans, err := s.writeTriggers(ctx, triggerWrite{
 		by: by, tenant: tenant, names: names, dryRun: req.DryRun,
-		plan: func(i int, t *store.Tenant, stored outlined) (*triggerPlan, error) {
-			if i < deletes {
-				return planDelete(stored), nil
+		plan: func(i int) planner {
+			return func(_ table.Reader, t *store.Tenant, stored outlined) (*triggerPlan, error) {
+				if i < deletes {
+					return planDelete(stored), nil
+				}
+				return s.planPut(t, stored, req.Put[i-deletes])
 			}
-			return s.planPut(t, stored, req.Put[i-deletes])
 		},
 		blame: func(i int, err error) error {
 			if i < deletes {

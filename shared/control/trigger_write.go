@@ -17,14 +17,17 @@ import (
 // triggerCost is about the memory that one trigger's rows take on their way to a commit.
 const triggerCost = 16 << 10
 
+// planner works out the change to one trigger from a snapshot. It may run more than once.
+type planner func(table.Reader, *store.Tenant, outlined) (*triggerPlan, error)
+
 // triggerWrite is a change to some triggers of one tenant, all or none.
 type triggerWrite struct {
 	by     Author
 	tenant string
 	names  []string
 	dryRun bool
-	// plan works out the change to names[i], and may run more than once.
-	plan func(i int, tenant *store.Tenant, stored outlined) (*triggerPlan, error)
+	// plan returns the planner of names[i].
+	plan func(i int) planner
 	// blame says that an error is about names[i].
 	blame func(i int, err error) error
 }
@@ -81,7 +84,7 @@ func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) 
 	}
 	plans, size := make([]*triggerPlan, len(rows)), 0
 	for i, row := range rows {
-		if plans[i], err = w.plan(i, tenant, outlined{row, outlines[i]}); err != nil {
+		if plans[i], err = w.plan(i)(r, tenant, outlined{row, outlines[i]}); err != nil {
 			return nil, w.blame(i, err)
 		}
 		size += plans[i].bytes()

@@ -102,8 +102,8 @@ func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spe
 	if err := fire.CheckName("name", ref.Name); err != nil {
 		return wire.Trigger{}, "", err
 	}
-	p, err := s.writeTrigger(ctx, by, ref, func(tenant *store.Tenant, stored outlined) (*triggerPlan, error) {
-		if err := ref.Expect.check(stored.row); err != nil {
+	p, err := s.writeTrigger(ctx, by, ref, func(r table.Reader, tenant *store.Tenant, stored outlined) (*triggerPlan, error) {
+		if err := cmp.Or(ref.Expect.check(stored.row), s.forgetDamaged(r, &stored, spec)); err != nil {
 			return nil, err
 		}
 		return s.planPut(tenant, stored, wire.NamedTrigger{Name: ref.Name, TriggerSpec: spec})
@@ -114,11 +114,31 @@ func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spe
 	return s.describeWritten(p.saved, p.spec), p.effect, nil
 }
 
+// forgetDamaged drops the outline of a stored target that cannot be opened, so
+// that putting the same one again repairs it. It reads no target that is much
+// larger than the one which the request holds.
+func (s *Service) forgetDamaged(r table.Reader, stored *outlined, spec wire.TriggerSpec) error {
+	for i, sent := range targetsOf(&spec) {
+		outline := stored.outlines[i]
+		if sent == nil || outline == nil || outline.TargetBytes > 2*sent.Payload().Size()+outline.Bytes() {
+			continue
+		}
+		rows, err := store.Readable(store.Targets.GetMany(r, []table.Key{store.Outlines.KeyOf(outline)}))
+		if err != nil {
+			return err
+		}
+		if rows[0] == nil || s.openTarget(outline.Tenant, rows[0].Sealed) == (target.Target{}) {
+			stored.outlines[i] = nil
+		}
+	}
+	return nil
+}
+
 // PatchTrigger replaces a trigger by what patch makes of it. patch sees the
 // definition as it was written, without defaults, and with a digest in place of
 // a large payload.
 func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, patch Patch[wire.Trigger]) (wire.Trigger, error) {
-	p, err := s.writeTrigger(ctx, by, ref, func(tenant *store.Tenant, stored outlined) (*triggerPlan, error) {
+	p, err := s.writeTrigger(ctx, by, ref, func(_ table.Reader, tenant *store.Tenant, stored outlined) (*triggerPlan, error) {
 		if err := ref.checkExisting(stored.row); err != nil {
 			return nil, err
 		}
@@ -136,7 +156,7 @@ func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, p
 
 // SetPaused pauses or resumes a trigger, even one whose target is no longer allowed.
 func (s *Service) SetPaused(ctx context.Context, by Author, ref TriggerRef, paused bool) (wire.Trigger, error) {
-	p, err := s.writeTrigger(ctx, by, ref, func(_ *store.Tenant, stored outlined) (*triggerPlan, error) {
+	p, err := s.writeTrigger(ctx, by, ref, func(_ table.Reader, _ *store.Tenant, stored outlined) (*triggerPlan, error) {
 		if err := ref.checkExisting(stored.row); err != nil {
 			return nil, err
 		}
@@ -150,7 +170,7 @@ func (s *Service) SetPaused(ctx context.Context, by Author, ref TriggerRef, paus
 
 // DeleteTrigger removes a trigger and cancels its waiting fires.
 func (s *Service) DeleteTrigger(ctx context.Context, by Author, ref TriggerRef) error {
-	_, err := s.writeTrigger(ctx, by, ref, func(_ *store.Tenant, stored outlined) (*triggerPlan, error) {
+	_, err := s.writeTrigger(ctx, by, ref, func(_ table.Reader, _ *store.Tenant, stored outlined) (*triggerPlan, error) {
 		if err := ref.checkExisting(stored.row); err != nil {
 			return nil, err
 		}
@@ -159,10 +179,10 @@ func (s *Service) DeleteTrigger(ctx context.Context, by Author, ref TriggerRef) 
 	return err
 }
 
-func (s *Service) writeTrigger(ctx context.Context, by Author, ref TriggerRef, plan func(*store.Tenant, outlined) (*triggerPlan, error)) (*triggerPlan, error) {
+func (s *Service) writeTrigger(ctx context.Context, by Author, ref TriggerRef, plan planner) (*triggerPlan, error) {
 	plans, err := s.writeTriggers(ctx, triggerWrite{
 		by: by, tenant: ref.Tenant, names: []string{ref.Name},
-		plan:  func(_ int, tenant *store.Tenant, stored outlined) (*triggerPlan, error) { return plan(tenant, stored) },
+		plan:  func(int) planner { return plan },
 		blame: func(_ int, err error) error { return err },
 	})
 	if err != nil {

@@ -1,0 +1,14 @@
+package console_test
+
+import (
+	"net/http"
+	"testing"
+)
+
+func TestTheAuditPageNamesASecretThatChanged(t *testing.T) {
+	s := start(t)
+	edited := s.daily("")
+	edited.Target.HTTP.Body = "another secret"
+	s.put("nightly", edited)
+	s.signIn(s.AdminKey).get("/tenants/acme/audit?action=trigger.update").expect(http.StatusOK, "target.http.body: <ins>changed, and not shown")
+}
