@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -24,6 +25,9 @@ func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) 
 	return view(ctx, s, func(r table.Reader) (wire.Tenant, error) {
 		t, err := find(r, store.Tenants, "tenant", name)
 		if err != nil {
+			return wire.Tenant{}, err
+		}
+		if err := budget.Spend(ctx, budget.ReplyCopies*tenantBytes(t)); err != nil {
 			return wire.Tenant{}, err
 		}
 		return tenantProgress(r, t)
@@ -46,13 +50,15 @@ func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string,
 // maxTenantRow allows for a full set of grants and members.
 const maxTenantRow = 288 << 10
 
+func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
+
 func (s *Service) listTenants(ctx context.Context, among []string, pool string, page Page) (wire.List[wire.Tenant], error) {
 	return view(ctx, s, func(r table.Reader) (list wire.List[wire.Tenant], err error) {
 		rows, next, err := listing[store.Tenant]{
 			table: store.Tenants, among: among, maxRow: maxTenantRow,
 			name: func(t *store.Tenant) string { return t.Name },
 			keep: func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
-			size: func(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) },
+			size: tenantBytes,
 		}.read(r, page)
 		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
 		for i := 0; i < len(rows) && err == nil; i++ {

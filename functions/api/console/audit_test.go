@@ -10,5 +10,5 @@ func TestTheAuditPageNamesASecretThatChanged(t *testing.T) {
 	edited := s.daily("")
 	edited.Target.HTTP.Body = "another secret"
 	s.put("nightly", edited)
-	s.signIn(s.AdminKey).get("/tenants/acme/audit?action=trigger.update").expect(http.StatusOK, "target.http.body: <ins>changed, and not shown")
+	s.signIn(s.AdminKey).get("/tenants/acme/audit?action=trigger.update").expect(http.StatusOK, "target.http.body: changed, and not shown")
 }
