@@ -167,6 +167,14 @@ func TestAPatchThatIsOvertakenIsMergedAgain(t *testing.T) {
 	}
 }
 
+func TestABackfillIsCountedAgainIfItsScheduleChangesMeanwhile(t *testing.T) {
+	other := newSite(t)
+	other.do("PUT", nightly, aTrigger).want(201)
+	s, db := other.spiedOn()
+	db.beforeUpdate = func() { other.do("PATCH", nightly, `{"cron":null,"every":"30m"}`).want(200) }
+	s.do("POST", nightly+"/backfills", `{"from":"2027-01-01T00:00:00Z","to":"2027-01-02T00:00:00Z","reason":"x"}`).want(202, `"count":48`)
+}
+
 func TestAGrantWithdrawnMeanwhileRefusesATarget(t *testing.T) {
 	other := newSite(t)
 	other.do("PATCH", acme, `{"grants":{"topics":["projects/some/topics/thing"]}}`).want(200)

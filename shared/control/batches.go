@@ -39,7 +39,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 		if err != nil {
 			return err
 		}
-		instants, err := counted.Instants()
+		instants, err := (&store.Batch{Tenant: ref.Tenant, Trigger: ref.Name, Schedule: counted.Schedule, Anchor: counted.Created}).Instants()
 		if err != nil {
 			return err
 		}
