@@ -178,10 +178,10 @@ func TestOnlyAStrictRateHoldsWorkBackFromAnIdlePool(t *testing.T) {
 		wantOnceEach(s, loose.calls(""), 150)
 		between(s, "calls in 10 s", len(strict.calls("")), 95, 110)
 		equal(s, "why the rest wait", strict.status().Lanes[0].Reason, fire.RateLimit)
-		// The lower half of the bucket is kept for them.
+		// They go before the jobs, at the rate.
 		scheduled := strict.calls("").Where(func(c virtual.Call) bool { return c.Trigger != "" })
 		wantOnceEach(s, scheduled, 5)
-		equal(s, "the delay of scheduled fires", worstDelay(scheduled), 0)
+		equal(s, "the delay of scheduled fires", worstDelay(scheduled), 400*time.Millisecond)
 		strict.set(`{"quotas": {"rate": 1000}}`)
 		s.Sleep(time.Second)
 		wantOnceEach(s, strict.calls(""), 155)

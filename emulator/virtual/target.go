@@ -58,8 +58,9 @@ func (w *World) Calls() Calls {
 
 func (l *callLog) Do(ctx context.Context, call target.Call) (result target.Result) {
 	if err := act(ctx, CallTarget, func() error {
-		if ctx.Err() == nil {
-			result = l.serve(ctx, call)
+		if target.AwaitSend(ctx) == nil {
+			// A Target that makes a real request must not wait a second time.
+			result = l.serve(target.BeforeSend(ctx, func(context.Context) {}), call)
 		}
 		return ctx.Err()
 	}); err != nil {

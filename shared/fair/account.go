@@ -19,7 +19,23 @@ type Account struct {
 // longestRefill keeps the wait for a token within a Duration at any rate.
 const longestRefill = 100 * 365 * 24 * time.Hour
 
-func (q *Quota) depth() float64        { return max(1, q.Rate) }
+const (
+	// A strict bucket holds one token and this many seconds of the rate. That is
+	// enough for a slow round to lose none, and few picks have to wait for the
+	// rate again where the calls are sent.
+	strictDepth = 0.25
+	// strictStep is the least time between the picks of a strict backlog. It
+	// gathers them into few claims, each of which writes the tenant's one row of calls.
+	strictStep = 50 * time.Millisecond
+)
+
+func (q *Quota) depth() float64 {
+	if q.StrictRate {
+		return 1 + q.Rate*strictDepth
+	}
+	return max(1, q.Rate)
+}
+
 func (q *Quota) catchUpRate() float64  { return q.Rate * catchUpFraction }
 func (q *Quota) catchUpDepth() float64 { return max(1, q.catchUpRate()) }
 
@@ -33,13 +49,17 @@ func (q *Quota) drawsOnRate(tier Tier) bool {
 // that is woken for a token always finds it.
 func (a *Account) tokenAt(q *Quota, queue Queue) time.Time {
 	need := 1.0
-	if queue != Scheduled {
+	if queue != Scheduled && !q.StrictRate {
 		need = min(q.depth(), q.depth()/2+1)
 	}
 	if a.RefilledAt.IsZero() || a.Tokens >= need-tolerance {
 		return time.Time{}
 	}
-	return a.RefilledAt.Add(refillTime(need-a.Tokens, q.Rate))
+	at := a.RefilledAt.Add(refillTime(need-a.Tokens, q.Rate))
+	if q.StrictRate {
+		return at.Add(strictStep - 1).Truncate(strictStep)
+	}
+	return at
 }
 
 // tokensAt is tokenAt for every bucket that the queue spends from.
@@ -75,7 +95,7 @@ func (a *Account) spend(q *Quota, tier Tier, tokens float64, now, start time.Tim
 
 // resize leaves each bucket as full, in proportion, as it was.
 func (a *Account) resize(from, to *Quota, now time.Time) {
-	if a.RefilledAt.IsZero() || from.Rate == to.Rate {
+	if a.RefilledAt.IsZero() || from.Rate == to.Rate && from.StrictRate == to.StrictRate {
 		return
 	}
 	catchUp := a.refill(from, now, now)

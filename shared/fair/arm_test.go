@@ -72,7 +72,7 @@ func TestArmingYieldsToDueWork(t *testing.T) {
 		fill(pool, epoch)
 		expect(t, "while a job waits", len(armAll(pool, due)), 0)
 		pool.SetHead(tenant, fair.Requested, fair.Head{})
-		expect(t, "once none does", len(armAll(pool, due)), 50)
+		expect(t, "once none does", len(armAll(pool, due)), 13)
 	})
 	t.Run("but not to catch-up at its own cap", func(t *testing.T) {
 		pool := newPool(100)
@@ -97,25 +97,32 @@ func TestArmingLeavesTheBucketsToWorkThatTurnsUp(t *testing.T) {
 	wake, _ := pool.NextWake(epoch)
 	expect(t, "its next token", wake.Sub(epoch).Round(time.Millisecond), 200*time.Millisecond)
 	pool.SetHead(tenant, fair.Requested, fair.Head{ReadyAt: epoch})
-	expect(t, "jobs", fill(pool, epoch), [fair.Tiers]int{19})
+	expect(t, "jobs", fill(pool, epoch), [fair.Tiers]int{7})
 }
 
-// A strict tenant at exactly its rate has no slack: a token spent early or twice shows as lateness.
+// A tenant at exactly its rate has no slack: a token spent early or twice leaves a fire unarmed.
 func TestArmingAddsNoLatenessAndNoRate(t *testing.T) {
 	const fires = 1000
+	together := func(n int) func(int) time.Duration {
+		return func(fire int) time.Duration { return time.Duration(fire/n*n) * time.Second / 50 }
+	}
 	for name, c := range map[string]struct {
+		quota fair.Quota
 		due   func(fire int) time.Duration
 		armed int
 		worst time.Duration
 	}{
-		"evenly spread":     {func(fire int) time.Duration { return time.Duration(fire) * time.Second / 50 }, fires, 0},
-		"on the second":     {func(fire int) time.Duration { return time.Duration(fire/50) * time.Second }, fires, 0},
-		"twice in a second": {func(fire int) time.Duration { return time.Duration(fire/25) * time.Second / 2 }, fires, 0},
-		"one large burst":   {func(int) time.Duration { return 0 }, 50, 19 * time.Second},
+		"evenly spread":           {standard, together(1), fires, 0},
+		"on the second":           {standard, together(50), fires, 0},
+		"twice in a second":       {standard, together(25), fires, 0},
+		"one large burst":         {standard, together(fires), 50, 0},
+		"strict, evenly spread":   {strict, together(1), fires, 0},
+		"strict, on the second":   {strict, together(50), 260, 750 * time.Millisecond},
+		"strict, one large burst": {strict, together(fires), 13, 19750 * time.Millisecond},
 	} {
 		pool := newPool(1000)
 		due := func(fire int) time.Time { return epoch.Add(time.Minute + c.due(fire)) }
-		tenant := upcoming(pool, "a", strict, due(0))
+		tenant := upcoming(pool, "a", c.quota, due(0))
 		var armed, started, ended int
 		var worst time.Duration
 		for now := epoch; started < fires; {

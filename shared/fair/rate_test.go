@@ -27,13 +27,13 @@ func TestWhatTheBucketsAllowInTenSeconds(t *testing.T) {
 		queues []fair.Queue
 		want   counts
 	}{
-		"scheduled fires use the whole bucket": {strict, []fair.Queue{fair.Scheduled}, counts{550}},
-		"requests leave the lower half":        {strict, []fair.Queue{fair.Requested}, counts{0, 525}},
-		"backfill leaves the lower half":       {standard, []fair.Queue{fair.BackfillQueue}, counts{0, 0, 0, 525}},
-		"catch-up has a bucket of its own":     {standard, []fair.Queue{fair.CatchUpQueue, fair.BackfillQueue}, counts{0, 0, 55, 525}},
-		"strict catch-up spends from both":     {strict, []fair.Queue{fair.CatchUpQueue, fair.BackfillQueue}, counts{0, 0, 55, 470}},
-		"scheduled fires come first":           {strict, []fair.Queue{fair.Scheduled, fair.Requested, fair.BackfillQueue}, counts{550}},
-		"a bucket holds at least one token":    {slow, []fair.Queue{fair.Requested}, counts{0, 6}},
+		"a strict bucket is shallow":         {strict, []fair.Queue{fair.Scheduled}, counts{513}},
+		"requests may empty a strict bucket": {strict, []fair.Queue{fair.Requested}, counts{0, 513}},
+		"backfill leaves the lower half":     {standard, []fair.Queue{fair.BackfillQueue}, counts{0, 0, 0, 525}},
+		"catch-up has a bucket of its own":   {standard, []fair.Queue{fair.CatchUpQueue, fair.BackfillQueue}, counts{0, 0, 55, 525}},
+		"strict catch-up spends from both":   {strict, []fair.Queue{fair.CatchUpQueue, fair.BackfillQueue}, counts{0, 0, 55, 458}},
+		"scheduled fires come first":         {strict, []fair.Queue{fair.Scheduled, fair.Requested, fair.BackfillQueue}, counts{513}},
+		"a bucket holds at least one token":  {slow, []fair.Queue{fair.Requested}, counts{0, 6}},
 	} {
 		pool := newPool(1000)
 		backlogged(pool, "a", c.quota, c.queues...)
@@ -60,8 +60,39 @@ func TestANewRateAppliesToTheBacklog(t *testing.T) {
 	tenant := backlogged(pool, "a", strict, fair.Scheduled)
 	fill(pool, epoch)
 	raised.Rate = 100
-	pool.SetQuota(tenant, raised, epoch.Add(500*time.Millisecond))
-	expect(t, "half of the new bucket", fill(pool, epoch.Add(500*time.Millisecond)), [fair.Tiers]int{50})
+	pool.SetQuota(tenant, raised, epoch.Add(125*time.Millisecond))
+	expect(t, "half of the new bucket", fill(pool, epoch.Add(125*time.Millisecond)), [fair.Tiers]int{13})
+}
+
+func TestBecomingStrictShrinksTheBucket(t *testing.T) {
+	pool := newPool(1000)
+	tenant := backlogged(pool, "a", standard, fair.Scheduled)
+	for range 25 {
+		pool.Pick(epoch)
+		pool.SetHead(tenant, fair.Scheduled, fair.Head{ReadyAt: epoch})
+	}
+	pool.SetQuota(tenant, strict, epoch)
+	expect(t, "half of the new bucket", fill(pool, epoch), [fair.Tiers]int{6})
+}
+
+func TestTheLowerHalfOfTheBucketIsKeptForScheduledFires(t *testing.T) {
+	pool := newPool(1000)
+	tenant := backlogged(pool, "a", standard, fair.Requested)
+	expect(t, "requests", fill(pool, epoch), [fair.Tiers]int{25, 175})
+	for range 100 {
+		pool.Release(tenant, fair.Release{}, epoch)
+	}
+	pool.SetHead(tenant, fair.Scheduled, fair.Head{ReadyAt: epoch})
+	expect(t, "scheduled fires", fill(pool, epoch), [fair.Tiers]int{25, 75})
+}
+
+func TestAStrictBacklogIsPickedInSteps(t *testing.T) {
+	pool := newPool(1000)
+	backlogged(pool, "a", fair.Quota{Rate: 1000, InFlight: 1000, StrictRate: true}, fair.Requested)
+	fill(pool, epoch)
+	wake, _ := pool.NextWake(epoch)
+	expect(t, "the next step", wake.Sub(epoch), 50*time.Millisecond)
+	expect(t, "its picks", fill(pool, wake), [fair.Tiers]int{50})
 }
 
 func TestAClockThatStepsBackMintsNoTokens(t *testing.T) {

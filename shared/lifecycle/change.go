@@ -88,6 +88,7 @@ type Change struct {
 	batches  rows[owned, store.Batch]
 	latests  rows[owned, store.Latest]
 	gates    rows[owned, store.Gate]
+	paces    rows[name, store.Pace]
 	// unparked is the last fire that each gate let go in this transaction.
 	unparked map[owned]*store.Parking
 }
@@ -108,6 +109,7 @@ func (b Books) Begin(w table.Writer, pool string) *Change {
 		batches:  newRows(w, store.Batches, owned.key),
 		latests:  newRows(w, store.Latests, owned.key),
 		gates:    newRows(w, store.Gates, owned.key),
+		paces:    newRows(w, store.Paces, name.key),
 	}
 }
 

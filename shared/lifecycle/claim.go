@@ -17,48 +17,125 @@ type Claimed struct {
 	Target []byte
 }
 
+// Claims is what became of the slots that were to be claimed. Those in neither
+// list were given back, or belong to another claimant.
+type Claims struct {
+	Started []Claimed
+	// Paced holds, by tenant, the slots that a strict rate has left unclaimed.
+	// They are for ClaimPaced, from RetryAt.
+	Paced   map[string][]store.SlotRef
+	RetryAt time.Time
+}
+
 // Claim takes the slots that nobody has claimed yet, for the length of lease.
 // It is the last look before a call: a fire that has meanwhile been paused,
 // edited away or cancelled, or that meets a full gate, gives its slot back.
+// Tenants with a strict rate are left for transactions of their own, so that
+// nobody else waits for the row that counts their calls.
 //
 // Claiming again under the same name returns the same attempts, so a commit
 // whose result was never heard can be repeated.
-func (c *Change) Claim(refs []store.SlotRef, claimant string, lease time.Duration) ([]Claimed, error) {
-	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Claimant == "" || s.Claimant == claimant })
+func (c *Change) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (Claims, error) {
+	return (&claiming{Change: c, claimant: claimant, lease: lease}).claim(refs)
+}
+
+// ClaimPaced is Claim for the slots of one tenant with a strict rate. It starts as
+// many as the rate allows, under the permit. The rest go back to their queues,
+// unless the rate allows another by waitUntil.
+func (c *Change) ClaimPaced(refs []store.SlotRef, claimant string, lease time.Duration, permit Permit, waitUntil time.Time) (Claims, error) {
+	return (&claiming{Change: c, claimant: claimant, lease: lease, permit: &permit, waitUntil: waitUntil}).claim(refs)
+}
+
+// claiming is one call of Claim or ClaimPaced.
+type claiming struct {
+	*Change
+	Claims
+	claimant string
+	lease    time.Duration
+
+	permit    *Permit
+	waitUntil time.Time
+	counted   *store.Pace // nil until the permit covers a call
+}
+
+func (c *claiming) claim(refs []store.SlotRef) (Claims, error) {
+	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Claimant == "" || s.Claimant == c.claimant })
 	if err != nil {
-		return nil, err
+		return Claims{}, err
 	}
 	fires, err := c.loadFires(fireIDs(slots))
 	if err != nil {
-		return nil, err
+		return Claims{}, err
 	}
 	if err := c.loadGates(fires); err != nil {
-		return nil, err
+		return Claims{}, err
 	}
-	claimed := make([]Claimed, 0, len(slots))
+	c.Started = make([]Claimed, 0, len(slots))
 	for i, slot := range slots {
-		f := fires[i]
-		if slot.Claimant == claimant {
+		switch f := fires[i]; {
+		case slot.Claimant == c.claimant:
 			if f != nil && c.setting(f).doom(f) == "" {
-				claimed = append(claimed, Claimed{Slot: slot, Fire: f, Setting: c.setting(f)})
+				c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, Setting: c.setting(f)})
 			}
-			continue
-		}
-		started := false
-		if holds(f, slot.Ticket) {
-			if started, err = c.start(f, c.setting(f), slot); err != nil {
-				return nil, err
-			}
-		}
-		if !started {
+		case !holds(f, slot.Ticket):
 			c.release(slot, true)
-			continue
+		default:
+			if err := c.take(slot, f, c.setting(f)); err != nil {
+				return Claims{}, err
+			}
 		}
-		slot.Claimant, slot.Until = claimant, c.Now.Add(lease)
-		store.Slots.Replace(c.W, slot)
-		claimed = append(claimed, Claimed{Slot: slot, Fire: f, Setting: c.setting(f)})
 	}
-	return claimed, c.loadTargets(claimed)
+	if c.counted != nil {
+		store.Paces.Put(c.W, c.counted)
+	}
+	return c.Claims, c.loadTargets(c.Started)
+}
+
+// take starts the fire that holds a slot, or sends it wherever else it belongs.
+func (c *claiming) take(slot *store.Slot, f *store.Fire, s Setting) error {
+	if diverted, err := c.divert(f, s); diverted {
+		c.release(slot, true)
+		return err
+	}
+	if s.Tenant.StrictRate {
+		if held, err := c.holdForRate(slot, f, s.Tenant); held || err != nil {
+			return err
+		}
+	}
+	if passed, err := c.passGates(f, s, slot); !passed || err != nil {
+		c.release(slot, true)
+		return err
+	}
+	if s.Tenant.StrictRate {
+		c.counted = c.countCall(f.Tenant, *c.permit)
+	}
+	c.start(f, s, slot)
+	slot.Claimant, slot.Until = c.claimant, c.Now.Add(c.lease)
+	store.Slots.Replace(c.W, slot)
+	c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, Setting: s})
+	return nil
+}
+
+// holdForRate reports whether the tenant's strict rate keeps the fire from starting now.
+func (c *claiming) holdForRate(slot *store.Slot, f *store.Fire, t *store.Tenant) (held bool, err error) {
+	if c.permit != nil {
+		freeAt, err := c.paceFreeAt(t)
+		if err != nil || !freeAt.After(c.Now) {
+			return false, err
+		}
+		if freeAt.After(c.waitUntil) {
+			// The token stays spent, so picks slow down to the pace of the calls.
+			c.enqueue(f, "")
+			c.release(slot, false)
+			return true, nil
+		}
+		c.RetryAt = freeAt
+	}
+	if c.Paced == nil {
+		c.Paced = map[string][]store.SlotRef{}
+	}
+	c.Paced[t.Name] = append(c.Paced[t.Name], slot.SlotRef)
+	return true, nil
 }
 
 func (c *Change) loadTargets(claimed []Claimed) error {
@@ -93,24 +170,27 @@ func (c *Change) loadGates(fires []*store.Fire) error {
 	return c.gates.load(gates...)
 }
 
-// start marks a fire as running, or sends it wherever else it belongs.
-func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) (started bool, err error) {
+// divert ends, parks or queues again a fire that may not start, and reports whether it did.
+func (c *Change) divert(f *store.Fire, s Setting) (diverted bool, err error) {
 	if dismissed, err := c.dismiss(f, s); dismissed {
-		return false, err
+		return true, err
 	}
 	s.followEdit(f)
 	switch {
 	case f.Truncates(c.Now):
-		return false, c.finish(f, fire.Failed, fire.Truncated)
+		return true, c.finish(f, fire.Failed, fire.Truncated)
 	case s.pausedFor(f):
-		return false, c.park(f, pauseGate(f.Trigger), fire.Paused)
+		return true, c.park(f, pauseGate(f.Trigger), fire.Paused)
 	case s.suspended():
 		c.enqueue(f, "")
+		return true, nil
+	default:
 		return false, nil
 	}
-	if passed, err := c.passGates(f, s, slot); !passed || err != nil {
-		return false, err
-	}
+}
+
+// start marks a fire as running.
+func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) {
 	if f.Tries == 0 && !scheduled(f) {
 		f.Cutoff = s.nextDue(f, c.Now)
 	}
@@ -121,7 +201,6 @@ func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) (started bool
 	if later := s.Work(f).Completion; later != nil {
 		slot.Heartbeat, slot.Deadline = later.Heartbeat.Std(), c.Now.Add(later.Deadline.Std())
 	}
-	return true, nil
 }
 
 // followEdit brings a fire's cutoff forward if its trigger's new schedule is due sooner.

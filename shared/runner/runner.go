@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/quarantine"
@@ -48,6 +49,8 @@ type run struct {
 	pool     string
 	claimant string
 	endings  chan lifecycle.Ending
+	// work is all that may yet send an ending.
+	work errgroup.Group
 
 	mu sync.Mutex
 	// open holds the attempts whose outcome is not yet committed, and the means
@@ -66,9 +69,8 @@ func (r *Runner) Run(ctx context.Context, t task.Task) error {
 	recorded := make(chan error, 1)
 	go func() { recorded <- this.record(ctx) }()
 
-	var calls sync.WaitGroup
-	err := this.startAll(ctx, t.Attempts, &calls)
-	calls.Wait()
+	started := this.startAll(ctx, t.Attempts)
+	err := errors.Join(started, this.work.Wait())
 	close(this.endings)
 	if failure := <-recorded; failure != nil {
 		return failure
@@ -77,38 +79,53 @@ func (r *Runner) Run(ctx context.Context, t task.Task) error {
 }
 
 // startAll claims attempts, which are in order of due time, as they fall due.
-func (r *run) startAll(ctx context.Context, attempts []task.Attempt, calls *sync.WaitGroup) error {
+func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
 	for len(attempts) > 0 {
-		now := r.Books.Now()
-		if wait := attempts[0].Due.Sub(now); wait > 0 {
-			select {
-			case <-time.After(wait):
-				continue
-			case <-ctx.Done():
-				return ctx.Err()
-			}
+		if err := r.sleepUntil(ctx, attempts[0].Due); err != nil {
+			return err
 		}
 		var due []store.SlotRef
-		for len(attempts) > 0 && !attempts[0].Due.After(now) {
+		for now := r.Books.Now(); len(attempts) > 0 && !attempts[0].Due.After(now); {
 			due, attempts = append(due, attempts[0].SlotRef), attempts[1:]
 		}
-		var claimed []lifecycle.Claimed
+		var claims lifecycle.Claims
 		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
-			claimed, err = c.Claim(due, r.claimant, r.Lease)
+			claims, err = c.Claim(due, r.claimant, r.Lease)
 			return err
 		}); err != nil {
 			return fmt.Errorf("claim: %w", err)
 		}
-		r.mu.Lock()
-		for _, attempt := range claimed {
-			call, abandon := context.WithCancel(ctx)
-			r.open[attempt.Slot.SlotRef] = abandon
-			calls.Go(func() {
-				defer abandon()
-				r.endings <- r.call(call, attempt)
-			})
+		r.start(ctx, claims.Started, r.call)
+		for tenant, refs := range claims.Paced {
+			r.work.Go(func() error { return r.startPaced(ctx, tenant, refs) })
 		}
-		r.mu.Unlock()
+	}
+	return nil
+}
+
+// start makes the calls of claimed attempts, side by side.
+func (r *run) start(ctx context.Context, attempts []lifecycle.Claimed, call func(context.Context, lifecycle.Claimed) lifecycle.Ending) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, attempt := range attempts {
+		ctx, abandon := context.WithCancel(ctx)
+		r.open[attempt.Slot.SlotRef] = abandon
+		r.work.Go(func() error {
+			defer abandon()
+			r.endings <- call(ctx, attempt)
+			return nil
+		})
+	}
+}
+
+// sleepUntil goes by the clock of the Books, which may be stepped meanwhile.
+func (r *run) sleepUntil(ctx context.Context, at time.Time) error {
+	for wait := at.Sub(r.Books.Now()); wait > 0; wait = at.Sub(r.Books.Now()) {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 	return nil
 }

@@ -17,7 +17,7 @@ func Schemas() []*table.Schema {
 	return []*table.Schema{
 		Formats.Schema(), Pools.Schema(), Tenants.Schema(), Usages.Schema(), Triggers.Schema(), Targets.Schema(), Stints.Schema(),
 		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
-		Jobs.Schema(), Gates.Schema(), Parked.Schema(),
+		Jobs.Schema(), Gates.Schema(), Parked.Schema(), Paces.Schema(),
 		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),
 		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),

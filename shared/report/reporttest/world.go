@@ -212,7 +212,7 @@ func (w *World) claim() {
 	}
 	w.Change(func(c *lifecycle.Change) error {
 		claimed, err := c.Claim(due, "test", time.Hour)
-		for _, attempt := range claimed {
+		for _, attempt := range claimed.Started {
 			w.running = append(w.running, attempt.Slot)
 		}
 		return err
