@@ -21,8 +21,9 @@
 // Then service: slot-time per unit of weight, charged at Release, when it is
 // first known. A pick lifts the tenant's service to the lane's floor and the
 // floor to the tenant's service, as in start-time fair queuing, so idling banks
-// nothing. Tenants under the floor are tied, and the one served least before
-// goes first; after that the older head, then the tenant added first.
+// nothing. The least of max(service, floor) + 1 s / weight goes first, so weight
+// counts even among tenants that have had nothing yet. After that come the
+// heavier, the one served least before, the older head, and a lot.
 //
 // Whole slots cannot express a share of less than one. The eligible tenants of a
 // tier divide what they hold plus what the tier may still take; when that gives
@@ -33,13 +34,26 @@
 // winner would wipe out what a passed-over tenant is owed, and on two or three
 // slots the tenant with the longer jobs would then get far more than its weight.
 //
+// # The reserve, and the lower lanes
+//
+// Inside the reserve only the least loaded tenants of the first tier may start,
+// and of them only those that hold fewer slots than are free. A crowd that grows
+// together therefore stops while as many slots are free as each of them holds.
+// Tenants that come one after another each take half of what is left. The floor
+// stops at the least served waiting tenant that holds fewer than the reserve.
+//
+// A lower lane at its ceiling still gives one slot to each tenant that holds none
+// in it and has no on-time work ready, while the reserve is mostly free and the
+// lane is nearly empty. That comes after every higher tier has had its chance.
+//
 // # Bounds
 //
 // While every share is at least one slot, a tenant is picked only when it has the
 // least load, so the pick leaves it at most one slot ahead of any eligible rival,
-// weight for weight. Nothing is preempted: a newcomer gets the reserve at once
-// and the rest of its share as running jobs end. On one slot, the service of two
-// tenants that stay backlogged differs by at most one job per unit of weight.
+// weight for weight. Nothing is preempted: a newcomer gets half of the reserve at
+// once and the rest of its share as running jobs end. On one slot, the service of
+// two tenants that stay backlogged differs by at most one job and one second per
+// unit of weight.
 //
 // # The rate and arming
 //
@@ -52,16 +66,20 @@
 // The long-run rate is exact. A tenant arms nothing while its due work is short
 // of a token, and nobody arms while due work is short of a slot.
 //
+// A strict rate has a shallow bucket, so its picks are nearly even. That only
+// keeps slots from idling: package runner holds the rate at the target.
+//
 // # Cost
 //
 // Each tier keeps a line of the tenants that their own limits allow to start. A
 // tenant that is held, or whose work is not ready, is in no line: it has at most
 // an alarm in a heap, for when its head is ready or its token arrives. Limits of
-// the pool open and close whole lines. A line is a treap and not a heap because
-// "the least served of those under a load" has a bound that moves with every
-// pick. Each call costs expected O(log n) for each tenant that has changed or
-// whose alarm has passed, and Pick allocates nothing. Only a SetLimits that
-// resizes the reserve visits every tenant.
+// the pool open and close whole lines. A line is made of treaps and not heaps
+// because "whose turn it is among those under a load" has a bound that moves with
+// every pick. Each call costs expected O(log n) for each tenant that has changed,
+// whose alarm has passed, or that the floor has reached, which it does at most
+// once between two changes. Pick allocates nothing. Only a SetLimits that resizes
+// the reserve visits every tenant.
 //
 // A time earlier than one that the pool has decided at counts as that one.
 package fair

@@ -181,3 +181,13 @@ func TestWhyNamesTheLimit(t *testing.T) {
 	_, hold := fair.Why(limits, lanes{}, strict, empty, fair.Scheduled, epoch)
 	expect(t, "suspended pool", hold, fair.PoolSuspended)
 }
+
+func TestASlotsCycleAllocatesNothing(t *testing.T) {
+	pool := crowd(2000, 2000)
+	cycle := func() {
+		p, _ := pool.Pick(epoch)
+		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch})
+		pool.Release(p.Tenant, fair.Release{Held: time.Second}, epoch)
+	}
+	expect(t, "allocations", testing.AllocsPerRun(1000, cycle), 0)
+}
