@@ -181,7 +181,7 @@ func TestAnIdempotencyKeyMakesARepeatHarmless(t *testing.T) {
 
 func TestABackfillSpendsOnlyTheUpperHalfOfTheRate(t *testing.T) {
 	play(t, minutes, func(s *scene) {
-		acme := s.tenant("acme", `{"quotas": {"rate": 10}, "strict_rate": true}`)
+		acme := s.tenant("acme", `{"quotas": {"rate": 10}}`)
 		acme.put("history", minutely, "200")
 		acme.putMany(5, "live", `{"cron": "15 0 0 * * *"}`, "200")
 		acme.backfill("history", last(day))
@@ -190,5 +190,6 @@ func TestABackfillSpendsOnlyTheUpperHalfOfTheRate(t *testing.T) {
 		equal(s, "why the rest wait", acme.status().Lanes[2].Reason, fire.RateLimit)
 		wantOnceEach(s, s.Calls().Where(ofClass(fire.OnTime)), 5)
 		equal(s, "the delay of on-time fires", worstDelay(s.Calls().Where(ofClass(fire.OnTime))), 0)
+		equal(s, "on-time fires that found a token", acme.status().ScheduledLateness.Count, 5)
 	})
 }

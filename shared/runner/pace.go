@@ -54,7 +54,8 @@ func (r *run) callUnder(ctx context.Context, permit lifecycle.Permit, tenant str
 	r.work.Go(func() error {
 		travelling.Wait()
 		arrived := r.Books.Now()
-		if _, err := r.commit(ctx, permitLength, func(c *lifecycle.Change) error { return c.Settle(tenant, permit, arrived) }); err != nil {
+		_, err := r.commit(ctx, permitLength, func(c *lifecycle.Change) error { return c.Settle(tenant, permit, arrived) })
+		if err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "calls will count against a strict rate for longer", "tenant", tenant, "error", err)
 		}
 		return nil
