@@ -118,7 +118,9 @@ func showChanges(w io.Writer, changes []manifest.Change) {
 		for _, f := range c.Fields {
 			fmt.Fprintln(w, term.Safe(fmt.Sprintf("    %s: %s -> %s", f.Field, cmp.Or(string(f.Before), "(none)"), cmp.Or(string(f.After), "(none)"))))
 		}
-		if c.InWords != "" {
+		if c.Ended {
+			fmt.Fprintln(w, "    has ended, and fires nothing:", c.InWords)
+		} else if c.InWords != "" {
 			fmt.Fprintln(w, "    fires", c.InWords)
 		}
 	}

@@ -39,6 +39,8 @@ type Change struct {
 	Fields []wire.FieldChange `json:"fields,omitempty"`
 	// InWords is a trigger's schedule, if that is new.
 	InWords string `json:"in_words,omitempty"`
+	// Ended is set if that schedule has no instant left.
+	Ended bool `json:"ended,omitempty"`
 }
 
 // Plan is what it takes to make a server match a Config.

@@ -134,7 +134,7 @@ func (p *tenantPlan) put(t Trigger, result wire.AppliedTrigger) {
 	change := Change{Kind: TriggerKind, Tenant: p.Name, Name: t.Name, Effect: result.Effect, Fields: t.hide(result.Fields)}
 	if was := p.stored[t.Name]; result.Effect != wire.Unchanged && !slices.ContainsFunc(scheduleFields, t.fromEnvironment) {
 		if words := t.Words(was.Created); words != was.InWords || t.Cron != was.Cron {
-			change.InWords = words
+			change.InWords, change.Ended = words, !p.hasInstantLeft(t)
 		}
 	}
 	p.changes = append(p.changes, change)
