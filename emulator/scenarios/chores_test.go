@@ -1,11 +1,9 @@
 package scenarios
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -13,7 +11,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/virtual"
-	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
@@ -22,71 +19,21 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// commit is what one transaction of dispatch is about to write.
-type commit struct {
-	table.Writer
-	changes []table.Change
-}
-
-func (c *commit) Write(change table.Change) {
-	c.changes = append(c.changes, change)
-	c.Writer.Write(change)
-}
-
-func (c *commit) touches(schema *table.Schema) bool {
-	return slices.ContainsFunc(c.changes, func(change table.Change) bool { return change.Schema == schema })
-}
-
-func (c *commit) isRound() bool { return c.touches(store.Leases.Schema()) }
-
-// written returns the rows of one type that a commit stores or deletes whole.
-func written[R any](c *commit) (rows []*R) {
-	for _, change := range c.changes {
-		if row, ok := change.Row.(*R); ok {
-			rows = append(rows, row)
-		}
-	}
-	return rows
-}
-
-type inspectedDB struct {
-	table.DB
-	inspect func(*commit) error
-}
-
-func (db inspectedDB) Update(ctx context.Context, fn func(table.Writer) error) error {
-	return db.DB.Update(ctx, func(w table.Writer) error {
-		c := &commit{Writer: w}
-		if err := fn(c); err != nil || virtual.ProcessOf(ctx).Function != functions.Dispatch {
-			return err
-		}
-		return db.inspect(c)
-	})
-}
-
-// inspecting shows each commit of dispatch to a function, whose error fails it.
-func inspecting(o virtual.Options, inspect func(*commit) error) virtual.Options {
-	o.WrapDB = func(db table.DB) table.DB { return inspectedDB{db, inspect} }
-	return o
-}
-
 func TestAPurgeWaitsForWorkThatIsStillInTheInbox(t *testing.T) {
 	var stalled atomic.Bool
-	o := inspecting(minutes, func(c *commit) error {
-		if stalled.Load() && len(written[store.Letter](c)) > 0 && c.isRound() {
-			return errors.New("aborted")
+	o := watchingScans(minutes, func(schema *table.Schema, _ []table.Row) {
+		if schema == store.Inbox.Schema() && stalled.CompareAndSwap(true, false) {
+			time.Sleep(6 * time.Second)
 		}
-		return nil
 	})
 	play(t, o, func(s *scene) {
 		acme := s.tenant("acme", `{}`)
 		acme.suspend()
 		s.Sleep(time.Second)
 		stalled.Store(true)
+		s.Sleep(time.Second)
 		batch := acme.submit(10, `{}`, "200").Batch
 		must(s.API.CancelBatch(s.ctx, "acme", batch))
-		s.Sleep(5 * time.Second)
-		stalled.Store(false)
 		s.Sleep(20 * time.Second)
 		equal(s, "progress", acme.progress(batch), "cancelled: 10 cancelled")
 	})
@@ -104,10 +51,10 @@ func TestAPurgeEndsHoweverOftenOthersAreOrdered(t *testing.T) {
 			s.Sleep(150 * time.Millisecond)
 		}
 		equal(s, "progress", acme.progress(batch), "cancelled: 300 cancelled")
-		key := acme.run("t0099")
+		acme.run("t0099")
 		acme.delete("t0099")
 		s.Sleep(15 * time.Second)
-		equal(s, "what was doomed during a pass", fate(acme.fire(key)), "manual cancelled (deleted)")
+		equal(s, "waiting, of what was doomed during a pass", acme.status().Waiting, 0)
 	})
 }
 
@@ -145,35 +92,15 @@ func TestAPurgeFindsFiresThatMoveFromAGateToTheirQueue(t *testing.T) {
 	})
 }
 
-// laterReads counts the entries that dispatch reads from the Later line.
-type laterReads struct {
-	table.DB
-	n *atomic.Int64
-}
-
-type laterReader struct {
-	table.Reader
-	n *atomic.Int64
-}
-
-func (db laterReads) View(ctx context.Context, fn func(table.Reader) error) error {
-	return db.DB.View(ctx, func(r table.Reader) error { return fn(laterReader{r, db.n}) })
-}
-
-func (r laterReader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
-	found, err := r.Reader.ReadRanges(schema, ranges)
-	for _, row := range slices.Concat(found...) {
-		if e, ok := row.(*store.Entry); ok && e.Line == store.Later {
-			r.n.Add(1)
-		}
-	}
-	return found, err
-}
-
 func TestACancelOrDeleteDoesNotReadEveryJobForLater(t *testing.T) {
 	var read atomic.Int64
-	o := minutes
-	o.WrapDB = func(db table.DB) table.DB { return laterReads{db, &read} }
+	o := watchingScans(minutes, func(_ *table.Schema, rows []table.Row) {
+		for _, row := range rows {
+			if e, ok := row.(*store.Entry); ok && e.Line == store.Later {
+				read.Add(1)
+			}
+		}
+	})
 	play(t, o, func(s *scene) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("old", yearly, "200")

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -45,6 +46,13 @@ func TestTheReceiptOfAKnownJobSaysWhatBecameOfIt(t *testing.T) {
 		equal(s, "the receipts", each(must(s.API.SubmitJobs(s.ctx, "acme", request)).Jobs, func(r wire.JobReceipt) string {
 			return string(r.State) + " " + string(r.Reason)
 		}), []string{"succeeded ", "failed rejected", "running ", "cancelled cancelled", "waiting "})
+
+		s.Down(functions.Dispatch) // so that no purge runs
+		must(s.API.CancelBatch(s.ctx, "acme", must(s.API.Job(s.ctx, "acme", "later")).Batch))
+		equal(s, "the receipt once its batch is cancelled", must(s.API.SubmitJobs(s.ctx, "acme", request)).Jobs[4].State, fire.Cancelled)
+		equal(s, "the job", must(s.API.Job(s.ctx, "acme", "later")).Fire.State, fire.Cancelled)
+		s.Up()
+		s.Sleep(15 * time.Second)
 	})
 }
 

@@ -249,6 +249,8 @@ func (t *turn) run() (progress, error) {
 		return t.purge()
 	case store.CancelLaterChore:
 		return t.cancelLater()
+	case store.TrimChore:
+		return t.trim()
 	case store.ResumeChore:
 		done, err := t.Resume(t.chore.Tenant, t.chore.Subject, t.size.of(rowsPerStep))
 		return busyUntil(done), err

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/report"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -98,7 +100,7 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 		if err != nil {
 			return wire.Job{}, err
 		}
-		if err := budget.Spend(ctx, budget.ReplyCopies*len(job.Target)); err != nil {
+		if err := cmp.Or(budget.Spend(ctx, budget.ReplyCopies*len(job.Target)), foresee(r, tenant, f)); err != nil {
 			return wire.Job{}, err
 		}
 		settings := wire.JobSettings{Target: new(redact(s.openTarget(tenant, job.Target), reader)), Work: job.Work.WithDefaults()}
@@ -107,4 +109,29 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 			Batch:   job.Batch, Fire: report.DescribeFire(f, s.Books.Now()),
 		}, nil
 	})
+}
+
+// foresee gives those of a tenant's fires that a cancel or a discard has doomed
+// the state that a purge will. It passes over nil fires.
+func foresee(r table.Reader, tenant string, fires ...*store.Fire) error {
+	waiting := slices.DeleteFunc(slices.Clone(fires), func(f *store.Fire) bool { return f == nil || f.State != fire.Waiting })
+	if len(waiting) == 0 {
+		return nil
+	}
+	t, err := find(r, store.Tenants, "tenant", tenant)
+	if err != nil {
+		return err
+	}
+	pool, err := store.Pools.Get(r, t.Home)
+	if err != nil {
+		return err
+	}
+	outlook, err := lifecycle.Foresee(r, pool, t, waiting)
+	if err != nil {
+		return err
+	}
+	for _, f := range waiting {
+		outlook.Apply(f)
+	}
+	return nil
 }

@@ -205,6 +205,7 @@ func (e *edit) receipts(jobs []*store.Job, batch string, repeated bool) (wire.Su
 		}
 	}
 	fires, err := store.Readable(store.Fires.GetMany(e.W, keys))
+	err = cmp.Or(err, foresee(e.W, e.tenant.Name, fires...))
 	for i, f := range fires {
 		if f == nil {
 			continue

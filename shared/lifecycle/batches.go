@@ -20,13 +20,18 @@ func (c *Change) Submit(b *store.Batch, jobs []*store.Job) error {
 	list := &store.LaterList{Tenant: b.Tenant, Batch: b.ID}
 	for _, job := range jobs {
 		if job.Instant.After(c.Now) {
-			list.Fires, list.Expires = append(list.Fires, job.FireID()), later(list.Expires, job.Instant.Add(c.rules.Retention))
+			c.ListLater(list, job.FireID())
 		}
 	}
 	if b.AllDue = len(list.Fires) == 0; !b.AllDue {
 		store.LaterLists.Put(c.W, list)
 	}
 	return c.AddJobs(b, jobs)
+}
+
+// ListLater adds a job to a list, which the caller must then store.
+func (c *Change) ListLater(list *store.LaterList, job fire.ID) {
+	list.Fires, list.Expires = append(list.Fires, job), later(list.Expires, job.Instant.Add(c.rules.Retention))
 }
 
 // CancelBatch stops a batch. Its running fires are asked to stop, as by Cancel.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
 const (
@@ -38,4 +39,23 @@ func (c *Change) FitJobs(ids []fire.ID) (n int, err error) {
 		}
 	}
 	return n, nil
+}
+
+// Postpone moves jobs from their queue to the Later line, and returns those that
+// still stood where their entries say.
+func (c *Change) Postpone(entries []*store.Entry) (moved []*store.Fire, err error) {
+	ids := make([]fire.ID, len(entries))
+	for i, e := range entries {
+		ids[i] = e.FireID()
+	}
+	fires, err := c.readFires(ids)
+	for i, f := range fires {
+		if holds(f, entries[i].Ticket) {
+			c.withdraw(f)
+			f.Later = true
+			c.enqueue(f, "").Armable = entries[i].Armable
+			moved = append(moved, f)
+		}
+	}
+	return moved, err
 }

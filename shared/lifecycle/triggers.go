@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"errors"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -9,9 +8,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
-
-// ErrTriggerQuota says that a tenant has as many active triggers as it may.
-var ErrTriggerQuota = errors.New("the tenant is at its quota of active triggers")
 
 // Author says who made a change, and why.
 type Author struct{ Actor, Why string }
@@ -30,7 +26,7 @@ func (c *Change) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by 
 		return c.beginStint(tenant, nil, t, store.Created, by)
 	}
 	t.Version, t.Created, t.BacklogDiscarded = before.Version+1, before.Created, later(t.BacklogDiscarded, before.BacklogDiscarded)
-	t.Generation, t.Born, t.Active = before.Generation, before.Born, before.Active
+	t.Generation, t.Born, t.Active, t.Ended = before.Generation, before.Born, before.Active, before.Ended
 	switch {
 	case t.Paused && !before.Paused:
 		return c.beginStint(tenant, before, t, store.Paused, by)
@@ -71,10 +67,15 @@ func (c *Change) beginStint(tenant *store.Tenant, before, t *store.Trigger, caus
 		t.Generation = max(t.Generation, previous.Generation)
 	}
 	first, active := instants.Next(since)
-	if err := c.countActive(tenant, before != nil && before.Active, active); err != nil {
+	t.Active, t.Generation = active, max(t.Generation+1, c.Now.UnixNano())
+	if err := c.recount(tenant, before, t); err != nil {
 		return err
 	}
-	t.Active, t.Generation = active, max(t.Generation+1, c.Now.UnixNano())
+	if !active {
+		if err := c.orderTrims(tenant); err != nil {
+			return err
+		}
+	}
 	if before == nil {
 		t.Born = t.Generation
 	}
@@ -127,27 +128,14 @@ func (c *Change) closeStint(t *store.Trigger, exists bool, ending fire.Reason, b
 	return stint, nil
 }
 
-func (c *Change) countActive(tenant *store.Tenant, was, is bool) error {
-	if was == is {
-		return nil
-	}
-	u, err := c.Usage(tenant.Name)
-	switch {
-	case err != nil:
-		return err
-	case was:
-		u.Triggers--
-	case u.Triggers >= tenant.MaxTriggers:
-		return ErrTriggerQuota
-	default:
-		u.Triggers++
-	}
-	c.usages.put(name(tenant.Name), u)
-	return nil
-}
-
 // DeleteTrigger removes a trigger and cancels its waiting fires. Its history stays.
 func (c *Change) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
+	c.Purge(t.Tenant)
+	return c.RemoveTrigger(tenant, t, by)
+}
+
+// RemoveTrigger is DeleteTrigger for one that is known to have no waiting fires.
+func (c *Change) RemoveTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
 	if _, err := c.closeStint(t, true, fire.Deleted, by); err != nil {
 		return err
 	}
@@ -156,27 +144,5 @@ func (c *Change) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author
 	c.latests.delete(key)
 	store.DeleteTarget(c.W, t, false)
 	store.DeleteTarget(c.W, t, true)
-	c.Purge(t.Tenant)
-	return c.countActive(tenant, t.Active, false)
-}
-
-// Retire stops counting triggers as active once their stints have no instant left.
-func (c *Change) Retire(stints []*store.Stint) error {
-	keys := make([]owned, len(stints))
-	for i, s := range stints {
-		keys[i] = owned{s.Tenant, s.Trigger}
-	}
-	if err := c.triggers.load(keys...); err != nil {
-		return err
-	}
-	for i, key := range keys {
-		if t := c.triggers.known[key]; t != nil && t.Active && t.Generation == stints[i].Generation {
-			t.Active = false
-			c.triggers.put(key, t)
-			if err := c.countActive(&store.Tenant{Name: t.Tenant}, true, false); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
+	return c.recount(tenant, t, nil)
 }

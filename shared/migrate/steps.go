@@ -7,5 +7,6 @@ var conversions = map[int][]step{
 		defaultMaxLater,
 		outlineTargets, redactAudit, redactResponses,
 		keepElapsedStints, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
+		convertUnreadFires, convertQueuedFires, convertParkedFires, convertRunningFires, countEndedTriggers,
 	},
 }

@@ -122,13 +122,21 @@ func (t *tenantCheck) checkUsage() error {
 	}
 	t.equal("submissions received", received, usage.Submitted)
 	t.equal("jobs for later received", receivedLater, usage.SubmittedLater)
+	var ended, listed int64
 	err = store.Each(t.r, store.Triggers, t.own(), func(trigger *store.Trigger) {
 		if trigger.Active {
 			active++
+		} else {
+			ended++
 		}
 	})
 	if err == nil {
+		err = store.Each(t.r, store.EndedTriggers, t.own(), func(*store.EndedTrigger) { listed++ })
+	}
+	if err == nil {
 		t.equal("active triggers", int64(usage.Triggers), active)
+		t.equal("ended triggers", int64(usage.EndedTriggers), ended)
+		t.equal("the list of ended triggers", listed, ended)
 	}
 	return err
 }

@@ -33,7 +33,7 @@ type Trigger struct {
 	TriggerSpec
 	InWords string    `json:"in_words,omitempty" readOnly:"true" doc:"The schedule in English, for people. Its wording may change."`
 	Next    *Upcoming `json:"next,omitempty" readOnly:"true" doc:"Absent when the trigger is paused or has no instant left."`
-	Active  bool      `json:"active" readOnly:"true" doc:"False once the schedule has no instant left. Only active triggers count towards the quota."`
+	Active  bool      `json:"active" readOnly:"true" doc:"False once the schedule has no instant left. The oldest such triggers are deleted once they outnumber the quota."`
 	Version int64     `json:"version,omitempty" readOnly:"true" doc:"In quotes, this is the ETag."`
 	Created time.Time `json:"created,omitzero" readOnly:"true"`
 	Updated time.Time `json:"updated,omitzero" readOnly:"true"`
