@@ -261,7 +261,8 @@ func TestParkedFiresDoNotStopTheRestOfTheirLane(t *testing.T) {
 		s.Sleep(30 * time.Second)
 		equal(s, "a trigger with no gate", acme.progress(free), "finished: 60 succeeded")
 		equal(s, "one whose gate is free", acme.progress(serial), "finished: 5 succeeded")
-		between(s, "fires of the hung key", len(acme.fires(client.FireFilter{Trigger: "hung"})), 11, 20)
+		// One step may come while the first twenty hold slots on their way to the key.
+		between(s, "fires of the hung key, of 360", len(acme.fires(client.FireFilter{Trigger: "hung"})), 11, 40)
 	})
 }
 

@@ -66,6 +66,7 @@ func TestAnEndedTriggerIsKeptWhileDeletingItWouldLoseWork(t *testing.T) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 2}}`)
 		acme.put("filling", `{"cron": "@hourly", "end_at": "2027-01-01T00:00:00Z", "paused": true}`, "200")
 		filling := acme.backfill("filling", last(time.Hour))
+		equal(s, "the backfill", acme.progress(filling), "running: 1 remaining")
 		acme.oneOff("failed", "404, 200")
 		acme.oneOff("running", "200 in 30s")
 		acme.oneOff("also-failed", "404, 200")
