@@ -82,3 +82,13 @@ func TestAnEndedTriggerIsKeptWhileDeletingItWouldLoseWork(t *testing.T) {
 		acme.put("more", hourly, "200")
 	})
 }
+
+func TestAnEndedTriggerCanBeBackfilledPastItsEnd(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{}`)
+		acme.put("sync", longEnded, "200")
+		batch := acme.backfill("sync", last(3*time.Hour))
+		s.Sleep(5 * time.Second)
+		equal(s, "progress", acme.progress(batch), "finished: 3 succeeded")
+	})
+}

@@ -43,7 +43,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 		if err != nil {
 			return err
 		}
-		total := instants.Count(req.From, req.To.Add(-time.Nanosecond))
+		total := instants.Unbounded().Count(req.From, req.To.Add(-time.Nanosecond))
 		return s.tryEditTenant(ctx, by, ref.Tenant, req.DryRun, ref.edit(func(e *edit, t *store.Trigger) error {
 			if t.Generation != counted.Generation {
 				return errOvertaken
