@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/usage"
 )
 
 // eraser deletes a page of a tenant's rows from one table, and returns how many.
@@ -117,11 +118,14 @@ func eraseUses(t *turn) (int, bool, error) {
 			return 0, false, err
 		}
 	}
-	for range t.size.of(24) {
-		for _, pool := range pools {
-			store.Uses.Delete(t.W, pool.Name, hour, t.tenant.Name)
+	hours := make([]time.Time, t.size.of(24))
+	for i := range hours {
+		hours[i], hour = hour, hour.Add(-time.Hour)
+	}
+	for _, pool := range pools {
+		if err := usage.Forget(t.W, pool.Name, t.tenant.Name, hours, t.Expiry().Sub(t.Now)); err != nil {
+			return 0, false, err
 		}
-		hour = hour.Add(-time.Hour)
 	}
 	if hour.Before(oldest) || hour.Add(time.Hour).Before(t.tenant.Created) {
 		t.chore.Cursor = nil

@@ -83,14 +83,14 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	w.Outage(hours * time.Hour)
 
 	asked := report.Window{From: reporttest.Start}
-	for _, want := range []struct{ from, hours time.Duration }{{6, 4}, {2, 4}, {0, 2}} {
-		from := after(want.from * time.Hour)
+	for _, want := range []struct{ from, hours int64 }{{6, 4}, {2, 4}, {0, 2}} {
+		from := after(time.Duration(want.from) * time.Hour)
 		shares := must(s.Shares(t.Context(), store.DefaultPool, asked, 1))
 		late := must(s.TenantLateness(t.Context(), acme, "", asked))
-		if !shares.From.Equal(from) || shares.Utilisation != 0.3 || shares.Tenants[0].Attempts != int64(want.hours) {
+		if !shares.From.Equal(from) || shares.Utilisation != 0.3 || shares.Tenants[0].Attempts != want.hours {
 			t.Errorf("shares up to %v: %+v", asked.To, shares)
 		}
-		if !late.From.Equal(from) || late.Classes[0].Count != 60*int64(want.hours) {
+		if !late.From.Equal(from) || late.Classes[0].Count != 60*want.hours {
 			t.Errorf("lateness up to %v: %d attempts from %v", asked.To, late.Classes[0].Count, late.From)
 		}
 		if short := want.from > 0; shares.Note != late.Note || strings.Contains(late.Note, "to="+from.Format(time.RFC3339)) != short {
