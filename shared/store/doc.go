@@ -22,7 +22,7 @@ func Schemas() []*table.Schema {
 		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),
 		Outlines.Schema(), AuditDetails.Schema(),
-		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(),
+		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(), SignOuts.Schema(),
 		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
 	}
 }

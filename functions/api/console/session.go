@@ -12,11 +12,11 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/access"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
 const (
-	sessionLife = 12 * time.Hour
-	linkLife    = 15 * time.Minute
+	linkLife = 15 * time.Minute
 
 	// What a pass is sealed for, so that neither kind opens as the other.
 	asSession = "console session"
@@ -26,31 +26,45 @@ const (
 // pass is all that there is of a session or a sign-in link. It names a
 // credential without holding it.
 type pass struct {
-	Principal string    `json:"p"`
-	Until     time.Time `json:"u"`
+	Principal string        `json:"p"`
+	Session   store.Session `json:"s"`
+	// Link is that of the link which began a session, and which signing out ends too.
+	Link  *store.Session `json:"l,omitempty"`
+	Until time.Time      `json:"u"`
 	// Expires is the credential's own end, which Recheck cannot know for an ID token.
 	Expires time.Time `json:"e,omitzero"`
 }
 
-func (s *server) issue(p access.Principal, kind string, life time.Duration) (token string, until time.Time) {
+func (s *server) issue(p access.Principal, link *store.Session, kind string, life time.Duration) (token string, until time.Time) {
 	if until = s.Auth.Books.Now().Add(life); !p.Expires.IsZero() && p.Expires.Before(until) {
 		until = p.Expires
 	}
-	text, _ := json.Marshal(pass{p.ID, until, p.Expires}) // the API accepts no time that JSON cannot hold
+	text, _ := json.Marshal(pass{p.ID, s.Auth.NewSession(), link, until, p.Expires}) // the API accepts no time that JSON cannot hold
 	return base64.RawURLEncoding.EncodeToString(s.Sealer.Seal(text, kind)), until
 }
 
-// redeem returns what the holder of a pass may do now.
-func (s *server) redeem(r *http.Request, token, kind string) (access.Principal, error) {
-	var p pass
+// unseal returns a pass that has not expired.
+func (s *server) unseal(token, kind string) (p pass, err error) {
 	sealed, _ := base64.RawURLEncoding.DecodeString(token) // what does not decode does not open
 	text, err := s.Sealer.Open(sealed, kind)
-	if err != nil || json.Unmarshal(text, &p) != nil || !s.Auth.Books.Now().Before(p.Until) {
-		return access.Principal{}, refuse.As(refuse.Unauthenticated, "this %s has expired", kind)
+	if err != nil || json.Unmarshal(text, &p) != nil || p.Session.ID == "" || !s.Auth.Books.Now().Before(p.Until) {
+		return p, refuse.As(refuse.Unauthenticated, "this %s has expired", kind)
+	}
+	return p, nil
+}
+
+// redeem returns what the holder of a pass may do now, and which pass it is.
+func (s *server) redeem(r *http.Request, token, kind string) (access.Principal, store.Session, error) {
+	p, err := s.unseal(token, kind)
+	if err == nil {
+		err = s.Auth.CheckSession(r.Context(), p.Principal, p.Session)
+	}
+	if err != nil {
+		return access.Principal{}, p.Session, err
 	}
 	principal, err := s.Auth.Recheck(r.Context(), p.Principal)
 	principal.Expires = p.Expires
-	return principal, err
+	return principal, p.Session, err
 }
 
 func unknownCaller(err error) bool {
@@ -66,14 +80,17 @@ func (s *server) cookie() *http.Cookie {
 	return c
 }
 
+func (s *server) sessionToken(r *http.Request) string {
+	if c, err := r.Cookie(s.cookie().Name); err == nil {
+		return c.Value
+	}
+	return ""
+}
+
 // signedIn runs a page as the caller of the request's session.
 func (s *server) signedIn(show func(*visit) error) http.Handler {
 	return s.open(func(v *visit) (err error) {
-		var token string
-		if c, err := v.r.Cookie(s.cookie().Name); err == nil {
-			token = c.Value
-		}
-		v.Caller, err = s.redeem(v.r, token, asSession)
+		v.Caller, _, err = s.redeem(v.r, s.sessionToken(v.r), asSession)
 		switch {
 		case unknownCaller(err) && v.r.Method == http.MethodGet && v.r.URL.Path != "/":
 			return v.redirect("/signin?next=" + url.QueryEscape(v.r.URL.RequestURI()))
@@ -92,8 +109,8 @@ func (s *server) sessionRoutes() {
 		if v.Query("link") == "" {
 			return askForKey(v, "")
 		}
-		p, err := s.redeem(v.r, v.Query("link"), asLink)
-		return s.startSession(v, p, err)
+		p, link, err := s.redeem(v.r, v.Query("link"), asLink)
+		return s.startSession(v, p, &link, err)
 	}))
 	s.mux.Handle("POST /signin", s.open(func(v *visit) error {
 		key := strings.TrimSpace(v.r.PostFormValue("key"))
@@ -101,15 +118,27 @@ func (s *server) sessionRoutes() {
 			return askForKey(v, "enter a key")
 		}
 		p, err := s.Auth.Authenticate(v.ctx, key)
-		return s.startSession(v, p, err)
+		return s.startSession(v, p, nil, err)
 	}))
-	s.mux.Handle("POST /signout", s.open(func(v *visit) error {
-		c := s.cookie()
-		c.MaxAge = -1
-		http.SetCookie(v.w, c)
-		return v.redirect("/signin")
-	}))
+	s.mux.Handle("POST /signout", s.open(s.signOut))
 	s.mux.HandleFunc("POST /signin/link", s.makeLink)
+}
+
+// signOut leaves the cookie in place if the store fails, so that it can be tried again.
+func (s *server) signOut(v *visit) error {
+	if p, err := s.unseal(s.sessionToken(v.r), asSession); err == nil {
+		ended := []store.Session{p.Session}
+		if p.Link != nil {
+			ended = append(ended, *p.Link)
+		}
+		if err := s.Auth.SignOut(v.ctx, p.Principal, ended); err != nil {
+			return err
+		}
+	}
+	c := s.cookie()
+	c.MaxAge = -1
+	http.SetCookie(v.w, c)
+	return v.redirect("/signin")
 }
 
 func askForKey(v *visit, problem string) error {
@@ -123,14 +152,14 @@ func askForKey(v *visit, problem string) error {
 // ownPath matches a path that no browser reads as another site's address.
 var ownPath = regexp.MustCompile(`^/[a-z][!-\[\]-~]*$`)
 
-func (s *server) startSession(v *visit, p access.Principal, err error) error {
+func (s *server) startSession(v *visit, p access.Principal, link *store.Session, err error) error {
 	if unknownCaller(err) {
 		return askForKey(v, err.Error())
 	} else if err != nil {
 		return err
 	}
 	c := s.cookie()
-	c.Value, c.Expires = s.issue(p, asSession, sessionLife)
+	c.Value, c.Expires = s.issue(p, link, asSession, access.SessionLife)
 	http.SetCookie(v.w, c)
 	if next := v.Query("next"); ownPath.MatchString(next) {
 		return v.redirect(next)
@@ -148,7 +177,7 @@ func (s *server) makeLink(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(problem) // fails only if the caller has gone
 		return
 	}
-	token, until := s.issue(p, asLink, linkLife)
+	token, until := s.issue(p, nil, asLink, linkLife)
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(struct { // as above
 		URL     string    `json:"url"`

@@ -1,0 +1,121 @@
+package console_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
+	"github.com/fairlane-scheduler/fairlane/functions/api/console"
+	"github.com/fairlane-scheduler/fairlane/shared/access"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/table"
+)
+
+// instances serves each request from a new instance, a second after the last.
+type instances struct {
+	db     table.DB
+	sealer *seal.Sealer
+	now    time.Time
+}
+
+func newInstances(t *testing.T) *instances {
+	db := must(embedded.Open(embedded.Options{Schemas: store.Schemas()}))
+	t.Cleanup(func() { db.Close() })
+	return &instances{db: db, sealer: must(seal.New(seal.GenerateKey())), now: time.Now()}
+}
+
+func (in *instances) ask(method, path string, form url.Values, cookies ...*http.Cookie) *http.Response {
+	in.now = in.now.Add(time.Second)
+	req, reply := httptest.NewRequest(method, path, strings.NewReader(form.Encode())), httptest.NewRecorder()
+	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for _, c := range cookies {
+		req.AddCookie(c)
+	}
+	auth := &access.Authenticator{Books: lifecycle.Books{DB: in.db, Clock: func() time.Time { return in.now }}, AdminKey: "key"}
+	console.New(console.Config{API: http.NotFoundHandler(), Auth: auth, Sealer: in.sealer}).ServeHTTP(reply, req)
+	return reply.Result()
+}
+
+func (in *instances) signIn() *http.Cookie {
+	return in.ask("POST", "/signin", url.Values{"key": {"key"}}).Cookies()[0]
+}
+
+func (in *instances) signOut(c *http.Cookie) *http.Response {
+	return in.ask("POST", "/signout", nil, c)
+}
+
+func (in *instances) accept(c *http.Cookie) bool {
+	return !strings.HasPrefix(in.ask("GET", "/no-such-page", nil, c).Header.Get("Location"), "/signin")
+}
+
+func TestSigningOutVoidsEveryCopyOfOneSession(t *testing.T) {
+	t.Parallel()
+	in := newInstances(t)
+	earlier, ended, later := in.signIn(), in.signIn(), in.signIn()
+	in.signOut(ended)
+	if in.accept(ended) || !in.accept(earlier) || !in.accept(later) || !in.accept(in.signIn()) {
+		t.Errorf("accepts the ended session: %v; earlier: %v; later: %v", in.accept(ended), in.accept(earlier), in.accept(later))
+	}
+}
+
+func TestSigningOutVoidsTheLinkThatSignedIn(t *testing.T) {
+	t.Parallel()
+	s := start(t)
+	link, first, second := strings.TrimPrefix(s.ConsoleURL(), s.URL), s.stranger(), s.stranger()
+	first.get(link)
+	second.get(link)
+	first.post("/signout", nil)
+	first.get(link).expect(http.StatusUnauthorized, "signed out")
+	second.get("/").expect(http.StatusOK, "Slots by tenant")
+}
+
+func TestSignOutsTakeOneBoundedRowAndNoneIsForgotten(t *testing.T) {
+	t.Parallel()
+	in := newInstances(t)
+	var ended []*http.Cookie
+	for range 130 {
+		ended = append(ended, in.signIn())
+	}
+	kept := in.signIn()
+	for i := range ended {
+		in.signOut(ended[i*7%len(ended)])
+	}
+	in.signOut(&http.Cookie{Name: kept.Name, Value: "no-session"})
+	for i, c := range ended {
+		if in.accept(c) {
+			t.Errorf("session %d works again", i)
+		}
+	}
+	var rows []*store.SignOut
+	err := in.db.View(t.Context(), func(r table.Reader) (err error) {
+		rows, err = store.SignOuts.Scan(r, table.Range{})
+		return err
+	})
+	if err != nil || len(rows) != 1 || len(rows[0].Sessions) != 100 || rows[0].Expires.Before(kept.Expires) || !in.accept(kept) {
+		t.Errorf("stored %v, %v", rows, err)
+	}
+}
+
+type readOnly struct{ table.DB }
+
+func (readOnly) Update(context.Context, func(table.Writer) error) error {
+	return errors.New("the store takes no writes")
+}
+
+func TestASignOutThatWasNotStoredSaysSo(t *testing.T) {
+	t.Parallel()
+	in := newInstances(t)
+	session := in.signIn()
+	in.db = readOnly{in.db}
+	if reply := in.signOut(session); reply.StatusCode != http.StatusInternalServerError || len(reply.Cookies()) > 0 {
+		t.Errorf("got %s with %v", reply.Status, reply.Cookies())
+	}
+}
