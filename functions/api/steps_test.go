@@ -41,10 +41,10 @@ func TestTheClientCompletesALedgerThatTakesSteps(t *testing.T) {
 }
 
 func TestTheClientFollowsACheckThatTakesSteps(t *testing.T) {
-	var readings time.Duration
+	var elapsed time.Duration
 	s := newSite(t, func(c *api.Config) {
 		now := c.Service.Books.Clock
-		c.Service.Books.Clock = func() time.Time { readings++; return now().Add(readings * 4 * time.Second) }
+		c.Service.Books.Clock = func() time.Time { elapsed += 4 * time.Second; return now().Add(elapsed) }
 	})
 	s.do("PUT", "/v1/tenants/bolt", "").want(201)
 	s.do("GET", "/v1/verify", "").want(200, `"ok":false`, `"next":`)
