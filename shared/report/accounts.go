@@ -62,7 +62,7 @@ type accounted struct {
 	outcome
 	// stored is a run's count as its row has it, if it has one.
 	stored int64
-	// generation is that of the stint which admitted a fire.
+	// generation is that of the stint which admitted a fire or a backlog range.
 	generation int64
 }
 
@@ -212,7 +212,7 @@ func (a *Accounts) readBacklog(span table.Range) (page streamPage[accounted], er
 	}
 	for _, b := range ranges {
 		instants, err := b.Instants()
-		run := accounted{extent: extent{b.Trigger, b.First, b.Last}, stored: b.Count}
+		run := accounted{extent: extent{b.Trigger, b.First, b.Last}, stored: b.Count, generation: b.Generation}
 		parts := run.divide(func(instant time.Time) outcome {
 			if err != nil {
 				return outcome{fire.Skipped, fire.Unreadable}

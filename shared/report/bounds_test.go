@@ -331,8 +331,8 @@ func TestAFireShowsItsFirstAndLatestAttempts(t *testing.T) {
 	}
 }
 
-// BenchmarkMonthsLedger takes a one-second trigger with 30 days of history. The
-// store is in memory, and needs about 2 GB.
+// BenchmarkMonthsLedger takes a one-second trigger with 30 days of history, in
+// a store that is held in memory.
 func BenchmarkMonthsLedger(b *testing.B) {
 	s := manyFires(b, 30*24*3600)
 	b.Run("request", func(b *testing.B) {

@@ -10,6 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/report"
 	"github.com/fairlane-scheduler/fairlane/shared/report/reporttest"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -86,6 +87,25 @@ func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
 				t.Errorf("before the purge: %+v\nafter it: %+v", before, purged)
 			}
 		})
+	}
+}
+
+// An edit takes its time before it commits, and a round may come in between.
+func TestAMissedRangeThatPassesItsStintsEndIsCountedOnce(t *testing.T) {
+	for _, policy := range []schedule.Policy{schedule.PolicyAll, schedule.PolicyNone} {
+		w, s := newWorld(t)
+		w.EditTenant(acme, func(t *store.Tenant) { t.MaxWaiting, t.Suspended = 1, true })
+		w.EditTrigger("t", every(10*time.Second), func(t *store.Trigger) { t.CatchUp.Policy = policy })
+		w.Now = seconds(101)
+		w.Step()
+		w.Step()
+		w.Now = seconds(99)
+		w.EditTrigger("t", every(5*time.Second))
+		w.Now = seconds(106)
+		l, e := must(s.Ledger(t.Context(), acme, "t", report.Window{})), must(s.Explain(t.Context(), acme, "t", seconds(105)))
+		if l.Due != 11 || !l.Balanced || e.Finding != "waiting" {
+			t.Errorf("%s: %+v, and %s", policy, l, e.Summary)
+		}
 	}
 }
 

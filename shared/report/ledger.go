@@ -154,6 +154,7 @@ func (s stretch) enter(l *wire.Ledger, fires, runs []accounted) {
 		}
 		enter(l, f.outcome, 1)
 	}
+	runs = slices.DeleteFunc(runs, func(run accounted) bool { return !p.recorded(run) })
 	for _, run := range runs {
 		newest = later(newest, run.last)
 	}

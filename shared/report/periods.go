@@ -49,6 +49,12 @@ func (p *period) namesAsShown(t time.Time) bool {
 // end is the last time that the stint owns, up to limit.
 func (p *period) end(limit time.Time) time.Time { return earlier(cmp.Or(p.Until, limit), limit) }
 
+// recorded reports whether a run is the stint's own. One of an earlier stint may
+// reach into it, if that was being closed as its instants were recorded as missed.
+func (p *period) recorded(run accounted) bool {
+	return run.first.After(p.Since) && (run.generation == 0 || run.generation == p.Generation)
+}
+
 // lastOwned is the stint's last instant at or before t.
 func (p *period) lastOwned(t time.Time) (time.Time, bool) {
 	last, ok := p.instants.Last(p.end(t))

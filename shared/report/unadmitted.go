@@ -178,7 +178,8 @@ func (a *Accounts) admittedFirst(p *period) (bool, error) {
 	f, fireErr := store.Fires.Get(a.meter, p.Tenant, first, p.Trigger, "")
 	skip, skipErr := skipAt(a.meter, p.Tenant, p.Trigger, first)
 	missed, backlogErr := a.backlogAt(p.Trigger, first)
-	return f != nil && f.Generation == p.Generation || skip != nil || missed != nil, cmp.Or(fireErr, skipErr, backlogErr)
+	admitted := f != nil && f.Generation == p.Generation || skip != nil && p.owns(skip.First) || missed != nil && p.recorded(*missed)
+	return admitted, cmp.Or(fireErr, skipErr, backlogErr)
 }
 
 // probe is the fire that an instant would become.
@@ -195,7 +196,8 @@ func (a *Accounts) foresee(fires []*store.Fire) (lifecycle.Outlook, error) {
 func outcomeOf(outlook lifecycle.Outlook, probe *store.Fire, missed bool) outcome {
 	ending := fire.Cancelled
 	if missed {
-		probe.Class, ending = fire.CatchUp, fire.Skipped
+		// It was found due, so the end of its stint no longer takes it back.
+		probe.Class, probe.Ticket, ending = fire.CatchUp, probe.Ticket+1, fire.Skipped
 	}
 	if reason := outlook.Doom(probe); reason != "" {
 		return outcome{ending, reason}
