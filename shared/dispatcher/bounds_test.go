@@ -217,3 +217,25 @@ func TestAQueueThatIsBeingCancelledHoldsUpNoOtherTenant(t *testing.T) {
 	r.check(err)
 	reached(r, "tasks of the first round", len(tasks), 1, 1)
 }
+
+func TestARushThatAdmissionIsBehindOnGoesByWeight(t *testing.T) {
+	r := newRig(t)
+	at, made, heavy := r.now.Add(time.Minute), 0, map[string]bool{}
+	r.tenants(fullBounds.refills+500, func(c *lifecycle.Change, t *store.Tenant) error {
+		if made++; made%10 == 0 {
+			t.Weight, heavy[t.Name] = 10, true
+			c.SaveTenant(t)
+		}
+		return addTrigger(c, t, schedule.Spec{At: at}, schedule.CatchUp{})
+	})
+	r.settle()
+	r.now = at
+	r.newTerm()
+	_, _, err := r.term.Round(t.Context())
+	r.check(err)
+	for name := range heavy {
+		if held := r.term.members[name].count().InFlight[fair.OnTime]; held != 1 {
+			t.Fatalf("a heavy tenant holds %d slots after the first round", held)
+		}
+	}
+}

@@ -11,7 +11,7 @@ import (
 func (r *round) pick() {
 	informed := true
 	for l := range r.thirsty { // left over from a refill that reached its bound
-		informed = informed && (!l.kind.IsQueue() || !l.starved())
+		informed = informed && !l.starved()
 	}
 	unsettled := r.unsettled
 	r.unsettled = map[*line]struct{}{}

@@ -90,14 +90,27 @@ func (r *round) refill(snapshot table.Reader) error {
 	var lines []*line
 	var ranges []table.Range
 	rows := 0
-	for l := range r.thirsty {
+	include := func(l *line) (fits bool) {
+		if !l.low() {
+			return true
+		}
 		if len(lines) == r.most.refills || rows > 0 && rows+l.reach > r.most.refillRows {
 			r.more = true
+			return false
+		}
+		lines, ranges, rows = append(lines, l), append(ranges, l.next()), rows+l.reach
+		return true
+	}
+	// Queues come first, since the picks wait for them.
+	for l := range r.thirsty {
+		if !include(l) {
 			break
 		}
 		delete(r.thirsty, l)
-		if l.low() {
-			lines, ranges, rows = append(lines, l), append(ranges, l.next()), rows+l.reach
+	}
+	for _, l := range r.turns[:min(len(r.turns), r.most.refills)] {
+		if !include(l) {
+			break
 		}
 	}
 	if len(lines) == 0 {

@@ -24,7 +24,7 @@ type Term struct {
 	// whose time has come. queued orders every queue that is not empty.
 	upcoming, queued lineHeap
 	turns            []*line
-	// thirsty lines are read further at the start of the next round, and
+	// thirsty queues are read further at the start of the next round, and
 	// unsettled ones have their heads offered to the policy again.
 	thirsty, unsettled map[*line]struct{}
 

@@ -1,6 +1,8 @@
 package dispatcher
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -13,14 +15,16 @@ func (r *round) callTurns() {
 	if !r.upcoming.reached(r.now.Add(r.admitBy())) {
 		return
 	}
+	called := len(r.turns)
 	for r.upcoming.reached(r.admissionHorizon()) {
 		l := r.upcoming[0].line
 		r.upcoming.place(l, false)
 		l.inTurns, r.turns = true, append(r.turns, l)
-		if l.low() {
-			r.thirsty[l] = struct{}{}
-		}
 	}
+	// In a rush that takes several rounds to admit, the heavier tenants come first.
+	slices.SortFunc(r.turns[called:], func(a, b *line) int {
+		return cmp.Or(a.turnAt().Compare(b.turnAt()), cmp.Compare(b.owner.tenant.Weight, a.owner.tenant.Weight))
+	})
 }
 
 // takeTurns takes the next entries to admit, by deficit round robin: at each of
@@ -55,9 +59,6 @@ func (r *round) takeTurns() []*store.Entry {
 			starved = append(starved, l)
 		default:
 			r.turns = append(r.turns, l)
-		}
-		if l.inTurns && l.low() {
-			r.thirsty[l] = struct{}{}
 		}
 	}
 	return taken
