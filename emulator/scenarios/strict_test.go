@@ -313,3 +313,14 @@ func TestOnlyAStrictTenantPaysForPacingAndNotForEachCall(t *testing.T) {
 		between(s, "writes", counter.writes.Load(), 1, 200)
 	})
 }
+
+func TestADeletedTenantLeavesNoCountOfItsCalls(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		s.strictTenant("doomed", 10).job(`{}`, "200")
+		s.Sleep(time.Second)
+		equal(s, "rows before", s.rowsThatMention("doomed")["Paces"], 1)
+		must(s.API.DeleteTenant(s.ctx, "doomed"))
+		s.Sleep(time.Minute)
+		equal(s, "rows after", s.rowsThatMention("doomed"), map[string]int{"Audit": 1})
+	})
+}

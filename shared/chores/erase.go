@@ -20,7 +20,7 @@ type eraser func(t *turn) (erased int, last bool, err error)
 var erasers = []eraser{
 	eraseReclaimed, // first, since a worker's report writes rows
 	inPagesOf(16, store.LaterLists), byTenant(store.EndedTriggers),
-	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates),
+	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates), byTenant(store.Paces),
 	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
 	inPagesOf(4, store.Targets), inPagesOf(64, store.Jobs),
 	inPagesOf(16, store.Outlines), inPagesOf(16, store.AuditDetails),
