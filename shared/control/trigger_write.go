@@ -190,5 +190,5 @@ func (e *edit) carryOut(p *triggerPlan, now *store.Trigger) error {
 			store.PutTarget(e.W, p.saved, i == store.OnFailure, t.sealed, *t.outline)
 		}
 	}
-	return e.storeTrigger(now, p.saved)
+	return e.SaveTrigger(e.tenant, now, p.saved, e.by)
 }

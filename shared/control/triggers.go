@@ -3,12 +3,10 @@ package control
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
@@ -212,16 +210,4 @@ func (ref TriggerRef) edit(apply func(*edit, *store.Trigger) error) func(*edit) 
 		}
 		return apply(e, t)
 	}
-}
-
-func (e *edit) storeTrigger(before, t *store.Trigger) error {
-	err := e.SaveTrigger(e.tenant, before, t, e.by)
-	if !errors.Is(err, lifecycle.ErrTriggerQuota) {
-		return err
-	}
-	usage, err := e.Usage(t.Tenant)
-	if err != nil {
-		return err
-	}
-	return refuse.OverQuota(refuse.Conflicting, "active triggers", "triggers", int64(usage.Triggers)+1, int64(e.tenant.MaxTriggers))
 }

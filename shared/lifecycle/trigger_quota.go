@@ -2,7 +2,6 @@ package lifecycle
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -10,9 +9,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
-
-// ErrTriggerQuota says that a tenant has as many active triggers as it may.
-var ErrTriggerQuota = errors.New("the tenant is at its quota of active triggers")
 
 // checkTriggerQuota holds a tenant to its quota of active triggers, and to as many
 // ended ones. A chore deletes the oldest of those to keep to that, so they stop a
@@ -24,7 +20,7 @@ func checkTriggerQuota(quota int, u *store.Usage, before, after *store.Trigger) 
 	}
 	switch {
 	case after.Active && (before == nil || !before.Active) && u.Triggers >= quota:
-		return ErrTriggerQuota
+		return refuse.OverQuota(refuse.Conflicting, "active triggers", "triggers", int64(u.Triggers)+1, int64(quota))
 	case before == nil && u.EndedTriggers >= endedLimit:
 		return refuse.OverQuota(refuse.Conflicting, what, "triggers", int64(u.EndedTriggers)+1, int64(endedLimit))
 	}
