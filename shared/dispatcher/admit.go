@@ -172,6 +172,7 @@ func (a *admitted) recordMiss(s *store.Stint, missed schedule.Missed, expires ti
 		if run.Count > 0 {
 			a.skips = append(a.skips, &store.Skip{
 				Tenant: s.Tenant, Trigger: s.Trigger, First: run.First, Last: run.Last, Count: run.Count, Reason: reason, Expires: expires,
+				Generation: s.Generation,
 			})
 		}
 	}

@@ -112,6 +112,7 @@ func (c *Change) queueMissed(made []*store.Fire, latestOnly []bool) error {
 func (c *Change) skip(a *store.Arrears, instants *schedule.Schedule, last time.Time, reason fire.Reason) {
 	s := &store.Skip{
 		Tenant: a.Tenant, Trigger: a.Trigger, First: a.First, Last: a.Last, Count: a.Count, Reason: reason, Expires: c.Expiry(),
+		Generation: a.Generation,
 	}
 	if last.Before(a.Last) {
 		s.Last, s.Count = last, instants.Count(a.First, last)

@@ -62,7 +62,7 @@ type accounted struct {
 	outcome
 	// stored is a run's count as its row has it, if it has one.
 	stored int64
-	// generation is that of the stint which admitted a fire or a backlog range.
+	// generation is that of the stint which admitted it, or 0 if that is not known.
 	generation int64
 }
 
@@ -179,12 +179,16 @@ func (a *Accounts) readSkips(span table.Range) (page streamPage[accounted], err 
 	skips, err := store.Skips.Scan(a.meter, span)
 	a.chargeRanges(len(skips))
 	for i, s := range skips {
-		run := accounted{extent: extent{s.Trigger, s.First, s.Last}, outcome: outcome{fire.Skipped, s.Reason}, stored: s.Count}
+		run := skippedRun(s)
 		if page.items = append(page.items, run); i == span.Limit-1 {
 			page.after, page.end = table.Key{s.Trigger, s.Last}, run.extent
 		}
 	}
 	return page, err
+}
+
+func skippedRun(s *store.Skip) accounted {
+	return accounted{extent{s.Trigger, s.First, s.Last}, outcome{fire.Skipped, s.Reason}, s.Count, s.Generation}
 }
 
 func (a *Accounts) readBacklog(span table.Range) (page streamPage[accounted], err error) {

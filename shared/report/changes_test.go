@@ -109,6 +109,21 @@ func TestAMissedRangeThatPassesItsStintsEndIsCountedOnce(t *testing.T) {
 	}
 }
 
+func TestASkipThatLiesWhollyPastItsStintsEndIsNotCounted(t *testing.T) {
+	w, s := newWorld(t)
+	w.Write(func(tx table.Writer) {
+		putStint(tx, "t", 0, 1)
+		putFire(tx, "t", 1, 0)
+		putStint(tx, "t", 1, 0)
+		putFire(tx, "t", 2, 1)
+		store.Skips.Put(tx, &store.Skip{Tenant: acme, Trigger: "t", First: seconds(2), Last: seconds(2), Count: 1, Generation: seconds(0).UnixNano()})
+	})
+	catchUpTo(w, 2)
+	if l := must(s.Ledger(t.Context(), acme, "t", report.Window{})); l.Succeeded != 2 || !l.Balanced {
+		t.Errorf("got %+v", l)
+	}
+}
+
 func TestExplainTakesTimesAsPeopleGiveThem(t *testing.T) {
 	type world = reporttest.World
 	starting := func(at time.Time) func(*store.Trigger) { return func(t *store.Trigger) { t.Schedule.StartAt = at } }

@@ -178,7 +178,7 @@ func (a *Accounts) admittedFirst(p *period) (bool, error) {
 	f, fireErr := store.Fires.Get(a.meter, p.Tenant, first, p.Trigger, "")
 	skip, skipErr := skipAt(a.meter, p.Tenant, p.Trigger, first)
 	missed, backlogErr := a.backlogAt(p.Trigger, first)
-	admitted := f != nil && f.Generation == p.Generation || skip != nil && p.owns(skip.First) || missed != nil && p.recorded(*missed)
+	admitted := f != nil && f.Generation == p.Generation || skip != nil && p.recorded(skippedRun(skip)) || missed != nil && p.recorded(*missed)
 	return admitted, cmp.Or(fireErr, skipErr, backlogErr)
 }
 

@@ -159,6 +159,9 @@ type Skip struct {
 	Count   int64
 	Reason  fire.Reason
 	Expires time.Time `table:"expires"`
+
+	// Generation is that of the stint which missed them, or 0 if that is not known.
+	Generation int64
 }
 
 // Skips is keyed by tenant, trigger and last instant, newest first.

@@ -1,0 +1,1 @@
+ALTER TABLE `Skips` ADD COLUMN `Generation` INT64
