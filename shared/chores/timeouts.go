@@ -81,6 +81,7 @@ func (s *Sweeper) stopDoomed(ctx context.Context, slots []*store.Slot) error {
 // change applies a transition to attempts, in as many commits as it takes. One
 // that fails does not keep the rest from being tried.
 func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*lifecycle.Change, []store.SlotRef) error) (failures error) {
+	var marks []*store.Mark
 	for size := attemptsPerCommit; len(refs) > 0; {
 		some := refs[:min(size, len(refs))]
 		mark, err := quarantine.Update(ctx, s.Books, s.Pool, func(c *lifecycle.Change) error { return apply(c, some) })
@@ -89,8 +90,11 @@ func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*
 			continue
 		}
 		if refs, failures = refs[len(some):], errors.Join(failures, err); mark != nil {
-			s.Announce(ctx, []*store.Mark{mark})
+			marks = append(marks, mark)
 		}
+	}
+	if len(marks) > 0 {
+		s.Announce(ctx, marks) // once, since each call may wait for others to join it
 	}
 	return failures
 }
