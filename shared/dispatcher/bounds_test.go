@@ -129,6 +129,9 @@ func TestAPileOfLargeLettersIsNotReadAgainAndAgain(t *testing.T) {
 			return addJobs(c, longName("t", 0), batch, 1000, r.now.Add(time.Hour))
 		})
 	}
+	r.newTerm()
+	_, _, err := r.term.Round(t.Context()) // which learns how large the letters are
+	r.check(err)
 	p := r.settle()
 	reached(r, "entries taken in a round", p.written["Lines"], fullBounds.newsItems-store.MaxLetterItems, fullBounds.newsItems)
 	reached(r, "rows read in a round", p.rowsRead, 1, 50)

@@ -76,12 +76,14 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 		term, wait, err := d.Acquire(ctx, pool, epoch, end)
 		if term != nil {
 			term.size = size
+			leaseEnd := term.lease.Until
 			err = term.serve(ctx)
 			epoch, size = term.lease.Epoch, term.size
 			if shrunk := size.shrinkAfter(err); shrunk || !term.lastRound.IsZero() {
 				failures = 0
 			} else if failures++; failures >= failuresToYield {
-				epoch = 0 // it now waits for the lease to run out, as a standby does
+				// It lets the lease run out, and gives a standby time to notice.
+				epoch, wait = 0, leaseEnd.Sub(d.Books.Now())+2*d.Timing.Patrol
 			}
 		}
 		switch {
@@ -89,7 +91,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 			return err
 		case err != nil && ctx.Err() == nil:
 			slog.WarnContext(ctx, "dispatch interrupted", "pool", pool, "error", err)
-			wait = d.Timing.Patrol
+			wait = max(wait, d.Timing.Patrol)
 		}
 		sleep(ctx, min(wait, end.Sub(d.Books.Now())))
 	}

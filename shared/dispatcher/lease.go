@@ -62,7 +62,7 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 	return &Term{
 		Dispatcher: d, name: pool, end: end, lease: *lease, renewed: d.Books.Now(), slowest: time.Since(began),
 		members: map[string]*member{}, thirsty: map[*line]struct{}{}, unsettled: map[*line]struct{}{},
-		lettersPerShard: fewestLetters, unpickedSince: lease.StuckSince,
+		lettersPerShard: fullBounds.lettersPerShard, unpickedSince: lease.StuckSince,
 	}, 0, nil
 }
 
