@@ -35,8 +35,8 @@ locals {
     shedding-reached-on-time = {
       title    = "Shedding reached on-time"
       severity = "ERROR"
-      summary  = "On-time fires of tenants within their quotas have been waiting for a slot for five minutes."
-      query    = "max by (pool) (last_over_time(${local.metric}deferred{${local.resource}, tier=\"on-time\", reason=~\"pool_full|headroom\"}[2m])) > 0"
+      summary  = "For five minutes every slot of a pool has been taken, the reserve too, while on-time work within quota waited."
+      query    = "max by (pool) (last_over_time(${local.metric}deferred{${local.resource}, tier=\"on-time\", reason=\"pool_full\"}[2m])) > 0"
       minutes  = 5
     }
     backlog-growing = {
