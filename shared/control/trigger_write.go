@@ -187,6 +187,7 @@ func (e *edit) carryOut(p *triggerPlan, now *store.Trigger) error {
 	p.saved = new(*p.row)
 	for i, t := range p.targets {
 		if t != nil {
+			t.outline.Written = e.Now
 			store.PutTarget(e.W, p.saved, i == store.OnFailure, t.sealed, *t.outline)
 		}
 	}

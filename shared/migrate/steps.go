@@ -5,7 +5,7 @@ package migrate
 var conversions = map[int][]step{
 	2: {
 		defaultMaxLater,
-		outlineTargets, redactAudit, redactResponses,
+		outlineTargets, redactAudit,
 		keepElapsedStints, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
 		convertUnreadFires, convertQueuedFires, convertParkedFires, convertRunningFires, countEndedTriggers,
 	},

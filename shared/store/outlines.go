@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/goccy/go-json"
 
@@ -28,6 +29,8 @@ type Outline struct {
 	Abridged []byte
 	// TargetBytes is the size of the whole sealed target.
 	TargetBytes int
+	// Written is when the target last changed, if that is known.
+	Written time.Time
 }
 
 // Outlines is keyed as Targets is.

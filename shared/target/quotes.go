@@ -47,9 +47,6 @@ func RedactQuotes(text string, targets ...Target) string {
 	return redactQuotes(text, secrets, credentialPattern)
 }
 
-// HasSecretFields reports whether t has any header or attribute.
-func (t Target) HasSecretFields() bool { return len(t.secretFields()) > 0 }
-
 func (t Target) secretFields() (secrets []field) {
 	var entries map[string]string
 	if t.HTTP != nil {

@@ -5,4 +5,5 @@ CREATE TABLE `Outlines` (
   `Shown` BYTES(MAX),
   `Abridged` BYTES(MAX),
   `TargetBytes` INT64,
+  `Written` TIMESTAMP,
 ) PRIMARY KEY (`Tenant`, `Trigger`, `Origin`)
