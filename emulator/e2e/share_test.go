@@ -64,9 +64,9 @@ func TestSlotsFollowWeights(t *testing.T) {
 		try(s.api.PatchTenant(t.Context(), "light", json.RawMessage(`{"weight": 9}`))).or(t)
 		must(t, c.checkSplit(9, 27))
 
-		// Nothing is released here, so these three wait for nobody.
-		newTenant(t, s.api, "quiet", wire.TenantSpec{}).submit(3, c.sink.that(holds), fire.Work{})
-		c.sink.awaitHolding("quiet", 3)
+		// Nothing is released here, so these two, half of the reserve, wait for nobody.
+		newTenant(t, s.api, "quiet", wire.TenantSpec{}).submit(2, c.sink.that(holds), fire.Work{})
+		c.sink.awaitHolding("quiet", 2)
 		expect(t, c.sink.peak(anyone) <= 40, "the target had %d calls at once", c.sink.peak(anyone))
 	})
 }

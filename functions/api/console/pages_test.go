@@ -15,10 +15,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
 	"github.com/fairlane-scheduler/fairlane/functions/api/console"
 	"github.com/fairlane-scheduler/fairlane/shared/access"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -149,11 +152,13 @@ func TestPagesShowAnOutage(t *testing.T) {
 			Due: 3, Skipped: 2, Paused: 7, Reasons: map[fire.Reason]int64{fire.Discarded: 2},
 		},
 	}
+	db := must(embedded.Open(embedded.Options{Schemas: store.Schemas()})) // for the sessions
+	defer db.Close()
 	server := httptest.NewServer(console.New(console.Config{
 		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_ = json.NewEncoder(w).Encode(replies[path.Base(r.URL.Path)])
 		}),
-		Auth: &access.Authenticator{AdminKey: "key"}, Sealer: must(seal.New(seal.GenerateKey())),
+		Auth: &access.Authenticator{Books: lifecycle.Books{DB: db}, AdminKey: "key"}, Sealer: must(seal.New(seal.GenerateKey())),
 	}))
 	defer server.Close()
 	v := &visitor{t, server.URL, &http.Client{Jar: must(cookiejar.New(nil))}}
