@@ -183,3 +183,19 @@ func BenchmarkPutTrigger(b *testing.B) {
 		s.do("PUT", fmt.Sprint(nightly, i), aTrigger).want(201)
 	}
 }
+
+func TestAnEditorCannotSendStoredHeadersElsewhere(t *testing.T) {
+	s := newSite(t)
+	s.do("PUT", nightly, "{"+secretive+"}").want(201)
+	editor := s.key("acme", wire.Editor)
+	moved := strings.ReplaceAll(s.as(editor, "GET", nightly, "").want(200).Body.String(), "example.com", "example.org")
+	s.writesNothing(func() {
+		s.as(editor, "PUT", nightly, moved).want(422, "target.http.headers.X-Key")
+		s.as(editor, "PATCH", nightly, `{"target":{"http":{"url":"https://example.org/"}}}`).want(422, "target.http.headers.X-Key")
+	})
+	s.as(editor, "PATCH", nightly, `{"target":{"http":{"url":"https://example.com/other"}}}`).want(200)
+	if got := s.storedTarget().HTTP.Headers["X-Key"]; got != "in-header" {
+		t.Errorf("after a change of path the header is %q", got)
+	}
+	s.as(editor, "PATCH", nightly, `{"target":{"http":{"url":"https://example.org/","headers":{"X-Key":"new"}}}}`).want(200)
+}

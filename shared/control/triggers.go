@@ -140,7 +140,8 @@ func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, p
 		if err := ref.checkExisting(stored.row); err != nil {
 			return nil, err
 		}
-		patched, err := patch(wire.Trigger{TriggerSpec: s.abridged(stored)})
+		// Credentials go in as markers, so that a patch keeps them by the same rule as a put.
+		patched, err := patch(wire.Trigger{TriggerSpec: mapTargets(s.abridged(stored), target.Target.WithoutCredentials)})
 		if err != nil {
 			return nil, err
 		}

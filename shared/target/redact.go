@@ -76,6 +76,12 @@ func splitURL(url string) (origin, path, query string) {
 	return url, "", query
 }
 
+func sameOrigin(a, b string) bool {
+	originA, _, _ := splitURL(a)
+	originB, _, _ := splitURL(b)
+	return originA == originB
+}
+
 // clone copies all of t but the bytes of its payload.
 func (t Target) clone() Target {
 	if t.HTTP != nil {
@@ -105,14 +111,16 @@ func redactPayload(text *string, binary *[]byte) {
 }
 
 // Restore puts stored's values where t has Redacted. Where stored has none it
-// refuses, so the marker is never sent to a target.
+// refuses, so the marker is never sent to a target. It also refuses to keep a
+// header or attribute for another origin or topic, where whoever made the change
+// could read it.
 func (t Target) Restore(stored Target) (Target, error) {
 	var errs []error
 	t = t.clone()
 	if h := t.HTTP; h != nil {
 		was := cmp.Or(stored.HTTP, &HTTP{})
 		errs = append(errs,
-			restoreValues("http.headers", h.Headers, was.Headers, strings.EqualFold),
+			restoreValues("http.headers", h.Headers, was.Headers, strings.EqualFold, !sameOrigin(h.URL, was.URL)),
 			restoreURL("http.url", &h.URL, was.URL),
 			restorePayload("http.body", &h.Body, &h.BodyBase64, was.Body, was.BodyBase64))
 		if h.OIDC != nil {
@@ -122,7 +130,7 @@ func (t Target) Restore(stored Target) (Target, error) {
 	if p := t.PubSub; p != nil {
 		was := cmp.Or(stored.PubSub, &PubSub{})
 		errs = append(errs,
-			restoreValues("pubsub.attributes", p.Attributes, was.Attributes, func(a, b string) bool { return a == b }),
+			restoreValues("pubsub.attributes", p.Attributes, was.Attributes, func(a, b string) bool { return a == b }, p.Topic != was.Topic),
 			restorePayload("pubsub.data", &p.Data, &p.DataBase64, was.Data, was.DataBase64))
 	}
 	return t, cmp.Or(errs...)
@@ -132,7 +140,7 @@ func errNothingToKeep(field string) error {
 	return invalid.Field(field, "holds %s, but there is no stored value to keep", Redacted)
 }
 
-func restoreValues(field string, entries, stored map[string]string, sameName func(a, b string) bool) error {
+func restoreValues(field string, entries, stored map[string]string, sameName func(a, b string) bool, moved bool) error {
 	storedNames := slices.Collect(maps.Keys(stored))
 	for name, value := range entries {
 		if value != Redacted {
@@ -141,6 +149,9 @@ func restoreValues(field string, entries, stored map[string]string, sameName fun
 		i := slices.IndexFunc(storedNames, func(other string) bool { return sameName(name, other) })
 		if i < 0 {
 			return errNothingToKeep(field + "." + name)
+		}
+		if moved {
+			return invalid.Field(field+"."+name, "is not kept when the target's scheme, host, port or topic changes: give its value again, or remove it")
 		}
 		entries[name] = stored[storedNames[i]]
 	}

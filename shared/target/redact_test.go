@@ -1,6 +1,7 @@
 package target_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -47,6 +48,36 @@ func TestAURLsPathAndQueryAreKeptApart(t *testing.T) {
 		back, err := callOf(c.sent).Restore(callOf(c.stored))
 		if err == nil && back.HTTP.URL != c.want || err != nil && !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s over %s gave %s, %v; want %s", c.sent, c.stored, back.HTTP.URL, err, c.want)
+		}
+	}
+}
+
+func TestCredentialsAreKeptOnlyForTheSameDestination(t *testing.T) {
+	call := func(url string) target.Target {
+		return target.Target{HTTP: &target.HTTP{URL: url, Headers: map[string]string{"Authorization": "secret"}}}
+	}
+	message := func(topic string) target.Target {
+		return target.Target{PubSub: &target.PubSub{Topic: topic, Attributes: map[string]string{"token": "secret"}}}
+	}
+	stored := call("https://a.example/x")
+	for _, c := range []struct {
+		stored, sent target.Target
+		kept         bool
+	}{
+		{stored, call("https://a.example/y?z"), true},
+		{stored, call("https://b.example/x"), false},
+		{stored, call("http://a.example/x"), false},
+		{stored, call("https://a.example:8443/x"), false},
+		{stored, call("https://a.example.b.example/x"), false},
+		{message("projects/p/topics/a"), message("projects/p/topics/a"), true},
+		{message("projects/p/topics/a"), message("projects/p/topics/b"), false},
+	} {
+		back, err := c.sent.WithoutCredentials().Restore(c.stored)
+		if c.kept && (err != nil || !reflect.DeepEqual(back, c.sent)) || !c.kept && (err == nil || !strings.Contains(err.Error(), "give its value again")) {
+			t.Errorf("%+v %+v gave %v; want it kept: %t", c.sent.HTTP, c.sent.PubSub, err, c.kept)
+		}
+		if _, err := c.sent.Restore(c.stored); err != nil {
+			t.Errorf("%+v %+v was refused with its values: %v", c.sent.HTTP, c.sent.PubSub, err)
 		}
 	}
 }
