@@ -202,6 +202,7 @@ func (a *app) importJobs() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&options.Tenant, "tenant", "", "the tenant of jobs that --pattern does not place (default without a pattern: the job's project)")
 	flags.StringVar(&pattern, "pattern", "", "a `regexp` for job IDs, with a group named tenant and optionally one named trigger")
+	flags.BoolVar(&options.Secrets, "secrets", false, "write the values of headers and attributes that look like credentials")
 	timeFlag(cmd, &options.StartAt, "start-at", "the `time` of the cutover: no trigger has an instant before it")
 	return cmd
 }

@@ -170,8 +170,6 @@ func (c *conversion) target() (target.Target, error) {
 	return target.Target{PubSub: message}, nil
 }
 
-var credential = regexp.MustCompile(`(?i)auth|token|secret|key|password|cookie`)
-
 func (c *conversion) httpTarget() *target.HTTP {
 	old := c.HTTP
 	h := &target.HTTP{URL: old.URI, Method: strings.ToUpper(old.Method), SchedulerJob: c.id()}
@@ -191,11 +189,6 @@ func (c *conversion) httpTarget() *target.HTTP {
 	h.Headers = c.allowed("httpTarget.headers", headers, func(one map[string]string) target.Target {
 		return target.Target{HTTP: &target.HTTP{URL: "https://example.com", Headers: one, OIDC: standIn}}
 	})
-	for _, name := range slices.Sorted(maps.Keys(h.Headers)) {
-		if credential.MatchString(name) {
-			c.note("httpTarget.headers."+name, "looks like a secret: replace it with ${NAME} before you commit the file")
-		}
-	}
 	if strings.HasPrefix(strings.ToLower(h.URL), "http:") {
 		c.note("httpTarget.uri", "is plain http: if it redirects to https, write that URL")
 	}
@@ -203,14 +196,20 @@ func (c *conversion) httpTarget() *target.HTTP {
 	return h
 }
 
+var credential = regexp.MustCompile(`(?i)auth|token|secret|key|password|cookie|credential|signature`)
+
 // allowed keeps the headers or attributes that a target may have, trying each
-// alone on one that is otherwise right.
+// alone on one that is otherwise right. It hides the values of credentials,
+// since the file is meant to be committed.
 func (c *conversion) allowed(field string, entries map[string]string, with func(map[string]string) target.Target) map[string]string {
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		trial := with(map[string]string{name: entries[name]})
 		if fault, ok := errors.AsType[*invalid.Error](target.Policy{}.Check(trial, manifest.Needs(trial))); ok {
 			c.note(field+"."+name, "is dropped: it %s", fault.Problem)
+		} else if credential.MatchString(name) && !c.Secrets {
+			kept[name] = target.Redacted
+			c.note(field+"."+name, "looks like a secret, and is written as %s: replace that with ${NAME}, or apply an import with --secrets first", target.Redacted)
 		} else {
 			kept[name] = entries[name]
 		}

@@ -30,6 +30,8 @@ type Options struct {
 	// Tenant takes the jobs that Pattern does not. With neither, a job's project is its tenant.
 	Tenant  string
 	StartAt time.Time
+	// Secrets writes the values of headers and attributes that look like credentials.
+	Secrets bool
 	// Now is when the load that quotas must cover begins.
 	Now time.Time
 }

@@ -98,13 +98,26 @@ func TestWhatDoesNotCarryOverIsListed(t *testing.T) {
 		{daily + "retryConfig: {retryCount: 5, maxDoublings: 2}, " + someURL, "maxDoublings", "attempts: 6"},
 		{daily + "httpTarget: {uri: 'http://10.1.2.3/'}", "is plain http", "- 10.1.2.3/32"},
 		{daily + "httpTarget: {uri: 'https://example.com', headers: {Host: a, B: c}}", "headers.Host: is dropped", "headers:\n              B: c\n            cloud"},
-		{daily + "httpTarget: {uri: 'https://example.com', headers: {X-Api-Key: a}}", "looks like a secret", "X-Api-Key: a"},
+		{daily + "httpTarget: {uri: 'https://example.com', headers: {X-Api-Key: a}}", "looks like a secret", "X-Api-Key: '[redacted]'"},
+		{daily + "pubsubTarget: {topicName: projects/p/topics/top, attributes: {token: a}}", "looks like a secret", "token: '[redacted]'"},
 		{daily + "pubsubTarget: {topicName: projects/p/topics/top, attributes: {googx: a}}", "attributes.googx: is dropped", "topics/top"},
 	} {
 		result, file, _ := imported(t, "{name: projects/p/locations/l/jobs/a-b, "+c.fields+"}", byTeam)
 		notes := fmt.Sprint(result.Notes)
 		if !strings.Contains(notes, "jobs:1: a-b: ") || !strings.Contains(notes, c.note) || !strings.Contains(file, c.output) || (c.output == "") != (result.LeftOut == 1) {
 			t.Errorf("%s: got %s\n%s", c.fields, notes, file)
+		}
+	}
+}
+
+func TestCredentialsAreWrittenOnlyOnRequest(t *testing.T) {
+	job := "{name: projects/p/locations/l/jobs/a-b, " + daily + "httpTarget: {uri: 'https://example.com', headers: {Authorization: Bearer hunter2}}}"
+	for _, secrets := range []bool{false, true} {
+		options := byTeam
+		options.Secrets = secrets
+		result, file, _ := imported(t, job, options)
+		if strings.Contains(file, "hunter2") != secrets || strings.Contains(fmt.Sprint(result.Notes), "hunter2") {
+			t.Errorf("with Secrets %t, got %v and\n%s", secrets, result.Notes, file)
 		}
 	}
 }
