@@ -128,6 +128,9 @@ func (s *server) admit(r *http.Request, need wire.Role) (context.Context, error)
 		if p, err = s.auth.Authenticate(ctx, bearer(r)); err != nil {
 			return ctx, err
 		}
+		if p, err = s.auth.InTenant(ctx, p, r.PathValue("tenant")); err != nil {
+			return ctx, err
+		}
 		ctx = access.WithPrincipal(ctx, p)
 	}
 	if p.Administrator {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
@@ -24,7 +25,9 @@ func (s *server) serviceRoutes() {
 		Tag: tag, Summary: "Say who the caller is",
 	}, func(ctx context.Context, _ *empty) (*reply[wire.Identity], error) {
 		p := caller(ctx)
-		return answer(wire.Identity{Actor: p.Actor, Administrator: p.Administrator, Tenants: p.Tenants, Expires: p.Expires}, nil)
+		return answer(wire.Identity{
+			Actor: p.Actor, Administrator: p.Administrator, Tenants: p.Tenants, MoreTenants: p.MoreTenantsOf != "", Expires: p.Expires,
+		}, nil)
 	})
 
 	route(s, op{
@@ -32,7 +35,8 @@ func (s *server) serviceRoutes() {
 		Tag: tag, Summary: "List a schedule's instants and due times",
 	}, func(ctx context.Context, in *struct{ Body wire.PreviewRequest }) (*reply[wire.Preview], error) {
 		if tenant := in.Body.Tenant; tenant != "" {
-			if err := caller(ctx).Require(tenant, wire.Viewer); err != nil {
+			p, err := s.auth.InTenant(ctx, caller(ctx), tenant)
+			if err := cmp.Or(err, p.Require(tenant, wire.Viewer)); err != nil {
 				return nil, err
 			}
 		}

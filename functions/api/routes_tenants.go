@@ -19,7 +19,10 @@ func (s *server) tenantRoutes() {
 		Paging
 		Pool string `query:"pool" doc:"Only the tenants of this pool."`
 	}) (*reply[wire.List[wire.Tenant]], error) {
-		if p := caller(ctx); !p.Administrator {
+		switch p := caller(ctx); {
+		case p.MoreTenantsOf != "":
+			return answer(s.Service.TenantsOfMember(ctx, p.MoreTenantsOf, in.Pool, in.page()))
+		case !p.Administrator:
 			return answer(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.page()))
 		}
 		return answer(s.Service.Tenants(ctx, in.Pool, in.page()))

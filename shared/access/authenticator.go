@@ -5,9 +5,11 @@ import (
 	"crypto/subtle"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
@@ -21,6 +23,9 @@ const (
 	keyKind    = "key"
 	googleKind = "google"
 )
+
+// MaxKnownTenants bounds the memberships that are read for each request.
+const MaxKnownTenants = 1000
 
 var errUnknown = refuse.As(refuse.Unauthenticated, "the key or token is unknown, expired or revoked")
 
@@ -110,7 +115,10 @@ func (a *Authenticator) member(ctx context.Context, email string) (Principal, er
 	}
 	p.Tenants = map[string]wire.Role{}
 	if err := a.Books.DB.View(ctx, func(r table.Reader) error {
-		memberships, err := store.Memberships.Scan(r, table.Range{Prefix: table.Key{email}})
+		memberships, err := store.Memberships.Scan(r, table.Range{Prefix: table.Key{email}, Limit: MaxKnownTenants + 1})
+		if len(memberships) > MaxKnownTenants {
+			memberships, p.MoreTenantsOf = memberships[:MaxKnownTenants], email
+		}
 		for _, m := range memberships {
 			p.Tenants[m.Tenant] = wire.Role(m.Role)
 		}
@@ -120,6 +128,25 @@ func (a *Authenticator) member(ctx context.Context, email string) (Principal, er
 	}
 	if len(p.Tenants) == 0 {
 		return Principal{}, refuse.As(refuse.Unauthenticated, "%s is not a member of any tenant", email)
+	}
+	return p, nil
+}
+
+// InTenant returns p with its role in one tenant, even if Tenants had no room for that.
+func (a *Authenticator) InTenant(ctx context.Context, p Principal, tenant string) (Principal, error) {
+	if p.MoreTenantsOf == "" || p.Role(tenant) != "" || fire.CheckName("tenant", tenant) != nil {
+		return p, nil
+	}
+	var m *store.Membership
+	if err := a.Books.DB.View(ctx, func(r table.Reader) (err error) {
+		m, err = store.Memberships.Get(r, p.MoreTenantsOf, tenant)
+		return err
+	}); err != nil {
+		return p, fmt.Errorf("read membership: %w", err)
+	}
+	if m != nil {
+		p.Tenants = maps.Clone(p.Tenants)
+		p.Tenants[tenant] = wire.Role(m.Role)
 	}
 	return p, nil
 }

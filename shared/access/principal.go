@@ -18,6 +18,9 @@ type Principal struct {
 	Administrator bool
 	// Tenants holds the caller's role in each of its tenants.
 	Tenants map[string]wire.Role
+	// MoreTenantsOf is the email of an identity that has over MaxKnownTenants.
+	// Tenants then holds the first by name, and Authenticator.InTenant finds another.
+	MoreTenantsOf string
 	// Expires is when the credential stops working, if it does.
 	Expires time.Time
 }

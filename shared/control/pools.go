@@ -3,6 +3,7 @@ package control
 import (
 	"cmp"
 	"context"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -84,23 +85,38 @@ func (s *Service) DeletePool(ctx context.Context, by Author, name string) error 
 	if name == store.DefaultPool {
 		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
 	}
-	// A snapshot finds a tenant without locking them all.
-	if err := s.Books.DB.View(ctx, func(r table.Reader) error { return checkVacant(r, name) }); err != nil {
-		return err
-	}
-	return s.editPool(ctx, by, name, func(e *edit) error {
-		p, err := find(e.W, store.Pools, "pool", name)
+	return s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
+		seen, err := view(ctx, s, func(r table.Reader) (*store.Arrival, error) {
+			if err := checkVacant(r, name); err != nil {
+				return nil, err
+			}
+			return store.Arrivals.Get(r, name)
+		})
 		if err != nil {
 			return err
 		}
-		if err := checkVacant(e.W, name); err != nil {
-			return err
-		}
-		store.Pools.Delete(e.W, name)
-		lifecycle.Post(e.W, name, store.News{PoolChanged: true})
-		e.audit("pool.delete", name, describePool(p), nil)
-		return nil
+		return s.editPool(ctx, by, name, func(e *edit) error { return e.deletePool(name, seen) })
 	})
+}
+
+// deletePool removes a pool that had no tenants when its last arrival was seen.
+func (e *edit) deletePool(name string, seen *store.Arrival) error {
+	p, err := find(e.W, store.Pools, "pool", name)
+	if err != nil {
+		return err
+	}
+	last, err := store.Arrivals.Get(e.W, name)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(seen, last) {
+		return errOvertaken
+	}
+	store.Pools.Delete(e.W, name)
+	store.Arrivals.Delete(e.W, name)
+	lifecycle.Post(e.W, name, store.News{PoolChanged: true})
+	e.audit("pool.delete", name, describePool(p), nil)
+	return nil
 }
 
 func checkVacant(r table.Reader, pool string) error {

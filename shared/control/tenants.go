@@ -47,6 +47,21 @@ func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string,
 	return s.listTenants(ctx, among, pool, page)
 }
 
+// TenantsOfMember is TenantsAmong for an identity with too many tenants to name at once.
+func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page Page) (wire.List[wire.Tenant], error) {
+	names, err := view(ctx, s, func(r table.Reader) (wire.List[string], error) {
+		name := func(m *store.Membership) string { return m.Tenant }
+		rows, next, err := listing[store.Membership]{table: store.Memberships, prefix: table.Key{email}, name: name}.read(r, page)
+		return listOf(rows, next, name), err
+	})
+	if err != nil {
+		return wire.List[wire.Tenant]{}, err
+	}
+	list, err := s.TenantsAmong(ctx, names.Items, pool, page)
+	list.Next = cmp.Or(list.Next, names.Next)
+	return list, err
+}
+
 // maxTenantRow allows for a full set of grants and members.
 const maxTenantRow = 288 << 10
 
@@ -150,6 +165,7 @@ func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) 
 		if err := s.checkMove(e.W, t); err != nil {
 			return wire.Tenant{}, "", err
 		}
+		store.Arrivals.Put(e.W, &store.Arrival{Pool: t.Pool, ID: newID(e.Now)})
 	}
 	if before == nil {
 		s.newSigningSecret(t)

@@ -153,10 +153,19 @@ func (e *edit) carryOutAll(w triggerWrite, plans []*triggerPlan) error {
 	if err != nil {
 		return err
 	}
+	var stored, created []*store.Trigger
 	for i, p := range plans {
-		if !sameVersion(p.before, rows[i]) {
+		switch {
+		case !sameVersion(p.before, rows[i]):
 			return errOvertaken
+		case p.effect == wire.Created:
+			created = append(created, p.row)
+		case p.effect != wire.Unchanged:
+			stored = append(stored, rows[i])
 		}
+	}
+	if err := e.ReadStints(stored, created); err != nil {
+		return err
 	}
 	for i, p := range plans {
 		if err := e.carryOut(p, rows[i]); err != nil {

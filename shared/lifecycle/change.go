@@ -91,6 +91,8 @@ type Change struct {
 	paces    rows[name, store.Pace]
 	// unparked is the last fire that each gate let go in this transaction.
 	unparked map[owned]*store.Parking
+	// inherited is the last stint, or nil, under the name of each new trigger.
+	inherited map[owned]*store.Stint
 }
 
 // Begin starts a Change for the tenants whose Home is pool. The caller must
@@ -98,7 +100,7 @@ type Change struct {
 func (b Books) Begin(w table.Writer, pool string) *Change {
 	return &Change{
 		W: w, Now: b.Now(), pool: pool, rules: b.Rules,
-		notes: map[string]*store.Note{}, unparked: map[owned]*store.Parking{},
+		notes: map[string]*store.Note{}, unparked: map[owned]*store.Parking{}, inherited: map[owned]*store.Stint{},
 		fires:    newRows(w, store.Fires, store.FireKey),
 		pools:    newRows(w, store.Pools, name.key),
 		tenants:  newRows(w, store.Tenants, name.key),

@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -100,15 +101,36 @@ func UpcomingEntry(tenant, trigger string, generation int64, s *schedule.Schedul
 	}
 }
 
+// ReadStints reads at once the stints that saving or deleting stored triggers,
+// and saving new ones, would each read in turn.
+func (c *Change) ReadStints(stored, created []*store.Trigger) error {
+	var open []stintKey
+	for _, t := range stored {
+		open = append(open, stintKey{owned{t.Tenant, t.Name}, t.Generation})
+	}
+	var ranges []table.Range
+	for _, t := range created {
+		key := owned{t.Tenant, t.Name}
+		if _, read := c.inherited[key]; !read {
+			c.inherited[key], ranges = nil, append(ranges, table.Range{Prefix: key.key(), Limit: 1})
+		}
+	}
+	if err := c.stints.load(open...); err != nil || len(ranges) == 0 {
+		return err
+	}
+	each, err := store.Readable(store.Stints.ScanEach(c.W, ranges))
+	for _, last := range slices.Concat(each...) {
+		c.inherited[owned{last.Tenant, last.Trigger}] = last
+	}
+	return err
+}
+
 // closeStint ends the trigger's open stint and returns it. For a new trigger it
 // returns the last stint of a deleted one of the same name, if there was one.
 func (c *Change) closeStint(t *store.Trigger, exists bool, ending fire.Reason, by Author) (*store.Stint, error) {
 	if !exists {
-		last, err := store.Readable(store.Stints.Scan(c.W, table.Range{Prefix: table.Key{t.Tenant, t.Name}, Limit: 1}))
-		if len(last) == 0 {
-			return nil, err
-		}
-		return last[0], nil
+		err := c.ReadStints(nil, []*store.Trigger{t})
+		return c.inherited[owned{t.Tenant, t.Name}], err
 	}
 	key := stintKey{owned{t.Tenant, t.Name}, t.Generation}
 	stint, err := c.stints.get(key)

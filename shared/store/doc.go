@@ -24,5 +24,6 @@ func Schemas() []*table.Schema {
 		Outlines.Schema(), AuditDetails.Schema(),
 		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(), SignOuts.Schema(),
 		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
+		Arrivals.Schema(),
 	}
 }

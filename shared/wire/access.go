@@ -30,7 +30,8 @@ func (r Role) Covers(need Role) bool {
 type Identity struct {
 	Actor         string          `json:"actor" doc:"The caller's name in audit entries."`
 	Administrator bool            `json:"administrator"`
-	Tenants       map[string]Role `json:"tenants,omitempty" doc:"The caller's role in each of its tenants."`
+	Tenants       map[string]Role `json:"tenants,omitempty" doc:"The caller's role in each of its tenants, up to the first 1,000 by name."`
+	MoreTenants   bool            `json:"more_tenants,omitempty" doc:"The caller has more tenants than that. The list of tenants has them all."`
 	Expires       time.Time       `json:"expires,omitzero"`
 }
 

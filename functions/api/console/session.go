@@ -99,6 +99,9 @@ func (s *server) signedIn(show func(*visit) error) http.Handler {
 		case err != nil:
 			return err
 		}
+		if v.Caller, err = s.Auth.InTenant(v.ctx, v.Caller, v.Tenant); err != nil {
+			return err
+		}
 		v.ctx = access.WithPrincipal(v.ctx, v.Caller)
 		return show(v)
 	})

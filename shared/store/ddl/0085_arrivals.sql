@@ -1,0 +1,4 @@
+CREATE TABLE `Arrivals` (
+  `Pool` STRING(MAX) NOT NULL,
+  `ID` STRING(MAX),
+) PRIMARY KEY (`Pool`)
