@@ -29,7 +29,7 @@ func (r *run) audit() {
 		if ready := r.journal.claims[id].ready; c.Start.Add(r.plan.Skew).Before(ready) || c.Start.Add(r.plan.Skew).Before(c.Instant) {
 			r.found("early", "attempt %d of %s, due at %s, began at %s", c.Attempt, c.Key, clock(ready), clock(c.Start))
 		}
-		if _, ended := r.journal.endings[id]; !ended && hostilityOf(c.Call) != isSilent { // that tenant was erased meanwhile
+		if _, ended := r.journal.endings[id]; !ended && r.journal.erasedAt(c.Tenant, id).IsZero() {
 			r.found("recorded", "attempt %d of %s was called, and has no outcome", c.Attempt, c.Key)
 		}
 	}
@@ -84,14 +84,29 @@ func (r *run) auditOutcomes(called map[attemptID]virtual.Call) {
 }
 
 // busyUntil is when the target stopped working on a call. One that Fairlane gave
-// up on counts only until then, since that frees its slot.
+// up on, or erased, counts only until then, since that opens its gates.
 func (r *run) busyUntil(c virtual.Call) time.Time {
 	end := c.End
 	if work, later := r.shifts[idOf(c)]; later {
 		end = work.end
+	} else if hostilityOf(c.Call) == isSilent {
+		end = time.Now()
+	}
+	if erased := r.journal.erasedAt(c.Tenant, idOf(c)); !erased.IsZero() && erased.Before(end) {
+		return erased
 	}
 	if e := r.journal.endings[idOf(c)]; e.at.Before(end) && (e.givenUp() || c.Result.Failure != target.None) {
 		return e.at
+	}
+	return end
+}
+
+// inSlotUntil is busyUntil for the caps of a pool and a tenant, which a worker
+// that was told to stop leaves when its slot is reclaimed.
+func (r *run) inSlotUntil(c virtual.Call) time.Time {
+	end := r.busyUntil(c)
+	if at, ok := r.journal.reclaimed[r.journal.claims[idOf(c)].grant]; ok && at.Before(end) {
+		return at
 	}
 	return end
 }
@@ -100,8 +115,8 @@ func (r *run) auditConcurrency(calls virtual.Calls) {
 	type stay struct{ granted, until time.Time }
 	inside := map[string][]stay{}
 	// enter returns how many calls a scope then holds, and when the last got its slot.
-	enter := func(scope string, c virtual.Call) (n int, newest time.Time) {
-		stays := append(inside[scope], stay{r.journal.claims[idOf(c)].granted, r.busyUntil(c)})
+	enter := func(scope string, c virtual.Call, until time.Time) (n int, newest time.Time) {
+		stays := append(inside[scope], stay{r.journal.claims[idOf(c)].granted, until})
 		inside[scope] = slices.DeleteFunc(stays, func(s stay) bool { return !s.until.After(c.Start) })
 		for _, s := range inside[scope] {
 			if s.granted.After(newest) {
@@ -112,13 +127,13 @@ func (r *run) auditConcurrency(calls virtual.Calls) {
 	}
 	for _, c := range calls {
 		for _, scope := range []string{store.PoolScope(r.journal.claims[idOf(c)].pool), c.Tenant} {
-			n, newest := enter(scope, c)
+			n, newest := enter(scope, c, r.inSlotUntil(c))
 			if limit := r.journal.capBetween(scope, newest.Add(-capDelay), c.Start); n > limit {
 				r.found("concurrency", "at %s %s had %d calls open, and a cap of %d", clock(c.Start), scope, n, limit)
 			}
 		}
 		for gate, limit := range gatesOf(c) {
-			if n, _ := enter(gate, c); n > limit {
+			if n, _ := enter(gate, c, r.busyUntil(c)); n > limit {
 				r.found("concurrency", "at %s %s had %d calls open, and a limit of %d", clock(c.Start), gate, n, limit)
 			}
 		}

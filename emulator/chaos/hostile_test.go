@@ -82,7 +82,10 @@ var hostilities = map[hostility]func(r *run, large bool){
 	isSilent: func(r *run, _ bool) {
 		tenant := r.addHostile(string(isSilent), wire.Quotas{Rate: 1000})
 		day := span.Duration(24 * time.Hour)
-		r.submit(tenant, r.plan.Hostile.Slots/5, hostileJobs(isSilent, fire.Work{Completion: &fire.Completion{Heartbeat: day, Deadline: day}}), time.Time{})
+		work := fire.Work{Completion: &fire.Completion{Heartbeat: day, Deadline: day}, Concurrency: onOneKey.Concurrency}
+		r.submit(tenant, 1, hostileJobs(isSilent, work), time.Time{})
+		work.Concurrency = nil
+		r.submit(tenant, r.plan.Hostile.Slots/5-1, hostileJobs(isSilent, work), time.Time{})
 	},
 }
 

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/virtual"
@@ -65,6 +66,43 @@ func (r *run) endureHostile() {
 		}
 	}
 	r.wantHealthy()
+	if slices.Contains(p.Kinds, isSilent) && r.workDice.chance(0.7) { // or else it meets the faults with its slots
+		r.stopSilent()
+	}
+}
+
+// stopSilent requires that a cancel or a delete frees the slots of silent workers.
+func (r *run) stopSilent() {
+	const tenant = string(isSilent)
+	held := map[store.SlotRef]bool{}
+	for _, s := range all(r, store.Slots) {
+		if s.Tenant == tenant && s.Detached {
+			held[s.SlotRef] = true
+		}
+	}
+	if len(held) == 0 {
+		r.found("live", "the silent tenant has got no slot")
+	}
+	r.Sleep(2 * r.plan.Skew) // by every clock, the cancel follows their start
+	cancel := r.workDice.chance(0.5)
+	if cancel {
+		r.count("silent workers cancelled")
+		r.must(nil, r.API.CancelRunning(r.t.Context(), tenant))
+	} else {
+		r.count("silent workers deleted")
+		r.must(r.API.DeleteTenant(r.t.Context(), tenant))
+	}
+	r.Sleep(time.Minute + r.patience())
+	for _, s := range all(r, store.Slots) {
+		if s.Pool == sharedPool && held[s.SlotRef] {
+			r.found("freed", "a minute after it was stopped, a silent worker holds a slot: %+v", *s)
+		}
+	}
+	r.verify()  // the dispatcher has counted them out too
+	if cancel { // the audit will find this job if it gets past the key that a worker still holds
+		r.submit(tenant, 1, hostileJobs(floods, onOneKey), time.Time{})
+		r.Sleep(r.patience())
+	}
 }
 
 // slowDown is the hook of every step while the hostile tenants are alone.

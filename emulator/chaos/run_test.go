@@ -76,8 +76,7 @@ func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB)
 	r := &run{
 		seed: seed, plan: p, start: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC),
 		workDice: newDice(seed, "workload"), stepDice: map[functions.Name]*dice{}, messageDice: map[functions.Name]*dice{},
-		journal: journal{claims: map[attemptID]claim{}, endings: map[attemptID]ending{}, caps: map[string][]capChange{}},
-		shifts:  map[attemptID]shift{}, result: result{seen: map[string]int{}},
+		journal: newJournal(), shifts: map[attemptID]shift{}, result: result{seen: map[string]int{}},
 	}
 	for _, name := range functions.Names {
 		r.stepDice[name], r.messageDice[name] = newDice(seed, "steps of "+string(name)), newDice(seed, "messages to "+string(name))

@@ -136,6 +136,25 @@ func withOneWaitingQuota() tampering {
 	}
 }
 
+// withoutReclaim lets a worker that was told to stop keep its slot.
+func withoutReclaim() tampering {
+	return tampering{write: func(_ table.Writer, row table.Row) {
+		if s, ok := row.(*store.Slot); ok {
+			s.ReclaimAt = time.Time{}
+		}
+	}}
+}
+
+// withGatesReclaimed opens a worker's gates when it loses its slot.
+func withGatesReclaimed() tampering {
+	return tampering{write: func(w table.Writer, row table.Row) {
+		if a, ok := row.(*store.ReclaimedAttempt); ok {
+			store.Gates.Delete(w, a.Tenant, a.Slot.KeyGate)
+			store.Gates.Delete(w, a.Tenant, a.Slot.OverlapGate)
+		}
+	}}
+}
+
 // A simulation that passes shows something only if it fails when a safeguard is gone.
 func TestSabotageIsCaught(t *testing.T) {
 	const patience = 30 // seeds
@@ -151,6 +170,8 @@ func TestSabotageIsCaught(t *testing.T) {
 		{"releases early", withReleasesEarly, plan{}, "concurrency"},
 		{"no inbox budget", withoutInboxBudget, plan{Hostile: hostilePlan{Kinds: []hostility{discards}, Large: discards, Slots: 100}}, "live"},
 		{"no lease renewal", withoutLeaseRenewal, plan{Dispatchers: 2, Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100, SlowLoad: true}}, "live"},
+		{"no reclaim", withoutReclaim, plan{Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100}}, "freed"},
+		{"gates reclaimed", withGatesReclaimed, plan{Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100}}, "concurrency"},
 		{"no reserve", withoutReserve, plan{Hostile: hostilePlan{Kinds: []hostility{hangs}, Slots: 100}}, "live"},
 		{"parked fires stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{parks}, Slots: 100}}, "live"},
 		{"later jobs stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{looksFar}, Slots: 100}}, "live"},

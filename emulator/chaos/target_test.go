@@ -67,14 +67,16 @@ type shift struct {
 	result fire.State // empty if the worker died
 }
 
-// work is a worker that completes later, or falls silent.
+// work is a worker that completes later, or falls silent. Some work for long,
+// and go on when they are told to stop.
 func (r *run) work(call target.Call, d *dice) {
 	defer r.working.Add(-1)
 	time.Sleep(time.Millisecond) // the answer has its dice first
 	ctx, api := r.t.Context(), r.Client(call.CallbackToken)
-	for range d.below(4) {
+	beats, stubborn := d.below(4), newDice(r.seed, "stubborn "+call.Key).chance(0.3)
+	for range pick(stubborn, 11, beats) {
 		time.Sleep(10 * time.Second)
-		if pulse, err := api.Heartbeat(ctx); err == nil && pulse.Stop {
+		if pulse, err := api.Heartbeat(ctx); err == nil && pulse.Stop && !stubborn {
 			break
 		}
 	}

@@ -236,7 +236,11 @@ func (r *run) cancelFire(d *dice, tenant, _ string) error {
 	if err != nil || len(fires.Items) == 0 {
 		return err
 	}
-	return failure(r.API.CancelFire(r.t.Context(), tenant, oneOf(d, fires.Items...).Key))
+	key := oneOf(d, fires.Items...).Key
+	if filter.State == fire.Running && d.chance(0.3) {
+		return r.API.CancelRunning(r.t.Context(), tenant)
+	}
+	return failure(r.API.CancelFire(r.t.Context(), tenant, key))
 }
 
 // moveTenant tries until the tenant happens to be drained. Its triggers run on.
