@@ -92,3 +92,21 @@ func TestAnEndedTriggerCanBeBackfilledPastItsEnd(t *testing.T) {
 		equal(s, "progress", acme.progress(batch), "finished: 3 succeeded")
 	})
 }
+
+func TestATenantFarOverItsQuotaLosesOneEndedTriggerForEachThatEnds(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{"quotas": {"triggers": 7}}`)
+		for i := range 7 {
+			acme.oneOff(fmt.Sprint("t", i), "200")
+		}
+		must(s.API.PatchTenant(s.ctx, "acme", []byte(`{"quotas": {"triggers": 2}}`)))
+		acme.oneOff("t7", "200")
+		acme.oneOff("t8", "200")
+		equal(s, "triggers", acme.triggerNames(), []string{"t2", "t3", "t4", "t5", "t6", "t7", "t8"})
+
+		// What it deletes itself it does not get back.
+		acme.delete("t5")
+		acme.oneOff("t9", "200")
+		equal(s, "triggers after a delete", acme.triggerNames(), []string{"t3", "t4", "t6", "t7", "t8", "t9"})
+	})
+}

@@ -20,14 +20,17 @@ const (
 var trimmer = lifecycle.Author{Actor: "fairlane", Why: "it had ended, and the tenant had more ended triggers than its quota"}
 
 // trim deletes the triggers that ended first, except where that would lose work.
-// It goes a little below the quota, so that it is not needed for each that ends.
+// Once it reaches the quota it goes a little below, so that it is not needed for
+// each that ends.
 func (t *turn) trim() (progress, error) {
 	usage, err := t.Usage(t.tenant.Name)
 	if err != nil {
 		return blocked, err
 	}
 	quota := t.tenant.MaxTriggers
-	enough := func() bool { return usage.EndedTriggers <= quota-quota/16 }
+	enough := func() bool {
+		return usage.ToTrim(quota) == 0 && (usage.EndedTriggers > quota || usage.EndedTriggers <= quota-quota/16)
+	}
 	if enough() {
 		return finished, nil
 	}
@@ -47,7 +50,7 @@ func (t *turn) trim() (progress, error) {
 		}
 	}
 	switch {
-	case enough(), last && usage.EndedTriggers <= quota:
+	case enough(), last && usage.ToTrim(quota) == 0:
 		return finished, nil
 	case last:
 		return idle, nil

@@ -12,11 +12,11 @@ import (
 
 // checkTriggerQuota holds a tenant to its quota of active triggers, and to as many
 // ended ones. A chore deletes the oldest of those to keep to that, so they stop a
-// new active trigger only when twice as many could not be deleted.
+// new active trigger only when it has fallen a whole quota behind.
 func checkTriggerQuota(quota int, u *store.Usage, before, after *store.Trigger) error {
 	endedLimit, what := quota, "ended triggers"
 	if after.Active {
-		endedLimit, what = 2*quota, "ended triggers, which are kept for their failed or unfinished fires until you delete them"
+		endedLimit, what = u.EndedTriggers-u.ToTrim(quota)+quota, "ended triggers, which are kept for their failed or unfinished fires until you delete them"
 	}
 	switch {
 	case after.Active && (before == nil || !before.Active) && u.Triggers >= quota:
@@ -41,12 +41,13 @@ func (c *Change) recount(tenant *store.Tenant, before, after *store.Trigger) err
 	if err != nil {
 		return err
 	}
+	u.EndedOverQuota = u.ToTrim(tenant.MaxTriggers)
 	switch {
 	case before == nil:
 	case before.Active:
 		u.Triggers--
 	default:
-		u.EndedTriggers--
+		u.EndedTriggers, u.EndedOverQuota = u.EndedTriggers-1, max(u.EndedOverQuota-1, 0)
 		store.EndedTriggers.Delete(c.W, before.Tenant, before.Ended, before.Name)
 	}
 	switch {
@@ -55,7 +56,9 @@ func (c *Change) recount(tenant *store.Tenant, before, after *store.Trigger) err
 		u.Triggers++
 		after.Ended = time.Time{}
 	default:
-		u.EndedTriggers++
+		if u.EndedTriggers++; u.EndedTriggers > tenant.MaxTriggers {
+			u.EndedOverQuota++
+		}
 		after.Ended = c.Now
 		store.EndedTriggers.Put(c.W, &store.EndedTrigger{Tenant: after.Tenant, Ended: after.Ended, Name: after.Name})
 	}
@@ -69,7 +72,7 @@ func (c *Change) orderTrims(tenants ...*store.Tenant) error {
 	var keys []table.Key
 	var over []string
 	for _, t := range tenants {
-		if u := c.usages.known[name(t.Name)]; u != nil && u.EndedTriggers > t.MaxTriggers && !slices.Contains(over, t.Name) {
+		if u := c.usages.known[name(t.Name)]; u != nil && u.ToTrim(t.MaxTriggers) > 0 && !slices.Contains(over, t.Name) {
 			keys, over = append(keys, table.Key{c.pool, t.Name, store.TrimChore, ""}), append(over, t.Name)
 		}
 	}

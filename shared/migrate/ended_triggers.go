@@ -7,6 +7,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
+// countEndedTriggers leaves a tenant all that it has, however far over its quota.
 var countEndedTriggers = eachPage("count the triggers that have ended", store.Triggers, pageRows, func(tx *transaction, triggers []*store.Trigger) error {
 	ended := map[string]int{} // by tenant
 	for _, t := range triggers {
@@ -38,9 +39,6 @@ var countEndedTriggers = eachPage("count the triggers that have ended", store.Tr
 		u := cmp.Or(usages[i], &store.Usage{Tenant: tenant.Name})
 		u.EndedTriggers += ended[tenant.Name]
 		store.Usages.Put(tx, u)
-		if u.EndedTriggers > tenant.MaxTriggers {
-			store.Chores.Put(tx, &store.Chore{Pool: tenant.Home, Tenant: tenant.Name, Kind: store.TrimChore})
-		}
 	}
 	return nil
 })

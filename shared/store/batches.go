@@ -193,7 +193,7 @@ const (
 	PurgePassChore ChoreKind = "purge-pass"
 	// CancelLaterChore cancels the jobs for later of the batch named by Subject.
 	CancelLaterChore ChoreKind = "cancel-later"
-	// TrimChore deletes a tenant's oldest ended triggers, down to its quota.
+	// TrimChore deletes a tenant's oldest ended triggers, to make room for newer ones.
 	TrimChore ChoreKind = "trim"
 	// EraseChore deletes every row of a tenant, its own row last.
 	EraseChore ChoreKind = "erase"

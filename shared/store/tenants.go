@@ -121,7 +121,14 @@ type Usage struct {
 	SubmittedLater int64
 	// EndedTriggers counts those that are not Active.
 	EndedTriggers int
+	// EndedOverQuota counts the triggers that ended with the quota of ended ones
+	// full, less those that have gone since.
+	EndedOverQuota int
 }
+
+// ToTrim is how many ended triggers must go: one for each that ended over the
+// quota. So a tenant loses none merely for having more than its quota.
+func (u *Usage) ToTrim(quota int) int { return max(min(u.EndedOverQuota, u.EndedTriggers-quota), 0) }
 
 // Usages is keyed by tenant. A missing row means zeroes.
 var Usages = table.Define[Usage]("Usages", 1)
