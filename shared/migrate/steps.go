@@ -8,5 +8,6 @@ var conversions = map[int][]step{
 		outlineTargets, redactAudit,
 		keepElapsedStints, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
 		convertUnreadFires, convertQueuedFires, convertParkedFires, convertRunningFires, countEndedTriggers,
+		restartErasures,
 	},
 }

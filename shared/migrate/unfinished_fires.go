@@ -77,8 +77,19 @@ func postpone(c *lifecycle.Change, entries []*store.Entry) error {
 		}
 		c.ListLater(lists[f.Batch], f.ID)
 	}
+	var keys []table.Key
 	for _, list := range lists {
 		store.LaterLists.Put(c.W, list)
+		keys = append(keys, table.Key{list.Tenant, list.Batch})
+	}
+	batches, err := store.Readable(store.Batches.GetMany(c.W, keys))
+	if err != nil {
+		return err
+	}
+	for _, b := range batches {
+		if b != nil && b.Cancelled {
+			c.CancelBatch(b) // a purge alone does not reach far into the Later line
+		}
 	}
 	_, err = c.Seal()
 	return err

@@ -1,16 +1,21 @@
 package migrate_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/virtual"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/migrate/migratetest"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func TestJobsWhoseTimeHasNotComeMoveToTheLaterLine(t *testing.T) {
@@ -66,4 +71,51 @@ func TestTriggersThatHaveEndedAreCounted(t *testing.T) {
 		t.Errorf("%d triggers have ended, want the one-off alone", len(ended))
 	}
 	data.Verify(t)
+}
+
+func TestTheUpgradeDeletesNoEndedTriggerOverTheQuota(t *testing.T) {
+	data := migratetest.Open(t, 1)
+	tenant, once := migratetest.Rows(t, data, store.Tenants, "acme")[0], migratetest.Rows(t, data, store.Triggers, "acme", "once")[0]
+	tenant.MaxTriggers = 20
+	data.Update(t, func(w table.Writer) {
+		store.Tenants.Put(w, tenant)
+		for i := range 3 * tenant.MaxTriggers {
+			ended := *once
+			ended.Name = fmt.Sprint("ended", i)
+			store.Triggers.Put(w, &ended)
+		}
+	})
+	had := len(migratetest.Rows(t, data, store.Triggers, "acme"))
+	data.Migrate(t)
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
+		wantAll := func(when string) {
+			w.Sleep(time.Minute)
+			if n := len(mustGet(w.API.Triggers(t.Context(), "acme", "", client.Page{Limit: 200})).Items); n != had {
+				t.Errorf("%s the tenant has %d triggers, want %d", when, n, had)
+			}
+		}
+		wantAll("after the upgrade")
+		spec := wire.TriggerSpec{Spec: schedule.Spec{At: time.Now().Add(5 * time.Second)}, Target: target.Target{HTTP: &target.HTTP{URL: "https://example.com"}}}
+		mustGet(w.API.PutTrigger(t.Context(), "acme", "one-more", spec))
+		wantAll("once one more has ended")
+	})
+}
+
+func TestABatchThatWasCancelledLosesItsJobsForLater(t *testing.T) {
+	data := migratetest.Open(t, 1)
+	job := migratetest.Rows(t, data, store.Jobs, "acme", "far")[0]
+	batch := migratetest.Rows(t, data, store.Batches, "acme", job.Batch)[0]
+	batch.Cancelled = true
+	data.Update(t, func(w table.Writer) {
+		store.Batches.Put(w, batch)
+		store.Chores.Put(w, &store.Chore{Pool: store.DefaultPool, Tenant: "acme", Kind: store.PurgeChore})
+	})
+	data.Migrate(t)
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
+		w.Sleep(time.Minute)
+		if b := mustGet(w.API.Batch(t.Context(), "acme", batch.ID)); b.Cancelled != 1 {
+			t.Errorf("the batch is %+v", b)
+		}
+		w.Verify()
+	})
 }
