@@ -151,3 +151,21 @@ func TestAnOutageMovesLateFiresEvenInAFullPool(t *testing.T) {
 		}
 	})
 }
+
+func TestALongStallKeepsTheBacklogBoundedAndTheWindowTrue(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		acme := s.tenant("acme", `{"quotas": {"waiting": 20}}`)
+		acme.job(`{"concurrency": {"key": "hung"}, "timeout": "29m"}`, "200 in 20m")
+		s.Sleep(time.Second / 2)
+		acme.put("sync", `{"every": "5s", "concurrency": {"key": "hung"}, "catch_up": {"window": "5m"}}`, "200")
+		s.until("00:19:00")
+		between(s, "the backlog", acme.status().Backlog, 20, 25)
+		equal(s, "instants that wait", acme.ledger("sync").Waiting, acme.ledger("sync").Due)
+
+		s.until("00:22:00")
+		ledger := acme.ledger("sync")
+		// Of the stall's 240, the backlog holds 20 and the window 60. About 20 are fires, which may go either way.
+		between(s, "instants outside the window", ledger.Reasons[fire.CatchUpWindow], 135, 160)
+		equal(s, "instants that ran", ledger.Succeeded, ledger.Due-ledger.Reasons[fire.CatchUpWindow])
+	})
+}

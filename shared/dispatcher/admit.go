@@ -43,7 +43,7 @@ func (r *round) admit(snapshot table.Reader) error {
 	for i, e := range entries {
 		m, watched := r.members[e.Tenant], earlier[watchedID(e)]
 		pilingUp := watched != nil && watched.State == fire.Waiting && watched.Due.Before(r.now)
-		a, err := r.admission(e, stints[i], pilingUp && m.room(fair.OnTime) <= 0)
+		a, err := r.admission(e, stints[i], m.stall(pilingUp))
 		if err != nil {
 			slog.Error("trigger stopped: pause and resume it to start it again", "tenant", e.Tenant, "trigger", e.Trigger, "error", err)
 			continue
@@ -69,6 +69,28 @@ func (r *round) admit(snapshot table.Reader) error {
 		}
 	}
 	return nil
+}
+
+// stall says how long the waiting quota keeps a trigger's instant out.
+type stall int
+
+const (
+	notStalled stall = iota
+	untilMissed
+	// untilRoom leaves missed instants to be recorded together, as after an outage.
+	// A range for each would let a long stall grow the backlog without bound.
+	untilRoom
+)
+
+func (m *member) stall(pilingUp bool) stall {
+	switch {
+	case !pilingUp || m.room(fair.OnTime) > 0:
+		return notStalled
+	case m.counter.Backlog < int64(m.tenant.MaxWaiting):
+		return untilMissed
+	default:
+		return untilRoom
+	}
 }
 
 func watchedID(e *store.Entry) fire.ID {
@@ -106,10 +128,9 @@ type admitted struct {
 	next    *store.Entry
 }
 
-// admission decides for the instant that e names. With stall, the waiting quota
-// keeps it out until it is missed. A fault in one trigger's stored schedule, a
-// panic included, is an error for that trigger alone.
-func (r *round) admission(e *store.Entry, s *store.Stint, stall bool) (a admitted, err error) {
+// admission decides for the instant that e names. A fault in one trigger's stored
+// schedule, a panic included, is an error for that trigger alone.
+func (r *round) admission(e *store.Entry, s *store.Stint, stall stall) (a admitted, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v", p)
@@ -127,7 +148,7 @@ func (r *round) admission(e *store.Entry, s *store.Stint, stall bool) (a admitte
 	switch {
 	// An instant that was not yet due when its stint ended is cancelled at the
 	// claim, however late that is, rather than caught up.
-	case now.Sub(due) > rules.Grace && !s.EndedBefore(due):
+	case now.Sub(due) > rules.Grace && !s.EndedBefore(due) && (stall != untilRoom || !s.Until.IsZero()):
 		// After an outage the schedule goes on from the present. In a stall each instant has its grace.
 		through := now
 		if e.Line == store.Stalled {
@@ -138,7 +159,7 @@ func (r *round) admission(e *store.Entry, s *store.Stint, stall bool) (a admitte
 		}
 		last, _ = instants.LastDue(through)
 		a.recordMiss(s, instants.Miss(e.Instant, last, s.CatchUp, now), now.Add(rules.Retention))
-	case stall && !s.EndedBefore(due):
+	case stall != notStalled && !s.EndedBefore(due):
 		stalled := *e
 		stalled.Line, stalled.ReadyAt = store.Stalled, nextLook(due, now, rules.Grace).Add(r.Timing.AdmitAhead)
 		return admitted{next: &stalled}, nil
