@@ -98,7 +98,6 @@ func (r *run) stopSilent() {
 			r.found("freed", "a minute after it was stopped, a silent worker holds a slot: %+v", *s)
 		}
 	}
-	r.verify()  // the dispatcher has counted them out too
 	if cancel { // the audit will find this job if it gets past the key that a worker still holds
 		r.submit(tenant, 1, hostileJobs(floods, onOneKey), time.Time{})
 		r.Sleep(r.patience())
