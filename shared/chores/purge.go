@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -32,9 +33,6 @@ var poolPurge = []stage{
 	{awaitInbox, nil},
 	{(*sighting).tenantsWaiting, (*turn).purgeTenants},
 }
-
-// clockSkew is how far apart the clocks of two functions may be.
-const clockSkew = time.Minute
 
 func stagesOf(pass *store.Chore) []stage {
 	if pass.Tenant == "" {
@@ -93,7 +91,7 @@ func (s *sighting) parked() error {
 // time has yet to come, and a cancelled batch's are found by cancelLater.
 func (s *sighting) dueLater() error {
 	line := laterLine(&s.chore)
-	line.Through = table.Key{s.books.Now().Add(clockSkew)}
+	line.Through = table.Key{s.books.Now().Add(lifecycle.ClockSkew)}
 	return findDoomed(s, store.Lines, line, (*store.Entry).FireID)
 }
 

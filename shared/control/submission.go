@@ -8,10 +8,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -24,8 +24,6 @@ const (
 	jobRowBytes = 1 << 10
 	// bulkBytes is the size from which a commit counts as large.
 	bulkBytes = 100 * jobRowBytes
-	// clockSkew is how far apart the clocks of two functions may be.
-	clockSkew = time.Minute
 )
 
 // SubmitJobs accepts all of the jobs or none. A job whose ID is known is left as
@@ -154,7 +152,7 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 	if err := e.checkRoomForJobs(counter, fresh); err != nil {
 		return nil, err
 	}
-	if err := e.Submit(b, fresh); err != nil {
+	if err := e.AddJobs(b, fresh); err != nil {
 		return nil, err
 	}
 	e.audit("jobs.submit", b.ID, nil, describeBatch(b, nil))
@@ -166,7 +164,7 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 func (e *edit) avoidUsedKeys(jobs []*store.Job) error {
 	var namesakes *store.Namesake
 	for _, job := range jobs {
-		if job.Instant.IsZero() || job.Instant.After(e.tenant.Created.Add(clockSkew)) {
+		if job.Instant.IsZero() || job.Instant.After(e.tenant.Created.Add(lifecycle.ClockSkew)) {
 			continue
 		}
 		if namesakes == nil {

@@ -13,9 +13,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
 
-// clockSkew is how far apart the clocks of two functions may be.
-const clockSkew = time.Minute
-
 // admit takes the next turns. It turns instants into fires or, if they were
 // missed, into backlog, and has jobs whose time is near put in their queue.
 func (r *round) admit(snapshot table.Reader) error {
@@ -103,7 +100,7 @@ func watchedID(e *store.Entry) fire.ID {
 func (r *round) earlierFires(snapshot table.Reader, entries []*store.Entry, stints []*store.Stint) (map[fire.ID]*store.Fire, error) {
 	var keys []table.Key
 	for i, e := range entries {
-		if s := stints[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+clockSkew {
+		if s := stints[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {
 			keys = append(keys, store.FireKey(e.FireID()))
 		}
 		if !e.Watched.IsZero() && r.members[e.Tenant].room(fair.OnTime) < int64(len(entries)) {

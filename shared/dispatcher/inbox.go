@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -57,7 +58,7 @@ func oldest(shards [][]*store.Letter, perShard, maxItems int, readAt time.Time) 
 	from = readAt
 	for _, shard := range shards {
 		if len(shard) == perShard {
-			from, more = earlier(from, shard[len(shard)-1].At), true
+			from, more = span.Earlier(from, shard[len(shard)-1].At), true
 		}
 		letters = append(letters, shard...)
 	}
@@ -66,7 +67,7 @@ func oldest(shards [][]*store.Letter, perShard, maxItems int, readAt time.Time) 
 	items := 0
 	for i, letter := range letters {
 		if items += letter.News.Items(); letter.At.After(from) || i > 0 && items > maxItems {
-			return letters[:i], earlier(from, letter.At), true
+			return letters[:i], span.Earlier(from, letter.At), true
 		}
 	}
 	return letters, from, more

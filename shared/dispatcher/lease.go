@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -78,7 +79,7 @@ const (
 // the term's end, so a standby knows when to take over and handover leaves no gap.
 func (d *Dispatcher) leaseUntil(slowest time.Duration, end time.Time) time.Time {
 	length := max(3*min(slowest, maxLeaseStretch*d.Timing.Lease/3), d.Timing.Lease)
-	return earlier(d.Books.Now().Add(length), end)
+	return span.Earlier(d.Books.Now().Add(length), end)
 }
 
 // renewing keeps the lease while work runs. It is for the start of a term, which
@@ -134,11 +135,4 @@ func (t *Term) resign(ctx context.Context) error {
 		return err
 	}
 	return nil
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/report"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -114,7 +115,7 @@ func (r *round) followProbe(snapshot table.Reader) error {
 func (r *round) stuckSince() time.Time {
 	since := r.unpickedSince
 	if r.probe != nil && r.now.Sub(r.probe.StartAt) >= probeAfter+reviewPeriod {
-		since = earlier(cmp.Or(since, r.now), r.probe.StartAt)
+		since = span.Earlier(cmp.Or(since, r.now), r.probe.StartAt)
 	}
 	if !since.IsZero() && since.Before(r.lease.GapUntil) {
 		return r.lease.GapUntil // the sweep needs a moment to make up for a gap

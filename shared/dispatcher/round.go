@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/task"
@@ -177,15 +178,15 @@ func (r *round) wait(now time.Time) time.Duration {
 		// A free slot then lies idle for about a hundredth of a job's length.
 		poll = min(max(now.Sub(r.active)/100, r.Timing.BusyPoll), poll)
 	}
-	wake := earlier(now.Add(poll), earlier(r.renewal(), r.end))
+	wake := span.Earlier(now.Add(poll), span.Earlier(r.renewal(), r.end))
 	if at, ok := r.policy.NextWake(now); ok {
-		wake = earlier(wake, at)
+		wake = span.Earlier(wake, at)
 	}
 	if at, ok := r.policy.NextArmable(); ok {
-		wake = earlier(wake, at.Add(-r.armBy()))
+		wake = span.Earlier(wake, at.Add(-r.armBy()))
 	}
 	if len(r.upcoming) > 0 {
-		wake = earlier(wake, r.upcoming[0].head.Add(-r.admitBy()))
+		wake = span.Earlier(wake, r.upcoming[0].head.Add(-r.admitBy()))
 	}
 	return wake.Sub(now)
 }

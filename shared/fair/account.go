@@ -3,6 +3,8 @@ package fair
 import (
 	"math"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // Account holds a tenant's counters. It is stored as it is; the zero value is
@@ -69,7 +71,7 @@ func (a *Account) tokensAt(q *Quota, queue Queue) time.Time {
 		at = a.tokenAt(q, queue)
 	}
 	if queue == CatchUpQueue && !a.RefilledAt.IsZero() {
-		at = later(at, a.RefilledAt.Add(refillTime(1-a.CatchUpTokens, q.catchUpRate())))
+		at = span.Later(at, a.RefilledAt.Add(refillTime(1-a.CatchUpTokens, q.catchUpRate())))
 	}
 	return at
 }
@@ -111,7 +113,7 @@ func (a *Account) refill(q *Quota, now, until time.Time) float64 {
 		return q.catchUpDepth()
 	}
 	catchUp := min(q.catchUpDepth(), a.CatchUpTokens+q.catchUpRate()*now.Sub(a.RefilledAt).Seconds())
-	until = later(until, a.RefilledAt)
+	until = span.Later(until, a.RefilledAt)
 	a.Tokens = min(q.depth(), a.Tokens+q.Rate*until.Sub(a.RefilledAt).Seconds())
 	a.RefilledAt = until
 	return catchUp
@@ -121,11 +123,4 @@ func (a *Account) refill(q *Quota, now, until time.Time) float64 {
 // Readers project it back, so arming leaves the pace of catch-up alone.
 func (a *Account) setCatchUpTokens(q *Quota, level float64, now time.Time) {
 	a.CatchUpTokens = level + q.catchUpRate()*a.RefilledAt.Sub(now).Seconds()
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -4,6 +4,8 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // Order is the rule by which a pool hands out slots.
@@ -166,7 +168,7 @@ func (p *Pool) Release(t *Tenant, r Release, now time.Time) {
 
 // clamp keeps time from running backwards. It drops the monotonic reading,
 // which stored times lack, so that all times compare alike.
-func (p *Pool) clamp(now time.Time) time.Time { return later(p.now, now.Round(0)) }
+func (p *Pool) clamp(now time.Time) time.Time { return span.Later(p.now, now.Round(0)) }
 
 func (p *Pool) touch(t *Tenant) {
 	if !t.stale {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
@@ -15,23 +16,9 @@ func (c *Change) StartBatch(b *store.Batch) {
 	c.order(b.Tenant, store.BatchChore, b.ID)
 }
 
-// Submit is AddJobs, and lists the jobs for later so that a cancel can find them.
-func (c *Change) Submit(b *store.Batch, jobs []*store.Job) error {
-	list := &store.LaterList{Tenant: b.Tenant, Batch: b.ID}
-	for _, job := range jobs {
-		if job.Instant.After(c.Now) {
-			c.ListLater(list, job.FireID())
-		}
-	}
-	if b.AllDue = len(list.Fires) == 0; !b.AllDue {
-		store.LaterLists.Put(c.W, list)
-	}
-	return c.AddJobs(b, jobs)
-}
-
 // ListLater adds a job to a list, which the caller must then store.
 func (c *Change) ListLater(list *store.LaterList, job fire.ID) {
-	list.Fires, list.Expires = append(list.Fires, job), later(list.Expires, job.Instant.Add(c.rules.Retention))
+	list.Fires, list.Expires = append(list.Fires, job), span.Later(list.Expires, job.Instant.Add(c.rules.Retention))
 }
 
 // CancelBatch stops a batch. Its running fires are asked to stop, as by Cancel.

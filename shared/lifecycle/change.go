@@ -30,6 +30,9 @@ type Rules struct {
 // DefaultRules are a grace of a minute and 30 days of history.
 var DefaultRules = Rules{Grace: time.Minute, Retention: 30 * 24 * time.Hour}
 
+// ClockSkew is how far apart the clocks of two functions may be.
+const ClockSkew = time.Minute
+
 // Books is a database, and the rules and clock that it is kept by.
 type Books struct {
 	DB table.DB

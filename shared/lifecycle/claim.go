@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -208,7 +209,7 @@ func (s Setting) followEdit(f *store.Fire) {
 	if s.Trigger == nil || s.Trigger.Generation == f.Generation || f.Tries == 0 {
 		return
 	}
-	since := later(f.Started, time.Unix(0, s.Trigger.Generation))
+	since := span.Later(f.Started, time.Unix(0, s.Trigger.Generation))
 	if next := s.nextDue(f, since); !next.IsZero() && (f.Cutoff.IsZero() || next.Before(f.Cutoff)) {
 		f.Cutoff = next
 	}
@@ -250,10 +251,10 @@ func (c *Change) heldSlots(refs []store.SlotRef, want func(int, *store.Slot) boo
 	return slots, nil
 }
 
-func fireIDs(slots []*store.Slot) []fire.ID {
-	ids := make([]fire.ID, len(slots))
-	for i, slot := range slots {
-		ids[i] = slot.FireID()
+func fireIDs[R interface{ FireID() fire.ID }](rows []R) []fire.ID {
+	ids := make([]fire.ID, len(rows))
+	for i, row := range rows {
+		ids[i] = row.FireID()
 	}
 	return ids
 }

@@ -85,10 +85,7 @@ func (c *Change) Sweep(refs []store.SlotRef, gaps func(*store.Slot) []Gap) error
 }
 
 func (c *Change) endAll(attempts []attempt, endings []Ending) error {
-	ids := make([]fire.ID, len(attempts))
-	for i, a := range attempts {
-		ids[i] = a.FireID()
-	}
+	ids := fireIDs(attempts)
 	if err := c.fires.load(ids...); err != nil {
 		return err
 	}

@@ -183,10 +183,7 @@ func (c *Change) nextParked(gate owned, limit, want int) (fires []*store.Fire, m
 	if err != nil {
 		return nil, false, err
 	}
-	ids := make([]fire.ID, len(parked))
-	for i, p := range parked {
-		ids[i] = p.FireID()
-	}
+	ids := fireIDs(parked)
 	if err := c.fires.load(ids...); err != nil {
 		return nil, false, err
 	}

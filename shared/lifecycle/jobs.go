@@ -44,11 +44,7 @@ func (c *Change) FitJobs(ids []fire.ID) (n int, err error) {
 // Postpone moves jobs from their queue to the Later line, and returns those that
 // still stood where their entries say.
 func (c *Change) Postpone(entries []*store.Entry) (moved []*store.Fire, err error) {
-	ids := make([]fire.ID, len(entries))
-	for i, e := range entries {
-		ids[i] = e.FireID()
-	}
-	fires, err := c.readFires(ids)
+	fires, err := c.readFires(fireIDs(entries))
 	for i, f := range fires {
 		if holds(f, entries[i].Ticket) {
 			c.withdraw(f)

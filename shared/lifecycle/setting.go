@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
@@ -126,10 +127,10 @@ func (s Setting) revocation(f *store.Fire) fire.Reason {
 func (s Setting) discarded(class fire.Class) time.Time {
 	through := s.Tenant.Discarded
 	if s.Pool != nil {
-		through = later(through, s.Pool.Discarded)
+		through = span.Later(through, s.Pool.Discarded)
 	}
 	if class == fire.CatchUp {
-		through = later(through, later(s.Tenant.BacklogDiscarded, s.Trigger.BacklogDiscarded))
+		through = span.Later(through, span.Later(s.Tenant.BacklogDiscarded, s.Trigger.BacklogDiscarded))
 	}
 	return through
 }
@@ -152,11 +153,4 @@ func (s Setting) Work(f *store.Fire) fire.Work {
 		w = s.Trigger.Work
 	}
 	return w.WithDefaults()
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

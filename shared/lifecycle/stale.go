@@ -24,11 +24,7 @@ type Eviction struct {
 // its trigger's catch-up policy decides whether it still runs: in the catch-up
 // lane or, if only the pool held it up, in its own.
 func (c *Change) Evict(evictions []Eviction) error {
-	ids := make([]fire.ID, len(evictions))
-	for i, e := range evictions {
-		ids[i] = e.FireID()
-	}
-	fires, err := c.loadFires(ids)
+	fires, err := c.loadFires(fireIDs(evictions))
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -26,7 +27,7 @@ func (c *Change) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by 
 	if before == nil {
 		return c.beginStint(tenant, nil, t, store.Created, by)
 	}
-	t.Version, t.Created, t.BacklogDiscarded = before.Version+1, before.Created, later(t.BacklogDiscarded, before.BacklogDiscarded)
+	t.Version, t.Created, t.BacklogDiscarded = before.Version+1, before.Created, span.Later(t.BacklogDiscarded, before.BacklogDiscarded)
 	t.Generation, t.Born, t.Active, t.Ended = before.Generation, before.Born, before.Active, before.Ended
 	switch {
 	case t.Paused && !before.Paused:
@@ -64,7 +65,7 @@ func (c *Change) beginStint(tenant *store.Tenant, before, t *store.Trigger, caus
 	}
 	since := c.Now
 	if previous != nil {
-		since = later(since, previous.Until) // clocks differ, but stints must not overlap
+		since = span.Later(since, previous.Until) // clocks differ, but stints must not overlap
 		t.Generation = max(t.Generation, previous.Generation)
 	}
 	first, active := instants.Next(since)
@@ -137,7 +138,7 @@ func (c *Change) closeStint(t *store.Trigger, exists bool, ending fire.Reason, b
 	if stint == nil {
 		return nil, err
 	}
-	stint.Until, stint.Ending, stint.EndedBy, stint.Expires = later(c.Now, stint.Since), ending, by.Actor, c.Expiry()
+	stint.Until, stint.Ending, stint.EndedBy, stint.Expires = span.Later(c.Now, stint.Since), ending, by.Actor, c.Expiry()
 	c.stints.put(key, stint)
 	// Admission would drop the stint's next instant on reaching it, but that
 	// may be a year away.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
@@ -33,7 +34,7 @@ func (r Rules) EntryFor(f *store.Fire) *store.Entry {
 	case f.Spent > 0:
 		e.StaleAt = f.Cutoff
 	case f.Queue == fair.Scheduled:
-		e.StaleAt = later(later(f.Due.Add(r.Grace), f.Cutoff), f.KeptUntil)
+		e.StaleAt = span.Later(span.Later(f.Due.Add(r.Grace), f.Cutoff), f.KeptUntil)
 	}
 	return e
 }
@@ -74,21 +75,20 @@ func (c *Change) RunNow(t *store.Trigger) (*store.Fire, error) {
 // order given. A job's Instant is when it should run; one in the past runs now.
 func (c *Change) AddJobs(b *store.Batch, jobs []*store.Job) error {
 	b.Kind, b.Total, b.Made = store.JobBatch, int64(len(jobs)), int64(len(jobs))
-	c.batches.put(owned{b.Tenant, b.ID}, b)
 	c.tally(b.Tenant, b.ID)
-	queued := map[string]int{} // by concurrency key
-	var forLater int64
+	queued := map[string]int{}                              // by concurrency key
+	list := &store.LaterList{Tenant: b.Tenant, Batch: b.ID} // by which a cancel finds the jobs for later
 	for i, job := range jobs {
 		job.Batch, job.Instant = b.ID, job.Instant.UTC().Truncate(time.Millisecond)
 		c.jobs.put(owned{job.Tenant, job.ID}, job)
-		f := requested(job.FireID(), fire.OnTime, fire.FromJob, later(job.Instant, c.Now))
+		f := requested(job.FireID(), fire.OnTime, fire.FromJob, span.Later(job.Instant, c.Now))
 		f.Batch = b.ID
 		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // keeps the order among equals
 		switch key := job.Work.WithDefaults().Concurrency; {
 		case job.Instant.After(c.Now):
 			f.Later = true
 			c.enqueue(f, "").Armable = key == nil
-			forLater++
+			c.ListLater(list, f.ID)
 		case key == nil:
 			c.enqueue(f, "")
 		case queued[key.Key] < key.Limit:
@@ -103,25 +103,23 @@ func (c *Change) AddJobs(b *store.Batch, jobs []*store.Job) error {
 			}
 		}
 	}
-	return c.submitted(b.Tenant, int64(len(jobs))-forLater, forLater)
+	if b.AllDue = len(list.Fires) == 0; !b.AllDue {
+		store.LaterLists.Put(c.W, list)
+	}
+	c.batches.put(owned{b.Tenant, b.ID}, b)
+	return c.submitted(b.Tenant, int64(len(jobs)-len(list.Fires)), int64(len(list.Fires)))
 }
 
 // QueueDue queues the jobs that the dispatcher took from the Later line as their time drew near.
 func (c *Change) QueueDue(entries []*store.Entry) error {
-	ids := make([]fire.ID, len(entries))
-	for i, e := range entries {
-		ids[i] = e.FireID()
-	}
-	if err := c.fires.load(ids...); err != nil {
-		return err
-	}
-	for i, e := range entries {
-		if f := c.fires.known[ids[i]]; holds(f, e.Ticket) {
+	fires, err := c.readFires(fireIDs(entries))
+	for i, f := range fires {
+		if holds(f, entries[i].Ticket) {
 			f.Later = false
-			c.enqueue(f, "").Armable = e.Armable
+			c.enqueue(f, "").Armable = entries[i].Armable
 		}
 	}
-	return nil
+	return err
 }
 
 func (c *Change) submitted(tenant string, due, forLater int64) error {

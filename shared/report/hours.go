@@ -33,7 +33,7 @@ func (h hourly[R]) newestFirst(r table.Reader, w Window, visit func(hour time.Ti
 		var hours []Window
 		var ranges []table.Range
 		for to := covered.From; to.After(w.From) && len(hours) < hoursPerRead; {
-			from := later(to.Add(-1).Truncate(time.Hour), w.From)
+			from := span.Later(to.Add(-1).Truncate(time.Hour), w.From)
 			hours = append(hours, Window{from, to})
 			ranges = append(ranges, table.Range{Prefix: table.Key{h.scope}, From: table.Key{from}, Before: table.Key{to}, Limit: firstRowsOfHour})
 			to = from

@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -84,7 +85,7 @@ func (a *Accounts) Ledger(trigger string, to time.Time) (l wire.Ledger, err erro
 		if err != nil {
 			return l, err
 		}
-		l.From = later(from, a.From)
+		l.From = span.Later(from, a.From)
 	}
 	if l.From.After(a.From) {
 		l.Uncounted = &wire.Window{From: a.From, To: l.From}
@@ -107,7 +108,7 @@ func (a *Accounts) enterStretch(l *wire.Ledger, last time.Time) (time.Time, erro
 	if p.err != nil {
 		return last, p.err
 	}
-	s := stretch{p, extent{l.Trigger, later(p.bounds().first, a.From), last}}
+	s := stretch{p, extent{l.Trigger, span.Later(p.bounds().first, a.From), last}}
 	if p.Paused {
 		l.Paused += p.instants.Count(s.first, s.last)
 		return s.first, nil
@@ -118,7 +119,7 @@ func (a *Accounts) enterStretch(l *wire.Ledger, last time.Time) (time.Time, erro
 	if err := cmp.Or(firesErr, skipsErr, backlogErr); err != nil {
 		return last, err
 	}
-	s.first = later(later(s.first, firesSince), later(skipsSince, backlogSince))
+	s.first = span.Later(span.Later(s.first, firesSince), span.Later(skipsSince, backlogSince))
 	s.enter(l, s.within(fires), slices.Concat(s.within(skips), s.within(backlog)))
 	return s.first, nil
 }
@@ -145,7 +146,7 @@ func (s stretch) enter(l *wire.Ledger, fires, runs []accounted) {
 	for _, f := range fires {
 		switch {
 		case f.generation == p.Generation:
-			newest = later(newest, f.last)
+			newest = span.Later(newest, f.last)
 		case p.names(f.first):
 			// An earlier stint ran the instant while it was being edited away.
 			adopted = append(adopted, f.first)
@@ -156,7 +157,7 @@ func (s stretch) enter(l *wire.Ledger, fires, runs []accounted) {
 	}
 	runs = slices.DeleteFunc(runs, func(run accounted) bool { return !p.recorded(run) })
 	for _, run := range runs {
-		newest = later(newest, run.last)
+		newest = span.Later(newest, run.last)
 	}
 	for _, run := range append(runs, p.unadmitted.after(newest)...) {
 		n := s.count(run)
@@ -175,7 +176,7 @@ func (s stretch) count(run accounted) int64 {
 	if run.stored > 0 && s.holds(run.first) && s.holds(run.last) {
 		return run.stored
 	}
-	return s.period.instants.Count(later(run.first, s.first), earlier(run.last, s.last))
+	return s.period.instants.Count(span.Later(run.first, s.first), span.Earlier(run.last, s.last))
 }
 
 func enter(l *wire.Ledger, o outcome, n int64) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/usage"
 )
@@ -119,14 +120,14 @@ func (p *usePeriod) addHour(hour time.Time, rows []*store.Use) (int, error) {
 	if err := p.admitLeavers(uses); err != nil {
 		return 0, err
 	}
-	busy := Window{From: p.To, To: earlier(hour.Add(time.Hour), p.To)}
+	busy := Window{From: p.To, To: span.Earlier(hour.Add(time.Hour), p.To)}
 	var weight, slotSeconds float64
 	for name, u := range uses {
 		if s := p.shares[name]; s != nil {
 			u.Weight = cmp.Or(u.Weight, s.tenant.Weight)
 		}
 		weight, slotSeconds = weight+u.Weight, slotSeconds+u.SlotSeconds
-		busy.From = earlier(busy.From, later(u.Since, hour))
+		busy.From = span.Earlier(busy.From, span.Later(u.Since, hour))
 	}
 	seconds, slots := busy.seconds(), p.capacity.meanSlots(busy)
 	for name, u := range uses {

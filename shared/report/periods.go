@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -47,7 +48,7 @@ func (p *period) namesAsShown(t time.Time) bool {
 }
 
 // end is the last time that the stint owns, up to limit.
-func (p *period) end(limit time.Time) time.Time { return earlier(cmp.Or(p.Until, limit), limit) }
+func (p *period) end(limit time.Time) time.Time { return span.Earlier(cmp.Or(p.Until, limit), limit) }
 
 // recorded reports whether a run is the stint's own. One of an earlier stint may
 // reach into it, if that was being closed as its instants were recorded as missed.
@@ -63,14 +64,16 @@ func (p *period) lastOwned(t time.Time) (time.Time, bool) {
 
 // firstOwned is the stint's first instant at or after t.
 func (p *period) firstOwned(t time.Time) (time.Time, bool) {
-	first, ok := p.instants.Next(later(t.Add(-time.Nanosecond), p.Since))
+	first, ok := p.instants.Next(span.Later(t.Add(-time.Nanosecond), p.Since))
 	return first, ok && p.owns(first)
 }
 
 // begunBy is a generation that no stint which began by t passes. A generation is
 // the time of its stint's start in nanoseconds, plus one for each earlier stint
 // that the clock had not moved past.
-func begunBy(t time.Time) int64 { return later(t, time.Unix(0, 0)).Add(time.Microsecond).UnixNano() }
+func begunBy(t time.Time) int64 {
+	return span.Later(t, time.Unix(0, 0)).Add(time.Microsecond).UnixNano()
+}
 
 // firstStintSince returns a trigger's oldest stint that began at or after t.
 func firstStintSince(r table.Reader, tenant, trigger string, t time.Time) (*store.Stint, error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -43,8 +44,8 @@ func (w Window) overlaps(first, last time.Time) bool {
 // the given length.
 func (w Window) kept(rules lifecycle.Rules, now time.Time, length time.Duration) Window {
 	oldest := Horizon(rules, now)
-	w.To = later(earlier(cmp.Or(w.To, now), now), oldest).UTC()
-	w.From = earlier(later(cmp.Or(w.From, w.To.Add(-length)), oldest), w.To).UTC()
+	w.To = span.Later(span.Earlier(cmp.Or(w.To, now), now), oldest).UTC()
+	w.From = span.Earlier(span.Later(cmp.Or(w.From, w.To.Add(-length)), oldest), w.To).UTC()
 	return w
 }
 
@@ -129,18 +130,4 @@ func viewTenant[T any](ctx context.Context, s Service, name string, read func(te
 		return err
 	})
 	return answer, err
-}
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/usage"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -30,7 +31,7 @@ func (s Service) Shares(ctx context.Context, pool string, w Window, top int) (wi
 // shares covers the whole hours that a window touches, from the first work in
 // them, so that the time before a pool was in use does not thin out the means.
 func (v poolView) shares(asked Window) (wire.ShareReport, error) {
-	asked.From, asked.To = asked.From.Truncate(time.Hour), earlier(hourAtOrAfter(asked.To), v.now)
+	asked.From, asked.To = asked.From.Truncate(time.Hour), span.Earlier(hourAtOrAfter(asked.To), v.now)
 	counters, note, err := v.counters()
 	if err != nil {
 		return wire.ShareReport{}, err
@@ -39,7 +40,7 @@ func (v poolView) shares(asked Window) (wire.ShareReport, error) {
 	if err != nil {
 		return wire.ShareReport{}, err
 	}
-	known := Window{earlier(hourAtOrAfter(p.capacity.knownFrom), asked.To), asked.To}
+	known := Window{span.Earlier(hourAtOrAfter(p.capacity.knownFrom), asked.To), asked.To}
 	if p.Window, err = (hourly[store.Use]{store.Uses, v.pool.Name}).newestFirst(v.r, known, p.addHour); err != nil {
 		return wire.ShareReport{}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -26,7 +27,7 @@ func (v tenantView) sources(filter FireFilter, after position) ([]source, error)
 			return nil, err
 		}
 		if b != nil && b.Kind != store.JobBatch {
-			filter.Trigger, filter.From = cmp.Or(filter.Trigger, b.Trigger), later(filter.From, b.From)
+			filter.Trigger, filter.From = cmp.Or(filter.Trigger, b.Trigger), span.Later(filter.From, b.From)
 			filter.To = cmp.Or(filter.To, b.To)
 		}
 	}

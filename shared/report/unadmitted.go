@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -61,7 +62,7 @@ func (u unadmitted) after(admitted time.Time) []accounted {
 	}
 	runs := slices.Clone(u.runs)
 	for i := range runs {
-		runs[i].first = later(runs[i].first, admitted.Add(time.Millisecond))
+		runs[i].first = span.Later(runs[i].first, admitted.Add(time.Millisecond))
 	}
 	return runs
 }

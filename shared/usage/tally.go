@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
 )
@@ -50,7 +51,7 @@ func waitFrom(e *fire.Event) time.Time {
 
 // Hours is how many hours an attempt's wait and call touch.
 func Hours(e *fire.Event) int {
-	return int(later(e.Started, e.Ended).Truncate(time.Hour).Sub(waitFrom(e).Truncate(time.Hour))/time.Hour) + 1
+	return int(span.Later(e.Started, e.Ended).Truncate(time.Hour).Sub(waitFrom(e).Truncate(time.Hour))/time.Hour) + 1
 }
 
 // Add counts an attempt under the hour in which it started, and spreads its

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 )
 
@@ -25,7 +26,7 @@ func Add(sum, more *store.Use) {
 	sum.WaitSeconds += more.WaitSeconds
 	sum.SeenSeconds += more.SeenSeconds
 	sum.MostSeen = max(sum.MostSeen, more.MostSeen)
-	sum.Since, sum.SeenUntil = earlier(sum.Since, more.Since), later(sum.SeenUntil, more.SeenUntil)
+	sum.Since, sum.SeenUntil = span.Earlier(sum.Since, more.Since), span.Later(sum.SeenUntil, more.SeenUntil)
 }
 
 // Empty returns a tenant's row for an hour, with nothing counted.
@@ -39,11 +40,11 @@ func Hold(u *store.Use, from, to time.Time) { u.SlotSeconds += cover(u, from, to
 
 // cover returns the seconds of [from, to) that lie in the row's hour, and notes their start.
 func cover(u *store.Use, from, to time.Time) float64 {
-	from, to = later(from, u.Hour), earlier(to, u.Hour.Add(time.Hour))
+	from, to = span.Later(from, u.Hour), span.Earlier(to, u.Hour.Add(time.Hour))
 	if to.Before(from) {
 		return 0
 	}
-	u.Since = earlier(u.Since, from)
+	u.Since = span.Earlier(u.Since, from)
 	return to.Sub(from).Seconds()
 }
 
@@ -71,7 +72,7 @@ func QueueOf(c *store.Counter, due store.Due) (waiting Queue) {
 // See counts a queue as it is at now for the part of the row's hour that has not
 // been counted yet. Seeing it twice therefore adds nothing.
 func See(u *store.Use, q Queue, now time.Time) {
-	from, to := later(q.Since, u.SeenUntil), earlier(now, u.Hour.Add(time.Hour))
+	from, to := span.Later(q.Since, u.SeenUntil), span.Earlier(now, u.Hour.Add(time.Hour))
 	if now.Sub(u.SeenUntil) < samplePeriod*3/2 {
 		from = u.SeenUntil // work waited at the last look too, though perhaps other fires
 	}
@@ -84,17 +85,3 @@ func See(u *store.Use, q Queue, now time.Time) {
 // Waited is the seconds that work waited in the row's hour. Each of the two
 // measures misses some, and they overlap, so the greater counts.
 func Waited(u *store.Use) float64 { return max(u.WaitSeconds, u.SeenSeconds) }
-
-func earlier(a, b time.Time) time.Time {
-	if b.Before(a) {
-		return b
-	}
-	return a
-}
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}
