@@ -116,7 +116,8 @@ func (r *run) note(rows []table.Row, erased []string) {
 		case *store.Tenant:
 			j.caps[row.Name] = append(j.caps[row.Name], capChange{now, row.MaxInFlight})
 		case *store.Fire:
-			if row.State == fire.Running {
+			// A running fire is written again when it is asked to stop.
+			if _, claimed := j.claims[attemptID{row.Key(), row.Attempts}]; row.State == fire.Running && !claimed {
 				started = row
 			}
 			r.seen["fire "+string(row.State)+" "+string(row.Reason)]++
