@@ -38,25 +38,40 @@ func (a *Authenticator) CheckSession(ctx context.Context, principal string, s st
 		return fmt.Errorf("read sign-outs: %w", err)
 	}
 	if out != nil && ends(out, s) {
-		return refuse.As(refuse.Unauthenticated, "this session or link has been signed out")
+		return refuse.As(refuse.Unauthenticated, "this session has been signed out")
 	}
 	return nil
 }
 
-// SignOut ends sessions for everyone who holds a copy of one.
-func (a *Authenticator) SignOut(ctx context.Context, principal string, sessions []store.Session) error {
-	return a.Books.DB.Update(ctx, func(w table.Writer) error {
-		out, err := store.SignOuts.Get(w, principal)
+// SignOut ends a session for everyone who holds a copy of it.
+func (a *Authenticator) SignOut(ctx context.Context, principal string, s store.Session) error {
+	_, err := a.end(ctx, principal, s)
+	return err
+}
+
+// SpendLink refuses a sign-in link that has been used, since request logs keep
+// its address. Links have a row of their own, so that many of them end no session.
+func (a *Authenticator) SpendLink(ctx context.Context, principal string, link store.Session) error {
+	wasOpen, err := a.end(ctx, "links/"+principal, link)
+	if err == nil && !wasOpen {
+		return refuse.As(refuse.Unauthenticated, "this link has been used, and a link works only once")
+	}
+	return err
+}
+
+func (a *Authenticator) end(ctx context.Context, row string, s store.Session) (wasOpen bool, err error) {
+	err = a.Books.DB.Update(ctx, func(w table.Writer) error {
+		out, err := store.SignOuts.Get(w, row)
 		if err != nil {
 			return fmt.Errorf("read sign-outs: %w", err)
 		}
-		out = cmp.Or(out, &store.SignOut{Principal: principal})
-		open := slices.DeleteFunc(slices.Clone(sessions), func(s store.Session) bool { return ends(out, s) })
-		if len(open) > 0 {
-			store.SignOuts.Put(w, withSessions(*out, open, a.Books.Now()))
+		out = cmp.Or(out, &store.SignOut{Principal: row})
+		if wasOpen = !ends(out, s); wasOpen {
+			store.SignOuts.Put(w, withSession(*out, s, a.Books.Now()))
 		}
 		return nil
 	})
+	return wasOpen, err
 }
 
 func ends(out *store.SignOut, s store.Session) bool {
@@ -64,8 +79,8 @@ func ends(out *store.SignOut, s store.Session) bool {
 		slices.ContainsFunc(out.Sessions, func(ended store.Session) bool { return ended.ID == s.ID })
 }
 
-func withSessions(out store.SignOut, ended []store.Session, now time.Time) *store.SignOut {
-	out.Sessions = slices.Concat(out.Sessions, ended)
+func withSession(out store.SignOut, ended store.Session, now time.Time) *store.SignOut {
+	out.Sessions = append(slices.Clip(out.Sessions), ended)
 	slices.SortStableFunc(out.Sessions, func(a, b store.Session) int { return a.Started.Compare(b.Started) })
 	for len(out.Sessions) > maxSignOuts {
 		out.StartedThrough, out.Sessions = out.Sessions[0].Started, out.Sessions[1:]

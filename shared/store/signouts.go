@@ -12,7 +12,8 @@ type Session struct {
 	Started time.Time `json:"started"`
 }
 
-// SignOut holds the sessions of one key or identity that were ended early.
+// SignOut holds the sessions of one key or identity that were ended early,
+// or its links that were used.
 type SignOut struct {
 	Principal string
 
@@ -24,5 +25,5 @@ type SignOut struct {
 	Expires        time.Time `table:"expires"`
 }
 
-// SignOuts is keyed by the principal's ID.
+// SignOuts is keyed by the principal's ID, after "links/" for links.
 var SignOuts = table.Define[SignOut]("SignOuts", 1)

@@ -28,18 +28,16 @@ const (
 type pass struct {
 	Principal string        `json:"p"`
 	Session   store.Session `json:"s"`
-	// Link is that of the link which began a session, and which signing out ends too.
-	Link  *store.Session `json:"l,omitempty"`
-	Until time.Time      `json:"u"`
+	Until     time.Time     `json:"u"`
 	// Expires is the credential's own end, which Recheck cannot know for an ID token.
 	Expires time.Time `json:"e,omitzero"`
 }
 
-func (s *server) issue(p access.Principal, link *store.Session, kind string, life time.Duration) (token string, until time.Time) {
+func (s *server) issue(p access.Principal, kind string, life time.Duration) (token string, until time.Time) {
 	if until = s.Auth.Books.Now().Add(life); !p.Expires.IsZero() && p.Expires.Before(until) {
 		until = p.Expires
 	}
-	text, _ := json.Marshal(pass{p.ID, s.Auth.NewSession(), link, until, p.Expires}) // the API accepts no time that JSON cannot hold
+	text, _ := json.Marshal(pass{p.ID, s.Auth.NewSession(), until, p.Expires}) // the API accepts no time that JSON cannot hold
 	return base64.RawURLEncoding.EncodeToString(s.Sealer.Seal(text, kind)), until
 }
 
@@ -53,18 +51,21 @@ func (s *server) unseal(token, kind string) (p pass, err error) {
 	return p, nil
 }
 
-// redeem returns what the holder of a pass may do now, and which pass it is.
-func (s *server) redeem(r *http.Request, token, kind string) (access.Principal, store.Session, error) {
+// redeem returns what the holder of a pass may do now. It spends a link.
+func (s *server) redeem(r *http.Request, token, kind string) (access.Principal, error) {
 	p, err := s.unseal(token, kind)
-	if err == nil {
-		err = s.Auth.CheckSession(r.Context(), p.Principal, p.Session)
-	}
 	if err != nil {
-		return access.Principal{}, p.Session, err
+		return access.Principal{}, err
 	}
 	principal, err := s.Auth.Recheck(r.Context(), p.Principal)
+	if err != nil {
+		return principal, err
+	}
 	principal.Expires = p.Expires
-	return principal, p.Session, err
+	if kind == asLink {
+		return principal, s.Auth.SpendLink(r.Context(), p.Principal, p.Session)
+	}
+	return principal, s.Auth.CheckSession(r.Context(), p.Principal, p.Session)
 }
 
 func unknownCaller(err error) bool {
@@ -90,7 +91,7 @@ func (s *server) sessionToken(r *http.Request) string {
 // signedIn runs a page as the caller of the request's session.
 func (s *server) signedIn(show func(*visit) error) http.Handler {
 	return s.open(func(v *visit) (err error) {
-		v.Caller, _, err = s.redeem(v.r, s.sessionToken(v.r), asSession)
+		v.Caller, err = s.redeem(v.r, s.sessionToken(v.r), asSession)
 		switch {
 		case unknownCaller(err) && v.r.Method == http.MethodGet && v.r.URL.Path != "/":
 			return v.redirect("/signin?next=" + url.QueryEscape(v.r.URL.RequestURI()))
@@ -112,8 +113,7 @@ func (s *server) sessionRoutes() {
 		if v.Query("link") == "" {
 			return askForKey(v, "")
 		}
-		p, link, err := s.redeem(v.r, v.Query("link"), asLink)
-		return s.startSession(v, p, &link, err)
+		return s.followLink(v)
 	}))
 	s.mux.Handle("POST /signin", s.open(func(v *visit) error {
 		key := strings.TrimSpace(v.r.PostFormValue("key"))
@@ -121,7 +121,7 @@ func (s *server) sessionRoutes() {
 			return askForKey(v, "enter a key")
 		}
 		p, err := s.Auth.Authenticate(v.ctx, key)
-		return s.startSession(v, p, nil, err)
+		return s.startSession(v, p, err)
 	}))
 	s.mux.Handle("POST /signout", s.open(s.signOut))
 	s.mux.HandleFunc("POST /signin/link", s.makeLink)
@@ -130,11 +130,7 @@ func (s *server) sessionRoutes() {
 // signOut leaves the cookie in place if the store fails, so that it can be tried again.
 func (s *server) signOut(v *visit) error {
 	if p, err := s.unseal(s.sessionToken(v.r), asSession); err == nil {
-		ended := []store.Session{p.Session}
-		if p.Link != nil {
-			ended = append(ended, *p.Link)
-		}
-		if err := s.Auth.SignOut(v.ctx, p.Principal, ended); err != nil {
+		if err := s.Auth.SignOut(v.ctx, p.Principal, p.Session); err != nil {
 			return err
 		}
 	}
@@ -155,15 +151,30 @@ func askForKey(v *visit, problem string) error {
 // ownPath matches a path that no browser reads as another site's address.
 var ownPath = regexp.MustCompile(`^/[a-z][!-\[\]-~]*$`)
 
-func (s *server) startSession(v *visit, p access.Principal, link *store.Session, err error) error {
+func (s *server) startSession(v *visit, p access.Principal, err error) error {
 	if unknownCaller(err) {
 		return askForKey(v, err.Error())
 	} else if err != nil {
 		return err
 	}
 	c := s.cookie()
-	c.Value, c.Expires = s.issue(p, link, asSession, access.SessionLife)
+	c.Value, c.Expires = s.issue(p, asSession, access.SessionLife)
 	http.SetCookie(v.w, c)
+	return goOn(v)
+}
+
+// followLink lets one who is signed in follow their own link again.
+func (s *server) followLink(v *visit) error {
+	p, err := s.redeem(v.r, v.Query("link"), asLink)
+	if unknownCaller(err) {
+		if current, err := s.redeem(v.r, s.sessionToken(v.r), asSession); err == nil && current.ID == p.ID {
+			return goOn(v)
+		}
+	}
+	return s.startSession(v, p, err)
+}
+
+func goOn(v *visit) error {
 	if next := v.Query("next"); ownPath.MatchString(next) {
 		return v.redirect(next)
 	}
@@ -180,7 +191,7 @@ func (s *server) makeLink(w http.ResponseWriter, r *http.Request) {
 		_ = json.NewEncoder(w).Encode(problem) // fails only if the caller has gone
 		return
 	}
-	token, until := s.issue(p, nil, asLink, linkLife)
+	token, until := s.issue(p, asLink, linkLife)
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(struct { // as above
 		URL     string    `json:"url"`

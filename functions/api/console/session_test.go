@@ -78,33 +78,36 @@ func TestPassesWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 		console.New(console.Config{API: http.NotFoundHandler(), Auth: config.Authenticator(), Sealer: sealer, URL: "https://fairlane.example"}).ServeHTTP(reply, req)
 		return reply.Result()
 	}
-	var link struct{ URL string }
-	if err := json.NewDecoder(ask(0, "POST", "/signin/link", "Authorization", "Bearer "+s.key(wire.Viewer).Key).Body).Decode(&link); err != nil {
-		t.Fatal(err)
+	newLink := func() string {
+		var link struct{ URL string }
+		if err := json.NewDecoder(ask(0, "POST", "/signin/link", "Authorization", "Bearer "+s.key(wire.Viewer).Key).Body).Decode(&link); err != nil {
+			t.Fatal(err)
+		}
+		return link.URL
 	}
 	follow := func(ahead time.Duration, link string) *http.Response { return ask(ahead, "GET", link, "Accept", "*/*") }
-	cookie := follow(0, link.URL).Cookies()[0]
+	cookie := follow(0, newLink()).Cookies()[0]
 	if !cookie.Secure || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || !strings.HasPrefix(cookie.Name, "__Host-") {
 		t.Errorf("the cookie is %s", cookie)
 	}
 	visit := func(ahead time.Duration, value string) *http.Response {
 		return ask(ahead, "GET", "/", "Cookie", cookie.Name+"="+value)
 	}
-	_, linkToken, _ := strings.Cut(link.URL, "link=")
+	_, linkToken, _ := strings.Cut(newLink(), "link=")
 
 	for name, c := range map[string]struct {
 		reply   *http.Response
 		leadsTo string
 	}{
-		"a fresh link":         {follow(14*time.Minute, link.URL), "/"},
-		"an old link":          {follow(16*time.Minute, link.URL), ""},
+		"a fresh link":         {follow(14*time.Minute, newLink()), "/"},
+		"an old link":          {follow(16*time.Minute, newLink()), ""},
 		"a session as a link":  {follow(0, "/signin?link="+cookie.Value), ""},
 		"a fresh session":      {visit(11*time.Hour, cookie.Value), "/tenants/acme"},
 		"an old session":       {visit(13*time.Hour, cookie.Value), "/signin"},
 		"a damaged session":    {visit(0, cookie.Value[:len(cookie.Value)-4]), "/signin"},
 		"a link as a session":  {visit(0, linkToken), "/signin"},
-		"next on another host": {follow(0, link.URL+"&next=//other.example"), "/"},
-		"next via a backslash": {follow(0, link.URL+"&next="+url.QueryEscape(`/a/../\other.example`)), "/"},
+		"next on another host": {follow(0, newLink()+"&next=//other.example"), "/"},
+		"next via a backslash": {follow(0, newLink()+"&next="+url.QueryEscape(`/a/../\other.example`)), "/"},
 	} {
 		if got := c.reply.Header.Get("Location"); got != c.leadsTo {
 			t.Errorf("%s leads to %q, want %q", name, got, c.leadsTo)

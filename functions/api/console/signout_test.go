@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +18,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/store"
 	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // instances serves each request from a new instance, a second after the last.
@@ -36,6 +38,7 @@ func (in *instances) ask(method, path string, form url.Values, cookies ...*http.
 	in.now = in.now.Add(time.Second)
 	req, reply := httptest.NewRequest(method, path, strings.NewReader(form.Encode())), httptest.NewRecorder()
 	req.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	req.Header.Set("Authorization", "Bearer key") // which only the making of a link reads
 	for _, c := range cookies {
 		req.AddCookie(c)
 	}
@@ -66,15 +69,40 @@ func TestSigningOutVoidsEveryCopyOfOneSession(t *testing.T) {
 	}
 }
 
-func TestSigningOutVoidsTheLinkThatSignedIn(t *testing.T) {
+func TestALinkSignsInOnce(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	link, first, second := strings.TrimPrefix(s.ConsoleURL(), s.URL), s.stranger(), s.stranger()
-	first.get(link)
-	second.get(link)
+	link, first := strings.TrimPrefix(s.ConsoleURL(), s.URL), s.stranger()
+	first.get(link).expect(http.StatusOK, "Slots by tenant")
+	s.stranger().get(link).expect(http.StatusUnauthorized, "only once")
+	s.signIn(s.key(wire.Viewer).Key).get(link).expect(http.StatusUnauthorized, "only once")
+	first.get(link).expect(http.StatusOK, "Slots by tenant")
 	first.post("/signout", nil)
-	first.get(link).expect(http.StatusUnauthorized, "signed out")
-	second.get("/").expect(http.StatusOK, "Slots by tenant")
+	first.get(link).expect(http.StatusUnauthorized, "only once")
+}
+
+func TestManyLinksEndNoSessionAndNoneWorksAgain(t *testing.T) {
+	t.Parallel()
+	in := newInstances(t)
+	session := in.signIn()
+	var links []string
+	for range 130 {
+		var link struct{ URL string }
+		if err := json.NewDecoder(in.ask("POST", "/signin/link", nil).Body).Decode(&link); err != nil {
+			t.Fatal(err)
+		}
+		if links = append(links, link.URL); len(in.ask("GET", link.URL, nil).Cookies()) != 1 {
+			t.Fatalf("link %d does not work", len(links))
+		}
+	}
+	for i, link := range links {
+		if len(in.ask("GET", link, nil).Cookies()) > 0 {
+			t.Errorf("link %d works again", i)
+		}
+	}
+	if !in.accept(session) {
+		t.Error("an older session has ended")
+	}
 }
 
 func TestSignOutsTakeOneBoundedRowAndNoneIsForgotten(t *testing.T) {
