@@ -93,7 +93,7 @@ func cancelRunning(v *visit) (*form, error) {
 	back := v.Home() + "/batches"
 	return withReason(v, wire.Operator, form{
 		Title:  "Cancel every running fire?",
-		Intro:  "None is tried again. Workers are told to stop, and lose their slots within a minute. Waiting fires are left alone.",
+		Intro:  "This covers the fires of triggers as well as jobs. None is tried again. Workers are told to stop, and lose their slots within a minute. Waiting fires are left alone.",
 		Submit: "Cancel running fires", Danger: true, Back: back, Tab: "/batches",
 		submit: func(s submission) (string, error) {
 			return back + "?done=cancelled", v.api.CancelRunning(v.ctx, v.Tenant, client.Because(s.reason))

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -146,6 +147,7 @@ type change struct{ Field, Before, After string }
 // and the secret ones that changed though they look the same.
 func changes(e wire.AuditEntry) (list []change) {
 	before, after := flatten(e.Before), flatten(e.After)
+	before[inWords], after[inWords] = cronWords(e.Before), cronWords(e.After)
 	fields := maps.Clone(before)
 	maps.Copy(fields, after)
 	for _, name := range e.Changed {
@@ -159,6 +161,18 @@ func changes(e wire.AuditEntry) (list []change) {
 		}
 	}
 	return list
+}
+
+// inWords names the line of a change that follows its cron expression.
+const inWords = "cron, in words"
+
+// cronWords says when an audited trigger fires, if it has a cron expression.
+func cronWords(resource json.RawMessage) string {
+	var spec schedule.Spec
+	if json.Unmarshal(resource, &spec) != nil || spec.Cron == "" {
+		return ""
+	}
+	return spec.Words(time.Time{})
 }
 
 // flatten maps the dotted path of each value in a JSON document to its text.
