@@ -94,3 +94,13 @@ func (s Spec) Summary() string {
 	}
 	return text
 }
+
+// Anchored returns s with the start_at that a trigger's creation stands in for,
+// so that a copy made at another time has the same instants from then on.
+func (s Spec) Anchored(created time.Time) Spec {
+	anchor := created.Truncate(time.Second)
+	if s.Every != 0 && s.StartAt.IsZero() && (s.EndAt.IsZero() || s.EndAt.After(anchor)) {
+		s.StartAt = anchor
+	}
+	return s
+}

@@ -38,6 +38,7 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 				if err != nil {
 					return within(TenantKind, t.Name, err)
 				}
+				stored.Spec = stored.Anchored(stored.Created)
 				t.Triggers = append(t.Triggers, Trigger{
 					Name: stored.Name, TriggerSpec: exported(stored.TriggerSpec, options.Payloads),
 					Ended: !stored.At.IsZero() && (stored.State() == "ended" || !stored.At.After(options.Now)),

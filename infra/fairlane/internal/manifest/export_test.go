@@ -92,6 +92,34 @@ tenants:
 	})
 }
 
+func TestAnExportKeepsTheInstantsOfAnInterval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		source := virtual.New(t, virtual.Options{Start: time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)})
+		mustApply(t, source.API, `
+x-hook: &hook {target: {http: {url: "https://example.com"}}}
+tenants:
+- name: a
+  triggers:
+  - {name: fortnightly, every: 14d, time_zone: America/New_York, <<: *hook}
+  - {name: hourly, every: 1h, <<: *hook}
+  - {name: never, every: 1h, end_at: "2027-01-01T00:00:00Z", <<: *hook}`)
+		source.Sleep(7 * time.Second)
+		text := export(t, source.API, false)
+		if changes := mustApply(t, source.API, text).Changes; len(changes) > 0 {
+			t.Errorf("applied where it came from, an export changes %+v", changes)
+		}
+		other := virtual.New(t, virtual.Options{Start: time.Now()})
+		mustApply(t, other.API, text)
+		for _, name := range []string{"fortnightly", "hourly"} {
+			want, wantErr := source.API.Trigger(t.Context(), "a", name)
+			got, err := other.API.Trigger(t.Context(), "a", name)
+			if err != nil || wantErr != nil || !got.Next.Instant.Equal(want.Next.Instant) {
+				t.Errorf("the copy of %s fires next at %+v (%v), and the original at %+v (%v)", name, got.Next, err, want.Next, wantErr)
+			}
+		}
+	})
+}
+
 func TestNeedsAddToATenantAndTakeNothingAway(t *testing.T) {
 	api := server(t)
 	const needs = "\n- {name: a, needs: {quotas: {rate: 70, triggers: 3000, in_flight: 1}, grants: {networks: [10.2.0.0/16]}}}"

@@ -48,6 +48,9 @@ func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 		if t.Cron == schedule.Unambiguous(was.Cron) {
 			t.Cron = was.Cron // as export spells it
 		}
+		if t.Every != 0 && t.StartAt.Equal(was.Anchored(was.Created).StartAt) {
+			t.StartAt = was.StartAt // which export adds
+		}
 		growth := count(p.hasInstantLeft(t)) - count(was.Active)
 		total += growth
 		switch errs := append(t.Check(&p.after.Grants), p.checkAgainst(t, was.TriggerSpec)...); {
