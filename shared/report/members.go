@@ -41,7 +41,7 @@ func (v poolView) counters() (counters []*store.Counter, note string, err error)
 // standings reads the tenants of some counters, and counts their due fires. It
 // keeps the order, and leaves out a tenant that is gone.
 func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
-	due, err := countDue(v.r, counters, v.now)
+	due, exact, err := countDue(v.r, counters, v.now)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
 			if t != nil {
 				t.Members, t.Grants = nil, target.Grants{} // the parts that can be large
 				s := v.standing(t, page[i])
-				s.due = due[i]
+				s.due, s.dueIsExact = due[i], exact
 				all = append(all, s)
 			}
 		}

@@ -131,7 +131,33 @@ func TestStatusReadsLittleOfLongQueues(t *testing.T) {
 	})
 	s, rowsRead := countingRows(s)
 	got := must(s.TenantStatus(t.Context(), acme))
-	if n := rowsRead(); n > 12_100 || got.Ready != ready || got.Lanes[fair.Backfill].Reason != fire.ConcurrencyKey {
+	if n := rowsRead(); n > 12_100 || got.Ready != ready || got.ReadyAtMost || got.Lanes[fair.Backfill].Reason != fire.ConcurrencyKey {
 		t.Errorf("read %d rows for %+v", n, got)
+	}
+}
+
+func TestStatusSaysWhenReadyIsOnlyABound(t *testing.T) {
+	for _, c := range []struct {
+		tenants, eachSide int
+		atMost            bool
+	}{{100, 1, false}, {101, 1, true}, {1, store.MaxEntriesCounted + 1, true}} {
+		w, s := newWorld(t)
+		putRows(w, c.tenants, func(tx table.Writer, i int) {
+			counter := &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)}
+			counter.Length[fair.Requested], counter.Head[fair.Requested] = int64(2*c.eachSide), w.Now
+			store.Counters.Put(tx, counter)
+			store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, w.Now))
+		})
+		putRows(w, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
+			at := after(time.Duration(i%2) * time.Hour)
+			store.Lines.Put(tx, &store.Entry{Tenant: numbered(i / 2 / c.eachSide), Line: store.Line(fair.Requested), ReadyAt: at, Tag: numbered(i)})
+		})
+		pool, tenant := must(s.PoolStatus(t.Context(), store.DefaultPool, 1)), must(s.TenantStatus(t.Context(), numbered(0)))
+		if tooHigh := pool.Ready > int64(c.tenants*c.eachSide); pool.ReadyAtMost != c.atMost || tooHigh != c.atMost {
+			t.Errorf("%+v: the pool has %d ready, at most: %v", c, pool.Ready, pool.ReadyAtMost)
+		}
+		if tenant.ReadyAtMost != (tenant.Ready > int64(c.eachSide)) {
+			t.Errorf("%+v: a tenant has %d ready, at most: %v", c, tenant.Ready, tenant.ReadyAtMost)
+		}
 	}
 }

@@ -23,7 +23,7 @@ const (
 func spend(r table.Reader, rows, cost int) error { return budget.Spend(r.Context(), rows*cost) }
 
 // countDue is store.CountDue within the budget.
-func countDue(r table.Reader, counters []*store.Counter, now time.Time) ([]store.Due, error) {
+func countDue(r table.Reader, counters []*store.Counter, now time.Time) (due []store.Due, exact bool, err error) {
 	var entries int64
 	for _, c := range counters {
 		for _, n := range c.DueAtMost(now) {
@@ -31,7 +31,7 @@ func countDue(r table.Reader, counters []*store.Counter, now time.Time) ([]store
 		}
 	}
 	if err := spend(r, int(min(entries, store.MaxEntriesCounted)), smallRowCost); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	return store.CountDue(r, counters, now)
 }

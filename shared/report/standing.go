@@ -17,9 +17,10 @@ type standing struct {
 	inFlight [fair.Lanes]int
 	tenant   *store.Tenant
 	counter  *store.Counter
-	// due is an upper bound unless store.CountDue has set it.
-	due store.Due
-	now time.Time
+	// due is an upper bound unless store.CountDue has set it, and found it exact.
+	due        store.Due
+	dueIsExact bool
+	now        time.Time
 }
 
 func (s standing) why(q fair.Queue) (fair.Tier, fire.Reason) {

@@ -32,7 +32,7 @@ func checkTop(top int) (int, error) {
 // TenantStatus says what a tenant is doing, as its dispatcher last counted it.
 func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantStatus, error) {
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.TenantStatus, error) {
-		due, err := countDue(v.r, []*store.Counter{v.counter}, v.now)
+		due, exact, err := countDue(v.r, []*store.Counter{v.counter}, v.now)
 		if err != nil {
 			return wire.TenantStatus{}, err
 		}
@@ -49,6 +49,7 @@ func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 			Later: v.counter.LaterLength, Backlog: v.counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.Usage{}).Triggers,
 			AtWaitingLimit: v.atWaitingLimit(fair.OnTime), StalledTriggers: v.counter.StalledLength, ScheduledLateness: late[0].scheduled,
 		}
+		status.ReadyAtMost = !exact
 		for _, n := range v.due {
 			status.Ready += n
 		}
@@ -113,7 +114,7 @@ func (v poolView) totals(active []standing) wire.PoolStatus {
 	status := wire.PoolStatus{
 		Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive(), Fault: describeFault(v.lease.Fault(v.now)),
 		Suspended: v.pool.Suspended, Slots: g.Slots, Later: g.Later, Backlog: g.Backlog, StalledTenants: g.StalledTenants,
-		Tiers: tiers(v.pool.Limits(), g),
+		Tiers: tiers(v.pool.Limits(), g), ReadyAtMost: slices.ContainsFunc(active, func(s standing) bool { return !s.dueIsExact }),
 	}
 	for lane := range fair.Lane(fair.Lanes) {
 		status.InFlight += g.InFlight[lane]

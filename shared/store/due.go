@@ -37,9 +37,10 @@ type mixedQueue struct {
 }
 
 // CountDue is DueAtMost less the fires that are backing off or not due. Past its
-// bounds a count is too high, never too low. The result is aligned with counters.
-func CountDue(r table.Reader, counters []*Counter, now time.Time) ([]Due, error) {
-	counts := make([]Due, len(counters))
+// bounds a count is too high, never too low, and exact is false. counts is aligned
+// with counters.
+func CountDue(r table.Reader, counters []*Counter, now time.Time) (counts []Due, exact bool, err error) {
+	counts = make([]Due, len(counters))
 	var mixed []mixedQueue
 	for i, c := range counters {
 		counts[i] = c.DueAtMost(now)
@@ -50,12 +51,13 @@ func CountDue(r table.Reader, counters []*Counter, now time.Time) ([]Due, error)
 		}
 	}
 	slices.SortStableFunc(mixed, func(a, b mixedQueue) int { return cmp.Compare(*b.due, *a.due) })
+	exact = len(mixed) <= maxQueuesCounted
 	mixed = mixed[:min(len(mixed), maxQueuesCounted)]
 	limit := MaxEntriesCounted / max(len(mixed), 1)
 
 	ahead, err := countEntries(r, mixed, func(mixedQueue) table.Range { return table.Range{After: table.Key{now}, Limit: limit} })
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	var unsure []mixedQueue
 	for i, m := range mixed {
@@ -69,9 +71,11 @@ func CountDue(r table.Reader, counters []*Counter, now time.Time) ([]Due, error)
 	for i, n := range behind {
 		if n < limit {
 			*unsure[i].due = int64(n)
+		} else {
+			exact = false
 		}
 	}
-	return counts, err
+	return counts, exact, err
 }
 
 func countEntries(r table.Reader, queues []mixedQueue, part func(mixedQueue) table.Range) ([]int, error) {

@@ -83,7 +83,7 @@ func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Queue, err
 	if pool, err := store.Pools.Get(r, s.pool); pool == nil || pool.Suspended {
 		return queues, err
 	}
-	due, err := store.CountDue(r, waiting, now)
+	due, _, err := store.CountDue(r, waiting, now)
 	for i := range due {
 		queues[waiting[i].Tenant] = QueueOf(waiting[i], due[i])
 	}

@@ -35,6 +35,7 @@ type TenantStatus struct {
 	InFlight          int             `json:"in_flight"`
 	Waiting           int64           `json:"waiting"`
 	Ready             int64           `json:"ready" doc:"Waiting fires that are due and lack only a slot."`
+	ReadyAtMost       bool            `json:"ready_at_most,omitempty" doc:"Too many fires wait to count them all, so each ready here is an upper bound: it may include fires that are backing off."`
 	Later             int64           `json:"later" doc:"Jobs whose time has not come."`
 	Lanes             []LaneStatus    `json:"lanes"`
 	Backlog           int64           `json:"backlog" doc:"Missed instants that are yet to become catch-up fires."`
@@ -55,6 +56,7 @@ type PoolStatus struct {
 	InFlight          int             `json:"in_flight"`
 	Waiting           int64           `json:"waiting"`
 	Ready             int64           `json:"ready" doc:"Waiting fires that are due and lack only a slot."`
+	ReadyAtMost       bool            `json:"ready_at_most,omitempty" doc:"Too many fires wait to count them all, so each ready here is an upper bound: it may include fires that are backing off."`
 	Later             int64           `json:"later" doc:"Jobs whose time has not come."`
 	Backlog           int64           `json:"backlog"`
 	StalledTenants    int64           `json:"stalled_tenants" doc:"Tenants with a trigger whose instants the waiting quota keeps out."`

@@ -62,7 +62,14 @@ var showBatches = rows("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANC
 	return []any{b.ID, b.Kind, b.Trigger, b.State, b.Count, b.Succeeded, b.Failed, b.Cancelled + b.Dropped, b.Remaining, b.HeldBy}
 })
 
-var showLanes = rows("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
+func showLanes(w io.Writer, lanes []wire.LaneStatus, readyAtMost bool) {
+	laneRows(w, lanes)
+	if readyAtMost {
+		showNote(w, "Too many fires wait to count them all: READY may include some that are backing off.")
+	}
+}
+
+var laneRows = rows("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
 	reasons := make([]string, len(l.Reasons))
 	for i, reason := range l.Reasons {
 		reasons[i] = string(reason)
@@ -101,7 +108,7 @@ func showTenantStatus(w io.Writer, s wire.TenantStatus) {
 	fmt.Fprintf(w, "Tenant %s in pool %s: %d active triggers, backlog %d, %d jobs for later%s\n",
 		s.Tenant, s.Pool, s.ActiveTriggers, s.Backlog, s.Later, alarms(s.Fault, s.Suspended, s.StalledTriggers, "TRIGGERS"))
 	showScheduledLateness(w, s.ScheduledLateness)
-	showLanes(w, s.Lanes)
+	showLanes(w, s.Lanes, s.ReadyAtMost)
 }
 
 func showPoolStatus(w io.Writer, s wire.PoolStatus) {
@@ -124,7 +131,7 @@ func showPoolStatus(w io.Writer, s wire.PoolStatus) {
 		fmt.Fprintf(w, "and %d more tenants\n", hidden)
 	}
 	fmt.Fprintln(w)
-	showLanes(w, s.Lanes)
+	showLanes(w, s.Lanes, s.ReadyAtMost)
 	fmt.Fprintln(w)
 	rows("TIER  CEILING  DEFERRED", func(t wire.TierStatus) []any {
 		var deferred []string
