@@ -148,7 +148,7 @@ func (j *journal) erasedAt(tenant string, id attemptID) time.Time {
 	reclaimed, ok := j.reclaimed[j.claims[id].grant]
 	if _, ended := j.endings[id]; ok && !ended {
 		for _, at := range j.erasures[tenant] {
-			if at.After(reclaimed) {
+			if !at.Before(reclaimed) { // no virtual time need pass between them
 				return at
 			}
 		}
