@@ -62,6 +62,8 @@ locals {
       FAIRLANE_QUEUE_PREFIX = "projects/${var.project}/locations/${var.region}/queues/${local.queue_stem}"
       FAIRLANE_ATTEMPT_URL  = local.urls.attempt
       FAIRLANE_TASK_ACCOUNT = google_service_account.this["task"].email
+      # To tell a silent worker from an API that cannot hear it.
+      FAIRLANE_API_URL = local.urls.api
     }
     attempt  = local.target_environment
     lateness = {}
