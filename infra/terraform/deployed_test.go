@@ -35,9 +35,7 @@ import (
 func main() { log.Fatal(funcframework.StartHostPort("127.0.0.1", os.Getenv("PORT"))) }
 `
 
-func TestDeployedFunctionsRunFires(t *testing.T) {
-	t.Parallel()
-	d := newWorkspace(t).deploy(t)
+func checkRunsFires(t *testing.T, d deployment) {
 	source, programs := t.TempDir(), t.TempDir()
 	must(t, os.CopyFS(source, d.source))
 	must(t, writeFile(filepath.Join(source, "generated", "main.go"), []byte(generatedMain)))

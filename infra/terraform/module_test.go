@@ -10,7 +10,7 @@ import (
 )
 
 func TestModule(t *testing.T) {
-	w := newWorkspace(t)
+	w := newWorkspace(t, "shared/store/ddl")
 
 	t.Run("fmt", func(t *testing.T) {
 		w.run(t, "terraform", "fmt", "-check", "-diff", "-recursive")

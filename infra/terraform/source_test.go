@@ -19,7 +19,7 @@ import (
 const modulePath = "github.com/fairlane-scheduler/fairlane"
 
 func TestUploadedSource(t *testing.T) {
-	w := newWorkspace(t)
+	w := newWorkspace(t, "functions", "shared")
 	needed := buildInputs(t, w.root)
 	strays := []string{
 		"functions/stray_test.go",
@@ -84,6 +84,7 @@ func TestUploadedSource(t *testing.T) {
 			t.Errorf("entry points are %q, want %q", entryPoints, want)
 		}
 	})
+	t.Run("builds, and runs fires", func(t *testing.T) { checkRunsFires(t, d) })
 }
 
 // buildInputs asks Go which files of the repository at root go into the functions.

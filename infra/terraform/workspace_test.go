@@ -25,7 +25,9 @@ type workspace struct {
 	env    []string
 }
 
-func newWorkspace(t *testing.T) workspace {
+// newWorkspace takes the folders of source code to copy. Terraform is slow over
+// each plan that stages them all, so only the test of the upload asks for that.
+func newWorkspace(t *testing.T, source ...string) workspace {
 	t.Helper()
 	const how = "terraform with its providers in ../plugins, as conda-forge installs them (see .ci/run)"
 	terraform, err := exec.LookPath("terraform")
@@ -40,7 +42,7 @@ func newWorkspace(t *testing.T) workspace {
 	}
 
 	root := t.TempDir()
-	copyInputs(t, root)
+	copyInputs(t, root, source)
 	config := filepath.Join(root, "terraformrc")
 	mirror := fmt.Sprintf("provider_installation {\n  filesystem_mirror { path = %q }\n}\n", providers)
 	must(t, os.WriteFile(config, []byte(mirror), 0o644))
@@ -55,9 +57,9 @@ func newWorkspace(t *testing.T) workspace {
 }
 
 // copyInputs leaves behind the state, providers and lock file of any real deployment.
-func copyInputs(t *testing.T, root string) {
+func copyInputs(t *testing.T, root string, source []string) {
 	t.Helper()
-	for _, input := range []string{"go.mod", "go.sum", "functions", "shared", "docs/runbook.md", "infra/terraform"} {
+	for _, input := range append(source, "go.mod", "go.sum", "docs/runbook.md", "infra/terraform") {
 		must(t, fs.WalkDir(os.DirFS(repository), input, func(path string, entry fs.DirEntry, err error) error {
 			switch {
 			case err != nil:
