@@ -39,8 +39,8 @@ func crowdedSite(t testing.TB, hours int) *site {
 		store.Counters.Put(w, c)
 		store.Tenants.Put(w, store.NewTenant(name, store.DefaultPool, s.now.AddDate(-1, 0, 0)))
 	})
-	for back := range time.Duration(hours) {
-		hour := s.now.Truncate(time.Hour).Add(-back * time.Hour)
+	for back := range hours {
+		hour := s.now.Truncate(time.Hour).Add(-time.Duration(back) * time.Hour)
 		eachTenant(func(w table.Writer, name string) {
 			store.Uses.Put(w, &store.Use{Pool: store.DefaultPool, Hour: hour, Tenant: name, Attempts: 60, SlotSeconds: 60, WaitSeconds: 6000})
 		})
