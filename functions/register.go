@@ -9,7 +9,9 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"os/signal"
 	"sync"
+	"syscall"
 	"time"
 
 	framework "github.com/GoogleCloudPlatform/functions-framework-go/functions"
@@ -103,8 +105,23 @@ func fromEnvironment(ctx context.Context, name Name) (f *Function, err error) {
 			return nil, err
 		}
 	}
-	if f, err = Build(ctx, name, settings, host); err == nil && name == API {
+	if f, err = Build(ctx, name, settings, host); err != nil {
+		return nil, err
+	}
+	if name == API {
 		go budget.LimitHeap(ctx)
 	}
-	return f, err
+	if host.Metrics != nil {
+		go flushBeforeExit(ctx, host.Metrics)
+	}
+	return f, nil
+}
+
+// flushBeforeExit uses the 10 s that Cloud Run allows after SIGTERM.
+func flushBeforeExit(ctx context.Context, metrics *telemetry.Metrics) {
+	terminated, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
+	<-terminated.Done()
+	stop()
+	metrics.FlushLast(ctx)
+	os.Exit(0)
 }

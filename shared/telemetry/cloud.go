@@ -19,6 +19,8 @@ import (
 const (
 	exportInterval = 15 * time.Second
 	exportTimeout  = 5 * time.Second
+	// Cloud Monitoring refuses points of one series that are closer than this.
+	shortestInterval = 5 * time.Second
 )
 
 // push exports when it is asked to, since a function has no CPU between requests.
@@ -60,11 +62,25 @@ func (m *Metrics) Flush(ctx context.Context) {
 	if m == nil || m.push == nil || !m.push.mu.TryLock() {
 		return
 	}
-	p := m.push
-	defer p.mu.Unlock()
-	if p.now().Sub(p.last) < exportInterval {
+	defer m.push.mu.Unlock()
+	if m.push.now().Sub(m.push.last) >= exportInterval {
+		m.push.export(ctx)
+	}
+}
+
+// FlushLast exports what has been recorded since the last export, as the
+// process ends. With the wait for its turn, it takes at most 10 s.
+func (m *Metrics) FlushLast(ctx context.Context) {
+	if m == nil || m.push == nil {
 		return
 	}
+	m.push.mu.Lock()
+	defer m.push.mu.Unlock()
+	time.Sleep(m.push.last.Add(shortestInterval).Sub(m.push.now()))
+	m.push.export(ctx)
+}
+
+func (p *push) export(ctx context.Context) {
 	p.last = p.now()
 	ctx, cancel := context.WithTimeout(ctx, exportTimeout)
 	defer cancel()

@@ -138,6 +138,11 @@ func TestCloudExportsInsideFlushAtMostEvery15Seconds(t *testing.T) {
 		t.Error(diff)
 	}
 	<-mock.exports
+	now = now.Add(shortestInterval)
+	if m.FlushLast(t.Context()); len(mock.exports) != 1 {
+		t.Fatalf("%d exports as the process ends, want 1", len(mock.exports))
+	}
+	<-mock.exports
 	instance().Flush(t.Context())
 	a, b := first.TimeSeries[0].Resource, (<-mock.exports).TimeSeries[0].Resource
 	if first.Name != "projects/project" || a.Type != "generic_task" || a.Labels["job"] != "dispatch" || a.Labels["task_id"] == b.Labels["task_id"] {
