@@ -55,13 +55,20 @@ func TestAFolderThatTheFirstReleaseLeftOpensWhole(t *testing.T) {
 		t.Errorf("backfill: %+v", b)
 	}
 
-	// The waiting backfill runs, with the sealed header, once it has a live target.
+	// Giving the sealed header the value that it has changes nothing.
+	const header = `"headers": {"X-Token": "kept secret"}`
+	before := must(api.Trigger(ctx, "acme", "nightly"))
+	if after := must(api.PatchTrigger(ctx, "acme", "nightly", []byte(`{"target": {"http": {`+header+`}}}`))); after.Version != before.Version {
+		t.Errorf("the sealed header had another value: %+v", after)
+	}
+
+	// The waiting backfill runs once it has a live target.
 	tokens := make(chan string, 2)
 	live := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { tokens <- r.Header.Get("X-Token") }))
 	defer live.Close()
-	must(api.PatchTrigger(ctx, "acme", "nightly", fmt.Appendf(nil, `{"paused": false, "target": {"http": {"url": %q}}}`, live.URL)))
+	must(api.PatchTrigger(ctx, "acme", "nightly", fmt.Appendf(nil, `{"paused": false, "target": {"http": {"url": %q, %s}}}`, live.URL, header)))
 	if token := <-tokens; token != "kept secret" {
-		t.Errorf("the sealed header arrived as %q", token)
+		t.Errorf("the header arrived as %q", token)
 	}
 	if v := must(client.New(s.URL, s.AdminKey).Verify(ctx, "")); !v.OK {
 		t.Errorf("violations: %+v", v.Violations)
