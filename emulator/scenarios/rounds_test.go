@@ -207,3 +207,20 @@ func TestAPoolThatIsFullOrHeldByQuotasIsHealthy(t *testing.T) {
 		equal(s, "the fault with none", s.fault(), "")
 	})
 }
+
+func TestTheFirstDispatcherAfterAnOutageIsNotBlamedForIt(t *testing.T) {
+	play(t, minutes, func(s *scene) {
+		s.Sleep(time.Second)
+		s.SetHook(func(step virtual.Step) error {
+			if step.Action == virtual.Read && inRound() {
+				step.Stall(2 * time.Second)
+			}
+			return nil
+		})
+		s.outage(time.Hour)
+		s.Sleep(time.Second)
+		equal(s, "the fault before its first round", s.fault(), store.NoDispatcher)
+		s.Sleep(5 * time.Second)
+		equal(s, "the fault after it", s.fault(), "")
+	})
+}

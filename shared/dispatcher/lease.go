@@ -51,6 +51,9 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 			} else if p == nil {
 				return fmt.Errorf("%w: %q", ErrNoPool, pool)
 			}
+			if now := d.Books.Now(); now.Sub(lease.Until) > d.Timing.Lease {
+				lease.ResumedAt = now
+			}
 			lease.Epoch++
 			lease.Until = d.leaseUntil(d.Books.Now().Sub(lease.RoundAt)/2, end)
 			store.Leases.Put(w, lease)

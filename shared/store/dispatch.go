@@ -30,6 +30,8 @@ type Lease struct {
 	StuckSince time.Time
 	// GapFrom and GapUntil bound the last time in which no round committed for longer than a lease.
 	GapFrom, GapUntil time.Time
+	// ResumedAt is when a dispatcher last took a lease that nobody had wanted for a while.
+	ResumedAt time.Time
 }
 
 // Leases is keyed by pool.

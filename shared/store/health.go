@@ -20,6 +20,8 @@ func (l *Lease) Fault(now time.Time) PoolFault {
 	switch {
 	case l == nil || !l.Until.After(now):
 		return NoDispatcher
+	case now.Sub(l.RoundAt) > FaultPatience && now.Sub(l.ResumedAt) <= FaultPatience:
+		return NoDispatcher // the first after an outage has not had time for a round
 	case now.Sub(l.RoundAt) > FaultPatience:
 		return RoundsFailing
 	case !l.StuckSince.IsZero() && now.Sub(l.StuckSince) > FaultPatience:
