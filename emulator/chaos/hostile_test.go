@@ -60,7 +60,11 @@ var hostilities = map[hostility]func(r *run, large bool){
 			spec.Work = onOneKey
 			r.must(r.API.PutTrigger(r.t.Context(), tenant, fmt.Sprint("t", i), spec))
 		}
-		r.addPulse(tenant)
+		// Each keyed fire takes a slot to find its key full. In a crowded pool that
+		// can be the tenant's whole share, and then its other fires wait their turn.
+		if !slices.Contains(r.plan.Hostile.Kinds, hangs) {
+			r.addPulse(tenant)
+		}
 	},
 	discards: func(r *run, large bool) {
 		tenant := r.addHostile(string(discards), wire.Quotas{})
