@@ -26,30 +26,32 @@ func crowd(tenants, eligible int) *fair.Pool {
 	return pool
 }
 
-// BenchmarkSlot measures a slot's whole cycle in a full pool: Release, Pick and SetHead.
+// BenchmarkSlot measures a slot's whole cycle in a full pool: Release, then
+// Pick and SetHead until Pick says false.
 func BenchmarkSlot(b *testing.B) {
 	for _, size := range []struct{ tenants, eligible int }{{100, 100}, {10_000, 10_000}, {10_000, 100}, {100_000, 100_000}} {
 		b.Run(fmt.Sprintf("tenants=%d/eligible=%d", size.tenants, size.eligible), func(b *testing.B) {
 			pool, now := crowd(size.tenants, size.eligible), epoch
 			random := rand.New(rand.NewPCG(1, 2))
-			pick := func() *fair.Tenant {
-				p, ok := pool.Pick(now)
-				if !ok {
-					b.Fatal("a free slot went unused")
+			running := make([]*fair.Tenant, 0, benchSlots)
+			fill := func() {
+				for p, ok := pool.Pick(now); ok; p, ok = pool.Pick(now) {
+					pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: now})
+					running = append(running, p.Tenant)
 				}
-				pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: now})
-				return p.Tenant
+				if len(running) < benchSlots*9/10 {
+					b.Fatal("a slot outside the reserve went unused")
+				}
 			}
-			running := make([]*fair.Tenant, benchSlots)
-			for slot := range running {
-				running[slot] = pick()
-			}
+			fill()
 			b.ReportAllocs()
 			for b.Loop() {
 				now = now.Add(time.Millisecond)
-				slot := random.IntN(benchSlots)
+				slot := random.IntN(len(running))
 				pool.Release(running[slot], fair.Release{Held: time.Duration(random.Int64N(2e9))}, now)
-				running[slot] = pick()
+				running[slot] = running[len(running)-1]
+				running = running[:len(running)-1]
+				fill()
 			}
 		})
 	}
