@@ -13,20 +13,20 @@ import (
 	"github.com/fairlane-scheduler/fairlane/functions/attempt"
 	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
 	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
-	"github.com/fairlane-scheduler/fairlane/shared/access"
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
-	"github.com/fairlane-scheduler/fairlane/shared/chores"
-	"github.com/fairlane-scheduler/fairlane/shared/cloud"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
-	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
-	"github.com/fairlane-scheduler/fairlane/shared/lateness"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/runner"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/maintenance"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/cloud"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
-	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
 )
 
 // Host is what the process that runs a function provides, and keeps ownership of.
@@ -110,7 +110,7 @@ func (b *builder) dispatch(ctx context.Context) (http.Handler, error) {
 	b.closers = append(b.closers, queues)
 	return dispatch.New(&dispatcher.Dispatcher{
 		Books: b.books, Queues: queues, Announce: b.announce, Metrics: b.host.Metrics, Timing: b.host.Timing, Order: b.host.Order,
-		CheckAPI: chores.CheckAPIAt(b.APIURL, http.DefaultClient),
+		CheckAPI: maintenance.CheckAPIAt(b.APIURL, http.DefaultClient),
 	}), nil
 }
 

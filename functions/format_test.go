@@ -5,11 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/google/googletest"
-	"github.com/fairlane-scheduler/fairlane/emulator/pubsub"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/migrate/migratetest"
 )
 
 func TestAnAPIThatStartsOnOldDataRefusesItUntilItIsMigrated(t *testing.T) {

@@ -17,13 +17,13 @@ import (
 	framework "github.com/GoogleCloudPlatform/functions-framework-go/functions"
 	"github.com/caarlos0/env/v11"
 
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
-	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
-	"github.com/fairlane-scheduler/fairlane/shared/refuse"
-	"github.com/fairlane-scheduler/fairlane/shared/runner"
-	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
 // Name is a function's entry point.

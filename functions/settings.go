@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 

@@ -6,9 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/faults"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // BenchmarkBurst is the peers' scenario a5000 in one process, for profiling.

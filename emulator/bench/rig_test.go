@@ -17,7 +17,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )

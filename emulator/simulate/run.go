@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 

@@ -10,7 +10,7 @@ import (
 	_ "embed"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 

@@ -8,13 +8,13 @@ import (
 	"sync"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
-	"github.com/fairlane-scheduler/fairlane/emulator/google"
-	"github.com/fairlane-scheduler/fairlane/emulator/pubsub"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/functions"
-	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // Backend chooses what stands in for Spanner and Pub/Sub.

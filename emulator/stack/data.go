@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions"
-	"github.com/fairlane-scheduler/fairlane/shared/migrate"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/service/migrate"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 // prepareData readies a new store, and migrates one of an older format.

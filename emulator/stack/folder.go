@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 )
 
 // AdminKeyFile holds the administrator's key, in the data folder, unless one is given.

@@ -9,15 +9,15 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/google"
-	"github.com/fairlane-scheduler/fairlane/emulator/google/googletest"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/migrate/migratetest"
-	"github.com/fairlane-scheduler/fairlane/shared/needs"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

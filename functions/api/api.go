@@ -14,11 +14,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/fairlane-scheduler/fairlane/shared/access"
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

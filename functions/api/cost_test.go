@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

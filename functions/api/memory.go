@@ -12,7 +12,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 )
 
 // bodyLimit is the most that a route's body may hold.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

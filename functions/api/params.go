@@ -3,7 +3,7 @@ package api
 import (
 	"net/http"
 
-	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

@@ -15,8 +15,8 @@ import (
 	"github.com/danielgtaylor/huma/v2/validation"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/refuse"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
 const (

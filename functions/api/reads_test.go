@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/shared/access"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

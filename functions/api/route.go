@@ -14,14 +14,14 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
-	"github.com/fairlane-scheduler/fairlane/shared/access"
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/refuse"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
 // Who may call a route, besides the holders of a role.

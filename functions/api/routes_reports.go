@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/report"
-	"github.com/fairlane-scheduler/fairlane/shared/verify"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report"
+	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

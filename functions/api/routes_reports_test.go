@@ -7,11 +7,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/functions/api"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
-	"github.com/fairlane-scheduler/fairlane/shared/report/reporttest"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 func TestReadingRoutes(t *testing.T) {

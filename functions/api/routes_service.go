@@ -5,8 +5,8 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/fairlane-scheduler/fairlane/shared/control"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

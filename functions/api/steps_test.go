@@ -7,8 +7,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/functions/api"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 func TestTheClientCompletesALedgerThatTakesSteps(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

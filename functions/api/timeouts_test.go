@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 )
 
 // pipeListener accepts the connections that are put in it.

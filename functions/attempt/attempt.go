@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/runner"
-	"github.com/fairlane-scheduler/fairlane/shared/task"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
 )
 
 // deadline leaves time to record outcomes before the platform ends the request.

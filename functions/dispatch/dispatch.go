@@ -9,7 +9,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
 )
 
 // TickLength is how long a tick lasts. With a tick each minute, one or two

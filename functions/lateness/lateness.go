@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/cloud"
-	"github.com/fairlane-scheduler/fairlane/shared/lateness"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/cloud"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
 )
 
 // deadline has the function answer before Pub/Sub gives up on the push.

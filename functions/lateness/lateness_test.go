@@ -9,13 +9,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/embedded"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	function "github.com/fairlane-scheduler/fairlane/functions/lateness"
-	"github.com/fairlane-scheduler/fairlane/shared/lateness"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
-	"github.com/fairlane-scheduler/fairlane/shared/table"
-	"github.com/fairlane-scheduler/fairlane/shared/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 var mark = &store.Mark{

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/e2e/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/client/receiver"

@@ -6,11 +6,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/shared/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
 )
 
 func TestModule(t *testing.T) {
-	w := newWorkspace(t, "shared/store/ddl")
+	w := newWorkspace(t, "shared/storage/store/ddl")
 
 	t.Run("fmt", func(t *testing.T) {
 		w.run(t, "terraform", "fmt", "-check", "-diff", "-recursive")

@@ -8,7 +8,7 @@ locals {
   # The build runs `go mod tidy`, so tests and the packages that serve only
   # tests stay behind, or their imports would have to resolve too.
   source_files = concat(["go.mod", "go.sum"], [
-    for path in local.code_and_assets : path if !can(regex("_test\\.go$|/testdata/|/[a-z]+test/|^shared/needs/", path))
+    for path in local.code_and_assets : path if !can(regex("_test\\.go$|/testdata/|/[a-z]+test/", path))
   ])
 
   source = merge(

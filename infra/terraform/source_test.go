@@ -26,7 +26,7 @@ func TestUploadedSource(t *testing.T) {
 		"functions/.env",
 		"shared/span/testdata/page.html",
 		"shared/span/spantest/helper.go",
-		"shared/needs/stray.go",
+		"emulator/harness/needs/stray.go",
 	}
 	for _, stray := range strays {
 		must(t, writeFile(filepath.Join(w.root, stray), []byte("package stray\n")))

@@ -1,5 +1,5 @@
 locals {
-  ddl_directory = "${local.repository}/shared/store/ddl"
+  ddl_directory = "${local.repository}/shared/storage/store/ddl"
   database      = "projects/${var.project}/instances/${google_spanner_instance.this.name}/databases/${google_spanner_database.this.name}"
 }
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/shared/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
 )
 
 const repository = "../.."

@@ -1,6 +1,6 @@
 package fire
 
-import "github.com/fairlane-scheduler/fairlane/shared/fair"
+import "github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 
 // Reason says why a fire waits, or why it did not succeed. The list is fixed,
 // and the same in the API, the command line, the console and the metrics.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 )
 

@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/fairlane-scheduler/fairlane/shared/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
 )
 
 type css = chromedp.CSS

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 )
 
 const (

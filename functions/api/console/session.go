@@ -10,9 +10,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/access"
-	"github.com/fairlane-scheduler/fairlane/shared/refuse"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
 const (

@@ -11,8 +11,8 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/functions/api"
 	"github.com/fairlane-scheduler/fairlane/functions/api/console"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
-	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

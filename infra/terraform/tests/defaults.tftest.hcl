@@ -227,7 +227,7 @@ run "defaults" {
 
   assert {
     condition = length(google_spanner_database.this.ddl) > 0 && google_spanner_database.this.ddl == tolist([
-      for path in sort(fileset("../..", "shared/store/ddl/*")) : trimspace(file("../../${path}"))
+      for path in sort(fileset("../..", "shared/storage/store/ddl/*")) : trimspace(file("../../${path}"))
     ])
     error_message = "The database must get every file of the store's DDL, in name order."
   }

@@ -14,11 +14,11 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/demo"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
-	"github.com/fairlane-scheduler/fairlane/shared/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 type devFlags struct {

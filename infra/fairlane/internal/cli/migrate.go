@@ -12,12 +12,12 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/migrate"
+	"github.com/fairlane-scheduler/fairlane/shared/service/migrate"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/spannerdb"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 const migrateHelp = `Bring a deployment's stored data to the format of this release.

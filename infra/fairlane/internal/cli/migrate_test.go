@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/google/googletest"
-	"github.com/fairlane-scheduler/fairlane/shared/migrate/migratetest"
-	"github.com/fairlane-scheduler/fairlane/shared/seal"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 )
 
 func TestMigrate(t *testing.T) {

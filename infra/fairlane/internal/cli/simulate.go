@@ -11,7 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 func (a *app) simulate() *cobra.Command {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 const topTenants = 15

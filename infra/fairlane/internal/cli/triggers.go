@@ -11,7 +11,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )

@@ -6,7 +6,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/virtual"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )

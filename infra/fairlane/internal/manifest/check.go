@@ -6,10 +6,10 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )

@@ -14,9 +14,9 @@ import (
 	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/control"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 

@@ -1,0 +1,92 @@
+package virtual
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/functions/api"
+	"github.com/fairlane-scheduler/fairlane/functions/attempt"
+	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
+	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/maintenance"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+const (
+	adminKey = "the-administrator-of-a-virtual-world"
+	apiURL   = "http://fairlane"
+)
+
+// books returns the store as a new process sees it, by a clock of its own.
+func (w *World) books(p *Process) lifecycle.Books {
+	if w.options.Skew != nil {
+		p.StepClock(w.options.Skew(p.Function))
+	}
+	return lifecycle.Books{DB: w.db, Rules: w.options.Rules, Clock: p.now}
+}
+
+func (w *World) announcer() lifecycle.Announce {
+	return (&lateness.Announcer{Publish: w.publish}).Announce
+}
+
+// newFunction wires dispatch, attempt or lateness for one process.
+func (w *World) newFunction(p *Process) http.Handler {
+	o, books := w.options, w.books(p)
+	switch p.Function {
+	case functions.Dispatch:
+		return dispatch.New(&dispatcher.Dispatcher{
+			Books: books, Queues: queues{w}, Announce: w.announcer(), Timing: o.Timing, Order: o.Order,
+			CheckAPI: maintenance.CheckAPIAt(apiURL, w.API.HTTP),
+		})
+	case functions.Attempt:
+		return attempt.New(&runner.Runner{
+			Books: books, Sealer: w.sealer, Caller: &w.target, Announce: w.announcer(), APIURL: apiURL, Lease: o.ClaimLease,
+		})
+	default:
+		return latenessfunction.New(latenessfunction.Config{Books: books})
+	}
+}
+
+// newAPI is costly, so all of the API's processes share one handler and one clock.
+func (w *World) newAPI() http.Handler {
+	return api.New(api.Config{
+		Service:  &control.Service{Books: w.books(&Process{Function: functions.API}), Sealer: w.sealer, Policy: target.Policy{AllowLoopback: true}},
+		AdminKey: adminKey, URL: apiURL,
+		Publish: func(ctx context.Context, mark *store.Mark) { w.announcer()(ctx, []*store.Mark{mark}) },
+	})
+}
+
+// Handler is the API. It answers 503 while it is down, and 502 if it crashes.
+func (w *World) Handler() http.Handler {
+	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		p, _ := w.spawn(r.Context(), functions.API)
+		if p == nil {
+			http.Error(out, "the API is down", http.StatusServiceUnavailable)
+			return
+		}
+		defer p.exit()
+		answer := httptest.NewRecorder()
+		w.api.ServeHTTP(answer, r.WithContext(p.life))
+		if r.Method == http.MethodPut && strings.HasPrefix(r.URL.Path, "/v1/pools/") {
+			signal(w.newPools)
+		}
+		if p.Crashed() {
+			http.Error(out, errCrashed.Error(), http.StatusBadGateway)
+			return
+		}
+		for name, values := range answer.Header() {
+			out.Header()[name] = values
+		}
+		out.WriteHeader(answer.Code)
+		_, _ = answer.Body.WriteTo(out) // the caller may have gone
+	})
+}

@@ -1,0 +1,191 @@
+package virtual
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// errCrashed is all that a dead process gets from the world outside it.
+var errCrashed = errors.New("the process has crashed")
+
+// Process is one instance of a function, which serves one request. Goroutines
+// cannot be killed, so a crash cuts it off instead: it takes no further step.
+type Process struct {
+	Function functions.Name
+
+	world *World
+	life  context.Context
+	end   context.CancelFunc
+	skew  atomic.Int64
+}
+
+// StepClock moves the clock of a process of dispatch, attempt or lateness.
+func (p *Process) StepClock(d time.Duration) { p.skew.Add(int64(d)) }
+
+func (p *Process) now() time.Time { return time.Now().Add(time.Duration(p.skew.Load())) }
+
+// Crash ends the process at once. Its open calls are broken off, and nothing
+// more that it does has any effect.
+func (p *Process) Crash() { p.end() }
+
+// Crashed reports whether the process is gone.
+func (p *Process) Crashed() bool { return p.life.Err() != nil }
+
+// Stall holds up the step that a hook was called for, unless the process crashes.
+func (p *Process) Stall(d time.Duration) { sleep(p.life, d) }
+
+// Action is a way in which a process reaches outside itself.
+type Action string
+
+// The actions.
+const (
+	Read       Action = "read"
+	Commit     Action = "commit"
+	Enqueue    Action = "enqueue"
+	Publish    Action = "publish"
+	CallTarget Action = "call"
+)
+
+// Step is the moment before an action, or after one that succeeded.
+type Step struct {
+	*Process
+	Action Action
+	After  bool
+}
+
+// Hook is called at every Step, and may crash or stall the process. An error
+// fails the action: before it, with no effect, and after it, in spite of its effect.
+type Hook func(Step) error
+
+// SetHook replaces the hook. It may be nil.
+func (w *World) SetHook(hook Hook) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.hook = hook
+}
+
+// Down crashes every process of the named functions, or with no names of all
+// four, and starts no more. Their tasks and pushes wait; their ticks are lost.
+func (w *World) Down(names ...functions.Name) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, name := range orAll(names) {
+		if w.down[name] == nil {
+			w.down[name] = make(chan struct{})
+		}
+	}
+	for p := range w.processes {
+		if w.down[p.Function] != nil {
+			p.Crash()
+		}
+	}
+}
+
+// Up undoes Down. Dispatch gets a tick at once.
+func (w *World) Up(names ...functions.Name) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, name := range orAll(names) {
+		if up := w.down[name]; up != nil {
+			close(up)
+			delete(w.down, name)
+			if name == functions.Dispatch {
+				signal(w.restarted)
+			}
+		}
+	}
+}
+
+func orAll(names []functions.Name) []functions.Name {
+	if len(names) == 0 {
+		return functions.Names[:]
+	}
+	return names
+}
+
+type processKey struct{}
+
+// spawn starts a process or, if the function is down, returns what to wait for.
+func (w *World) spawn(ctx context.Context, name functions.Name) (_ *Process, up <-chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if up := w.down[name]; up != nil {
+		return nil, up
+	}
+	p := &Process{Function: name, world: w}
+	p.life, p.end = context.WithCancel(context.WithValue(ctx, processKey{}, p))
+	w.processes[p] = struct{}{}
+	return p, nil
+}
+
+func (p *Process) exit() {
+	p.end()
+	p.world.mu.Lock()
+	defer p.world.mu.Unlock()
+	delete(p.world.processes, p)
+}
+
+// ProcessOf returns the process whose request ctx belongs to, or nil.
+func ProcessOf(ctx context.Context) *Process {
+	p, _ := ctx.Value(processKey{}).(*Process)
+	return p
+}
+
+// act takes an action for the process that ctx belongs to.
+func act(ctx context.Context, action Action, do func() error) error {
+	p := ProcessOf(ctx)
+	if err := p.reach(Step{p, action, false}); err != nil {
+		return err
+	}
+	if err := do(); err != nil {
+		return err
+	}
+	return p.reach(Step{p, action, true})
+}
+
+func (p *Process) reach(step Step) (err error) {
+	p.world.mu.Lock()
+	hook := p.world.hook
+	p.world.mu.Unlock()
+	if hook != nil && !p.Crashed() {
+		err = hook(step)
+	}
+	if p.Crashed() {
+		return errCrashed
+	}
+	return err
+}
+
+// steppedDB makes each transaction an action.
+type steppedDB struct{ table.DB }
+
+func (db steppedDB) View(ctx context.Context, fn func(table.Reader) error) error {
+	return act(ctx, Read, func() error { return db.DB.View(ctx, fn) })
+}
+
+func (db steppedDB) Update(ctx context.Context, fn func(table.Writer) error) error {
+	return act(ctx, Commit, func() error { return db.DB.Update(ctx, fn) })
+}
+
+// sleep reports whether all of d passed.
+func sleep(ctx context.Context, d time.Duration) bool {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

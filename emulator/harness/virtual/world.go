@@ -1,0 +1,180 @@
+// Package virtual runs all of Fairlane in a testing/synctest bubble: the four
+// real function handlers and the real store, with no sockets. Time passes when
+// the test sleeps, and costs only the work that is done in it.
+//
+//	synctest.Test(t, func(t *testing.T) {
+//		w := virtual.New(t, virtual.Options{Timing: virtual.Coarse})
+//		w.API.PutTenant(t.Context(), "acme", wire.TenantSpec{})
+//		...
+//		w.Sleep(time.Hour)
+//		calls := w.Calls()
+//		w.Verify()
+//	})
+package virtual
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
+	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// Coarse polls seldom, so that simulated days are cheap. An instant that the
+// dispatcher knows of still runs on time, but an edit, a job or a freed slot may
+// wait 5 s to be noticed, a chore 10 s for each step, and a takeover 40 s.
+var Coarse = dispatcher.Timing{
+	Lease:      40 * time.Second,
+	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+	BusyPoll: 250 * time.Millisecond, IdlePoll: 5 * time.Second,
+	Patrol: 10 * time.Second,
+}
+
+// Options configure a World. The zero value is Fairlane as it is deployed.
+type Options struct {
+	// Start is the time to begin at. A bubble's own is midnight UTC on 1 January
+	// 2000, and it cannot go back.
+	Start      time.Time
+	Timing     dispatcher.Timing
+	Rules      lifecycle.Rules
+	ClaimLease time.Duration
+	Order      fair.Order
+	// Dispatchers is how many dispatchers each tick starts.
+	Dispatchers int
+	// Target answers every call. The default is 200 at once.
+	Target Target
+
+	// Hook is the first hook: see [World.SetHook].
+	Hook Hook
+	// Deliveries returns the delay of each copy of a task, push or tick that is
+	// bound for a function. The default is one copy, at once.
+	Deliveries func(to functions.Name) []time.Duration
+	// Skew returns the error of a new process's clock.
+	Skew func(functions.Name) time.Duration
+	// WrapDB stands between the functions and the store.
+	WrapDB func(table.DB) table.DB
+	// Fill writes to the store before anything runs, and SealKey opens what it wrote.
+	Fill    func(table.DB) error
+	SealKey []byte
+}
+
+// World is a running Fairlane. Its methods are safe for concurrent use.
+type World struct {
+	// API is the administrator's client.
+	API *client.Client
+	// Books reaches the store directly, past every fault.
+	Books lifecycle.Books
+
+	t       testing.TB
+	options Options
+	db      table.DB // as the functions see it
+	sealer  *seal.Sealer
+	api     http.Handler
+
+	ctx     context.Context
+	running sync.WaitGroup
+	// newPools and restarted wake the scheduler.
+	newPools, restarted chan struct{}
+
+	mu        sync.Mutex
+	hook      Hook
+	processes map[*Process]struct{}
+	// down holds, for each function that is down, a channel that Up closes.
+	down map[functions.Name]chan struct{}
+
+	target callLog
+}
+
+// New starts a World, which stops when the test ends. It must be called inside
+// synctest.Test.
+func New(t testing.TB, o Options) *World {
+	t.Helper()
+	time.Sleep(time.Until(o.Start))
+	o.Timing, o.ClaimLease = cmp.Or(o.Timing, dispatcher.DefaultTiming), cmp.Or(o.ClaimLease, runner.DefaultLease)
+	o.Rules.Grace = cmp.Or(o.Rules.Grace, lifecycle.DefaultRules.Grace)
+	o.Rules.Retention = cmp.Or(o.Rules.Retention, lifecycle.DefaultRules.Retention)
+	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	w := &World{
+		Books: lifecycle.Books{DB: db, Rules: o.Rules}, t: t, options: o, ctx: ctx, hook: o.Hook,
+		newPools: make(chan struct{}, 1), restarted: make(chan struct{}, 1),
+		processes: map[*Process]struct{}{}, down: map[functions.Name]chan struct{}{},
+	}
+	t.Cleanup(func() {
+		stop()
+		w.Down()
+		w.running.Wait()
+		if err := db.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	if o.SealKey == nil {
+		o.SealKey = seal.GenerateKey()
+	}
+	if w.sealer, err = seal.New(o.SealKey); err != nil {
+		t.Fatal(err)
+	}
+	if o.Fill != nil {
+		if err := o.Fill(db); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := store.Prepare(ctx, db); err != nil {
+		t.Fatal(err)
+	}
+	w.db = steppedDB{db}
+	if o.WrapDB != nil {
+		w.db = steppedDB{o.WrapDB(db)}
+	}
+	w.SetTarget(o.Target)
+	w.api = w.newAPI()
+	w.API = w.Client(adminKey)
+	w.running.Go(w.schedule)
+	synctest.Wait()
+	return w
+}
+
+// Client returns a client that presents a key, or a worker's callback token.
+func (w *World) Client(key string) *client.Client { return client.ForHandler(w.Handler(), key) }
+
+// Sleep lets time pass, and returns once all that is due by then has been done.
+// Only one goroutine at a time may call it.
+func (w *World) Sleep(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+// SleepUntil is Sleep, up to a time.
+func (w *World) SleepUntil(t time.Time) { w.Sleep(time.Until(t)) }
+
+// Verify fails the test for each invariant of the store that does not hold.
+func (w *World) Verify() {
+	w.t.Helper()
+	result, err := verify.Check(w.ctx, w.Books, verify.Options{})
+	if err != nil {
+		w.t.Errorf("verify: %v", err)
+	}
+	for _, v := range result.Violations {
+		w.t.Errorf("verify: %s (pool %s, tenant %s): %s", v.Invariant, v.Pool, v.Tenant, v.Detail)
+	}
+	for _, what := range result.Unchecked {
+		w.t.Errorf("verify: could not check %s", what)
+	}
+}

@@ -1,0 +1,142 @@
+package embedded
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+type reader struct {
+	ctx    context.Context
+	db     *DB
+	source source
+	// parts and key are scratch space.
+	parts []table.Part
+	key   []byte
+}
+
+func (r *reader) Context() context.Context { return r.ctx }
+
+func (r *reader) codec(schema *table.Schema) (*codec, error) {
+	c := r.db.codecs[schema]
+	if c == nil {
+		return nil, fmt.Errorf("table %s is not among the schemas that the store was opened with", schema.Name)
+	}
+	return c, r.ctx.Err()
+}
+
+func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
+	c, err := r.codec(schema)
+	if err != nil {
+		return nil, err
+	}
+	var damage table.Damage
+	rows := make([]table.Row, len(keys))
+	for i, key := range keys {
+		if r.parts, err = schema.AppendKey(r.parts[:0], key); err != nil {
+			return nil, fmt.Errorf("read %s: %w", schema.Name, err)
+		}
+		r.key = c.primary.appendKey(r.key[:0], r.parts)
+		found, ok, err := r.source.get(r.key)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", schema.Name, err)
+		}
+		if ok {
+			rows[i] = c.row(found, &damage)
+		}
+	}
+	return rows, damage.Err()
+}
+
+func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+	c, err := r.codec(schema)
+	if err != nil {
+		return nil, err
+	}
+	var damage table.Damage
+	each := make([][]table.Row, len(ranges))
+	for i, span := range ranges {
+		err := c.primary.scanRange(r.source, span, func(e entry) bool {
+			row := c.row(e, &damage)
+			if row != nil {
+				each[i] = append(each[i], row)
+			}
+			return row != nil
+		})
+		if err != nil {
+			return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
+		}
+	}
+	return each, damage.Err()
+}
+
+func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
+	schema := index.Table
+	c, err := r.codec(schema)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		damage table.Damage
+		keys   []table.Key
+	)
+	space, row := c.indexes[slices.Index(schema.Indexes, index)], schema.New()
+	err = space.scanRange(r.source, span, func(e entry) bool {
+		if err := space.decode(row, c.fields, e.key); err != nil {
+			damage.Add(schema, schema.KeyOf(row), err)
+			return false
+		}
+		keys = append(keys, schema.KeyOf(row))
+		return true
+	})
+	if err != nil {
+		return nil, fmt.Errorf("scan %s: %w", index.Name, err)
+	}
+	return keys, damage.Err()
+}
+
+type view struct {
+	reader
+	version *version
+	time    int64
+}
+
+func (v *view) Time() time.Time {
+	v.time = v.db.timeline.promise(v.version, v.time)
+	return time.Unix(0, v.time).UTC()
+}
+
+type writer struct {
+	reader
+	size table.CommitSize
+	err  error
+}
+
+func (w *writer) Time() time.Time { return w.db.timeline.now().UTC() }
+
+func (w *writer) Write(change table.Change) {
+	if w.err != nil {
+		return
+	}
+	if err := w.encode(change); err != nil {
+		w.err = fmt.Errorf("write %s: %w", change.Schema.Name, err)
+	}
+}
+
+func (w *writer) encode(change table.Change) error {
+	c, err := w.codec(change.Schema)
+	if err != nil {
+		return err
+	}
+	if w.parts, err = change.AppendKey(w.parts[:0]); err != nil {
+		return err
+	}
+	before := len(w.db.batch.data)
+	if err := c.encode(&w.db.batch, change, w.parts); err != nil {
+		return err
+	}
+	return w.size.Add(change, len(w.db.batch.data)-before)
+}

@@ -1,0 +1,169 @@
+package chaos
+
+import (
+	"context"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// attemptID names one attempt as its target sees it.
+type attemptID struct {
+	key    string
+	number int
+}
+
+// claim is what the store held when an attempt began.
+type claim struct {
+	grant
+	granted, ready time.Time
+	// fresh is set for the first attempt of a fire or of its redrive.
+	fresh bool
+}
+
+// ending is an attempt's row, and the true time of its commit.
+type ending struct {
+	outcome fire.Outcome
+	error   string
+	at      time.Time
+}
+
+// grant names one use of a slot.
+type grant struct {
+	pool   string
+	serial int64
+}
+
+type capChange struct {
+	at    time.Time
+	limit int
+}
+
+// journal is what has been committed. Unlike the store it keeps the past, and
+// what tenants had before they were erased.
+type journal struct {
+	claims  map[attemptID]claim
+	endings map[attemptID]ending
+	// reclaimed is when each attempt that outlived its slot lost it.
+	reclaimed map[grant]time.Time
+	// erasures holds the times at which a tenant of each name was erased.
+	erasures map[string][]time.Time
+	// caps is by tenant, or by store.PoolScope.
+	caps map[string][]capChange
+	// discarded is the latest time up to which a pool's work was discarded.
+	discarded time.Time
+}
+
+func newJournal() journal {
+	return journal{
+		claims: map[attemptID]claim{}, endings: map[attemptID]ending{},
+		reclaimed: map[grant]time.Time{}, erasures: map[string][]time.Time{}, caps: map[string][]capChange{},
+	}
+}
+
+// journalDB keeps a run's journal.
+type journalDB struct {
+	table.DB
+	run *run
+}
+
+func (db journalDB) Update(ctx context.Context, fn func(table.Writer) error) error {
+	var last *notingWriter
+	err := db.DB.Update(ctx, func(w table.Writer) error {
+		last = &notingWriter{Writer: w}
+		return fn(last)
+	})
+	if err == nil {
+		db.run.note(last.rows, last.erased)
+	}
+	return err
+}
+
+type notingWriter struct {
+	table.Writer
+	rows []table.Row
+	// erased names the tenants whose rows are deleted.
+	erased []string
+}
+
+func (w *notingWriter) Write(c table.Change) {
+	if c.Op != table.OpDelete {
+		w.rows = append(w.rows, c.Row)
+	} else if tenant, ok := c.Row.(*store.Tenant); ok {
+		w.erased = append(w.erased, tenant.Name)
+	}
+	w.Writer.Write(c)
+}
+
+func (r *run) note(rows []table.Row, erased []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	j, now := &r.journal, time.Now()
+	for _, tenant := range erased {
+		j.erasures[tenant] = append(j.erasures[tenant], now)
+	}
+	var started *store.Fire
+	for _, row := range rows {
+		switch row := row.(type) {
+		case *store.Pool:
+			scope := store.PoolScope(row.Name)
+			j.caps[scope] = append(j.caps[scope], capChange{now, row.Slots})
+			if row.Discarded.After(j.discarded) {
+				j.discarded = row.Discarded
+			}
+		case *store.Tenant:
+			j.caps[row.Name] = append(j.caps[row.Name], capChange{now, row.MaxInFlight})
+		case *store.Fire:
+			// A running fire is written again when it is asked to stop.
+			if _, claimed := j.claims[attemptID{row.Key(), row.Attempts}]; row.State == fire.Running && !claimed {
+				started = row
+			}
+			r.seen["fire "+string(row.State)+" "+string(row.Reason)]++
+		case *store.Slot: // a claim writes the fire, and then its slot
+			if started != nil && row.Claimant != "" {
+				j.claims[attemptID{started.Key(), started.Attempts}] = claim{grant{row.Pool, row.Serial}, row.StartAt, started.ReadyAt, started.Tries == 1}
+				r.seen["start of "+string(started.Class)+" from "+string(started.Origin)]++
+			}
+			started = nil
+		case *store.ReclaimedAttempt:
+			if g := (grant{row.Pool, row.Serial}); j.reclaimed[g].IsZero() {
+				j.reclaimed[g] = now
+				r.seen["a reclaimed slot"]++
+			}
+		case *store.Attempt:
+			id := attemptID{row.Key(), row.Number}
+			if _, twice := j.endings[id]; twice {
+				r.findings = append(r.findings, finding{"attempts", "two commits ended an attempt of " + id.key})
+			}
+			j.endings[id] = ending{row.Outcome, row.Error, now}
+		}
+	}
+}
+
+// erasedAt is when an attempt that had lost its slot was erased with its tenant,
+// or zero. No other attempt may go without an outcome.
+func (j *journal) erasedAt(tenant string, id attemptID) time.Time {
+	reclaimed, ok := j.reclaimed[j.claims[id].grant]
+	if _, ended := j.endings[id]; ok && !ended {
+		for _, at := range j.erasures[tenant] {
+			if !at.Before(reclaimed) { // no virtual time need pass between them
+				return at
+			}
+		}
+	}
+	return time.Time{}
+}
+
+// capBetween is the highest that a cap was at any time in a period.
+func (j *journal) capBetween(scope string, from, to time.Time) (highest int) {
+	for _, c := range j.caps[scope] {
+		if c.at.Before(from) {
+			highest = c.limit
+		} else if !c.at.After(to) {
+			highest = max(highest, c.limit)
+		}
+	}
+	return highest
+}

@@ -1,0 +1,251 @@
+package chaos
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
+	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+const (
+	requestsPerRun    = 30
+	requestsPerVerify = 8
+	drainLimit        = 2 * time.Hour
+)
+
+var timing = dispatcher.Timing{
+	Lease:      14 * time.Second,
+	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+	BusyPoll: time.Second, IdlePoll: 3500 * time.Millisecond,
+	Patrol: 7 * time.Second,
+}
+
+// finding is a promise that was broken.
+type finding struct{ invariant, detail string }
+
+// run is one simulation.
+type run struct {
+	*virtual.World
+	t    *testing.T
+	seed uint64
+	plan plan
+	// Faults are injected from start, or from when the hostile tenants have had their time, until calm.
+	start, calm time.Time
+
+	workDice              *dice
+	stepDice, messageDice map[functions.Name]*dice
+	requests              int
+	// stormy is set while faults are injected, and outage during the plan's outage.
+	stormy, outage atomic.Bool
+	// slow is set while the hostile tenants are alone.
+	slow atomic.Bool
+	// hostile names those tenants, and pulsing the tenants whose pulse must be on time.
+	hostile, pulsing []string
+	requesting       sync.WaitGroup
+	// working counts the workers that have answered 202 and are still at it.
+	working atomic.Int64
+
+	mu      sync.Mutex
+	journal journal
+	shifts  map[attemptID]shift
+	// accepted holds the keys of the jobs that the API said it had stored.
+	accepted []string
+	result
+}
+
+// result is what a run came to.
+type result struct {
+	findings []finding
+	// seen counts the faults, requests and transitions that took place.
+	seen  map[string]int
+	trace []string
+}
+
+// simulate runs one seed. tamper, if not nil, stands between the functions and the store.
+func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB) result {
+	r := &run{
+		seed: seed, plan: p, start: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC),
+		workDice: newDice(seed, "workload"), stepDice: map[functions.Name]*dice{}, messageDice: map[functions.Name]*dice{},
+		journal: newJournal(), shifts: map[attemptID]shift{}, result: result{seen: map[string]int{}},
+	}
+	for _, name := range functions.Names {
+		r.stepDice[name], r.messageDice[name] = newDice(seed, "steps of "+string(name)), newDice(seed, "messages to "+string(name))
+	}
+	clocks := newDice(seed, "clocks")
+	synctest.Test(t, func(t *testing.T) {
+		r.t = t
+		r.World = virtual.New(t, virtual.Options{
+			Start: r.start, Timing: timing, Rules: lifecycle.Rules{Grace: 30 * time.Second}, Dispatchers: p.Dispatchers,
+			Target: r.answer, Hook: r.disturb, Deliveries: r.deliveries,
+			Skew: func(functions.Name) time.Duration { return clocks.between(-p.Skew, p.Skew) },
+			WrapDB: func(db table.DB) table.DB {
+				db = journalDB{db, r}
+				if tamper != nil {
+					db = tamper(db)
+				}
+				return abortingDB{db, r, newDice(seed, "aborts")}
+			},
+		})
+		r.setUp()
+		if r.endureHostile(); r.failed() {
+			return // a pool that has stopped would only take long to drain
+		}
+		r.storm()
+		r.windDown()
+		r.drain()
+		r.checkRecovered()
+		r.verify()
+		r.audit()
+	})
+	return r.result
+}
+
+// storm makes requests while the plan's faults are injected.
+func (r *run) storm() {
+	r.stormy.Store(true)
+	r.deleteHostile(0.5)
+	outageAt := r.workDice.below(requestsPerRun)
+	for i := range requestsPerRun {
+		// Half of the requests land within moments of an instant, where the races are.
+		time.Sleep(oneOf(r.workDice, r.workDice.between(0, 8*time.Second), r.nearAnInstant()))
+		r.request()
+		if i == outageAt && r.plan.Outage != "" {
+			r.sitOutAnHour()
+		}
+		if i%requestsPerVerify == requestsPerVerify-1 {
+			r.verify()
+		}
+	}
+	r.stormy.Store(false)
+	r.calm = time.Now()
+	r.requesting.Wait()
+	r.verify()
+}
+
+func (r *run) nearAnInstant() time.Duration {
+	const grid = 20 * time.Second
+	return time.Until(time.Now().Truncate(grid).Add(grid + r.workDice.between(-3*time.Second, time.Second)))
+}
+
+// drain waits until nothing is left to do.
+func (r *run) drain() {
+	for wait := 20 * time.Second; ; wait += wait / 4 {
+		r.Sleep(wait)
+		left := r.leftOver()
+		if left == "" {
+			return
+		}
+		// A store that is broken already may never drain, and gets less time.
+		if waited := time.Since(r.calm); waited > drainLimit || waited > 5*time.Minute && r.failed() {
+			r.found("drains", "%v after the last fault there is still %s", waited, left)
+			return
+		}
+	}
+}
+
+func (r *run) failed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.findings) > 0
+}
+
+func (r *run) leftOver() string {
+	if r.working.Load() > 0 {
+		return "a worker"
+	}
+	for _, s := range all(r, store.Slots) {
+		return fmt.Sprintf("a slot: %+v", *s)
+	}
+	for _, l := range all(r, store.Inbox) {
+		return fmt.Sprintf("a letter: %+v", *l)
+	}
+	for _, m := range all(r, store.Outbox) {
+		return fmt.Sprintf("a mark of %v in pool %s", m.At, m.Pool)
+	}
+	for _, c := range all(r, store.Chores) {
+		return fmt.Sprintf("a chore: %+v", *c)
+	}
+	for _, e := range all(r, store.Lines) {
+		if e.ReadyAt.Before(time.Now()) {
+			return fmt.Sprintf("an entry: %+v", *e)
+		}
+	}
+	for _, f := range all(r, store.Fires) {
+		if !f.State.Finished() {
+			return fmt.Sprintf("a fire: %+v", *f)
+		}
+	}
+	for _, b := range all(r, store.Batches) {
+		if b.Expires.IsZero() {
+			return fmt.Sprintf("a batch: %+v", *b)
+		}
+	}
+	for _, t := range all(r, store.Tenants) {
+		if t.Leaving() {
+			return "a tenant that is leaving: " + t.Name
+		}
+	}
+	return ""
+}
+
+func (r *run) verify() {
+	result, err := verify.Check(r.t.Context(), r.Books, verify.Options{})
+	if err != nil {
+		r.found("verify", "%v", err)
+	}
+	// The injected faults do stop fires, and it takes a moment to start them again.
+	mustFlow := !r.calm.IsZero() && time.Since(r.calm) > 2*time.Minute
+	for _, v := range result.Violations {
+		if v.Invariant != "flow" || mustFlow {
+			r.found(v.Invariant, "at %s, pool %s, tenant %s: %s", clock(result.At), v.Pool, v.Tenant, v.Detail)
+		}
+	}
+	for _, what := range result.Unchecked {
+		r.found("verify", "could not check %s", what)
+	}
+}
+
+// all reads a whole table.
+func all[R any](r *run, t *table.Table[R]) (rows []*R) {
+	r.must(nil, r.Books.DB.View(r.t.Context(), func(reader table.Reader) (err error) {
+		rows, err = t.Scan(reader, table.Range{})
+		return err
+	}))
+	return rows
+}
+
+func (r *run) must(_ any, err error) {
+	if err != nil {
+		r.found("api", "with no fault: %v", err)
+	}
+}
+
+func (r *run) found(invariant, format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.findings = append(r.findings, finding{invariant, fmt.Sprintf(format, args...)})
+}
+
+func (r *run) count(event string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.seen[event]++
+}
+
+func (r *run) tracef(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.trace = append(r.trace, clock(time.Now())+" "+fmt.Sprintf(format, args...))
+}
+
+func clock(t time.Time) string { return t.UTC().Format("15:04:05.000") }

@@ -1,0 +1,195 @@
+package chaos
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// withoutClaimFence shows every claim its slot and fire as they were before the first.
+func withoutClaimFence() tampering {
+	return tampering{read: func(_ context.Context, row table.Row) error {
+		switch row := row.(type) {
+		case *store.Slot:
+			if within("(*Change).Claim") {
+				row.Claimant = ""
+			}
+		case *store.Fire:
+			if row.State == fire.Running && within("(*Change).Claim") {
+				row.State, row.Attempts, row.Tries = fire.Waiting, row.Attempts-1, row.Tries-1
+			}
+		}
+		return nil
+	}}
+}
+
+// withoutEpoch tells every dispatcher that the lease is still its own.
+func withoutEpoch() tampering {
+	held := map[*virtual.Process]int64{} // only Updates use it, and they run one at a time
+	return tampering{
+		write: func(w table.Writer, row table.Row) {
+			if lease, ok := row.(*store.Lease); ok {
+				held[virtual.ProcessOf(w.Context())] = lease.Epoch
+			}
+		},
+		read: func(ctx context.Context, row table.Row) error {
+			if lease, ok := row.(*store.Lease); ok && within("(*Term).fence") {
+				lease.Epoch = held[virtual.ProcessOf(ctx)]
+			}
+			return nil
+		},
+	}
+}
+
+// withReleasesLost keeps the dispatcher from hearing that some attempts have ended.
+func withReleasesLost() tampering {
+	return tampering{write: func(_ table.Writer, row table.Row) {
+		if letter, ok := row.(*store.Letter); ok {
+			letter.News.Releases = slices.DeleteFunc(letter.News.Releases, func(r store.Release) bool { return r.Serial%20 == 0 })
+		}
+	}}
+}
+
+// withReleasesEarly frees each slot when its attempt begins.
+func withReleasesEarly() tampering {
+	return tampering{write: func(w table.Writer, row table.Row) {
+		if s, ok := row.(*store.Slot); ok && within("(*Change).Claim") {
+			lifecycle.Post(w, s.Pool, store.News{Releases: []store.Release{{SlotRef: s.SlotRef, Tenant: s.Tenant, Queue: s.Queue, Tier: s.Tier}}})
+		}
+	}}
+}
+
+// withoutInboxBudget has a round take a large inbox whole, however often that fails.
+func withoutInboxBudget() tampering {
+	return tampering{scan: func(r table.Reader, s *table.Schema, ranges []table.Range) [][]table.Row {
+		if s != store.Inbox.Schema() || !within("(*round).readInbox") {
+			return nil
+		}
+		whole, tallies := &store.Letter{}, 0
+		_ = store.Each(r, store.Inbox, table.Range{Prefix: ranges[0].Prefix[:1]}, func(l *store.Letter) { // the real read follows an error
+			whole.News.Notes = append(whole.News.Notes, l.News.Notes...)
+			for _, note := range l.News.Notes {
+				for _, tally := range note.Finished {
+					tallies += int(min(tally.Finished(), 1))
+				}
+			}
+		})
+		if tallies < table.MaxMutations/24 { // a tally and its batch have 24 columns
+			return nil
+		}
+		return append([][]table.Row{{whole}}, make([][]table.Row, len(ranges)-1)...)
+	}}
+}
+
+// withoutLeaseRenewal gives a new term one lease of the usual length to load in.
+func withoutLeaseRenewal() tampering {
+	until := map[string]time.Time{} // only Updates use it, and they run one at a time
+	return tampering{write: func(_ table.Writer, row table.Row) {
+		if lease, ok := row.(*store.Lease); ok {
+			if longest := time.Now().Add(timing.Lease); within("(*Term).setLeaseEnd") {
+				lease.Until = until[lease.Pool]
+			} else if lease.Until.After(longest) {
+				lease.Until = longest
+			}
+			until[lease.Pool] = lease.Until
+		}
+	}}
+}
+
+// withoutReserve lets a crowd take a pool's last slots.
+func withoutReserve() tampering {
+	return tampering{read: func(_ context.Context, row table.Row) error {
+		if pool, ok := row.(*store.Pool); ok && within("(*Term).readPool") {
+			pool.Headroom = 0
+		}
+		return nil
+	}}
+}
+
+// withOneWaitingQuota counts jobs for later as waiting, and has the quota stop
+// all of a tenant's triggers.
+func withOneWaitingQuota() tampering {
+	return tampering{
+		read: func(_ context.Context, row table.Row) error {
+			if f, ok := row.(*store.Fire); ok && within("(*round).earlierFires") {
+				f.State = fire.Waiting
+			}
+			return nil
+		},
+		write: func(_ table.Writer, row table.Row) {
+			if letter, ok := row.(*store.Letter); ok {
+				for _, note := range letter.News.Notes {
+					for _, e := range note.Add {
+						e.Line = pick(e.Line == store.Later, store.Line(fair.Requested), e.Line)
+					}
+				}
+			}
+		},
+	}
+}
+
+// withoutReclaim lets a worker that was told to stop keep its slot.
+func withoutReclaim() tampering {
+	return tampering{write: func(_ table.Writer, row table.Row) {
+		if s, ok := row.(*store.Slot); ok {
+			s.ReclaimAt = time.Time{}
+		}
+	}}
+}
+
+// withGatesReclaimed opens a worker's gates when it loses its slot.
+func withGatesReclaimed() tampering {
+	return tampering{write: func(w table.Writer, row table.Row) {
+		if a, ok := row.(*store.ReclaimedAttempt); ok {
+			store.Gates.Delete(w, a.Tenant, a.Slot.KeyGate)
+			store.Gates.Delete(w, a.Tenant, a.Slot.OverlapGate)
+		}
+	}}
+}
+
+// A simulation that passes shows something only if it fails when a safeguard is gone.
+func TestSabotageIsCaught(t *testing.T) {
+	const patience = 30 // seeds
+	for _, c := range []struct {
+		name      string
+		sabotage  func() tampering
+		plan      plan
+		invariant string
+	}{
+		{"no claim fence", withoutClaimFence, plan{Double: 0.5, Latency: 20 * time.Millisecond}, "once"},
+		{"no lease epoch", withoutEpoch, plan{Stall: 0.05, Dispatchers: 2}, "counters"},
+		{"releases lost", withReleasesLost, plan{}, "counters"},
+		{"releases early", withReleasesEarly, plan{}, "concurrency"},
+		{"no inbox budget", withoutInboxBudget, plan{Hostile: hostilePlan{Kinds: []hostility{discards}, Large: discards, Slots: 100}}, "live"},
+		{"no lease renewal", withoutLeaseRenewal, plan{Dispatchers: 2, Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100, SlowLoad: true}}, "live"},
+		{"no reclaim", withoutReclaim, plan{Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100}}, "freed"},
+		{"gates reclaimed", withGatesReclaimed, plan{Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100}}, "concurrency"},
+		{"no reserve", withoutReserve, plan{Hostile: hostilePlan{Kinds: []hostility{hangs}, Slots: 100}}, "live"},
+		{"parked fires stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{parks}, Slots: 100}}, "live"},
+		{"later jobs stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{looksFar}, Slots: 100}}, "live"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			for seed := uint64(1); seed <= patience; seed++ {
+				findings := simulate(t, seed, c.plan, c.sabotage().wrap).findings
+				i := slices.IndexFunc(findings, func(f finding) bool { return f.invariant == c.invariant })
+				if i < 0 {
+					continue
+				}
+				t.Logf("seed %d: %s: %s", seed, c.invariant, findings[i].detail)
+				if sound := simulate(t, seed, c.plan, tampering{}.wrap).findings; len(sound) > 0 {
+					t.Errorf("seed %d fails without the sabotage too: %v", seed, sound[0])
+				}
+				return
+			}
+			t.Errorf("%d seeds found nothing wrong with %q", patience, c.invariant)
+		})
+	}
+}

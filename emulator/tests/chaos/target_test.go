@@ -1,0 +1,95 @@
+package chaos
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// targetFor writes a definition's limits into its URL. A call then says which
+// limits it must keep to, without the store being asked.
+func targetFor(overlap fire.OverlapRule, key *fire.Concurrency) target.Target {
+	query := url.Values{}
+	if overlap.Exclusive() {
+		query.Set("alone", "true")
+	}
+	if key != nil {
+		query.Set("key", key.Key)
+		query.Set("limit", strconv.Itoa(key.Limit))
+	}
+	return target.Target{HTTP: &target.HTTP{URL: "https://example.com/?" + query.Encode()}}
+}
+
+// gatesOf is the inverse of targetFor: the limit of each gate that a call is in.
+func gatesOf(c virtual.Call) map[string]int {
+	address, _ := url.Parse(c.Target.HTTP.URL) // the API has checked it
+	query, gates := address.Query(), map[string]int{}
+	if query.Has("alone") {
+		gates["trigger "+c.Tenant+"/"+c.Trigger] = 1
+	}
+	if query.Has("key") {
+		gates["key "+c.Tenant+"/"+query.Get("key")], _ = strconv.Atoi(query.Get("limit"))
+	}
+	return gates
+}
+
+// answer is every tenant's target. What it does follows from the seed and the attempt.
+func (r *run) answer(ctx context.Context, call target.Call) target.Result {
+	if does := hostilityOf(call); does != "" {
+		return answerAs(ctx, does, call)
+	}
+	d := newDice(r.seed, call.Key+strconv.Itoa(call.Attempt))
+	takes := oneOf(d, 0, 50*time.Millisecond, 2*time.Second, 8*time.Second, 25*time.Second, 70*time.Second)
+	switch {
+	case call.Tenant == steady || call.Trigger == "pulse" || !r.stormy.Load():
+		return target.Result{Status: http.StatusOK}
+	case r.isDown(targets), d.chance(0.05):
+		return target.Result{Failure: target.Transport, Error: "connection reset"}
+	case call.CallbackToken != "" && d.chance(0.8):
+		r.working.Add(1)
+		go r.work(call, d)
+		return virtual.Answer(http.StatusAccepted, oneOf(d, 0, 0, 8*time.Second))(ctx, call)
+	default:
+		return virtual.Answer(oneOf(d, 200, 200, 200, 200, 204, 400, 429, 500, 503), takes)(ctx, call)
+	}
+}
+
+// shift is the work that followed a 202.
+type shift struct {
+	end    time.Time
+	result fire.State // empty if the worker died
+}
+
+// work is a worker that completes later, or falls silent. Some work for long,
+// and go on when they are told to stop.
+func (r *run) work(call target.Call, d *dice) {
+	defer r.working.Add(-1)
+	time.Sleep(time.Millisecond) // the answer has its dice first
+	ctx, api := r.t.Context(), r.Client(call.CallbackToken)
+	beats, stubborn := d.below(4), newDice(r.seed, "stubborn "+call.Key).chance(0.3)
+	for range pick(stubborn, 11, beats) {
+		time.Sleep(10 * time.Second)
+		if pulse, err := api.Heartbeat(ctx); err == nil && pulse.Stop && !stubborn {
+			break
+		}
+	}
+	result := oneOf(d, fire.Succeeded, fire.Succeeded, fire.Succeeded, fire.Failed, "")
+	r.mu.Lock()
+	r.shifts[attemptID{call.Key, call.Attempt}] = shift{time.Now(), result}
+	r.mu.Unlock()
+	for tries := 0; result != "" && tries < 3; tries++ {
+		if ack, err := api.Complete(ctx, wire.WorkerResult{Status: result}); err == nil {
+			if ack.Recorded {
+				r.count("completed later")
+			}
+			return
+		}
+	}
+}

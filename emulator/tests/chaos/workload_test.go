@@ -1,0 +1,276 @@
+package chaos
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+const (
+	sparePool = "spare"
+	// steady is a tenant that the workload leaves alone. It has one trigger.
+	steady       = "steady"
+	steadyPeriod = 3 * time.Minute
+	// drifter is the tenant that is moved and deleted.
+	drifter = "drifter"
+)
+
+var (
+	tenants  = []string{"acme", "bolt", drifter}
+	triggers = []string{"a", "b"}
+)
+
+func seconds(d *dice, choices ...int) span.Duration {
+	return span.Duration(time.Duration(oneOf(d, choices...)) * time.Second)
+}
+
+func drawWork(d *dice) fire.Work {
+	w := fire.Work{
+		Timeout: seconds(d, 10, 60, 180),
+		Retry:   fire.RetryPolicy{Attempts: oneOf(d, 1, 2, 4), MinBackoff: seconds(d, 1, 5), MaxBackoff: seconds(d, 20)},
+	}
+	if d.chance(0.4) {
+		w.Concurrency = oneOf(d, &fire.Concurrency{Key: "one", Limit: 1}, &fire.Concurrency{Key: "two", Limit: 2})
+	}
+	if d.chance(0.25) {
+		w.Completion = &fire.Completion{Heartbeat: seconds(d, 25), Deadline: seconds(d, 28, 120)}
+	}
+	return w
+}
+
+func (r *run) drawTrigger(d *dice) wire.TriggerSpec {
+	spec := wire.TriggerSpec{
+		Work:    drawWork(d),
+		Overlap: oneOf(d, fire.OverlapAllow, fire.OverlapSkip, fire.OverlapQueue),
+		CatchUp: schedule.CatchUp{Policy: oneOf(d, schedule.PolicyAll, schedule.PolicyLatest, schedule.PolicyNone), Window: seconds(d, 100, 240)},
+	}
+	// Crons share instants, so that an edit can leave two stints with the same one.
+	spec.Spec = oneOf(d,
+		schedule.Spec{Cron: "*/20 * * * * *"}, schedule.Spec{Cron: "* * * * *"}, schedule.Spec{Cron: "*/2 * * * *"},
+		schedule.Spec{Every: seconds(d, 25, 45, 90)}, schedule.Spec{At: time.Now().Add(d.between(5*time.Second, time.Minute))},
+	)
+	if r.plan.Outage != "" { // an hour of those would cost as much as ten other runs
+		spec.Spec = oneOf(d, schedule.Spec{Cron: "*/5 * * * *"}, schedule.Spec{Cron: "*/15 * * * *"}, schedule.Spec{Every: seconds(d, 420)})
+		spec.CatchUp.Window *= 15
+	}
+	spec.Jitter = new(seconds(d, 0, 0, 5, 60))
+	spec.Target = targetFor(spec.Overlap, spec.Concurrency)
+	if d.chance(0.4) {
+		spec.OnFailure = new(targetFor(fire.OverlapAllow, nil))
+	}
+	return spec
+}
+
+func drawTenant(d *dice) wire.TenantSpec {
+	return wire.TenantSpec{
+		Weight: oneOf(d, 1.0, 3), StrictRate: d.chance(0.2),
+		Quotas: wire.Quotas{InFlight: oneOf(d, 1, 2, 4, 200), Rate: oneOf(d, 0.5, 50), Waiting: oneOf(d, 4, 10, 10000)},
+	}
+}
+
+func drawPool(d *dice) wire.PoolSpec {
+	return wire.PoolSpec{Slots: oneOf(d, 2, 4, 8, 50), Headroom: new(oneOf(d, 0, 0.1))}
+}
+
+// setUp runs before any fault does.
+func (r *run) setUp() {
+	ctx, d := r.t.Context(), r.workDice
+	r.must(r.API.PutPool(ctx, store.DefaultPool, drawPool(d)))
+	r.must(r.API.PutTenant(ctx, steady, wire.TenantSpec{}))
+	pulse := wire.TriggerSpec{Spec: schedule.Spec{Every: span.Duration(steadyPeriod), StartAt: r.start}, Target: targetFor(fire.OverlapAllow, nil)}
+	r.must(r.API.PutTrigger(ctx, steady, "pulse", pulse))
+	for _, tenant := range tenants {
+		r.must(r.API.PutTenant(ctx, tenant, drawTenant(d)))
+		r.must(r.API.PutTrigger(ctx, tenant, "a", r.drawTrigger(d)))
+	}
+}
+
+// operation is one kind of request. Its dice are its own, so whatever it is
+// answered, the next is the same.
+type operation struct {
+	name   string
+	weight int
+	do     func(r *run, d *dice, tenant, trigger string) error
+}
+
+func failure[T any](_ T, err error) error { return err }
+
+var operations = []operation{
+	{"put trigger", 8, func(r *run, d *dice, tenant, trigger string) error {
+		return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, r.drawTrigger(d)))
+	}},
+	{"edit catch-up", 1, func(r *run, d *dice, tenant, trigger string) error {
+		patch := fmt.Appendf(nil, `{"catch_up": {"policy": %q}}`, oneOf(d, "all", "latest", "none"))
+		return failure(r.API.PatchTrigger(r.t.Context(), tenant, trigger, patch))
+	}},
+	{"pause", 4, func(r *run, d *dice, tenant, trigger string) error {
+		err := failure(r.API.PauseTrigger(r.t.Context(), tenant, trigger))
+		r.later(d, func() error { return failure(r.API.ResumeTrigger(r.t.Context(), tenant, trigger)) })
+		return err
+	}},
+	{"delete trigger", 2, func(r *run, d *dice, tenant, trigger string) error {
+		err, again := r.API.DeleteTrigger(r.t.Context(), tenant, trigger), r.drawTrigger(d)
+		r.later(d, func() error { return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, again)) })
+		return err
+	}},
+	{"run", 3, func(r *run, _ *dice, tenant, trigger string) error {
+		return failure(r.API.RunTrigger(r.t.Context(), tenant, trigger))
+	}},
+	{"backfill", 2, func(r *run, d *dice, tenant, trigger string) error {
+		to := time.Now().Add(-d.between(5*time.Second, time.Hour))
+		batch, err := r.API.Backfill(r.t.Context(), tenant, trigger, wire.BackfillRequest{From: to.Add(-2 * time.Minute), To: to, Reason: "chaos"})
+		return r.perhapsCancel(d, tenant, batch.ID, err)
+	}},
+	{"redrive", 3, func(r *run, d *dice, tenant, _ string) error {
+		batch, err := r.API.Redrive(r.t.Context(), tenant, wire.RedriveRequest{})
+		return r.perhapsCancel(d, tenant, batch.ID, err)
+	}},
+	{"submit jobs", 4, (*run).submitJobs},
+	{"cancel fire", 3, (*run).cancelFire},
+	{"discard backlog", 1, func(r *run, d *dice, tenant, trigger string) error {
+		if d.chance(0.5) {
+			return r.API.DiscardBacklog(r.t.Context(), tenant)
+		}
+		return r.API.DiscardTriggerBacklog(r.t.Context(), tenant, trigger)
+	}},
+	{"suspend tenant", 2, func(r *run, d *dice, tenant, _ string) error {
+		err, how := failure(r.API.SuspendTenant(r.t.Context(), tenant)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
+		r.later(d, func() error { return failure(r.API.ResumeTenant(r.t.Context(), tenant, how)) })
+		return err
+	}},
+	{"suspend pool", 1, func(r *run, d *dice, _, _ string) error {
+		err, how := failure(r.API.SuspendPool(r.t.Context(), store.DefaultPool)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
+		r.later(d, func() error { return failure(r.API.ResumePool(r.t.Context(), store.DefaultPool, how)) })
+		return err
+	}},
+	{"change quotas", 2, func(r *run, d *dice, tenant, _ string) error {
+		patch, _ := json.Marshal(drawTenant(d)) // plain numbers
+		return failure(r.API.PatchTenant(r.t.Context(), tenant, patch))
+	}},
+	{"resize pool", 1, func(r *run, d *dice, _, _ string) error {
+		return failure(r.API.PutPool(r.t.Context(), store.DefaultPool, drawPool(d)))
+	}},
+	{"move tenant", 1, (*run).moveTenant},
+	{"delete tenant", 1, func(r *run, d *dice, _, _ string) error {
+		err, again := failure(r.API.DeleteTenant(r.t.Context(), drifter)), drawTenant(d)
+		r.later(d, func() error { return failure(r.API.PutTenant(r.t.Context(), drifter, again)) })
+		return err
+	}},
+}
+
+// request starts the workload's next request, beside any that are under way.
+func (r *run) request() {
+	r.requests++
+	d := newDice(r.seed, fmt.Sprint("request ", r.requests))
+	total := 0
+	for _, op := range operations {
+		total += op.weight
+	}
+	n := d.below(total)
+	for _, op := range operations {
+		if n -= op.weight; n < 0 {
+			tenant, trigger := oneOf(d, tenants...), oneOf(d, triggers...)
+			r.requesting.Go(func() { r.answered(op.name, tenant+"/"+trigger, op.do(r, d, tenant, trigger)) })
+			return
+		}
+	}
+}
+
+// later undoes a request, at once or after a while.
+func (r *run) later(d *dice, undo func() error) {
+	time.Sleep(oneOf(d, 0, time.Second, 20*time.Second, 100*time.Second))
+	r.answered("undo", "", undo())
+}
+
+// answered accepts a refusal, and a server's error if a fault may have caused it.
+func (r *run) answered(name, subject string, err error) {
+	r.tracef("%s %s: %v", name, subject, err)
+	switch status := client.StatusOf(err); {
+	case err == nil:
+		r.count(name)
+	case status == 0, status >= http.StatusInternalServerError && !r.plan.losesOutcomes() && r.plan.Outage == "":
+		r.found("api", "%s %s: %v", name, subject, err)
+	}
+}
+
+func (r *run) perhapsCancel(d *dice, tenant, batch string, err error) error {
+	if err == nil && d.chance(0.3) {
+		r.later(d, func() error { return failure(r.API.CancelBatch(r.t.Context(), tenant, batch)) })
+	}
+	return err
+}
+
+func (r *run) submitJobs(d *dice, tenant, _ string) error {
+	var request wire.JobsRequest
+	work := drawWork(d)
+	request.Defaults = wire.JobSettings{Target: new(targetFor(fire.OverlapAllow, work.Concurrency)), Work: work}
+	for range 1 + d.below(5) {
+		at := oneOf(d, time.Time{}, time.Now().Add(d.between(0, 30*time.Second)))
+		request.Jobs = append(request.Jobs, wire.JobSpec{ID: fmt.Sprint("j", d.below(1e9)), At: at})
+	}
+	submission, err := r.API.SubmitJobs(r.t.Context(), tenant, request)
+	if err != nil { // a careful caller tries again, with the same IDs
+		submission, err = r.API.SubmitJobs(r.t.Context(), tenant, request)
+	}
+	if tenant != drifter {
+		r.mu.Lock()
+		for _, job := range submission.Jobs {
+			r.accepted = append(r.accepted, job.Key)
+		}
+		r.mu.Unlock()
+	}
+	return r.perhapsCancel(d, tenant, submission.Batch, err)
+}
+
+func (r *run) cancelFire(d *dice, tenant, _ string) error {
+	filter := client.FireFilter{State: oneOf(d, fire.Waiting, fire.Running)}
+	fires, err := r.API.Fires(r.t.Context(), tenant, filter, client.Page{Limit: 5})
+	if err != nil || len(fires.Items) == 0 {
+		return err
+	}
+	key := oneOf(d, fires.Items...).Key
+	if filter.State == fire.Running && d.chance(0.3) {
+		return r.API.CancelRunning(r.t.Context(), tenant)
+	}
+	return failure(r.API.CancelFire(r.t.Context(), tenant, key))
+}
+
+// moveTenant tries until the tenant happens to be drained. Its triggers run on.
+func (r *run) moveTenant(d *dice, _, _ string) error {
+	ctx := r.t.Context()
+	err := failure(r.API.PutPool(ctx, sparePool, drawPool(d)))
+	patch := fmt.Appendf(nil, `{"pool": %q}`, oneOf(d, sparePool, sparePool, store.DefaultPool))
+	for range 6 {
+		if err = failure(r.API.PatchTenant(ctx, drifter, patch)); client.StatusOf(err) != http.StatusConflict {
+			break
+		}
+		time.Sleep(7 * time.Second)
+	}
+	return err
+}
+
+// windDown lifts all that holds work back, and ends every schedule.
+func (r *run) windDown() {
+	ctx, release := r.t.Context(), wire.Resumption{Backlog: wire.Release}
+	r.must(r.API.ResumePool(ctx, store.DefaultPool, release))
+	r.deleteHostile(1)
+	end := []byte(`{"paused": false, "at": null, "every": null, "start_at": null, "cron": "0 0 29 2 *"}`)
+	for _, t := range all(r, store.Tenants) {
+		if !t.Deleting && t.Suspended {
+			r.must(r.API.ResumeTenant(ctx, t.Name, release))
+		}
+		for _, trigger := range all(r, store.Triggers) {
+			if !t.Deleting && trigger.Tenant == t.Name && t.Pool != sharedPool {
+				r.must(r.API.PatchTrigger(ctx, t.Name, trigger.Name, end))
+			}
+		}
+	}
+}

@@ -1,0 +1,10 @@
+// Package e2e tests the whole product in real time, through its API and at real
+// HTTP targets, on the embedded backend and on Google's emulators.
+//
+// Targets hold their calls until a test lets them go, so the tests assert on
+// order and counts rather than on speed. Each ends by checking the invariants.
+//
+// The kill tests take a count:
+//
+//	go test ./emulator/tests/e2e -run Killing -v -timeout 20m -kills 50
+package e2e

@@ -1,0 +1,81 @@
+package e2e
+
+import (
+	"fmt"
+	"log"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+)
+
+var programs string // the folder that they are built in
+
+func TestMain(m *testing.M) {
+	slog.SetLogLoggerLevel(slog.LevelWarn)
+	var err error
+	if programs, err = os.MkdirTemp("", "fairlane-e2e-"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(programs)
+	m.Run()
+}
+
+var builds sync.Map // from a package's path to the func that builds it once
+
+// program builds a main package of this module.
+func program(t *testing.T, path string) string {
+	t.Helper()
+	build, _ := builds.LoadOrStore(path, sync.OnceValue(func() error { return fleet.Build("../../..", programs, "./"+path) }))
+	must(t, build.(func() error)())
+	return filepath.Join(programs, filepath.Base(path))
+}
+
+// together runs subtests side by side. They mostly wait, so unlike t.Parallel it
+// does not count them against the processors.
+func together(t *testing.T, tests map[string]func(*testing.T)) {
+	var running sync.WaitGroup
+	for name, test := range tests {
+		running.Go(func() { t.Run(name, test) })
+	}
+	running.Wait()
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// A result is what a call returned: try(call()).or(t) is its value, or fails the test.
+type result[T any] struct {
+	value T
+	err   error
+}
+
+func try[T any](value T, err error) result[T] { return result[T]{value, err} }
+
+func (r result[T]) or(t *testing.T) T {
+	t.Helper()
+	must(t, r.err)
+	return r.value
+}
+
+// unless is an error that describes what was seen, if that is not ok.
+func unless(ok bool, format string, args ...any) error {
+	if ok {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
+}
+
+func expect(t *testing.T, ok bool, format string, args ...any) {
+	t.Helper()
+	if !ok {
+		t.Errorf(format, args...)
+	}
+}

@@ -1,0 +1,178 @@
+package e2e
+
+import (
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// A behaviour is how the sink treats a call.
+type behaviour string
+
+const (
+	succeeds  behaviour = "/succeeds"
+	dawdles   behaviour = "/dawdles"    // for a random moment
+	holds     behaviour = "/holds"      // until released
+	failsOnce behaviour = "/fails-once" // 503 to a first attempt
+	rejects   behaviour = "/rejects"    // 400
+	isGone    behaviour = "/is-gone"    // 410
+)
+
+// A sink is an HTTP target that remembers its calls.
+type sink struct {
+	t   *testing.T
+	url string
+
+	mu     sync.Mutex
+	calls  []*call
+	held   []*call
+	peaks  map[string]int // of held calls, by tenant and under anyone
+	opened bool
+}
+
+const anyone = ""
+
+type call struct {
+	key, tenant, trigger string
+	class                fire.Class
+	instant              time.Time
+	attempt              int
+	behaviour            behaviour
+	header               http.Header
+	body                 []byte
+	released             chan struct{}
+}
+
+func newSink(t *testing.T) *sink {
+	s := &sink{t: t, peaks: map[string]int{}}
+	server := httptest.NewServer(s)
+	t.Cleanup(func() { s.open(); server.Close() })
+	s.url = server.URL
+	return s
+}
+
+func (s *sink) that(b behaviour) target.Target { return at(s.url + string(b)) }
+
+func at(url string) target.Target { return target.Target{HTTP: &target.HTTP{URL: url}} }
+
+func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	c := &call{
+		key: r.Header.Get("Webhook-Id"), tenant: r.Header.Get("Fairlane-Tenant"), trigger: r.Header.Get("Fairlane-Trigger"),
+		class: fire.Class(r.Header.Get("Fairlane-Class")), behaviour: behaviour(r.URL.Path), header: r.Header, released: make(chan struct{}),
+	}
+	// What cannot be read stays zero, and fails the test that looks at it.
+	c.instant, _ = time.Parse(time.RFC3339Nano, r.Header.Get("Fairlane-Instant"))
+	c.attempt, _ = strconv.Atoi(r.Header.Get("Fairlane-Attempt"))
+	c.body, _ = io.ReadAll(r.Body)
+	switch held := s.record(c); {
+	case held:
+		<-c.released
+	case c.behaviour == dawdles:
+		time.Sleep(rand.N(200 * time.Millisecond))
+	case c.behaviour == failsOnce && c.attempt == 1:
+		http.Error(w, "not yet", http.StatusServiceUnavailable)
+	case c.behaviour == rejects:
+		http.Error(w, "never", http.StatusBadRequest)
+	case c.behaviour == isGone:
+		w.WriteHeader(http.StatusGone)
+	}
+}
+
+func (s *sink) record(c *call) (held bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls = append(s.calls, c)
+	if c.behaviour != holds || s.opened {
+		return false
+	}
+	s.held = append(s.held, c)
+	for _, tenant := range []string{c.tenant, anyone} {
+		s.peaks[tenant] = max(s.peaks[tenant], len(of(tenant, s.held)))
+	}
+	return true
+}
+
+func of(tenant string, calls []*call) []*call {
+	return slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return tenant != anyone && c.tenant != tenant })
+}
+
+// seen lists a tenant's calls in order of arrival.
+func (s *sink) seen(tenant string) []*call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return of(tenant, s.calls)
+}
+
+func (s *sink) holding(tenant string) []*call {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return of(tenant, s.held)
+}
+
+func (s *sink) peak(tenant string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.peaks[tenant]
+}
+
+func (s *sink) awaitSeen(tenant string, count int) []*call {
+	s.t.Helper()
+	return s.await(s.seen, tenant, count)
+}
+
+func (s *sink) awaitHolding(tenant string, count int) []*call {
+	s.t.Helper()
+	return s.await(s.holding, tenant, count)
+}
+
+func (s *sink) await(list func(string) []*call, tenant string, count int) (calls []*call) {
+	s.t.Helper()
+	fleet.Await(s.t, func() error {
+		calls = list(tenant)
+		return unless(len(calls) >= count, "the target has %d calls of %q, want %d", len(calls), tenant, count)
+	})
+	return calls
+}
+
+// release answers held calls.
+func (s *sink) release(calls ...*call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.held = slices.DeleteFunc(s.held, func(c *call) bool { return slices.Contains(calls, c) })
+	for _, c := range calls {
+		close(c.released)
+	}
+}
+
+// open answers every held call, and holds no more.
+func (s *sink) open() {
+	s.mu.Lock()
+	s.opened = true
+	s.mu.Unlock()
+	s.release(s.holding(anyone)...)
+}
+
+func (s *sink) byKey() map[string][]*call {
+	calls := map[string][]*call{}
+	for _, c := range s.seen(anyone) {
+		calls[c.key] = append(calls[c.key], c)
+	}
+	return calls
+}
+
+func (s *sink) expectNoRepeats() {
+	s.t.Helper()
+	for key, calls := range s.byKey() {
+		expect(s.t, len(calls) == 1, "%s was called %d times", key, len(calls))
+	}
+}

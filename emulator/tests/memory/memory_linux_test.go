@@ -1,0 +1,89 @@
+package memory
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+)
+
+// What a deployed instance of the API has, and is sent at once.
+const (
+	instanceMiB = 512
+	parallel    = 80
+)
+
+// flood sends a request from several tenants at once, and counts the answers.
+// Meanwhile it runs beside again and again.
+func flood(tb testing.TB, tenants []*tenant, r request, beside func()) (answered int64) {
+	var sending sync.WaitGroup
+	var left, count atomic.Int64
+	left.Store(parallel)
+	for i := range parallel {
+		sending.Go(func() {
+			defer left.Add(-1)
+			if refused, err := tenants[i%len(tenants)].send(r); err != nil {
+				tb.Error(err)
+			} else if !refused {
+				count.Add(1)
+			}
+		})
+	}
+	// A few rounds, to stay within the neighbour's request rate.
+	for i := 0; i < 10 && left.Load() > 0; i++ {
+		beside()
+	}
+	sending.Wait()
+	return count.Load()
+}
+
+func TestTheCostliestRequestsStayWithinAnInstancesMemory(t *testing.T) {
+	s := start(t)
+	// Two tenants can spend more of the budget than one.
+	greedy, neighbour := []*tenant{s.greedyTenant("greedy"), s.greedyTenant("greedier")}, s.tenant("neighbour")
+	beside := func() {
+		if refused, err := neighbour.send(request{"the neighbour's list", http.MethodGet, "/triggers", "", http.StatusOK, viewer}); refused || err != nil {
+			t.Errorf("the neighbour was refused: %v", err)
+		}
+	}
+	for _, r := range costlyRequests() {
+		calls := len(s.neighboursCalls())
+		answered := flood(t, greedy, r, beside)
+		t.Logf("%s: %d answered, %d refused, peak so far %d MiB", r.name, answered, parallel-answered, s.peakMiB())
+		if answered == 0 {
+			t.Errorf("%s: all were refused", r.name)
+		}
+		if peak := s.peakMiB(); peak >= instanceMiB {
+			t.Fatalf("%s: the server took %d MiB", r.name, peak)
+		}
+		fleet.Await(t, func() error {
+			if len(s.neighboursCalls()) == calls {
+				return errors.New("the neighbour's fires have stopped")
+			}
+			return nil
+		})
+	}
+}
+
+// BenchmarkGreedyNeighbour reports how late one tenant's fires are while another
+// sends every costly request, 80 at a time.
+func BenchmarkGreedyNeighbour(b *testing.B) {
+	s := start(b)
+	greedy, requests := []*tenant{s.greedyTenant("greedy")}, costlyRequests()
+	before := len(s.neighboursCalls())
+	for b.Loop() {
+		for _, r := range requests {
+			flood(b, greedy, r, func() {})
+		}
+	}
+	lateness := slices.Sorted(slices.Values(s.neighboursCalls()[before:]))
+	for _, percent := range []int{50, 99} {
+		b.ReportMetric(lateness[len(lateness)*percent/100].Seconds()*1000, fmt.Sprintf("p%d-ms", percent))
+	}
+	b.ReportMetric(float64(s.peakMiB()), "peak-MiB")
+}

@@ -1,0 +1,104 @@
+package dispatcher
+
+import (
+	"cmp"
+	"context"
+	"errors"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// commit stores what the round decided. An idle round commits only to renew the lease.
+func (r *round) commit(ctx context.Context) error {
+	for _, m := range r.touched {
+		m.touched = false
+		m.count()
+		r.awaitAdmission(m)
+		if m.tenant.Leaving() && m.counter.InFlight == [fair.Lanes]int{} {
+			r.leaving = append(r.leaving, m)
+			r.leave(m)
+		}
+	}
+	if len(r.touched) == 0 && len(r.letters) == 0 && r.now.Before(r.renewal()) && !r.now.Before(r.committed) {
+		return nil
+	}
+	r.committed, r.lease.RoundAt = r.now, r.now
+	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.policy.Floors(), r.policy.InFlight()
+	_, err := quarantine.Update(ctx, r.Books, r.name, func(c *lifecycle.Change) error {
+		if _, err := r.fence(c.W); err != nil {
+			return err
+		}
+		// Eviction may delete a void fire whose key this round has admitted anew.
+		if err := c.Evict(r.evicted); err != nil {
+			return err
+		}
+		r.write(c.W)
+		return cmp.Or(c.QueueDue(r.comingDue), c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
+	})
+	return err
+}
+
+func (r *round) write(w table.Writer) {
+	store.Leases.Replace(w, &r.lease)
+	for _, letter := range r.letters {
+		store.Inbox.DeleteRow(w, letter)
+	}
+	for pool, notes := range r.forwards {
+		lifecycle.Post(w, pool, store.News{Notes: notes})
+	}
+	for _, m := range r.touched {
+		store.Counters.Put(w, &m.counter)
+	}
+	for _, e := range r.removed {
+		store.Lines.DeleteRow(w, e)
+	}
+	for _, e := range r.added {
+		store.Lines.Put(w, e)
+	}
+	for _, f := range r.fires {
+		store.Fires.Put(w, f)
+	}
+	for _, s := range r.granted {
+		store.Slots.Put(w, s)
+	}
+	for _, s := range r.skips {
+		store.Skips.Put(w, s)
+	}
+	for _, a := range r.arrears {
+		store.Backlog.Put(w, a)
+		store.Chores.Put(w, &store.Chore{Pool: r.name, Tenant: a.Tenant, Kind: store.CatchUpChore})
+	}
+}
+
+// handOver lets go of drained tenants that are being deleted or have been moved.
+// A moved tenant's lines stay as they are, and its counter goes to the new pool.
+func (r *round) handOver(w table.Writer) error {
+	var moving []*member
+	var keys []table.Key
+	for _, m := range r.leaving {
+		store.Counters.DeleteRow(w, &m.counter)
+		if !m.tenant.Deleting {
+			moving, keys = append(moving, m), append(keys, table.Key{m.tenant.Name})
+		}
+	}
+	tenants, err := store.Tenants.GetMany(w, keys)
+	if err != nil {
+		return err
+	}
+	for i, tenant := range tenants {
+		if tenant == nil || tenant.Deleting || tenant.Pool == r.name {
+			return errors.New("a tenant changed while it was being handed over")
+		}
+		tenant.Home = tenant.Pool
+		store.Tenants.Replace(w, tenant)
+		counter := moving[i].counter
+		counter.Pool, counter.Service = tenant.Pool, [fair.Lanes]float64{}
+		store.Counters.Put(w, &counter)
+		lifecycle.Post(w, tenant.Pool, store.News{Notes: []*store.Note{{Tenant: tenant.Name, Changed: true}}})
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/maintenance"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+)
+
+// Timing holds the dispatcher's periods.
+type Timing struct {
+	// Lease is how long a silent dispatcher keeps its pool.
+	Lease time.Duration
+	// AdmitAhead is how early an instant becomes a fire, and ArmAhead how
+	// early a fire may take its slot.
+	AdmitAhead, ArmAhead time.Duration
+	// The inbox is read every BusyPoll while work waits for slots that turn
+	// over quickly, and otherwise every IdlePoll.
+	BusyPoll, IdlePoll time.Duration
+	// Patrol is the period of the sweep, the chores and a standby's look at the lease.
+	Patrol time.Duration
+}
+
+// DefaultTiming suits both stores.
+var DefaultTiming = Timing{
+	Lease:      4 * time.Second,
+	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+	BusyPoll: time.Millisecond, IdlePoll: 25 * time.Millisecond,
+	Patrol: 200 * time.Millisecond,
+}
+
+const (
+	// A queue delivers 500 tasks a second. Staying below that makes batches
+	// grow under load, where otherwise the queue would.
+	taskRate, taskBurst = 400, 50
+	// stepTimeout bounds a round, an enqueue, or a pass of the sweep.
+	stepTimeout = 20 * time.Second
+	// After failuresToYield terms without a round, the fault may be this process's own.
+	failuresToYield = 3
+)
+
+// Dispatcher holds what dispatching needs. It has no state of its own, and may
+// run any number of pools, or the same pool twice.
+type Dispatcher struct {
+	Books    lifecycle.Books
+	Queues   task.Queues
+	Announce lifecycle.Announce
+	Metrics  *telemetry.Metrics
+	Timing   Timing
+	// CheckAPI lets the sweep learn whether silent workers could have been heard.
+	CheckAPI maintenance.CheckAPI
+	// Order is fair.ByShare, except where a test shows what it is worth.
+	Order fair.Order
+}
+
+// Run dispatches a pool for length, or stands by while another does. It
+// outlasts failures of the store, and leaves no work going when it returns.
+func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration) error {
+	end := d.Books.Now().Add(length)
+	var epoch int64
+	var size roundSize
+	failures := 0
+	for ctx.Err() == nil && d.Books.Now().Before(end) {
+		term, wait, err := d.Acquire(ctx, pool, epoch, end)
+		if term != nil {
+			term.size = size
+			leaseEnd := term.lease.Until
+			err = term.serve(ctx)
+			epoch, size = term.lease.Epoch, term.size
+			if shrunk := size.shrinkAfter(err); shrunk || !term.lastRound.IsZero() {
+				failures = 0
+			} else if failures++; failures >= failuresToYield {
+				// It lets the lease run out, and gives a standby time to notice.
+				epoch, wait = 0, leaseEnd.Sub(d.Books.Now())+2*d.Timing.Patrol
+			}
+		}
+		switch {
+		case errors.Is(err, ErrNoPool):
+			return err
+		case err != nil && ctx.Err() == nil:
+			slog.WarnContext(ctx, "dispatch interrupted", "pool", pool, "error", err)
+			wait = max(wait, d.Timing.Patrol)
+		}
+		sleep(ctx, min(wait, end.Sub(d.Books.Now())))
+	}
+	return nil
+}
+
+// serve loads the pool, and runs rounds until the term's end or an error.
+func (t *Term) serve(ctx context.Context) error {
+	if err := t.Load(ctx); err != nil {
+		t.Metrics.RoundFailed(t.name)
+		return err
+	}
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer t.Metrics.SetPool(t.name, nil)
+
+	patrolling, stop := context.WithCancel(ctx)
+	defer stop()
+	sweeper := maintenance.NewSweeper(maintenance.SweepConfig{
+		Books: t.Books, Pool: t.name, Queues: t.Queues, Announce: t.Announce, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
+	})
+	worker := maintenance.NewWorker(t.Books, t.name)
+	background.Go(func() { t.patrol(patrolling, sweeper.Step) })
+	background.Go(func() { t.patrol(patrolling, worker.Step) })
+	background.Go(func() { t.patrol(patrolling, usage.NewSampler(t.Books, t.name).Step) })
+	background.Go(func() {
+		t.patrol(patrolling, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
+	})
+
+	pace := rate.NewLimiter(taskRate, taskBurst)
+	for ctx.Err() == nil && t.Books.Now().Before(t.end) {
+		var tasks []task.Task
+		var wait time.Duration
+		// A round is finished even during shutdown, so that the lease can be handed over.
+		if err := step(context.WithoutCancel(ctx), func(ctx context.Context) error {
+			round := func() (err error) {
+				tasks, wait, err = t.Round(ctx)
+				return err
+			}
+			if t.lastRound.IsZero() {
+				return t.renewing(ctx, round)
+			}
+			return round()
+		}); err != nil {
+			t.Metrics.RoundFailed(t.name)
+			return err
+		}
+		t.size.grow()
+		for _, batch := range tasks {
+			wait = max(wait, pace.Reserve().Delay())
+			background.Go(func() {
+				if err := step(ctx, func(ctx context.Context) error { return batch.Send(ctx, t.Queues) }); err != nil && ctx.Err() == nil {
+					slog.WarnContext(ctx, "task not enqueued; the sweep will send it again", "pool", batch.Pool, "error", err)
+				}
+			})
+		}
+		sleep(ctx, wait)
+	}
+	return step(context.WithoutCancel(ctx), t.resign)
+}
+
+// patrol repeats work, at once while it says that there is more.
+func (t *Term) patrol(ctx context.Context, work func(context.Context) (more bool, err error)) {
+	for ctx.Err() == nil {
+		more := false
+		err := step(ctx, func(ctx context.Context) (err error) {
+			more, err = work(ctx)
+			return err
+		})
+		switch {
+		case err != nil && ctx.Err() == nil:
+			slog.WarnContext(ctx, "patrol interrupted", "pool", t.name, "error", err)
+			sleep(ctx, 5*t.Timing.Patrol)
+		case !more:
+			sleep(ctx, t.Timing.Patrol)
+		}
+	}
+}
+
+// step runs work under a deadline, and turns its panic into an error.
+func step(ctx context.Context, work func(context.Context) error) (err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return work(ctx)
+}
+
+func sleep(ctx context.Context, d time.Duration) {
+	if d <= 0 {
+		return
+	}
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
+	}
+}

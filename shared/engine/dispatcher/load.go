@@ -1,0 +1,110 @@
+package dispatcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// Load reads the pool's state, a page at a time, however long that takes. The
+// pages need no common snapshot: only the lease's holder writes counters, and
+// whatever else changes meanwhile comes with a letter.
+func (t *Term) Load(ctx context.Context) error {
+	if err := t.viewRenewing(ctx, t.readPool); err != nil {
+		return err
+	}
+	t.policy = fair.NewPool(t.pool.Limits(), t.lease.Floors, t.Order)
+	if err := loadPages(ctx, t, store.Slots, t.loadSlots); err != nil {
+		return err
+	}
+	if err := loadPages(ctx, t, store.Counters, t.loadMembers); err != nil {
+		return err
+	}
+	// The last term noted what held its tenants, but stored that only for those that it touched.
+	for _, m := range t.members {
+		t.noteHold(m, t.lease.RoundAt)
+	}
+	return nil
+}
+
+func (t *Term) viewRenewing(ctx context.Context, read func(table.Reader) error) error {
+	return step(ctx, func(ctx context.Context) error {
+		return t.renewing(ctx, func() error { return t.Books.DB.View(ctx, read) })
+	})
+}
+
+// loadPages visits the pool's rows of a table, each page in a step of its own.
+func loadPages[R any](ctx context.Context, t *Term, from *table.Table[R], visit func(table.Reader, []*R) error) error {
+	page := table.Range{Prefix: table.Key{t.name}, Limit: store.PageRows}
+	for more := true; more; {
+		if err := t.viewRenewing(ctx, func(r table.Reader) error {
+			rows, err := store.Readable(from.Scan(r, page))
+			if more = len(rows) == page.Limit; err != nil || len(rows) == 0 {
+				return err
+			}
+			page.After = from.KeyOf(rows[len(rows)-1])[len(page.Prefix):]
+			return visit(r, rows)
+		}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *Term) loadSlots(_ table.Reader, slots []*store.Slot) error {
+	for _, s := range slots {
+		t.slots.hold(s.SlotRef)
+		if s.Claimant == "" && (t.probe == nil || s.StartAt.Before(t.probe.StartAt)) {
+			t.probe = s
+		}
+	}
+	return nil
+}
+
+func (t *Term) loadMembers(r table.Reader, counters []*store.Counter) error {
+	names := make([]string, len(counters))
+	for i, c := range counters {
+		names[i] = c.Tenant
+	}
+	tenants, err := t.readTenants(r, names)
+	for i, tenant := range tenants {
+		t.join(tenant, counters[i])
+	}
+	return err
+}
+
+func (t *Term) readPool(r table.Reader) (err error) {
+	if t.pool, err = store.Pools.Get(r, t.name); err == nil && t.pool == nil {
+		return fmt.Errorf("%w: %q", ErrNoPool, t.name)
+	}
+	return err
+}
+
+// readTenants returns a row for every name. One that is gone comes back as
+// deleting, and one that is damaged as suspended, which keeps its work.
+func (t *Term) readTenants(r table.Reader, names []string) ([]*store.Tenant, error) {
+	keys := make([]table.Key, len(names))
+	for i, name := range names {
+		keys[i] = table.Key{name}
+	}
+	tenants, err := store.Tenants.GetMany(r, keys)
+	_, damaged := errors.AsType[*table.DecodeError](err)
+	if tenants, err = store.Readable(tenants, err); err != nil {
+		return nil, err
+	}
+	for i, tenant := range tenants {
+		if tenant == nil {
+			tenants[i] = store.NewTenant(names[i], t.name, time.Time{})
+			tenants[i].Suspended, tenants[i].Deleting = true, !damaged
+		}
+		// The dispatcher keeps every tenant of the pool, and needs none of the large fields.
+		tenants[i].Grants, tenants[i].Members = target.Grants{}, nil
+	}
+	return tenants, nil
+}

@@ -1,0 +1,142 @@
+package dispatcher
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+const (
+	// reviewPeriod is how often every queue is looked at, and the gauges taken.
+	reviewPeriod = time.Second
+	// probeAfter is how long a slot has to be claimed before it is looked at.
+	probeAfter = store.FaultPatience / 6
+)
+
+// review follows the picks. It notes what holds the tenants that the round has
+// touched and, once in a while, those of every queue. That is also how a fire
+// goes stale in a queue that nothing moves.
+func (r *round) review() {
+	for _, m := range r.touched {
+		r.noteHold(m, r.now)
+	}
+	if len(r.granted) > 0 {
+		r.unpickedSince, r.lastGrant = time.Time{}, r.granted[len(r.granted)-1]
+	}
+	if r.now.Sub(r.reviewed).Abs() < reviewPeriod {
+		return
+	}
+	r.reviewed = r.now
+	unpicked := false
+	for _, p := range r.queued {
+		l, queue := p.line, fair.Queue(p.line.kind)
+		if queue == fair.Scheduled {
+			r.noteHold(l.owner, r.now)
+		}
+		if len(l.loaded) > 0 && r.stale(l.loaded[0]) {
+			r.unsettle(l)
+		}
+		if !unpicked && len(r.granted) == 0 && !l.head().After(r.now) {
+			_, hold := r.why(l.owner, queue, r.now)
+			unpicked = hold == fair.NotHeld
+		}
+	}
+	if unpicked {
+		r.unpickedSince = cmp.Or(r.unpickedSince, r.now)
+	} else {
+		r.unpickedSince = time.Time{}
+	}
+	r.lease.StuckSince = r.stuckSince()
+	r.measure(r.now)
+}
+
+func (t *Term) why(m *member, queue fair.Queue, now time.Time) (fair.Tier, fair.Hold) {
+	return fair.Why(t.pool.Limits(), t.policy.InFlight(), m.tenant.Quota(), m.share.Account(), queue, now)
+}
+
+// noteHold records whether a tenant's ready scheduled fire waits for the
+// tenant's own limits, or for the pool alone.
+func (t *Term) noteHold(m *member, now time.Time) {
+	if l := m.lines[fair.Scheduled]; l.length() == 0 || l.head().After(now) {
+		return
+	}
+	switch tier, hold := t.why(m, fair.Scheduled, now); {
+	case hold == fair.PoolSuspended:
+	case tier == fair.TierOnTime && (hold == fair.NotHeld || hold == fair.PoolFull || hold == fair.Headroom):
+		m.counter.CrowdedAt = now
+	default:
+		m.counter.LimitedAt = now
+	}
+}
+
+// crowded reports whether the pool alone made a scheduled fire late: no outage
+// cost it the grace, and the tenant's own limits have not held it that long.
+func (r *round) crowded(m *member, e *store.Entry) bool {
+	grace := r.Books.Grace
+	outage := min(r.lease.GapUntil.Sub(r.lease.GapFrom), r.lease.GapUntil.Sub(e.ReadyAt))
+	return outage <= grace && r.now.Sub(m.counter.CrowdedAt) <= grace
+}
+
+// noteGap records a time in which no round committed. Gaps with less than a
+// lease between them count as one.
+func (r *round) noteGap() {
+	l := &r.lease
+	if r.now.Sub(l.RoundAt) <= r.Timing.Lease {
+		return
+	}
+	if l.RoundAt.Sub(l.GapUntil) > r.Timing.Lease {
+		l.GapFrom = l.RoundAt
+	}
+	l.GapUntil = r.now
+}
+
+// followProbe looks whether a slot that was given out a while ago has been
+// claimed. One slot stands for all: if tasks do not arrive, none is.
+func (r *round) followProbe(snapshot table.Reader) error {
+	if r.probe == nil {
+		r.probe, r.lastGrant = r.lastGrant, nil
+	}
+	if r.probe == nil || r.now.Sub(r.probe.StartAt) < probeAfter || r.now.Sub(r.reviewed).Abs() < reviewPeriod {
+		return nil
+	}
+	slots, err := store.Readable(store.HeldSlots(snapshot, r.name, []store.SlotRef{r.probe.SlotRef}))
+	if err == nil && (slots[0] == nil || slots[0].Claimant != "") {
+		r.probe = nil
+	}
+	return err
+}
+
+// stuckSince is since when ready work has got no free slot, or a slot no call.
+func (r *round) stuckSince() time.Time {
+	since := r.unpickedSince
+	if r.probe != nil && r.now.Sub(r.probe.StartAt) >= probeAfter+reviewPeriod {
+		since = span.Earlier(cmp.Or(since, r.now), r.probe.StartAt)
+	}
+	if !since.IsZero() && since.Before(r.lease.GapUntil) {
+		return r.lease.GapUntil // the sweep needs a moment to make up for a gap
+	}
+	return since
+}
+
+// measure hands the pool's gauges to the metrics.
+func (t *Term) measure(now time.Time) {
+	if t.Metrics == nil {
+		return
+	}
+	gauges := report.Gauges(t.pool, t.policy.InFlight(), func(yield func(*store.Tenant, *store.Counter) bool) {
+		for _, m := range t.members {
+			if !yield(m.tenant, m.count()) {
+				return
+			}
+		}
+	}, now)
+	if since := t.lease.StuckSince; !since.IsZero() {
+		gauges.StuckFor = now.Sub(since)
+	}
+	t.Metrics.SetPool(t.name, gauges)
+}

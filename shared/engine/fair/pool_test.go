@@ -1,0 +1,193 @@
+package fair_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+)
+
+var (
+	epoch    = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	standard = fair.Quota{Weight: 1, Rate: 50, InFlight: 200}
+	strict   = fair.Quota{Weight: 1, Rate: 50, InFlight: 200, StrictRate: true}
+	lifted   = fair.Quota{Weight: 1, Rate: 1e6, InFlight: 10_000}
+)
+
+func newPool(slots int) *fair.Pool {
+	return fair.NewPool(fair.Limits{Slots: slots, Headroom: 0.1}, fair.Floors{}, fair.ByShare)
+}
+
+// backlogged adds a tenant that has had work in the queues since the epoch.
+func backlogged(pool *fair.Pool, name string, quota fair.Quota, queues ...fair.Queue) *fair.Tenant {
+	t := pool.Add(name, quota, fair.Account{})
+	for _, queue := range queues {
+		pool.SetHead(t, queue, fair.Head{ReadyAt: epoch})
+	}
+	return t
+}
+
+// fill picks from endless backlogs until the pool says no, and counts the picks by tier.
+func fill(pool *fair.Pool, now time.Time) (picks [fair.Tiers]int) {
+	for p, ok := pool.Pick(now); ok; p, ok = pool.Pick(now) {
+		picks[p.Tier]++
+		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch})
+	}
+	return picks
+}
+
+func expect[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !cmp.Equal(got, want, cmpopts.EquateApprox(0, 1e-6)) {
+		t.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+func TestCeilingsRoundDownToAtLeastOne(t *testing.T) {
+	for limits, want := range map[fair.Limits][fair.Tiers]int{
+		{Slots: 1000, Headroom: 0.1}: {1000, 900, 800, 700},
+		{Slots: 10, Headroom: 0.1}:   {10, 9, 8, 7},
+		{Slots: 15, Headroom: 0.1}:   {15, 13, 12, 10},
+		{Slots: 1, Headroom: 0.1}:    {1, 1, 1, 1},
+		{Slots: 10, Headroom: 0.5}:   {10, 5, 1, 1},
+		{Slots: 10}:                  {10, 10, 10, 10},
+	} {
+		for tier := range fair.Tier(fair.Tiers) {
+			expect(t, tier.String(), limits.Ceiling(tier), want[tier])
+		}
+	}
+}
+
+func TestEachTierLeavesRoomForTheOneAbove(t *testing.T) {
+	pool := newPool(100)
+	backlogged(pool, "backfill", lifted, fair.BackfillQueue)
+	expect(t, "backfill", fill(pool, epoch), [fair.Tiers]int{fair.TierBackfill: 70})
+	backlogged(pool, "catch-up", lifted, fair.CatchUpQueue)
+	expect(t, "catch-up", fill(pool, epoch), [fair.Tiers]int{fair.TierCatchUp: 10})
+	backlogged(pool, "past its rate", fair.Quota{Weight: 1, Rate: 1, InFlight: 200}, fair.Scheduled)
+	expect(t, "over-quota", fill(pool, epoch), [fair.Tiers]int{1, 9})
+	backlogged(pool, "on-time", lifted, fair.Scheduled)
+	expect(t, "on-time", fill(pool, epoch), [fair.Tiers]int{5})
+}
+
+func TestTheReserveIsForTenantsThatHoldFew(t *testing.T) {
+	pool := newPool(100)
+	backlogged(pool, "large", lifted, fair.Scheduled)
+	expect(t, "large", fill(pool, epoch), [fair.Tiers]int{90})
+	backlogged(pool, "small", lifted, fair.Scheduled)
+	expect(t, "small", fill(pool, epoch), [fair.Tiers]int{5})
+}
+
+func TestANewReserveAppliesToTheBacklog(t *testing.T) {
+	pool := fair.NewPool(fair.Limits{Slots: 5}, fair.Floors{}, fair.ByShare)
+	pool.Add("busy", lifted, fair.Account{InFlight: [fair.Lanes]int{90}})
+	backlogged(pool, "small", lifted, fair.Scheduled)
+	expect(t, "overfull", fill(pool, epoch), [fair.Tiers]int{})
+	pool.SetLimits(fair.Limits{Slots: 100, Headroom: 0.1})
+	expect(t, "enlarged", fill(pool, epoch), [fair.Tiers]int{5})
+}
+
+func TestScheduledFiresGoBeforeOlderRequests(t *testing.T) {
+	pool, now := newPool(10), epoch.Add(time.Minute)
+	pool.SetHead(backlogged(pool, "a", standard, fair.Requested), fair.Scheduled, fair.Head{ReadyAt: now})
+	for _, want := range []fair.Queue{fair.Scheduled, fair.Requested} {
+		p, _ := pool.Pick(now)
+		expect(t, "queue", p.Queue, want)
+	}
+}
+
+func TestANewcomerTakesTurnsAtOnce(t *testing.T) {
+	pool, order := newPool(1), ""
+	backlogged(pool, "a", lifted, fair.Scheduled)
+	for i := range 10 {
+		p, _ := pool.Pick(epoch)
+		if i == 3 {
+			backlogged(pool, "b", lifted, fair.Scheduled)
+		}
+		order += p.Tenant.Name()
+		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch.Add(time.Duration(i-10) * time.Second)})
+		pool.Release(p.Tenant, fair.Release{Held: time.Second}, epoch)
+	}
+	expect(t, "order", order, "aaaabababa")
+}
+
+func TestArrivalOrderKeepsOnlySlotsAndCaps(t *testing.T) {
+	pool := fair.NewPool(fair.Limits{Slots: 10, Headroom: 0.1}, fair.Floors{}, fair.ByArrival)
+	now := epoch.Add(time.Second)
+	pool.SetHead(pool.Add("newer", lifted, fair.Account{}), fair.Scheduled, fair.Head{ReadyAt: now})
+	backlogged(pool, "older", fair.Quota{Rate: 1, InFlight: 9}, fair.BackfillQueue)
+	expect(t, "picks", fill(pool, now), [fair.Tiers]int{fair.TierOnTime: 1, fair.TierBackfill: 9})
+}
+
+func TestASuspendedPoolStartsNothing(t *testing.T) {
+	pool := newPool(10)
+	backlogged(pool, "a", standard, fair.Scheduled)
+	pool.SetLimits(fair.Limits{Slots: 10, Suspended: true})
+	expect(t, "suspended", fill(pool, epoch), [fair.Tiers]int{})
+	pool.SetLimits(fair.Limits{Slots: 10})
+	expect(t, "resumed", fill(pool, epoch), [fair.Tiers]int{10})
+}
+
+func TestStrayCallsLeaveThePoolSound(t *testing.T) {
+	pool := newPool(10)
+	gone, idle := backlogged(pool, "gone", standard, fair.Scheduled), backlogged(pool, "idle", standard)
+	fill(pool, epoch)
+	pool.Remove(gone)
+	pool.Remove(gone)
+	pool.Release(gone, fair.Release{}, epoch)
+	pool.Release(idle, fair.Release{}, epoch)
+	pool.SetHead(gone, fair.Scheduled, fair.Head{ReadyAt: epoch})
+	expect(t, "picks", fill(pool, epoch), [fair.Tiers]int{})
+	expect(t, "in flight", pool.InFlight(), [fair.Lanes]int{})
+}
+
+func TestWhyNamesTheLimit(t *testing.T) {
+	type lanes = [fair.Lanes]int
+	limits, empty := fair.Limits{Slots: 1000, Headroom: 0.1}, fair.Account{RefilledAt: epoch}
+	for _, c := range []struct {
+		pool    lanes
+		quota   fair.Quota
+		account fair.Account
+		queue   fair.Queue
+		want    string
+	}{
+		{lanes{999}, standard, fair.Account{}, fair.Scheduled, "on-time not-held"},
+		{lanes{}, standard, empty, fair.Scheduled, "over-quota not-held"},
+		{lanes{}, fair.Quota{Suspended: true}, fair.Account{}, fair.Scheduled, "on-time tenant-suspended"},
+		{lanes{1000}, standard, fair.Account{}, fair.Requested, "on-time pool-full"},
+		{lanes{900}, standard, fair.Account{InFlight: lanes{100}}, fair.Scheduled, "on-time headroom"},
+		{lanes{991}, standard, fair.Account{InFlight: lanes{9}}, fair.Scheduled, "on-time headroom"},
+		{lanes{900}, standard, fair.Account{InFlight: lanes{11}}, fair.Scheduled, "on-time headroom"},
+		{lanes{899}, standard, fair.Account{InFlight: lanes{150}}, fair.Scheduled, "on-time not-held"},
+		{lanes{850, 0, 100}, standard, fair.Account{InFlight: lanes{0, 0, 100}}, fair.Scheduled, "on-time not-held"},
+		{lanes{900}, standard, empty, fair.Scheduled, "over-quota tier-ceiling"},
+		{lanes{700}, standard, fair.Account{}, fair.BackfillQueue, "backfill tier-ceiling"},
+		{lanes{1000}, standard, fair.Account{InFlight: lanes{100, 20, 80}}, fair.Scheduled, "on-time tenant-cap"},
+		{lanes{}, strict, empty, fair.Scheduled, "on-time rate-limit"},
+		{lanes{}, standard, empty, fair.BackfillQueue, "backfill rate-limit"},
+		{lanes{}, strict, fair.Account{CatchUpTokens: 5, RefilledAt: epoch}, fair.CatchUpQueue, "catch-up rate-limit"},
+		{lanes{}, standard, empty, fair.CatchUpQueue, "catch-up catch-up-cap"},
+		{lanes{0, 100}, standard, fair.Account{}, fair.CatchUpQueue, "catch-up catch-up-cap"},
+		{lanes{0, 20}, standard, fair.Account{InFlight: lanes{0, 20}}, fair.CatchUpQueue, "catch-up catch-up-cap"},
+		{lanes{140}, standard, fair.Account{InFlight: lanes{140}}, fair.BackfillQueue, "backfill backfill-cap"},
+	} {
+		tier, hold := fair.Why(limits, c.pool, c.quota, c.account, c.queue, epoch)
+		expect(t, c.queue.String(), tier.String()+" "+hold.String(), c.want)
+	}
+	limits.Suspended = true
+	_, hold := fair.Why(limits, lanes{}, strict, empty, fair.Scheduled, epoch)
+	expect(t, "suspended pool", hold, fair.PoolSuspended)
+}
+
+func TestASlotsCycleAllocatesNothing(t *testing.T) {
+	pool := crowd(2000, 2000)
+	cycle := func() {
+		p, _ := pool.Pick(epoch)
+		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch})
+		pool.Release(p.Tenant, fair.Release{Held: time.Second}, epoch)
+	}
+	expect(t, "allocations", testing.AllocsPerRun(1000, cycle), 0)
+}

@@ -1,0 +1,200 @@
+package fair_test
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+)
+
+// twin is the policy at its plainest: it looks at every tenant for every
+// decision, and does its own sums in whole percent. Only the buckets are the
+// pool's, read through Why; rate_test.go checks those.
+type twin struct {
+	slots, headroom int // the second in percent
+	floors          fair.Floors
+	tenants         []*twinTenant
+}
+
+type twinTenant struct {
+	*fair.Tenant
+	quota    fair.Quota
+	heads    [fair.Queues]fair.Head
+	inFlight [fair.Lanes]int
+	service  [fair.Lanes]float64
+}
+
+type bid struct {
+	*twinTenant
+	queue fair.Queue
+}
+
+func sum(inFlight [fair.Lanes]int) int { return inFlight[0] + inFlight[1] + inFlight[2] }
+func percent(of, percent int) int      { return max(1, of*percent/100) }
+
+func (b bid) held() int          { return b.inFlight[b.queue.Lane()] }
+func (b bid) served() float64    { return b.service[b.queue.Lane()] }
+func (b bid) readyAt() time.Time { return b.heads[b.queue].ReadyAt }
+
+func byLoad(a, b bid) int {
+	return cmp.Compare(float64(a.held())*b.quota.Weight, float64(b.held())*a.quota.Weight)
+}
+
+func (w *twin) byTurn(a, b bid) int {
+	finish := func(b bid) float64 { return max(b.served(), w.floors[b.queue.Lane()]) + 1/b.quota.Weight }
+	return cmp.Or(cmp.Compare(finish(a), finish(b)), cmp.Compare(b.quota.Weight, a.quota.Weight),
+		cmp.Compare(a.served(), b.served()), a.readyAt().Compare(b.readyAt()))
+}
+
+func where(bids []bid, keep func(bid) bool) []bid {
+	return slices.DeleteFunc(slices.Clone(bids), func(b bid) bool { return !keep(b) })
+}
+
+// least returns the bids that are tied for the first in an order.
+func least(bids []bid, order func(a, b bid) int) []bid {
+	if len(bids) == 0 {
+		return nil
+	}
+	first := slices.MinFunc(bids, order)
+	return where(bids, func(b bid) bool { return order(b, first) == 0 })
+}
+
+func leastServed(bids []bid) float64 {
+	served := math.Inf(1)
+	for _, b := range bids {
+		served = min(served, b.served())
+	}
+	return served
+}
+
+func (w *twin) limits() fair.Limits {
+	return fair.Limits{Slots: w.slots, Headroom: float64(w.headroom) / 100}
+}
+
+func (w *twin) inFlight() (lanes [fair.Lanes]int) {
+	for _, t := range w.tenants {
+		for lane := range lanes {
+			lanes[lane] += t.inFlight[lane]
+		}
+	}
+	return lanes
+}
+
+func (t *twinTenant) ready(queue fair.Queue, now time.Time) bool {
+	return !t.heads[queue].ReadyAt.IsZero() && !t.heads[queue].ReadyAt.After(now)
+}
+
+// paid reports whether the tenant's buckets hold what the queue needs.
+func (t *twinTenant) paid(queue fair.Queue, now time.Time) bool {
+	quota, account := t.quota, t.Account()
+	quota.Suspended, account.InFlight = false, [fair.Lanes]int{}
+	tier, hold := fair.Why(fair.Limits{Slots: 1}, account.InFlight, quota, account, queue, now)
+	return hold == fair.NotHeld && tier != fair.TierOverQuota
+}
+
+// allowed reports whether the tenant's own limits let the queue start in the tier.
+func (t *twinTenant) allowed(queue fair.Queue, tier fair.Tier, now time.Time) bool {
+	if !t.ready(queue, now) || t.quota.Suspended || sum(t.inFlight) >= t.quota.InFlight {
+		return false
+	}
+	paid := t.paid(queue, now)
+	switch queue {
+	case fair.CatchUpQueue:
+		return tier == fair.TierCatchUp && paid && t.inFlight[fair.CatchUp] < percent(t.quota.InFlight, 10)
+	case fair.BackfillQueue:
+		return tier == fair.TierBackfill && paid && sum(t.inFlight) < percent(t.quota.InFlight, 70)
+	default:
+		return tier == fair.TierOnTime && paid || tier == fair.TierOverQuota && !paid && !t.quota.StrictRate
+	}
+}
+
+// bids returns the work of a tier that its tenants' own limits allow.
+func (w *twin) bids(tier fair.Tier, now time.Time) (bids []bid) {
+	for _, t := range w.tenants {
+		for queue := range fair.Queue(fair.Queues) {
+			if t.allowed(queue, tier, now) && (queue != fair.Requested || !t.ready(fair.Scheduled, now)) {
+				bids = append(bids, bid{t, queue})
+			}
+		}
+	}
+	return bids
+}
+
+// rule is the part of the policy that gives a slot.
+type rule int
+
+const (
+	byShare rule = iota
+	inTurns
+	fromReserve
+	aboveCeiling
+	byArming
+	rules
+)
+
+// verdict is what to expect of a pick. The lot chooses among several winners.
+type verdict struct {
+	winners []bid
+	tier    fair.Tier
+	floor   float64
+	rule    rule
+}
+
+func (v verdict) allows(t *fair.Tenant, queue fair.Queue) bool {
+	return slices.ContainsFunc(v.winners, func(b bid) bool { return b.Tenant == t && b.queue == queue })
+}
+
+func (w *twin) pick(now time.Time) verdict {
+	for tier := range fair.Tier(fair.Tiers) {
+		if bids := w.bids(tier, now); len(bids) > 0 {
+			if v := w.pickIn(tier, bids, now); len(v.winners) > 0 {
+				return v
+			}
+		}
+	}
+	return verdict{}
+}
+
+func (w *twin) reserve() int { return w.slots * w.headroom / 100 }
+
+func (w *twin) pickIn(tier fair.Tier, bids []bid, now time.Time) verdict {
+	inFlight, lane := w.inFlight(), bids[0].queue.Lane()
+	free, room := w.slots-sum(inFlight), percent(w.slots, 100-int(tier)*w.headroom)-sum(inFlight)
+	if tier == fair.TierCatchUp {
+		left := percent(w.slots, 10) - inFlight[lane]
+		if room = min(room, left); left <= 0 {
+			return verdict{}
+		}
+	}
+	switch {
+	case tier == fair.TierOnTime && free <= w.reserve():
+		admitted := where(least(bids, byLoad), func(b bid) bool { return b.held() < free })
+		few := where(bids, func(b bid) bool { return b.held() < w.reserve() })
+		return verdict{least(admitted, w.byTurn), tier, leastServed(few), fromReserve}
+	case room > 0:
+		return w.share(tier, bids, room)
+	case lane != fair.OnTime && w.slots >= 20 && free >= 2 && float64(free) > float64(w.reserve())/2 &&
+		float64(inFlight[lane]) < max(1, float64(w.reserve())/4):
+		stopped := where(bids, func(b bid) bool {
+			return b.held() == 0 && !b.ready(fair.Scheduled, now) && !b.ready(fair.Requested, now)
+		})
+		return verdict{least(stopped, w.byTurn), tier, leastServed(stopped), aboveCeiling}
+	default:
+		return verdict{}
+	}
+}
+
+func (w *twin) share(tier fair.Tier, bids []bid, slots int) verdict {
+	weight := 0.0
+	for _, b := range bids {
+		slots, weight = slots+b.held(), weight+b.quota.Weight
+	}
+	if slices.ContainsFunc(bids, func(b bid) bool { return float64(slots)*b.quota.Weight < weight }) {
+		under := where(bids, func(b bid) bool { return float64(b.held())*weight < float64(slots)*b.quota.Weight })
+		return verdict{least(under, w.byTurn), tier, leastServed(bids), inTurns}
+	}
+	winners := least(least(bids, byLoad), w.byTurn)
+	return verdict{winners, tier, winners[0].served(), byShare}
+}

@@ -1,0 +1,72 @@
+package lifecycle
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+// CallbackPath is where, under the API's URL, a worker reports on its attempt.
+const CallbackPath = "/v1/callbacks"
+
+// CheckPath, followed by a pool's name, is where its sweep checks that the API
+// could take a worker's report.
+const CheckPath = CallbackPath + "/check/"
+
+const tokenPurpose = "callback"
+
+// CallbackToken lets its holder report on one attempt, and on nothing else.
+func CallbackToken(s *seal.Sealer, pool string, ref store.SlotRef) string {
+	claim := fmt.Sprintf("%d.%d.%s", ref.Number, ref.Serial, pool)
+	return claim + "~" + s.MAC(tokenPurpose, claim)
+}
+
+// ParseCallbackToken is the inverse of CallbackToken. It refuses a forged one.
+func ParseCallbackToken(s *seal.Sealer, token string) (pool string, ref store.SlotRef, ok bool) {
+	claim, mac, _ := strings.Cut(token, "~")
+	if !s.Verify(tokenPurpose, claim, mac) {
+		return "", ref, false
+	}
+	_, err := fmt.Sscanf(claim, "%d.%d.%s", &ref.Number, &ref.Serial, &pool)
+	return pool, ref, err == nil
+}
+
+// Pulse answers a heartbeat.
+type Pulse struct {
+	// Stop is set when the worker should give up: the fire was cancelled, or
+	// the attempt has ended.
+	Stop bool
+	// Until is when the attempt fails without another heartbeat. It is zero
+	// once the attempt has ended or passed its deadline.
+	Until time.Time
+}
+
+// Heartbeat keeps an attempt that completes later alive. So does one from a
+// worker that must stop, since it is still at work behind its gates.
+func (c *Change) Heartbeat(ref store.SlotRef) (Pulse, error) {
+	open, err := c.openAttempts([]store.SlotRef{ref}, func(_ int, a attempt) bool {
+		return a.Heartbeat > 0 && c.Now.Before(a.Deadline)
+	})
+	if err != nil || len(open) == 0 {
+		return Pulse{Stop: true}, err
+	}
+	doomed, err := c.doomed([]fire.ID{open[0].FireID()}, fire.Running)
+	if err != nil {
+		return Pulse{}, err
+	}
+	c.detach(open[0])
+	return Pulse{Stop: doomed[0], Until: open[0].Until}, nil
+}
+
+// detach hands an attempt's lease from the function that made the call to the worker.
+func (c *Change) detach(a attempt) {
+	a.Detached, a.Until, a.CreditedGap = true, c.Now.Add(a.Heartbeat), time.Time{}
+	if a.Until.After(a.Deadline) {
+		a.Until = a.Deadline
+	}
+	c.saveAttempt(a)
+}

@@ -1,0 +1,183 @@
+package lifecycle
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+// Ending is how an attempt went.
+type Ending struct {
+	Slot       store.SlotRef
+	Outcome    fire.Outcome
+	Status     int
+	Error      string
+	Response   []byte
+	RetryAfter time.Duration
+	// Started and Ended default to the time of the claim and of the Change.
+	Started, Ended time.Time
+	// Detach is set when the target answered 202 and will report later.
+	Detach bool
+	// Broken is set when the request ended with no answer. A worker that has
+	// sent a heartbeat carries on regardless.
+	Broken bool
+}
+
+// End records attempts, frees their slots and queues any retries. An attempt
+// that has ended already is left as it is, so a late or repeated ending is
+// harmless. It returns the number that it ended.
+func (c *Change) End(endings []Ending) (int, error) {
+	refs := make([]store.SlotRef, len(endings))
+	for i, e := range endings {
+		refs[i] = e.Slot
+	}
+	var applied []Ending
+	open, err := c.openAttempts(refs, func(i int, a attempt) bool {
+		switch e := endings[i]; {
+		case a.Claimant == "", e.Broken && a.Detached:
+			return false
+		case e.Detach:
+			c.detach(a)
+			return false
+		default:
+			applied = append(applied, e)
+			return true
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(open), c.endAll(open, applied)
+}
+
+// Sweep ends the attempts among refs whose lease has run out, even with credit
+// for the gaps that each has suffered, which come oldest first.
+func (c *Change) Sweep(refs []store.SlotRef, gaps func(*store.Slot) []Gap) error {
+	var endings []Ending
+	open, err := c.openAttempts(refs, func(_ int, a attempt) bool {
+		if !a.Expired(c.Now) {
+			return false
+		}
+		for _, gap := range gaps(a.Slot) {
+			gap.credit(a.Slot)
+		}
+		switch {
+		case !a.Expired(c.Now):
+			c.saveAttempt(a)
+			return false
+		case !a.Detached:
+			endings = append(endings, Ending{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"})
+		case a.Until.Before(a.Deadline):
+			endings = append(endings, Ending{Outcome: fire.Transient, Error: "the worker stopped sending heartbeats"})
+		default:
+			endings = append(endings, Ending{Outcome: fire.Transient, Error: "the worker passed its deadline"})
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	return c.endAll(open, endings)
+}
+
+func (c *Change) endAll(attempts []attempt, endings []Ending) error {
+	ids := fireIDs(attempts)
+	if err := c.fires.load(ids...); err != nil {
+		return err
+	}
+	// A success needs no definition, which keeps the usual commit small.
+	var unsuccessful []*store.Fire
+	var jobs, gates []owned
+	for i, id := range ids {
+		if endings[i].Outcome != fire.Success {
+			unsuccessful = append(unsuccessful, c.fires.known[id])
+		}
+		if id.Trigger == "" {
+			jobs = append(jobs, owned{id.Tenant, id.Job()})
+		}
+		if gate := cmp.Or(attempts[i].KeyGate, attempts[i].OverlapGate); gate != "" {
+			gates = append(gates, owned{id.Tenant, gate})
+		}
+	}
+	if err := cmp.Or(c.loadSettings(unsuccessful...), c.jobs.load(jobs...), c.gates.load(gates...)); err != nil {
+		return err
+	}
+	for i, a := range attempts {
+		c.deleteAttempt(a)
+		slot := a.Slot
+		f := c.fires.known[ids[i]]
+		if f == nil {
+			if err := c.leaveGates(&store.Fire{ID: ids[i]}, slot); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := cmp.Or(c.leaveGates(f, slot), c.end(f, slot, endings[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// judge decides what follows an attempt that did not succeed.
+func (c *Change) judge(f *store.Fire, e Ending) fire.Verdict {
+	s := c.setting(f)
+	s.followEdit(f)
+	verdict := s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, c.Now, rand.Float64())
+	switch reason := s.doom(f); {
+	case reason == fire.Unreadable:
+		verdict.State, verdict.Reason = fire.Failed, reason
+	case f.Redriven() && verdict.State == fire.Failed && e.Status != 0:
+		// The target's answer is a newer failure than the one that a cancel would restore.
+	case reason != "":
+		verdict.State, verdict.Reason = fire.Cancelled, reason
+	case verdict.State == fire.Waiting && !f.Asked.After(s.discarded(f.Class)):
+		// A discard spared the attempt, but its purge has passed and would miss the retry.
+		verdict.State, verdict.Reason = fire.Cancelled, fire.Discarded
+	}
+	return verdict
+}
+
+func (c *Change) end(f *store.Fire, slot *store.Slot, e Ending) error {
+	verdict := fire.Verdict{State: fire.Succeeded, Budget: f.Budget}
+	if e.Outcome != fire.Success {
+		verdict = c.judge(f, e)
+	}
+	if verdict.State == fire.Cancelled && f.Redriven() {
+		c.record(f, slot, e, fire.Failed) // as finish will leave it
+	} else {
+		c.record(f, slot, e, verdict.State)
+	}
+	f.Budget, f.Status = verdict.Budget, e.Status
+	if verdict.State != fire.Waiting {
+		return c.finish(f, verdict.State, verdict.Reason)
+	}
+	if f.Queue == fair.Scheduled {
+		f.Queue = fair.Requested
+	}
+	f.ReadyAt = verdict.RetryAt
+	c.enqueue(f, verdict.Reason)
+	return nil
+}
+
+// record writes the attempt's row and its event.
+func (c *Change) record(f *store.Fire, slot *store.Slot, e Ending, state fire.State) {
+	started, ended := cmp.Or(e.Started, f.Started), cmp.Or(e.Ended, c.Now)
+	store.Attempts.Put(c.W, &store.Attempt{
+		ID: f.ID, Number: f.Attempts, Started: started, Ended: ended, Outcome: e.Outcome,
+		Status: e.Status, Error: e.Error, Response: e.Response, Expires: c.Expiry(),
+	})
+	class, due := f.Class, f.Asked
+	if f.Tries > 1 {
+		class, due = fire.Retry, f.ReadyAt
+	}
+	c.events = append(c.events, fire.Event{
+		Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: class, Attempt: f.Attempts,
+		Instant: f.Instant, Due: due, Started: started, Ended: ended, Outcome: e.Outcome, Status: e.Status, State: state,
+		WithinQuota: withinQuota(f, slot),
+	})
+}

@@ -1,0 +1,77 @@
+package lifecycle
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+const (
+	// Transit is how long a request that has been sent may take to reach its target.
+	Transit = 40 * time.Millisecond
+	// paceMargin allows for the clocks of two instances. Times are also rounded up
+	// to it, so that calls share entries.
+	paceMargin = 10 * time.Millisecond
+)
+
+// Permit is the right to send calls of a tenant with a strict rate, up to SendBy.
+//
+// A call counts against the rate from the commit that permits it until a second
+// after it reached its target. So no second there holds too many, however long
+// the commit or the connection took. Until Settle says when that was, it is
+// taken to be as late as the permit allows.
+type Permit struct {
+	id     int64
+	SendBy time.Time
+}
+
+// NewPermit returns a permit that covers no calls yet.
+func NewPermit(sendBy time.Time) Permit { return Permit{id: 1 + rand.Int64N(1<<53), SendBy: sendBy} }
+
+func countsUntil(arrived time.Time) time.Time {
+	return arrived.Add(time.Second + 2*paceMargin - 1).Truncate(paceMargin)
+}
+
+// paceFreeAt returns when the tenant's rate allows another call.
+func (c *Change) paceFreeAt(t *store.Tenant) (time.Time, error) {
+	pace, err := c.paces.get(name(t.Name))
+	if pace == nil {
+		return c.Now, err
+	}
+	return pace.FreeAt(int(t.Rate)+1, c.Now), nil
+}
+
+// countCall adds a call to the row that paceFreeAt read, which the caller must store.
+func (c *Change) countCall(tenant string, permit Permit) *store.Pace {
+	pace := c.paces.known[name(tenant)]
+	if pace == nil {
+		pace = &store.Pace{Tenant: tenant}
+		c.paces.remember(name(tenant), pace)
+	}
+	pace.Add(store.CountedCalls{Permit: permit.id, Count: 1, Until: countsUntil(permit.SendBy.Add(Transit))}, c.Now)
+	return pace
+}
+
+// PermitCall adds one call of an attempt that is already claimed to the permit.
+// If the rate does not allow it yet, it returns when to ask again.
+func (c *Change) PermitCall(tenant string, permit Permit) (retryAt time.Time, err error) {
+	t, err := c.tenants.get(name(tenant))
+	if t == nil || !t.StrictRate {
+		return time.Time{}, err
+	}
+	if freeAt, err := c.paceFreeAt(t); err != nil || freeAt.After(c.Now) {
+		return freeAt, err
+	}
+	store.Paces.Put(c.W, c.countCall(tenant, permit))
+	return time.Time{}, nil
+}
+
+// Settle records that a permit's calls had all reached their targets by a time.
+func (c *Change) Settle(tenant string, permit Permit, arrived time.Time) error {
+	pace, err := c.paces.get(name(tenant))
+	if pace != nil && pace.Shorten(permit.id, countsUntil(arrived), c.Now) {
+		c.paces.put(name(tenant), pace)
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package maintenance
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+const (
+	// attemptsPerCommit keeps a letter under 1,000 items, and the jobs that a
+	// commit rewrites under 4 MiB.
+	attemptsPerCommit = 60
+	// doomPeriod is how often the fires of workers are checked for a cancel or a delete.
+	doomPeriod = 10 * time.Second
+)
+
+// endExpired ends the attempts whose lease has run out, unless Fairlane may have
+// been unable to hear them.
+func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now time.Time) (apiErr error) {
+	var api lifecycle.Gap
+	if s.api.due(attempts, now) {
+		api, apiErr = s.api.lastGap(ctx, now)
+	}
+	apiDown := apiErr != nil || !api.From.IsZero() && api.Until.IsZero()
+	expired := refsOf(attempts, func(a *store.Slot) bool { return a.Expired(now) && (!a.Detached || !apiDown) })
+	if len(expired) == 0 {
+		return apiErr
+	}
+	var lease *store.Lease
+	if err := s.Books.DB.View(ctx, func(r table.Reader) (err error) {
+		lease, err = store.Leases.Get(r, s.Pool)
+		return err
+	}); err != nil || lease == nil || now.Sub(lease.RoundAt) > s.Lease {
+		return errors.Join(apiErr, err) // the next round will say how long the gap was
+	}
+	gaps := func(a *store.Slot) []lifecycle.Gap {
+		all := []lifecycle.Gap{{From: lease.GapFrom, Until: lease.GapUntil}}
+		if a.Detached {
+			all = append(all, api)
+		}
+		// The lease records no gap shorter than itself, but a restart may have been one.
+		if a.Detached && a.Heartbeat < 2*s.Lease {
+			all = append(all, lifecycle.Gap{From: s.since, Until: s.since})
+		}
+		slices.SortFunc(all, func(a, b lifecycle.Gap) int { return a.Until.Compare(b.Until) })
+		return all
+	}
+	return errors.Join(apiErr, s.change(ctx, expired, func(c *lifecycle.Change, refs []store.SlotRef) error { return c.Sweep(refs, gaps) }))
+}
+
+// stopDoomed finds the workers whose fires were cancelled or deleted. Looking,
+// rather than being told, also finds those that answered 202 after the cancel.
+func (s *Sweeper) stopDoomed(ctx context.Context, slots []*store.Slot) error {
+	var workers, doomed []store.SlotRef
+	var ids []fire.ID
+	for _, slot := range slots {
+		if slot.Detached && slot.ReclaimAt.IsZero() {
+			workers, ids = append(workers, slot.SlotRef), append(ids, slot.FireID())
+		}
+	}
+	if len(ids) == 0 {
+		return nil
+	}
+	if err := s.Books.DB.View(ctx, func(r table.Reader) error {
+		verdicts, err := s.Books.Doomed(r, s.Pool, ids, fire.Running)
+		doomed = selected(workers, verdicts)
+		return err
+	}); err != nil {
+		return err
+	}
+	return s.change(ctx, doomed, (*lifecycle.Change).AskToStop)
+}
+
+// change applies a transition to attempts, in as many commits as it takes. One
+// that fails does not keep the rest from being tried.
+func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*lifecycle.Change, []store.SlotRef) error) (failures error) {
+	var marks []*store.Mark
+	for size := attemptsPerCommit; len(refs) > 0; {
+		some := refs[:min(size, len(refs))]
+		mark, err := quarantine.Update(ctx, s.Books, s.Pool, func(c *lifecycle.Change) error { return apply(c, some) })
+		if errors.Is(err, table.ErrTooLarge) && len(some) > 1 {
+			size = len(some) / 2
+			continue
+		}
+		if refs, failures = refs[len(some):], errors.Join(failures, err); mark != nil {
+			marks = append(marks, mark)
+		}
+	}
+	if len(marks) > 0 {
+		s.Announce(ctx, marks) // once, since each call may wait for others to join it
+	}
+	return failures
+}
+
+func refsOf(slots []*store.Slot, match func(*store.Slot) bool) (refs []store.SlotRef) {
+	for _, slot := range slots {
+		if match(slot) {
+			refs = append(refs, slot.SlotRef)
+		}
+	}
+	return refs
+}
+
+// selected keeps the items whose verdict is true.
+func selected[T any](items []T, verdicts []bool) (kept []T) {
+	for i, keep := range verdicts {
+		if keep {
+			kept = append(kept, items[i])
+		}
+	}
+	return kept
+}

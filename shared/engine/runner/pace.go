@@ -1,0 +1,109 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+const (
+	// pacePatience is how long an attempt may keep its slot while it waits for a
+	// strict rate. One that would wait longer goes back to its queue.
+	pacePatience = 500 * time.Millisecond
+	// permitLength is the time for a claim to commit and its call to connect.
+	permitLength = 2 * time.Second
+)
+
+// startPaced claims the attempts of one tenant as its strict rate allows. The
+// wait comes before the claim, so that a pause or a suspension still stops them.
+func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRef) error {
+	waitUntil := r.Books.Now().Add(pacePatience)
+	for len(refs) > 0 {
+		permit := lifecycle.NewPermit(r.Books.Now().Add(permitLength))
+		var claims lifecycle.Claims
+		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
+			claims, err = c.ClaimPaced(refs, r.claimant, r.Lease, permit, waitUntil)
+			return err
+		}); err != nil {
+			return fmt.Errorf("claim under a strict rate: %w", err)
+		}
+		if len(claims.Started) > 0 {
+			r.callUnder(ctx, permit, tenant, claims.Started)
+		}
+		refs = claims.Paced[tenant]
+		if err := r.sleepUntil(ctx, claims.RetryAt); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// callUnder starts the calls of a permit, and settles it when all have arrived.
+func (r *run) callUnder(ctx context.Context, permit lifecycle.Permit, tenant string, attempts []lifecycle.Claimed) {
+	var travelling sync.WaitGroup
+	travelling.Add(len(attempts))
+	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.Claimed) lifecycle.Ending {
+		return r.callPaced(ctx, a, permit.SendBy, sync.OnceFunc(travelling.Done))
+	})
+	r.work.Go(func() error {
+		travelling.Wait()
+		arrived := r.Books.Now()
+		_, err := r.commit(ctx, permitLength, func(c *lifecycle.Change) error { return c.Settle(tenant, permit, arrived) })
+		if err != nil && ctx.Err() == nil {
+			slog.WarnContext(ctx, "calls will count against a strict rate for longer", "tenant", tenant, "error", err)
+		}
+		return nil
+	})
+}
+
+// callPaced is call for an attempt whose permit lasts until sendBy. It runs
+// arrived once that permit can bring nothing more to the target.
+func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Time, arrived func()) lifecycle.Ending {
+	defer arrived()
+	ctx, abandon := context.WithCancel(ctx)
+	defer abandon()
+	holdPermit := func(ctx context.Context) {
+		if !r.Books.Now().After(sendBy) {
+			return
+		}
+		var err error
+		if sendBy, err = r.awaitPermit(ctx, a.Fire.Tenant); err != nil {
+			abandon()
+		}
+	}
+	holdPermit(ctx) // so that a wait after a slow claim is no part of the call's timeout
+	return r.call(target.BeforeSend(ctx, func(ctx context.Context) {
+		holdPermit(ctx)
+		sendBy = time.Time{} // sending again is another call
+		time.AfterFunc(lifecycle.Transit, arrived)
+	}), a)
+}
+
+// awaitPermit gets a new permit for one call, and returns how long it lasts.
+func (r *run) awaitPermit(ctx context.Context, tenant string) (sendBy time.Time, err error) {
+	for length := permitLength; ; {
+		permit := lifecycle.NewPermit(r.Books.Now().Add(length))
+		var retryAt time.Time
+		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
+			retryAt, err = c.PermitCall(tenant, permit)
+			return err
+		}); err != nil {
+			return time.Time{}, err
+		}
+		if retryAt.IsZero() {
+			if r.Books.Now().Before(permit.SendBy) {
+				return permit.SendBy, nil
+			}
+			length *= 2 // a store that is this slow must not stop the call for good
+		}
+		if err := r.sleepUntil(ctx, retryAt); err != nil {
+			return time.Time{}, err
+		}
+	}
+}

@@ -1,0 +1,83 @@
+// Package task is what dispatch sends to attempt through Cloud Tasks: a batch
+// of attempts that already hold slots, named by ID alone.
+package task
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+const (
+	// MaxAttempts bounds a batch. Batches pass a queue's limit of 500 tasks a
+	// second, but a large one would hide load from the autoscaler.
+	MaxAttempts = 50
+	// Deadline is Cloud Tasks' longest. A trigger's timeout is read only at the
+	// claim, so no shorter one is safe.
+	Deadline = 30 * time.Minute
+
+	maxBytes = 64 << 10
+)
+
+// Task is a batch of one lane's attempts.
+type Task struct {
+	Pool     string    `json:"pool"`
+	Lane     fair.Lane `json:"lane"`
+	Attempts []Attempt `json:"attempts"`
+}
+
+// Attempt names a slot, and the time before which it must not be claimed.
+type Attempt struct {
+	store.SlotRef
+	Due time.Time `json:"due"`
+}
+
+// Batch packs slots of one pool into tasks, each of one lane and in order of due time.
+func Batch(slots []*store.Slot) []Task {
+	var lanes [fair.Lanes][]Attempt
+	for _, s := range slots {
+		lane := s.Queue.Lane()
+		lanes[lane] = append(lanes[lane], Attempt{s.SlotRef, s.StartAt})
+	}
+	var tasks []Task
+	for lane, attempts := range lanes {
+		slices.SortStableFunc(attempts, func(a, b Attempt) int { return a.Due.Compare(b.Due) })
+		for batch := range slices.Chunk(attempts, MaxAttempts) {
+			tasks = append(tasks, Task{Pool: slots[0].Pool, Lane: fair.Lane(lane), Attempts: batch})
+		}
+	}
+	return tasks
+}
+
+// Decode reads a task's body.
+func Decode(r io.Reader) (Task, error) {
+	var t Task
+	if err := json.NewDecoder(io.LimitReader(r, maxBytes)).Decode(&t); err != nil {
+		return t, fmt.Errorf("decode task: %w", err)
+	}
+	if t.Pool == "" || len(t.Attempts) > MaxAttempts {
+		return t, errors.New("a task must name a pool and hold at most 50 attempts")
+	}
+	return t, nil
+}
+
+// Queues is Cloud Tasks.
+type Queues interface {
+	Enqueue(ctx context.Context, pool, lane string, body []byte, deadline time.Duration) error
+}
+
+// Send puts the task on its lane's queue.
+func (t Task) Send(ctx context.Context, queues Queues) error {
+	body, err := json.Marshal(t)
+	if err != nil {
+		return fmt.Errorf("encode task: %w", err)
+	}
+	return queues.Enqueue(ctx, t.Pool, t.Lane.String(), body, Deadline)
+}

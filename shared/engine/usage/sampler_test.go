@@ -1,0 +1,90 @@
+package usage_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// newPool has 600 tenants, which is more than two steps take.
+func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*reporttest.World, *table.Counter) {
+	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { db.Close() })
+	counting := table.Counting(db)
+	w := reporttest.New(t, counting)
+	w.Write(func(tx table.Writer) {
+		for i := range 600 {
+			tenant := store.NewTenant(fmt.Sprint("t", i), store.DefaultPool, w.Now)
+			counter := &store.Counter{Pool: tenant.Pool, Tenant: tenant.Name}
+			edit(tenant, counter)
+			store.Tenants.Put(tx, tenant)
+			store.Counters.Put(tx, counter)
+		}
+	})
+	return w, counting
+}
+
+func oneWaits(_ *store.Tenant, c *store.Counter) {
+	c.Length[fair.Requested], c.Head[fair.Requested] = 1, reporttest.Start.Add(-time.Minute)
+}
+
+// sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
+func sample(t *testing.T, w *reporttest.World, db *table.Counter) (most int64) {
+	samplers := []*usage.Sampler{usage.NewSampler(w.Books, store.DefaultPool), usage.NewSampler(w.Books, store.DefaultPool)}
+	for range 2 {
+		w.Outage(time.Minute)
+		for _, s := range samplers {
+			for more := true; more; {
+				var err error
+				before := db.Counts().RowsWritten
+				if more, err = s.Step(t.Context()); err != nil {
+					t.Fatal(err)
+				}
+				most = max(most, db.Counts().RowsWritten-before)
+			}
+		}
+	}
+	return most
+}
+
+func TestWaitingIsCountedOnceUnderItsOwnHour(t *testing.T) {
+	w, db := newPool(t, oneWaits)
+	if most := sample(t, w, db); most != 500 {
+		t.Errorf("the largest step wrote %d rows, want two for each of 250 tenants", most)
+	}
+	rows := reporttest.Rows(w, store.Uses)
+	for _, u := range rows {
+		if want := map[bool]float64{true: 120, false: 60}[u.Hour.Equal(reporttest.Start)]; u.SeenSeconds != want {
+			t.Fatalf("got %+v, want %g s", u, want)
+		}
+	}
+	if len(rows) != 1200 {
+		t.Errorf("%d rows", len(rows))
+	}
+}
+
+func TestAPoolAtRestWritesNothing(t *testing.T) {
+	for name, edit := range map[string]func(*store.Tenant, *store.Counter){
+		"idle":      func(*store.Tenant, *store.Counter) {},
+		"suspended": func(t *store.Tenant, c *store.Counter) { oneWaits(t, c); t.Suspended = true },
+		"deleting":  func(t *store.Tenant, c *store.Counter) { oneWaits(t, c); t.Deleting = true },
+		"not due": func(t *store.Tenant, c *store.Counter) {
+			oneWaits(t, c)
+			c.Head[fair.Requested] = reporttest.Start.Add(time.Hour)
+		},
+	} {
+		if w, db := newPool(t, edit); sample(t, w, db) != 0 {
+			t.Errorf("with tenants %s, the sampler wrote", name)
+		}
+	}
+}

@@ -1,0 +1,63 @@
+// Package access says who a caller is and what it may do.
+package access
+
+import (
+	"context"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+// Principal is an authenticated caller.
+type Principal struct {
+	// ID names the credential without revealing it. Recheck takes it.
+	ID string
+	// Actor is the caller's name in audit entries.
+	Actor         string
+	Administrator bool
+	// Tenants holds the caller's role in each of its tenants.
+	Tenants map[string]wire.Role
+	// MoreTenantsOf is the email of an identity that has over MaxKnownTenants.
+	// Tenants then holds the first by name, and Authenticator.InTenant finds another.
+	MoreTenantsOf string
+	// Expires is when the credential stops working, if it does.
+	Expires time.Time
+}
+
+// Role is the caller's role in a tenant, or "" if it has none.
+func (p Principal) Role(tenant string) wire.Role {
+	if p.Administrator {
+		return wire.Administrator
+	}
+	return p.Tenants[tenant]
+}
+
+// Require refuses a caller whose role in a tenant is below need. It reads
+// nothing, so a refusal cannot tell whether the tenant exists.
+func (p Principal) Require(tenant string, need wire.Role) error {
+	switch role := p.Role(tenant); {
+	case role.Covers(need):
+		return nil
+	case need == wire.Administrator:
+		return refuse.As(refuse.Forbidden, "only an administrator may do this")
+	case role == "":
+		return refuse.As(refuse.Forbidden, "the caller has no role in this tenant")
+	default:
+		return refuse.As(refuse.Forbidden, "this takes the %s role, and the caller has the %s role", need, role)
+	}
+}
+
+type principalKey struct{}
+
+// WithPrincipal marks a request as authenticated. The API then looks at no
+// Authorization header, but still checks roles and the rate limit.
+func WithPrincipal(ctx context.Context, p Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, p)
+}
+
+// PrincipalFrom returns what WithPrincipal put in ctx.
+func PrincipalFrom(ctx context.Context) (Principal, bool) {
+	p, ok := ctx.Value(principalKey{}).(Principal)
+	return p, ok
+}

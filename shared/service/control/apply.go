@@ -1,0 +1,95 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// maxTargetBytes bounds the targets that one commit stores, well inside
+// Spanner's limit. A small request can stand for many large ones.
+const maxTargetBytes = 32 << 20
+
+func checkTargetBytes(field string, size int) error {
+	if size > maxTargetBytes {
+		return invalid.Field(field, "the targets come to more than %d MiB: send fewer at once", maxTargetBytes>>20)
+	}
+	return nil
+}
+
+// Apply puts and deletes triggers of one tenant, all or none. A dry run makes
+// every check that the real one would.
+func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.ApplyRequest) (wire.Applied, error) {
+	names, err := applyNames(req)
+	if err != nil {
+		return wire.Applied{}, err
+	}
+	// Deletes go first, to make room under the quota.
+	deletes := len(req.Delete)
+	plans, err := s.writeTriggers(ctx, triggerWrite{
+		by: by, tenant: tenant, names: names, dryRun: req.DryRun,
+		plan: func(i int) planner {
+			return func(_ table.Reader, t *store.Tenant, stored outlined) (*triggerPlan, error) {
+				if i < deletes {
+					return planDelete(stored), nil
+				}
+				return s.planPut(t, stored, req.Put[i-deletes])
+			}
+		},
+		blame: func(i int, err error) error {
+			if i < deletes {
+				return err
+			}
+			field := fmt.Sprintf("put[%d]", i-deletes)
+			return fmt.Errorf("%s: %w", field, invalid.Within(field, err))
+		},
+	})
+	results := make([]wire.AppliedTrigger, len(plans))
+	for i, p := range plans {
+		results[i] = wire.AppliedTrigger{Name: names[i], Effect: p.effect, Fields: p.fields}
+		if p.effect == wire.Created || p.effect == wire.Updated {
+			results[i].InWords = wordsOf(p.row.Schedule, p.before)
+		}
+	}
+	if err != nil {
+		return wire.Applied{}, err
+	}
+	return wire.Applied{DryRun: req.DryRun, Triggers: append(results[deletes:], results[:deletes]...)}, nil
+}
+
+// applyNames checks the names, and returns those of the deletes and then the puts.
+func applyNames(req wire.ApplyRequest) ([]string, error) {
+	if n := len(req.Put) + len(req.Delete); n > wire.MaxApply {
+		return nil, invalid.Field("put", "and delete have %d entries together; the limit is %d", n, wire.MaxApply)
+	}
+	names, distinct := slices.Clone(req.Delete), distinctNames{}
+	for i, put := range req.Put {
+		if err := distinct.add(fmt.Sprintf("put[%d].name", i), put.Name); err != nil {
+			return nil, err
+		}
+		names = append(names, put.Name)
+	}
+	for i, name := range req.Delete {
+		if err := distinct.add(fmt.Sprintf("delete[%d]", i), name); err != nil {
+			return nil, err
+		}
+	}
+	return names, nil
+}
+
+// distinctNames maps each name in a request to the field that gave it.
+type distinctNames map[string]string
+
+func (d distinctNames) add(field, name string) error {
+	if first, ok := d[name]; ok {
+		return invalid.Field(field, "%q is also given as %s", name, first)
+	}
+	d[name] = field
+	return fire.CheckName(field, name)
+}

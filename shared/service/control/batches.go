@@ -1,0 +1,255 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+const (
+	failureStep = 2000
+	// maxFailuresRead bounds the cost of counting a redrive.
+	maxFailuresRead = 250 * failureStep
+)
+
+// Backfill authorises a trigger's instants in a past window. idempotencyKey may be empty.
+func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req wire.BackfillRequest, idempotencyKey string) (batch wire.Batch, err error) {
+	if err := checkWindow(req.From, req.To); err != nil {
+		return batch, err
+	}
+	switch {
+	case req.From.IsZero() || req.To.IsZero():
+		return batch, invalid.Field("from", "and to must both be after 0001-01-01T00:00:00Z")
+	case req.To.After(s.Books.Now()):
+		return batch, invalid.Field("to", "is in the future, and a backfill covers only the past")
+	}
+	err = s.optimistically(ctx, subject{"backfill", ref.Tenant, ref.Name}, func() error {
+		counted, err := viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (*store.Trigger, error) {
+			return find(r, store.Triggers, "trigger", ref.Tenant, ref.Name)
+		})
+		if err != nil {
+			return err
+		}
+		instants, err := (&store.Batch{Tenant: ref.Tenant, Trigger: ref.Name, Schedule: counted.Schedule, Anchor: counted.Created}).Instants()
+		if err != nil {
+			return err
+		}
+		total := instants.Unbounded().Count(req.From, req.To.Add(-time.Nanosecond))
+		return s.tryEditTenant(ctx, by, ref.Tenant, req.DryRun, ref.edit(func(e *edit, t *store.Trigger) error {
+			if t.Generation != counted.Generation {
+				return errOvertaken
+			}
+			b := e.newBatch(store.BackfillBatch)
+			b.Trigger, b.From, b.To, b.Total = t.Name, req.From.UTC(), req.To.UTC(), total
+			b.Schedule, b.Anchor, b.Generation = t.Schedule, t.Created, t.Generation
+			batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
+			return err
+		}))
+	})
+	return batch, err
+}
+
+// Redrive runs again the failed fires that a filter selects. A fire is redriven
+// only while it is failed, so a repeat never runs one twice for one failure.
+func (s *Service) Redrive(ctx context.Context, by Author, tenant string, req wire.RedriveRequest, idempotencyKey string) (batch wire.Batch, err error) {
+	if err = checkWindow(req.From, req.To); err == nil && req.Trigger != "" {
+		err = fire.CheckName("trigger", req.Trigger)
+	}
+	if err != nil {
+		return batch, err
+	}
+	filter := store.Batch{
+		Tenant: tenant, Created: s.Books.Now(), Trigger: req.Trigger, From: req.From.UTC(), To: req.To.UTC(), Status: req.Status,
+	}
+	total, err := viewTenant(ctx, s, tenant, func(r table.Reader) (int64, error) { return countFailures(r, &filter) })
+	if err != nil {
+		return batch, err
+	}
+	err = s.tryEditTenant(ctx, by, tenant, req.DryRun, func(e *edit) error {
+		b := e.newBatch(store.RedriveBatch)
+		b.Created, b.Trigger, b.From, b.To, b.Status, b.Total = filter.Created, filter.Trigger, filter.From, filter.To, filter.Status, total
+		batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
+		return err
+	})
+	return batch, err
+}
+
+func checkWindow(from, to time.Time) error {
+	if !to.IsZero() && !to.After(from) {
+		return invalid.Field("to", "must be after from")
+	}
+	return cmp.Or(checkTime("from", from), checkTime("to", to))
+}
+
+func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
+	if b.Trigger != "" {
+		if _, err := find(r, store.Triggers, "trigger", b.Tenant, b.Trigger); err != nil {
+			return 0, err
+		}
+	}
+	if err := budget.Spend(r.Context(), failureStep*rowBytes); err != nil {
+		return 0, err
+	}
+	span := b.FailureRange()
+	span.Limit = failureStep
+	for read := 0; read < maxFailuresRead; read += failureStep {
+		failures, err := store.Readable(store.Failures.Scan(r, span))
+		for _, f := range failures {
+			if b.Selects(f) {
+				count++
+			}
+		}
+		if err != nil || len(failures) < failureStep {
+			return count, err
+		}
+		span.After = store.FireKey(failures[failureStep-1].ID)[len(span.Prefix):]
+	}
+	return 0, invalid.Field("from", "the window holds %d failures or more: narrow it with from and to", maxFailuresRead)
+}
+
+func (e *edit) newBatch(kind store.BatchKind) *store.Batch {
+	return &store.Batch{Tenant: e.tenant.Name, ID: newID(e.Now), Kind: kind, Actor: e.by.Actor, Why: e.by.Why, Created: e.Now}
+}
+
+// startBatch holds a counted backfill or redrive to the ceiling, and starts it.
+func (e *edit) startBatch(b *store.Batch, dryRun bool, idempotencyKey string) (wire.Batch, error) {
+	var overCeiling error
+	if limit := int64(e.tenant.MaxBackfill); b.Total > limit {
+		overCeiling = refuse.OverQuota(refuse.TooMany, "fires in one "+string(b.Kind), "backfill", b.Total, limit)
+	}
+	batch := describeBatch(b, nil)
+	if dryRun {
+		batch.ID, batch.State = "", wire.BatchPlanned
+		return batch, overCeiling
+	}
+	request := fmt.Sprintln(b.Kind, b.Trigger, b.From, b.To, b.Status)
+	id, repeated, err := e.once(idempotencyKey, request, func() (string, error) {
+		if overCeiling != nil {
+			return "", overCeiling
+		}
+		if b.Total > 0 {
+			e.StartBatch(b)
+		} else {
+			b.Expires = e.Expiry()
+			store.Batches.Put(e.W, b)
+		}
+		e.audit(string(b.Kind)+".start", cmp.Or(b.Trigger, b.ID), nil, batch)
+		return b.ID, nil
+	})
+	if repeated {
+		return readBatch(e.W, b.Tenant, id)
+	}
+	return batch, err
+}
+
+// Batch returns a batch's progress.
+func (s *Service) Batch(ctx context.Context, tenant, id string) (wire.Batch, error) {
+	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.Batch, error) { return readBatch(r, tenant, id) })
+}
+
+// Batches lists a tenant's batches, newest first. A kind other than "" selects those.
+func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKind, page Page) (wire.List[wire.Batch], error) {
+	return viewTenant(ctx, s, tenant, func(r table.Reader) (list wire.List[wire.Batch], err error) {
+		rows, next, err := listing[store.Batch]{
+			table: store.Batches, prefix: table.Key{tenant},
+			name: func(b *store.Batch) string { return b.ID },
+			keep: func(b *store.Batch) bool { return kind == "" || b.Kind == kind },
+			size: func(b *store.Batch) int { return len(b.Why) },
+		}.read(r, page)
+		if err != nil {
+			return list, err
+		}
+		keys := make([]table.Key, len(rows))
+		for i, b := range rows {
+			keys[i] = table.Key{tenant, b.ID}
+		}
+		tallies, err := store.Readable(store.Tallies.GetMany(r, keys))
+		list = wire.List[wire.Batch]{Items: make([]wire.Batch, len(rows)), Next: next}
+		for i, tally := range tallies {
+			list.Items[i] = describeBatch(rows[i], tally)
+		}
+		return list, cmp.Or(err, blamePauses(r, tenant, list.Items))
+	})
+}
+
+// CancelBatch stops what is left of a batch, if anything is.
+func (s *Service) CancelBatch(ctx context.Context, by Author, tenant, id string) (batch wire.Batch, err error) {
+	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
+		b, tally, err := findBatch(e.W, tenant, id)
+		if err != nil {
+			return err
+		}
+		before := describeBatch(b, tally)
+		if batch = before; before.State == wire.BatchRunning {
+			e.CancelBatch(b)
+			batch = describeBatch(b, tally)
+			e.audit("batch.cancel", id, before, batch)
+		}
+		return nil
+	})
+	return batch, err
+}
+
+func findBatch(r table.Reader, tenant, id string) (*store.Batch, *store.Tally, error) {
+	b, err := find(r, store.Batches, "batch", tenant, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	tally, err := store.Tallies.Get(r, tenant, id)
+	return b, tally, err
+}
+
+func readBatch(r table.Reader, tenant, id string) (wire.Batch, error) {
+	b, tally, err := findBatch(r, tenant, id)
+	if err != nil {
+		return wire.Batch{}, err
+	}
+	batches := []wire.Batch{describeBatch(b, tally)}
+	err = blamePauses(r, tenant, batches)
+	return batches[0], err
+}
+
+// blamePauses explains the batches that make no fires because their triggers are paused.
+func blamePauses(r table.Reader, tenant string, batches []wire.Batch) error {
+	var running []*wire.Batch
+	var keys []table.Key
+	for i, b := range batches {
+		if b.State == wire.BatchRunning && b.Trigger != "" {
+			running, keys = append(running, &batches[i]), append(keys, table.Key{tenant, b.Trigger})
+		}
+	}
+	triggers, err := store.Readable(store.Triggers.GetMany(r, keys))
+	for i, t := range triggers {
+		if t != nil && t.Paused {
+			running[i].HeldBy = fire.Paused
+		}
+	}
+	return err
+}
+
+// describeBatch takes a nil tally for zeroes.
+func describeBatch(b *store.Batch, tally *store.Tally) wire.Batch {
+	tally = cmp.Or(tally, &store.Tally{})
+	batch := wire.Batch{
+		ID: b.ID, Kind: string(b.Kind), State: wire.BatchRunning, Actor: b.Actor, Reason: b.Why, Created: b.Created,
+		Trigger: b.Trigger, From: b.From, To: b.To, Status: b.Status,
+		Count: b.Total, Succeeded: tally.Succeeded, Failed: tally.Failed, Cancelled: tally.Cancelled, Dropped: b.Dropped,
+		Remaining: b.Total - b.Dropped - tally.Finished(),
+	}
+	switch {
+	case b.Cancelled:
+		batch.State = wire.BatchCancelled
+	case batch.Remaining == 0:
+		batch.State = wire.BatchFinished
+	}
+	return batch
+}

@@ -1,0 +1,85 @@
+package control
+
+import (
+	"context"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+const (
+	// maxHealthPools is far more pools than one deployment can have ticks for.
+	maxHealthPools = 1000
+	// maxInboxLooks bounds the search of an inbox for news of a tenant.
+	maxInboxLooks = 16
+)
+
+// Ready refuses while fires do not flow in the default pool, or in another that
+// has tenants. Anyone may ask, so the refusal names no pool but the default.
+func (s *Service) Ready(ctx context.Context) error {
+	return s.Books.DB.View(ctx, func(r table.Reader) error {
+		names, err := poolKeys(r)
+		if err != nil {
+			return err
+		}
+		leases, err := store.Readable(store.Leases.GetMany(r, names))
+		if err != nil {
+			return err
+		}
+		now := s.Books.Now()
+		if fault := leases[0].Fault(now); fault != "" {
+			return unhealthy("the default pool", fault)
+		}
+		for i, lease := range leases {
+			fault := lease.Fault(now)
+			if fault == "" {
+				continue
+			}
+			if used, err := hasTenants(r, names[i]); err != nil {
+				return err
+			} else if used {
+				return unhealthy("a pool other than the default", fault)
+			}
+		}
+		return nil
+	})
+}
+
+func unhealthy(pool string, fault store.PoolFault) error {
+	return refuse.As(refuse.Unavailable, "fires do not flow in %s (%s): %s", pool, fault, fault.Meaning())
+}
+
+// poolKeys lists the default pool first.
+func poolKeys(r table.Reader) ([]table.Key, error) {
+	pools, err := store.Readable(store.Pools.Scan(r, table.Range{Limit: maxHealthPools}))
+	keys := []table.Key{{store.DefaultPool}}
+	for _, pool := range pools {
+		if pool.Name != store.DefaultPool {
+			keys = append(keys, table.Key{pool.Name})
+		}
+	}
+	return keys, err
+}
+
+// hasTenants needs no scan of the tenants: each has a counter in its pool or,
+// until a dispatcher has read of it, a note in the inbox.
+func hasTenants(r table.Reader, pool table.Key) (bool, error) {
+	counters, err := store.Readable(store.Counters.Scan(r, table.Range{Prefix: pool, Limit: 1}))
+	if err != nil || len(counters) > 0 {
+		return true, err
+	}
+	// Letters are read one at a time, since one with notes can be large.
+	next := table.Range{Prefix: pool, Limit: 1}
+	for range maxInboxLooks {
+		letters, err := store.Readable(store.Inbox.Scan(r, next))
+		if err != nil || len(letters) == 0 {
+			return false, err
+		}
+		if len(letters[0].News.Notes) > 0 {
+			return true, nil
+		}
+		next.After = store.Inbox.KeyOf(letters[0])[len(pool):]
+	}
+	return true, nil // someone keeps writing to a pool that nothing serves
+}

@@ -1,0 +1,173 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+// A pool's name becomes part of the names of its queues.
+var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,49}$`)
+
+// Pool returns a pool.
+func (s *Service) Pool(ctx context.Context, name string) (wire.Pool, error) {
+	return view(ctx, s, func(r table.Reader) (wire.Pool, error) {
+		p, err := find(r, store.Pools, "pool", name)
+		if err != nil {
+			return wire.Pool{}, err
+		}
+		return describePool(p), nil
+	})
+}
+
+// Pools lists the pools by name.
+func (s *Service) Pools(ctx context.Context, page Page) (wire.List[wire.Pool], error) {
+	return view(ctx, s, func(r table.Reader) (wire.List[wire.Pool], error) {
+		rows, next, err := listing[store.Pool]{table: store.Pools, name: func(p *store.Pool) string { return p.Name }}.read(r, page)
+		return listOf(rows, next, describePool), err
+	})
+}
+
+// PutPool creates or replaces a pool.
+func (s *Service) PutPool(ctx context.Context, by Author, name string, pool wire.Pool) (saved wire.Pool, effect wire.Effect, err error) {
+	if err := s.checkPool(name); err != nil {
+		return saved, "", err
+	}
+	err = s.editPool(ctx, by, name, func(e *edit) error {
+		before, err := store.Pools.Get(e.W, name)
+		if err != nil {
+			return err
+		}
+		saved, effect, err = e.savePool(name, before, pool)
+		return err
+	})
+	return saved, effect, err
+}
+
+// PatchPool replaces a pool by what patch makes of it.
+func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch Patch[wire.Pool]) (saved wire.Pool, err error) {
+	err = s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
+		read, err := s.Pool(ctx, name)
+		if err != nil {
+			return err
+		}
+		pool, err := patch(read)
+		if err != nil {
+			return err
+		}
+		return s.editPool(ctx, by, name, func(e *edit) error {
+			before, err := find(e.W, store.Pools, "pool", name)
+			if err != nil {
+				return err
+			}
+			if encode(read) != encode(describePool(before)) {
+				return errOvertaken
+			}
+			saved, _, err = e.savePool(name, before, pool)
+			return err
+		})
+	})
+	return saved, err
+}
+
+// DeletePool removes a pool that has no tenants.
+func (s *Service) DeletePool(ctx context.Context, by Author, name string) error {
+	if name == store.DefaultPool {
+		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
+	}
+	return s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
+		seen, err := view(ctx, s, func(r table.Reader) (*store.Arrival, error) {
+			if err := checkVacant(r, name); err != nil {
+				return nil, err
+			}
+			return store.Arrivals.Get(r, name)
+		})
+		if err != nil {
+			return err
+		}
+		return s.editPool(ctx, by, name, func(e *edit) error { return e.deletePool(name, seen) })
+	})
+}
+
+// deletePool removes a pool that had no tenants when its last arrival was seen.
+func (e *edit) deletePool(name string, seen *store.Arrival) error {
+	p, err := find(e.W, store.Pools, "pool", name)
+	if err != nil {
+		return err
+	}
+	last, err := store.Arrivals.Get(e.W, name)
+	if err != nil {
+		return err
+	}
+	if !reflect.DeepEqual(seen, last) {
+		return errOvertaken
+	}
+	store.Pools.Delete(e.W, name)
+	store.Arrivals.Delete(e.W, name)
+	lifecycle.Post(e.W, name, store.News{PoolChanged: true})
+	e.audit("pool.delete", name, describePool(p), nil)
+	return nil
+}
+
+func checkVacant(r table.Reader, pool string) error {
+	return store.Pages(r, store.Tenants, table.Range{}, func(tenants []*store.Tenant) error {
+		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == pool || t.Home == pool }); i >= 0 {
+			return refuse.As(refuse.Conflicting, "the pool still has tenants, such as %q", tenants[i].Name)
+		}
+		return nil
+	})
+}
+
+func (s *Service) editPool(ctx context.Context, by Author, name string, apply func(*edit) error) error {
+	_, err := s.Books.Update(ctx, name, func(c *lifecycle.Change) error {
+		return apply(&edit{Change: c, by: by, scope: store.PoolScope(name)})
+	})
+	return err
+}
+
+// CheckPoolName refuses a name that could not be part of a queue's.
+func CheckPoolName(field, name string) error {
+	if !poolName.MatchString(name) {
+		return invalid.Field(field, "must be 1 to 50 lower-case letters, digits or hyphens, and not start with a hyphen")
+	}
+	return nil
+}
+
+func (s *Service) checkPool(name string) error {
+	switch err := CheckPoolName("pool", name); {
+	case err != nil:
+		return err
+	case s.DeployedPools != nil && !slices.Contains(s.DeployedPools, name):
+		return invalid.Field("pool", "%q has no queues or ticks, so its work would never run: add it to the deployment's pools, which are now %s",
+			name, strings.Join(s.DeployedPools, ", "))
+	}
+	return nil
+}
+
+func (e *edit) savePool(name string, before *store.Pool, pool wire.Pool) (wire.Pool, wire.Effect, error) {
+	defaults := store.NewPool(name)
+	p := *cmp.Or(before, defaults)
+	p.Slots, p.Headroom = cmp.Or(pool.Slots, defaults.Slots), *cmp.Or(pool.Headroom, &defaults.Headroom)
+	if pool.Suspended && !p.Suspended {
+		return wire.Pool{}, "", errSuspendedField
+	}
+	effect := auditSave(e, "pool", name, before, &p, describePool)
+	if effect != wire.Unchanged {
+		e.SavePool(&p)
+	}
+	return describePool(&p), effect, nil
+}
+
+func describePool(p *store.Pool) wire.Pool {
+	return wire.Pool{Name: p.Name, PoolSpec: wire.PoolSpec{Slots: p.Slots, Headroom: new(p.Headroom)}, Suspended: p.Suspended}
+}

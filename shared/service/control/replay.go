@@ -1,0 +1,38 @@
+package control
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+const replayWindow = 24 * time.Hour
+
+// once runs create, which names what it made, unless the tenant has sent the
+// idempotency key before: then it returns the name from that time. request
+// identifies what is asked. An empty key is never remembered.
+func (e *edit) once(key, request string, create func() (string, error)) (made string, repeated bool, err error) {
+	if key == "" {
+		made, err = create()
+		return made, false, err
+	}
+	sum := sha256.Sum256([]byte(request))
+	earlier, err := store.Replays.Get(e.W, e.tenant.Name, key)
+	if err != nil {
+		return "", false, err
+	}
+	if earlier != nil && earlier.Expires.After(e.Now) {
+		if !bytes.Equal(earlier.Request, sum[:]) {
+			return "", false, invalid.Field("Idempotency-Key", "was used for a different request in the last 24 hours")
+		}
+		return earlier.Made, true, nil
+	}
+	if made, err = create(); err != nil {
+		return "", false, err
+	}
+	store.Replays.Put(e.W, &store.Replay{Tenant: e.tenant.Name, Key: key, Request: sum[:], Made: made, Expires: e.Now.Add(replayWindow)})
+	return made, false, nil
+}

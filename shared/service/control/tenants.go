@@ -1,0 +1,309 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/mail"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+// Tenant returns a tenant, with the progress of its deletion if that has begun.
+func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) {
+	return view(ctx, s, func(r table.Reader) (wire.Tenant, error) {
+		t, err := find(r, store.Tenants, "tenant", name)
+		if err != nil {
+			return wire.Tenant{}, err
+		}
+		if err := budget.Spend(ctx, budget.ReplyCopies*tenantBytes(t)); err != nil {
+			return wire.Tenant{}, err
+		}
+		return tenantProgress(r, t)
+	})
+}
+
+// Tenants lists the tenants by name. A pool other than "" selects its own.
+func (s *Service) Tenants(ctx context.Context, pool string, page Page) (wire.List[wire.Tenant], error) {
+	return s.listTenants(ctx, nil, pool, page)
+}
+
+// TenantsAmong is Tenants for a caller that may know only of those named. Not
+// even a cursor names another.
+func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string, page Page) (wire.List[wire.Tenant], error) {
+	among := append([]string{}, names...) // nil would mean all
+	slices.Sort(among)
+	return s.listTenants(ctx, among, pool, page)
+}
+
+// TenantsOfMember is TenantsAmong for an identity with too many tenants to name at once.
+func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page Page) (wire.List[wire.Tenant], error) {
+	names, err := view(ctx, s, func(r table.Reader) (wire.List[string], error) {
+		name := func(m *store.Membership) string { return m.Tenant }
+		rows, next, err := listing[store.Membership]{table: store.Memberships, prefix: table.Key{email}, name: name}.read(r, page)
+		return listOf(rows, next, name), err
+	})
+	if err != nil {
+		return wire.List[wire.Tenant]{}, err
+	}
+	list, err := s.TenantsAmong(ctx, names.Items, pool, page)
+	list.Next = cmp.Or(list.Next, names.Next)
+	return list, err
+}
+
+// maxTenantRow allows for a full set of grants and members.
+const maxTenantRow = 288 << 10
+
+func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
+
+func (s *Service) listTenants(ctx context.Context, among []string, pool string, page Page) (wire.List[wire.Tenant], error) {
+	return view(ctx, s, func(r table.Reader) (list wire.List[wire.Tenant], err error) {
+		rows, next, err := listing[store.Tenant]{
+			table: store.Tenants, among: among, maxRow: maxTenantRow,
+			name: func(t *store.Tenant) string { return t.Name },
+			keep: func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
+			size: tenantBytes,
+		}.read(r, page)
+		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
+		for i := 0; i < len(rows) && err == nil; i++ {
+			list.Items[i], err = tenantProgress(r, rows[i])
+		}
+		return list, err
+	})
+}
+
+// PutTenant creates or replaces a tenant.
+func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant wire.Tenant) (saved wire.Tenant, effect wire.Effect, err error) {
+	if err := cmp.Or(fire.CheckName("tenant", name), s.checkTenant(tenant)); err != nil {
+		return saved, "", err
+	}
+	err = s.Books.DB.Update(ctx, func(w table.Writer) error {
+		before, err := store.Tenants.Get(w, name)
+		if err != nil {
+			return err
+		}
+		if before != nil && before.Deleting {
+			return errDeleting(name)
+		}
+		t := cmp.Or(before, store.NewTenant(name, cmp.Or(tenant.Pool, store.DefaultPool), s.Books.Now()))
+		return s.beginFor(w, by, t).run(func(e *edit) error {
+			saved, effect, err = s.saveTenant(e, before, tenant)
+			return err
+		})
+	})
+	return saved, effect, err
+}
+
+// PatchTenant replaces a tenant by what patch makes of it.
+func (s *Service) PatchTenant(ctx context.Context, by Author, name string, patch Patch[wire.Tenant]) (saved wire.Tenant, err error) {
+	err = s.optimistically(ctx, subject{kind: "tenant", name: name}, func() error {
+		read, err := view(ctx, s, func(r table.Reader) (*store.Tenant, error) { return liveTenant(r, name) })
+		if err != nil {
+			return err
+		}
+		tenant, err := patch(describeTenant(read))
+		if err := cmp.Or(err, s.checkTenant(tenant)); err != nil {
+			return err
+		}
+		return s.editTenant(ctx, by, name, func(e *edit) error {
+			if !reflect.DeepEqual(describeTenant(read), describeTenant(e.tenant)) {
+				return errOvertaken
+			}
+			saved, _, err = s.saveTenant(e, e.tenant, tenant)
+			return err
+		})
+	})
+	return saved, err
+}
+
+func (s *Service) checkTenant(tenant wire.Tenant) error {
+	return cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(tenant.Grants)), CheckMembers(tenant.Members))
+}
+
+// DeleteTenant stops a tenant's work and has its data erased. Asking again
+// only reports progress.
+func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (progress wire.Tenant, err error) {
+	err = s.Books.DB.Update(ctx, func(w table.Writer) error {
+		t, err := find(w, store.Tenants, "tenant", name)
+		if err != nil {
+			return err
+		}
+		if t.Deleting {
+			progress, err = tenantProgress(w, t)
+			return err
+		}
+		return s.beginFor(w, by, t).run(func(e *edit) error {
+			e.scope = store.PoolScope(t.Home) // the tenant's own log is about to go
+			e.audit("tenant.delete", name, describeTenant(t), nil)
+			e.mirrorMembers(t.Members, nil)
+			t.Members, t.Pool = nil, t.Home
+			e.EraseTenant(t)
+			progress = describeTenant(t)
+			return nil
+		})
+	})
+	return progress, err
+}
+
+func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) (wire.Tenant, wire.Effect, error) {
+	t := withSpec(*e.tenant, tenant.TenantSpec)
+	if tenant.Suspended && !t.Suspended {
+		return wire.Tenant{}, "", errSuspendedField
+	}
+	if before == nil || t.Pool != before.Pool {
+		if err := s.checkMove(e.W, t); err != nil {
+			return wire.Tenant{}, "", err
+		}
+		store.Arrivals.Put(e.W, &store.Arrival{Pool: t.Pool, ID: newID(e.Now)})
+	}
+	if before == nil {
+		s.newSigningSecret(t)
+	}
+	effect := auditSave(e, "tenant", t.Name, before, t, describeTenant)
+	if effect != wire.Unchanged {
+		e.mirrorMembers(e.tenant.Members, t.Members)
+		e.SaveTenant(t)
+	}
+	return describeTenant(t), effect, nil
+}
+
+// withSpec sets all that an administrator may, with defaults for what spec leaves out.
+func withSpec(t store.Tenant, spec wire.TenantSpec) *store.Tenant {
+	d, q := store.NewTenant(t.Name, store.DefaultPool, time.Time{}), spec.Quotas
+	t.Pool, t.Weight, t.StrictRate = cmp.Or(spec.Pool, d.Pool), cmp.Or(spec.Weight, d.Weight), spec.StrictRate
+	t.MaxTriggers, t.Rate, t.MaxInFlight = cmp.Or(q.Triggers, d.MaxTriggers), cmp.Or(q.Rate, d.Rate), cmp.Or(q.InFlight, d.MaxInFlight)
+	t.MaxBackfill, t.MaxWaiting, t.MaxLater = cmp.Or(q.Backfill, d.MaxBackfill), cmp.Or(q.Waiting, d.MaxWaiting), cmp.Or(q.Later, d.MaxLater)
+	t.Grants, t.Members = spec.Grants, nil
+	if len(spec.Members) > 0 {
+		t.Members = map[string]string{}
+		for email, role := range spec.Members {
+			t.Members[strings.ToLower(email)] = string(role)
+		}
+	}
+	return &t
+}
+
+const maxEmailLength = 254
+
+// CheckMembers refuses what is not a map from email addresses to tenant roles.
+func CheckMembers(members map[string]wire.Role) error {
+	seen := map[string]bool{}
+	for _, email := range slices.Sorted(maps.Keys(members)) {
+		address, err := mail.ParseAddress(email)
+		switch role, lower := members[email], strings.ToLower(email); {
+		case err != nil || address.Address != email || len(email) > maxEmailLength:
+			return invalid.Field("members", "%.80q is not an email address", email)
+		case !role.Covers(wire.Viewer) || role == wire.Administrator:
+			return invalid.Field("members."+email, "must be viewer, editor or operator")
+		case seen[lower]:
+			return invalid.Field("members."+email, "is given twice: emails ignore case")
+		default:
+			seen[lower] = true
+		}
+	}
+	return nil
+}
+
+func (e *edit) mirrorMembers(before, after map[string]string) {
+	for email := range before {
+		if after[email] == "" {
+			store.Memberships.Delete(e.W, email, e.tenant.Name)
+		}
+	}
+	for email, role := range after {
+		if before[email] != role {
+			store.Memberships.Put(e.W, &store.Membership{Email: email, Tenant: e.tenant.Name, Role: role})
+		}
+	}
+}
+
+// checkMove refuses a pool that cannot take the tenant, and a tenant that
+// cannot leave its home yet.
+func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
+	if err := s.checkPool(t.Pool); err != nil {
+		return err
+	}
+	switch pool, err := store.Pools.Get(r, t.Pool); {
+	case err != nil:
+		return err
+	case pool == nil:
+		return invalid.Field("pool", "there is no pool %q", t.Pool)
+	case t.Pool == t.Home:
+		return nil
+	}
+	counter, err := counterOf(r, t)
+	if err != nil {
+		return err
+	}
+	usage, err := store.Usages.Get(r, t.Name)
+	if err != nil {
+		return err
+	}
+	chores, err := store.Chores.Scan(r, table.Range{Prefix: table.Key{t.Home, t.Name, store.BatchChore}, Limit: 1})
+	if err != nil {
+		return err
+	}
+	reclaimed, err := store.ReclaimedByTenant.Keys(r, table.Range{Prefix: table.Key{t.Name}, Limit: 1})
+	if err != nil {
+		return err
+	}
+	unfinished := counter.Backlog + max(cmp.Or(usage, &store.Usage{}).Submitted-counter.Received, 0)
+	for lane := range fair.Lane(fair.Lanes) {
+		unfinished += counter.Waiting(lane) + int64(counter.InFlight[lane])
+	}
+	if unfinished > 0 || len(chores) > 0 || len(reclaimed) > 0 {
+		return refuse.As(refuse.Conflicting,
+			"a tenant changes pool only when drained, and %q has unfinished work in %q: pause its triggers, then let the rest finish or discard it", t.Name, t.Home)
+	}
+	return nil
+}
+
+func counterOf(r table.Reader, t *store.Tenant) (*store.Counter, error) {
+	counter, err := store.Counters.Get(r, t.Home, t.Name)
+	return cmp.Or(counter, &store.Counter{}), err
+}
+
+func tenantProgress(r table.Reader, t *store.Tenant) (wire.Tenant, error) {
+	tenant := describeTenant(t)
+	if !t.Deleting {
+		return tenant, nil
+	}
+	chore, err := store.Chores.Get(r, t.Home, t.Name, store.EraseChore, "")
+	if chore != nil {
+		tenant.Deleting = &wire.Deletion{Stage: chore.Stage, Rows: chore.Done}
+	}
+	return tenant, err
+}
+
+func describeTenant(t *store.Tenant) wire.Tenant {
+	tenant := wire.Tenant{
+		Name: t.Name, Suspended: t.Suspended, Created: t.Created,
+		TenantSpec: wire.TenantSpec{
+			Pool: t.Pool, Weight: t.Weight, StrictRate: t.StrictRate, Grants: t.Grants, Members: map[string]wire.Role{},
+			Quotas: wire.Quotas{
+				Triggers: t.MaxTriggers, Rate: t.Rate, InFlight: t.MaxInFlight, Backfill: t.MaxBackfill, Waiting: t.MaxWaiting, Later: t.MaxLater,
+			},
+		},
+	}
+	for email, role := range t.Members {
+		tenant.Members[email] = wire.Role(role)
+	}
+	if t.Home != t.Pool {
+		tenant.MovingFrom = t.Home
+	}
+	if t.Deleting {
+		tenant.Deleting = &wire.Deletion{}
+	}
+	return tenant
+}

@@ -1,0 +1,31 @@
+package lateness_test
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+func TestConcurrentRequestsShareAMessage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		marksPerMessage := make(chan int, 10)
+		a := &lateness.Announcer{Publish: func(_ context.Context, message []byte) error {
+			marksPerMessage <- bytes.Count(message, []byte(`"shard"`))
+			return nil
+		}}
+		for id := range int64(6) {
+			go a.Announce(t.Context(), []*store.Mark{{Pool: "default", ID: id}})
+			time.Sleep(time.Millisecond)
+		}
+		time.Sleep(time.Second)
+		if got := []int{<-marksPerMessage, <-marksPerMessage}; !slices.Equal(got, []int{1, 5}) || len(marksPerMessage) > 0 {
+			t.Errorf("messages held %v marks; want the first at once and the rest together", got)
+		}
+	})
+}

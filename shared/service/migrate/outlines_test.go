@@ -1,0 +1,78 @@
+package migrate_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+func TestOldTargetsCanBeShownAndSentBack(t *testing.T) {
+	data := migratetest.Open(t, 1)
+	body := strings.Repeat("large ", 10_000)
+	sealed, err := store.SealTarget(data.Sealer, "acme", target.Target{HTTP: &target.HTTP{URL: "https://example.com/hook", Body: body}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	data.Update(t, func(w table.Writer) {
+		store.Targets.Put(w, &store.SealedTarget{Tenant: "acme", Trigger: "nightly", Sealed: sealed})
+	})
+	data.Migrate(t)
+
+	service := &control.Service{Books: data.Books, Sealer: data.Sealer, Policy: target.Policy{AllowLoopback: true}}
+	list, err := service.Triggers(t.Context(), "acme", "", wire.Viewer, control.Page{Limit: 10})
+	if err != nil || len(list.Items) != 3 || list.Items[0].OnFailure.HTTP == nil {
+		t.Fatalf("listed %+v, %v", list, err)
+	}
+	for _, shown := range list.Items {
+		if h := shown.Target.HTTP; h == nil || !strings.HasSuffix(h.URL, "/[redacted]") || h.Body != wire.Redacted {
+			t.Fatalf("a viewer sees %s as %+v", shown.Name, h)
+		}
+		ref := control.TriggerRef{Tenant: "acme", Name: shown.Name}
+		if _, effect, err := service.PutTrigger(t.Context(), control.Author{}, ref, shown.TriggerSpec); effect != wire.Unchanged {
+			t.Errorf("sending %s back gave %q, %v", shown.Name, effect, err)
+		}
+	}
+	for _, row := range migratetest.Rows(t, data, store.Triggers) {
+		if row.OutlineBytes == 0 || row.OutlineBytes > 1000 {
+			t.Errorf("the outlines of %s take %d bytes", row.Name, row.OutlineBytes)
+		}
+	}
+}
+
+func TestOldAuditEntriesLoseTheirURLPathsAndNothingElse(t *testing.T) {
+	data := migratetest.Open(t, 1)
+	trigger := func(url string) string {
+		return `{"description":"` + strings.Repeat(`,\"url\":\"a/b\"`, 300) + `","target":{"http":{"url":"` + url +
+			`","headers":{"url":"[redacted]"},"oidc":{"service_account":"a","audience":"` + url + `"}}}}`
+	}
+	data.Update(t, func(w table.Writer) {
+		store.Audit.Put(w, &store.AuditEntry{
+			Scope: "acme", At: migratetest.Began.Add(time.Second), ID: "1", Action: "trigger.update", Subject: "large",
+			Before: trigger(`https://example.com/a\"key?[redacted]`), After: trigger("https://example.com/"),
+		})
+	})
+	data.Migrate(t)
+	for _, e := range migratetest.Rows(t, data, store.Audit) {
+		if strings.Contains(e.After, migratetest.TargetURL+"/ok") || e.Oversize() {
+			t.Errorf("%s of %s is stored as %.300s", e.Action, e.Subject, e.After)
+		}
+	}
+	data.Run(t, virtual.Options{}, func(t *testing.T, w *virtual.World) {
+		list, err := w.API.TenantAudit(t.Context(), "acme", client.AuditFilter{Subject: "large"}, client.Page{})
+		if err != nil || len(list.Items) != 1 {
+			t.Fatalf("listed %+v, %v", list, err)
+		}
+		if e := list.Items[0]; string(e.Before) != trigger("https://example.com/[redacted]?[redacted]") || string(e.After) != trigger("https://example.com/") {
+			t.Errorf("the entry reads %s -> %s", e.Before, e.After)
+		}
+	})
+}

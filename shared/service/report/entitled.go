@@ -1,0 +1,76 @@
+package report
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// want counts the tenant's on-time work that runs or is ready.
+func (s standing) want() int {
+	want := s.counter.InFlight[fair.OnTime]
+	if !s.tenant.Quota().Suspended {
+		want += int(s.due[fair.Scheduled] + s.due[fair.Requested])
+	}
+	return want
+}
+
+// entitled is the slots that each tenant's weight and quotas earn it, given everyone's demand.
+func (v poolView) entitled(tenants []standing) ([]float64, error) {
+	calls, err := v.callLengths(tenants)
+	if err != nil {
+		return nil, err
+	}
+	demands := make([]fair.Demand, len(tenants))
+	for i, s := range tenants {
+		t := s.tenant
+		demands[i] = fair.Demand{Weight: t.Weight, Want: s.want(), Cap: t.MaxInFlight, Rate: t.Rate, StrictRate: t.StrictRate, MeanHold: calls[t.Name]}
+	}
+	return fair.Entitled(v.pool.Limits(), demands), nil
+}
+
+// mean is a sum of seconds, and the number of its terms.
+type mean struct{ seconds, count float64 }
+
+func (m mean) plus(seconds, count float64) mean { return mean{m.seconds + seconds, m.count + count} }
+func (m mean) length() time.Duration            { return duration(m.seconds / max(m.count, 1)) }
+
+// callLengths is the mean length of the calls that ended in this hour and the
+// last, for the tenants that want slots and have had any. If those that still run
+// are older, as when a target begins to hang, their age counts instead.
+func (v poolView) callLengths(tenants []standing) (map[string]time.Duration, error) {
+	var keys []table.Key
+	hour := v.now.Truncate(time.Hour)
+	for _, s := range tenants {
+		if s.want() > 0 {
+			keys = append(keys, table.Key{v.pool.Name, hour, s.tenant.Name}, table.Key{v.pool.Name, hour.Add(-time.Hour), s.tenant.Name})
+		}
+	}
+	uses, err := store.Uses.GetMany(v.r, keys)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	ended, running := map[string]mean{}, map[string]mean{}
+	for _, u := range uses {
+		if u != nil && u.Attempts > 0 {
+			ended[u.Tenant] = ended[u.Tenant].plus(u.SlotSeconds, float64(u.Attempts))
+		}
+	}
+	err = v.eachRunning(func(s *store.Slot) { running[s.Tenant] = running[s.Tenant].plus(v.now.Sub(s.StartAt).Seconds(), 1) })
+	lengths := make(map[string]time.Duration, len(ended))
+	for tenant, m := range ended {
+		lengths[tenant] = max(m.length(), running[tenant].length())
+	}
+	return lengths, err
+}
+
+// eachRunning visits the attempts that have started. A pool has at most 100,000 slots.
+func (v poolView) eachRunning(visit func(*store.Slot)) error {
+	return store.Each(v.r, store.Slots, table.Range{Prefix: table.Key{v.pool.Name}}, func(s *store.Slot) {
+		if s.Claimant != "" {
+			visit(s)
+		}
+	})
+}

@@ -1,0 +1,165 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Shares sets each tenant's weight beside its demand, use and waiting over a
+// period, by default the last day, and lists the top that most need a look.
+func (s Service) Shares(ctx context.Context, pool string, w Window, top int) (wire.ShareReport, error) {
+	top, err := checkTop(top)
+	if err := cmp.Or(err, w.check()); err != nil {
+		return wire.ShareReport{}, err
+	}
+	return viewPool(ctx, s, pool, func(v poolView) (wire.ShareReport, error) {
+		report, err := v.shares(w.kept(s.Books.Rules, v.now, day))
+		report.Tenants = slices.Clone(report.Tenants[:min(top, len(report.Tenants))])
+		return report, err
+	})
+}
+
+// shares covers the whole hours that a window touches, from the first work in
+// them, so that the time before a pool was in use does not thin out the means.
+func (v poolView) shares(asked Window) (wire.ShareReport, error) {
+	asked.From, asked.To = asked.From.Truncate(time.Hour), span.Earlier(hourAtOrAfter(asked.To), v.now)
+	counters, note, err := v.counters()
+	if err != nil {
+		return wire.ShareReport{}, err
+	}
+	p, err := v.openPeriod(asked, counters)
+	if err != nil {
+		return wire.ShareReport{}, err
+	}
+	known := Window{span.Earlier(hourAtOrAfter(p.capacity.knownFrom), asked.To), asked.To}
+	if p.Window, err = (hourly[store.Use]{store.Uses, v.pool.Name}).newestFirst(v.r, known, p.addHour); err != nil {
+		return wire.ShareReport{}, err
+	}
+	note = cmp.Or(note, shortfall(asked, p.Window))
+	if p.busySeconds > 0 && note == "" {
+		p.From = p.first
+	}
+	report := p.report()
+	report.Note = note
+	return report, nil
+}
+
+func hourAtOrAfter(t time.Time) time.Time { return t.Add(time.Hour - 1).Truncate(time.Hour) }
+
+func (p *usePeriod) report() wire.ShareReport {
+	slots := p.capacity.meanSlots(p.Window)
+	var shares []*share
+	contended := false
+	for _, s := range p.shares {
+		if s.busySeconds > 0 || !s.tenant.Created.After(p.To) {
+			s.settle(p, slots)
+			shares, contended = append(shares, s), contended || s.outgrewWeight()
+		}
+	}
+	report := wire.ShareReport{
+		Pool: p.pool.Name, From: p.From, To: p.To, Slots: int(math.Round(slots)), TenantCount: len(shares),
+		// A pool that is made smaller stays over its size until its calls end.
+		Utilisation: min(fraction(p.slotSeconds, p.seconds()*slots), 1), Tenants: make([]wire.TenantShare, len(shares)),
+	}
+	for i, s := range shares {
+		report.Tenants[i] = wire.TenantShare{
+			Tenant: s.tenant.Name, Weight: hundredths(s.weight), WeightShare: fraction(s.fraction, 1),
+			UseShare: fraction(s.use.SlotSeconds, p.slotSeconds), Demand: hundredths(s.meanDemand()),
+			MeanSlots: hundredths(s.use.SlotSeconds / s.seconds), Attempts: s.attempts(), Succeeded: s.use.Succeeded,
+			MeanCall: rounded(duration(s.meanCall())), MeanWait: rounded(duration(s.meanWait())),
+			Waiting: waiting(s.counter), Backlog: s.arrears(), Flags: s.flags(contended),
+		}
+		report.Flagged += min(len(report.Tenants[i].Flags), 1)
+	}
+	slices.SortFunc(report.Tenants, func(a, b wire.TenantShare) int {
+		return cmp.Or(cmp.Compare(min(len(b.Flags), 1), min(len(a.Flags), 1)), cmp.Compare(b.UseShare, a.UseShare),
+			cmp.Compare(b.Demand, a.Demand), cmp.Compare(b.Attempts, a.Attempts), cmp.Compare(a.Tenant, b.Tenant))
+	})
+	return report
+}
+
+// share is one tenant over the period of a report.
+type share struct {
+	standing
+	// current is set if the period ends now, and so the standing belongs to it.
+	current bool
+
+	use     store.Use
+	running int64
+	waited  float64
+	// busySeconds is the length of the hours in which it had work. The next three
+	// are sums over them, each term multiplied by its hour's length.
+	busySeconds, weightSum, fractionSum, slotsSum float64
+	// earnedSeconds is its weight's part of the slot-time that all tenants used.
+	earnedSeconds float64
+
+	// settle sets the rest. fraction is the part of the pool that its weight earns
+	// among the busy tenants, and slots is what that comes to while it has work.
+	seconds, weight, fraction, slots float64
+}
+
+// addHour counts an hour in which the tenant had a fraction of the busy weight.
+func (s *share) addHour(u *store.Use, fraction, seconds, poolSlots, poolSlotSeconds float64) {
+	usage.Add(&s.use, u)
+	s.waited += usage.Waited(u)
+	s.busySeconds += seconds
+	s.weightSum += u.Weight * seconds
+	s.fractionSum += fraction * seconds
+	s.slotsSum += fraction * poolSlots * seconds
+	s.earnedSeconds += fraction * poolSlotSeconds
+}
+
+// settle turns the sums into means.
+func (s *share) settle(p *usePeriod, poolSlots float64) {
+	s.seconds = p.seconds()
+	if s.busySeconds == 0 {
+		// An idle tenant is measured by what it would get on joining the others.
+		s.weight = s.tenant.Weight
+		s.fraction = s.weight / (p.weightSeconds/max(p.busySeconds, 1) + s.weight)
+		s.slots = s.fraction * poolSlots
+		return
+	}
+	s.weight, s.slots, s.fraction = s.weightSum/s.busySeconds, s.slotsSum/s.busySeconds, s.fractionSum/p.busySeconds
+	if p.slotSeconds > 0 {
+		s.fraction = s.earnedSeconds / p.slotSeconds
+	}
+}
+
+func (s *share) attempts() int64 { return s.use.Attempts + s.running }
+
+func (s *share) meanCall() float64 { return s.use.SlotSeconds / float64(max(s.attempts(), 1)) }
+
+// meanWait divides among the fires that started or still wait, or among those
+// that were seen waiting if more of them never ran.
+func (s *share) meanWait() float64 {
+	fires := s.attempts() - s.use.CatchUp
+	if s.current {
+		fires += usage.QueueOf(s.counter, s.due).Fires
+	}
+	return s.waited / float64(max(fires, s.use.MostSeen, 1))
+}
+
+// meanDemand is, by Little's law, the mean number of attempts running or overdue.
+func (s *share) meanDemand() float64 { return (s.use.SlotSeconds + s.waited) / s.seconds }
+
+func (s *share) arrears() int64 { return s.counter.Backlog + s.counter.Waiting(fair.CatchUp) }
+
+func duration(seconds float64) time.Duration { return time.Duration(min(seconds*1e9, 1<<62)) }
+
+func hundredths(x float64) float64 { return math.Round(x*100) / 100 }
+
+func fraction(part, whole float64) float64 {
+	if whole == 0 {
+		return 0
+	}
+	return math.Round(part/whole*1e4) / 1e4
+}

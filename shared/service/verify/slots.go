@@ -1,0 +1,181 @@
+package verify
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// capDelay is how long a dispatcher may seem to go on under a cap that was
+// lowered: its letter takes a moment, and clocks differ.
+const capDelay = time.Minute
+
+// auditEntriesPerRead is small, since an entry may hold two large definitions.
+const auditEntriesPerRead = 20
+
+// slotBytes is about what a slot takes in memory.
+const slotBytes = 500
+
+// poolCheck holds what all of a pool's tenants are checked against.
+type poolCheck struct {
+	findings
+	*step
+	poolRow *store.Pool
+	lease   *store.Lease
+	// slots and released are by tenant.
+	slots    map[string][]*store.Slot
+	released map[string][]store.Release
+	// purging is set while a chore may cancel any of the pool's waiting fires.
+	purging bool
+}
+
+func (s *step) openPool(name string) (*poolCheck, error) {
+	if p := s.pools[name]; p != nil {
+		return p, nil
+	}
+	if s.slotsHeld > maxSlotsHeld {
+		s.pools, s.slotsHeld = map[string]*poolCheck{}, 0
+	}
+	p := &poolCheck{findings: findings{result: s.result, pool: name}, step: s, slots: map[string][]*store.Slot{}, released: map[string][]store.Release{}}
+	s.pools[name] = p
+	if s.mail != nil {
+		for _, r := range s.mail.Releases[name] {
+			p.released[r.Tenant] = append(p.released[r.Tenant], r)
+		}
+	}
+	r := p.reader(s.snapshot)
+	slotsErr := store.Pages(r, store.Slots, table.Range{Prefix: table.Key{name}}, func(slots []*store.Slot) error {
+		for _, slot := range slots {
+			p.slots[slot.Tenant] = append(p.slots[slot.Tenant], slot)
+		}
+		s.slotsHeld, s.meter.Rows = s.slotsHeld+len(slots), s.meter.Rows+len(slots)
+		return budget.Spend(r.Context(), len(slots)*slotBytes)
+	})
+	pool, poolErr := store.Pools.Get(r, name)
+	lease, leaseErr := store.Leases.Get(r, name)
+	purges, purgeErr := store.Chores.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a pool has no other chores
+	p.poolRow, p.lease, p.purging = cmp.Or(pool, store.NewPool(name)), cmp.Or(lease, &store.Lease{}), len(purges) > 0
+	return p, cmp.Or(slotsErr, poolErr, leaseErr, purgeErr)
+}
+
+func (s *step) checkPool(name string) error {
+	if err := s.proceed(); err != nil {
+		return err
+	}
+	p, err := s.openPool(name)
+	if err != nil {
+		return err
+	}
+	s.result.Pools++
+	p.checkFlow()
+	held := slices.Concat(slices.Collect(maps.Values(p.slots))...)
+	if s.mail == nil {
+		p.unchecked("counters", mailTooLong)
+	} else {
+		p.equalInFlight(p.lease.InFlight, s.mail.Releases[name], held)
+	}
+	err = checkCap(p.findings, p.reader(s.meter), store.PoolScope(name), held, p.poolRow.Slots, func(before wire.Pool) int { return before.Slots })
+	if errors.Is(err, store.ErrTooManyRows) {
+		p.unchecked("cap", err.Error())
+		return nil
+	}
+	return err
+}
+
+func (t *tenantCheck) loadAttempts(r table.Reader) error {
+	t.attempts = slices.Clone(t.slots[t.tenant])
+	for page := (table.Range{Prefix: table.Key{t.tenant}, Limit: store.PageRows}); ; {
+		rows, err := store.ReclaimedByTenant.Scan(r, page)
+		for _, a := range rows {
+			t.attempts, page.After = append(t.attempts, &a.Slot), table.Key{a.Pool, a.Serial}
+		}
+		if err = cmp.Or(err, budget.Spend(r.Context(), len(rows)*slotBytes)); err != nil || len(rows) < page.Limit {
+			return err
+		}
+	}
+}
+
+func (t *tenantCheck) checkInFlight() error {
+	held := t.slots[t.tenant]
+	t.equalInFlight(t.counter.InFlight, t.released[t.tenant], held)
+	return checkCap(t.findings, t.r, t.tenant, held, t.row.MaxInFlight, func(before wire.Tenant) int { return before.Quotas.InFlight })
+}
+
+func (f findings) equalInFlight(counted [fair.Lanes]int, released []store.Release, slots []*store.Slot) {
+	var rows [fair.Lanes]int64
+	for _, r := range released {
+		counted[r.Queue.Lane()]--
+	}
+	for _, s := range slots {
+		rows[s.Queue.Lane()]++
+	}
+	for lane := range fair.Lane(fair.Lanes) {
+		f.equal(lane.String()+" in flight", int64(counted[lane]), rows[lane])
+	}
+}
+
+// checkCap excuses an excess if the cap allowed it when the last slot was given.
+// capOf finds the cap in the earlier state that an audit entry records.
+func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slot, limit int, capOf func(T) int) error {
+	if len(held) <= limit {
+		return nil
+	}
+	var newest time.Time
+	for _, s := range held {
+		if s.StartAt.After(newest) {
+			newest = s.StartAt
+		}
+	}
+	lowered := false
+	since := table.Range{Prefix: table.Key{scope}, Through: table.Key{newest.Add(-capDelay)}, Limit: auditEntriesPerRead}
+	err := store.Pages(r, store.Audit, since, func(entries []*store.AuditEntry) error {
+		err := store.LoadAuditDetails(r, entries)
+		for _, e := range entries {
+			var before T
+			lowered = lowered || json.Unmarshal([]byte(e.Before), &before) == nil && capOf(before) >= len(held)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if lowered {
+		f.note("%s holds %d slots from before its cap was lowered to %d", cmp.Or(f.tenant, "pool "+f.pool), len(held), limit)
+	} else {
+		f.broken(caps, "%d slots are held, and the cap is %d", len(held), limit)
+	}
+	return nil
+}
+
+func (t *tenantCheck) checkGates() error {
+	inside := map[string]int64{}
+	for _, s := range t.attempts {
+		inside[s.OverlapGate]++
+		inside[s.KeyGate]++
+	}
+	delete(inside, "")
+	err := store.Each(t.r, store.Gates, t.own(), func(g *store.Gate) {
+		t.equal(fmt.Sprintf("fires in gate %s", g.Name), int64(g.Running), inside[g.Name])
+		delete(inside, g.Name)
+		if g.Running > g.Capacity {
+			t.broken(caps, "gate %s holds %d fires, and its limit is %d", g.Name, g.Running, g.Capacity)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	for gate, n := range inside {
+		t.equal(fmt.Sprintf("fires in gate %s", gate), 0, n)
+	}
+	return nil
+}

@@ -1,0 +1,180 @@
+package verify_test
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
+	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+func mentions(lines []string, text string) bool {
+	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, text) })
+}
+
+// inSteps checks in steps of some rows, and lets between run after each.
+func inSteps(t *testing.T, w *world, rows int, between func()) (whole wire.Verification, steps int) {
+	t.Helper()
+	for ; steps == 0 || whole.Next != ""; steps++ {
+		books, counter := w.Books, table.Counting(w.Books.DB)
+		books.DB = counter
+		step, err := verify.Step(t.Context(), books, verify.Options{Cursor: whole.Next, Rows: rows})
+		if read := counter.Counts().RowsRead; err != nil || step.OK && step.Next != "" || read > int64(rows+4500) || steps > 100 {
+			t.Fatalf("step %d read %d rows: %+v, %v", steps, read, step, err)
+		}
+		whole.Continue(step)
+		between()
+	}
+	return whole, steps
+}
+
+func submitForLater(w *world, n int) {
+	for first := 0; first < n; first += 500 {
+		jobs := make([]*store.Job, 500)
+		for i := range jobs {
+			jobs[i] = &store.Job{Tenant: reporttest.Tenant, ID: fmt.Sprint(first + i), Instant: w.Now.Add(24 * time.Hour)}
+		}
+		w.Change(func(c *lifecycle.Change) error {
+			return c.AddJobs(&store.Batch{Tenant: reporttest.Tenant, ID: fmt.Sprint(first)}, jobs)
+		})
+		w.Run(time.Second)
+	}
+}
+
+// longHistory has several pages of fires, of attempts and of jobs for later, and a second tenant.
+func longHistory(t *testing.T) *world {
+	w := newWorld(t)
+	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.Rate = 1000 })
+	w.EditTenant("other", func(*store.Tenant) {})
+	for i := range 100 {
+		w.EditTrigger(fmt.Sprint("t", i), reporttest.Every(5*time.Second))
+	}
+	w.Run(180 * time.Second)
+	submitForLater(w, 2500)
+	return w
+}
+
+func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
+	w := longHistory(t)
+	atOnce := check(t, w, "")
+	still, steps := inSteps(t, w, 3000, func() {})
+	if !atOnce.OK || !still.OK || steps < 6 || still.Pools != 1 || still.Tenants != 2 ||
+		still.Triggers != 100 || still.Fires != atOnce.Fires || still.Attempts != atOnce.Attempts {
+		t.Errorf("in %d steps: %+v\nat once: %+v", steps, still, atOnce)
+	}
+	if live, _ := inSteps(t, w, 3000, func() { w.Run(3 * time.Second) }); !live.OK || !mentions(live.Notes, "histograms were checked from") {
+		t.Errorf("got %+v", live)
+	}
+
+	oldest := func(id fire.ID) bool {
+		return id.Trigger == "t99" && id.Instant.Equal(reporttest.Start.Add(5*time.Second))
+	}
+	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(w)
+	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(w)
+	tamper(store.Lines, func(e *store.Entry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.Entry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(w)
+	got, _ := inSteps(t, w, 3000, func() {})
+	if !reports(got, "ledger", "t99") || !reports(got, "histograms", "are wrong") || !reports(got, "places", "stray entry") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestAStepEndsInTime(t *testing.T) {
+	w := busyWorld(t)
+	books, now := w.Books, w.Now
+	books.Clock = func() time.Time { now = now.Add(4 * time.Second); return now }
+	if got, err := verify.Step(t.Context(), books, verify.Options{}); err != nil || got.Next == "" || got.OK {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
+	for what, grow := range map[string]func(*world){
+		"count of jobs for later of tenant acme": func(w *world) { submitForLater(w, 2500) },
+		"fires of tenant acme: dispatchers have too much unread news": func(w *world) {
+			for range 50 {
+				w.EditTenant(reporttest.Tenant, func(*store.Tenant) {})
+			}
+		},
+		"histograms of tenant acme": func(w *world) {
+			w.Write(func(tx table.Writer) {
+				for id := range int64(1100) {
+					store.Outbox.Put(tx, &store.Mark{Pool: store.DefaultPool, ID: id, Events: []byte("[]")})
+				}
+			})
+		},
+	} {
+		w := newWorld(t)
+		w.Run(time.Second)
+		grow(w)
+		if got, _ := inSteps(t, w, 1000, func() {}); got.OK || len(got.Violations) > 0 || !mentions(got.Unchecked, what) {
+			t.Errorf("%s: got %+v", what, got)
+		}
+	}
+}
+
+func TestTriggersTakeNoReadsOfTheirOwn(t *testing.T) {
+	w := newWorld(t)
+	w.Answer = func(fire.ID) int { return 0 }
+	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.Rate, t.MaxInFlight = 1000, 1000 })
+	for i := range 300 {
+		w.EditTrigger(fmt.Sprint("t", i), reporttest.Every(4*time.Second), func(t *store.Trigger) {
+			t.Schedule.Jitter, t.Overlap = nil, fire.OverlapQueue
+		})
+	}
+	w.Run(13 * time.Second)
+	counter := table.Counting(w.Books.DB)
+	w.Books.DB = counter
+	if got := check(t, w, ""); !got.OK || got.Triggers != 300 || counter.Counts().Reads > 100 {
+		t.Errorf("%+v cost %+v", got, counter.Counts())
+	}
+}
+
+func TestAdmissionThatTheRoundsPassByIsAViolation(t *testing.T) {
+	w := newWorld(t)
+	w.EditTrigger("t", reporttest.Every(time.Second))
+	w.Run(5 * time.Second)
+	w.Outage(10 * time.Minute)
+	if got := check(t, w, ""); !got.OK || !mentions(got.Notes, "no dispatcher") {
+		t.Errorf("during an outage: %+v", got)
+	}
+	tamper(store.Leases, nil, func(l *store.Lease) { l.Until, l.RoundAt, l.GapUntil = w.Now.Add(time.Second), w.Now, w.Now })(w)
+	if got := check(t, w, ""); !got.OK {
+		t.Errorf("as it ends: %+v", got)
+	}
+	tamper(store.Leases, nil, func(l *store.Lease) { l.GapUntil = w.Now.Add(-time.Minute) })(w)
+	if got := check(t, w, ""); !reports(got, "flow", "admission is overdue") || got.Violations[0].Tenant != reporttest.Tenant {
+		t.Errorf("a minute later: %+v", got)
+	}
+}
+
+func TestStalledTriggersAreANote(t *testing.T) {
+	w := newWorld(t)
+	w.Answer = func(fire.ID) int { return 0 }
+	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxWaiting, t.MaxInFlight = 1, 1 })
+	w.EditTrigger("t", reporttest.Every(time.Second))
+	w.Run(50 * time.Second)
+	if got := check(t, w, ""); !got.OK || !mentions(got.Notes, "tenant acme is at its waiting quota, which has stalled 1 of its triggers") {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestABadCursorIsRefused(t *testing.T) {
+	w := newWorld(t)
+	const stageBelowZero = "eyJzdGFnZSI6LTF9"
+	for _, cursor := range []string{"not a cursor", stageBelowZero, strings.Repeat("A", 3000)} {
+		_, err := verify.Step(t.Context(), w.Books, verify.Options{Cursor: cursor})
+		if bad, ok := errors.AsType[*invalid.Error](err); !ok || bad.Field != "cursor" {
+			t.Errorf("%.20s: got %v", cursor, err)
+		}
+	}
+}

@@ -1,0 +1,259 @@
+package verify_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report"
+	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
+	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+type world = reporttest.World
+
+func newWorld(t *testing.T) *world {
+	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { db.Close() })
+	return reporttest.New(t, db)
+}
+
+func check(t *testing.T, w *world, tenant string) wire.Verification {
+	t.Helper()
+	result, err := verify.Check(t.Context(), w.Books, verify.Options{Tenant: tenant})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func reports(got wire.Verification, invariant, detail string) bool {
+	return !got.OK && slices.ContainsFunc(got.Violations, func(v wire.Violation) bool {
+		return v.Invariant == invariant && strings.Contains(v.Detail, detail)
+	})
+}
+
+// busyWorld has fires that succeeded, failed, run, are queued, are parked at a
+// gate and by a pause, and a backlog.
+func busyWorld(t *testing.T) *world {
+	w := newWorld(t)
+	w.Answer = func(id fire.ID) int { return map[string]int{"ok": 200, "bad": 400, "held": 503}[id.Trigger] }
+	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxWaiting = 20 })
+	for _, name := range []string{"ok", "bad", "held", "slow"} {
+		w.EditTrigger(name, reporttest.Every(10*time.Second))
+	}
+	w.EditTrigger("single", reporttest.Every(10*time.Second), func(t *store.Trigger) { t.Overlap = fire.OverlapQueue })
+	w.Run(21 * time.Second)
+	w.EditTrigger("held", reporttest.Paused(true))
+	w.Run(7 * time.Second)
+	w.Outage(5 * time.Minute)
+	w.Run(time.Second)
+	return w
+}
+
+// tamper changes the first row that matches, or deletes it if edit is nil.
+func tamper[R any](tab *table.Table[R], match func(*R) bool, edit func(*R)) func(*world) {
+	return func(w *world) {
+		rows := reporttest.Rows(w, tab)
+		row := rows[slices.IndexFunc(rows, func(r *R) bool { return match == nil || match(r) })]
+		w.Write(func(tx table.Writer) {
+			if edit == nil {
+				tab.DeleteRow(tx, row)
+				return
+			}
+			edit(row)
+			tab.Put(tx, row)
+		})
+	}
+}
+
+func TestEachBrokenInvariantIsReported(t *testing.T) {
+	in := func(state fire.State) func(*store.Fire) bool {
+		return func(f *store.Fire) bool { return f.State == state }
+	}
+	queued := func(e *store.Entry) bool { return e.Line == store.Line(fair.CatchUpQueue) }
+	upcoming := func(e *store.Entry) bool { return e.Line == store.Upcoming }
+	claimed := func(s *store.Slot) bool { return s.Claimant != "" }
+	ofTenant := func(h *store.Histogram) bool { return h.Scope == reporttest.Tenant }
+	for _, c := range []struct {
+		invariant, detail string
+		damage            func(*world)
+	}{
+		{"ledger", "trigger ok", tamper(store.Fires, in(fire.Succeeded), nil)},
+		{"ledger", "instants due", tamper(store.Backlog, nil, func(a *store.Arrears) { a.Count++ })},
+		{"ledger", "instants due", func(w *world) { tamper(store.Lines, upcoming, nil)(w); w.Outage(time.Minute) }},
+		{"counters", "length of the catch-up queue", tamper(store.Counters, nil, func(c *store.Counter) { c.Length[fair.CatchUpQueue]++ })},
+		{"counters", "recorded head", tamper(store.Counters, nil, func(c *store.Counter) { c.Head[store.Upcoming] = c.Head[store.Upcoming].Add(time.Hour) })},
+		{"counters", "parked on-time", tamper(store.Counters, nil, func(c *store.Counter) { c.Parked[fair.OnTime]-- })},
+		{"counters", "backlog", tamper(store.Counters, nil, func(c *store.Counter) { c.Backlog++ })},
+		{"counters", "submissions", tamper(store.Counters, nil, func(c *store.Counter) { c.Received++ })},
+		{"counters", "jobs for later received", tamper(store.Counters, nil, func(c *store.Counter) { c.ReceivedLater++ })},
+		{"counters", "line of jobs for later", tamper(store.Counters, nil, func(c *store.Counter) { c.LaterLength++ })},
+		{"counters", "line of stalled", tamper(store.Counters, nil, func(c *store.Counter) { c.StalledLength++ })},
+		{"flow", "rounds_failing", tamper(store.Leases, nil, func(l *store.Lease) { l.RoundAt = l.RoundAt.Add(-time.Minute) })},
+		{"flow", "work_stuck", tamper(store.Leases, nil, func(l *store.Lease) { l.StuckSince = l.RoundAt.Add(-time.Minute) })},
+		{"counters", "on-time in flight", tamper(store.Counters, nil, func(c *store.Counter) { c.InFlight[fair.OnTime]++ })},
+		{"counters", "backfill in flight", tamper(store.Leases, nil, func(l *store.Lease) { l.InFlight[fair.Backfill]++ })},
+		{"counters", "active triggers", tamper(store.Usages, nil, func(u *store.Usage) { u.Triggers++ })},
+		{"counters", "gate overlap/single", tamper(store.Gates, nil, nil)},
+		{"caps", "the cap is 1", tamper(store.Pools, nil, func(p *store.Pool) { p.Slots = 1 })},
+		{"caps", "the cap is 2", tamper(store.Tenants, nil, func(t *store.Tenant) { t.MaxInFlight = 2 })},
+		{"caps", "gate overlap/single", tamper(store.Gates, nil, func(g *store.Gate) { g.Running++ })},
+		{"places", "0 live places", tamper(store.Lines, queued, nil)},
+		{"places", "0 live places", tamper(store.Parked, nil, nil)},
+		{"places", "stray entry", tamper(store.Lines, queued, func(e *store.Entry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })},
+		{"places", "2 live places", func(w *world) {
+			entries := reporttest.Rows(w, store.Lines)
+			note := &store.Note{Tenant: reporttest.Tenant, Add: []*store.Entry{entries[slices.IndexFunc(entries, queued)]}}
+			w.Write(func(tx table.Writer) { lifecycle.Post(tx, store.DefaultPool, store.News{Notes: []*store.Note{note}}) })
+		}},
+		{"places", "0 claimed slots", tamper(store.Slots, claimed, nil)},
+		{"places", "not running", tamper(store.Fires, in(fire.Running), func(f *store.Fire) { f.State = fire.Cancelled })},
+		{"places", "not parked there", tamper(store.Parked, nil, func(p *store.Parking) { p.Gate = "key/other" })},
+		{"wakes", "overlap/single", tamper(store.Gates, nil, nil)},
+		{"wakes", "pause/held", tamper(store.Triggers, func(t *store.Trigger) bool { return t.Paused }, func(t *store.Trigger) { t.Paused = false })},
+		{"wakes", "no chore", tamper(store.Chores, nil, nil)},
+		{"attempts", "has 0 rows", tamper(store.Attempts, nil, nil)},
+		{"attempts", "up to number 9", tamper(store.Attempts, nil, func(a *store.Attempt) { a.Number = 9 })},
+		{"attempts", "Failures", tamper(store.Failures, nil, nil)},
+		{"histograms", "off by +1", tamper(store.Histograms, ofTenant, func(h *store.Histogram) { h.Attempts++ })},
+		{"histograms", "off by -", tamper(store.Histograms, ofTenant, nil)},
+		{"readable", "trigger bad", tamper(store.Stints, nil, func(s *store.Stint) { s.Schedule.Cron = "never" })},
+	} {
+		t.Run(c.invariant+" "+c.detail, func(t *testing.T) {
+			w := busyWorld(t)
+			c.damage(w)
+			if got := check(t, w, ""); !reports(got, c.invariant, c.detail) {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+// damagedGates is a database in which no row of Gates can be decoded.
+type damagedGates struct {
+	table.DB
+	table.Reader
+}
+
+func (d damagedGates) View(ctx context.Context, fn func(table.Reader) error) error {
+	return d.DB.View(ctx, func(r table.Reader) error { return fn(damagedGates{Reader: r}) })
+}
+
+func (d damagedGates) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+	if s == store.Gates.Schema() {
+		return make([][]table.Row, len(ranges)), &table.DecodeError{Table: s.Name, Cause: errors.New("damaged")}
+	}
+	return d.Reader.ReadRanges(s, ranges)
+}
+
+func TestADamagedRowIsReportedAndTheCheckGoesOn(t *testing.T) {
+	w := busyWorld(t)
+	w.Books.DB = damagedGates{DB: w.Books.DB}
+	if got := check(t, w, ""); got.Triggers != 5 || got.OK || got.Violations[0].Invariant != "readable" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOnlyTheNamedTenantIsChecked(t *testing.T) {
+	w := busyWorld(t)
+	w.EditTenant("other", func(*store.Tenant) {})
+	if got := check(t, w, ""); !got.OK || got.Tenants != 2 || got.Fires == 0 || got.Attempts == 0 {
+		t.Fatalf("got %+v", got)
+	}
+	tamper(store.Attempts, nil, nil)(w)
+	if other, own := check(t, w, "other"), check(t, w, reporttest.Tenant); !other.OK || other.Tenants != 1 || own.OK {
+		t.Errorf("got %+v and %+v", other, own)
+	}
+}
+
+func TestALoweredCapIsANote(t *testing.T) {
+	w := busyWorld(t)
+	w.SetSlots(1)
+	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxInFlight = 1 })
+	w.Write(func(tx table.Writer) {
+		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: w.Now, Before: `{"slots":1000}`})
+		store.Audit.Put(tx, &store.AuditEntry{Scope: reporttest.Tenant, At: w.Now, Before: `{"quotas":{"in_flight":200}}`})
+	})
+	if got := check(t, w, ""); !got.OK || len(got.Notes) != 2 {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
+	w := busyWorld(t)
+	w.Outage(w.Books.Retention - 2*time.Minute)
+	before := len(reporttest.Rows(w, store.Attempts))
+	if err := w.Books.DB.(*embedded.DB).Expire(t.Context(), w.Now); err != nil {
+		t.Fatal(err)
+	}
+	if got := check(t, w, ""); !got.OK || got.Attempts == 0 || got.Attempts == int64(before) {
+		t.Errorf("of %d attempts, got %+v", before, got)
+	}
+}
+
+// The check runs between any two commits, so it meets unread letters, unclaimed
+// slots, void fires and events that are yet to be counted.
+func TestALiveSystemHasNoViolations(t *testing.T) {
+	for seed := range uint64(6) {
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w, random := newWorld(t), rand.New(rand.NewPCG(seed, 0))
+			w.SetSlots(4)
+			w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxWaiting = 15 })
+			w.Answer = func(fire.ID) int { return pick(random, 0, 0, 0, 200, 200, 400, 503) }
+			w.Between = func() {
+				if got := check(t, w, ""); !got.OK {
+					t.Fatalf("at %v: %+v", w.Now, got.Violations)
+				}
+				// These ledgers do without the inbox.
+				ledgers, err := report.Service{Books: w.Books}.Ledgers(t.Context(), reporttest.Tenant, report.Window{}, report.Page{})
+				if err != nil || slices.ContainsFunc(ledgers.Items, func(l wire.Ledger) bool { return !l.Balanced }) {
+					t.Fatalf("at %v: %+v, %v", w.Now, ledgers.Items, err)
+				}
+			}
+			for range 40 {
+				disturb(w, random)
+				w.Run(time.Second)
+			}
+		})
+	}
+}
+
+func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
+
+func disturb(w *world, random *rand.Rand) {
+	name := pick(random, "a", "b", "c")
+	switch random.IntN(10) {
+	case 0:
+		w.DeleteTrigger(name)
+	case 1:
+		w.RunNow(name)
+	case 2:
+		w.Outage(pick(random, 300*time.Millisecond, 5*time.Second, 70*time.Second))
+	case 3, 4, 5:
+		w.EditTrigger(name, func(t *store.Trigger) {
+			t.Schedule = schedule.Spec{Cron: pick(random, "*/2 * * * * *", "*/3 * * * * *"), Jitter: pick(random, nil, new(span.Duration))}
+			t.Paused = random.IntN(4) == 0
+			t.Overlap = pick(random, fire.OverlapAllow, fire.OverlapSkip, fire.OverlapQueue)
+			t.CatchUp.Policy = pick(random, schedule.PolicyAll, schedule.PolicyLatest, schedule.PolicyNone)
+			t.Work.Concurrency = pick(random, nil, &fire.Concurrency{Key: "shared"})
+		})
+	}
+}

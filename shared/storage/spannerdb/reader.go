@@ -1,0 +1,190 @@
+package spannerdb
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"cloud.google.com/go/spanner"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// reader reads in a write transaction or else in a view. A view is a series of
+// single reads: a strong one, and the rest at its timestamp. That is as
+// consistent as a read-only transaction, and saves the round trip to begin one.
+type reader struct {
+	ctx context.Context
+	db  *DB
+	// tx is nil in a view.
+	tx *spanner.ReadWriteTransaction
+	// time is set by a view's first read, which never runs beside another.
+	time time.Time
+
+	mu sync.Mutex
+	// failure is the first error that Spanner gave.
+	failure error
+}
+
+func (r *reader) Context() context.Context { return r.ctx }
+func (r *reader) Time() time.Time          { return r.time }
+
+// read makes one call to Spanner. From an index it reads only the primary key.
+func (r *reader) read(schema *table.Schema, keys spanner.KeySet, options spanner.ReadOptions, visit func(*spanner.Row)) error {
+	columns, err := r.db.columnsOf(schema)
+	if err != nil {
+		return err
+	}
+	if options.Index != "" {
+		columns = columns[:schema.KeyColumns]
+	}
+	each := func(row *spanner.Row) error {
+		visit(row)
+		return nil
+	}
+	switch {
+	case r.tx != nil:
+		err = r.tx.ReadWithOptions(r.ctx, schema.Name, keys, columns, &options).Do(each)
+	case r.time.IsZero():
+		single := r.db.client.Single()
+		if err = single.ReadWithOptions(r.ctx, schema.Name, keys, columns, &options).Do(each); err == nil {
+			r.time, err = single.Timestamp()
+			r.time = r.time.UTC()
+		}
+	default:
+		single := r.db.client.Single().WithTimestampBound(spanner.ReadTimestamp(r.time))
+		err = single.ReadWithOptions(r.ctx, schema.Name, keys, columns, &options).Do(each)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil {
+		r.failure = err
+	}
+	return withContext(r.ctx, err)
+}
+
+func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
+	places := make(map[string][]int, len(keys))
+	wanted := make([]spanner.Key, 0, len(keys))
+	for i, key := range keys {
+		parts, err := schema.AppendKey(nil, key)
+		if err != nil {
+			return nil, fmt.Errorf("read %s: %w", schema.Name, err)
+		}
+		id := identity(parts)
+		if places[id] == nil {
+			wanted = append(wanted, spannerKey(schema.Key(), parts))
+		}
+		places[id] = append(places[id], i)
+	}
+	var damage table.Damage
+	rows := make([]table.Row, len(keys))
+	err := r.read(schema, spanner.KeySetFromKeys(wanted...), spanner.ReadOptions{}, func(stored *spanner.Row) {
+		row, err := decodeRow(schema, stored)
+		// A key that decoded is well formed.
+		parts, _ := table.Change{Schema: schema, Row: row}.AppendKey(nil)
+		for n, i := range places[identity(parts)] {
+			if n > 0 {
+				row, err = decodeRow(schema, stored)
+			}
+			if err != nil {
+				damage.Add(schema, schema.KeyOf(row), err)
+			} else {
+				rows[i] = row
+			}
+		}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", schema.Name, err)
+	}
+	return rows, damage.Err()
+}
+
+// scanned is the outcome of one range.
+type scanned struct {
+	rows    []table.Row
+	damaged []table.Key
+	cause   error
+}
+
+func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+	results := make([]scanned, len(ranges))
+	var group errgroup.Group
+	group.SetLimit(r.db.parallel)
+	for i, span := range ranges {
+		fixesSnapshot := r.tx == nil && r.time.IsZero()
+		group.Go(func() error { return r.scan(schema, span, &results[i]) })
+		if fixesSnapshot && group.Wait() != nil {
+			break
+		}
+	}
+	if err := group.Wait(); err != nil {
+		return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
+	}
+	var damage table.Damage
+	each := make([][]table.Row, len(ranges))
+	for i, result := range results {
+		each[i] = result.rows
+		for _, key := range result.damaged {
+			damage.Add(schema, key, result.cause)
+		}
+	}
+	return each, damage.Err()
+}
+
+// scan reads on past damaged rows until it has the limit or the range ends.
+func (r *reader) scan(schema *table.Schema, span table.Range, result *scanned) error {
+	for {
+		keys, err := keyRange(schema.Key(), span)
+		if err != nil {
+			return err
+		}
+		var last table.Row
+		seen, damaged := 0, 0
+		err = r.read(schema, keys, spanner.ReadOptions{Limit: span.Limit}, func(stored *spanner.Row) {
+			row, err := decodeRow(schema, stored)
+			if seen, last = seen+1, row; err == nil {
+				result.rows = append(result.rows, row)
+				return
+			}
+			damaged++
+			result.damaged = append(result.damaged, schema.KeyOf(row))
+			if result.cause == nil {
+				result.cause = err
+			}
+		})
+		if err != nil || damaged == 0 || seen != span.Limit {
+			return err
+		}
+		after := schema.KeyOf(last)[len(span.Prefix):]
+		// A key that is itself damaged may fail to move the range on.
+		if len(after) == 0 || slices.Equal(after, span.After) {
+			return nil
+		}
+		span.From, span.After, span.Limit = nil, after, damaged
+	}
+}
+
+func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
+	var (
+		damage table.Damage
+		found  []table.Key
+	)
+	keys, err := keyRange(index.Columns, span)
+	if err == nil {
+		err = r.read(index.Table, keys, spanner.ReadOptions{Index: index.Name, Limit: span.Limit}, func(stored *spanner.Row) {
+			if row, err := decodeRow(index.Table, stored); err != nil {
+				damage.Add(index.Table, index.Table.KeyOf(row), err)
+			} else {
+				found = append(found, index.Table.KeyOf(row))
+			}
+		})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("scan %s: %w", index.Name, err)
+	}
+	return found, damage.Err()
+}

@@ -1,0 +1,123 @@
+// Package spannerdb is the table driver for Cloud Spanner. It uses only the
+// Read API and mutations, on typed columns that an operator can query.
+package spannerdb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+
+	"cloud.google.com/go/spanner"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// parallelReads bounds the ranges of one scan that are read at once.
+const parallelReads = 16
+
+// Options says which database to open.
+type Options struct {
+	// Database is projects/P/instances/I/databases/D.
+	Database string
+	// EmulatorHost is the host:port of Google's emulator, or empty for Spanner.
+	EmulatorHost string
+	Schemas      []*table.Schema
+}
+
+var databaseName = regexp.MustCompile(`^(projects/[^/]+)/instances/([^/]+)/databases/([\w-]+)$`)
+
+// SplitName splits projects/P/instances/I/databases/D into projects/P, I and D.
+func SplitName(database string) (project, instance, name string, err error) {
+	match := databaseName.FindStringSubmatch(database)
+	if match == nil {
+		return "", "", "", fmt.Errorf("%q is not of the form projects/P/instances/I/databases/D", database)
+	}
+	return match[1], match[2], match[3], nil
+}
+
+// DB implements [table.DB].
+type DB struct {
+	client   *spanner.Client
+	columns  map[*table.Schema][]string
+	parallel int
+	// emulator is nil on Spanner itself.
+	emulator *emulatorGate
+}
+
+// Open connects to a database that already has the tables.
+func Open(ctx context.Context, options Options) (*DB, error) {
+	db := &DB{columns: map[*table.Schema][]string{}, parallel: parallelReads}
+	for _, schema := range options.Schemas {
+		for _, column := range schema.Columns {
+			db.columns[schema] = append(db.columns[schema], column.Name)
+		}
+	}
+	var err error
+	if options.EmulatorHost == "" {
+		db.client, err = spanner.NewClient(ctx, options.Database)
+	} else {
+		db.parallel, db.emulator = 1, newEmulatorGate()
+		db.client, err = newEmulatorClient(ctx, options.Database, options.EmulatorHost)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", options.Database, err)
+	}
+	return db, nil
+}
+
+// Close implements [table.DB].
+func (db *DB) Close() error {
+	db.client.Close()
+	return nil
+}
+
+// View implements [table.DB].
+func (db *DB) View(ctx context.Context, fn func(table.Reader) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return fn(&reader{ctx: ctx, db: db})
+}
+
+// Update implements [table.DB].
+func (db *DB) Update(ctx context.Context, fn func(table.Writer) error) error {
+	if db.emulator != nil {
+		return db.emulator.run(ctx, func() error { return db.update(ctx, fn) })
+	}
+	return db.update(ctx, fn)
+}
+
+func (db *DB) update(ctx context.Context, fn func(table.Writer) error) error {
+	_, err := db.client.ReadWriteTransaction(ctx, func(ctx context.Context, tx *spanner.ReadWriteTransaction) error {
+		w := &writer{reader: reader{ctx: ctx, db: db, tx: tx}}
+		err := fn(w)
+		switch {
+		case w.failure != nil:
+			// The client has to see an abort to retry, whatever fn made of it.
+			return w.failure
+		case err != nil:
+			return err
+		case w.err != nil:
+			return w.err
+		}
+		return tx.BufferWrite(w.buffer)
+	})
+	return withContext(ctx, err)
+}
+
+// withContext lets errors.Is see the end of the context behind a gRPC status.
+func withContext(ctx context.Context, err error) error {
+	if err == nil || ctx.Err() == nil || errors.Is(err, ctx.Err()) {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ctx.Err(), err)
+}
+
+func (db *DB) columnsOf(schema *table.Schema) ([]string, error) {
+	columns, ok := db.columns[schema]
+	if !ok {
+		return nil, errors.New("the table is not among the schemas that the store was opened with")
+	}
+	return columns, nil
+}

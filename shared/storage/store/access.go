@@ -1,0 +1,49 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// Key lets its holder act for a tenant.
+type Key struct {
+	Tenant string
+	ID     string
+
+	Name string
+	Role string
+	// Hash is the SHA-256 of the key.
+	Hash    []byte
+	Created time.Time
+	Until   time.Time
+}
+
+// Keys is keyed by tenant and ID.
+var Keys = table.Define[Key]("Keys", 2)
+
+// Membership finds a Google identity's tenants without a scan of them all. A
+// tenant's rows go when its deletion is asked for.
+type Membership struct {
+	Email  string
+	Tenant string
+
+	Role string
+}
+
+// Memberships is keyed by email and tenant.
+var Memberships = table.Define[Membership]("Memberships", 2)
+
+// Replay remembers what a request with an Idempotency-Key made.
+type Replay struct {
+	Tenant string
+	Key    string
+
+	// Request is a hash of what was asked, and Made names the fire or batch.
+	Request []byte
+	Made    string
+	Expires time.Time `table:"expires"`
+}
+
+// Replays is keyed by tenant and idempotency key.
+var Replays = table.Define[Replay]("Replays", 2)

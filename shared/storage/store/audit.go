@@ -1,0 +1,95 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+const (
+	// maxInlineDetail is the most bytes of detail that lie in an entry's own row.
+	maxInlineDetail = 4 << 10
+	// MaxAuditRow bounds a row of Audit, with the longest reason and names.
+	MaxAuditRow = maxInlineDetail + 6<<10
+)
+
+// AuditEntry records one change made through the API.
+type AuditEntry struct {
+	// Scope is a tenant's name, or a PoolScope.
+	Scope string
+	At    time.Time `table:"desc"`
+	ID    string
+
+	Actor   string
+	Action  string
+	Subject string
+	Why     string
+	// Before and After are JSON, with secrets and bodies left out.
+	Before  string
+	After   string
+	Expires time.Time `table:"expires"`
+	// Changed names the fields that an update changed.
+	Changed []string
+	// DetailBytes is set if Before, After and Changed lie in AuditDetails.
+	DetailBytes int
+}
+
+// Audit is keyed by scope and time, newest first. Write it with PutAudit.
+var Audit = table.Define[AuditEntry]("Audit", 3)
+
+// AuditDetail is the large part of an entry. It lies apart, so that a list
+// knows its size before reading it.
+type AuditDetail struct {
+	Scope string
+	At    time.Time `table:"desc"`
+	ID    string
+
+	Before  string
+	After   string
+	Changed []string
+	Expires time.Time `table:"expires"`
+}
+
+// AuditDetails is keyed as Audit is.
+var AuditDetails = table.Define[AuditDetail]("AuditDetails", 3)
+
+// Bytes is the size of the entry's reason and detail, wherever that lies.
+func (e *AuditEntry) Bytes() int { return len(e.Why) + max(e.DetailBytes, e.inlineBytes()) }
+
+func (e *AuditEntry) inlineBytes() int {
+	size := len(e.Before) + len(e.After)
+	for _, field := range e.Changed {
+		size += len(field)
+	}
+	return size
+}
+
+// Oversize reports whether the entry holds more detail than its row may.
+func (e *AuditEntry) Oversize() bool { return e.inlineBytes() > maxInlineDetail }
+
+// PutAudit stores an entry that holds its own detail.
+func PutAudit(w table.Writer, e AuditEntry) {
+	if e.Oversize() {
+		AuditDetails.Put(w, &AuditDetail{Scope: e.Scope, At: e.At, ID: e.ID, Before: e.Before, After: e.After, Changed: e.Changed, Expires: e.Expires})
+		e.Before, e.After, e.Changed, e.DetailBytes = "", "", nil, e.inlineBytes()
+	}
+	Audit.Put(w, &e)
+}
+
+// LoadAuditDetails fills in the detail of those entries whose detail lies apart.
+func LoadAuditDetails(r table.Reader, entries []*AuditEntry) error {
+	var keys []table.Key
+	var large []*AuditEntry
+	for _, e := range entries {
+		if e.DetailBytes > 0 {
+			keys, large = append(keys, Audit.KeyOf(e)), append(large, e)
+		}
+	}
+	details, err := Readable(AuditDetails.GetMany(r, keys))
+	for i, d := range details {
+		if d != nil {
+			large[i].Before, large[i].After, large[i].Changed = d.Before, d.After, d.Changed
+		}
+	}
+	return err
+}

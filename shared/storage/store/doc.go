@@ -1,0 +1,29 @@
+// Package store defines every table, once, for both drivers.
+//
+// The tables fall into four groups:
+//
+//   - Definitions (pools, tenants, triggers, stints) are written by the API.
+//   - Work (fires, attempts, gates, batches, backlog) changes only through
+//     package lifecycle.
+//   - The dispatcher's own (lease, counters, lines) have one writer per pool,
+//     which everyone else reaches through the inbox.
+//   - Figures (outbox, histograms, use) are folded by the lateness function.
+package store
+
+import "github.com/fairlane-scheduler/fairlane/shared/storage/table"
+
+// Schemas lists every table, in the order of the DDL files.
+func Schemas() []*table.Schema {
+	return []*table.Schema{
+		Formats.Schema(), Pools.Schema(), Tenants.Schema(), Usages.Schema(), Triggers.Schema(), Targets.Schema(), Stints.Schema(),
+		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
+		Jobs.Schema(), Gates.Schema(), Parked.Schema(), Paces.Schema(),
+		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),
+		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
+		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),
+		Outlines.Schema(), AuditDetails.Schema(),
+		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(), SignOuts.Schema(),
+		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
+		Arrivals.Schema(),
+	}
+}

@@ -1,0 +1,90 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+// FormatVersion is the version of the stored data that this program reads and
+// writes. Only package migrate reads an older one.
+const FormatVersion = 2
+
+// Format is the one row that says how the rest is to be read.
+type Format struct {
+	Product string
+	Version int
+
+	// Migration is set from a migration's first commit until its last.
+	Migration *Migration
+	Written   time.Time `table:"commit"`
+}
+
+// Migration is how far a migration has come.
+type Migration struct {
+	// To is the format version that it leads to.
+	To int `json:"to"`
+	// QuietSince is when anything else was last known to write.
+	QuietSince time.Time `json:"quiet_since"`
+	// Step names the step in progress, and After is the last key that it has done.
+	Step  string       `json:"step,omitempty"`
+	After []table.Part `json:"after,omitempty"`
+}
+
+// Formats is keyed by Product.
+var Formats = table.Define[Format]("Formats", 1)
+
+// Product is the key of the one Format.
+const Product = "fairlane"
+
+// ReadFormat returns nil for a database that has never been used.
+func ReadFormat(r table.Reader) (*Format, error) {
+	format, err := Formats.Get(r, Product)
+	if err != nil {
+		return nil, fmt.Errorf("read the data's format version: %w", err)
+	}
+	return format, nil
+}
+
+// Newer reports whether a later Fairlane wrote the data, or has begun to migrate it.
+func (f *Format) Newer() bool {
+	return f.Version > FormatVersion || f.Migration != nil && f.Migration.To > FormatVersion
+}
+
+// Check refuses every format but this program's own.
+func (f *Format) Check() error {
+	switch {
+	case f == nil:
+		return refuse.As(refuse.Unavailable, "the data has no format version")
+	case f.Version > FormatVersion:
+		return refuse.As(refuse.Unavailable, "the data has format version %d, but this Fairlane reads only version %d: run a newer one",
+			f.Version, FormatVersion)
+	case f.Migration != nil:
+		return refuse.As(refuse.Unavailable, "the data is being migrated to format version %d: if that has stopped, run that release's fairlane migrate again",
+			f.Migration.To)
+	case f.Version < FormatVersion:
+		return refuse.As(refuse.Unavailable, "the data has format version %d, but this Fairlane reads only version %d: run fairlane migrate",
+			f.Version, FormatVersion)
+	}
+	return nil
+}
+
+// Prepare gives a new database its format version and its default pool, and
+// refuses one of another format.
+func Prepare(ctx context.Context, db table.DB) error {
+	return db.Update(ctx, func(w table.Writer) error {
+		format, err := ReadFormat(w)
+		if err != nil {
+			return err
+		}
+		if format != nil {
+			return format.Check()
+		}
+		Formats.Put(w, &Format{Product: Product, Version: FormatVersion})
+		Pools.Put(w, NewPool(DefaultPool))
+		return nil
+	})
+}

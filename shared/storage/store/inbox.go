@@ -1,0 +1,58 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// Shards spreads the time-ordered keys of a pool's inbox and outbox, which
+// would otherwise all go to one Spanner server.
+const Shards = 4
+
+// Letter carries one commit's news to a pool's dispatcher.
+type Letter struct {
+	Pool  string
+	Shard int
+	At    time.Time `table:"commit"`
+	ID    int64
+
+	News News
+}
+
+// Inbox is keyed by pool, shard and commit time.
+var Inbox = table.Define[Letter]("Inbox", 4)
+
+// News is what changed.
+type News struct {
+	PoolChanged bool      `json:"pool_changed,omitempty"`
+	Releases    []Release `json:"releases,omitempty"`
+	Notes       []*Note   `json:"notes,omitempty"`
+}
+
+// Release gives back a slot.
+type Release struct {
+	SlotRef
+	Tenant string        `json:"t"`
+	Queue  fair.Queue    `json:"q,omitempty"`
+	Tier   fair.Tier     `json:"r,omitempty"`
+	Held   time.Duration `json:"h,omitempty"`
+	// Unused is set when no call was made.
+	Unused bool `json:"u,omitempty"`
+}
+
+// Note is the news of one tenant. Its numbers are added to the Counter's.
+type Note struct {
+	Tenant string `json:"tenant"`
+	// Changed says that the tenant's own row is to be read again.
+	Changed       bool              `json:"changed,omitempty"`
+	Add           []*Entry          `json:"add,omitempty"`
+	Withdraw      []*Entry          `json:"withdraw,omitempty"`
+	Parked        [fair.Lanes]int64 `json:"parked,omitzero"`
+	Backlog       int64             `json:"backlog,omitempty"`
+	Received      int64             `json:"received,omitempty"`
+	ReceivedLater int64             `json:"received_later,omitempty"`
+	// Finished is added to the tally of each batch that it names.
+	Finished map[string]*Tally `json:"finished,omitempty"`
+}

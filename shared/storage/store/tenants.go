@@ -1,0 +1,134 @@
+package store
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// DefaultPool names the pool that exists from the start.
+const DefaultPool = "default"
+
+// Pool is shared capacity.
+type Pool struct {
+	Name      string
+	Slots     int
+	Headroom  float64
+	Suspended bool
+	// Discarded cancels all waiting work that was asked for up to this time.
+	Discarded time.Time
+}
+
+// Pools is keyed by name.
+var Pools = table.Define[Pool]("Pools", 1)
+
+// NewPool returns a pool with the default limits.
+func NewPool(name string) *Pool { return &Pool{Name: name, Slots: 1000, Headroom: 0.1} }
+
+// Limits is what the fair-share policy needs to know of the pool.
+func (p *Pool) Limits() fair.Limits {
+	return fair.Limits{Slots: p.Slots, Headroom: p.Headroom, Suspended: p.Suspended}
+}
+
+// Tenant is a customer's configuration.
+type Tenant struct {
+	Name string
+	Pool string
+	// Home is the pool whose dispatcher holds the tenant, and so the inbox to
+	// write to. After a change of Pool, that dispatcher hands the tenant over.
+	Home       string
+	Weight     float64
+	StrictRate bool
+
+	MaxTriggers int
+	Rate        float64
+	MaxInFlight int
+	MaxBackfill int
+	MaxWaiting  int
+
+	Grants target.Grants
+	// Secret signs calls. OldSecret signs too, until OldSecretUntil. Both are
+	// sealed under SecretContext.
+	Secret         []byte
+	OldSecret      []byte
+	OldSecretUntil time.Time
+
+	Suspended bool
+	// Discarded cancels all waiting work that was asked for up to this time.
+	Discarded time.Time
+	// BacklogDiscarded does the same for catch-up alone.
+	BacklogDiscarded time.Time
+	// Deleting is set while the tenant's rows are being erased.
+	Deleting bool
+	Created  time.Time
+
+	// Members maps the emails of Google identities to roles. Memberships mirrors it.
+	Members map[string]string
+	// MaxLater is the quota of jobs whose time has not come.
+	MaxLater int
+	// RunningCancelled cancels every attempt that began up to this time.
+	RunningCancelled time.Time
+}
+
+// Tenants is keyed by name.
+var Tenants = table.Define[Tenant]("Tenants", 1)
+
+// NewTenant returns a tenant with the default weight and quotas.
+func NewTenant(name, pool string, now time.Time) *Tenant {
+	return &Tenant{
+		Name: name, Pool: pool, Home: pool, Weight: 1, Created: now,
+		MaxTriggers: 2000, Rate: 50, MaxInFlight: 200, MaxBackfill: 5000, MaxWaiting: 10000, MaxLater: 1_000_000,
+	}
+}
+
+// Quota is what the fair-share policy needs to know of the tenant.
+func (t *Tenant) Quota() fair.Quota {
+	return fair.Quota{
+		Weight: t.Weight, Rate: t.Rate, InFlight: t.MaxInFlight, StrictRate: t.StrictRate,
+		Suspended: t.Suspended || t.Leaving(),
+	}
+}
+
+// Leaving reports whether the tenant's dispatcher is to let go of it.
+func (t *Tenant) Leaving() bool { return t.Deleting || t.Pool != t.Home }
+
+// Secrets returns the sealed secrets that sign a call made at now.
+func (t *Tenant) Secrets(now time.Time) [][]byte {
+	var secrets [][]byte
+	if len(t.Secret) > 0 {
+		secrets = append(secrets, t.Secret)
+	}
+	if len(t.OldSecret) > 0 && now.Before(t.OldSecretUntil) {
+		secrets = append(secrets, t.OldSecret)
+	}
+	return secrets
+}
+
+// SecretContext binds a sealed signing secret to its tenant.
+func (t *Tenant) SecretContext() string { return "signing/" + t.Name }
+
+// Usage counts what the API must check against a tenant's quotas.
+type Usage struct {
+	Tenant string
+	// Triggers counts those that are Active.
+	Triggers int
+	// Submitted counts every job and manual run ever accepted. Less
+	// Counter.Received, it is what the dispatcher has yet to count as waiting.
+	Submitted int64
+	// SubmittedLater does the same for jobs for later, which Submitted leaves out.
+	SubmittedLater int64
+	// EndedTriggers counts those that are not Active.
+	EndedTriggers int
+	// EndedOverQuota counts the triggers that ended with the quota of ended ones
+	// full, less those that have gone since.
+	EndedOverQuota int
+}
+
+// ToTrim is how many ended triggers must go: one for each that ended over the
+// quota. So a tenant loses none merely for having more than its quota.
+func (u *Usage) ToTrim(quota int) int { return max(min(u.EndedOverQuota, u.EndedTriggers-quota), 0) }
+
+// Usages is keyed by tenant. A missing row means zeroes.
+var Usages = table.Define[Usage]("Usages", 1)
