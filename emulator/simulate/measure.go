@@ -8,6 +8,7 @@ import (
 	"github.com/DataDog/sketches-go/ddsketch"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
@@ -58,12 +59,12 @@ func newTally() tally {
 	return tally{lateness: sketch}
 }
 
-func (t *tally) started(lateness, stall time.Duration, tier fair.Tier) {
+func (t *tally) started(lateness, stall time.Duration, tier fire.Tier) {
 	_ = t.lateness.Add(float64(lateness)) // every Duration is within the sketch's range
 	t.worstInStep = max(t.worstInStep, lateness)
 	t.Lateness.Max = max(t.Lateness.Max, span.Duration(lateness))
 	t.LongestStall = max(t.LongestStall, span.Duration(stall))
-	if tier == fair.TierOverQuota {
+	if tier == fire.TierOverQuota {
 		t.OverQuota++
 	}
 }
@@ -78,7 +79,7 @@ func (t *tally) quantile(q float64) span.Duration {
 
 // sample closes a step: it adds a point to every series and divides what each lane delivered.
 func (w *world) sample(step time.Duration) {
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		var (
 			backlogs  []*backlog
 			demands   []fair.Demand
@@ -142,7 +143,7 @@ func (t *tally) addPoint(slots float64, waiting int) {
 
 func (w *world) result(s Scenario) Result {
 	r := Result{Duration: s.Duration, Step: s.Duration / Samples, Slots: w.limits.Slots}
-	var delivered [fair.Lanes]float64
+	var delivered [fire.Lanes]float64
 	for _, g := range w.groups {
 		for _, m := range g.members {
 			for lane := range delivered {
@@ -151,7 +152,7 @@ func (w *world) result(s Scenario) Result {
 		}
 	}
 	for _, g := range w.groups {
-		for lane := range fair.Lane(fair.Lanes) {
+		for lane := range fire.Lane(fire.Lanes) {
 			if row := g.row(lane, w.now, delivered[lane]); row.Done+row.Running+row.Waiting > 0 {
 				r.Rows = append(r.Rows, row)
 				r.Utilization += row.Share.Slots / float64(r.Slots)
@@ -165,7 +166,7 @@ func (w *world) result(s Scenario) Result {
 	return r
 }
 
-func (g *group) row(lane fair.Lane, end time.Duration, delivered float64) Row {
+func (g *group) row(lane fire.Lane, end time.Duration, delivered float64) Row {
 	tally := &g.lanes[lane]
 	row := tally.Row
 	row.Tenant, row.Replicas, row.Lane = g.name, len(g.members), lane.String()

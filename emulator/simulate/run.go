@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
@@ -62,14 +63,14 @@ type group struct {
 	name    string
 	quota   fair.Quota
 	members []*member
-	lanes   [fair.Lanes]tally
+	lanes   [fire.Lanes]tally
 }
 
 // member is one replica.
 type member struct {
 	group  *group
 	tenant *fair.Tenant
-	lanes  [fair.Lanes]backlog
+	lanes  [fire.Lanes]backlog
 }
 
 // backlog is a member's work in one lane.
@@ -168,7 +169,7 @@ func (w *world) finish(a *attempt) {
 }
 
 // showHead tells the pool of the lane's next fire, due or not, so arrivals need no events.
-func (w *world) showHead(m *member, lane fair.Lane) {
+func (w *world) showHead(m *member, lane fire.Lane) {
 	var head fair.Head
 	if s := m.lanes[lane].oldest(); s != nil {
 		head.ReadyAt = epoch.Add(s.due(s.next))
@@ -212,14 +213,14 @@ func (w *world) resume(outage Outage, grace time.Duration) {
 func (w *world) miss(before time.Duration) {
 	for _, g := range w.groups {
 		for _, m := range g.members {
-			live, catchUp := &m.lanes[fair.OnTime], &m.lanes[fair.CatchUp]
+			live, catchUp := &m.lanes[fire.OnTimeLane], &m.lanes[fire.CatchUpLane]
 			for i := range live.streams {
 				if missed := live.streams[i].cut(before); missed.next < missed.end {
 					catchUp.streams = append(catchUp.streams, missed)
 				}
 			}
-			w.showHead(m, fair.OnTime)
-			w.showHead(m, fair.CatchUp)
+			w.showHead(m, fire.OnTimeLane)
+			w.showHead(m, fire.CatchUpLane)
 		}
 	}
 }

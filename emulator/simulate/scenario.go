@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
@@ -107,13 +108,13 @@ func (t Tenant) quota() fair.Quota {
 }
 
 // laneQueues holds the queue that a load of each lane waits in.
-var laneQueues = [fair.Lanes]fair.Queue{fair.Scheduled, fair.CatchUpQueue, fair.BackfillQueue}
+var laneQueues = [fire.Lanes]fire.RunQueue{fire.ScheduledQueue, fire.CatchUpQueue, fire.BackfillQueue}
 
-func (l Load) lane() (fair.Lane, bool) {
-	for lane := range fair.Lane(fair.Lanes) {
+func (l Load) lane() (fire.Lane, bool) {
+	for lane := range fire.Lane(fire.Lanes) {
 		if l.Lane == lane.String() {
 			return lane, true
 		}
 	}
-	return fair.OnTime, l.Lane == ""
+	return fire.OnTimeLane, l.Lane == ""
 }

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -35,7 +34,7 @@ func crowdedSite(t testing.TB, hours int) *site {
 	}
 	eachTenant(func(w table.Writer, name string) {
 		c := &store.Counter{Pool: store.DefaultPool, Tenant: name}
-		c.Length[fair.Requested], c.Head[fair.Requested] = 5, s.now.Add(-time.Minute)
+		c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = 5, s.now.Add(-time.Minute)
 		store.Counters.Put(w, c)
 		store.Tenants.Put(w, store.NewTenant(name, store.DefaultPool, s.now.AddDate(-1, 0, 0)))
 	})

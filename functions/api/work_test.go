@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -146,7 +145,7 @@ func TestTheWaitingLimit(t *testing.T) {
 
 	// The dispatcher has heard of them all, and started two.
 	counter := &store.Counter{Pool: store.DefaultPool, Tenant: "acme", Received: 1002}
-	counter.Length[fair.Requested] = 1000
+	counter.Length[fire.RequestedQueue] = 1000
 	put(s, store.Counters, counter)
 	s.do("POST", nightly+"/run", "").want(202)
 	s.do("POST", nightly+"/run", "").want(429)

@@ -1,7 +1,5 @@
 package fire
 
-import "github.com/fairlane-scheduler/fairlane/shared/engine/fair"
-
 // Reason says why a fire waits, or why it did not succeed. The list is fixed,
 // and the same in the API, the command line, the console and the metrics.
 type Reason string
@@ -81,19 +79,3 @@ var Meanings = map[Reason]string{
 	OutcomesLost:    "Fairlane lost the outcome of three attempts.",
 	Unreadable:      "Its stored definition could not be read.",
 }
-
-var holdReasons = map[fair.Hold]Reason{
-	fair.NotHeld:         Queued,
-	fair.PoolSuspended:   PoolSuspended,
-	fair.TenantSuspended: TenantSuspended,
-	fair.PoolFull:        PoolFull,
-	fair.Headroom:        Headroom,
-	fair.TierCeiling:     TierCeiling,
-	fair.TenantCap:       TenantCap,
-	fair.RateLimit:       RateLimit,
-	fair.CatchUpCap:      CatchUpCap,
-	fair.BackfillCap:     BackfillCap,
-}
-
-// ReasonFor names a limit of the fair-share policy.
-func ReasonFor(hold fair.Hold) Reason { return holdReasons[hold] }

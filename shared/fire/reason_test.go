@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
@@ -24,16 +23,5 @@ func TestEveryReasonHasAMeaning(t *testing.T) {
 		if reason := fire.Reason(match[1]); !strings.HasSuffix(fire.Meanings[reason], ".") {
 			t.Errorf("%s means %q, want a sentence", reason, fire.Meanings[reason])
 		}
-	}
-}
-
-func TestEveryLimitOfThePolicyHasAReasonOfItsOwn(t *testing.T) {
-	taken := map[fire.Reason]bool{}
-	for hold := fair.NotHeld; hold <= fair.BackfillCap; hold++ {
-		reason := fire.ReasonFor(hold)
-		if fire.Meanings[reason] == "" || taken[reason] {
-			t.Errorf("%s has the reason %q, which is unknown or taken", hold, reason)
-		}
-		taken[reason] = true
 	}
 }

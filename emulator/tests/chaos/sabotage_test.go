@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -128,7 +127,7 @@ func withOneWaitingQuota() tampering {
 			if letter, ok := row.(*store.Letter); ok {
 				for _, note := range letter.News.Notes {
 					for _, e := range note.Add {
-						e.Line = pick(e.Line == store.Later, store.Line(fair.Requested), e.Line)
+						e.Line = pick(e.Line == store.Later, store.Line(fire.RequestedQueue), e.Line)
 					}
 				}
 			}

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
@@ -81,7 +80,7 @@ const (
 
 func (m *member) stall(pilingUp bool) stall {
 	switch {
-	case !pilingUp || m.room(fair.OnTime) > 0:
+	case !pilingUp || m.room(fire.OnTimeLane) > 0:
 		return notStalled
 	case m.counter.Backlog < int64(m.tenant.MaxWaiting):
 		return untilMissed
@@ -103,7 +102,7 @@ func (r *round) earlierFires(snapshot table.Reader, entries []*store.Entry, stin
 		if s := stints[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {
 			keys = append(keys, store.FireKey(e.FireID()))
 		}
-		if !e.Watched.IsZero() && r.members[e.Tenant].room(fair.OnTime) < int64(len(entries)) {
+		if !e.Watched.IsZero() && r.members[e.Tenant].room(fire.OnTimeLane) < int64(len(entries)) {
 			keys = append(keys, store.FireKey(watchedID(e)))
 		}
 	}

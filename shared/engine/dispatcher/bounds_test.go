@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -141,7 +141,7 @@ func TestAPileOfLargeLettersIsNotReadAgainAndAgain(t *testing.T) {
 	r.setPool(func(p *store.Pool) { p.Suspended = true })
 	p = r.settle()
 	reached(r, "jobs that come due in a round", p.written["Fires"], fullBounds.admissions, fullBounds.admissions)
-	reached(r, "jobs queued", r.term.members[longName("t", 0)].count().Waiting(fair.OnTime), jobs, jobs)
+	reached(r, "jobs queued", r.term.members[longName("t", 0)].count().Waiting(fire.OnTimeLane), jobs, jobs)
 }
 
 func TestManySmallLettersAreReadAFewAtATime(t *testing.T) {
@@ -237,7 +237,7 @@ func TestARushThatAdmissionIsBehindOnGoesByWeight(t *testing.T) {
 	_, _, err := r.term.Round(t.Context())
 	r.check(err)
 	for name := range heavy {
-		if held := r.term.members[name].count().InFlight[fair.OnTime]; held != 1 {
+		if held := r.term.members[name].count().InFlight[fire.OnTimeLane]; held != 1 {
 			t.Fatalf("a heavy tenant holds %d slots after the first round", held)
 		}
 	}

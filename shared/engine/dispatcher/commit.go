@@ -5,9 +5,9 @@ import (
 	"context"
 	"errors"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -18,7 +18,7 @@ func (r *round) commit(ctx context.Context) error {
 		m.touched = false
 		m.count()
 		r.awaitAdmission(m)
-		if m.tenant.Leaving() && m.counter.InFlight == [fair.Lanes]int{} {
+		if m.tenant.Leaving() && m.counter.InFlight == [fire.Lanes]int{} {
 			r.leaving = append(r.leaving, m)
 			r.leave(m)
 		}
@@ -96,7 +96,7 @@ func (r *round) handOver(w table.Writer) error {
 		tenant.Home = tenant.Pool
 		store.Tenants.Replace(w, tenant)
 		counter := moving[i].counter
-		counter.Pool, counter.Service = tenant.Pool, [fair.Lanes]float64{}
+		counter.Pool, counter.Service = tenant.Pool, [fire.Lanes]float64{}
 		store.Counters.Put(w, &counter)
 		lifecycle.Post(w, tenant.Pool, store.News{Notes: []*store.Note{{Tenant: tenant.Name, Changed: true}}})
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -94,7 +95,7 @@ func (r *round) readChanged(snapshot table.Reader) error {
 		if err := r.readPool(snapshot); err != nil {
 			return err
 		}
-		r.policy.SetLimits(r.pool.Limits())
+		r.policy.SetLimits(policy.Limits(r.pool))
 	}
 	tenants, err := r.readTenants(snapshot, names)
 	if err != nil {
@@ -106,7 +107,7 @@ func (r *round) readChanged(snapshot table.Reader) error {
 		switch m := r.members[tenant.Name]; {
 		case m != nil:
 			m.tenant = tenant
-			r.policy.SetQuota(m.share, tenant.Quota(), r.now)
+			r.policy.SetQuota(m.share, policy.Quota(tenant), r.now)
 		case tenant.Home != r.name:
 			r.forward(tenant.Home, notes[tenant.Name]...)
 		default:

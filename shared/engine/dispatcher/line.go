@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -66,7 +66,7 @@ func (l *line) roomForStalled() int64 {
 	if l.kind != store.Stalled {
 		return 0
 	}
-	return l.owner.room(fair.OnTime)
+	return l.owner.room(fire.OnTimeLane)
 }
 
 // starved reports whether the first entry exists but is not loaded.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -19,7 +20,7 @@ func (t *Term) Load(ctx context.Context) error {
 	if err := t.viewRenewing(ctx, t.readPool); err != nil {
 		return err
 	}
-	t.policy = fair.NewPool(t.pool.Limits(), t.lease.Floors, t.Order)
+	t.policy = fair.NewPool(policy.Limits(t.pool), t.lease.Floors, t.Order)
 	if err := loadPages(ctx, t, store.Slots, t.loadSlots); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package dispatcher
 import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -47,7 +48,7 @@ func (r *round) grant(e *store.Entry, p fair.Pick) {
 		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
 		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, Ticket: e.Ticket,
 		Queue: p.Queue, Tier: p.Tier, StartAt: start,
-		Limited: p.Tier == fair.TierOverQuota || !r.members[e.Tenant].counter.LimitedAt.Before(e.ReadyAt),
+		Limited: p.Tier == fire.TierOverQuota || !r.members[e.Tenant].counter.LimitedAt.Before(e.ReadyAt),
 	})
 }
 
@@ -58,8 +59,8 @@ func (r *round) offer(l *line) (informed bool) {
 	returning := false
 	for len(l.loaded) > 0 && r.stale(l.loaded[0]) && len(r.evicted) < r.most.evictions {
 		e := lifecycle.Eviction{Entry: r.take(l)}
-		if l.kind == store.Line(fair.Scheduled) {
-			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.Entry), l.owner.room(fair.CatchUp) <= 0
+		if l.kind == store.Line(fire.ScheduledQueue) {
+			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.Entry), l.owner.room(fire.CatchUpLane) <= 0
 		}
 		r.evicted, r.thinned[l], returning = append(r.evicted, e), true, returning || e.Crowded || e.CatchUpFull
 	}
@@ -71,7 +72,7 @@ func (r *round) offer(l *line) (informed bool) {
 	default:
 		head = fair.Head{ReadyAt: l.loaded[0].ReadyAt, Armable: l.loaded[0].Armable}
 	}
-	r.policy.SetHead(l.owner.share, fair.Queue(l.kind), head)
+	r.policy.SetHead(l.owner.share, fire.RunQueue(l.kind), head)
 	r.queued.place(l, true)
 	if l.low() {
 		r.thirsty[l] = struct{}{}

@@ -5,7 +5,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -34,8 +35,8 @@ func (r *round) review() {
 	r.reviewed = r.now
 	unpicked := false
 	for _, p := range r.queued {
-		l, queue := p.line, fair.Queue(p.line.kind)
-		if queue == fair.Scheduled {
+		l, queue := p.line, fire.RunQueue(p.line.kind)
+		if queue == fire.ScheduledQueue {
 			r.noteHold(l.owner, r.now)
 		}
 		if len(l.loaded) > 0 && r.stale(l.loaded[0]) {
@@ -55,19 +56,19 @@ func (r *round) review() {
 	r.measure(r.now)
 }
 
-func (t *Term) why(m *member, queue fair.Queue, now time.Time) (fair.Tier, fair.Hold) {
-	return fair.Why(t.pool.Limits(), t.policy.InFlight(), m.tenant.Quota(), m.share.Account(), queue, now)
+func (t *Term) why(m *member, queue fire.RunQueue, now time.Time) (fire.Tier, fair.Hold) {
+	return fair.Why(policy.Limits(t.pool), t.policy.InFlight(), policy.Quota(m.tenant), m.share.Account(), queue, now)
 }
 
 // noteHold records whether a tenant's ready scheduled fire waits for the
 // tenant's own limits, or for the pool alone.
 func (t *Term) noteHold(m *member, now time.Time) {
-	if l := m.lines[fair.Scheduled]; l.length() == 0 || l.head().After(now) {
+	if l := m.lines[fire.ScheduledQueue]; l.length() == 0 || l.head().After(now) {
 		return
 	}
-	switch tier, hold := t.why(m, fair.Scheduled, now); {
+	switch tier, hold := t.why(m, fire.ScheduledQueue, now); {
 	case hold == fair.PoolSuspended:
-	case tier == fair.TierOnTime && (hold == fair.NotHeld || hold == fair.PoolFull || hold == fair.Headroom):
+	case tier == fire.TierOnTime && (hold == fair.NotHeld || hold == fair.PoolFull || hold == fair.Headroom):
 		m.counter.CrowdedAt = now
 	default:
 		m.counter.LimitedAt = now
@@ -128,7 +129,7 @@ func (t *Term) measure(now time.Time) {
 	if t.Metrics == nil {
 		return
 	}
-	gauges := report.Gauges(t.pool, t.policy.InFlight(), func(yield func(*store.Tenant, *store.Counter) bool) {
+	gauges := policy.Gauges(t.pool, t.policy.InFlight(), func(yield func(*store.Tenant, *store.Counter) bool) {
 		for _, m := range t.members {
 			if !yield(m.tenant, m.count()) {
 				return

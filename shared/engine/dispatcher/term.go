@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -56,7 +58,7 @@ type member struct {
 
 // count brings the counter up to date with the lines and the policy.
 func (m *member) count() *store.Counter {
-	m.counter.Account = m.share.Account()
+	m.counter.Account = store.Account(m.share.Account())
 	for i, l := range m.lines {
 		length, head := m.counter.Extent(store.Line(i))
 		*length, *head = l.length(), l.head()
@@ -65,12 +67,12 @@ func (m *member) count() *store.Counter {
 }
 
 // room is how many more fires may wait in a lane.
-func (m *member) room(lane fair.Lane) int64 {
+func (m *member) room(lane fire.Lane) int64 {
 	return int64(m.tenant.MaxWaiting) - m.count().Waiting(lane)
 }
 
 func (t *Term) join(tenant *store.Tenant, c *store.Counter) *member {
-	m := &member{tenant: tenant, counter: *c, share: t.policy.Add(tenant.Name, tenant.Quota(), c.Account)}
+	m := &member{tenant: tenant, counter: *c, share: t.policy.Add(tenant.Name, policy.Quota(tenant), fair.Account(c.Account))}
 	for i := range m.lines {
 		length, head := c.Extent(store.Line(i))
 		l := newLine(m, store.Line(i), *length, *head)

@@ -4,14 +4,15 @@ import (
 	"math"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // Account holds a tenant's counters. It is stored as it is; the zero value is
 // a new tenant with full buckets.
 type Account struct {
-	InFlight [Lanes]int
-	Service  [Lanes]float64 // slot-seconds per unit of weight
+	InFlight [fire.Lanes]int
+	Service  [fire.Lanes]float64 // slot-seconds per unit of weight
 
 	// The buckets as of RefilledAt, which arming can move into the future.
 	Tokens, CatchUpTokens float64
@@ -42,16 +43,16 @@ func (q *Quota) catchUpRate() float64  { return q.Rate * catchUpFraction }
 func (q *Quota) catchUpDepth() float64 { return max(1, q.catchUpRate()) }
 
 // drawsOnRate reports whether work of the tier spends from the main bucket.
-func (q *Quota) drawsOnRate(tier Tier) bool {
-	return tier == TierOnTime || tier == TierBackfill || tier == TierCatchUp && q.StrictRate
+func (q *Quota) drawsOnRate(tier fire.Tier) bool {
+	return tier == fire.TierOnTime || tier == fire.TierBackfill || tier == fire.TierCatchUp && q.StrictRate
 }
 
 // tokenAt returns the time from which the main bucket can pay for the head of
 // the queue. Every rate decision compares against this one time, so a tenant
 // that is woken for a token always finds it.
-func (a *Account) tokenAt(q *Quota, queue Queue) time.Time {
+func (a *Account) tokenAt(q *Quota, queue fire.RunQueue) time.Time {
 	need := 1.0
-	if queue != Scheduled && !q.StrictRate {
+	if queue != fire.ScheduledQueue && !q.StrictRate {
 		need = min(q.depth(), q.depth()/2+1)
 	}
 	if a.RefilledAt.IsZero() || a.Tokens >= need-tolerance {
@@ -65,12 +66,12 @@ func (a *Account) tokenAt(q *Quota, queue Queue) time.Time {
 }
 
 // tokensAt is tokenAt for every bucket that the queue spends from.
-func (a *Account) tokensAt(q *Quota, queue Queue) time.Time {
+func (a *Account) tokensAt(q *Quota, queue fire.RunQueue) time.Time {
 	var at time.Time
-	if q.drawsOnRate(queue.tier()) {
+	if q.drawsOnRate(queue.Tier()) {
 		at = a.tokenAt(q, queue)
 	}
-	if queue == CatchUpQueue && !a.RefilledAt.IsZero() {
+	if queue == fire.CatchUpQueue && !a.RefilledAt.IsZero() {
 		at = span.Later(at, a.RefilledAt.Add(refillTime(1-a.CatchUpTokens, q.catchUpRate())))
 	}
 	return at
@@ -84,12 +85,12 @@ func refillTime(missing, rate float64) time.Duration {
 
 // spend takes tokens for work of the tier that starts at start, which is later
 // than now when the work is armed. Negative tokens are a refund.
-func (a *Account) spend(q *Quota, tier Tier, tokens float64, now, start time.Time) {
+func (a *Account) spend(q *Quota, tier fire.Tier, tokens float64, now, start time.Time) {
 	catchUp := a.refill(q, now, start)
 	if q.drawsOnRate(tier) {
 		a.Tokens = min(q.depth(), a.Tokens-tokens)
 	}
-	if tier == TierCatchUp {
+	if tier == fire.TierCatchUp {
 		catchUp = min(q.catchUpDepth(), catchUp-tokens)
 	}
 	a.setCatchUpTokens(q, catchUp, now)

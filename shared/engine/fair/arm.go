@@ -1,6 +1,10 @@
 package fair
 
-import "time"
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+)
 
 // Arm gives one slot to on-time work that is due after now and no later than
 // horizon, earliest first and by share among equals. It refuses while due work
@@ -12,7 +16,7 @@ func (p *Pool) Arm(now, horizon time.Time) (Pick, bool) {
 	if next == nil || due.After(horizon) {
 		return Pick{}, false
 	}
-	return p.take(choice{winner: next, tier: TierOnTime, floor: next.service}, due), true
+	return p.take(choice{winner: next, tier: fire.TierOnTime, floor: next.service}, due), true
 }
 
 // NextArmable returns the ReadyAt of the head that Arm would take next, given a
@@ -25,17 +29,17 @@ func (p *Pool) NextArmable() (time.Time, bool) {
 }
 
 func (p *Pool) nextEarly() (*ticket, time.Time) {
-	room := p.open(TierOnTime) && total(p.inFlight) < p.limits.Slots/2 && !p.limits.inReserve(p.inFlight)
+	room := p.open(fire.TierOnTime) && total(p.inFlight) < p.limits.Slots/2 && !p.limits.inReserve(p.inFlight)
 	if p.early.empty() || !room || p.slotWanted() {
 		return nil, time.Time{}
 	}
-	next := rivals{&p.early}.next(p.floors[OnTime])
+	next := rivals{&p.early}.next(p.floors[fire.OnTimeLane])
 	return next, next.tenant.heads[next.queue].ReadyAt
 }
 
 // slotWanted reports whether any due work lacks nothing but room in the pool.
 func (p *Pool) slotWanted() bool {
-	for tier := range Tier(Tiers) {
+	for tier := range fire.Tier(fire.Tiers) {
 		if !p.tiers[tier].empty() && poolHold(p.limits, p.inFlight, tier) != CatchUpCap {
 			return true
 		}
@@ -55,24 +59,24 @@ func (p *Pool) earlyClaim(t *Tenant) claim {
 }
 
 // armableQueue never lets requested work pass a scheduled fire that is due as soon.
-func (t *Tenant) armableQueue(now time.Time) (Queue, bool) {
-	scheduled, requested := t.heads[Scheduled].ReadyAt, t.heads[Requested].ReadyAt
-	if t.armable(Requested, now) && (scheduled.IsZero() || requested.Before(scheduled)) {
-		return Requested, true
+func (t *Tenant) armableQueue(now time.Time) (fire.RunQueue, bool) {
+	scheduled, requested := t.heads[fire.ScheduledQueue].ReadyAt, t.heads[fire.RequestedQueue].ReadyAt
+	if t.armable(fire.RequestedQueue, now) && (scheduled.IsZero() || requested.Before(scheduled)) {
+		return fire.RequestedQueue, true
 	}
-	return Scheduled, t.armable(Scheduled, now)
+	return fire.ScheduledQueue, t.armable(fire.ScheduledQueue, now)
 }
 
 // armable reports whether the head is early and will be within the rate when it is due.
-func (t *Tenant) armable(queue Queue, now time.Time) bool {
+func (t *Tenant) armable(queue fire.RunQueue, now time.Time) bool {
 	head := t.heads[queue]
 	return head.Armable && head.ReadyAt.After(now) && !head.ReadyAt.Before(t.account.tokenAt(&t.quota, queue))
 }
 
 // tokenWanted reports whether due work of the tenant is short of a token from the main bucket.
 func (p *Pool) tokenWanted(t *Tenant) bool {
-	for queue := range Queue(Queues) {
-		if p.ready(t, queue) && t.quota.drawsOnRate(queue.tier()) && p.now.Before(t.account.tokenAt(&t.quota, queue)) {
+	for queue := range fire.RunQueue(fire.RunQueues) {
+		if p.ready(t, queue) && t.quota.drawsOnRate(queue.Tier()) && p.now.Before(t.account.tokenAt(&t.quota, queue)) {
 			return true
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 const lead = time.Second
@@ -20,7 +21,7 @@ func armAll(pool *fair.Pool, due time.Time) (names string) {
 
 func upcoming(pool *fair.Pool, name string, quota fair.Quota, due time.Time) *fair.Tenant {
 	t := pool.Add(name, quota, fair.Account{})
-	pool.SetHead(t, fair.Scheduled, fair.Head{ReadyAt: due, Armable: true})
+	pool.SetHead(t, fire.ScheduledQueue, fair.Head{ReadyAt: due, Armable: true})
 	return t
 }
 
@@ -50,7 +51,7 @@ func TestArmingGoesByDueTimeThenShare(t *testing.T) {
 	upcoming(pool, "a", heavy, due)
 	upcoming(pool, "b", lifted, due)
 	upcoming(pool, "c", fair.Quota{Rate: 50, InFlight: 2}, due.Add(-time.Millisecond))
-	pool.SetHead(pool.Add("d", lifted, fair.Account{}), fair.Scheduled, fair.Head{ReadyAt: epoch.Add(1)})
+	pool.SetHead(pool.Add("d", lifted, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: epoch.Add(1)})
 	expect(t, "order", armAll(pool, due), "cabaaba")
 }
 
@@ -58,25 +59,25 @@ func TestArmingYieldsToDueWork(t *testing.T) {
 	due := epoch.Add(lead)
 	t.Run("short of a slot", func(t *testing.T) {
 		pool := fair.NewPool(fair.Limits{Slots: 100, Headroom: 0.25}, fair.Floors{}, fair.ByShare)
-		other := backlogged(pool, "other", lifted, fair.BackfillQueue)
+		other := backlogged(pool, "other", lifted, fire.BackfillQueue)
 		upcoming(pool, "a", lifted, due)
 		fill(pool, epoch)
 		expect(t, "while backfill waits at its ceiling", len(armAll(pool, due)), 0)
-		pool.SetHead(other, fair.BackfillQueue, fair.Head{})
+		pool.SetHead(other, fire.BackfillQueue, fair.Head{})
 		expect(t, "once it has drained", len(armAll(pool, due)), 25)
 	})
 	t.Run("short of a token", func(t *testing.T) {
 		pool := newPool(1000)
 		tenant := upcoming(pool, "a", strict, due)
-		pool.SetHead(tenant, fair.Requested, fair.Head{ReadyAt: epoch})
+		pool.SetHead(tenant, fire.RequestedQueue, fair.Head{ReadyAt: epoch})
 		fill(pool, epoch)
 		expect(t, "while a job waits", len(armAll(pool, due)), 0)
-		pool.SetHead(tenant, fair.Requested, fair.Head{})
+		pool.SetHead(tenant, fire.RequestedQueue, fair.Head{})
 		expect(t, "once none does", len(armAll(pool, due)), 13)
 	})
 	t.Run("but not to catch-up at its own cap", func(t *testing.T) {
 		pool := newPool(100)
-		backlogged(pool, "other", lifted, fair.CatchUpQueue)
+		backlogged(pool, "other", lifted, fire.CatchUpQueue)
 		upcoming(pool, "a", lifted, due)
 		fill(pool, epoch)
 		expect(t, "armed", len(armAll(pool, due)), 40)
@@ -86,18 +87,18 @@ func TestArmingYieldsToDueWork(t *testing.T) {
 func TestArmingLeavesTheBucketsToWorkThatTurnsUp(t *testing.T) {
 	pool := newPool(1000)
 	tenant := pool.Add("a", strict, fair.Account{})
-	for fire := range 50 {
-		pool.SetHead(tenant, fair.Scheduled, fair.Head{ReadyAt: epoch.Add(time.Duration(fire+1) * lead / 50), Armable: true})
+	for nth := range 50 {
+		pool.SetHead(tenant, fire.ScheduledQueue, fair.Head{ReadyAt: epoch.Add(time.Duration(nth+1) * lead / 50), Armable: true})
 		if _, ok := pool.Arm(epoch, epoch.Add(lead)); !ok {
-			t.Fatalf("fire %d was not armed", fire)
+			t.Fatalf("fire %d was not armed", nth)
 		}
 	}
-	pool.SetHead(tenant, fair.CatchUpQueue, fair.Head{ReadyAt: epoch})
-	expect(t, "catch-up", fill(pool, epoch), [fair.Tiers]int{fair.TierCatchUp: 5})
+	pool.SetHead(tenant, fire.CatchUpQueue, fair.Head{ReadyAt: epoch})
+	expect(t, "catch-up", fill(pool, epoch), [fire.Tiers]int{fire.TierCatchUp: 5})
 	wake, _ := pool.NextWake(epoch)
 	expect(t, "its next token", wake.Sub(epoch).Round(time.Millisecond), 200*time.Millisecond)
-	pool.SetHead(tenant, fair.Requested, fair.Head{ReadyAt: epoch})
-	expect(t, "jobs", fill(pool, epoch), [fair.Tiers]int{7})
+	pool.SetHead(tenant, fire.RequestedQueue, fair.Head{ReadyAt: epoch})
+	expect(t, "jobs", fill(pool, epoch), [fire.Tiers]int{7})
 }
 
 // A tenant at exactly its rate has no slack: a token spent early or twice leaves a fire unarmed.
@@ -141,7 +142,7 @@ func TestArmingAddsNoLatenessAndNoRate(t *testing.T) {
 				continue
 			}
 			started++
-			pool.SetHead(tenant, fair.Scheduled, fair.Head{ReadyAt: due(started), Armable: true})
+			pool.SetHead(tenant, fire.ScheduledQueue, fair.Head{ReadyAt: due(started), Armable: true})
 		}
 		expect(t, name+": armed", armed, c.armed)
 		expect(t, name+": worst lateness", worst.Round(time.Millisecond), c.worst)

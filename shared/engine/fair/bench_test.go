@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 const benchSlots = 1000
@@ -21,7 +22,7 @@ func crowd(tenants, eligible int) *fair.Pool {
 		if i >= eligible {
 			quota.InFlight = 0
 		}
-		pool.SetHead(pool.Add(strconv.Itoa(i), quota, fair.Account{}), fair.Scheduled, fair.Head{ReadyAt: epoch})
+		pool.SetHead(pool.Add(strconv.Itoa(i), quota, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: epoch})
 	}
 	return pool
 }

@@ -3,6 +3,8 @@ package fair
 import (
 	"math/rand/v2"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // advance moves the pool to now and files the claims of the tenants that have changed.
@@ -19,16 +21,16 @@ func (p *Pool) advance(now time.Time) {
 	}
 	if p.floors != p.filedFloors {
 		p.filedFloors = p.floors
-		for tier := range Tier(Tiers) {
-			p.followFloor(&p.tiers[tier].few, tier.lane())
-			p.followFloor(&p.tiers[tier].others, tier.lane())
+		for tier := range fire.Tier(fire.Tiers) {
+			p.followFloor(&p.tiers[tier].few, tier.Lane())
+			p.followFloor(&p.tiers[tier].others, tier.Lane())
 		}
-		p.followFloor(&p.early, OnTime)
+		p.followFloor(&p.early, fire.OnTimeLane)
 	}
 }
 
 // followFloor files again the tenants of a line that the floor has reached.
-func (p *Pool) followFloor(l *line, lane Lane) {
+func (p *Pool) followFloor(l *line, lane fire.Lane) {
 	for t := l.aboveFloor.servedAtMost(p.floors[lane]); t != nil; t = l.aboveFloor.servedAtMost(p.floors[lane]) {
 		p.file(t.tenant)
 	}
@@ -38,13 +40,13 @@ func (p *Pool) followFloor(l *line, lane Lane) {
 // own limits hold is in none, and costs nothing until an alarm or a release.
 func (p *Pool) file(t *Tenant) {
 	var (
-		due   [Lanes]claim
+		due   [fire.Lanes]claim
 		early claim
 		alarm time.Time
 	)
 	if !t.removed && capHold(&t.quota, &t.account) == NotHeld {
 		if p.order == ByArrival {
-			due[OnTime] = p.oldestClaim(t)
+			due[fire.OnTimeLane] = p.oldestClaim(t)
 		} else {
 			due = p.shareClaims(t)
 		}
@@ -59,10 +61,10 @@ func (p *Pool) file(t *Tenant) {
 }
 
 // shareClaims returns the tenant's bid in each lane.
-func (p *Pool) shareClaims(t *Tenant) [Lanes]claim {
-	var claims [Lanes]claim
-	for queue := range Queue(Queues) {
-		if !p.ready(t, queue) || queue == Requested && p.ready(t, Scheduled) {
+func (p *Pool) shareClaims(t *Tenant) [fire.Lanes]claim {
+	var claims [fire.Lanes]claim
+	for queue := range fire.RunQueue(fire.RunQueues) {
+		if !p.ready(t, queue) || queue == fire.RequestedQueue && p.ready(t, fire.ScheduledQueue) {
 			continue
 		}
 		tier, hold := tenantHold(&t.quota, &t.account, queue, p.now)
@@ -79,22 +81,22 @@ func (p *Pool) shareClaims(t *Tenant) [Lanes]claim {
 }
 
 // holdsFew reports whether the tenant belongs among the tier's few.
-func (p *Pool) holdsFew(t *Tenant, tier Tier) bool {
-	held := t.account.InFlight[tier.lane()]
-	if tier == TierOnTime {
+func (p *Pool) holdsFew(t *Tenant, tier fire.Tier) bool {
+	held := t.account.InFlight[tier.Lane()]
+	if tier == fire.TierOnTime {
 		return held < p.limits.reserve()
 	}
-	return held == 0 && !p.ready(t, Scheduled) && !p.ready(t, Requested)
+	return held == 0 && !p.ready(t, fire.ScheduledQueue) && !p.ready(t, fire.RequestedQueue)
 }
 
 // oldestClaim is the tenant's one bid under ByArrival, which uses a single tree.
 func (p *Pool) oldestClaim(t *Tenant) claim {
 	var oldest claim
-	for queue := range Queue(Queues) {
+	for queue := range fire.RunQueue(fire.RunQueues) {
 		due := t.heads[queue].ReadyAt.UnixMicro()
 		if p.ready(t, queue) && (oldest.tree == nil || due < oldest.due) {
 			oldest = claim{
-				tree: &p.tiers[TierOnTime].others.atFloor, queue: queue,
+				tree: &p.tiers[fire.TierOnTime].others.atFloor, queue: queue,
 				place: place{due: due}, turn: turn{lot: t.lot(due), id: t.id},
 			}
 		}
@@ -102,7 +104,7 @@ func (p *Pool) oldestClaim(t *Tenant) claim {
 	return oldest
 }
 
-func (p *Pool) claim(t *Tenant, l *line, queue Queue) claim {
+func (p *Pool) claim(t *Tenant, l *line, queue fire.RunQueue) claim {
 	lane, weight, readyAt := queue.Lane(), weightOrOne(t.quota.Weight), t.heads[queue].ReadyAt.UnixMicro()
 	held, service := t.account.InFlight[lane], t.account.Service[lane]
 	c := claim{
@@ -122,7 +124,7 @@ func (t *Tenant) lot(readyAt int64) uint64 {
 	return rand.NewPCG(t.nameHash, uint64(readyAt)).Uint64() //nolint:gosec // any bits will do
 }
 
-func (p *Pool) ready(t *Tenant, queue Queue) bool {
+func (p *Pool) ready(t *Tenant, queue fire.RunQueue) bool {
 	at := t.heads[queue].ReadyAt
 	return !at.IsZero() && !at.After(p.now)
 }
@@ -135,13 +137,13 @@ func (p *Pool) nextChange(t *Tenant) time.Time {
 			next = at
 		}
 	}
-	for queue := range Queue(Queues) {
+	for queue := range fire.RunQueue(fire.RunQueues) {
 		if !p.ready(t, queue) {
 			consider(t.heads[queue].ReadyAt)
 			continue
 		}
 		consider(t.account.tokensAt(&t.quota, queue))
-		if queue == CatchUpQueue && t.quota.StrictRate {
+		if queue == fire.CatchUpQueue && t.quota.StrictRate {
 			consider(t.account.tokenAt(&t.quota, queue)) // the tenant may arm again from then
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // Demand is one tenant's call on a pool.
@@ -41,7 +43,7 @@ func Entitled(l Limits, demands []Demand) []float64 {
 			tenants[i].most = demands[i].usable()
 		}
 	}
-	return fill(tenants, float64(l.Ceiling(TierOverQuota)), 0)
+	return fill(tenants, float64(l.Ceiling(fire.TierOverQuota)), 0)
 }
 
 func (d Demand) usable() float64 { return float64(max(0, min(d.Want, d.Cap))) }

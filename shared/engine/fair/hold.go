@@ -1,6 +1,10 @@
 package fair
 
-import "time"
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+)
 
 // Hold is the limit that keeps ready work from starting.
 type Hold uint8
@@ -26,6 +30,22 @@ func (h Hold) String() string {
 	}[h]
 }
 
+var holdReasons = map[Hold]fire.Reason{
+	NotHeld:         fire.Queued,
+	PoolSuspended:   fire.PoolSuspended,
+	TenantSuspended: fire.TenantSuspended,
+	PoolFull:        fire.PoolFull,
+	Headroom:        fire.Headroom,
+	TierCeiling:     fire.TierCeiling,
+	TenantCap:       fire.TenantCap,
+	RateLimit:       fire.RateLimit,
+	CatchUpCap:      fire.CatchUpCap,
+	BackfillCap:     fire.BackfillCap,
+}
+
+// Reason is the name that users know the limit by.
+func (h Hold) Reason() fire.Reason { return holdReasons[h] }
+
 // Why returns the tier in which the ready head of a queue competes and the
 // limit that holds it, from stored counters alone. A tenant's own limit is
 // named before a crowded pool, since a free slot would not lift it.
@@ -33,32 +53,32 @@ func (h Hold) String() string {
 // It describes work that Pick has left waiting. Whether a tenant that holds a
 // slot gets another from the reserve, or gets one above a ceiling, depends on
 // other queues too: if it still waits, then that limit has refused it.
-func Why(l Limits, poolInFlight [Lanes]int, q Quota, a Account, queue Queue, now time.Time) (Tier, Hold) {
+func Why(l Limits, poolInFlight [fire.Lanes]int, q Quota, a Account, queue fire.RunQueue, now time.Time) (fire.Tier, Hold) {
 	tier, hold := tenantHold(&q, &a, queue, now)
 	if hold == NotHeld || l.Suspended {
 		hold = poolHold(l, poolInFlight, tier)
 	}
-	if hold == NotHeld && tier == TierOnTime && a.InFlight[OnTime] > 0 && l.inReserve(poolInFlight) {
+	if hold == NotHeld && tier == fire.TierOnTime && a.InFlight[fire.OnTimeLane] > 0 && l.inReserve(poolInFlight) {
 		hold = Headroom
 	}
 	return tier, hold
 }
 
 // tenantHold applies the limits that depend on the tenant alone.
-func tenantHold(q *Quota, a *Account, queue Queue, now time.Time) (Tier, Hold) {
-	tier, paid := queue.tier(), !now.Before(a.tokensAt(q, queue))
-	if !paid && tier == TierOnTime && !q.StrictRate {
-		tier = TierOverQuota
+func tenantHold(q *Quota, a *Account, queue fire.RunQueue, now time.Time) (fire.Tier, Hold) {
+	tier, paid := queue.Tier(), !now.Before(a.tokensAt(q, queue))
+	if !paid && tier == fire.TierOnTime && !q.StrictRate {
+		tier = fire.TierOverQuota
 	}
 	if hold := capHold(q, a); hold != NotHeld {
 		return tier, hold
 	}
 	switch {
-	case tier == TierCatchUp && a.InFlight[CatchUp] >= q.In(CatchUp).InFlight:
+	case tier == fire.TierCatchUp && a.InFlight[fire.CatchUpLane] >= q.In(fire.CatchUpLane).InFlight:
 		return tier, CatchUpCap
-	case tier == TierBackfill && total(a.InFlight) >= q.In(Backfill).InFlight:
+	case tier == fire.TierBackfill && total(a.InFlight) >= q.In(fire.BackfillLane).InFlight:
 		return tier, BackfillCap
-	case paid || tier == TierOverQuota:
+	case paid || tier == fire.TierOverQuota:
 		return tier, NotHeld
 	case q.drawsOnRate(tier) && now.Before(a.tokenAt(q, queue)):
 		return tier, RateLimit
@@ -80,7 +100,7 @@ func capHold(q *Quota, a *Account) Hold {
 }
 
 // poolHold applies the limits that are the same for a whole tier.
-func poolHold(l Limits, inFlight [Lanes]int, tier Tier) Hold {
+func poolHold(l Limits, inFlight [fire.Lanes]int, tier fire.Tier) Hold {
 	used := total(inFlight)
 	switch {
 	case l.Suspended:
@@ -89,7 +109,7 @@ func poolHold(l Limits, inFlight [Lanes]int, tier Tier) Hold {
 		return PoolFull
 	case used >= l.Ceiling(tier):
 		return TierCeiling
-	case tier == TierCatchUp && inFlight[CatchUp] >= l.catchUpSlots():
+	case tier == fire.TierCatchUp && inFlight[fire.CatchUpLane] >= l.catchUpSlots():
 		return CatchUpCap
 	default:
 		return NotHeld

@@ -1,6 +1,10 @@
 package fair
 
-import "math"
+import (
+	"math"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+)
 
 const (
 	catchUpFraction  = 0.1 // of the pool's slots, the tenant's cap and the tenant's rate
@@ -21,7 +25,7 @@ type Limits struct {
 }
 
 // Ceiling returns the total in flight at which the tier stops starting work.
-func (l Limits) Ceiling(tier Tier) int {
+func (l Limits) Ceiling(tier fire.Tier) int {
 	return portion(l.Slots, 1-float64(tier)*l.Headroom)
 }
 
@@ -29,13 +33,15 @@ func (l Limits) Ceiling(tier Tier) int {
 func (l Limits) reserve() int { return roundDown(float64(l.Slots) * l.Headroom) }
 
 // inReserve reports whether the next slot would come from the reserve.
-func (l Limits) inReserve(inFlight [Lanes]int) bool { return l.Slots-total(inFlight) <= l.reserve() }
+func (l Limits) inReserve(inFlight [fire.Lanes]int) bool {
+	return l.Slots-total(inFlight) <= l.reserve()
+}
 
 // allowsProgress reports whether a lower lane that is at its ceiling may still
 // give a slot to a tenant that holds none in it.
-func (l Limits) allowsProgress(inFlight [Lanes]int, lane Lane) bool {
+func (l Limits) allowsProgress(inFlight [fire.Lanes]int, lane fire.Lane) bool {
 	free, reserve := l.Slots-total(inFlight), l.reserve()
-	if lane == OnTime || l.Slots < leastSlotsForProgress || lane == CatchUp && inFlight[lane] >= l.catchUpSlots() {
+	if lane == fire.OnTimeLane || l.Slots < leastSlotsForProgress || lane == fire.CatchUpLane && inFlight[lane] >= l.catchUpSlots() {
 		return false
 	}
 	return free > 1 && 2*free > reserve && 4*inFlight[lane] < max(1, reserve)
@@ -53,11 +59,11 @@ type Quota struct {
 }
 
 // In returns the part of the quota that a lane may use. Only on-time work can run past the rate.
-func (q Quota) In(lane Lane) Quota {
+func (q Quota) In(lane fire.Lane) Quota {
 	switch lane {
-	case CatchUp:
+	case fire.CatchUpLane:
 		q.Rate, q.InFlight, q.StrictRate = q.catchUpRate(), portion(q.InFlight, catchUpFraction), true
-	case Backfill:
+	case fire.BackfillLane:
 		q.InFlight, q.StrictRate = portion(q.InFlight, backfillFraction), true
 	}
 	return q
@@ -77,4 +83,6 @@ func portion(limit int, fraction float64) int {
 
 func roundDown(x float64) int { return int(math.Floor(x + tolerance)) }
 
-func total(inFlight [Lanes]int) int { return inFlight[OnTime] + inFlight[CatchUp] + inFlight[Backfill] }
+func total(inFlight [fire.Lanes]int) int {
+	return inFlight[fire.OnTimeLane] + inFlight[fire.CatchUpLane] + inFlight[fire.BackfillLane]
+}

@@ -1,6 +1,10 @@
 package fair
 
-import "math"
+import (
+	"math"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+)
 
 // place is what is compared before service: each field in turn, lowest first.
 type place struct {
@@ -54,7 +58,7 @@ type claim struct {
 	tree *tree // nil when the tenant makes no bid
 	place
 	turn
-	queue Queue
+	queue fire.RunQueue
 }
 
 // line holds the claims of like tenants. Those at or under the lane's floor are

@@ -3,13 +3,15 @@ package fair
 import (
 	"math"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // Pick is a slot given to the head of one of a tenant's queues.
 type Pick struct {
 	Tenant *Tenant
-	Queue  Queue
-	Tier   Tier
+	Queue  fire.RunQueue
+	Tier   fire.Tier
 }
 
 // Pick gives one slot to ready work, if any may start. It spends the tokens and
@@ -31,33 +33,33 @@ func (p *Pool) NextWake(now time.Time) (time.Time, bool) {
 	if p.choose().winner != nil {
 		return now, true
 	}
-	if len(p.alarms) == 0 || !p.open(TierOnTime) {
+	if len(p.alarms) == 0 || !p.open(fire.TierOnTime) {
 		return time.Time{}, false
 	}
 	return p.alarms[0].alarm, true
 }
 
-func (p *Pool) open(tier Tier) bool { return poolHold(p.limits, p.inFlight, tier) == NotHeld }
+func (p *Pool) open(tier fire.Tier) bool { return poolHold(p.limits, p.inFlight, tier) == NotHeld }
 
 // choice is where the next slot goes.
 type choice struct {
 	winner *ticket // nil if nothing may start
-	tier   Tier
+	tier   fire.Tier
 	floor  float64 // what the lane's floor rises to
 }
 
 func (p *Pool) choose() choice {
-	if !p.open(TierOnTime) {
+	if !p.open(fire.TierOnTime) {
 		return choice{}
 	}
 	if p.order == ByArrival {
-		oldest := rivals{&p.tiers[TierOnTime].others}.next(0)
+		oldest := rivals{&p.tiers[fire.TierOnTime].others}.next(0)
 		if oldest == nil {
 			return choice{}
 		}
-		return choice{winner: oldest, tier: oldest.queue.tier()}
+		return choice{winner: oldest, tier: oldest.queue.Tier()}
 	}
-	for tier := range Tier(Tiers) {
+	for tier := range fire.Tier(fire.Tiers) {
 		if p.tiers[tier].empty() {
 			continue
 		}
@@ -69,17 +71,17 @@ func (p *Pool) choose() choice {
 }
 
 // chooseIn returns the tier's winner, if it has one, and what the floor rises to.
-func (p *Pool) chooseIn(tier Tier) (*ticket, float64) {
-	lines, floor := &p.tiers[tier], p.floors[tier.lane()]
+func (p *Pool) chooseIn(tier fire.Tier) (*ticket, float64) {
+	lines, floor := &p.tiers[tier], p.floors[tier.Lane()]
 	all, few := rivals{&lines.few, &lines.others}, rivals{&lines.few}
 	switch {
-	case tier == TierOnTime && p.limits.inReserve(p.inFlight):
+	case tier == fire.TierOnTime && p.limits.inReserve(p.inFlight):
 		leastLoaded := all.front()
 		leastLoaded.held = p.free(tier)
 		return few.nextBefore(leastLoaded, floor), few.leastService()
 	case p.open(tier):
 		return fairest(all, p.free(tier), floor)
-	case p.limits.allowsProgress(p.inFlight, tier.lane()):
+	case p.limits.allowsProgress(p.inFlight, tier.Lane()):
 		return few.next(floor), few.leastService()
 	default:
 		return nil, 0
@@ -87,10 +89,10 @@ func (p *Pool) chooseIn(tier Tier) (*ticket, float64) {
 }
 
 // free returns how many more slots the tier may take.
-func (p *Pool) free(tier Tier) int {
+func (p *Pool) free(tier fire.Tier) int {
 	free := p.limits.Ceiling(tier) - total(p.inFlight)
-	if tier == TierCatchUp {
-		return min(free, p.limits.catchUpSlots()-p.inFlight[CatchUp])
+	if tier == fire.TierCatchUp {
+		return min(free, p.limits.catchUpSlots()-p.inFlight[fire.CatchUpLane])
 	}
 	return free
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
@@ -21,7 +22,7 @@ const (
 
 // Floors holds the least service that a tenant counts as having in each lane. It
 // follows the lane's last-picked tenant and is stored with the pool.
-type Floors [Lanes]float64
+type Floors [fire.Lanes]float64
 
 // Head describes the first entry of a queue.
 type Head struct {
@@ -37,13 +38,13 @@ type Tenant struct {
 	index    int // in Pool.tenants
 	quota    Quota
 	account  Account
-	heads    [Queues]Head
+	heads    [fire.RunQueues]Head
 
 	stale      bool // listed in Pool.stale
 	removed    bool
 	alarm      time.Time
 	alarmIndex int
-	due        [Lanes]ticket
+	due        [fire.Lanes]ticket
 	early      ticket
 }
 
@@ -59,14 +60,14 @@ type Pool struct {
 	limits   Limits
 	order    Order
 	floors   Floors
-	inFlight [Lanes]int
+	inFlight [fire.Lanes]int
 	now      time.Time // the latest time that a decision was asked for
 
 	tenants    []*Tenant
 	added      uint64
 	priorities rand.PCG // shapes the lines, never a decision
 
-	tiers       [Tiers]tierLines
+	tiers       [fire.Tiers]tierLines
 	early       line // tenants with work to arm, by due time
 	alarms      alarms
 	stale       []*Tenant // tenants whose claims must be filed again
@@ -92,7 +93,7 @@ func (p *Pool) SetLimits(limits Limits) {
 func (p *Pool) Floors() Floors { return p.floors }
 
 // InFlight returns the slots held in each lane.
-func (p *Pool) InFlight() [Lanes]int { return p.inFlight }
+func (p *Pool) InFlight() [fire.Lanes]int { return p.inFlight }
 
 // Add brings in a tenant with empty queues. Its work in flight counts against the pool.
 func (p *Pool) Add(name string, q Quota, a Account) *Tenant {
@@ -135,7 +136,7 @@ func (p *Pool) SetQuota(t *Tenant, q Quota, now time.Time) {
 }
 
 // SetHead tells the pool what is first in one of the tenant's queues.
-func (p *Pool) SetHead(t *Tenant, q Queue, h Head) {
+func (p *Pool) SetHead(t *Tenant, q fire.RunQueue, h Head) {
 	h.ReadyAt = h.ReadyAt.Round(0)
 	t.heads[q] = h
 	p.touch(t)
@@ -143,8 +144,8 @@ func (p *Pool) SetHead(t *Tenant, q Queue, h Head) {
 
 // Release describes the end of an attempt. Queue and Tier are those of its Pick.
 type Release struct {
-	Queue  Queue
-	Tier   Tier
+	Queue  fire.RunQueue
+	Tier   fire.Tier
 	Held   time.Duration
 	Unused bool // no call was made, so the tokens go back
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 var (
@@ -22,7 +23,7 @@ func newPool(slots int) *fair.Pool {
 }
 
 // backlogged adds a tenant that has had work in the queues since the epoch.
-func backlogged(pool *fair.Pool, name string, quota fair.Quota, queues ...fair.Queue) *fair.Tenant {
+func backlogged(pool *fair.Pool, name string, quota fair.Quota, queues ...fire.RunQueue) *fair.Tenant {
 	t := pool.Add(name, quota, fair.Account{})
 	for _, queue := range queues {
 		pool.SetHead(t, queue, fair.Head{ReadyAt: epoch})
@@ -31,7 +32,7 @@ func backlogged(pool *fair.Pool, name string, quota fair.Quota, queues ...fair.Q
 }
 
 // fill picks from endless backlogs until the pool says no, and counts the picks by tier.
-func fill(pool *fair.Pool, now time.Time) (picks [fair.Tiers]int) {
+func fill(pool *fair.Pool, now time.Time) (picks [fire.Tiers]int) {
 	for p, ok := pool.Pick(now); ok; p, ok = pool.Pick(now) {
 		picks[p.Tier]++
 		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch})
@@ -47,7 +48,7 @@ func expect[T any](t *testing.T, what string, got, want T) {
 }
 
 func TestCeilingsRoundDownToAtLeastOne(t *testing.T) {
-	for limits, want := range map[fair.Limits][fair.Tiers]int{
+	for limits, want := range map[fair.Limits][fire.Tiers]int{
 		{Slots: 1000, Headroom: 0.1}: {1000, 900, 800, 700},
 		{Slots: 10, Headroom: 0.1}:   {10, 9, 8, 7},
 		{Slots: 15, Headroom: 0.1}:   {15, 13, 12, 10},
@@ -55,7 +56,7 @@ func TestCeilingsRoundDownToAtLeastOne(t *testing.T) {
 		{Slots: 10, Headroom: 0.5}:   {10, 5, 1, 1},
 		{Slots: 10}:                  {10, 10, 10, 10},
 	} {
-		for tier := range fair.Tier(fair.Tiers) {
+		for tier := range fire.Tier(fire.Tiers) {
 			expect(t, tier.String(), limits.Ceiling(tier), want[tier])
 		}
 	}
@@ -63,37 +64,37 @@ func TestCeilingsRoundDownToAtLeastOne(t *testing.T) {
 
 func TestEachTierLeavesRoomForTheOneAbove(t *testing.T) {
 	pool := newPool(100)
-	backlogged(pool, "backfill", lifted, fair.BackfillQueue)
-	expect(t, "backfill", fill(pool, epoch), [fair.Tiers]int{fair.TierBackfill: 70})
-	backlogged(pool, "catch-up", lifted, fair.CatchUpQueue)
-	expect(t, "catch-up", fill(pool, epoch), [fair.Tiers]int{fair.TierCatchUp: 10})
-	backlogged(pool, "past its rate", fair.Quota{Weight: 1, Rate: 1, InFlight: 200}, fair.Scheduled)
-	expect(t, "over-quota", fill(pool, epoch), [fair.Tiers]int{1, 9})
-	backlogged(pool, "on-time", lifted, fair.Scheduled)
-	expect(t, "on-time", fill(pool, epoch), [fair.Tiers]int{5})
+	backlogged(pool, "backfill", lifted, fire.BackfillQueue)
+	expect(t, "backfill", fill(pool, epoch), [fire.Tiers]int{fire.TierBackfill: 70})
+	backlogged(pool, "catch-up", lifted, fire.CatchUpQueue)
+	expect(t, "catch-up", fill(pool, epoch), [fire.Tiers]int{fire.TierCatchUp: 10})
+	backlogged(pool, "past its rate", fair.Quota{Weight: 1, Rate: 1, InFlight: 200}, fire.ScheduledQueue)
+	expect(t, "over-quota", fill(pool, epoch), [fire.Tiers]int{1, 9})
+	backlogged(pool, "on-time", lifted, fire.ScheduledQueue)
+	expect(t, "on-time", fill(pool, epoch), [fire.Tiers]int{5})
 }
 
 func TestTheReserveIsForTenantsThatHoldFew(t *testing.T) {
 	pool := newPool(100)
-	backlogged(pool, "large", lifted, fair.Scheduled)
-	expect(t, "large", fill(pool, epoch), [fair.Tiers]int{90})
-	backlogged(pool, "small", lifted, fair.Scheduled)
-	expect(t, "small", fill(pool, epoch), [fair.Tiers]int{5})
+	backlogged(pool, "large", lifted, fire.ScheduledQueue)
+	expect(t, "large", fill(pool, epoch), [fire.Tiers]int{90})
+	backlogged(pool, "small", lifted, fire.ScheduledQueue)
+	expect(t, "small", fill(pool, epoch), [fire.Tiers]int{5})
 }
 
 func TestANewReserveAppliesToTheBacklog(t *testing.T) {
 	pool := fair.NewPool(fair.Limits{Slots: 5}, fair.Floors{}, fair.ByShare)
-	pool.Add("busy", lifted, fair.Account{InFlight: [fair.Lanes]int{90}})
-	backlogged(pool, "small", lifted, fair.Scheduled)
-	expect(t, "overfull", fill(pool, epoch), [fair.Tiers]int{})
+	pool.Add("busy", lifted, fair.Account{InFlight: [fire.Lanes]int{90}})
+	backlogged(pool, "small", lifted, fire.ScheduledQueue)
+	expect(t, "overfull", fill(pool, epoch), [fire.Tiers]int{})
 	pool.SetLimits(fair.Limits{Slots: 100, Headroom: 0.1})
-	expect(t, "enlarged", fill(pool, epoch), [fair.Tiers]int{5})
+	expect(t, "enlarged", fill(pool, epoch), [fire.Tiers]int{5})
 }
 
 func TestScheduledFiresGoBeforeOlderRequests(t *testing.T) {
 	pool, now := newPool(10), epoch.Add(time.Minute)
-	pool.SetHead(backlogged(pool, "a", standard, fair.Requested), fair.Scheduled, fair.Head{ReadyAt: now})
-	for _, want := range []fair.Queue{fair.Scheduled, fair.Requested} {
+	pool.SetHead(backlogged(pool, "a", standard, fire.RequestedQueue), fire.ScheduledQueue, fair.Head{ReadyAt: now})
+	for _, want := range []fire.RunQueue{fire.ScheduledQueue, fire.RequestedQueue} {
 		p, _ := pool.Pick(now)
 		expect(t, "queue", p.Queue, want)
 	}
@@ -101,11 +102,11 @@ func TestScheduledFiresGoBeforeOlderRequests(t *testing.T) {
 
 func TestANewcomerTakesTurnsAtOnce(t *testing.T) {
 	pool, order := newPool(1), ""
-	backlogged(pool, "a", lifted, fair.Scheduled)
+	backlogged(pool, "a", lifted, fire.ScheduledQueue)
 	for i := range 10 {
 		p, _ := pool.Pick(epoch)
 		if i == 3 {
-			backlogged(pool, "b", lifted, fair.Scheduled)
+			backlogged(pool, "b", lifted, fire.ScheduledQueue)
 		}
 		order += p.Tenant.Name()
 		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch.Add(time.Duration(i-10) * time.Second)})
@@ -117,68 +118,68 @@ func TestANewcomerTakesTurnsAtOnce(t *testing.T) {
 func TestArrivalOrderKeepsOnlySlotsAndCaps(t *testing.T) {
 	pool := fair.NewPool(fair.Limits{Slots: 10, Headroom: 0.1}, fair.Floors{}, fair.ByArrival)
 	now := epoch.Add(time.Second)
-	pool.SetHead(pool.Add("newer", lifted, fair.Account{}), fair.Scheduled, fair.Head{ReadyAt: now})
-	backlogged(pool, "older", fair.Quota{Rate: 1, InFlight: 9}, fair.BackfillQueue)
-	expect(t, "picks", fill(pool, now), [fair.Tiers]int{fair.TierOnTime: 1, fair.TierBackfill: 9})
+	pool.SetHead(pool.Add("newer", lifted, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: now})
+	backlogged(pool, "older", fair.Quota{Rate: 1, InFlight: 9}, fire.BackfillQueue)
+	expect(t, "picks", fill(pool, now), [fire.Tiers]int{fire.TierOnTime: 1, fire.TierBackfill: 9})
 }
 
 func TestASuspendedPoolStartsNothing(t *testing.T) {
 	pool := newPool(10)
-	backlogged(pool, "a", standard, fair.Scheduled)
+	backlogged(pool, "a", standard, fire.ScheduledQueue)
 	pool.SetLimits(fair.Limits{Slots: 10, Suspended: true})
-	expect(t, "suspended", fill(pool, epoch), [fair.Tiers]int{})
+	expect(t, "suspended", fill(pool, epoch), [fire.Tiers]int{})
 	pool.SetLimits(fair.Limits{Slots: 10})
-	expect(t, "resumed", fill(pool, epoch), [fair.Tiers]int{10})
+	expect(t, "resumed", fill(pool, epoch), [fire.Tiers]int{10})
 }
 
 func TestStrayCallsLeaveThePoolSound(t *testing.T) {
 	pool := newPool(10)
-	gone, idle := backlogged(pool, "gone", standard, fair.Scheduled), backlogged(pool, "idle", standard)
+	gone, idle := backlogged(pool, "gone", standard, fire.ScheduledQueue), backlogged(pool, "idle", standard)
 	fill(pool, epoch)
 	pool.Remove(gone)
 	pool.Remove(gone)
 	pool.Release(gone, fair.Release{}, epoch)
 	pool.Release(idle, fair.Release{}, epoch)
-	pool.SetHead(gone, fair.Scheduled, fair.Head{ReadyAt: epoch})
-	expect(t, "picks", fill(pool, epoch), [fair.Tiers]int{})
-	expect(t, "in flight", pool.InFlight(), [fair.Lanes]int{})
+	pool.SetHead(gone, fire.ScheduledQueue, fair.Head{ReadyAt: epoch})
+	expect(t, "picks", fill(pool, epoch), [fire.Tiers]int{})
+	expect(t, "in flight", pool.InFlight(), [fire.Lanes]int{})
 }
 
 func TestWhyNamesTheLimit(t *testing.T) {
-	type lanes = [fair.Lanes]int
+	type lanes = [fire.Lanes]int
 	limits, empty := fair.Limits{Slots: 1000, Headroom: 0.1}, fair.Account{RefilledAt: epoch}
 	for _, c := range []struct {
 		pool    lanes
 		quota   fair.Quota
 		account fair.Account
-		queue   fair.Queue
+		queue   fire.RunQueue
 		want    string
 	}{
-		{lanes{999}, standard, fair.Account{}, fair.Scheduled, "on-time not-held"},
-		{lanes{}, standard, empty, fair.Scheduled, "over-quota not-held"},
-		{lanes{}, fair.Quota{Suspended: true}, fair.Account{}, fair.Scheduled, "on-time tenant-suspended"},
-		{lanes{1000}, standard, fair.Account{}, fair.Requested, "on-time pool-full"},
-		{lanes{900}, standard, fair.Account{InFlight: lanes{100}}, fair.Scheduled, "on-time headroom"},
-		{lanes{991}, standard, fair.Account{InFlight: lanes{9}}, fair.Scheduled, "on-time headroom"},
-		{lanes{900}, standard, fair.Account{InFlight: lanes{11}}, fair.Scheduled, "on-time headroom"},
-		{lanes{899}, standard, fair.Account{InFlight: lanes{150}}, fair.Scheduled, "on-time not-held"},
-		{lanes{850, 0, 100}, standard, fair.Account{InFlight: lanes{0, 0, 100}}, fair.Scheduled, "on-time not-held"},
-		{lanes{900}, standard, empty, fair.Scheduled, "over-quota tier-ceiling"},
-		{lanes{700}, standard, fair.Account{}, fair.BackfillQueue, "backfill tier-ceiling"},
-		{lanes{1000}, standard, fair.Account{InFlight: lanes{100, 20, 80}}, fair.Scheduled, "on-time tenant-cap"},
-		{lanes{}, strict, empty, fair.Scheduled, "on-time rate-limit"},
-		{lanes{}, standard, empty, fair.BackfillQueue, "backfill rate-limit"},
-		{lanes{}, strict, fair.Account{CatchUpTokens: 5, RefilledAt: epoch}, fair.CatchUpQueue, "catch-up rate-limit"},
-		{lanes{}, standard, empty, fair.CatchUpQueue, "catch-up catch-up-cap"},
-		{lanes{0, 100}, standard, fair.Account{}, fair.CatchUpQueue, "catch-up catch-up-cap"},
-		{lanes{0, 20}, standard, fair.Account{InFlight: lanes{0, 20}}, fair.CatchUpQueue, "catch-up catch-up-cap"},
-		{lanes{140}, standard, fair.Account{InFlight: lanes{140}}, fair.BackfillQueue, "backfill backfill-cap"},
+		{lanes{999}, standard, fair.Account{}, fire.ScheduledQueue, "on-time not-held"},
+		{lanes{}, standard, empty, fire.ScheduledQueue, "over-quota not-held"},
+		{lanes{}, fair.Quota{Suspended: true}, fair.Account{}, fire.ScheduledQueue, "on-time tenant-suspended"},
+		{lanes{1000}, standard, fair.Account{}, fire.RequestedQueue, "on-time pool-full"},
+		{lanes{900}, standard, fair.Account{InFlight: lanes{100}}, fire.ScheduledQueue, "on-time headroom"},
+		{lanes{991}, standard, fair.Account{InFlight: lanes{9}}, fire.ScheduledQueue, "on-time headroom"},
+		{lanes{900}, standard, fair.Account{InFlight: lanes{11}}, fire.ScheduledQueue, "on-time headroom"},
+		{lanes{899}, standard, fair.Account{InFlight: lanes{150}}, fire.ScheduledQueue, "on-time not-held"},
+		{lanes{850, 0, 100}, standard, fair.Account{InFlight: lanes{0, 0, 100}}, fire.ScheduledQueue, "on-time not-held"},
+		{lanes{900}, standard, empty, fire.ScheduledQueue, "over-quota tier-ceiling"},
+		{lanes{700}, standard, fair.Account{}, fire.BackfillQueue, "backfill tier-ceiling"},
+		{lanes{1000}, standard, fair.Account{InFlight: lanes{100, 20, 80}}, fire.ScheduledQueue, "on-time tenant-cap"},
+		{lanes{}, strict, empty, fire.ScheduledQueue, "on-time rate-limit"},
+		{lanes{}, standard, empty, fire.BackfillQueue, "backfill rate-limit"},
+		{lanes{}, strict, fair.Account{CatchUpTokens: 5, RefilledAt: epoch}, fire.CatchUpQueue, "catch-up rate-limit"},
+		{lanes{}, standard, empty, fire.CatchUpQueue, "catch-up catch-up-cap"},
+		{lanes{0, 100}, standard, fair.Account{}, fire.CatchUpQueue, "catch-up catch-up-cap"},
+		{lanes{0, 20}, standard, fair.Account{InFlight: lanes{0, 20}}, fire.CatchUpQueue, "catch-up catch-up-cap"},
+		{lanes{140}, standard, fair.Account{InFlight: lanes{140}}, fire.BackfillQueue, "backfill backfill-cap"},
 	} {
 		tier, hold := fair.Why(limits, c.pool, c.quota, c.account, c.queue, epoch)
 		expect(t, c.queue.String(), tier.String()+" "+hold.String(), c.want)
 	}
 	limits.Suspended = true
-	_, hold := fair.Why(limits, lanes{}, strict, empty, fair.Scheduled, epoch)
+	_, hold := fair.Why(limits, lanes{}, strict, empty, fire.ScheduledQueue, epoch)
 	expect(t, "suspended pool", hold, fair.PoolSuspended)
 }
 

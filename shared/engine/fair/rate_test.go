@@ -5,10 +5,11 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // drain runs instant jobs from endless backlogs, waking only when told to, and counts them by queue.
-func drain(pool *fair.Pool, length time.Duration) (started [fair.Queues]int) {
+func drain(pool *fair.Pool, length time.Duration) (started [fire.RunQueues]int) {
 	for now, ok := epoch, true; ok && now.Sub(epoch) <= length; now, ok = pool.NextWake(now) {
 		if p, picked := pool.Pick(now); picked {
 			started[p.Queue]++
@@ -20,20 +21,20 @@ func drain(pool *fair.Pool, length time.Duration) (started [fair.Queues]int) {
 }
 
 func TestWhatTheBucketsAllowInTenSeconds(t *testing.T) {
-	type counts = [fair.Queues]int
+	type counts = [fire.RunQueues]int
 	slow := fair.Quota{Rate: 0.5, InFlight: 1, StrictRate: true}
 	for name, c := range map[string]struct {
 		quota  fair.Quota
-		queues []fair.Queue
+		queues []fire.RunQueue
 		want   counts
 	}{
-		"a strict bucket is shallow":         {strict, []fair.Queue{fair.Scheduled}, counts{513}},
-		"requests may empty a strict bucket": {strict, []fair.Queue{fair.Requested}, counts{0, 513}},
-		"backfill leaves the lower half":     {standard, []fair.Queue{fair.BackfillQueue}, counts{0, 0, 0, 525}},
-		"catch-up has a bucket of its own":   {standard, []fair.Queue{fair.CatchUpQueue, fair.BackfillQueue}, counts{0, 0, 55, 525}},
-		"strict catch-up spends from both":   {strict, []fair.Queue{fair.CatchUpQueue, fair.BackfillQueue}, counts{0, 0, 55, 458}},
-		"scheduled fires come first":         {strict, []fair.Queue{fair.Scheduled, fair.Requested, fair.BackfillQueue}, counts{513}},
-		"a bucket holds at least one token":  {slow, []fair.Queue{fair.Requested}, counts{0, 6}},
+		"a strict bucket is shallow":         {strict, []fire.RunQueue{fire.ScheduledQueue}, counts{513}},
+		"requests may empty a strict bucket": {strict, []fire.RunQueue{fire.RequestedQueue}, counts{0, 513}},
+		"backfill leaves the lower half":     {standard, []fire.RunQueue{fire.BackfillQueue}, counts{0, 0, 0, 525}},
+		"catch-up has a bucket of its own":   {standard, []fire.RunQueue{fire.CatchUpQueue, fire.BackfillQueue}, counts{0, 0, 55, 525}},
+		"strict catch-up spends from both":   {strict, []fire.RunQueue{fire.CatchUpQueue, fire.BackfillQueue}, counts{0, 0, 55, 458}},
+		"scheduled fires come first":         {strict, []fire.RunQueue{fire.ScheduledQueue, fire.RequestedQueue, fire.BackfillQueue}, counts{513}},
+		"a bucket holds at least one token":  {slow, []fire.RunQueue{fire.RequestedQueue}, counts{0, 6}},
 	} {
 		pool := newPool(1000)
 		backlogged(pool, "a", c.quota, c.queues...)
@@ -42,7 +43,7 @@ func TestWhatTheBucketsAllowInTenSeconds(t *testing.T) {
 }
 
 func TestAnUnusedSlotRefundsItsToken(t *testing.T) {
-	for _, queue := range []fair.Queue{fair.Scheduled, fair.CatchUpQueue, fair.BackfillQueue} {
+	for _, queue := range []fire.RunQueue{fire.ScheduledQueue, fire.CatchUpQueue, fire.BackfillQueue} {
 		pool := newPool(1000)
 		tenant := backlogged(pool, "a", strict, queue)
 		first, _ := pool.Pick(epoch)
@@ -57,49 +58,49 @@ func TestAnUnusedSlotRefundsItsToken(t *testing.T) {
 
 func TestANewRateAppliesToTheBacklog(t *testing.T) {
 	pool, raised := newPool(1000), strict
-	tenant := backlogged(pool, "a", strict, fair.Scheduled)
+	tenant := backlogged(pool, "a", strict, fire.ScheduledQueue)
 	fill(pool, epoch)
 	raised.Rate = 100
 	pool.SetQuota(tenant, raised, epoch.Add(125*time.Millisecond))
-	expect(t, "half of the new bucket", fill(pool, epoch.Add(125*time.Millisecond)), [fair.Tiers]int{13})
+	expect(t, "half of the new bucket", fill(pool, epoch.Add(125*time.Millisecond)), [fire.Tiers]int{13})
 }
 
 func TestBecomingStrictShrinksTheBucket(t *testing.T) {
 	pool := newPool(1000)
-	tenant := backlogged(pool, "a", standard, fair.Scheduled)
+	tenant := backlogged(pool, "a", standard, fire.ScheduledQueue)
 	for range 25 {
 		pool.Pick(epoch)
-		pool.SetHead(tenant, fair.Scheduled, fair.Head{ReadyAt: epoch})
+		pool.SetHead(tenant, fire.ScheduledQueue, fair.Head{ReadyAt: epoch})
 	}
 	pool.SetQuota(tenant, strict, epoch)
-	expect(t, "half of the new bucket", fill(pool, epoch), [fair.Tiers]int{6})
+	expect(t, "half of the new bucket", fill(pool, epoch), [fire.Tiers]int{6})
 }
 
 func TestTheLowerHalfOfTheBucketIsKeptForScheduledFires(t *testing.T) {
 	pool := newPool(1000)
-	tenant := backlogged(pool, "a", standard, fair.Requested)
-	expect(t, "requests", fill(pool, epoch), [fair.Tiers]int{25, 175})
+	tenant := backlogged(pool, "a", standard, fire.RequestedQueue)
+	expect(t, "requests", fill(pool, epoch), [fire.Tiers]int{25, 175})
 	for range 100 {
 		pool.Release(tenant, fair.Release{}, epoch)
 	}
-	pool.SetHead(tenant, fair.Scheduled, fair.Head{ReadyAt: epoch})
-	expect(t, "scheduled fires", fill(pool, epoch), [fair.Tiers]int{25, 75})
+	pool.SetHead(tenant, fire.ScheduledQueue, fair.Head{ReadyAt: epoch})
+	expect(t, "scheduled fires", fill(pool, epoch), [fire.Tiers]int{25, 75})
 }
 
 func TestAStrictBacklogIsPickedInSteps(t *testing.T) {
 	pool := newPool(1000)
-	backlogged(pool, "a", fair.Quota{Rate: 1000, InFlight: 1000, StrictRate: true}, fair.Requested)
+	backlogged(pool, "a", fair.Quota{Rate: 1000, InFlight: 1000, StrictRate: true}, fire.RequestedQueue)
 	fill(pool, epoch)
 	wake, _ := pool.NextWake(epoch)
 	expect(t, "the next step", wake.Sub(epoch), 50*time.Millisecond)
-	expect(t, "its picks", fill(pool, wake), [fair.Tiers]int{50})
+	expect(t, "its picks", fill(pool, wake), [fire.Tiers]int{50})
 }
 
 func TestAClockThatStepsBackMintsNoTokens(t *testing.T) {
 	pool, now := newPool(1000), epoch.Add(time.Minute)
-	tenant := backlogged(pool, "a", strict, fair.Scheduled)
+	tenant := backlogged(pool, "a", strict, fire.ScheduledQueue)
 	fill(pool, now)
 	pool.Release(tenant, fair.Release{Unused: true}, now.Add(-5*time.Second))
-	expect(t, "the refund", fill(pool, now.Add(-5*time.Second)), [fair.Tiers]int{1})
-	expect(t, "back at the same time", fill(pool, now), [fair.Tiers]int{})
+	expect(t, "the refund", fill(pool, now.Add(-5*time.Second)), [fire.Tiers]int{1})
+	expect(t, "back at the same time", fill(pool, now), [fire.Tiers]int{})
 }

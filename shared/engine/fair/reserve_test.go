@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 func weighing(weight float64) fair.Quota {
@@ -18,13 +19,13 @@ func free(pool *fair.Pool, slots int) int { return slots - sum(pool.InFlight()) 
 
 // holding adds a tenant that has on-time work in flight and more waiting.
 func holding(pool *fair.Pool, name string, weight float64, slots int, service float64) *fair.Tenant {
-	t := pool.Add(name, weighing(weight), fair.Account{InFlight: [fair.Lanes]int{slots}, Service: [fair.Lanes]float64{service}})
-	pool.SetHead(t, fair.Scheduled, fair.Head{ReadyAt: epoch})
+	t := pool.Add(name, weighing(weight), fair.Account{InFlight: [fire.Lanes]int{slots}, Service: [fire.Lanes]float64{service}})
+	pool.SetHead(t, fire.ScheduledQueue, fair.Head{ReadyAt: epoch})
 	return t
 }
 
 // occupy takes slots for a tenant that wants no more.
-func occupy(pool *fair.Pool, inFlight [fair.Lanes]int) {
+func occupy(pool *fair.Pool, inFlight [fire.Lanes]int) {
 	pool.Add("occupier", lifted, fair.Account{InFlight: inFlight})
 }
 
@@ -32,7 +33,7 @@ func TestACrowdThatHangsTogetherLeavesSlotsFree(t *testing.T) {
 	for tenants, want := range map[int]int{10: 90, 100: 9} {
 		pool := newPool(1000)
 		for i := range tenants {
-			backlogged(pool, strconv.Itoa(i), lifted, fair.Scheduled)
+			backlogged(pool, strconv.Itoa(i), lifted, fire.ScheduledQueue)
 		}
 		fill(pool, epoch)
 		expect(t, "free beside "+strconv.Itoa(tenants), free(pool, 1000), want)
@@ -43,8 +44,8 @@ func TestTenantsThatArriveInTurnEachTakeHalfOfTheReserve(t *testing.T) {
 	pool := newPool(1000)
 	var took []int
 	for free(pool, 1000) > 0 {
-		backlogged(pool, strconv.Itoa(len(took)), fair.Quota{Rate: 1e6, InFlight: 200}, fair.Scheduled)
-		took = append(took, fill(pool, epoch)[fair.TierOnTime])
+		backlogged(pool, strconv.Itoa(len(took)), fair.Quota{Rate: 1e6, InFlight: 200}, fire.ScheduledQueue)
+		took = append(took, fill(pool, epoch)[fire.TierOnTime])
 	}
 	expect(t, "slots", took, []int{200, 200, 200, 200, 100, 50, 25, 13, 6, 3, 2, 1})
 }
@@ -54,17 +55,17 @@ func TestTheReserveGoesAheadOfNobodyWithLessLoad(t *testing.T) {
 	holding(pool, "heavy", 29, 87, 0)
 	light := holding(pool, "light", 1, 3, 0)
 	fill(pool, epoch)
-	expect(t, "level with the heavy tenant, and then ahead of it", light.Account().InFlight[fair.OnTime], 4)
+	expect(t, "level with the heavy tenant, and then ahead of it", light.Account().InFlight[fire.OnTimeLane], 4)
 }
 
 func TestTheFloorWaitsForARefusedTenantThatHoldsFew(t *testing.T) {
 	for held, want := range map[int]float64{9: 2, 10: 7} {
 		pool := newPool(100)
-		occupy(pool, [fair.Lanes]int{99 - held})
+		occupy(pool, [fire.Lanes]int{99 - held})
 		holding(pool, "refused", 1, held, 2)
 		holding(pool, "winner", 1, 0, 7)
-		expect(t, "picks", fill(pool, epoch), [fair.Tiers]int{1})
-		expect(t, "floor beside a tenant that holds "+strconv.Itoa(held), pool.Floors()[fair.OnTime], want)
+		expect(t, "picks", fill(pool, epoch), [fire.Tiers]int{1})
+		expect(t, "floor beside a tenant that holds "+strconv.Itoa(held), pool.Floors()[fire.OnTimeLane], want)
 	}
 }
 
@@ -75,7 +76,7 @@ func TestArmingStaysOutOfTheReserve(t *testing.T) {
 }
 
 func TestEachTenantGetsOneSlotAboveALowerLanesCeiling(t *testing.T) {
-	type picks = [fair.Tiers]int
+	type picks = [fire.Tiers]int
 	for name, c := range map[string]struct {
 		slots, used, tenants int
 		want                 picks
@@ -89,9 +90,9 @@ func TestEachTenantGetsOneSlotAboveALowerLanesCeiling(t *testing.T) {
 		"a pool under 20 slots":      {19, 15, 1, picks{}},
 	} {
 		pool := newPool(c.slots)
-		occupy(pool, [fair.Lanes]int{c.used})
+		occupy(pool, [fire.Lanes]int{c.used})
 		for i := range c.tenants {
-			backlogged(pool, strconv.Itoa(i), lifted, fair.CatchUpQueue, fair.BackfillQueue)
+			backlogged(pool, strconv.Itoa(i), lifted, fire.CatchUpQueue, fire.BackfillQueue)
 		}
 		expect(t, name, fill(pool, epoch), c.want)
 	}
@@ -99,8 +100,8 @@ func TestEachTenantGetsOneSlotAboveALowerLanesCeiling(t *testing.T) {
 
 func TestATenantsOwnFloodStopsItsBackfill(t *testing.T) {
 	pool := newPool(100)
-	flood := backlogged(pool, "flood", lifted, fair.Requested, fair.BackfillQueue)
-	expect(t, "with on-time work waiting", fill(pool, epoch), [fair.Tiers]int{90})
-	pool.SetHead(flood, fair.Requested, fair.Head{ReadyAt: epoch.Add(time.Hour)})
-	expect(t, "with none ready", fill(pool, epoch), [fair.Tiers]int{fair.TierBackfill: 1})
+	flood := backlogged(pool, "flood", lifted, fire.RequestedQueue, fire.BackfillQueue)
+	expect(t, "with on-time work waiting", fill(pool, epoch), [fire.Tiers]int{90})
+	pool.SetHead(flood, fire.RequestedQueue, fair.Head{ReadyAt: epoch.Add(time.Hour)})
+	expect(t, "with none ready", fill(pool, epoch), [fire.Tiers]int{fire.TierBackfill: 1})
 }

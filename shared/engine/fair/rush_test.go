@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // rush gives each tenant one fire, due at a time, and returns the order in which they get slots.
@@ -18,8 +19,8 @@ func rush(names string, due time.Time, floor float64, service map[rune]float64) 
 		if name < 'a' {
 			quota.Weight = 10
 		}
-		t := pool.Add(string(name), quota, fair.Account{Service: [fair.Lanes]float64{service[name]}})
-		pool.SetHead(t, fair.Scheduled, fair.Head{ReadyAt: due, Armable: true})
+		t := pool.Add(string(name), quota, fair.Account{Service: [fire.Lanes]float64{service[name]}})
+		pool.SetHead(t, fire.ScheduledQueue, fair.Head{ReadyAt: due, Armable: true})
 	}
 	for range names {
 		p, ok := pool.Pick(epoch)

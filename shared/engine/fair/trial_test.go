@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // trial drives a pool and its twin with the same random calls.
@@ -18,12 +19,12 @@ type trial struct {
 	pool    *fair.Pool
 	now     time.Time
 	running []fair.Pick
-	picks   *[fair.Tiers]int
+	picks   *[fire.Tiers]int
 	used    *[rules]int
 }
 
 func TestPoolAgreesWithItsNaiveTwin(t *testing.T) {
-	var picks [fair.Tiers]int
+	var picks [fire.Tiers]int
 	var used [rules]int
 	for seed := range uint64(120) {
 		t.Run(strconv.FormatUint(seed, 10), func(t *testing.T) {
@@ -48,7 +49,7 @@ func oneOf[T any](r *trial, choices ...T) T { return choices[r.random.IntN(len(c
 func (r *trial) step() {
 	switch n := r.random.IntN(100); {
 	case n < 30:
-		r.setHead(oneOf(r, r.tenants...), fair.Queue(r.random.IntN(fair.Queues)))
+		r.setHead(oneOf(r, r.tenants...), fire.RunQueue(r.random.IntN(fire.RunQueues)))
 	case n < 60:
 		r.decide()
 	case n < 85:
@@ -101,7 +102,7 @@ func (r *trial) reload() {
 		old := t.Tenant
 		t.Tenant = r.pool.Add(old.Name(), t.quota, old.Account())
 		for queue, head := range t.heads {
-			r.pool.SetHead(t.Tenant, fair.Queue(queue), head)
+			r.pool.SetHead(t.Tenant, fire.RunQueue(queue), head)
 		}
 		for i := range r.running {
 			if r.running[i].Tenant == old {
@@ -111,7 +112,7 @@ func (r *trial) reload() {
 	}
 }
 
-func (r *trial) setHead(t *twinTenant, queue fair.Queue) {
+func (r *trial) setHead(t *twinTenant, queue fire.RunQueue) {
 	t.heads[queue] = fair.Head{}
 	if r.random.IntN(5) > 0 {
 		offset := time.Duration(r.random.IntN(8)-4) * 250 * time.Millisecond
@@ -145,11 +146,11 @@ func (r *trial) decide() {
 // and for a winner only the limit that it is being let past.
 func (r *trial) checkWhy(want verdict) {
 	for _, t := range r.tenants {
-		for queue := range fair.Queue(fair.Queues) {
+		for queue := range fire.RunQueue(fire.RunQueues) {
 			tier, hold := fair.Why(r.limits(), r.pool.InFlight(), t.quota, t.Account(), queue, r.now)
 			passed := fair.NotHeld
 			switch {
-			case want.rule == fromReserve && t.inFlight[fair.OnTime] > 0:
+			case want.rule == fromReserve && t.inFlight[fire.OnTimeLane] > 0:
 				passed = fair.Headroom
 			case want.rule == aboveCeiling:
 				passed = fair.TierCeiling
@@ -184,13 +185,13 @@ func (r *trial) arm() {
 	}
 	t := r.twinOf(got.Tenant)
 	head := t.heads[got.Queue]
-	if !head.Armable || !head.ReadyAt.Equal(next) || !next.After(r.now) || got.Queue.Lane() != fair.OnTime ||
+	if !head.Armable || !head.ReadyAt.Equal(next) || !next.After(r.now) || got.Queue.Lane() != fire.OnTimeLane ||
 		t.quota.Suspended || 2*(sum(t.inFlight)+1) > t.quota.InFlight || 2*(sum(r.inFlight())+1) > r.slots ||
 		r.slots-sum(r.inFlight()) <= r.reserve() {
 		r.t.Fatalf("armed %+v with head %+v", got, head)
 	}
 	r.used[byArming]++
-	r.took(got, t.service[fair.OnTime])
+	r.took(got, t.service[fire.OnTimeLane])
 }
 
 func (r *trial) took(p fair.Pick, floor float64) {

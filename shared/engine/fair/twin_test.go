@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // twin is the policy at its plainest: it looks at every tenant for every
@@ -21,17 +22,17 @@ type twin struct {
 type twinTenant struct {
 	*fair.Tenant
 	quota    fair.Quota
-	heads    [fair.Queues]fair.Head
-	inFlight [fair.Lanes]int
-	service  [fair.Lanes]float64
+	heads    [fire.RunQueues]fair.Head
+	inFlight [fire.Lanes]int
+	service  [fire.Lanes]float64
 }
 
 type bid struct {
 	*twinTenant
-	queue fair.Queue
+	queue fire.RunQueue
 }
 
-func sum(inFlight [fair.Lanes]int) int { return inFlight[0] + inFlight[1] + inFlight[2] }
+func sum(inFlight [fire.Lanes]int) int { return inFlight[0] + inFlight[1] + inFlight[2] }
 func percent(of, percent int) int      { return max(1, of*percent/100) }
 
 func (b bid) held() int          { return b.inFlight[b.queue.Lane()] }
@@ -73,7 +74,7 @@ func (w *twin) limits() fair.Limits {
 	return fair.Limits{Slots: w.slots, Headroom: float64(w.headroom) / 100}
 }
 
-func (w *twin) inFlight() (lanes [fair.Lanes]int) {
+func (w *twin) inFlight() (lanes [fire.Lanes]int) {
 	for _, t := range w.tenants {
 		for lane := range lanes {
 			lanes[lane] += t.inFlight[lane]
@@ -82,39 +83,39 @@ func (w *twin) inFlight() (lanes [fair.Lanes]int) {
 	return lanes
 }
 
-func (t *twinTenant) ready(queue fair.Queue, now time.Time) bool {
+func (t *twinTenant) ready(queue fire.RunQueue, now time.Time) bool {
 	return !t.heads[queue].ReadyAt.IsZero() && !t.heads[queue].ReadyAt.After(now)
 }
 
 // paid reports whether the tenant's buckets hold what the queue needs.
-func (t *twinTenant) paid(queue fair.Queue, now time.Time) bool {
+func (t *twinTenant) paid(queue fire.RunQueue, now time.Time) bool {
 	quota, account := t.quota, t.Account()
-	quota.Suspended, account.InFlight = false, [fair.Lanes]int{}
+	quota.Suspended, account.InFlight = false, [fire.Lanes]int{}
 	tier, hold := fair.Why(fair.Limits{Slots: 1}, account.InFlight, quota, account, queue, now)
-	return hold == fair.NotHeld && tier != fair.TierOverQuota
+	return hold == fair.NotHeld && tier != fire.TierOverQuota
 }
 
 // allowed reports whether the tenant's own limits let the queue start in the tier.
-func (t *twinTenant) allowed(queue fair.Queue, tier fair.Tier, now time.Time) bool {
+func (t *twinTenant) allowed(queue fire.RunQueue, tier fire.Tier, now time.Time) bool {
 	if !t.ready(queue, now) || t.quota.Suspended || sum(t.inFlight) >= t.quota.InFlight {
 		return false
 	}
 	paid := t.paid(queue, now)
 	switch queue {
-	case fair.CatchUpQueue:
-		return tier == fair.TierCatchUp && paid && t.inFlight[fair.CatchUp] < percent(t.quota.InFlight, 10)
-	case fair.BackfillQueue:
-		return tier == fair.TierBackfill && paid && sum(t.inFlight) < percent(t.quota.InFlight, 70)
+	case fire.CatchUpQueue:
+		return tier == fire.TierCatchUp && paid && t.inFlight[fire.CatchUpLane] < percent(t.quota.InFlight, 10)
+	case fire.BackfillQueue:
+		return tier == fire.TierBackfill && paid && sum(t.inFlight) < percent(t.quota.InFlight, 70)
 	default:
-		return tier == fair.TierOnTime && paid || tier == fair.TierOverQuota && !paid && !t.quota.StrictRate
+		return tier == fire.TierOnTime && paid || tier == fire.TierOverQuota && !paid && !t.quota.StrictRate
 	}
 }
 
 // bids returns the work of a tier that its tenants' own limits allow.
-func (w *twin) bids(tier fair.Tier, now time.Time) (bids []bid) {
+func (w *twin) bids(tier fire.Tier, now time.Time) (bids []bid) {
 	for _, t := range w.tenants {
-		for queue := range fair.Queue(fair.Queues) {
-			if t.allowed(queue, tier, now) && (queue != fair.Requested || !t.ready(fair.Scheduled, now)) {
+		for queue := range fire.RunQueue(fire.RunQueues) {
+			if t.allowed(queue, tier, now) && (queue != fire.RequestedQueue || !t.ready(fire.ScheduledQueue, now)) {
 				bids = append(bids, bid{t, queue})
 			}
 		}
@@ -137,17 +138,17 @@ const (
 // verdict is what to expect of a pick. The lot chooses among several winners.
 type verdict struct {
 	winners []bid
-	tier    fair.Tier
+	tier    fire.Tier
 	floor   float64
 	rule    rule
 }
 
-func (v verdict) allows(t *fair.Tenant, queue fair.Queue) bool {
+func (v verdict) allows(t *fair.Tenant, queue fire.RunQueue) bool {
 	return slices.ContainsFunc(v.winners, func(b bid) bool { return b.Tenant == t && b.queue == queue })
 }
 
 func (w *twin) pick(now time.Time) verdict {
-	for tier := range fair.Tier(fair.Tiers) {
+	for tier := range fire.Tier(fire.Tiers) {
 		if bids := w.bids(tier, now); len(bids) > 0 {
 			if v := w.pickIn(tier, bids, now); len(v.winners) > 0 {
 				return v
@@ -159,26 +160,26 @@ func (w *twin) pick(now time.Time) verdict {
 
 func (w *twin) reserve() int { return w.slots * w.headroom / 100 }
 
-func (w *twin) pickIn(tier fair.Tier, bids []bid, now time.Time) verdict {
+func (w *twin) pickIn(tier fire.Tier, bids []bid, now time.Time) verdict {
 	inFlight, lane := w.inFlight(), bids[0].queue.Lane()
 	free, room := w.slots-sum(inFlight), percent(w.slots, 100-int(tier)*w.headroom)-sum(inFlight)
-	if tier == fair.TierCatchUp {
+	if tier == fire.TierCatchUp {
 		left := percent(w.slots, 10) - inFlight[lane]
 		if room = min(room, left); left <= 0 {
 			return verdict{}
 		}
 	}
 	switch {
-	case tier == fair.TierOnTime && free <= w.reserve():
+	case tier == fire.TierOnTime && free <= w.reserve():
 		admitted := where(least(bids, byLoad), func(b bid) bool { return b.held() < free })
 		few := where(bids, func(b bid) bool { return b.held() < w.reserve() })
 		return verdict{least(admitted, w.byTurn), tier, leastServed(few), fromReserve}
 	case room > 0:
 		return w.share(tier, bids, room)
-	case lane != fair.OnTime && w.slots >= 20 && free >= 2 && float64(free) > float64(w.reserve())/2 &&
+	case lane != fire.OnTimeLane && w.slots >= 20 && free >= 2 && float64(free) > float64(w.reserve())/2 &&
 		float64(inFlight[lane]) < max(1, float64(w.reserve())/4):
 		stopped := where(bids, func(b bid) bool {
-			return b.held() == 0 && !b.ready(fair.Scheduled, now) && !b.ready(fair.Requested, now)
+			return b.held() == 0 && !b.ready(fire.ScheduledQueue, now) && !b.ready(fire.RequestedQueue, now)
 		})
 		return verdict{least(stopped, w.byTurn), tier, leastServed(stopped), aboveCeiling}
 	default:
@@ -186,7 +187,7 @@ func (w *twin) pickIn(tier fair.Tier, bids []bid, now time.Time) verdict {
 	}
 }
 
-func (w *twin) share(tier fair.Tier, bids []bid, slots int) verdict {
+func (w *twin) share(tier fire.Tier, bids []bid, slots int) verdict {
 	weight := 0.0
 	for _, b := range bids {
 		slots, weight = slots+b.held(), weight+b.quota.Weight

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -15,7 +14,7 @@ func (c *Change) catchUp(f *store.Fire, latestOnly bool) error {
 	if err := c.passOnWake(f); err != nil {
 		return err
 	}
-	f.Class, f.Queue, f.Budget = fire.CatchUp, fair.CatchUpQueue, fire.Budget{}
+	f.Class, f.Queue, f.Budget = fire.CatchUp, fire.CatchUpQueue, fire.Budget{}
 	if latestOnly {
 		key := owned{f.Tenant, f.Trigger}
 		latest, err := c.latests.get(key)

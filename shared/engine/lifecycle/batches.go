@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -59,7 +58,7 @@ func (c *Change) Abandoned(b *store.Batch) (bool, error) {
 func backfillFire(b *store.Batch, instant time.Time) *store.Fire {
 	id := fire.ID{Tenant: b.Tenant, Trigger: b.Trigger, Instant: instant, Tag: "backfill-" + b.ID}
 	f := requested(id, fire.Backfill, fire.FromBackfill, b.Created)
-	f.Queue, f.Batch, f.Generation = fair.BackfillQueue, b.ID, b.Generation
+	f.Queue, f.Batch, f.Generation = fire.BackfillQueue, b.ID, b.Generation
 	return f
 }
 
@@ -86,7 +85,7 @@ func (c *Change) Redrive(b *store.Batch, ids []fire.ID) error {
 			continue
 		}
 		f.FailedReason, f.FailedStatus = f.Reason, f.Status
-		f.Class, f.Queue, f.Batch, f.Asked, f.ReadyAt = fire.Backfill, fair.BackfillQueue, b.ID, b.Created, b.Created
+		f.Class, f.Queue, f.Batch, f.Asked, f.ReadyAt = fire.Backfill, fire.BackfillQueue, b.ID, b.Created, b.Created
 		f.Budget, f.CancelAsked, f.Finished, f.Expires = fire.Budget{}, false, time.Time{}, time.Time{}
 		c.enqueue(f, "")
 		store.Failures.Delete(c.W, store.FireKey(f.ID)...)

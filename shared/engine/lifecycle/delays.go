@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -10,7 +9,7 @@ import (
 // that nothing of its tenant's own has delayed. Any lateness is then the pool's.
 func withinQuota(f *store.Fire, slot *store.Slot) bool {
 	requeued := f.Ticket != f.Generation && f.KeptUntil.IsZero()
-	return scheduled(f) && f.Attempts == 1 && slot.Tier == fair.TierOnTime && !slot.Limited && !f.WasParked && !requeued
+	return scheduled(f) && f.Attempts == 1 && slot.Tier == fire.TierOnTime && !slot.Limited && !f.WasParked && !requeued
 }
 
 // GateKind is one of the things that hold fires out of their queues.

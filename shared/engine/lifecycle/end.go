@@ -5,7 +5,6 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -156,8 +155,8 @@ func (c *Change) end(f *store.Fire, slot *store.Slot, e Ending) error {
 	if verdict.State != fire.Waiting {
 		return c.finish(f, verdict.State, verdict.Reason)
 	}
-	if f.Queue == fair.Scheduled {
-		f.Queue = fair.Requested
+	if f.Queue == fire.ScheduledQueue {
+		f.Queue = fire.RequestedQueue
 	}
 	f.ReadyAt = verdict.RetryAt
 	c.enqueue(f, verdict.Reason)

@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -16,7 +15,7 @@ import (
 func ScheduledFire(id fire.ID, generation int64, due, nextDue time.Time) *store.Fire {
 	return &store.Fire{
 		ID: id, Class: fire.OnTime, Origin: fire.FromSchedule, State: fire.Waiting, Due: due, Asked: due,
-		Generation: generation, Queue: fair.Scheduled, ReadyAt: due, Ticket: generation,
+		Generation: generation, Queue: fire.ScheduledQueue, ReadyAt: due, Ticket: generation,
 		Budget: fire.Budget{Cutoff: nextDue},
 	}
 }
@@ -33,7 +32,7 @@ func (r Rules) EntryFor(f *store.Fire) *store.Entry {
 	case f.Excused || f.Cutoff.IsZero():
 	case f.Spent > 0:
 		e.StaleAt = f.Cutoff
-	case f.Queue == fair.Scheduled:
+	case f.Queue == fire.ScheduledQueue:
 		e.StaleAt = span.Later(span.Later(f.Due.Add(r.Grace), f.Cutoff), f.KeptUntil)
 	}
 	return e
@@ -52,7 +51,7 @@ func (c *Change) enqueue(f *store.Fire, reason fire.Reason) *store.Entry {
 
 // requested is a new fire that is ready at due and not on any schedule.
 func requested(id fire.ID, class fire.Class, origin fire.Origin, due time.Time) *store.Fire {
-	return &store.Fire{ID: id, Class: class, Origin: origin, Due: due, Asked: due, Queue: fair.Requested, ReadyAt: due}
+	return &store.Fire{ID: id, Class: class, Origin: origin, Due: due, Asked: due, Queue: fire.RequestedQueue, ReadyAt: due}
 }
 
 // freshID identifies an unscheduled fire of a trigger.

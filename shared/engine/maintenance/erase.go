@@ -7,7 +7,6 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -66,7 +65,7 @@ func awaitEvents(s *sighting) error {
 	}
 	shards, err := store.Readable(store.Outbox.ScanEach(s.r, oldest))
 	s.blocked = slices.ContainsFunc(slices.Concat(shards...), func(mark *store.Mark) bool {
-		return slices.ContainsFunc(lateness.Events(mark), func(e fire.Event) bool { return e.Tenant == s.chore.Tenant })
+		return slices.ContainsFunc(mark.Decode(), func(e fire.Event) bool { return e.Tenant == s.chore.Tenant })
 	})
 	return err
 }

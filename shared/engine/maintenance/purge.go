@@ -3,7 +3,6 @@ package maintenance
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -151,7 +150,7 @@ func (s *sighting) tenantsWaiting() (err error) {
 	counters, s.last, err = nextPage(s.r, &s.chore, store.Counters, table.Range{Prefix: table.Key{s.chore.Pool}}, s.size.of(rowsPerStep))
 	for _, c := range counters {
 		// A job that is moving from Later to its queue is counted in neither.
-		if c.Backlog+c.ReceivedLater+c.LaterLength+c.Waiting(fair.OnTime)+c.Waiting(fair.CatchUp)+c.Waiting(fair.Backfill) > 0 {
+		if c.Backlog+c.ReceivedLater+c.LaterLength+c.Waiting(fire.OnTimeLane)+c.Waiting(fire.CatchUpLane)+c.Waiting(fire.BackfillLane) > 0 {
 			s.tenants = append(s.tenants, c.Tenant)
 		}
 	}

@@ -1,7 +1,6 @@
 package maintenance
 
 import (
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -20,7 +19,7 @@ type room struct {
 }
 
 // roomIn takes added, which is what has been fed and may not be counted yet.
-func roomIn(queue fair.Queue, c *store.Counter, quota, added, most int) room {
+func roomIn(queue fire.RunQueue, c *store.Counter, quota, added, most int) room {
 	waiting, parked := int(c.Waiting(queue.Lane())), int(c.Parked[queue.Lane()])
 	r := room{crowded: 2*parked > quota, drained: waiting == parked}
 	if r.crowded {

@@ -8,9 +8,9 @@ import (
 	"runtime/debug"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -36,7 +36,7 @@ type Worker struct {
 	within map[string]table.Key
 	// fed is what may have been added to each tenant's lanes since fedSince, which
 	// the counters do not show until the dispatcher has had time to read of it.
-	fed      map[string][fair.Lanes]int
+	fed      map[string][fire.Lanes]int
 	fedSince time.Time
 	setbacks map[choreKey]setback
 }
@@ -78,7 +78,7 @@ func (w *Worker) Step(ctx context.Context) (more bool, err error) {
 	}
 	began := w.books.Now()
 	if w.fed == nil || began.Sub(w.fedSince).Abs() > time.Second {
-		w.fed, w.fedSince = map[string][fair.Lanes]int{}, began
+		w.fed, w.fedSince = map[string][fire.Lanes]int{}, began
 	}
 	failed := false // in the turn of the present tenant, which then ends
 	for i, chore := range chores {
@@ -170,7 +170,7 @@ func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.Chore, error) {
 }
 
 // feeds is the queue that each kind of chore fills.
-var feeds = map[store.ChoreKind]fair.Queue{store.CatchUpChore: fair.CatchUpQueue, store.BatchChore: fair.BackfillQueue}
+var feeds = map[store.ChoreKind]fire.RunQueue{store.CatchUpChore: fire.CatchUpQueue, store.BatchChore: fire.BackfillQueue}
 
 // step runs one turn.
 func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.Counter, size stepSize) (p progress, err error) {

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -29,7 +29,7 @@ const (
 // Task is a batch of one lane's attempts.
 type Task struct {
 	Pool     string    `json:"pool"`
-	Lane     fair.Lane `json:"lane"`
+	Lane     fire.Lane `json:"lane"`
 	Attempts []Attempt `json:"attempts"`
 }
 
@@ -41,7 +41,7 @@ type Attempt struct {
 
 // Batch packs slots of one pool into tasks, each of one lane and in order of due time.
 func Batch(slots []*store.Slot) []Task {
-	var lanes [fair.Lanes][]Attempt
+	var lanes [fire.Lanes][]Attempt
 	for _, s := range slots {
 		lane := s.Queue.Lane()
 		lanes[lane] = append(lanes[lane], Attempt{s.SlotRef, s.StartAt})
@@ -50,7 +50,7 @@ func Batch(slots []*store.Slot) []Task {
 	for lane, attempts := range lanes {
 		slices.SortStableFunc(attempts, func(a, b Attempt) int { return a.Due.Compare(b.Due) })
 		for batch := range slices.Chunk(attempts, MaxAttempts) {
-			tasks = append(tasks, Task{Pool: slots[0].Pool, Lane: fair.Lane(lane), Attempts: batch})
+			tasks = append(tasks, Task{Pool: slots[0].Pool, Lane: fire.Lane(lane), Attempts: batch})
 		}
 	}
 	return tasks

@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -22,15 +21,15 @@ var start = time.Date(2027, 2, 1, 2, 30, 0, 0, time.UTC)
 func TestBatchPacksEachSlotOnceByLaneAndDueTime(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for size := range 300 {
-		slots, inLane := make([]*store.Slot, size), [fair.Lanes]int{}
+		slots, inLane := make([]*store.Slot, size), [fire.Lanes]int{}
 		for i := range slots {
 			slots[i] = &store.Slot{
 				Pool: "grid", SlotRef: store.SlotRef{Number: i, Serial: int64(1000 + i)},
-				Queue: fair.Queue(random.IntN(fair.Queues)), StartAt: start.Add(time.Duration(random.IntN(20)) * time.Millisecond),
+				Queue: fire.RunQueue(random.IntN(fire.RunQueues)), StartAt: start.Add(time.Duration(random.IntN(20)) * time.Millisecond),
 			}
 			inLane[slots[i].Queue.Lane()]++
 		}
-		var packed [fair.Lanes][]task.Attempt
+		var packed [fire.Lanes][]task.Attempt
 		for _, batch := range task.Batch(slots) {
 			want := min(inLane[batch.Lane]-len(packed[batch.Lane]), task.MaxAttempts)
 			if batch.Pool != "grid" || want == 0 || len(batch.Attempts) != want {
@@ -43,7 +42,7 @@ func TestBatchPacksEachSlotOnceByLaneAndDueTime(t *testing.T) {
 				t.Fatalf("lane %d has %d of its %d slots", lane, len(attempts), inLane[lane])
 			}
 			for i, a := range attempts {
-				if s := slots[a.Number]; s.SlotRef != a.SlotRef || s.Queue.Lane() != fair.Lane(lane) || !s.StartAt.Equal(a.Due) {
+				if s := slots[a.Number]; s.SlotRef != a.SlotRef || s.Queue.Lane() != fire.Lane(lane) || !s.StartAt.Equal(a.Due) {
 					t.Fatalf("%+v in lane %d stands for %+v", a, lane, s)
 				}
 				// Equal due times keep the order in which they were picked.
@@ -70,7 +69,7 @@ func (q *queue) Enqueue(_ context.Context, pool, lane string, body []byte, deadl
 func TestTheLargestTaskArrivesAsItWasSent(t *testing.T) {
 	attempt := task.Attempt{SlotRef: store.SlotRef{Number: math.MaxInt32, Serial: math.MaxInt64}, Due: start.Add(123456789)}
 	sent := task.Task{
-		Pool: strings.Repeat("p", fire.MaxNameLength), Lane: fair.CatchUp, Attempts: slices.Repeat([]task.Attempt{attempt}, task.MaxAttempts),
+		Pool: strings.Repeat("p", fire.MaxNameLength), Lane: fire.CatchUpLane, Attempts: slices.Repeat([]task.Attempt{attempt}, task.MaxAttempts),
 	}
 	var q queue
 	if err := sent.Send(t.Context(), &q); err != nil {

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -70,7 +70,7 @@ func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Queue, err
 	queues := map[string]Queue{}
 	var waiting []*store.Counter
 	for _, c := range counters {
-		if c.InFlight != [fair.Lanes]int{} {
+		if c.InFlight != [fire.Lanes]int{} {
 			queues[c.Tenant] = Queue{}
 		}
 		if QueueOf(c, c.DueAtMost(now.Add(-longWait))).Fires > 0 {

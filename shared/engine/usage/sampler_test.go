@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -35,7 +35,7 @@ func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*reporttes
 }
 
 func oneWaits(_ *store.Tenant, c *store.Counter) {
-	c.Length[fair.Requested], c.Head[fair.Requested] = 1, reporttest.Start.Add(-time.Minute)
+	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = 1, reporttest.Start.Add(-time.Minute)
 }
 
 // sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
@@ -80,7 +80,7 @@ func TestAPoolAtRestWritesNothing(t *testing.T) {
 		"deleting":  func(t *store.Tenant, c *store.Counter) { oneWaits(t, c); t.Deleting = true },
 		"not due": func(t *store.Tenant, c *store.Counter) {
 			oneWaits(t, c)
-			c.Head[fair.Requested] = reporttest.Start.Add(time.Hour)
+			c.Head[fire.RequestedQueue] = reporttest.Start.Add(time.Hour)
 		},
 	} {
 		if w, db := newPool(t, edit); sample(t, w, db) != 0 {

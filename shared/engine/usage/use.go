@@ -8,7 +8,7 @@ package usage
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -57,8 +57,8 @@ type Queue struct {
 
 // QueueOf takes the two on-time queues together.
 func QueueOf(c *store.Counter, due store.Due) (waiting Queue) {
-	for q := range fair.Queue(fair.Queues) {
-		if q.Lane() != fair.OnTime || due[q] == 0 {
+	for q := range fire.RunQueue(fire.RunQueues) {
+		if q.Lane() != fire.OnTimeLane || due[q] == 0 {
 			continue
 		}
 		if waiting.Fires == 0 || c.Head[q].Before(waiting.Since) {

@@ -8,17 +8,16 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
 // Gauges is the state of one pool at one moment.
 type Gauges struct {
 	Slots    int
-	InFlight [fair.Lanes]int
-	Waiting  [fair.Lanes]int64
+	InFlight [fire.Lanes]int
+	Waiting  [fire.Lanes]int64
 	// OldestAge is how long each lane's oldest queued fire has been ready.
-	OldestAge [fair.Lanes]time.Duration
+	OldestAge [fire.Lanes]time.Duration
 	// Backlog counts the missed instants that are not fires yet.
 	Backlog int64
 	// Deferred counts the fires in queues whose first fire a limit holds.
@@ -34,7 +33,7 @@ type Gauges struct {
 
 // Deferral is a limit at work in a tier.
 type Deferral struct {
-	Tier   fair.Tier
+	Tier   fire.Tier
 	Reason fire.Reason
 }
 
@@ -62,19 +61,19 @@ func (m *Metrics) observePools(meter metric.Meter) error {
 			}))
 		errs = append(errs, err)
 	}
-	perLane := func(name, unit, description string, value func(*Gauges, fair.Lane) float64) {
+	perLane := func(name, unit, description string, value func(*Gauges, fire.Lane) float64) {
 		gauge(name, unit, description, func(pool string, g *Gauges, o metric.Float64Observer) {
-			for lane := range fair.Lane(fair.Lanes) {
+			for lane := range fire.Lane(fire.Lanes) {
 				o.Observe(value(g, lane), with(pool, attribute.String("lane", lane.String())))
 			}
 		})
 	}
 	perLane("fairlane.in_flight", "", "Attempts that hold a slot.",
-		func(g *Gauges, lane fair.Lane) float64 { return float64(g.InFlight[lane]) })
+		func(g *Gauges, lane fire.Lane) float64 { return float64(g.InFlight[lane]) })
 	perLane("fairlane.waiting", "", "Waiting fires, jobs for later aside.",
-		func(g *Gauges, lane fair.Lane) float64 { return float64(g.Waiting[lane]) })
+		func(g *Gauges, lane fire.Lane) float64 { return float64(g.Waiting[lane]) })
 	perLane("fairlane.oldest_age", "s", "How long the oldest queued fire has been ready.",
-		func(g *Gauges, lane fair.Lane) float64 { return g.OldestAge[lane].Seconds() })
+		func(g *Gauges, lane fire.Lane) float64 { return g.OldestAge[lane].Seconds() })
 	perPool := func(name, unit, description string, value func(*Gauges) float64) {
 		gauge(name, unit, description, func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(value(g), with(pool)) })
 	}

@@ -17,7 +17,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/cloud"
 )
@@ -31,9 +30,9 @@ func record(m *Metrics) {
 		{Tenant: "acme", Class: fire.OnTime, Outcome: fire.Success, Due: due, Started: due.Add(3 * time.Second)},
 	})
 	m.SetPool("p", &Gauges{
-		Slots: 10, InFlight: [fair.Lanes]int{7}, Waiting: [fair.Lanes]int64{0, 4}, OldestAge: [fair.Lanes]time.Duration{0, 1500 * time.Millisecond},
+		Slots: 10, InFlight: [fire.Lanes]int{7}, Waiting: [fire.Lanes]int64{0, 4}, OldestAge: [fire.Lanes]time.Duration{0, 1500 * time.Millisecond},
 		StuckFor: 40 * time.Second, Later: 6, StalledTriggers: 5, StalledTenants: 2,
-		Backlog: 9, Deferred: map[Deferral]int64{{fair.TierCatchUp, fire.CatchUpCap}: 4},
+		Backlog: 9, Deferred: map[Deferral]int64{{fire.TierCatchUp, fire.CatchUpCap}: 4},
 	})
 }
 

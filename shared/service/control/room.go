@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -41,7 +40,7 @@ func (e *edit) checkRoom(counter *store.Counter, due, forLater int64) error {
 	if err != nil {
 		return err
 	}
-	waiting := counter.Waiting(fair.OnTime) + usage.Submitted - counter.Received + due
+	waiting := counter.Waiting(fire.OnTimeLane) + usage.Submitted - counter.Received + due
 	unread := usage.SubmittedLater - counter.ReceivedLater + forLater
 	switch later := counter.LaterLength + unread; {
 	case due > 0 && waiting > int64(e.tenant.MaxWaiting):

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
@@ -259,7 +258,7 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 		return err
 	}
 	unfinished := counter.Backlog + max(cmp.Or(usage, &store.Usage{}).Submitted-counter.Received, 0)
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		unfinished += counter.Waiting(lane) + int64(counter.InFlight[lane])
 	}
 	if unfinished > 0 || len(chores) > 0 || len(reclaimed) > 0 {

@@ -3,12 +3,9 @@ package lateness
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/goccy/go-json"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
@@ -47,7 +44,7 @@ func Fold(ctx context.Context, books lifecycle.Books, message []byte) (pool stri
 			if m == nil {
 				continue
 			}
-			events := Events(m)
+			events := m.Decode()
 			if !f.addMark(events) {
 				break
 			}
@@ -60,16 +57,6 @@ func Fold(ctx context.Context, books lifecycle.Books, message []byte) (pool stri
 		return pool, nil, fmt.Errorf("fold attempt events of pool %s: %w", pool, err)
 	}
 	return pool, counted, nil
-}
-
-// Events decodes a mark. A damaged one is reported, and has none.
-func Events(m *store.Mark) []fire.Event {
-	var events []fire.Event
-	if err := json.Unmarshal(m.Events, &events); err != nil {
-		slog.Error("unreadable attempt events", "pool", m.Pool, "at", m.At, "error", err)
-		return nil
-	}
-	return events
 }
 
 // cell is one histogram row. It has no tenant if it is the pool's.

@@ -9,7 +9,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -51,7 +50,7 @@ func TestARedriveUnderWayLearnsWhatItsFiresFailedOf(t *testing.T) {
 	isFailed := func(f *store.Fire) bool { return f.Job() == "failed" }
 	fires := migratetest.Rows(t, data, store.Fires, "acme")
 	f := fires[slices.IndexFunc(fires, isFailed)]
-	f.State, f.Reason, f.Class, f.Queue, f.Budget = fire.Waiting, "", fire.Backfill, fair.BackfillQueue, fire.Budget{}
+	f.State, f.Reason, f.Class, f.Queue, f.Budget = fire.Waiting, "", fire.Backfill, fire.BackfillQueue, fire.Budget{}
 	data.Update(t, func(w table.Writer) {
 		store.Fires.Put(w, f)
 		store.Lines.Put(w, data.Books.EntryFor(f))

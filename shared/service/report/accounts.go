@@ -86,13 +86,13 @@ func OpenAccounts(r table.Reader, scope Scope, lineRows int) (*Accounts, error) 
 
 // accounts reads no inbox, which has no bound while a dispatcher is away.
 func (v tenantView) accounts(trigger string, w Window) (*Accounts, error) {
-	lease, err := store.Leases.Get(v.r, v.pool.Name)
+	lease, err := store.Leases.Get(v.r, v.Pool.Name)
 	if err != nil {
 		return nil, err
 	}
 	return OpenAccounts(v.r, Scope{
-		Pool: v.pool, Lease: cmp.Or(lease, &store.Lease{}), Tenant: v.tenant, Trigger: trigger,
-		Window: w.kept(v.rules, v.now, v.rules.Retention), Rules: v.rules, Now: v.now,
+		Pool: v.Pool, Lease: cmp.Or(lease, &store.Lease{}), Tenant: v.Tenant, Trigger: trigger,
+		Window: w.kept(v.rules, v.Now, v.rules.Retention), Rules: v.rules, Now: v.Now,
 	}, maxLineRows)
 }
 

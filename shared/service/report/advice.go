@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -26,11 +25,11 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 	}
 	if s.rateBinds() {
 		flag("rate_below_share", "Its rate of %g/s fills %.1f slots with calls of %s, and its weight earns %.1f. Raise the rate to %.0f/s.",
-			s.tenant.Rate, s.tenant.Rate*s.meanCall(), rounded(duration(s.meanCall())), s.slots, math.Ceil(s.slots/s.meanCall()))
+			s.Tenant.Rate, s.Tenant.Rate*s.meanCall(), rounded(duration(s.meanCall())), s.slots, math.Ceil(s.slots/s.meanCall()))
 	}
 	if s.capBinds() {
 		flag("cap_below_share", "Its in-flight quota is %d, and its weight earns %.1f slots. Raise the quota, or lower the weight.",
-			s.tenant.MaxInFlight, s.slots)
+			s.Tenant.MaxInFlight, s.slots)
 	}
 	if s.outgrewWeight() {
 		flag("outgrew_weight", "It wanted %.1f slots, its weight earns %.1f, and it waited %s on average. Raise its weight, or the pool's slots.",
@@ -39,7 +38,7 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 	if drain := duration(float64(s.arrears()) / s.bestCatchUpRate()); s.current && drain > day {
 		flag("backlog_not_draining", "Its %d missed instants need at least %s at catch-up's 10%% of its limits. Raise its rate and in-flight quota, or discard the backlog.",
 			s.arrears(), rounded(drain))
-	} else if _, reason := s.why(fair.CatchUpQueue); s.current && s.arrears() > 0 && s.use.CatchUp == 0 && crowded(reason) {
+	} else if _, reason := s.Why(fire.CatchUpQueue); s.current && s.arrears() > 0 && s.use.CatchUp == 0 && crowded(reason) {
 		flag("backlog_not_draining", "None of its %d missed instants ran, and the pool is too full for catch-up. Add slots, or discard the backlog.",
 			s.arrears())
 	}
@@ -52,27 +51,27 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 
 // waitedLong is false under a suspension, since no limit is then to blame.
 func (s *share) waitedLong() bool {
-	return s.meanWait() >= noticeableWait && !(s.current && (s.tenant.Suspended || s.pool.Suspended))
+	return s.meanWait() >= noticeableWait && !(s.current && (s.Tenant.Suspended || s.Pool.Suspended))
 }
 
 // heldBy reports whether a limit holds the tenant's on-time work now.
-func (s *share) heldBy(limit func(fair.Tier, fire.Reason) bool) bool {
-	holds := func(q fair.Queue) bool { return s.current && s.due[q] > 0 && limit(s.why(q)) }
-	return holds(fair.Scheduled) || holds(fair.Requested)
+func (s *share) heldBy(limit func(fire.Tier, fire.Reason) bool) bool {
+	holds := func(q fire.RunQueue) bool { return s.current && s.Due[q] > 0 && limit(s.Why(q)) }
+	return holds(fire.ScheduledQueue) || holds(fire.RequestedQueue)
 }
 
 // rateBinds needs the tenant to have come near its rate, since waiting at a low
 // rate has some other cause.
 func (s *share) rateBinds() bool {
-	fills := s.tenant.Rate * s.meanCall()
-	reached := float64(s.attempts())/s.seconds >= s.tenant.Rate/2 ||
-		s.heldBy(func(t fair.Tier, r fire.Reason) bool { return t == fair.TierOverQuota || r == fire.RateLimit })
-	return s.waitedLong() && reached && fills > 0 && fills < min(s.slots, float64(s.tenant.MaxInFlight))
+	fills := s.Tenant.Rate * s.meanCall()
+	reached := float64(s.attempts())/s.seconds >= s.Tenant.Rate/2 ||
+		s.heldBy(func(t fire.Tier, r fire.Reason) bool { return t == fire.TierOverQuota || r == fire.RateLimit })
+	return s.waitedLong() && reached && fills > 0 && fills < min(s.slots, float64(s.Tenant.MaxInFlight))
 }
 
 func (s *share) capBinds() bool {
-	limit := float64(s.tenant.MaxInFlight)
-	reached := s.use.SlotSeconds/s.seconds >= limit/2 || s.heldBy(func(_ fair.Tier, r fire.Reason) bool { return r == fire.TenantCap })
+	limit := float64(s.Tenant.MaxInFlight)
+	reached := s.use.SlotSeconds/s.seconds >= limit/2 || s.heldBy(func(_ fire.Tier, r fire.Reason) bool { return r == fire.TenantCap })
 	return s.waitedLong() && reached && limit < s.slots
 }
 
@@ -82,6 +81,6 @@ func (s *share) outgrewWeight() bool {
 
 // bestCatchUpRate is the fires per second that catch-up reaches in an idle pool.
 func (s *share) bestCatchUpRate() float64 {
-	slots := max(math.Floor(catchUpPart*float64(min(s.pool.Slots, s.tenant.MaxInFlight))), 1)
-	return min(catchUpPart*s.tenant.Rate, slots/s.meanCall())
+	slots := max(math.Floor(catchUpPart*float64(min(s.Pool.Slots, s.Tenant.MaxInFlight))), 1)
+	return min(catchUpPart*s.Tenant.Rate, slots/s.meanCall())
 }

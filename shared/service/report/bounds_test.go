@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
@@ -287,7 +286,7 @@ func TestWaitingFiresComeInBoundedPages(t *testing.T) {
 	fill(w, n, func(tx table.Writer, i int) {
 		f := lifecycle.ScheduledFire(fire.ID{Tenant: acme, Trigger: "t", Instant: seconds(i + 1)}, seconds(0).UnixNano(), seconds(i+1), time.Time{})
 		if i == 0 {
-			f.Class, f.Queue = fire.CatchUp, fair.CatchUpQueue
+			f.Class, f.Queue = fire.CatchUp, fire.CatchUpQueue
 		}
 		store.Fires.Put(tx, f)
 		store.Lines.Put(tx, w.Books.EntryFor(f))

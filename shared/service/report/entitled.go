@@ -4,15 +4,17 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // want counts the tenant's on-time work that runs or is ready.
 func (s standing) want() int {
-	want := s.counter.InFlight[fair.OnTime]
-	if !s.tenant.Quota().Suspended {
-		want += int(s.due[fair.Scheduled] + s.due[fair.Requested])
+	want := s.Counter.InFlight[fire.OnTimeLane]
+	if !policy.Quota(s.Tenant).Suspended {
+		want += int(s.Due[fire.ScheduledQueue] + s.Due[fire.RequestedQueue])
 	}
 	return want
 }
@@ -25,10 +27,10 @@ func (v poolView) entitled(tenants []standing) ([]float64, error) {
 	}
 	demands := make([]fair.Demand, len(tenants))
 	for i, s := range tenants {
-		t := s.tenant
+		t := s.Tenant
 		demands[i] = fair.Demand{Weight: t.Weight, Want: s.want(), Cap: t.MaxInFlight, Rate: t.Rate, StrictRate: t.StrictRate, MeanHold: calls[t.Name]}
 	}
-	return fair.Entitled(v.pool.Limits(), demands), nil
+	return fair.Entitled(policy.Limits(v.pool), demands), nil
 }
 
 // mean is a sum of seconds, and the number of its terms.
@@ -45,7 +47,7 @@ func (v poolView) callLengths(tenants []standing) (map[string]time.Duration, err
 	hour := v.now.Truncate(time.Hour)
 	for _, s := range tenants {
 		if s.want() > 0 {
-			keys = append(keys, table.Key{v.pool.Name, hour, s.tenant.Name}, table.Key{v.pool.Name, hour.Add(-time.Hour), s.tenant.Name})
+			keys = append(keys, table.Key{v.pool.Name, hour, s.Tenant.Name}, table.Key{v.pool.Name, hour.Add(-time.Hour), s.Tenant.Name})
 		}
 	}
 	uses, err := store.Uses.GetMany(v.r, keys)

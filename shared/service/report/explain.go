@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
@@ -56,7 +55,7 @@ func (q *inquiry) run() error {
 		return q.explainFire(scheduled)
 	case owner >= 0 && q.periods[owner].names(t):
 		return q.explainInstant(owner, t)
-	case t.Before(Horizon(q.rules, q.now)):
+	case t.Before(Horizon(q.rules, q.Now)):
 		q.conclude(wire.FoundExpired, "", q.expired())
 	case owner >= 0:
 		q.explainUnscheduled(owner, t)
@@ -142,9 +141,9 @@ func (q *inquiry) explainInstant(owner int, t time.Time) error {
 	switch {
 	case p.Paused:
 		q.answer.Change = q.periods.pause(owner)
-		q.conclude(wire.FoundPaused, fire.Paused, tense(t, q.now, "did not", "will not")+" run, because "+pausedBy(q.answer.Change))
+		q.conclude(wire.FoundPaused, fire.Paused, tense(t, q.Now, "did not", "will not")+" run, because "+pausedBy(q.answer.Change))
 		return nil
-	case t.After(q.now):
+	case t.After(q.Now):
 		q.conclude(wire.FoundUpcoming, fire.NotDue, "is still to come")
 		return nil
 	}
@@ -181,31 +180,31 @@ func (q *inquiry) explainPending(owner int, t time.Time) error {
 	switch {
 	case err != nil:
 		return err
-	case run == nil && t.Before(Horizon(q.rules, q.now)):
+	case run == nil && t.Before(Horizon(q.rules, q.Now)):
 		q.conclude(wire.FoundExpired, "", q.expired())
 	case run == nil:
 		q.conclude(wire.FoundMissing, "", "was due, but nothing accounts for it, which is a fault: run fairlane verify")
 	case run.state != fire.Waiting:
 		q.explainEnd(owner, &wire.Fire{State: run.state, Reason: run.reason})
 	case inBacklog:
-		q.wait("was missed, and waits in the backlog to be caught up", q.holdOn(fair.CatchUpQueue))
-	case q.answer.Due.After(q.now):
+		q.wait("was missed, and waits in the backlog to be caught up", q.holdOn(fire.CatchUpQueue))
+	case q.answer.Due.After(q.Now):
 		q.wait("is waiting", fire.NotDue)
 	case p.unadmitted.evidence == stalledEntry && !q.latest[0].Paused:
 		q.wait("has not been admitted yet", fire.WaitingLimit)
 	default:
-		q.wait("has not been admitted yet", q.holdOn(fair.Scheduled))
+		q.wait("has not been admitted yet", q.holdOn(fire.ScheduledQueue))
 	}
 	return nil
 }
 
 // holdOn is what would hold a fire of the trigger in a queue. It notes a pause.
-func (q *inquiry) holdOn(queue fair.Queue) fire.Reason {
+func (q *inquiry) holdOn(queue fire.RunQueue) fire.Reason {
 	if q.latest[0].Paused {
 		q.answer.Change = q.latest.pause(0)
 		return fire.Paused
 	}
-	_, reason := q.why(queue)
+	_, reason := q.Why(queue)
 	return reason
 }
 

@@ -167,13 +167,13 @@ func (v tenantView) withAttempts(f *store.Fire) (wire.Fire, error) {
 // ahead: their instant is still to come or, after a change, never came. Those
 // that a change has doomed or paused are shown as it will leave them.
 func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
-	outlook, err := lifecycle.Foresee(v.r, v.pool, v.tenant, fires)
+	outlook, err := lifecycle.Foresee(v.r, v.Pool, v.Tenant, fires)
 	if err != nil {
 		return nil, err
 	}
 	fires = slices.DeleteFunc(fires, func(f *store.Fire) bool {
 		return f == nil || outlook.Void(f) ||
-			f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Attempts == 0 && f.Instant.After(v.now)
+			f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Attempts == 0 && f.Instant.After(v.Now)
 	})
 	for _, f := range fires {
 		outlook.Apply(f)

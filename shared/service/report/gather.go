@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -75,16 +74,16 @@ func (v tenantView) gather(filter FireFilter, after position) (locator, error) {
 			return nil, err
 		}
 	}
-	err := store.Each(r, store.Slots, table.Range{Prefix: table.Key{v.pool.Name}}, func(s *store.Slot) { add(s.FireID()) })
+	err := store.Each(r, store.Slots, table.Range{Prefix: table.Key{v.Pool.Name}}, func(s *store.Slot) { add(s.FireID()) })
 	g.sort()
 	return g.locate, err
 }
 
 func (v tenantView) eachWaiting(r table.Reader, withJobs bool, visit func(fire.ID)) error {
 	var forLater int64
-	lines := []table.Range{{Prefix: table.Key{v.name}, Before: table.Key{store.Line(fair.Queues)}}}
+	lines := []table.Range{{Prefix: table.Key{v.name}, Before: table.Key{store.Line(fire.RunQueues)}}}
 	if withJobs {
-		forLater, lines = v.counter.LaterLength, append(lines, table.Range{Prefix: table.Key{v.name, store.Later}})
+		forLater, lines = v.Counter.LaterLength, append(lines, table.Range{Prefix: table.Key{v.name, store.Later}})
 	}
 	if v.waiting()+forLater > maxGathered {
 		return store.ErrTooManyRows
@@ -94,7 +93,7 @@ func (v tenantView) eachWaiting(r table.Reader, withJobs bool, visit func(fire.I
 			visit(e.FireID())
 		}
 	}
-	mail, err := ReadMail(r, []string{v.pool.Name}, v.name, maxGatheredMail)
+	mail, err := ReadMail(r, []string{v.Pool.Name}, v.name, maxGatheredMail)
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -19,7 +18,7 @@ const maxParkedRead = 6000
 type lanes []wire.LaneStatus
 
 // hold adds a reason to a lane. The first to be added is its main one.
-func (all lanes) hold(lane fair.Lane, reason fire.Reason) {
+func (all lanes) hold(lane fire.Lane, reason fire.Reason) {
 	l := &all[lane]
 	if l.Reason = cmp.Or(l.Reason, reason); !slices.Contains(l.Reasons, reason) {
 		l.Reasons = append(l.Reasons, reason)
@@ -55,15 +54,15 @@ func describeLanes(r table.Reader, tenants []standing) ([]lanes, error) {
 
 // readyLanes is all that the counters say.
 func (s standing) readyLanes() lanes {
-	all := make(lanes, fair.Lanes)
-	for lane := range fair.Lane(fair.Lanes) {
-		all[lane] = wire.LaneStatus{Lane: lane.String(), InFlight: s.counter.InFlight[lane], Waiting: s.counter.Waiting(lane)}
+	all := make(lanes, fire.Lanes)
+	for lane := range fire.Lane(fire.Lanes) {
+		all[lane] = wire.LaneStatus{Lane: lane.String(), InFlight: s.Counter.InFlight[lane], Waiting: s.Counter.Waiting(lane)}
 	}
-	for q := range fair.Queue(fair.Queues) {
-		if l := &all[q.Lane()]; s.due[q] > 0 {
-			l.Ready += s.due[q]
-			l.OldestAge = max(l.OldestAge, rounded(s.now.Sub(s.counter.Head[q])))
-			_, reason := s.why(q)
+	for q := range fire.RunQueue(fire.RunQueues) {
+		if l := &all[q.Lane()]; s.Due[q] > 0 {
+			l.Ready += s.Due[q]
+			l.OldestAge = max(l.OldestAge, rounded(s.Now.Sub(s.Counter.Head[q])))
+			_, reason := s.Why(q)
 			all.hold(q.Lane(), reason)
 		}
 	}
@@ -76,16 +75,16 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 	var owners []int
 	var parked int64
 	for i, s := range tenants {
-		if s.counter.Parked == [fair.Lanes]int64{} {
+		if s.Counter.Parked == [fire.Lanes]int64{} {
 			continue
 		}
 		owners = append(owners, i)
-		for _, n := range s.counter.Parked {
+		for _, n := range s.Counter.Parked {
 			parked += n
 		}
 		for _, kind := range lifecycle.GateKinds {
 			ranges = append(ranges, table.Range{
-				Prefix: table.Key{s.tenant.Name}, From: table.Key{kind.Prefix}, Before: table.Key{kind.Prefix + "\U0010FFFF"},
+				Prefix: table.Key{s.Tenant.Name}, From: table.Key{kind.Prefix}, Before: table.Key{kind.Prefix + "\U0010FFFF"},
 			})
 		}
 	}
@@ -101,7 +100,7 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 		return err
 	}
 	for _, i := range owners {
-		described[i].holdAtGates(tenants[i].counter, found[:len(lifecycle.GateKinds)], limit)
+		described[i].holdAtGates(tenants[i].Counter, found[:len(lifecycle.GateKinds)], limit)
 		found = found[len(lifecycle.GateKinds):]
 	}
 	return nil
@@ -109,7 +108,7 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 
 // holdAtGates takes up to limit parked fires of each kind of gate.
 func (all lanes) holdAtGates(c *store.Counter, byKind [][]*store.Parking, limit int) {
-	var seen [fair.Lanes]bool
+	var seen [fire.Lanes]bool
 	var unread fire.Reason
 	for k, parked := range byKind {
 		reason := lifecycle.GateKinds[k].Reason
@@ -124,7 +123,7 @@ func (all lanes) holdAtGates(c *store.Counter, byKind [][]*store.Parking, limit 
 		}
 	}
 	// A lane's fires that were not met lie past the limit.
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		if c.Parked[lane] > 0 && !seen[lane] && unread != "" {
 			all.hold(lane, unread)
 		}
@@ -137,10 +136,10 @@ func addTimeReasons(r table.Reader, tenants []standing, described []lanes) error
 	var ranges []table.Range
 	var owners []int
 	for i, s := range tenants {
-		for q := range fair.Queue(fair.Queues) {
-			if q != fair.Scheduled && s.counter.Length[q] > s.due[q] {
+		for q := range fire.RunQueue(fire.RunQueues) {
+			if q != fire.ScheduledQueue && s.Counter.Length[q] > s.Due[q] {
 				owners = append(owners, i)
-				ranges = append(ranges, table.Range{Prefix: table.Key{s.tenant.Name, store.Line(q)}, After: table.Key{s.now}, Limit: 1})
+				ranges = append(ranges, table.Range{Prefix: table.Key{s.Tenant.Name, store.Line(q)}, After: table.Key{s.Now}, Limit: 1})
 			}
 		}
 	}
@@ -158,12 +157,12 @@ func addTimeReasons(r table.Reader, tenants []standing, described []lanes) error
 	fires, err := store.Fires.GetMany(r, keys)
 	for k, f := range fires {
 		if i := readers[k]; f != nil && f.State == fire.Waiting {
-			described[i].hold(f.Queue.Lane(), DescribeFire(f, tenants[i].now).Reason)
+			described[i].hold(f.Queue.Lane(), DescribeFire(f, tenants[i].Now).Reason)
 		}
 	}
 	for i, s := range tenants {
-		if s.counter.Length[fair.Scheduled] > s.due[fair.Scheduled] {
-			described[i].hold(fair.OnTime, fire.NotDue)
+		if s.Counter.Length[fire.ScheduledQueue] > s.Due[fire.ScheduledQueue] {
+			described[i].hold(fire.OnTimeLane, fire.NotDue)
 		}
 	}
 	return err

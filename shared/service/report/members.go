@@ -59,7 +59,7 @@ func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
 			if t != nil {
 				t.Members, t.Grants = nil, target.Grants{} // the parts that can be large
 				s := v.standing(t, page[i])
-				s.due, s.dueIsExact = due[i], exact
+				s.Due, s.dueIsExact = due[i], exact
 				all = append(all, s)
 			}
 		}

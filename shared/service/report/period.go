@@ -59,10 +59,10 @@ func (v poolView) openPeriod(w Window, counters []*store.Counter) (*usePeriod, e
 func (p *usePeriod) admit(counters []*store.Counter) error {
 	all, err := p.standings(counters)
 	for _, s := range all {
-		if q := usage.QueueOf(s.counter, s.due); q.Fires > 0 && q.Since.Before(p.To) {
-			p.waiting[s.tenant.Name] = q
+		if q := usage.QueueOf(s.Counter, s.Due); q.Fires > 0 && q.Since.Before(p.To) {
+			p.waiting[s.Tenant.Name] = q
 		}
-		p.shares[s.tenant.Name] = &share{standing: s, current: p.To.Equal(p.now)}
+		p.shares[s.Tenant.Name] = &share{standing: s, current: p.To.Equal(p.now)}
 	}
 	return err
 }
@@ -124,7 +124,7 @@ func (p *usePeriod) addHour(hour time.Time, rows []*store.Use) (int, error) {
 	var weight, slotSeconds float64
 	for name, u := range uses {
 		if s := p.shares[name]; s != nil {
-			u.Weight = cmp.Or(u.Weight, s.tenant.Weight)
+			u.Weight = cmp.Or(u.Weight, s.Tenant.Weight)
 		}
 		weight, slotSeconds = weight+u.Weight, slotSeconds+u.SlotSeconds
 		busy.From = span.Earlier(busy.From, span.Later(u.Since, hour))

@@ -6,7 +6,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
@@ -115,23 +114,23 @@ func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
 func TestStatusReadsLittleOfLongQueues(t *testing.T) {
 	const ready, backingOff, parked = 3, 12_000, 3000
 	w, s := newWorld(t)
-	c := &store.Counter{Pool: store.DefaultPool, Tenant: acme, Parked: [fair.Lanes]int64{parked - 1, 0, 1}}
-	c.Length[fair.Requested], c.Head[fair.Requested] = ready+backingOff, w.Now
+	c := &store.Counter{Pool: store.DefaultPool, Tenant: acme, Parked: [fire.Lanes]int64{parked - 1, 0, 1}}
+	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = ready+backingOff, w.Now
 	w.Write(func(tx table.Writer) { store.Counters.Put(tx, c) })
 	putRows(w, ready+backingOff, func(tx table.Writer, i int) {
 		at := after(time.Duration(max(i-ready+1, 0)) * time.Second)
-		store.Lines.Put(tx, &store.Entry{Tenant: acme, Line: store.Line(fair.Requested), ReadyAt: at, Tag: numbered(i)})
+		store.Lines.Put(tx, &store.Entry{Tenant: acme, Line: store.Line(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 	})
 	putRows(w, parked, func(tx table.Writer, i int) {
-		p := &store.Parking{Tenant: acme, Gate: "key/k", Queue: fair.Requested, Tag: numbered(i)}
+		p := &store.Parking{Tenant: acme, Gate: "key/k", Queue: fire.RequestedQueue, Tag: numbered(i)}
 		if i == 0 {
-			p.Queue = fair.BackfillQueue // which sorts last
+			p.Queue = fire.BackfillQueue // which sorts last
 		}
 		store.Parked.Put(tx, p)
 	})
 	s, rowsRead := countingRows(s)
 	got := must(s.TenantStatus(t.Context(), acme))
-	if n := rowsRead(); n > 12_100 || got.Ready != ready || got.ReadyAtMost || got.Lanes[fair.Backfill].Reason != fire.ConcurrencyKey {
+	if n := rowsRead(); n > 12_100 || got.Ready != ready || got.ReadyAtMost || got.Lanes[fire.BackfillLane].Reason != fire.ConcurrencyKey {
 		t.Errorf("read %d rows for %+v", n, got)
 	}
 }
@@ -144,13 +143,13 @@ func TestStatusSaysWhenReadyIsOnlyABound(t *testing.T) {
 		w, s := newWorld(t)
 		putRows(w, c.tenants, func(tx table.Writer, i int) {
 			counter := &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)}
-			counter.Length[fair.Requested], counter.Head[fair.Requested] = int64(2*c.eachSide), w.Now
+			counter.Length[fire.RequestedQueue], counter.Head[fire.RequestedQueue] = int64(2*c.eachSide), w.Now
 			store.Counters.Put(tx, counter)
 			store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, w.Now))
 		})
 		putRows(w, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
 			at := after(time.Duration(i%2) * time.Hour)
-			store.Lines.Put(tx, &store.Entry{Tenant: numbered(i / 2 / c.eachSide), Line: store.Line(fair.Requested), ReadyAt: at, Tag: numbered(i)})
+			store.Lines.Put(tx, &store.Entry{Tenant: numbered(i / 2 / c.eachSide), Line: store.Line(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 		})
 		pool, tenant := must(s.PoolStatus(t.Context(), store.DefaultPool, 1)), must(s.TenantStatus(t.Context(), numbered(0)))
 		if tooHigh := pool.Ready > int64(c.tenants*c.eachSide); pool.ReadyAtMost != c.atMost || tooHigh != c.atMost {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -88,7 +89,7 @@ func (v poolView) standing(t *store.Tenant, c *store.Counter) standing {
 	if c == nil {
 		c = new(store.Counter)
 	}
-	return standing{pool: v.pool, inFlight: v.lease.InFlight, tenant: t, counter: c, due: c.DueAtMost(v.now), now: v.now}
+	return standing{TenantState: policy.TenantState{Pool: v.pool, InFlight: v.lease.InFlight, Tenant: t, Counter: c, Due: c.DueAtMost(v.now), Now: v.now}}
 }
 
 func viewPool[T any](ctx context.Context, s Service, pool string, read func(poolView) (T, error)) (answer T, err error) {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -60,7 +60,7 @@ func (p *usePeriod) report() wire.ShareReport {
 	var shares []*share
 	contended := false
 	for _, s := range p.shares {
-		if s.busySeconds > 0 || !s.tenant.Created.After(p.To) {
+		if s.busySeconds > 0 || !s.Tenant.Created.After(p.To) {
 			s.settle(p, slots)
 			shares, contended = append(shares, s), contended || s.outgrewWeight()
 		}
@@ -72,11 +72,11 @@ func (p *usePeriod) report() wire.ShareReport {
 	}
 	for i, s := range shares {
 		report.Tenants[i] = wire.TenantShare{
-			Tenant: s.tenant.Name, Weight: hundredths(s.weight), WeightShare: fraction(s.fraction, 1),
+			Tenant: s.Tenant.Name, Weight: hundredths(s.weight), WeightShare: fraction(s.fraction, 1),
 			UseShare: fraction(s.use.SlotSeconds, p.slotSeconds), Demand: hundredths(s.meanDemand()),
 			MeanSlots: hundredths(s.use.SlotSeconds / s.seconds), Attempts: s.attempts(), Succeeded: s.use.Succeeded,
 			MeanCall: rounded(duration(s.meanCall())), MeanWait: rounded(duration(s.meanWait())),
-			Waiting: waiting(s.counter), Backlog: s.arrears(), Flags: s.flags(contended),
+			Waiting: waiting(s.Counter), Backlog: s.arrears(), Flags: s.flags(contended),
 		}
 		report.Flagged += min(len(report.Tenants[i].Flags), 1)
 	}
@@ -123,7 +123,7 @@ func (s *share) settle(p *usePeriod, poolSlots float64) {
 	s.seconds = p.seconds()
 	if s.busySeconds == 0 {
 		// An idle tenant is measured by what it would get on joining the others.
-		s.weight = s.tenant.Weight
+		s.weight = s.Tenant.Weight
 		s.fraction = s.weight / (p.weightSeconds/max(p.busySeconds, 1) + s.weight)
 		s.slots = s.fraction * poolSlots
 		return
@@ -143,7 +143,7 @@ func (s *share) meanCall() float64 { return s.use.SlotSeconds / float64(max(s.at
 func (s *share) meanWait() float64 {
 	fires := s.attempts() - s.use.CatchUp
 	if s.current {
-		fires += usage.QueueOf(s.counter, s.due).Fires
+		fires += usage.QueueOf(s.Counter, s.Due).Fires
 	}
 	return s.waited / float64(max(fires, s.use.MostSeen, 1))
 }
@@ -151,7 +151,7 @@ func (s *share) meanWait() float64 {
 // meanDemand is, by Little's law, the mean number of attempts running or overdue.
 func (s *share) meanDemand() float64 { return (s.use.SlotSeconds + s.waited) / s.seconds }
 
-func (s *share) arrears() int64 { return s.counter.Backlog + s.counter.Waiting(fair.CatchUp) }
+func (s *share) arrears() int64 { return s.Counter.Backlog + s.Counter.Waiting(fire.CatchUpLane) }
 
 func duration(seconds float64) time.Duration { return time.Duration(min(seconds*1e9, 1<<62)) }
 

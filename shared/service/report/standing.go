@@ -4,35 +4,24 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// standing is a tenant's place in its pool at one moment: all that it takes to
-// say why the tenant's work waits.
+// standing is a tenant's state, as a report has read it.
 type standing struct {
-	pool     *store.Pool
-	inFlight [fair.Lanes]int
-	tenant   *store.Tenant
-	counter  *store.Counter
-	// due is an upper bound unless store.CountDue has set it, and found it exact.
-	due        store.Due
+	policy.TenantState
+	// dueIsExact is set once store.CountDue has found Due, and found it exact.
 	dueIsExact bool
-	now        time.Time
-}
-
-func (s standing) why(q fair.Queue) (fair.Tier, fire.Reason) {
-	tier, hold := fair.Why(s.pool.Limits(), s.inFlight, s.tenant.Quota(), s.counter.Account, q, s.now)
-	return tier, fire.ReasonFor(hold)
 }
 
 // describe gives a fire that simply stands in its queue the limit that holds it.
 func (s standing) describe(f *store.Fire) wire.Fire {
-	d := DescribeFire(f, s.now)
+	d := DescribeFire(f, s.Now)
 	if d.Reason == fire.Queued {
-		_, d.Reason = s.why(f.Queue)
+		_, d.Reason = s.Why(f.Queue)
 	}
 	return d
 }
@@ -61,7 +50,7 @@ func DescribeFire(f *store.Fire, now time.Time) wire.Fire {
 
 func held(c *store.Counter) int { return total(c.InFlight) }
 
-func total(inFlight [fair.Lanes]int) (n int) {
+func total(inFlight [fire.Lanes]int) (n int) {
 	for _, inLane := range inFlight {
 		n += inLane
 	}
@@ -69,14 +58,14 @@ func total(inFlight [fair.Lanes]int) (n int) {
 }
 
 func waiting(c *store.Counter) (n int64) {
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		n += c.Waiting(lane)
 	}
 	return n
 }
 
-func (s standing) waiting() int64 { return waiting(s.counter) }
+func (s standing) waiting() int64 { return waiting(s.Counter) }
 
-func (s standing) atWaitingLimit(lane fair.Lane) bool {
-	return s.counter.Waiting(lane) >= int64(s.tenant.MaxWaiting)
+func (s standing) atWaitingLimit(lane fire.Lane) bool {
+	return s.Counter.Waiting(lane) >= int64(s.Tenant.MaxWaiting)
 }

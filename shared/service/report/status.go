@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
@@ -32,25 +33,25 @@ func checkTop(top int) (int, error) {
 // TenantStatus says what a tenant is doing, as its dispatcher last counted it.
 func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantStatus, error) {
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.TenantStatus, error) {
-		due, exact, err := countDue(v.r, []*store.Counter{v.counter}, v.now)
+		due, exact, err := countDue(v.r, []*store.Counter{v.Counter}, v.Now)
 		if err != nil {
 			return wire.TenantStatus{}, err
 		}
-		v.due = due[0]
+		v.Due = due[0]
 		described, lanesErr := describeLanes(v.r, []standing{v.standing})
-		late, lateErr := recentLateness(v.r, []string{tenant}, v.now)
+		late, lateErr := recentLateness(v.r, []string{tenant}, v.Now)
 		usage, err := store.Usages.Get(v.r, tenant)
 		if err := cmp.Or(lanesErr, lateErr, err); err != nil {
 			return wire.TenantStatus{}, err
 		}
 		status := wire.TenantStatus{
-			Tenant: tenant, Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive, Fault: describeFault(v.fault),
-			Suspended: v.tenant.Suspended || v.pool.Suspended, InFlight: held(v.counter), Waiting: waiting(v.counter), Lanes: described[0],
-			Later: v.counter.LaterLength, Backlog: v.counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.Usage{}).Triggers,
-			AtWaitingLimit: v.atWaitingLimit(fair.OnTime), StalledTriggers: v.counter.StalledLength, ScheduledLateness: late[0].scheduled,
+			Tenant: tenant, Pool: v.Pool.Name, At: v.Now, DispatcherAlive: v.dispatcherAlive, Fault: describeFault(v.fault),
+			Suspended: v.Tenant.Suspended || v.Pool.Suspended, InFlight: held(v.Counter), Waiting: waiting(v.Counter), Lanes: described[0],
+			Later: v.Counter.LaterLength, Backlog: v.Counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.Usage{}).Triggers,
+			AtWaitingLimit: v.atWaitingLimit(fire.OnTimeLane), StalledTriggers: v.Counter.StalledLength, ScheduledLateness: late[0].scheduled,
 		}
 		status.ReadyAtMost = !exact
-		for _, n := range v.due {
+		for _, n := range v.Due {
 			status.Ready += n
 		}
 		return status, nil
@@ -103,20 +104,20 @@ func mostActive(counters []*store.Counter, top int) []*store.Counter {
 }
 
 func (v poolView) totals(active []standing) wire.PoolStatus {
-	g := newGauges(v.pool, v.lease.InFlight)
-	var ready [fair.Lanes]int64
+	g := policy.NewGauges(v.pool, v.lease.InFlight)
+	var ready [fire.Lanes]int64
 	for _, s := range active {
-		s.addTo(g)
-		for q := range fair.Queue(fair.Queues) {
-			ready[q.Lane()] += s.due[q]
+		s.AddTo(g)
+		for q := range fire.RunQueue(fire.RunQueues) {
+			ready[q.Lane()] += s.Due[q]
 		}
 	}
 	status := wire.PoolStatus{
 		Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive(), Fault: describeFault(v.lease.Fault(v.now)),
 		Suspended: v.pool.Suspended, Slots: g.Slots, Later: g.Later, Backlog: g.Backlog, StalledTenants: g.StalledTenants,
-		Tiers: tiers(v.pool.Limits(), g), ReadyAtMost: slices.ContainsFunc(active, func(s standing) bool { return !s.dueIsExact }),
+		Tiers: tiers(policy.Limits(v.pool), g), ReadyAtMost: slices.ContainsFunc(active, func(s standing) bool { return !s.dueIsExact }),
 	}
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		status.InFlight += g.InFlight[lane]
 		status.Waiting += g.Waiting[lane]
 		status.Ready += ready[lane]
@@ -128,8 +129,8 @@ func (v poolView) totals(active []standing) wire.PoolStatus {
 }
 
 func tiers(limits fair.Limits, g *telemetry.Gauges) []wire.TierStatus {
-	all := make([]wire.TierStatus, fair.Tiers)
-	for tier := range fair.Tier(fair.Tiers) {
+	all := make([]wire.TierStatus, fire.Tiers)
+	for tier := range fire.Tier(fire.Tiers) {
 		all[tier] = wire.TierStatus{Tier: tier.String(), Ceiling: limits.Ceiling(tier), Deferred: map[fire.Reason]int64{}}
 	}
 	for d, n := range g.Deferred {
@@ -156,7 +157,7 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []standing, top in
 	}
 	var scopes []string
 	for _, s := range listed {
-		scopes = append(scopes, s.tenant.Name)
+		scopes = append(scopes, s.Tenant.Name)
 	}
 	late, err := recentLateness(v.r, append(scopes, store.PoolScope(v.pool.Name)), v.now)
 	if err != nil {
@@ -172,8 +173,8 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []standing, top in
 	for i, s := range listed {
 		main := described[i].main()
 		status.Tenants[i] = wire.TenantSlots{
-			Tenant: s.tenant.Name, Weight: s.tenant.Weight, InFlight: held(s.counter), Entitled: hundredths(entitled[i]),
-			Waiting: waiting(s.counter), Later: s.counter.LaterLength, Backlog: s.counter.Backlog, StalledTriggers: s.counter.StalledLength,
+			Tenant: s.Tenant.Name, Weight: s.Tenant.Weight, InFlight: held(s.Counter), Entitled: hundredths(entitled[i]),
+			Waiting: waiting(s.Counter), Later: s.Counter.LaterLength, Backlog: s.Counter.Backlog, StalledTriggers: s.Counter.StalledLength,
 			OldestAge: main.OldestAge, Reason: main.Reason, Lanes: described[i], Lateness: late[i].onTime, ScheduledLateness: late[i].scheduled,
 		}
 	}

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
@@ -48,7 +47,7 @@ func TestStatusOfAFullPool(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 	if !pool.DispatcherAlive || pool.InFlight != 8 || pool.TenantCount != 3 ||
-		!pool.Tiers[fair.TierOnTime].Shedding || pool.Tiers[fair.TierOnTime].Deferred[fire.PoolFull] != 32 || pool.Tiers[fair.TierBackfill].Shedding {
+		!pool.Tiers[fire.TierOnTime].Shedding || pool.Tiers[fire.TierOnTime].Deferred[fire.PoolFull] != 32 || pool.Tiers[fire.TierBackfill].Shedding {
 		t.Errorf("got %+v", pool)
 	}
 	if jobs := allFires(t, s, report.FireFilter{Batch: "batch", Reason: fire.PoolFull}, 5); len(jobs) != 18 {

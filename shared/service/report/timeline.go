@@ -23,7 +23,7 @@ func (q *inquiry) readPeriods(at time.Time) (err error) {
 	if q.latest, err = q.readTimeline(nil); len(q.latest) == 0 {
 		return cmp.Or(err, refuse.NotFound("trigger", q.answer.Trigger))
 	}
-	at = cmp.Or(at, q.latest.usualTime(q.now)).UTC().Truncate(time.Millisecond)
+	at = cmp.Or(at, q.latest.usualTime(q.Now)).UTC().Truncate(time.Millisecond)
 	q.answer.At, q.periods = at, q.latest
 	// The time may stand for an instant later in its minute.
 	for _, top := range []time.Time{at.Add(time.Minute), at} {
@@ -44,7 +44,7 @@ func (q *inquiry) readPeriods(at time.Time) (err error) {
 
 // readCreation covers a time before every stint.
 func (q *inquiry) readCreation(at time.Time) error {
-	if at.Before(Horizon(q.rules, q.now)) {
+	if at.Before(Horizon(q.rules, q.Now)) {
 		return nil // history has nothing to say of it
 	}
 	first, err := firstStintSince(q.r, q.name, q.answer.Trigger, at)

@@ -70,9 +70,9 @@ func (q *inquiry) waitsFor(reason fire.Reason) string {
 	case q.fault == "" || reason == fire.NotDue:
 		return ": " + meaning(reason)
 	case q.fault == store.NoDispatcher:
-		return ": no dispatcher is running pool " + q.pool.Name
+		return ": no dispatcher is running pool " + q.Pool.Name
 	default:
-		return ": pool " + q.pool.Name + " is unhealthy, since " + q.fault.Meaning()
+		return ": pool " + q.Pool.Name + " is unhealthy, since " + q.fault.Meaning()
 	}
 }
 

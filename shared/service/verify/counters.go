@@ -3,7 +3,6 @@ package verify
 import (
 	"cmp"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -18,7 +17,7 @@ func lineName(line store.Line) string {
 	case store.Later:
 		return "the line of jobs for later"
 	default:
-		return "the " + fair.Queue(line).String() + " queue"
+		return "the " + fire.RunQueue(line).String() + " queue"
 	}
 }
 

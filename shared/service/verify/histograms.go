@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -36,7 +35,7 @@ func (s *step) readOutbox() *outbox {
 	o := &outbox{uncounted: map[string]map[minute]int64{}}
 	meter := &store.Meter{Reader: s.snapshot, Limit: s.options.Rows}
 	o.err = store.Each(findings{result: s.result}.reader(meter), store.Outbox, table.Range{Limit: marksPerRead}, func(m *store.Mark) {
-		for _, e := range lateness.Events(m) {
+		for _, e := range m.Decode() {
 			if o.uncounted[e.Tenant] == nil {
 				o.uncounted[e.Tenant] = map[minute]int64{}
 			}

@@ -3,7 +3,6 @@ package verify
 import (
 	"cmp"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -20,7 +19,7 @@ func (t *tenantCheck) findWoken() error {
 
 // checkParked follows checkLines and findWoken.
 func (t *tenantCheck) checkParked() error {
-	var rows [fair.Lanes]int64
+	var rows [fire.Lanes]int64
 	lastGate := ""
 	err := store.Pages(t.r, store.Parked, t.own(), func(parkings []*store.Parking) error {
 		fires, err := firesOf(t.r, parkings, (*store.Parking).FireID)
@@ -42,7 +41,7 @@ func (t *tenantCheck) checkParked() error {
 	if err != nil {
 		return err
 	}
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		counted := t.counter.Parked[lane]
 		for _, n := range t.notes {
 			counted += n.Parked[lane]

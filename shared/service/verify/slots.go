@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -111,15 +111,15 @@ func (t *tenantCheck) checkInFlight() error {
 	return checkCap(t.findings, t.r, t.tenant, held, t.row.MaxInFlight, func(before wire.Tenant) int { return before.Quotas.InFlight })
 }
 
-func (f findings) equalInFlight(counted [fair.Lanes]int, released []store.Release, slots []*store.Slot) {
-	var rows [fair.Lanes]int64
+func (f findings) equalInFlight(counted [fire.Lanes]int, released []store.Release, slots []*store.Slot) {
+	var rows [fire.Lanes]int64
 	for _, r := range released {
 		counted[r.Queue.Lane()]--
 	}
 	for _, s := range slots {
 		rows[s.Queue.Lane()]++
 	}
-	for lane := range fair.Lane(fair.Lanes) {
+	for lane := range fire.Lane(fire.Lanes) {
 		f.equal(lane.String()+" in flight", int64(counted[lane]), rows[lane])
 	}
 }

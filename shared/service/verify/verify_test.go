@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
@@ -88,7 +87,7 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 	in := func(state fire.State) func(*store.Fire) bool {
 		return func(f *store.Fire) bool { return f.State == state }
 	}
-	queued := func(e *store.Entry) bool { return e.Line == store.Line(fair.CatchUpQueue) }
+	queued := func(e *store.Entry) bool { return e.Line == store.Line(fire.CatchUpQueue) }
 	upcoming := func(e *store.Entry) bool { return e.Line == store.Upcoming }
 	claimed := func(s *store.Slot) bool { return s.Claimant != "" }
 	ofTenant := func(h *store.Histogram) bool { return h.Scope == reporttest.Tenant }
@@ -99,9 +98,9 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"ledger", "trigger ok", tamper(store.Fires, in(fire.Succeeded), nil)},
 		{"ledger", "instants due", tamper(store.Backlog, nil, func(a *store.Arrears) { a.Count++ })},
 		{"ledger", "instants due", func(w *world) { tamper(store.Lines, upcoming, nil)(w); w.Outage(time.Minute) }},
-		{"counters", "length of the catch-up queue", tamper(store.Counters, nil, func(c *store.Counter) { c.Length[fair.CatchUpQueue]++ })},
+		{"counters", "length of the catch-up queue", tamper(store.Counters, nil, func(c *store.Counter) { c.Length[fire.CatchUpQueue]++ })},
 		{"counters", "recorded head", tamper(store.Counters, nil, func(c *store.Counter) { c.Head[store.Upcoming] = c.Head[store.Upcoming].Add(time.Hour) })},
-		{"counters", "parked on-time", tamper(store.Counters, nil, func(c *store.Counter) { c.Parked[fair.OnTime]-- })},
+		{"counters", "parked on-time", tamper(store.Counters, nil, func(c *store.Counter) { c.Parked[fire.OnTimeLane]-- })},
 		{"counters", "backlog", tamper(store.Counters, nil, func(c *store.Counter) { c.Backlog++ })},
 		{"counters", "submissions", tamper(store.Counters, nil, func(c *store.Counter) { c.Received++ })},
 		{"counters", "jobs for later received", tamper(store.Counters, nil, func(c *store.Counter) { c.ReceivedLater++ })},
@@ -109,8 +108,8 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"counters", "line of stalled", tamper(store.Counters, nil, func(c *store.Counter) { c.StalledLength++ })},
 		{"flow", "rounds_failing", tamper(store.Leases, nil, func(l *store.Lease) { l.RoundAt = l.RoundAt.Add(-time.Minute) })},
 		{"flow", "work_stuck", tamper(store.Leases, nil, func(l *store.Lease) { l.StuckSince = l.RoundAt.Add(-time.Minute) })},
-		{"counters", "on-time in flight", tamper(store.Counters, nil, func(c *store.Counter) { c.InFlight[fair.OnTime]++ })},
-		{"counters", "backfill in flight", tamper(store.Leases, nil, func(l *store.Lease) { l.InFlight[fair.Backfill]++ })},
+		{"counters", "on-time in flight", tamper(store.Counters, nil, func(c *store.Counter) { c.InFlight[fire.OnTimeLane]++ })},
+		{"counters", "backfill in flight", tamper(store.Leases, nil, func(l *store.Lease) { l.InFlight[fire.BackfillLane]++ })},
 		{"counters", "active triggers", tamper(store.Usages, nil, func(u *store.Usage) { u.Triggers++ })},
 		{"counters", "gate overlap/single", tamper(store.Gates, nil, nil)},
 		{"caps", "the cap is 1", tamper(store.Pools, nil, func(p *store.Pool) { p.Slots = 1 })},

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -21,8 +20,8 @@ type Lease struct {
 	InboxFrom time.Time
 	// Serial is that of the last slot given out.
 	Serial   int64
-	Floors   fair.Floors
-	InFlight [fair.Lanes]int
+	Floors   [fire.Lanes]float64
+	InFlight [fire.Lanes]int
 
 	// RoundAt is when a round last committed. Taking or renewing the lease does not move it.
 	RoundAt time.Time
@@ -42,14 +41,14 @@ type Line int
 
 const (
 	// Upcoming holds each running trigger's next instant that is yet to be admitted.
-	Upcoming Line = fair.Queues
+	Upcoming Line = fire.RunQueues
 	// Stalled holds that instant instead while the waiting quota keeps it out.
 	// Its ReadyAt is then the time of the next look, not the due time.
-	Stalled Line = fair.Queues + 1
+	Stalled Line = fire.RunQueues + 1
 	// Later holds the jobs whose time has not come.
-	Later Line = fair.Queues + 2
+	Later Line = fire.RunQueues + 2
 	// LineCount is the number of lines per tenant.
-	LineCount = fair.Queues + 3
+	LineCount = fire.RunQueues + 3
 )
 
 // IsQueue reports whether the line's entries compete for slots.
@@ -58,18 +57,28 @@ func (l Line) IsQueue() bool { return l < Upcoming }
 // HoldsFires reports whether the line's entries stand for fires, and not for instants.
 func (l Line) HoldsFires() bool { return l.IsQueue() || l == Later }
 
+// Account is the stored form of the fair-share policy's account of a tenant.
+type Account struct {
+	InFlight [fire.Lanes]int
+	// Service is in slot-seconds per unit of weight.
+	Service [fire.Lanes]float64
+	// Tokens and CatchUpTokens are the levels of the rate buckets at RefilledAt.
+	Tokens, CatchUpTokens float64
+	RefilledAt            time.Time
+}
+
 // Counter is everything that the dispatcher counts for one tenant.
 type Counter struct {
 	Pool   string
 	Tenant string
 
-	fair.Account
+	Account
 	// Length counts the entries of each queue and of Upcoming, and Head is a
 	// time at or before the first. Extent covers the other lines too.
 	Length [Upcoming + 1]int64
 	Head   [Upcoming + 1]time.Time
 	// Parked counts the waiting fires that stand in no queue.
-	Parked [fair.Lanes]int64
+	Parked [fire.Lanes]int64
 	// Backlog counts the missed instants that are not fires yet.
 	Backlog int64
 	// Received is the part of Usage.Submitted that the lengths include.
@@ -105,9 +114,9 @@ var Counters = table.Define[Counter]("Counters", 2)
 
 // Waiting counts a lane's fires that hold no slot. That is what the waiting
 // quota limits.
-func (c *Counter) Waiting(lane fair.Lane) int64 {
+func (c *Counter) Waiting(lane fire.Lane) int64 {
 	n := c.Parked[lane]
-	for q := range fair.Queue(fair.Queues) {
+	for q := range fire.RunQueue(fire.RunQueues) {
 		if q.Lane() == lane {
 			n += c.Length[q]
 		}
@@ -116,7 +125,7 @@ func (c *Counter) Waiting(lane fair.Lane) int64 {
 }
 
 // Ready reports whether a queue's first fire could start at now but for a limit.
-func (c *Counter) Ready(q fair.Queue, now time.Time) bool {
+func (c *Counter) Ready(q fire.RunQueue, now time.Time) bool {
 	return c.Length[q] > 0 && !c.Head[q].After(now)
 }
 
@@ -174,8 +183,8 @@ type Slot struct {
 	Trigger string
 	Tag     string
 	Ticket  int64
-	Queue   fair.Queue
-	Tier    fair.Tier
+	Queue   fire.RunQueue
+	Tier    fire.Tier
 	// StartAt is the time of dispatch, or the due time of an armed fire.
 	StartAt time.Time
 

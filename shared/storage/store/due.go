@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
@@ -17,11 +17,11 @@ const (
 )
 
 // Due counts, in each of a tenant's queues, the fires whose time has come.
-type Due [fair.Queues]int64
+type Due [fire.RunQueues]int64
 
 // DueAtMost counts the whole of every queue whose first fire is due.
 func (c *Counter) DueAtMost(now time.Time) (due Due) {
-	for q := range fair.Queue(fair.Queues) {
+	for q := range fire.RunQueue(fire.RunQueues) {
 		if c.Ready(q, now) {
 			due[q] = c.Length[q]
 		}
@@ -32,7 +32,7 @@ func (c *Counter) DueAtMost(now time.Time) (due Due) {
 // mixedQueue is a queue that may hold fires on both sides of now.
 type mixedQueue struct {
 	counter *Counter
-	queue   fair.Queue
+	queue   fire.RunQueue
 	due     *int64
 }
 
@@ -46,7 +46,7 @@ func CountDue(r table.Reader, counters []*Counter, now time.Time) (counts []Due,
 		counts[i] = c.DueAtMost(now)
 		for q, n := range counts[i] {
 			if n > 1 {
-				mixed = append(mixed, mixedQueue{c, fair.Queue(q), &counts[i][q]})
+				mixed = append(mixed, mixedQueue{c, fire.RunQueue(q), &counts[i][q]})
 			}
 		}
 	}

@@ -1,7 +1,10 @@
 package store
 
 import (
+	"log/slog"
 	"time"
+
+	"github.com/goccy/go-json"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -21,6 +24,16 @@ type Mark struct {
 
 // Outbox is keyed by pool, shard and time.
 var Outbox = table.Define[Mark]("Outbox", 4)
+
+// Decode returns the events. A damaged one is reported, and has none.
+func (m *Mark) Decode() []fire.Event {
+	var events []fire.Event
+	if err := json.Unmarshal(m.Events, &events); err != nil {
+		slog.Error("unreadable attempt events", "pool", m.Pool, "at", m.At, "error", err)
+		return nil
+	}
+	return events
+}
 
 // Histogram sums up the attempts of one class that started in one minute.
 type Histogram struct {

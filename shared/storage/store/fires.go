@@ -3,7 +3,6 @@ package store
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -30,7 +29,7 @@ type Fire struct {
 
 	// Queue, ReadyAt and Ticket locate the fire's Entry. Ticket changes each
 	// time the fire is queued, which makes any older entry or slot stale.
-	Queue   fair.Queue
+	Queue   fire.RunQueue
 	ReadyAt time.Time
 	Ticket  int64
 	// ParkedAt names the gate that holds the fire out of its queue.
@@ -171,7 +170,7 @@ var Gates = table.Define[Gate]("Gates", 2)
 type Parking struct {
 	Tenant  string
 	Gate    string
-	Queue   fair.Queue
+	Queue   fire.RunQueue
 	ReadyAt time.Time
 	Instant time.Time
 	Trigger string

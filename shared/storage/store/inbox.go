@@ -3,7 +3,7 @@ package store
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
@@ -35,8 +35,8 @@ type News struct {
 type Release struct {
 	SlotRef
 	Tenant string        `json:"t"`
-	Queue  fair.Queue    `json:"q,omitempty"`
-	Tier   fair.Tier     `json:"r,omitempty"`
+	Queue  fire.RunQueue `json:"q,omitempty"`
+	Tier   fire.Tier     `json:"r,omitempty"`
 	Held   time.Duration `json:"h,omitempty"`
 	// Unused is set when no call was made.
 	Unused bool `json:"u,omitempty"`
@@ -49,7 +49,7 @@ type Note struct {
 	Changed       bool              `json:"changed,omitempty"`
 	Add           []*Entry          `json:"add,omitempty"`
 	Withdraw      []*Entry          `json:"withdraw,omitempty"`
-	Parked        [fair.Lanes]int64 `json:"parked,omitzero"`
+	Parked        [fire.Lanes]int64 `json:"parked,omitzero"`
 	Backlog       int64             `json:"backlog,omitempty"`
 	Received      int64             `json:"received,omitempty"`
 	ReceivedLater int64             `json:"received_later,omitempty"`

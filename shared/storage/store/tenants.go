@@ -3,7 +3,6 @@ package store
 import (
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
@@ -26,11 +25,6 @@ var Pools = table.Define[Pool]("Pools", 1)
 
 // NewPool returns a pool with the default limits.
 func NewPool(name string) *Pool { return &Pool{Name: name, Slots: 1000, Headroom: 0.1} }
-
-// Limits is what the fair-share policy needs to know of the pool.
-func (p *Pool) Limits() fair.Limits {
-	return fair.Limits{Slots: p.Slots, Headroom: p.Headroom, Suspended: p.Suspended}
-}
 
 // Tenant is a customer's configuration.
 type Tenant struct {
@@ -80,14 +74,6 @@ func NewTenant(name, pool string, now time.Time) *Tenant {
 	return &Tenant{
 		Name: name, Pool: pool, Home: pool, Weight: 1, Created: now,
 		MaxTriggers: 2000, Rate: 50, MaxInFlight: 200, MaxBackfill: 5000, MaxWaiting: 10000, MaxLater: 1_000_000,
-	}
-}
-
-// Quota is what the fair-share policy needs to know of the tenant.
-func (t *Tenant) Quota() fair.Quota {
-	return fair.Quota{
-		Weight: t.Weight, Rate: t.Rate, InFlight: t.MaxInFlight, StrictRate: t.StrictRate,
-		Suspended: t.Suspended || t.Leaving(),
 	}
 }
 

@@ -120,13 +120,15 @@ func kindOf(t reflect.Type) (kind Kind, length int) {
 
 func (c *Column) applyTag(tag string) {
 	for option := range strings.SplitSeq(tag, ",") {
-		switch option {
-		case "":
-		case "desc":
+		switch name, renamed := strings.CutPrefix(option, "column="); {
+		case renamed:
+			c.Name = name
+		case option == "":
+		case option == "desc":
 			c.Desc = true
-		case "commit":
+		case option == "commit":
 			c.Commit = true
-		case "expires":
+		case option == "expires":
 			c.Expires = true
 		default:
 			panic(fmt.Sprintf("table: column %s has the unknown tag option %q", c.Name, option))

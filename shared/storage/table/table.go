@@ -25,7 +25,8 @@ type Table[R any] struct{ schema *Schema }
 // The tag `table:"..."` takes options separated by commas: "desc" for a
 // descending key column, "commit" for a time that every Put and Replace stores
 // as the commit's timestamp, and "expires" for a time after which the row may
-// be deleted (never, if zero). A field tagged "-" is not stored.
+// be deleted (never, if zero). With "column=Name", a field can be renamed while
+// its column, which is stored data, keeps its name. A field tagged "-" is not stored.
 func Define[R any](name string, keyColumns int) *Table[R] {
 	schema := &Schema{
 		Name:       name,

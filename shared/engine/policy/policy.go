@@ -1,0 +1,45 @@
+// Package policy applies package fair to stored rows. It gives the limits of a
+// pool and a tenant, says why a tenant's work waits, and sums that up in gauges.
+// The dispatcher and the reports both use it, so they cannot disagree.
+package policy
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+// Limits is what the fair-share policy needs to know of a pool.
+func Limits(p *store.Pool) fair.Limits {
+	return fair.Limits{Slots: p.Slots, Headroom: p.Headroom, Suspended: p.Suspended}
+}
+
+// Quota is what the fair-share policy needs to know of a tenant.
+func Quota(t *store.Tenant) fair.Quota {
+	return fair.Quota{
+		Weight: t.Weight, Rate: t.Rate, InFlight: t.MaxInFlight, StrictRate: t.StrictRate,
+		Suspended: t.Suspended || t.Leaving(),
+	}
+}
+
+// TenantState is a tenant and its pool at one moment: all that it takes to say
+// why the tenant's work waits.
+type TenantState struct {
+	Pool *store.Pool
+	// InFlight counts the slots that all of the pool's tenants hold.
+	InFlight [fire.Lanes]int
+	Tenant   *store.Tenant
+	Counter  *store.Counter
+	// Due may be an upper bound.
+	Due store.Due
+	Now time.Time
+}
+
+// Why returns the tier in which the first fire of a queue competes, and the
+// limit that holds it.
+func (s TenantState) Why(q fire.RunQueue) (fire.Tier, fire.Reason) {
+	tier, hold := fair.Why(Limits(s.Pool), s.InFlight, Quota(s.Tenant), fair.Account(s.Counter.Account), q, s.Now)
+	return tier, hold.Reason()
+}

@@ -1,0 +1,64 @@
+package fire
+
+// Lane is a kind of waiting work. Work in flight and service are counted per lane.
+type Lane uint8
+
+// The lanes, in the order in which they drain.
+const (
+	OnTimeLane Lane = iota
+	CatchUpLane
+	BackfillLane
+)
+
+// Lanes is the number of lanes.
+const Lanes = 3
+
+func (l Lane) String() string { return [Lanes]string{"on-time", "catch-up", "backfill"}[l] }
+
+// RunQueue is one of a tenant's queues of fires that wait for a slot.
+type RunQueue uint8
+
+// A tenant's queues. The first two make up the on-time lane.
+const (
+	ScheduledQueue RunQueue = iota // first attempts of scheduled on-time fires
+	RequestedQueue                 // manual runs, jobs and on-time retries
+	CatchUpQueue
+	BackfillQueue
+)
+
+// RunQueues is the number of queues that a tenant has.
+const RunQueues = 4
+
+// Lane returns the lane that q belongs to.
+func (q RunQueue) Lane() Lane {
+	return [RunQueues]Lane{OnTimeLane, OnTimeLane, CatchUpLane, BackfillLane}[q]
+}
+
+func (q RunQueue) String() string {
+	return [RunQueues]string{"scheduled", "requested", "catch-up", "backfill"}[q]
+}
+
+// Tier is where q's work competes while its tenant is within its rate.
+func (q RunQueue) Tier() Tier {
+	return [RunQueues]Tier{TierOnTime, TierOnTime, TierCatchUp, TierBackfill}[q]
+}
+
+// Tier is a place in the shedding order.
+type Tier uint8
+
+// The tiers. The last is shed first.
+const (
+	TierOnTime    Tier = iota // on-time lane, tenant within its rate
+	TierOverQuota             // on-time lane, tenant past its rate
+	TierCatchUp
+	TierBackfill
+)
+
+// Tiers is the number of tiers.
+const Tiers = 4
+
+func (t Tier) Lane() Lane { return [Tiers]Lane{OnTimeLane, OnTimeLane, CatchUpLane, BackfillLane}[t] }
+
+func (t Tier) String() string {
+	return [Tiers]string{"on-time", "over-quota", "catch-up", "backfill"}[t]
+}
