@@ -62,9 +62,9 @@ type builder struct {
 	Settings
 	*Function
 	host      Host
-	books     lifecycle.Books
+	store     lifecycle.Store
 	publisher *cloud.Publisher
-	announce  lifecycle.Announce
+	announce  lifecycle.PublishEvents
 }
 
 // Build connects one function to Cloud Tasks and Pub/Sub, or to their emulators.
@@ -72,15 +72,15 @@ func Build(ctx context.Context, name Name, settings Settings, host Host) (_ *Fun
 	if err := settings.validate(name); err != nil {
 		return nil, err
 	}
-	b := &builder{Settings: settings, Function: &Function{}, host: host, books: lifecycle.Books{DB: store.Guard(host.DB), Rules: settings.rules()}}
+	b := &builder{Settings: settings, Function: &Function{}, host: host, store: lifecycle.Store{DB: store.Guard(host.DB), Rules: settings.rules()}}
 	if name != Lateness {
 		if b.publisher, err = cloud.NewPublisher(ctx, b.Project, b.PubSubEmulator); err != nil {
 			return nil, err
 		}
 		b.closers = append(b.closers, b.publisher)
-		b.announce = (&lateness.Announcer{Publish: func(ctx context.Context, message []byte) error {
+		b.announce = (&lateness.Publisher{Send: func(ctx context.Context, message []byte) error {
 			return b.publisher.Publish(ctx, b.EventsTopic, message, nil)
-		}}).Announce
+		}}).Publish
 	}
 	switch name {
 	case Dispatch:
@@ -88,7 +88,7 @@ func Build(ctx context.Context, name Name, settings Settings, host Host) (_ *Fun
 	case Attempt:
 		b.Handler, err = b.attempt()
 	case Lateness:
-		b.Handler = latenessfunction.New(latenessfunction.Config{Books: b.books, Metrics: host.Metrics})
+		b.Handler = latenessfunction.New(latenessfunction.Config{Store: b.store, Metrics: host.Metrics})
 	case API:
 		b.Handler, err = b.api(ctx)
 	default:
@@ -109,7 +109,7 @@ func (b *builder) dispatch(ctx context.Context) (http.Handler, error) {
 	}
 	b.closers = append(b.closers, queues)
 	return dispatch.New(&dispatcher.Dispatcher{
-		Books: b.books, Queues: queues, Announce: b.announce, Metrics: b.host.Metrics, Timing: b.host.Timing, Order: b.host.Order,
+		Store: b.store, Queues: queues, Publish: b.announce, Metrics: b.host.Metrics, Timing: b.host.Timing, Order: b.host.Order,
 		CheckAPI: maintenance.CheckAPIAt(b.APIURL, http.DefaultClient),
 	}), nil
 }
@@ -127,7 +127,7 @@ func (b *builder) attempt() (http.Handler, error) {
 	caller := target.NewCaller(options)
 	b.closers = append(b.closers, closerFunc(caller.Close))
 	return attempt.New(&runner.Runner{
-		Books: b.books, Sealer: sealer, Caller: caller, Announce: b.announce, APIURL: b.APIURL, Lease: b.host.ClaimLease,
+		Store: b.store, Sealer: sealer, Caller: caller, Publish: b.announce, APIURL: b.APIURL, Lease: b.host.ClaimLease,
 	}), nil
 }
 
@@ -137,9 +137,9 @@ func (b *builder) api(ctx context.Context) (http.Handler, error) {
 		return nil, err
 	}
 	config := api.Config{
-		Service:  &control.Service{Books: b.books, Sealer: sealer, Policy: b.policy(), DeployedPools: b.Pools},
+		Service:  &control.Service{Store: b.store, Sealer: sealer, Policy: b.policy(), DeployedPools: b.Pools},
 		AdminKey: b.AdminKey, AdminEmails: b.AdminEmails, URL: b.APIURL, RateLimit: b.rateLimit(), Budget: budget.New(),
-		Publish: func(ctx context.Context, mark *store.Mark) { b.announce(ctx, []*store.Mark{mark}) },
+		Publish: func(ctx context.Context, events *store.EventBatch) { b.announce(ctx, []*store.EventBatch{events}) },
 	}
 	if !b.emulated() {
 		if config.IDTokens, err = access.GoogleIDTokens(ctx, &http.Client{Timeout: 10 * time.Second}); err != nil {

@@ -68,11 +68,11 @@ func BenchmarkScale(b *testing.B) {
 // addHistory stores finished fires, each with its attempt.
 func (r *rig) addHistory(tenant string) {
 	now := time.Now().UTC().Truncate(time.Second)
-	if err := r.Books.DB.Update(r.b.Context(), func(w table.Writer) error {
+	if err := r.Store.DB.Update(r.b.Context(), func(w table.Writer) error {
 		for i := range perTenant {
 			at := now.Add(-time.Duration(i+1) * time.Minute)
 			f := lifecycle.ScheduledFire(fire.ID{Tenant: tenant, Trigger: fmt.Sprint("t", i), Instant: at}, 1, at, time.Time{})
-			f.State, f.Attempts, f.Started, f.Finished, f.Expires = fire.Succeeded, 1, at, at, at.Add(r.Books.Retention)
+			f.State, f.Attempts, f.Started, f.Finished, f.Expires = fire.Succeeded, 1, at, at, at.Add(r.Store.Retention)
 			store.Fires.Put(w, f)
 			store.Attempts.Put(w, &store.Attempt{ID: f.ID, Number: 1, Started: at, Ended: at, Outcome: fire.Success, Status: 200, Expires: f.Expires})
 		}
@@ -110,21 +110,21 @@ func medianRound(b *testing.B, dir string, someTenant func(int) string) float64 
 	db, err := embedded.Open(embedded.Options{Dir: filepath.Join(dir, "store"), Schemas: store.Schemas()})
 	check(err)
 	defer db.Close()
-	books := lifecycle.Books{DB: db, Rules: lifecycle.DefaultRules}
-	change := func(apply func(*lifecycle.Change) error) {
-		_, err := books.Update(b.Context(), store.DefaultPool, apply)
+	storage := lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules}
+	change := func(apply func(*lifecycle.Tx) error) {
+		_, err := storage.Update(b.Context(), store.DefaultPool, apply)
 		check(err)
 	}
-	d := &dispatcher.Dispatcher{Books: books, Timing: dispatcher.DefaultTiming}
+	d := &dispatcher.Dispatcher{Store: storage, Timing: dispatcher.DefaultTiming}
 	term, _, err := d.Acquire(b.Context(), store.DefaultPool, 0, time.Now().Add(time.Hour))
 	check(err)
 	check(term.Load(b.Context()))
 	return medianOf(func(i int) time.Duration {
 		for n := range 10 {
-			change(func(c *lifecycle.Change) error {
-				trigger, err := store.Triggers.Get(c.W, someTenant(10*i+n), "t0")
+			change(func(tx *lifecycle.Tx) error {
+				trigger, err := store.Triggers.Get(tx.W, someTenant(10*i+n), "t0")
 				check(err)
-				_, err = c.RunNow(trigger)
+				_, err = tx.RunNow(trigger)
 				return err
 			})
 		}
@@ -134,12 +134,12 @@ func medianRound(b *testing.B, dir string, someTenant func(int) string) float64 
 		check(err)
 		for _, t := range tasks {
 			var refs []store.SlotRef
-			var endings []lifecycle.Ending
+			var endings []lifecycle.AttemptResult
 			for _, a := range t.Attempts {
-				refs, endings = append(refs, a.SlotRef), append(endings, lifecycle.Ending{Slot: a.SlotRef, Outcome: fire.Success})
+				refs, endings = append(refs, a.SlotRef), append(endings, lifecycle.AttemptResult{Slot: a.SlotRef, Outcome: fire.Success})
 			}
-			change(func(c *lifecycle.Change) error { _, err := c.Claim(refs, "bench", time.Minute); return err })
-			change(func(c *lifecycle.Change) error { _, err := c.End(endings); return err })
+			change(func(tx *lifecycle.Tx) error { _, err := tx.Claim(refs, "bench", time.Minute); return err })
+			change(func(tx *lifecycle.Tx) error { _, err := tx.End(endings); return err })
 		}
 		return took
 	})

@@ -18,7 +18,7 @@ func (s *Stack) prepareData(ctx context.Context, o Options, sealKey string) erro
 		return err
 	}
 	if _, err := migrate.Run(ctx, migrate.Options{
-		Books: s.Books, Sealer: sealer,
+		Store: s.Store, Sealer: sealer,
 		// The folder's lock keeps others from the embedded store, but not from an
 		// emulator. There the lease and claims of a killed process must run out.
 		Alone: o.Backend != Google, Patience: time.Minute,
@@ -26,5 +26,5 @@ func (s *Stack) prepareData(ctx context.Context, o Options, sealKey string) erro
 	}); err != nil {
 		return fmt.Errorf("open the data: %w", err)
 	}
-	return store.Prepare(ctx, s.Books.DB)
+	return store.Prepare(ctx, s.Store.DB)
 }

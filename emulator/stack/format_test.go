@@ -88,7 +88,7 @@ func TestAFolderThatCannotBeUsedIsRefused(t *testing.T) {
 	}
 	s := must(stack.Start(t.Context(), options))
 	refused("in use by another")
-	err := s.Books.DB.Update(t.Context(), func(w table.Writer) error {
+	err := s.Store.DB.Update(t.Context(), func(w table.Writer) error {
 		store.Formats.Put(w, &store.Format{Product: "fairlane", Version: store.FormatVersion + 1})
 		return nil
 	})

@@ -73,7 +73,7 @@ type Stack struct {
 	// parameters delay (a duration) and status.
 	EchoURL string
 
-	Books lifecycle.Books
+	Store lifecycle.Store
 	Tasks *tasks.Server
 	// PubSub is nil on the Google backend.
 	PubSub *pubsub.Server
@@ -115,7 +115,7 @@ func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Books = lifecycle.Books{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
+	s.Store = lifecycle.Store{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
 	if err := s.prepareData(ctx, o, settings.SealKey); err != nil {
 		return nil, err
 	}
@@ -151,7 +151,7 @@ func (s *Stack) serveFunctions(ctx context.Context, o Options, settings function
 		return err
 	}
 	host := functions.Host{
-		DB: s.Books.DB, Metrics: metrics, Order: o.Order,
+		DB: s.Store.DB, Metrics: metrics, Order: o.Order,
 		Timing: cmp.Or(o.Timing, dispatcher.DefaultTiming), ClaimLease: cmp.Or(o.ClaimLease, runner.DefaultLease),
 	}
 	if o.WrapDB != nil {
@@ -221,7 +221,7 @@ func urlOf(l net.Listener) string {
 }
 
 func (s *Stack) pools(ctx context.Context) (names []string, err error) {
-	err = s.Books.DB.View(ctx, func(r table.Reader) error {
+	err = s.Store.DB.View(ctx, func(r table.Reader) error {
 		pools, err := store.Readable(store.Pools.Scan(r, table.Range{}))
 		for _, p := range pools {
 			names = append(names, p.Name)
@@ -237,7 +237,7 @@ func (s *Stack) awaitDispatcher(ctx context.Context) error {
 	deadline := time.Now().Add(30 * time.Second)
 	for time.Now().Before(deadline) {
 		var lease *store.Lease
-		if err := s.Books.DB.View(ctx, func(r table.Reader) (err error) {
+		if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
 			lease, err = store.Leases.Get(r, store.DefaultPool)
 			return err
 		}); err != nil {

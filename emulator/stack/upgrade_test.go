@@ -58,7 +58,7 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 	}))
 	defer live.Close()
 	redirect(t, data, live.URL)
-	if err := data.Books.DB.Close(); err != nil {
+	if err := data.Store.DB.Close(); err != nil {
 		t.Fatal(err)
 	}
 	ctx := t.Context()
@@ -80,7 +80,7 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 	must(admin.PatchTenant(ctx, "behind", []byte(`{"quotas": {"rate": 5000, "in_flight": 500}}`))) // a quick catch-up
 
 	// By the real clock, some of the old instants have left their catch-up window, and are skipped.
-	data.Books = s.Books
+	data.Store = s.Store
 	for deadline := time.Now().Add(2 * time.Minute); ; time.Sleep(200 * time.Millisecond) {
 		var open []string
 		for _, f := range migratetest.Rows(t, data, store.Fires) {
@@ -89,7 +89,7 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 				open = append(open, f.Key()+" is "+string(f.State))
 			}
 		}
-		if len(open) == 0 && len(migratetest.Rows(t, data, store.Backlog)) == 0 && len(migratetest.Rows(t, data, store.Chores)) == 0 {
+		if len(open) == 0 && len(migratetest.Rows(t, data, store.Backlog)) == 0 && len(migratetest.Rows(t, data, store.MaintenanceItems)) == 0 {
 			break
 		}
 		if time.Now().After(deadline) {
@@ -107,10 +107,10 @@ func TestAWarmAPIRefusesChangesOnceTheFormatIsNewer(t *testing.T) {
 	defer s.Stop()
 	api := client.New(s.URL, s.AdminKey)
 	must(api.PutTenant(t.Context(), "before", wire.TenantSpec{}))
-	(&migratetest.Data{Books: s.Books}).Update(t, func(w table.Writer) {
+	(&migratetest.Data{Store: s.Store}).Update(t, func(w table.Writer) {
 		store.Formats.Put(w, &store.Format{Product: store.Product, Version: store.FormatVersion + 1})
 	})
-	time.Sleep(store.FormatTrust)
+	time.Sleep(store.FormatCacheTime)
 	if _, err := api.PutTenant(t.Context(), "after", wire.TenantSpec{}); client.StatusOf(err) != http.StatusServiceUnavailable || !strings.Contains(err.Error(), "run a newer one") {
 		t.Errorf("got %v, want 503 and what to do", err)
 	}

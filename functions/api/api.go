@@ -37,7 +37,7 @@ type Config struct {
 	IDTokens access.IDTokenVerifier
 	// Publish sends the events of an attempt that a worker has ended. What it
 	// does not send, the sweep will.
-	Publish func(context.Context, *store.Mark)
+	Publish func(context.Context, *store.EventBatch)
 	// RateLimit is requests a second for each key and identity, on each
 	// instance. Zero means DefaultRateLimit. Administrators have no limit.
 	RateLimit float64
@@ -48,7 +48,7 @@ type Config struct {
 // Authenticator recognises the same callers as the API does.
 func (c Config) Authenticator() *access.Authenticator {
 	return &access.Authenticator{
-		Books: c.Service.Books, AdminKey: c.AdminKey, AdminEmails: c.AdminEmails, IDTokens: c.IDTokens, Audience: c.URL,
+		Store: c.Service.Store, AdminKey: c.AdminKey, AdminEmails: c.AdminEmails, IDTokens: c.IDTokens, Audience: c.URL,
 	}
 }
 

@@ -63,8 +63,8 @@ func (db *spyDB) Update(ctx context.Context, fn func(table.Writer) error) error 
 // spiedOn returns a second instance of a site's API, on the same store.
 func (s *site) spiedOn() (*site, *spyDB) {
 	second, db, first := *s, &spyDB{DB: s.db}, s.config.Service
-	second.config.Service = &control.Service{Books: first.Books, Sealer: first.Sealer}
-	second.config.Service.Books.DB = db
+	second.config.Service = &control.Service{Store: first.Store, Sealer: first.Sealer}
+	second.config.Service.Store.DB = db
 	second.handler = api.New(second.config)
 	return &second, db
 }

@@ -40,7 +40,7 @@ type site struct {
 	db        *watchedDB
 	config    api.Config
 	handler   http.Handler
-	published []*store.Mark
+	published []*store.EventBatch
 }
 
 func newSite(t testing.TB, options ...func(*api.Config)) *site {
@@ -51,11 +51,11 @@ func newSite(t testing.TB, options ...func(*api.Config)) *site {
 	sealer, err := seal.New(seal.GenerateKey())
 	check(t, err)
 	s := &site{t: t, now: time.Date(2027, 3, 1, 12, 30, 0, 0, time.UTC), db: &watchedDB{DB: db}}
-	books := lifecycle.Books{DB: s.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return s.now }}
+	storage := lifecycle.Store{DB: s.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return s.now }}
 	s.config = api.Config{
-		Service:  &control.Service{Books: books, Sealer: sealer},
+		Service:  &control.Service{Store: storage, Sealer: sealer},
 		AdminKey: adminKey, AdminEmails: []string{"Root@example.com"}, URL: apiURL, IDTokens: fakeGoogle{},
-		Publish: func(_ context.Context, m *store.Mark) { s.published = append(s.published, m) },
+		Publish: func(_ context.Context, m *store.EventBatch) { s.published = append(s.published, m) },
 	}
 	for _, option := range options {
 		option(&s.config)

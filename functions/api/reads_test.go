@@ -127,8 +127,8 @@ func TestAnApplyTakesNoRoundTripPerTrigger(t *testing.T) {
 			t.Errorf("100 triggers were %s in %d round trips", step.effect, got.trips)
 		}
 	}
-	if stints := rows(s, store.Stints, "acme", "t99"); len(stints) != 3 || !stints[0].Follows || stints[2].Follows {
-		t.Errorf("a trigger that was made again has the stints %+v", stints)
+	if scheduleVersions := rows(s, store.ScheduleVersions, "acme", "t99"); len(scheduleVersions) != 3 || !scheduleVersions[0].Follows || scheduleVersions[2].Follows {
+		t.Errorf("a trigger that was made again has the stints %+v", scheduleVersions)
 	}
 }
 

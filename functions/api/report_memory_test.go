@@ -41,7 +41,7 @@ func crowdedSite(t testing.TB, hours int) *site {
 	for back := range hours {
 		hour := s.now.Truncate(time.Hour).Add(-time.Duration(back) * time.Hour)
 		eachTenant(func(w table.Writer, name string) {
-			store.Uses.Put(w, &store.Use{Pool: store.DefaultPool, Hour: hour, Tenant: name, Attempts: 60, SlotSeconds: 60, WaitSeconds: 6000})
+			store.HourlyUsages.Put(w, &store.HourlyUsage{Pool: store.DefaultPool, Hour: hour, Tenant: name, Attempts: 60, SlotSeconds: 60, WaitSeconds: 6000})
 		})
 		write(func(w table.Writer) {
 			for i := range 60 * 20 {

@@ -120,7 +120,7 @@ func (s *server) admit(r *http.Request, need wire.Role) (context.Context, error)
 		if !ok {
 			return ctx, refuse.As(refuse.Unauthenticated, "send the call's Fairlane-Callback-Token in the header Authorization: Bearer TOKEN")
 		}
-		return context.WithValue(ctx, attemptKey{}, control.Attempt{Pool: pool, Slot: slot}), s.limiter.spend(bearer(r), s.Service.Books.Now())
+		return context.WithValue(ctx, attemptKey{}, control.Attempt{Pool: pool, Slot: slot}), s.limiter.spend(bearer(r), s.Service.Store.Now())
 	}
 	p, ok := access.PrincipalFrom(ctx)
 	if !ok {
@@ -136,7 +136,7 @@ func (s *server) admit(r *http.Request, need wire.Role) (context.Context, error)
 	if p.Administrator {
 		return ctx, nil
 	}
-	if err := s.limiter.spend(p.ID, s.Service.Books.Now()); err != nil || need == anyCaller {
+	if err := s.limiter.spend(p.ID, s.Service.Store.Now()); err != nil || need == anyCaller {
 		return ctx, err
 	}
 	return ctx, p.Require(r.PathValue("tenant"), need)

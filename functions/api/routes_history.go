@@ -28,7 +28,7 @@ func (q AuditQuery) filter() report.AuditFilter {
 	return report.AuditFilter{Subject: q.Subject, Action: q.Action, Window: report.Window(q.Period)}
 }
 
-func (s *server) reports() report.Service { return report.Service{Books: s.Service.Books} }
+func (s *server) reports() report.Service { return report.Service{Store: s.Service.Store} }
 
 func (s *server) historyRoutes() {
 	s.fireHistoryRoutes()

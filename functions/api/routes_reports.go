@@ -77,6 +77,6 @@ func (s *server) reportRoutes() {
 		Tenant string `query:"tenant" maxLength:"200"`
 		Cursor string `query:"cursor" doc:"The next of the step before."`
 	}) (*reply[wire.Verification], error) {
-		return answer(verify.Step(ctx, s.Service.Books, verify.Options{Tenant: in.Tenant, Cursor: in.Cursor}))
+		return answer(verify.Step(ctx, s.Service.Store, verify.Options{Tenant: in.Tenant, Cursor: in.Cursor}))
 	})
 }

@@ -21,7 +21,7 @@ func TestReadingRoutes(t *testing.T) {
 	}
 	defer db.Close()
 	w := reporttest.New(t, db)
-	service := &control.Service{Books: w.Books}
+	service := &control.Service{Store: w.Store}
 	w.EditTrigger("v1.report", reporttest.Every(10*time.Second))
 	w.Run(21 * time.Second)
 	if _, err := service.SuspendPool(t.Context(), control.Author{Actor: "ada"}, store.DefaultPool); err != nil {

@@ -58,9 +58,9 @@ func (s *server) callbackRoutes() {
 		ID: "complete", Method: http.MethodPost, Path: lifecycle.CallbackPath + "/complete", Role: worker,
 		Tag: tag, Summary: "Report how an attempt went",
 	}, func(ctx context.Context, in *struct{ Body wire.WorkerResult }) (*reply[wire.Acknowledgement], error) {
-		acknowledgement, mark, err := s.Service.Complete(ctx, attemptOf(ctx), in.Body)
-		if mark != nil && s.Publish != nil {
-			s.Publish(ctx, mark)
+		acknowledgement, events, err := s.Service.Complete(ctx, attemptOf(ctx), in.Body)
+		if events != nil && s.Publish != nil {
+			s.Publish(ctx, events)
 		}
 		return answer(acknowledgement, err)
 	})

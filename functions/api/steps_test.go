@@ -19,7 +19,7 @@ func TestTheClientCompletesALedgerThatTakesSteps(t *testing.T) {
 		check(t, s.db.Update(t.Context(), func(w table.Writer) error {
 			for range 1000 {
 				s.now = s.now.Add(time.Second)
-				store.Skips.Put(w, &store.Skip{Tenant: "acme", Trigger: "nightly", First: s.now, Last: s.now, Count: 1, Reason: fire.CatchUpPolicy})
+				store.SkippedRanges.Put(w, &store.SkippedRange{Tenant: "acme", Trigger: "nightly", First: s.now, Last: s.now, Count: 1, Reason: fire.CatchUpPolicy})
 			}
 			return nil
 		}))
@@ -43,8 +43,8 @@ func TestTheClientCompletesALedgerThatTakesSteps(t *testing.T) {
 func TestTheClientFollowsACheckThatTakesSteps(t *testing.T) {
 	var elapsed time.Duration
 	s := newSite(t, func(c *api.Config) {
-		now := c.Service.Books.Clock
-		c.Service.Books.Clock = func() time.Time { elapsed += 4 * time.Second; return now().Add(elapsed) }
+		now := c.Service.Store.Clock
+		c.Service.Store.Clock = func() time.Time { elapsed += 4 * time.Second; return now().Add(elapsed) }
 	})
 	s.do("PUT", "/v1/tenants/bolt", "").want(201)
 	s.do("GET", "/v1/verify", "").want(200, `"ok":false`, `"next":`)

@@ -65,8 +65,8 @@ func TestATenantMovesOnlyWhenDrained(t *testing.T) {
 
 func TestResumeDiscardsOnlyWhatASuspensionHeld(t *testing.T) {
 	for path, discarded := range map[string]func(*site) time.Time{
-		acme:                func(s *site) time.Time { return rows(s, store.Tenants)[0].Discarded },
-		"/v1/pools/default": func(s *site) time.Time { return rows(s, store.Pools)[0].Discarded },
+		acme:                func(s *site) time.Time { return rows(s, store.Tenants)[0].DiscardedThrough },
+		"/v1/pools/default": func(s *site) time.Time { return rows(s, store.Pools)[0].DiscardedThrough },
 	} {
 		s := newSite(t)
 		s.writesNothing(func() { s.do("POST", path+"/resume", `{"backlog":"discard"}`).want(200) })
@@ -78,7 +78,7 @@ func TestResumeDiscardsOnlyWhatASuspensionHeld(t *testing.T) {
 		}
 		s.do("POST", path+"/suspend", "").want(200)
 		s.do("POST", path+"/resume", `{"backlog":"discard","reason":"stale"}`).want(200)
-		if chores := rows(s, store.Chores); !discarded(s).Equal(s.now) || len(chores) != 1 || chores[0].Kind != store.PurgeChore {
+		if chores := rows(s, store.MaintenanceItems); !discarded(s).Equal(s.now) || len(chores) != 1 || chores[0].Kind != store.RequestPurge {
 			t.Errorf("%s: discarded through %v with the chores %v", path, discarded(s), chores)
 		}
 	}
@@ -87,9 +87,9 @@ func TestResumeDiscardsOnlyWhatASuspensionHeld(t *testing.T) {
 func TestDeletingATenant(t *testing.T) {
 	s := newSite(t)
 	s.do("DELETE", acme+"?reason=left", "").want(202, `"deleting":{"stage":0,"rows":0}`)
-	chore := rows(s, store.Chores)[0]
-	chore.Stage, chore.Done = 2, 700
-	put(s, store.Chores, chore)
+	item := rows(s, store.MaintenanceItems)[0]
+	item.Stage, item.Done = 2, 700
+	put(s, store.MaintenanceItems, item)
 	s.writesNothing(func() {
 		s.do("GET", acme, "").want(200, `"deleting":{"stage":2,"rows":700}`)
 		s.do("DELETE", acme, "").want(202, `"rows":700`)

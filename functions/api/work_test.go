@@ -27,9 +27,9 @@ func jobsRequest(first, count int) string {
 func (s *site) startWorker() string {
 	s.do("POST", acme+"/jobs", `{"jobs":[{"id":"long","completion":{},`+aTarget+`}]}`).want(202)
 	f, ref := rows(s, store.Fires)[0], store.SlotRef{Number: 1, Serial: 1}
-	put(s, store.Slots, &store.Slot{Pool: store.DefaultPool, SlotRef: ref, Tenant: f.Tenant, Instant: f.Instant, Tag: f.Tag, Ticket: f.Ticket})
-	_, err := s.config.Service.Books.Update(s.t.Context(), store.DefaultPool, func(c *lifecycle.Change) error {
-		_, err := c.Claim([]store.SlotRef{ref}, "test", time.Minute)
+	put(s, store.Slots, &store.Slot{Pool: store.DefaultPool, SlotRef: ref, Tenant: f.Tenant, Instant: f.Instant, Tag: f.Tag, QueueVersion: f.QueueVersion})
+	_, err := s.config.Service.Store.Update(s.t.Context(), store.DefaultPool, func(tx *lifecycle.Tx) error {
+		_, err := tx.Claim([]store.SlotRef{ref}, "test", time.Minute)
 		return err
 	})
 	check(s.t, err)
@@ -61,7 +61,7 @@ func TestBackfill(t *testing.T) {
 		s.do("POST", path, "{"+strings.Replace(day, "2027-01-01", "2026-01-02", 1)).want(422, `"limit":5000,"count":8760`)
 	})
 	batch := decode[wire.Batch](s.do("POST", path, "{"+day, "Idempotency-Key", "k").want(202, `"remaining":24`))
-	if chores := rows(s, store.Chores); len(chores) != 1 || chores[0].Subject != batch.ID {
+	if chores := rows(s, store.MaintenanceItems); len(chores) != 1 || chores[0].Subject != batch.ID {
 		t.Errorf("chores = %v", chores)
 	}
 	s.writesNothing(func() { s.do("POST", path, "{"+day, "Idempotency-Key", "k").want(202, batch.ID) })
@@ -103,11 +103,11 @@ func TestDiscardingABacklog(t *testing.T) {
 	s.do("PUT", nightly, aTrigger).want(201)
 	s.do("POST", nightly+"/backlog/discard", "").want(204)
 	s.do("PATCH", nightly, `{"description":"edited since"}`).want(200)
-	if !rows(s, store.Triggers)[0].BacklogDiscarded.Equal(s.now) || !rows(s, store.Tenants)[0].BacklogDiscarded.IsZero() {
+	if !rows(s, store.Triggers)[0].BacklogDiscardedThrough.Equal(s.now) || !rows(s, store.Tenants)[0].BacklogDiscardedThrough.IsZero() {
 		t.Error("want the trigger's backlog discarded, and no other")
 	}
 	s.do("POST", acme+"/backlog/discard", "").want(204)
-	if !rows(s, store.Tenants)[0].BacklogDiscarded.Equal(s.now) || len(rows(s, store.Chores)) != 1 {
+	if !rows(s, store.Tenants)[0].BacklogDiscardedThrough.Equal(s.now) || len(rows(s, store.MaintenanceItems)) != 1 {
 		t.Error("want the tenant's backlog discarded and purged")
 	}
 }
@@ -125,7 +125,7 @@ func TestJobsTakeDefaultsAndRepeatHarmlessly(t *testing.T) {
 	s.writesNothing(func() { s.do("POST", acme+"/jobs", request).want(202, `"accepted":0,"repeated":2`, first.Jobs[0].Key) })
 	s.do("POST", acme+"/jobs", strings.Replace(request, `"b"`, `"c"`, 1)).want(202, `"accepted":1,"repeated":1`)
 
-	put(s, store.Tallies, &store.Tally{Tenant: "acme", Batch: first.Batch, Succeeded: 1, Failed: 1})
+	put(s, store.BatchCounts, &store.BatchCount{Tenant: "acme", Batch: first.Batch, Succeeded: 1, Failed: 1})
 	s.do("GET", acme+"/batches/"+first.Batch, "").want(200, `"state":"finished"`, `"count":2,"succeeded":1,"failed":1`)
 }
 

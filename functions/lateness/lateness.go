@@ -19,7 +19,7 @@ const deadline = 20 * time.Second
 
 // Config is what the function needs. Metrics may be nil.
 type Config struct {
-	Books   lifecycle.Books
+	Store   lifecycle.Store
 	Metrics *telemetry.Metrics
 }
 
@@ -34,7 +34,7 @@ func New(config Config) http.Handler {
 			discard(ctx, w, err)
 			return
 		}
-		pool, events, err := lateness.Fold(ctx, config.Books, message)
+		pool, events, err := lateness.Fold(ctx, config.Store, message)
 		switch {
 		case errors.Is(err, lateness.ErrMalformed):
 			discard(ctx, w, err)

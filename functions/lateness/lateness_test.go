@@ -18,21 +18,21 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-var mark = &store.Mark{
+var events = &store.EventBatch{
 	Pool: "p", At: time.Unix(1e9, 0), ID: 1,
 	Events: []byte(`[{"tenant":"acme","class":"on-time","outcome":"success","started":"2027-03-01T12:00:00Z"}]`),
 }
 
-func booksWithMark(t testing.TB) lifecycle.Books {
+func booksWithMark(t testing.TB) lifecycle.Store {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	if err := db.Update(t.Context(), func(w table.Writer) error { store.Outbox.Put(w, mark); return nil }); err != nil {
+	if err := db.Update(t.Context(), func(w table.Writer) error { store.Outbox.Put(w, events); return nil }); err != nil {
 		t.Fatal(err)
 	}
-	return lifecycle.Books{DB: db, Rules: lifecycle.DefaultRules}
+	return lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules}
 }
 
 func envelope(message []byte) string {
@@ -50,9 +50,9 @@ func TestARepeatedPushIsAcknowledgedAndCountedOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := function.New(function.Config{Books: booksWithMark(t), Metrics: metrics})
+	h := function.New(function.Config{Store: booksWithMark(t), Metrics: metrics})
 	for range 2 {
-		if got := post(h, envelope(lateness.Message([]*store.Mark{mark}))); got.Code != http.StatusNoContent {
+		if got := post(h, envelope(lateness.Message([]*store.EventBatch{events}))); got.Code != http.StatusNoContent {
 			t.Fatalf("got %d", got.Code)
 		}
 	}
@@ -62,17 +62,17 @@ func TestARepeatedPushIsAcknowledgedAndCountedOnce(t *testing.T) {
 }
 
 func TestAPushComesAgainWhileTheStoreIsDown(t *testing.T) {
-	books := booksWithMark(t)
-	books.DB.Close()
-	if got := post(function.New(function.Config{Books: books}), envelope(lateness.Message([]*store.Mark{mark}))); got.Code != http.StatusServiceUnavailable {
+	storage := booksWithMark(t)
+	storage.DB.Close()
+	if got := post(function.New(function.Config{Store: storage}), envelope(lateness.Message([]*store.EventBatch{events}))); got.Code != http.StatusServiceUnavailable {
 		t.Errorf("got %d", got.Code)
 	}
 }
 
 // While the store works, no push is worth delivering again.
 func FuzzPush(f *testing.F) {
-	h := function.New(function.Config{Books: booksWithMark(f)})
-	f.Add(lateness.Message([]*store.Mark{mark}))
+	h := function.New(function.Config{Store: booksWithMark(f)})
+	f.Add(lateness.Message([]*store.EventBatch{events}))
 	f.Add([]byte(`{"message":{"data":"e30="}}`))
 	f.Add([]byte(`{"x":[{}],"marks":[{"shard":-1,"at":"9999-12-31T23:59:59-23:00"}],"pool":"p","version":1}`))
 	f.Fuzz(func(t *testing.T, data []byte) {

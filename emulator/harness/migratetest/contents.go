@@ -52,8 +52,8 @@ func Snapshot(ctx context.Context, db table.DB) (rows []table.Change, err error)
 // Restore writes a snapshot. Letters get new commit times, in the order of their old ones.
 func Restore(ctx context.Context, db table.DB, rows []table.Change) error {
 	posted := func(c table.Change) (at time.Time) {
-		if letter, ok := c.Row.(*store.Letter); ok {
-			return letter.At
+		if message, ok := c.Row.(*store.InboxMessage); ok {
+			return message.At
 		}
 		return at
 	}

@@ -36,8 +36,8 @@ var archives embed.FS
 
 // Data is a store of an old format.
 type Data struct {
-	// Books' clock stands at Now, which begins as Migrated.
-	Books  lifecycle.Books
+	// Store' clock stands at Now, which begins as Migrated.
+	Store  lifecycle.Store
 	Now    time.Time
 	Sealer *seal.Sealer
 	// Dir is a data folder that holds the keys and the embedded store.
@@ -53,7 +53,7 @@ func Open(t *testing.T, version int) *Data {
 	db, err := embedded.Open(embedded.Options{Dir: filepath.Join(d.Dir, "store"), Schemas: store.Schemas()})
 	check(t, err)
 	t.Cleanup(func() { db.Close() })
-	d.Books.DB = db
+	d.Store.DB = db
 	return d
 }
 
@@ -65,7 +65,7 @@ func Unpack(t *testing.T, version int) *Data {
 	archive, err := zip.NewReader(bytes.NewReader(packed), int64(len(packed)))
 	check(t, err)
 	d := &Data{Dir: t.TempDir(), Now: Migrated}
-	d.Books = lifecycle.Books{Rules: lifecycle.DefaultRules, Clock: func() time.Time { return d.Now }}
+	d.Store = lifecycle.Store{Rules: lifecycle.DefaultRules, Clock: func() time.Time { return d.Now }}
 	check(t, os.CopyFS(d.Dir, archive))
 	d.sealKey, err = base64.StdEncoding.DecodeString(d.File(t, "seal.key"))
 	check(t, err)
@@ -85,13 +85,13 @@ func (d *Data) File(t *testing.T, name string) string {
 // Update commits writes.
 func (d *Data) Update(t *testing.T, write func(table.Writer)) {
 	t.Helper()
-	check(t, d.Books.DB.Update(t.Context(), func(w table.Writer) error { write(w); return nil }))
+	check(t, d.Store.DB.Update(t.Context(), func(w table.Writer) error { write(w); return nil }))
 }
 
 // Rows returns a table's rows, or those whose key begins with prefix.
 func Rows[R any](t *testing.T, d *Data, from *table.Table[R], prefix ...any) (rows []*R) {
 	t.Helper()
-	check(t, d.Books.DB.View(t.Context(), func(r table.Reader) (err error) {
+	check(t, d.Store.DB.View(t.Context(), func(r table.Reader) (err error) {
 		rows, err = from.Scan(r, table.Range{Prefix: prefix})
 		return err
 	}))
@@ -99,7 +99,7 @@ func Rows[R any](t *testing.T, d *Data, from *table.Table[R], prefix ...any) (ro
 }
 
 // Options are those of a migration that waits for nothing.
-func (d *Data) Options() migrate.Options { return migrate.Options{Books: d.Books, Sealer: d.Sealer} }
+func (d *Data) Options() migrate.Options { return migrate.Options{Store: d.Store, Sealer: d.Sealer} }
 
 // Migrate runs every step.
 func (d *Data) Migrate(t *testing.T) {
@@ -111,7 +111,7 @@ func (d *Data) Migrate(t *testing.T) {
 // Verify fails the test for each invariant that does not hold.
 func (d *Data) Verify(t *testing.T) {
 	t.Helper()
-	result, err := verify.Check(t.Context(), d.Books, verify.Options{})
+	result, err := verify.Check(t.Context(), d.Store, verify.Options{})
 	check(t, err)
 	for _, v := range result.Violations {
 		t.Errorf("verify: %s (pool %s, tenant %s): %s", v.Invariant, v.Pool, v.Tenant, v.Detail)
@@ -121,7 +121,7 @@ func (d *Data) Verify(t *testing.T) {
 // Run starts all of Fairlane on a copy of the migrated data, in virtual time from Now.
 func (d *Data) Run(t *testing.T, o virtual.Options, test func(*testing.T, *virtual.World)) {
 	t.Helper()
-	rows, err := Snapshot(t.Context(), d.Books.DB)
+	rows, err := Snapshot(t.Context(), d.Store.DB)
 	check(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		o.Start, o.SealKey = d.Now, d.sealKey

@@ -57,7 +57,7 @@ func TestKeep(t *testing.T) {
 		w := virtual.New(t, virtual.Options{Start: Began, SealKey: key, Target: answerByPath})
 		files[KeyFile], files[TokenFile] = work(t.Context(), w)
 		w.Verify()
-		rows = must(Snapshot(t.Context(), w.Books.DB))
+		rows = must(Snapshot(t.Context(), w.Store.DB))
 	})
 	dir := t.TempDir()
 	schemas := keepCommitTimes(rows)

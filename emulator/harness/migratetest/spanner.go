@@ -26,7 +26,7 @@ func OpenOnSpanner(t *testing.T, version int, host, database string) *Data {
 	db, err := spannerdb.Open(t.Context(), spannerdb.Options{Database: database, EmulatorHost: host, Schemas: store.Schemas()})
 	check(t, err)
 	t.Cleanup(func() { db.Close() })
-	d.Books.DB = db
+	d.Store.DB = db
 	return d
 }
 

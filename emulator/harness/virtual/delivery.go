@@ -63,7 +63,7 @@ func (w *World) schedule() {
 }
 
 func (w *World) pools() (names []string) {
-	if err := w.Books.DB.View(context.Background(), func(r table.Reader) error {
+	if err := w.Store.DB.View(context.Background(), func(r table.Reader) error {
 		return store.Each(r, store.Pools, table.Range{}, func(p *store.Pool) { names = append(names, p.Name) })
 	}); err != nil {
 		w.t.Errorf("list the pools: %v", err)

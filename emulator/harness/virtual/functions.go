@@ -27,41 +27,41 @@ const (
 )
 
 // books returns the store as a new process sees it, by a clock of its own.
-func (w *World) books(p *Process) lifecycle.Books {
+func (w *World) books(p *Process) lifecycle.Store {
 	if w.options.Skew != nil {
 		p.StepClock(w.options.Skew(p.Function))
 	}
-	return lifecycle.Books{DB: w.db, Rules: w.options.Rules, Clock: p.now}
+	return lifecycle.Store{DB: w.db, Rules: w.options.Rules, Clock: p.now}
 }
 
-func (w *World) announcer() lifecycle.Announce {
-	return (&lateness.Announcer{Publish: w.publish}).Announce
+func (w *World) announcer() lifecycle.PublishEvents {
+	return (&lateness.Publisher{Send: w.publish}).Publish
 }
 
 // newFunction wires dispatch, attempt or lateness for one process.
 func (w *World) newFunction(p *Process) http.Handler {
-	o, books := w.options, w.books(p)
+	o, storage := w.options, w.books(p)
 	switch p.Function {
 	case functions.Dispatch:
 		return dispatch.New(&dispatcher.Dispatcher{
-			Books: books, Queues: queues{w}, Announce: w.announcer(), Timing: o.Timing, Order: o.Order,
+			Store: storage, Queues: queues{w}, Publish: w.announcer(), Timing: o.Timing, Order: o.Order,
 			CheckAPI: maintenance.CheckAPIAt(apiURL, w.API.HTTP),
 		})
 	case functions.Attempt:
 		return attempt.New(&runner.Runner{
-			Books: books, Sealer: w.sealer, Caller: &w.target, Announce: w.announcer(), APIURL: apiURL, Lease: o.ClaimLease,
+			Store: storage, Sealer: w.sealer, Caller: &w.target, Publish: w.announcer(), APIURL: apiURL, Lease: o.ClaimLease,
 		})
 	default:
-		return latenessfunction.New(latenessfunction.Config{Books: books})
+		return latenessfunction.New(latenessfunction.Config{Store: storage})
 	}
 }
 
 // newAPI is costly, so all of the API's processes share one handler and one clock.
 func (w *World) newAPI() http.Handler {
 	return api.New(api.Config{
-		Service:  &control.Service{Books: w.books(&Process{Function: functions.API}), Sealer: w.sealer, Policy: target.Policy{AllowLoopback: true}},
+		Service:  &control.Service{Store: w.books(&Process{Function: functions.API}), Sealer: w.sealer, Policy: target.Policy{AllowLoopback: true}},
 		AdminKey: adminKey, URL: apiURL,
-		Publish: func(ctx context.Context, mark *store.Mark) { w.announcer()(ctx, []*store.Mark{mark}) },
+		Publish: func(ctx context.Context, events *store.EventBatch) { w.announcer()(ctx, []*store.EventBatch{events}) },
 	})
 }
 

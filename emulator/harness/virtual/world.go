@@ -76,8 +76,8 @@ type Options struct {
 type World struct {
 	// API is the administrator's client.
 	API *client.Client
-	// Books reaches the store directly, past every fault.
-	Books lifecycle.Books
+	// Store reaches the store directly, past every fault.
+	Store lifecycle.Store
 
 	t       testing.TB
 	options Options
@@ -113,7 +113,7 @@ func New(t testing.TB, o Options) *World {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	w := &World{
-		Books: lifecycle.Books{DB: db, Rules: o.Rules}, t: t, options: o, ctx: ctx, hook: o.Hook,
+		Store: lifecycle.Store{DB: db, Rules: o.Rules}, t: t, options: o, ctx: ctx, hook: o.Hook,
 		newPools: make(chan struct{}, 1), restarted: make(chan struct{}, 1),
 		processes: map[*Process]struct{}{}, down: map[functions.Name]chan struct{}{},
 	}
@@ -167,7 +167,7 @@ func (w *World) SleepUntil(t time.Time) { w.Sleep(time.Until(t)) }
 // Verify fails the test for each invariant of the store that does not hold.
 func (w *World) Verify() {
 	w.t.Helper()
-	result, err := verify.Check(w.ctx, w.Books, verify.Options{})
+	result, err := verify.Check(w.ctx, w.Store, verify.Options{})
 	if err != nil {
 		w.t.Errorf("verify: %v", err)
 	}

@@ -41,7 +41,7 @@ func TestDamageStopsOnlyItsOwner(t *testing.T) {
 		wholeTenant bool
 	}{
 		{name: "undecodable trigger", row: trigger},
-		{name: "undecodable stint", row: is(func(s *store.Stint) bool { return s.Trigger == "victim" })},
+		{name: "undecodable stint", row: is(func(s *store.ScheduleVersion) bool { return s.Trigger == "victim" })},
 		{name: "undecodable fire", row: is(func(f *store.Fire) bool { return f.Trigger == "victim" })},
 		{name: "undecodable tenant", row: is(func(t *store.Tenant) bool { return t.Name == "acme" }), wholeTenant: true},
 		{name: "panic in the call", panics: true},
@@ -88,8 +88,8 @@ func TestDamageStopsOnlyItsOwner(t *testing.T) {
 					t.Error("no warning or error in the log names what stopped")
 				}
 				if !c.panics {
-					books := lifecycle.Books{DB: damage.wrap(w.Books.DB), Rules: w.Books.Rules}
-					if result, err := verify.Check(t.Context(), books, verify.Options{}); err != nil || result.OK {
+					storage := lifecycle.Store{DB: damage.wrap(w.Store.DB), Rules: w.Store.Rules}
+					if result, err := verify.Check(t.Context(), storage, verify.Options{}); err != nil || result.OK {
 						t.Errorf("verify does not report the damage: %+v, %v", result, err)
 					}
 				}

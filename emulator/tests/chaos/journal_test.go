@@ -110,8 +110,8 @@ func (r *run) note(rows []table.Row, erased []string) {
 		case *store.Pool:
 			scope := store.PoolScope(row.Name)
 			j.caps[scope] = append(j.caps[scope], capChange{now, row.Slots})
-			if row.Discarded.After(j.discarded) {
-				j.discarded = row.Discarded
+			if row.DiscardedThrough.After(j.discarded) {
+				j.discarded = row.DiscardedThrough
 			}
 		case *store.Tenant:
 			j.caps[row.Name] = append(j.caps[row.Name], capChange{now, row.MaxInFlight})

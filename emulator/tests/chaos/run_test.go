@@ -172,10 +172,10 @@ func (r *run) leftOver() string {
 	for _, m := range all(r, store.Outbox) {
 		return fmt.Sprintf("a mark of %v in pool %s", m.At, m.Pool)
 	}
-	for _, c := range all(r, store.Chores) {
+	for _, c := range all(r, store.MaintenanceItems) {
 		return fmt.Sprintf("a chore: %+v", *c)
 	}
-	for _, e := range all(r, store.Lines) {
+	for _, e := range all(r, store.QueueEntries) {
 		if e.ReadyAt.Before(time.Now()) {
 			return fmt.Sprintf("an entry: %+v", *e)
 		}
@@ -199,7 +199,7 @@ func (r *run) leftOver() string {
 }
 
 func (r *run) verify() {
-	result, err := verify.Check(r.t.Context(), r.Books, verify.Options{})
+	result, err := verify.Check(r.t.Context(), r.Store, verify.Options{})
 	if err != nil {
 		r.found("verify", "%v", err)
 	}
@@ -217,7 +217,7 @@ func (r *run) verify() {
 
 // all reads a whole table.
 func all[R any](r *run, t *table.Table[R]) (rows []*R) {
-	r.must(nil, r.Books.DB.View(r.t.Context(), func(reader table.Reader) (err error) {
+	r.must(nil, r.Store.DB.View(r.t.Context(), func(reader table.Reader) (err error) {
 		rows, err = t.Scan(reader, table.Range{})
 		return err
 	}))

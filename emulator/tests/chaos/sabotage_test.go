@@ -18,11 +18,11 @@ func withoutClaimFence() tampering {
 	return tampering{read: func(_ context.Context, row table.Row) error {
 		switch row := row.(type) {
 		case *store.Slot:
-			if within("(*Change).Claim") {
+			if within("(*Tx).Claim") {
 				row.Claimant = ""
 			}
 		case *store.Fire:
-			if row.State == fire.Running && within("(*Change).Claim") {
+			if row.State == fire.Running && within("(*Tx).Claim") {
 				row.State, row.Attempts, row.Tries = fire.Waiting, row.Attempts-1, row.Tries-1
 			}
 		}
@@ -51,8 +51,8 @@ func withoutEpoch() tampering {
 // withReleasesLost keeps the dispatcher from hearing that some attempts have ended.
 func withReleasesLost() tampering {
 	return tampering{write: func(_ table.Writer, row table.Row) {
-		if letter, ok := row.(*store.Letter); ok {
-			letter.News.Releases = slices.DeleteFunc(letter.News.Releases, func(r store.Release) bool { return r.Serial%20 == 0 })
+		if message, ok := row.(*store.InboxMessage); ok {
+			message.Delta.Releases = slices.DeleteFunc(message.Delta.Releases, func(r store.Release) bool { return r.Serial%20 == 0 })
 		}
 	}}
 }
@@ -60,8 +60,8 @@ func withReleasesLost() tampering {
 // withReleasesEarly frees each slot when its attempt begins.
 func withReleasesEarly() tampering {
 	return tampering{write: func(w table.Writer, row table.Row) {
-		if s, ok := row.(*store.Slot); ok && within("(*Change).Claim") {
-			lifecycle.Post(w, s.Pool, store.News{Releases: []store.Release{{SlotRef: s.SlotRef, Tenant: s.Tenant, Queue: s.Queue, Tier: s.Tier}}})
+		if s, ok := row.(*store.Slot); ok && within("(*Tx).Claim") {
+			lifecycle.SendToInbox(w, s.Pool, store.PoolDelta{Releases: []store.Release{{SlotRef: s.SlotRef, Tenant: s.Tenant, Queue: s.Queue, Tier: s.Tier}}})
 		}
 	}}
 }
@@ -72,11 +72,11 @@ func withoutInboxBudget() tampering {
 		if s != store.Inbox.Schema() || !within("(*round).readInbox") {
 			return nil
 		}
-		whole, tallies := &store.Letter{}, 0
-		_ = store.Each(r, store.Inbox, table.Range{Prefix: ranges[0].Prefix[:1]}, func(l *store.Letter) { // the real read follows an error
-			whole.News.Notes = append(whole.News.Notes, l.News.Notes...)
-			for _, note := range l.News.Notes {
-				for _, tally := range note.Finished {
+		whole, tallies := &store.InboxMessage{}, 0
+		_ = store.Each(r, store.Inbox, table.Range{Prefix: ranges[0].Prefix[:1]}, func(l *store.InboxMessage) { // the real read follows an error
+			whole.Delta.Tenants = append(whole.Delta.Tenants, l.Delta.Tenants...)
+			for _, delta := range l.Delta.Tenants {
+				for _, tally := range delta.Finished {
 					tallies += int(min(tally.Finished(), 1))
 				}
 			}
@@ -124,10 +124,10 @@ func withOneWaitingQuota() tampering {
 			return nil
 		},
 		write: func(_ table.Writer, row table.Row) {
-			if letter, ok := row.(*store.Letter); ok {
-				for _, note := range letter.News.Notes {
-					for _, e := range note.Add {
-						e.Line = pick(e.Line == store.Later, store.Line(fire.RequestedQueue), e.Line)
+			if message, ok := row.(*store.InboxMessage); ok {
+				for _, delta := range message.Delta.Tenants {
+					for _, e := range delta.Add {
+						e.Queue = pick(e.Queue == store.Later, store.Queue(fire.RequestedQueue), e.Queue)
 					}
 				}
 			}

@@ -52,7 +52,7 @@ func (r *run) drawTrigger(d *dice) wire.TriggerSpec {
 		Overlap: oneOf(d, fire.OverlapAllow, fire.OverlapSkip, fire.OverlapQueue),
 		CatchUp: schedule.CatchUp{Policy: oneOf(d, schedule.PolicyAll, schedule.PolicyLatest, schedule.PolicyNone), Window: seconds(d, 100, 240)},
 	}
-	// Crons share instants, so that an edit can leave two stints with the same one.
+	// Crons share instants, so that an edit can leave two schedule versions with the same one.
 	spec.Spec = oneOf(d,
 		schedule.Spec{Cron: "*/20 * * * * *"}, schedule.Spec{Cron: "* * * * *"}, schedule.Spec{Cron: "*/2 * * * *"},
 		schedule.Spec{Every: seconds(d, 25, 45, 90)}, schedule.Spec{At: time.Now().Add(d.between(5*time.Second, time.Minute))},

@@ -35,7 +35,7 @@ func TestLargeBodiesStayOutOfTheRowsThatArePooled(t *testing.T) {
 		acme.put("big", minutely, "200")
 		body := strings.Repeat("<", 1<<20)
 		must(s.API.PatchTrigger(s.ctx, "acme", "big", fmt.Appendf(nil, `{"target": {"http": {"body": %q}}}`, body[:1<<19])))
-		if err := s.Books.DB.View(s.ctx, func(r table.Reader) error {
+		if err := s.Store.DB.View(s.ctx, func(r table.Reader) error {
 			trigger := must(store.Triggers.Get(r, "acme", "big"))
 			equal(s, "bytes of target in the trigger's row", strings.Count(fmt.Sprint(trigger), "<<"), 0)
 			between(s, "bytes of target stored apart", trigger.TargetBytes, 1<<19, 1<<19+1000)

@@ -34,14 +34,14 @@ func TestAfterAnOutageTheNextInstantIsOnTimeAndTheRestAreCaughtUp(t *testing.T) 
 
 // backdate copies a trigger as if it had been made long ago, and never dispatched since.
 func backdate(s *scene, original wire.Trigger, name string, created time.Time) {
-	books := s.Books
-	books.Clock = func() time.Time { return created }
-	must(books.Update(s.ctx, store.DefaultPool, func(c *lifecycle.Change) error {
-		t := *must(store.Triggers.Get(c.W, original.Tenant, original.Name))
+	storage := s.Store
+	storage.Clock = func() time.Time { return created }
+	must(storage.Update(s.ctx, store.DefaultPool, func(tx *lifecycle.Tx) error {
+		t := *must(store.Triggers.Get(tx.W, original.Tenant, original.Name))
 		key := store.TargetKey(t.Tenant, t.Name, false)
 		t.Name, t.Paused = name, false
-		store.PutTarget(c.W, &t, false, must(store.Targets.Get(c.W, key...)).Sealed, *must(store.Outlines.Get(c.W, key...)))
-		return c.SaveTrigger(must(store.Tenants.Get(c.W, t.Tenant)), nil, &t, lifecycle.Author{})
+		store.PutTarget(tx.W, &t, false, must(store.Targets.Get(tx.W, key...)).Sealed, *must(store.Outlines.Get(tx.W, key...)))
+		return tx.SaveTrigger(must(store.Tenants.Get(tx.W, t.Tenant)), nil, &t, lifecycle.Author{})
 	}))
 }
 

@@ -96,7 +96,7 @@ func TestACancelOrDeleteDoesNotReadEveryJobForLater(t *testing.T) {
 	var read atomic.Int64
 	o := watchingScans(minutes, func(_ *table.Schema, rows []table.Row) {
 		for _, row := range rows {
-			if e, ok := row.(*store.Entry); ok && e.Line == store.Later {
+			if e, ok := row.(*store.QueueEntry); ok && e.Queue == store.Later {
 				read.Add(1)
 			}
 		}
@@ -120,7 +120,7 @@ func TestACancelOrDeleteDoesNotReadEveryJobForLater(t *testing.T) {
 		equal(s, "the cancelled batch", acme.progress(unwanted), "cancelled: 300 cancelled")
 		between(s, "entries read", read.Load(), 0, 300)
 
-		check(s.Books.DB.Update(s.ctx, func(w table.Writer) error { store.LaterLists.Delete(w, "acme", unlisted); return nil }))
+		check(s.Store.DB.Update(s.ctx, func(w table.Writer) error { store.LaterLists.Delete(w, "acme", unlisted); return nil }))
 		must(s.API.CancelBatch(s.ctx, "acme", unlisted))
 		s.Sleep(15 * time.Second)
 		equal(s, "a batch whose list is gone", acme.progress(unlisted), "cancelled: 5 cancelled")
@@ -196,7 +196,7 @@ func TestOneTenantsFailingChoreDoesNotSlowAnothers(t *testing.T) {
 	var broken atomic.Bool
 	var tries atomic.Int64
 	o := inspecting(minutes, func(c *commit) error {
-		if chores := written[store.Chore](c); broken.Load() && len(chores) > 0 && chores[0].Tenant == "aaa" {
+		if chores := written[store.MaintenanceItem](c); broken.Load() && len(chores) > 0 && chores[0].Tenant == "aaa" {
 			tries.Add(1)
 			return errors.New("a fault of one tenant's")
 		}
@@ -225,18 +225,18 @@ func TestAWakeGetsPastAnyNumberOfLostFiresInBoundedSteps(t *testing.T) {
 		acme := s.tenant("acme", `{}`)
 		steps := acme.submit(300, `{"concurrency": {"key": "db"}, "completion": {}}`, "202").Jobs
 		s.Sleep(time.Second)
-		counter := table.Counting(s.Books.DB)
-		check(s.Books.DB.Update(s.ctx, func(w table.Writer) error {
+		counter := table.Counting(s.Store.DB)
+		check(s.Store.DB.Update(s.ctx, func(w table.Writer) error {
 			for _, lost := range steps[1:299] {
 				store.Fires.Delete(w, store.FireKey(must(fire.ParseKey(lost.Key)))...)
 			}
 			return nil
 		}))
-		books := s.Books
-		books.DB = counter
-		must(books.Update(s.ctx, store.DefaultPool, func(c *lifecycle.Change) error {
-			slot := must(store.Slots.Scan(c.W, table.Range{}))[0]
-			_, err := c.End([]lifecycle.Ending{{Slot: slot.SlotRef, Outcome: fire.Success}})
+		storage := s.Store
+		storage.DB = counter
+		must(storage.Update(s.ctx, store.DefaultPool, func(tx *lifecycle.Tx) error {
+			slot := must(store.Slots.Scan(tx.W, table.Range{}))[0]
+			_, err := tx.End([]lifecycle.AttemptResult{{Slot: slot.SlotRef, Outcome: fire.Success}})
 			return err
 		}))
 		between(s, "reads in the commit that left the gate", counter.Counts().Reads, 1, 12)

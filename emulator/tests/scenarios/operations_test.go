@@ -252,7 +252,7 @@ func TestHistoryIsKeptThirtyDaysAndUnfinishedFiresForGood(t *testing.T) {
 		s.Sleep(5 * time.Second)
 		expireAfter := func(length time.Duration) {
 			s.outage(length)
-			check(s.Books.DB.(*embedded.DB).Expire(s.ctx, time.Now()))
+			check(s.Store.DB.(*embedded.DB).Expire(s.ctx, time.Now()))
 		}
 
 		expireAfter(30*day - 2*time.Hour)

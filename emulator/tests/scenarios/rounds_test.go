@@ -24,7 +24,7 @@ const everySecond = `{"every": "1s"}`
 func (s *scene) healthy() bool { return s.API.Health(s.ctx) == nil }
 
 func (s *scene) fault() (fault store.PoolFault) {
-	check(s.Books.DB.View(s.ctx, func(r table.Reader) error {
+	check(s.Store.DB.View(s.ctx, func(r table.Reader) error {
 		fault = must(store.Leases.Get(r, store.DefaultPool)).Fault(time.Now())
 		return nil
 	}))
@@ -142,7 +142,7 @@ func TestAPoolWhoseRoundsFailIsUnhealthy(t *testing.T) {
 			}
 			return nil
 		})
-		s.Sleep(store.FaultPatience)
+		s.Sleep(store.FaultThreshold)
 		for range 20 {
 			s.Sleep(5*time.Second + time.Millisecond)
 			equal(s, "healthy", s.healthy(), false)

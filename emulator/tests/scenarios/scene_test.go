@@ -143,7 +143,7 @@ func (s *scene) pool(name, spec string) { must(s.API.PutPool(s.ctx, name, parse[
 // rowsThatMention counts, by table, the stored rows that hold a text.
 func (s *scene) rowsThatMention(text string) map[string]int {
 	found := map[string]int{}
-	check(s.Books.DB.View(s.ctx, func(r table.Reader) error {
+	check(s.Store.DB.View(s.ctx, func(r table.Reader) error {
 		for _, schema := range store.Schemas() {
 			for _, row := range must(r.ReadRanges(schema, []table.Range{{}}))[0] {
 				// %s shows bytes as text, and JSON follows pointers.

@@ -158,7 +158,7 @@ func TestPagesShowAnOutage(t *testing.T) {
 		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_ = json.NewEncoder(w).Encode(replies[path.Base(r.URL.Path)])
 		}),
-		Auth: &access.Authenticator{Books: lifecycle.Books{DB: db}, AdminKey: "key"}, Sealer: must(seal.New(seal.GenerateKey())),
+		Auth: &access.Authenticator{Store: lifecycle.Store{DB: db}, AdminKey: "key"}, Sealer: must(seal.New(seal.GenerateKey())),
 	}))
 	defer server.Close()
 	v := &visitor{t, server.URL, &http.Client{Jar: must(cookiejar.New(nil))}}

@@ -34,7 +34,7 @@ type pass struct {
 }
 
 func (s *server) issue(p access.Principal, kind string, life time.Duration) (token string, until time.Time) {
-	if until = s.Auth.Books.Now().Add(life); !p.Expires.IsZero() && p.Expires.Before(until) {
+	if until = s.Auth.Store.Now().Add(life); !p.Expires.IsZero() && p.Expires.Before(until) {
 		until = p.Expires
 	}
 	text, _ := json.Marshal(pass{p.ID, s.Auth.NewSession(), until, p.Expires}) // the API accepts no time that JSON cannot hold
@@ -45,7 +45,7 @@ func (s *server) issue(p access.Principal, kind string, life time.Duration) (tok
 func (s *server) unseal(token, kind string) (p pass, err error) {
 	sealed, _ := base64.RawURLEncoding.DecodeString(token) // what does not decode does not open
 	text, err := s.Sealer.Open(sealed, kind)
-	if err != nil || json.Unmarshal(text, &p) != nil || p.Session.ID == "" || !s.Auth.Books.Now().Before(p.Until) {
+	if err != nil || json.Unmarshal(text, &p) != nil || p.Session.ID == "" || !s.Auth.Store.Now().Before(p.Until) {
 		return p, refuse.As(refuse.Unauthenticated, "this %s has expired", kind)
 	}
 	return p, nil

@@ -70,9 +70,9 @@ func TestPassesWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 	sealer := must(seal.New(seal.GenerateKey()))
 	// ask sends a request to a new instance, whose clock is ahead.
 	ask := func(ahead time.Duration, method, target, header, value string) *http.Response {
-		books := s.Books
-		books.Clock = func() time.Time { return time.Now().Add(ahead) }
-		config := api.Config{Service: &control.Service{Books: books, Sealer: sealer}, AdminKey: s.AdminKey}
+		storage := s.Store
+		storage.Clock = func() time.Time { return time.Now().Add(ahead) }
+		config := api.Config{Service: &control.Service{Store: storage, Sealer: sealer}, AdminKey: s.AdminKey}
 		req, reply := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 		req.Header.Set(header, value)
 		console.New(console.Config{API: http.NotFoundHandler(), Auth: config.Authenticator(), Sealer: sealer, URL: "https://fairlane.example"}).ServeHTTP(reply, req)

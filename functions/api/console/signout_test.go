@@ -42,7 +42,7 @@ func (in *instances) ask(method, path string, form url.Values, cookies ...*http.
 	for _, c := range cookies {
 		req.AddCookie(c)
 	}
-	auth := &access.Authenticator{Books: lifecycle.Books{DB: in.db, Clock: func() time.Time { return in.now }}, AdminKey: "key"}
+	auth := &access.Authenticator{Store: lifecycle.Store{DB: in.db, Clock: func() time.Time { return in.now }}, AdminKey: "key"}
 	console.New(console.Config{API: http.NotFoundHandler(), Auth: auth, Sealer: in.sealer}).ServeHTTP(reply, req)
 	return reply.Result()
 }

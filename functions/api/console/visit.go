@@ -40,7 +40,7 @@ type visit struct {
 func (s *server) open(show func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := &visit{
-			ctx: r.Context(), w: w, r: r, api: s.api, Now: s.Auth.Books.Now(),
+			ctx: r.Context(), w: w, r: r, api: s.api, Now: s.Auth.Store.Now(),
 			Pool: r.PathValue("pool"), Tenant: r.PathValue("tenant"), Trigger: r.PathValue("name"),
 		}
 		err := show(v)

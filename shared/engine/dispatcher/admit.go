@@ -15,42 +15,42 @@ import (
 // admit takes the next turns. It turns instants into fires or, if they were
 // missed, into backlog, and has jobs whose time is near put in their queue.
 func (r *round) admit(snapshot table.Reader) error {
-	var entries []*store.Entry
+	var entries []*store.QueueEntry
 	var keys []table.Key
 	for _, e := range r.takeTurns() {
-		if e.Line == store.Later {
+		if e.Queue == store.Later {
 			r.comingDue = append(r.comingDue, e)
 		} else {
-			entries, keys = append(entries, e), append(keys, table.Key{e.Tenant, e.Trigger, e.Ticket})
+			entries, keys = append(entries, e), append(keys, table.Key{e.Tenant, e.Trigger, e.QueueVersion})
 		}
 	}
 	if len(entries) == 0 {
 		return nil
 	}
-	stints, err := store.Readable(store.Stints.GetMany(snapshot, keys))
+	scheduleVersions, err := store.Readable(store.ScheduleVersions.GetMany(snapshot, keys))
 	if err != nil {
 		return err
 	}
-	earlier, err := r.earlierFires(snapshot, entries, stints)
+	earlier, err := r.earlierFires(snapshot, entries, scheduleVersions)
 	if err != nil {
 		return err
 	}
-	r.fires = make(map[*store.Entry]*store.Fire, len(entries))
+	r.fires = make(map[*store.QueueEntry]*store.Fire, len(entries))
 	for i, e := range entries {
 		m, watched := r.members[e.Tenant], earlier[watchedID(e)]
 		pilingUp := watched != nil && watched.State == fire.Waiting && watched.Due.Before(r.now)
-		a, err := r.admission(e, stints[i], m.stall(pilingUp))
+		a, err := r.admission(e, scheduleVersions[i], m.stall(pilingUp))
 		if err != nil {
 			slog.Error("trigger stopped: pause and resume it to start it again", "tenant", e.Tenant, "trigger", e.Trigger, "error", err)
 			continue
 		}
 		if old := earlier[e.FireID()]; a.fire != nil && (old == nil || old.Untouched()) {
-			entry := r.Books.EntryFor(a.fire)
-			entry.Armable = stints[i].Armable
+			entry := r.Store.EntryFor(a.fire)
+			entry.Armable = scheduleVersions[i].Armable
 			r.fires[entry] = a.fire
 			r.add(m, entry)
 		}
-		if e.Line == store.Stalled {
+		if e.Queue == store.Stalled {
 			m.counter.LimitedAt = r.now
 		}
 		if a.arrears != nil {
@@ -60,8 +60,8 @@ func (r *round) admit(snapshot table.Reader) error {
 		r.skips = append(r.skips, a.skips...)
 		if a.next != nil {
 			r.add(m, a.next)
-		} else if stints[i].Until.IsZero() {
-			r.finished = append(r.finished, stints[i])
+		} else if scheduleVersions[i].Until.IsZero() {
+			r.finished = append(r.finished, scheduleVersions[i])
 		}
 	}
 	return nil
@@ -89,17 +89,17 @@ func (m *member) stall(pilingUp bool) stall {
 	}
 }
 
-func watchedID(e *store.Entry) fire.ID {
+func watchedID(e *store.QueueEntry) fire.ID {
 	return fire.ID{Tenant: e.Tenant, Trigger: e.Trigger, Instant: e.Watched}
 }
 
-// earlierFires reads two kinds of fire. One is what a trigger's earlier stint
-// admitted ahead of the edit that ended it, which only a stint's first instants
+// earlierFires reads two kinds of fire. One is what a trigger's earlier schedule version
+// admitted ahead of the edit that ended it, which only a schedule version's first instants
 // can meet. The other is the watched fire, of a tenant near its waiting quota.
-func (r *round) earlierFires(snapshot table.Reader, entries []*store.Entry, stints []*store.Stint) (map[fire.ID]*store.Fire, error) {
+func (r *round) earlierFires(snapshot table.Reader, entries []*store.QueueEntry, scheduleVersions []*store.ScheduleVersion) (map[fire.ID]*store.Fire, error) {
 	var keys []table.Key
 	for i, e := range entries {
-		if s := stints[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {
+		if s := scheduleVersions[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {
 			keys = append(keys, store.FireKey(e.FireID()))
 		}
 		if !e.Watched.IsZero() && r.members[e.Tenant].room(fire.OnTimeLane) < int64(len(entries)) {
@@ -119,35 +119,35 @@ func (r *round) earlierFires(snapshot table.Reader, entries []*store.Entry, stin
 // admitted is what becomes of one upcoming entry. Any part may be missing.
 type admitted struct {
 	fire    *store.Fire
-	arrears *store.Arrears
-	skips   []*store.Skip
-	next    *store.Entry
+	arrears *store.MissedRange
+	skips   []*store.SkippedRange
+	next    *store.QueueEntry
 }
 
 // admission decides for the instant that e names. A fault in one trigger's stored
 // schedule, a panic included, is an error for that trigger alone.
-func (r *round) admission(e *store.Entry, s *store.Stint, stall stall) (a admitted, err error) {
+func (r *round) admission(e *store.QueueEntry, s *store.ScheduleVersion, stall stall) (a admitted, err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v", p)
 		}
 	}()
 	if s == nil {
-		return a, fmt.Errorf("stint %d is missing or unreadable", e.Ticket)
+		return a, fmt.Errorf("stint %d is missing or unreadable", e.QueueVersion)
 	}
 	instants, err := s.Instants()
 	if err != nil || s.EndedBefore(e.Instant) {
 		return a, err
 	}
-	now, rules := r.now, r.Books.Rules
+	now, rules := r.now, r.Store.Rules
 	due, last, watched := instants.Due(e.Instant), e.Instant, e.Watched
 	switch {
-	// An instant that was not yet due when its stint ended is cancelled at the
+	// An instant that was not yet due when its schedule version ended is cancelled at the
 	// claim, however late that is, rather than caught up.
 	case now.Sub(due) > rules.Grace && !s.EndedBefore(due) && (stall != untilRoom || !s.Until.IsZero()):
 		// After an outage the schedule goes on from the present. In a stall each instant has its grace.
 		through := now
-		if e.Line == store.Stalled {
+		if e.Queue == store.Stalled {
 			through = now.Add(-rules.Grace)
 		}
 		if s.EndedBefore(through) {
@@ -157,7 +157,7 @@ func (r *round) admission(e *store.Entry, s *store.Stint, stall stall) (a admitt
 		a.recordMiss(s, instants.Miss(e.Instant, last, s.CatchUp, now), now.Add(rules.Retention))
 	case stall != notStalled && !s.EndedBefore(due):
 		stalled := *e
-		stalled.Line, stalled.ReadyAt = store.Stalled, nextLook(due, now, rules.Grace).Add(r.Timing.AdmitAhead)
+		stalled.Queue, stalled.ReadyAt = store.Stalled, nextLook(due, now, rules.Grace).Add(r.Timing.AdmitAhead)
 		return admitted{next: &stalled}, nil
 	default:
 		a.fire = lifecycle.ScheduledFire(e.FireID(), s.Generation, due, time.Time{})
@@ -184,10 +184,10 @@ func nextLook(due, now time.Time, grace time.Duration) time.Time {
 	return now.Add(max(min(now.Sub(due), grace/6), time.Second))
 }
 
-func (a *admitted) recordMiss(s *store.Stint, missed schedule.Missed, expires time.Time) {
+func (a *admitted) recordMiss(s *store.ScheduleVersion, missed schedule.Missed, expires time.Time) {
 	skip := func(run schedule.Run, reason fire.Reason) {
 		if run.Count > 0 {
-			a.skips = append(a.skips, &store.Skip{
+			a.skips = append(a.skips, &store.SkippedRange{
 				Tenant: s.Tenant, Trigger: s.Trigger, First: run.First, Last: run.Last, Count: run.Count, Reason: reason, Expires: expires,
 				Generation: s.Generation,
 			})
@@ -196,9 +196,9 @@ func (a *admitted) recordMiss(s *store.Stint, missed schedule.Missed, expires ti
 	skip(missed.OutsideWindow, fire.CatchUpWindow)
 	skip(missed.ByPolicy, fire.CatchUpPolicy)
 	if kept := missed.Kept; kept.Count > 0 {
-		a.arrears = &store.Arrears{
+		a.arrears = &store.MissedRange{
 			Tenant: s.Tenant, Trigger: s.Trigger, First: kept.First, Last: kept.Last, Count: kept.Count,
-			Generation: s.Generation, Schedule: s.Schedule, Anchor: s.Anchor, LatestOnly: s.CatchUp.Policy == schedule.PolicyLatest,
+			Generation: s.Generation, Schedule: s.Schedule, TriggerCreated: s.TriggerCreated, LatestOnly: s.CatchUp.Policy == schedule.PolicyLatest,
 		}
 	}
 }

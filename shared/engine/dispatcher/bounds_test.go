@@ -20,34 +20,34 @@ var worstLoads = map[string]func(*rig) peak{
 	"tallies": func(r *rig) peak {
 		const batches = 1000
 		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		r.tenants(2, func(c *lifecycle.Change, t *store.Tenant) (err error) {
+		r.tenants(2, func(tx *lifecycle.Tx, t *store.Tenant) (err error) {
 			for i := 0; i < batches/2 && err == nil; i++ {
-				err = addJobs(c, t.Name, i, 1, r.now)
+				err = addJobs(tx, t.Name, i, 1, r.now)
 			}
 			return err
 		})
 		r.settle()
-		r.change(func(c *lifecycle.Change) error {
-			news := store.News{}
+		r.change(func(tx *lifecycle.Tx) error {
+			delta := store.PoolDelta{}
 			for i := range 2 {
-				note := &store.Note{Tenant: longName("t", i), Finished: map[string]*store.Tally{}}
+				tenant := &store.TenantDelta{Tenant: longName("t", i), Finished: map[string]*store.BatchCount{}}
 				for batch := range batches / 2 {
-					note.Finished[fmt.Sprint(batch)] = &store.Tally{Cancelled: 1}
+					tenant.Finished[fmt.Sprint(batch)] = &store.BatchCount{Cancelled: 1}
 				}
-				news.Notes = append(news.Notes, note)
+				delta.Tenants = append(delta.Tenants, tenant)
 			}
-			lifecycle.Post(c.W, store.DefaultPool, news)
+			lifecycle.SendToInbox(tx.W, store.DefaultPool, delta)
 			return nil
 		})
 		p := r.settle()
-		reached(r, "tallies", p.written["Tallies"], fullBounds.newsItems-store.MaxLetterItems, fullBounds.newsItems)
+		reached(r, "tallies", p.written["Tallies"], fullBounds.newsItems-store.MaxMessageItems, fullBounds.newsItems)
 		return p
 	},
 	"admissions": func(r *rig) peak {
 		r.setPool(func(p *store.Pool) { p.Suspended = true })
 		at := r.now.Add(time.Minute)
-		r.tenants(2*fullBounds.admissions, func(c *lifecycle.Change, t *store.Tenant) error {
-			return addTrigger(c, t, schedule.Spec{At: at}, schedule.CatchUp{})
+		r.tenants(2*fullBounds.admissions, func(tx *lifecycle.Tx, t *store.Tenant) error {
+			return addTrigger(tx, t, schedule.Spec{At: at}, schedule.CatchUp{})
 		})
 		r.settle()
 		r.now = at
@@ -58,8 +58,8 @@ var worstLoads = map[string]func(*rig) peak{
 	},
 	"evictions": func(r *rig) peak {
 		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		r.tenants(2*fullBounds.evictions, func(c *lifecycle.Change, t *store.Tenant) error {
-			return addTrigger(c, t, schedule.Spec{Cron: "0 * * * *"}, schedule.CatchUp{Policy: schedule.PolicyLatest})
+		r.tenants(2*fullBounds.evictions, func(tx *lifecycle.Tx, t *store.Tenant) error {
+			return addTrigger(tx, t, schedule.Spec{Cron: "0 * * * *"}, schedule.CatchUp{Policy: schedule.PolicyLatest})
 		})
 		r.settle()
 		var p peak
@@ -74,7 +74,7 @@ var worstLoads = map[string]func(*rig) peak{
 	},
 	"picks": func(r *rig) peak {
 		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		r.tenants(fullBounds.picks+100, func(c *lifecycle.Change, t *store.Tenant) error { return addJobs(c, t.Name, 0, 1, r.now) })
+		r.tenants(fullBounds.picks+100, func(tx *lifecycle.Tx, t *store.Tenant) error { return addJobs(tx, t.Name, 0, 1, r.now) })
 		r.settle()
 		r.setPool(func(*store.Pool) {})
 		p := r.settle()
@@ -108,11 +108,11 @@ func TestARoundFitsOneCommitWithEveryBoundReachedAtOnce(t *testing.T) {
 func TestHandingOverManyTenantsCountsAsNews(t *testing.T) {
 	const tenants = 1000
 	r := newRig(t)
-	r.tenants(tenants, func(*lifecycle.Change, *store.Tenant) error { return nil })
+	r.tenants(tenants, func(*lifecycle.Tx, *store.Tenant) error { return nil })
 	r.settle()
-	r.tenants(tenants, func(c *lifecycle.Change, t *store.Tenant) error {
+	r.tenants(tenants, func(tx *lifecycle.Tx, t *store.Tenant) error {
 		t.Pool = "spare"
-		c.SaveTenant(t)
+		tx.SaveTenant(t)
 		return nil
 	})
 	p := r.settle()
@@ -123,19 +123,19 @@ func TestHandingOverManyTenantsCountsAsNews(t *testing.T) {
 func TestAPileOfLargeLettersIsNotReadAgainAndAgain(t *testing.T) {
 	const jobs = 10_000
 	r := newRig(t)
-	r.tenants(1, func(*lifecycle.Change, *store.Tenant) error { return nil })
+	r.tenants(1, func(*lifecycle.Tx, *store.Tenant) error { return nil })
 	for batch := range jobs / 1000 {
-		r.change(func(c *lifecycle.Change) error {
-			return addJobs(c, longName("t", 0), batch, 1000, r.now.Add(time.Hour))
+		r.change(func(tx *lifecycle.Tx) error {
+			return addJobs(tx, longName("t", 0), batch, 1000, r.now.Add(time.Hour))
 		})
 	}
 	r.newTerm()
 	_, _, err := r.term.Round(t.Context()) // which learns how large the letters are
 	r.check(err)
 	p := r.settle()
-	reached(r, "entries taken in a round", p.written["Lines"], fullBounds.newsItems-store.MaxLetterItems, fullBounds.newsItems)
+	reached(r, "entries taken in a round", p.written["Lines"], fullBounds.newsItems-store.MaxMessageItems, fullBounds.newsItems)
 	reached(r, "rows read in a round", p.rowsRead, 1, 50)
-	reached(r, "entries in the end", count(r, store.Lines), jobs, jobs)
+	reached(r, "entries in the end", count(r, store.QueueEntries), jobs, jobs)
 
 	r.now = r.now.Add(time.Hour - time.Second)
 	r.setPool(func(p *store.Pool) { p.Suspended = true })
@@ -160,7 +160,7 @@ func TestANewTermReadsItsQueuesInBoundedRounds(t *testing.T) {
 	tenants := fullBounds.refills + 100
 	r := newRig(t)
 	r.setPool(func(p *store.Pool) { p.Suspended = true })
-	r.tenants(tenants, func(c *lifecycle.Change, t *store.Tenant) error { return addJobs(c, t.Name, 0, each, r.now) })
+	r.tenants(tenants, func(tx *lifecycle.Tx, t *store.Tenant) error { return addJobs(tx, t.Name, 0, each, r.now) })
 	r.settle()
 	r.newTerm()
 	reached(r, "tenants loaded", len(r.term.members), tenants, tenants)
@@ -202,17 +202,17 @@ func TestRoundsShrinkOnlyForTheirSizeAndGrowBack(t *testing.T) {
 func TestAQueueThatIsBeingCancelledHoldsUpNoOtherTenant(t *testing.T) {
 	r := newRig(t)
 	noisy, quiet := longName("t", 0), longName("t", 1)
-	r.tenants(2, func(c *lifecycle.Change, t *store.Tenant) error {
+	r.tenants(2, func(tx *lifecycle.Tx, t *store.Tenant) error {
 		t.Suspended = t.Name == noisy
-		c.SaveTenant(t)
+		tx.SaveTenant(t)
 		return nil
 	})
-	r.change(func(c *lifecycle.Change) error { return addJobs(c, noisy, 0, 1000, r.now) })
+	r.change(func(tx *lifecycle.Tx) error { return addJobs(tx, noisy, 0, 1000, r.now) })
 	r.settle()
-	r.change(func(c *lifecycle.Change) (err error) {
-		err = addJobs(c, quiet, 0, 1, r.now)
+	r.change(func(tx *lifecycle.Tx) (err error) {
+		err = addJobs(tx, quiet, 0, 1, r.now)
 		for i := 0; i < 500 && err == nil; i++ { // more than the dispatcher has loaded
-			_, err = c.Cancel((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: r.now}).FireID())
+			_, err = tx.Cancel((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: r.now}).FireID())
 		}
 		return err
 	})
@@ -224,12 +224,12 @@ func TestAQueueThatIsBeingCancelledHoldsUpNoOtherTenant(t *testing.T) {
 func TestARushThatAdmissionIsBehindOnGoesByWeight(t *testing.T) {
 	r := newRig(t)
 	at, made, heavy := r.now.Add(time.Minute), 0, map[string]bool{}
-	r.tenants(fullBounds.refills+500, func(c *lifecycle.Change, t *store.Tenant) error {
+	r.tenants(fullBounds.refills+500, func(tx *lifecycle.Tx, t *store.Tenant) error {
 		if made++; made%10 == 0 {
 			t.Weight, heavy[t.Name] = 10, true
-			c.SaveTenant(t)
+			tx.SaveTenant(t)
 		}
-		return addTrigger(c, t, schedule.Spec{At: at}, schedule.CatchUp{})
+		return addTrigger(tx, t, schedule.Spec{At: at}, schedule.CatchUp{})
 	})
 	r.settle()
 	r.now = at

@@ -28,36 +28,36 @@ func (r *round) commit(ctx context.Context) error {
 	}
 	r.committed, r.lease.RoundAt = r.now, r.now
 	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.policy.Floors(), r.policy.InFlight()
-	_, err := quarantine.Update(ctx, r.Books, r.name, func(c *lifecycle.Change) error {
-		if _, err := r.fence(c.W); err != nil {
+	_, err := quarantine.Update(ctx, r.Store, r.name, func(tx *lifecycle.Tx) error {
+		if _, err := r.fence(tx.W); err != nil {
 			return err
 		}
 		// Eviction may delete a void fire whose key this round has admitted anew.
-		if err := c.Evict(r.evicted); err != nil {
+		if err := tx.Evict(r.evicted); err != nil {
 			return err
 		}
-		r.write(c.W)
-		return cmp.Or(c.QueueDue(r.comingDue), c.Retire(r.finished), c.AddTallies(r.tallies), r.handOver(c.W))
+		r.write(tx.W)
+		return cmp.Or(tx.QueueDue(r.comingDue), tx.EndTriggers(r.finished), tx.AddBatchCounts(r.tallies), r.handOver(tx.W))
 	})
 	return err
 }
 
 func (r *round) write(w table.Writer) {
 	store.Leases.Replace(w, &r.lease)
-	for _, letter := range r.letters {
-		store.Inbox.DeleteRow(w, letter)
+	for _, message := range r.letters {
+		store.Inbox.DeleteRow(w, message)
 	}
 	for pool, notes := range r.forwards {
-		lifecycle.Post(w, pool, store.News{Notes: notes})
+		lifecycle.SendToInbox(w, pool, store.PoolDelta{Tenants: notes})
 	}
 	for _, m := range r.touched {
 		store.Counters.Put(w, &m.counter)
 	}
 	for _, e := range r.removed {
-		store.Lines.DeleteRow(w, e)
+		store.QueueEntries.DeleteRow(w, e)
 	}
 	for _, e := range r.added {
-		store.Lines.Put(w, e)
+		store.QueueEntries.Put(w, e)
 	}
 	for _, f := range r.fires {
 		store.Fires.Put(w, f)
@@ -66,11 +66,11 @@ func (r *round) write(w table.Writer) {
 		store.Slots.Put(w, s)
 	}
 	for _, s := range r.skips {
-		store.Skips.Put(w, s)
+		store.SkippedRanges.Put(w, s)
 	}
-	for _, a := range r.arrears {
-		store.Backlog.Put(w, a)
-		store.Chores.Put(w, &store.Chore{Pool: r.name, Tenant: a.Tenant, Kind: store.CatchUpChore})
+	for _, missed := range r.arrears {
+		store.Backlog.Put(w, missed)
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: r.name, Tenant: missed.Tenant, Kind: store.MakeCatchUpFires})
 	}
 }
 
@@ -98,7 +98,7 @@ func (r *round) handOver(w table.Writer) error {
 		counter := moving[i].counter
 		counter.Pool, counter.Service = tenant.Pool, [fire.Lanes]float64{}
 		store.Counters.Put(w, &counter)
-		lifecycle.Post(w, tenant.Pool, store.News{Notes: []*store.Note{{Tenant: tenant.Name, Changed: true}}})
+		lifecycle.SendToInbox(w, tenant.Pool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: tenant.Name, Changed: true}}})
 	}
 	return nil
 }

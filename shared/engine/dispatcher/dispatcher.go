@@ -54,11 +54,11 @@ const (
 // Dispatcher holds what dispatching needs. It has no state of its own, and may
 // run any number of pools, or the same pool twice.
 type Dispatcher struct {
-	Books    lifecycle.Books
-	Queues   task.Queues
-	Announce lifecycle.Announce
-	Metrics  *telemetry.Metrics
-	Timing   Timing
+	Store   lifecycle.Store
+	Queues  task.Queues
+	Publish lifecycle.PublishEvents
+	Metrics *telemetry.Metrics
+	Timing  Timing
 	// CheckAPI lets the sweep learn whether silent workers could have been heard.
 	CheckAPI maintenance.CheckAPI
 	// Order is fair.ByShare, except where a test shows what it is worth.
@@ -68,11 +68,11 @@ type Dispatcher struct {
 // Run dispatches a pool for length, or stands by while another does. It
 // outlasts failures of the store, and leaves no work going when it returns.
 func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration) error {
-	end := d.Books.Now().Add(length)
+	end := d.Store.Now().Add(length)
 	var epoch int64
 	var size roundSize
 	failures := 0
-	for ctx.Err() == nil && d.Books.Now().Before(end) {
+	for ctx.Err() == nil && d.Store.Now().Before(end) {
 		term, wait, err := d.Acquire(ctx, pool, epoch, end)
 		if term != nil {
 			term.size = size
@@ -83,7 +83,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 				failures = 0
 			} else if failures++; failures >= failuresToYield {
 				// It lets the lease run out, and gives a standby time to notice.
-				epoch, wait = 0, leaseEnd.Sub(d.Books.Now())+2*d.Timing.Patrol
+				epoch, wait = 0, leaseEnd.Sub(d.Store.Now())+2*d.Timing.Patrol
 			}
 		}
 		switch {
@@ -93,7 +93,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 			slog.WarnContext(ctx, "dispatch interrupted", "pool", pool, "error", err)
 			wait = max(wait, d.Timing.Patrol)
 		}
-		sleep(ctx, min(wait, end.Sub(d.Books.Now())))
+		sleep(ctx, min(wait, end.Sub(d.Store.Now())))
 	}
 	return nil
 }
@@ -111,18 +111,18 @@ func (t *Term) serve(ctx context.Context) error {
 	patrolling, stop := context.WithCancel(ctx)
 	defer stop()
 	sweeper := maintenance.NewSweeper(maintenance.SweepConfig{
-		Books: t.Books, Pool: t.name, Queues: t.Queues, Announce: t.Announce, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
+		Store: t.Store, Pool: t.name, Queues: t.Queues, Publish: t.Publish, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
 	})
-	worker := maintenance.NewWorker(t.Books, t.name)
+	worker := maintenance.NewWorker(t.Store, t.name)
 	background.Go(func() { t.patrol(patrolling, sweeper.Step) })
 	background.Go(func() { t.patrol(patrolling, worker.Step) })
-	background.Go(func() { t.patrol(patrolling, usage.NewSampler(t.Books, t.name).Step) })
+	background.Go(func() { t.patrol(patrolling, usage.NewSampler(t.Store, t.name).Step) })
 	background.Go(func() {
 		t.patrol(patrolling, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
 	})
 
 	pace := rate.NewLimiter(taskRate, taskBurst)
-	for ctx.Err() == nil && t.Books.Now().Before(t.end) {
+	for ctx.Err() == nil && t.Store.Now().Before(t.end) {
 		var tasks []task.Task
 		var wait time.Duration
 		// A round is finished even during shutdown, so that the lease can be handed over.

@@ -38,15 +38,15 @@ func (r *round) readInbox(snapshot table.Reader) error {
 	if err := r.readChanged(snapshot); err != nil {
 		return err
 	}
-	var withdrawn []*store.Entry
-	for _, letter := range r.letters {
-		for _, release := range letter.News.Releases {
+	var withdrawn []*store.QueueEntry
+	for _, message := range r.letters {
+		for _, release := range message.Delta.Releases {
 			r.release(release)
 		}
-		for _, note := range letter.News.Notes {
-			if m := r.members[note.Tenant]; m != nil {
-				r.apply(m, note)
-				withdrawn = append(withdrawn, note.Withdraw...)
+		for _, delta := range message.Delta.Tenants {
+			if m := r.members[delta.Tenant]; m != nil {
+				r.apply(m, delta)
+				withdrawn = append(withdrawn, delta.Withdraw...)
 			}
 		}
 	}
@@ -55,7 +55,7 @@ func (r *round) readInbox(snapshot table.Reader) error {
 
 // oldest merges the shards and keeps as many letters as a round can take. from
 // is a time before which it leaves none.
-func oldest(shards [][]*store.Letter, perShard, maxItems int, readAt time.Time) (letters []*store.Letter, from time.Time, more bool) {
+func oldest(shards [][]*store.InboxMessage, perShard, maxItems int, readAt time.Time) (letters []*store.InboxMessage, from time.Time, more bool) {
 	from = readAt
 	for _, shard := range shards {
 		if len(shard) == perShard {
@@ -64,11 +64,11 @@ func oldest(shards [][]*store.Letter, perShard, maxItems int, readAt time.Time) 
 		letters = append(letters, shard...)
 	}
 	// The letters of one commit share a time and a shard, and must stay in order.
-	slices.SortStableFunc(letters, func(a, b *store.Letter) int { return a.At.Compare(b.At) })
+	slices.SortStableFunc(letters, func(a, b *store.InboxMessage) int { return a.At.Compare(b.At) })
 	items := 0
-	for i, letter := range letters {
-		if items += letter.News.Items(); letter.At.After(from) || i > 0 && items > maxItems {
-			return letters[:i], span.Earlier(from, letter.At), true
+	for i, message := range letters {
+		if items += message.Delta.Items(); message.At.After(from) || i > 0 && items > maxItems {
+			return letters[:i], span.Earlier(from, message.At), true
 		}
 	}
 	return letters, from, more
@@ -78,16 +78,16 @@ func oldest(shards [][]*store.Letter, perShard, maxItems int, readAt time.Time) 
 // or that are new here. Notes about a tenant that has moved are sent after it.
 func (r *round) readChanged(snapshot table.Reader) error {
 	var names []string
-	notes := map[string][]*store.Note{}
+	notes := map[string][]*store.TenantDelta{}
 	poolChanged := false
-	for _, letter := range r.letters {
-		poolChanged = poolChanged || letter.News.PoolChanged
-		for _, note := range letter.News.Notes {
-			if note.Changed || r.members[note.Tenant] == nil {
-				if notes[note.Tenant] == nil {
-					names = append(names, note.Tenant)
+	for _, message := range r.letters {
+		poolChanged = poolChanged || message.Delta.PoolChanged
+		for _, delta := range message.Delta.Tenants {
+			if delta.Changed || r.members[delta.Tenant] == nil {
+				if notes[delta.Tenant] == nil {
+					names = append(names, delta.Tenant)
 				}
-				notes[note.Tenant] = append(notes[note.Tenant], note)
+				notes[delta.Tenant] = append(notes[delta.Tenant], delta)
 			}
 		}
 	}
@@ -125,9 +125,9 @@ func (r *round) readChanged(snapshot table.Reader) error {
 	return err
 }
 
-func (r *round) forward(pool string, notes ...*store.Note) {
+func (r *round) forward(pool string, notes ...*store.TenantDelta) {
 	if r.forwards == nil {
-		r.forwards = map[string][]*store.Note{}
+		r.forwards = map[string][]*store.TenantDelta{}
 	}
 	r.forwards[pool] = append(r.forwards[pool], notes...)
 }
@@ -141,46 +141,46 @@ func (r *round) release(release store.Release) {
 	}
 }
 
-func (r *round) apply(m *member, note *store.Note) {
+func (r *round) apply(m *member, delta *store.TenantDelta) {
 	r.touch(m)
-	for _, e := range note.Add {
+	for _, e := range delta.Add {
 		r.add(m, e)
 	}
-	for lane, n := range note.Parked {
+	for lane, n := range delta.Parked {
 		m.counter.Parked[lane] += n
 	}
-	m.counter.Backlog += note.Backlog
-	m.counter.Received += note.Received
-	m.counter.ReceivedLater += note.ReceivedLater
-	for batch, tally := range note.Finished {
-		tally.Tenant, tally.Batch = note.Tenant, batch
+	m.counter.Backlog += delta.Backlog
+	m.counter.Received += delta.Received
+	m.counter.ReceivedLater += delta.ReceivedLater
+	for batch, tally := range delta.Finished {
+		tally.Tenant, tally.Batch = delta.Tenant, batch
 		r.tallies = append(r.tallies, tally)
 	}
 }
 
 // withdraw removes those of the entries that are still in their lines.
-func (r *round) withdraw(snapshot table.Reader, entries []*store.Entry) error {
-	var unloaded []*store.Entry
+func (r *round) withdraw(snapshot table.Reader, entries []*store.QueueEntry) error {
+	var unloaded []*store.QueueEntry
 	var keys []table.Key
 	for _, e := range entries {
 		m := r.members[e.Tenant]
-		switch l := m.lines[e.Line]; {
+		switch l := m.lines[e.Queue]; {
 		case !l.covers(e):
-			unloaded, keys = append(unloaded, e), append(keys, store.Lines.KeyOf(e))
+			unloaded, keys = append(unloaded, e), append(keys, store.QueueEntries.KeyOf(e))
 		case l.remove(e):
 			r.thinned[l] = true
 			r.forget(m, e)
 			r.unsettle(l)
 		}
 	}
-	stored, err := store.Readable(store.Lines.GetMany(snapshot, keys))
+	stored, err := store.Readable(store.QueueEntries.GetMany(snapshot, keys))
 	for i, row := range stored {
 		if e := unloaded[i]; row != nil || r.added[keyOf(e)] != nil {
 			m := r.members[e.Tenant]
-			m.lines[e.Line].rest--
-			r.thinned[m.lines[e.Line]] = true
+			m.lines[e.Queue].rest--
+			r.thinned[m.lines[e.Queue]] = true
 			r.forget(m, e)
-			r.unsettle(m.lines[e.Line])
+			r.unsettle(m.lines[e.Queue])
 		}
 	}
 	return err

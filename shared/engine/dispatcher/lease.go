@@ -31,18 +31,18 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 			return err
 		}
 		if lease == nil {
-			lease = &store.Lease{Pool: pool, RoundAt: d.Books.Now()}
+			lease = &store.Lease{Pool: pool, RoundAt: d.Store.Now()}
 		}
-		if taken = lease.Until.Sub(d.Books.Now()); lease.Epoch == lastEpoch {
+		if taken = lease.Until.Sub(d.Store.Now()); lease.Epoch == lastEpoch {
 			taken = 0
 		}
 		return nil
 	}
 	began := time.Now()
 	// A standby looks in a snapshot, which takes no lock from the leader.
-	err := d.Books.DB.View(ctx, look)
+	err := d.Store.DB.View(ctx, look)
 	if err == nil && taken <= 0 {
-		err = d.Books.DB.Update(ctx, func(w table.Writer) error {
+		err = d.Store.DB.Update(ctx, func(w table.Writer) error {
 			if err := look(w); err != nil || taken > 0 {
 				return err
 			}
@@ -51,11 +51,11 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 			} else if p == nil {
 				return fmt.Errorf("%w: %q", ErrNoPool, pool)
 			}
-			if now := d.Books.Now(); now.Sub(lease.Until) > d.Timing.Lease {
+			if now := d.Store.Now(); now.Sub(lease.Until) > d.Timing.Lease {
 				lease.ResumedAt = now
 			}
 			lease.Epoch++
-			lease.Until = d.leaseUntil(d.Books.Now().Sub(lease.RoundAt)/2, end)
+			lease.Until = d.leaseUntil(d.Store.Now().Sub(lease.RoundAt)/2, end)
 			store.Leases.Put(w, lease)
 			return nil
 		})
@@ -64,7 +64,7 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 		return nil, min(taken, d.Timing.Patrol), err
 	}
 	return &Term{
-		Dispatcher: d, name: pool, end: end, lease: *lease, renewed: d.Books.Now(), slowest: time.Since(began),
+		Dispatcher: d, name: pool, end: end, lease: *lease, renewed: d.Store.Now(), slowest: time.Since(began),
 		members: map[string]*member{}, thirsty: map[*line]struct{}{}, unsettled: map[*line]struct{}{},
 		lettersPerShard: fullBounds.lettersPerShard, unpickedSince: lease.StuckSince,
 	}, 0, nil
@@ -82,7 +82,7 @@ const (
 // the term's end, so a standby knows when to take over and handover leaves no gap.
 func (d *Dispatcher) leaseUntil(slowest time.Duration, end time.Time) time.Time {
 	length := max(3*min(slowest, maxLeaseStretch*d.Timing.Lease/3), d.Timing.Lease)
-	return span.Earlier(d.Books.Now().Add(length), end)
+	return span.Earlier(d.Store.Now().Add(length), end)
 }
 
 // renewing keeps the lease while work runs. It is for the start of a term, which
@@ -94,10 +94,10 @@ func (t *Term) renewing(ctx context.Context, work func() error) error {
 	idleSince := t.lease.RoundAt
 	renewer.Go(func() {
 		for deposed == nil {
-			if sleep(waiting, t.renewed.Add(t.Timing.Lease/4).Sub(t.Books.Now())); waiting.Err() != nil {
+			if sleep(waiting, t.renewed.Add(t.Timing.Lease/4).Sub(t.Store.Now())); waiting.Err() != nil {
 				return
 			}
-			t.renewed = t.Books.Now()
+			t.renewed = t.Store.Now()
 			// Any other failure is left to the next try.
 			if err := t.setLeaseEnd(ctx, t.leaseUntil(t.renewed.Sub(idleSince)/2, t.end)); errors.Is(err, ErrDeposed) {
 				deposed = err
@@ -122,7 +122,7 @@ func (t *Term) fence(w table.Writer) (*store.Lease, error) {
 }
 
 func (t *Term) setLeaseEnd(ctx context.Context, until time.Time) error {
-	return t.Books.DB.Update(ctx, func(w table.Writer) error {
+	return t.Store.DB.Update(ctx, func(w table.Writer) error {
 		lease, err := t.fence(w)
 		if err == nil {
 			lease.Until = until
@@ -134,7 +134,7 @@ func (t *Term) setLeaseEnd(ctx context.Context, until time.Time) error {
 
 // resign lets a standby take over at once.
 func (t *Term) resign(ctx context.Context) error {
-	if err := t.setLeaseEnd(ctx, t.Books.Now()); !errors.Is(err, ErrDeposed) {
+	if err := t.setLeaseEnd(ctx, t.Store.Now()); !errors.Is(err, ErrDeposed) {
 		return err
 	}
 	return nil

@@ -22,11 +22,11 @@ const (
 // and rest counts them.
 type line struct {
 	owner *member
-	kind  store.Line
+	kind  store.Queue
 
-	loaded []*store.Entry
+	loaded []*store.QueueEntry
 	rest   int64
-	bound  *store.Entry
+	bound  *store.QueueEntry
 	reach  int
 
 	heapIndex int // -1 when in no heap
@@ -35,8 +35,8 @@ type line struct {
 	credit  float64 // entries that its admission turn has left
 }
 
-func newLine(owner *member, kind store.Line, length int64, head time.Time) *line {
-	return &line{owner: owner, kind: kind, rest: length, bound: &store.Entry{ReadyAt: head}, reach: minReach, heapIndex: -1}
+func newLine(owner *member, kind store.Queue, length int64, head time.Time) *line {
+	return &line{owner: owner, kind: kind, rest: length, bound: &store.QueueEntry{ReadyAt: head}, reach: minReach, heapIndex: -1}
 }
 
 func (l *line) length() int64 { return int64(len(l.loaded)) + l.rest }
@@ -75,17 +75,17 @@ func (l *line) starved() bool { return len(l.loaded) == 0 && l.rest > 0 }
 func (l *line) low() bool { return l.rest > 0 && len(l.loaded) < l.reach/2 }
 
 // covers reports whether e, if it is in the line at all, is loaded.
-func (l *line) covers(e *store.Entry) bool { return l.rest == 0 || e.Compare(l.bound) <= 0 }
+func (l *line) covers(e *store.QueueEntry) bool { return l.rest == 0 || e.Compare(l.bound) <= 0 }
 
-func (l *line) insert(e *store.Entry) {
+func (l *line) insert(e *store.QueueEntry) {
 	if !l.covers(e) {
 		l.rest++
 		return
 	}
-	i, _ := slices.BinarySearchFunc(l.loaded, e, (*store.Entry).Compare)
+	i, _ := slices.BinarySearchFunc(l.loaded, e, (*store.QueueEntry).Compare)
 	l.loaded = slices.Insert(l.loaded, i, e)
 	kept := 2 * l.reach
-	if l.kind.IsQueue() {
+	if l.kind.IsRunQueue() {
 		kept = max(kept, keptOfQueue)
 	}
 	if len(l.loaded) > kept {
@@ -97,15 +97,15 @@ func (l *line) insert(e *store.Entry) {
 }
 
 // remove takes out a loaded entry, and reports whether it was there.
-func (l *line) remove(e *store.Entry) bool {
-	i, found := slices.BinarySearchFunc(l.loaded, e, (*store.Entry).Compare)
+func (l *line) remove(e *store.QueueEntry) bool {
+	i, found := slices.BinarySearchFunc(l.loaded, e, (*store.QueueEntry).Compare)
 	if found {
 		l.loaded = slices.Delete(l.loaded, i, i+1)
 	}
 	return found
 }
 
-func (l *line) pop() *store.Entry {
+func (l *line) pop() *store.QueueEntry {
 	e := l.loaded[0]
 	l.loaded[0], l.loaded = nil, l.loaded[1:]
 	if l.length() == 0 {
@@ -120,13 +120,13 @@ func (l *line) next() table.Range {
 	b := l.bound
 	return table.Range{
 		Prefix: table.Key{l.owner.counter.Tenant, l.kind},
-		After:  table.Key{b.ReadyAt, b.Trigger, b.Instant, b.Tag, b.Ticket},
+		After:  table.Key{b.ReadyAt, b.Trigger, b.Instant, b.Tag, b.QueueVersion},
 		Limit:  l.reach,
 	}
 }
 
 // extend takes the rows that next selected.
-func (l *line) extend(entries []*store.Entry) {
+func (l *line) extend(entries []*store.QueueEntry) {
 	l.loaded = append(l.loaded, entries...)
 	if len(entries) < l.reach {
 		l.rest = 0

@@ -36,7 +36,7 @@ func (t *Term) Load(ctx context.Context) error {
 
 func (t *Term) viewRenewing(ctx context.Context, read func(table.Reader) error) error {
 	return step(ctx, func(ctx context.Context) error {
-		return t.renewing(ctx, func() error { return t.Books.DB.View(ctx, read) })
+		return t.renewing(ctx, func() error { return t.Store.DB.View(ctx, read) })
 	})
 }
 

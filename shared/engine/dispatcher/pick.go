@@ -38,7 +38,7 @@ func (r *round) pick() {
 	r.more = true
 }
 
-func (r *round) grant(e *store.Entry, p fair.Pick) {
+func (r *round) grant(e *store.QueueEntry, p fair.Pick) {
 	r.lease.Serial++
 	start := r.now
 	if e.ReadyAt.After(start) {
@@ -46,7 +46,7 @@ func (r *round) grant(e *store.Entry, p fair.Pick) {
 	}
 	r.granted = append(r.granted, &store.Slot{
 		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
-		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, Ticket: e.Ticket,
+		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, QueueVersion: e.QueueVersion,
 		Queue: p.Queue, Tier: p.Tier, StartAt: start,
 		Limited: p.Tier == fire.TierOverQuota || !r.members[e.Tenant].counter.LimitedAt.Before(e.ReadyAt),
 	})
@@ -58,9 +58,9 @@ func (r *round) offer(l *line) (informed bool) {
 	var head fair.Head
 	returning := false
 	for len(l.loaded) > 0 && r.stale(l.loaded[0]) && len(r.evicted) < r.most.evictions {
-		e := lifecycle.Eviction{Entry: r.take(l)}
-		if l.kind == store.Line(fire.ScheduledQueue) {
-			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.Entry), l.owner.room(fire.CatchUpLane) <= 0
+		e := lifecycle.Eviction{QueueEntry: r.take(l)}
+		if l.kind == store.Queue(fire.ScheduledQueue) {
+			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.QueueEntry), l.owner.room(fire.CatchUpLane) <= 0
 		}
 		r.evicted, r.thinned[l], returning = append(r.evicted, e), true, returning || e.Crowded || e.CatchUpFull
 	}
@@ -84,6 +84,6 @@ func (r *round) offer(l *line) (informed bool) {
 
 // stale is never true of a fire that this round admitted, however late. Eviction
 // could not see that fire's row yet, and would leave it in no queue.
-func (r *round) stale(e *store.Entry) bool {
+func (r *round) stale(e *store.QueueEntry) bool {
 	return !e.StaleAt.IsZero() && !r.now.Before(e.StaleAt) && r.fires[e] == nil
 }

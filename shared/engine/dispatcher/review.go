@@ -16,7 +16,7 @@ const (
 	// reviewPeriod is how often every queue is looked at, and the gauges taken.
 	reviewPeriod = time.Second
 	// probeAfter is how long a slot has to be claimed before it is looked at.
-	probeAfter = store.FaultPatience / 6
+	probeAfter = store.FaultThreshold / 6
 )
 
 // review follows the picks. It notes what holds the tenants that the round has
@@ -77,8 +77,8 @@ func (t *Term) noteHold(m *member, now time.Time) {
 
 // crowded reports whether the pool alone made a scheduled fire late: no outage
 // cost it the grace, and the tenant's own limits have not held it that long.
-func (r *round) crowded(m *member, e *store.Entry) bool {
-	grace := r.Books.Grace
+func (r *round) crowded(m *member, e *store.QueueEntry) bool {
+	grace := r.Store.Grace
 	outage := min(r.lease.GapUntil.Sub(r.lease.GapFrom), r.lease.GapUntil.Sub(e.ReadyAt))
 	return outage <= grace && r.now.Sub(m.counter.CrowdedAt) <= grace
 }

@@ -20,7 +20,7 @@ import (
 type rig struct {
 	*testing.T
 	now   time.Time
-	books lifecycle.Books
+	store lifecycle.Store
 	db    *weighingDB
 	term  *Term
 }
@@ -32,7 +32,7 @@ func newRig(t *testing.T) *rig {
 	}
 	r := &rig{T: t, now: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), db: &weighingDB{Counter: table.Counting(db)}}
 	t.Cleanup(func() { r.check(db.Close()) })
-	r.books = lifecycle.Books{DB: r.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return r.now }}
+	r.store = lifecycle.Store{DB: r.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return r.now }}
 	r.check(store.Prepare(t.Context(), db))
 	return r
 }
@@ -44,9 +44,9 @@ func (r *rig) check(err error) {
 	}
 }
 
-func (r *rig) change(apply func(*lifecycle.Change) error) {
+func (r *rig) change(apply func(*lifecycle.Tx) error) {
 	r.Helper()
-	_, err := r.books.Update(r.Context(), store.DefaultPool, apply)
+	_, err := r.store.Update(r.Context(), store.DefaultPool, apply)
 	r.check(err)
 }
 
@@ -56,15 +56,15 @@ func longName(prefix string, i int) string {
 }
 
 // tenants makes n tenants, and has work set up for each, many to a commit.
-func (r *rig) tenants(n int, setUp func(*lifecycle.Change, *store.Tenant) error) {
+func (r *rig) tenants(n int, setUp func(*lifecycle.Tx, *store.Tenant) error) {
 	r.Helper()
 	const perCommit = 20
 	for first := 0; first < n; first += perCommit {
-		r.change(func(c *lifecycle.Change) (err error) {
+		r.change(func(tx *lifecycle.Tx) (err error) {
 			for i := first; i < min(first+perCommit, n) && err == nil; i++ {
 				t := store.NewTenant(longName("t", i), store.DefaultPool, r.now)
-				c.SaveTenant(t)
-				err = setUp(c, t)
+				tx.SaveTenant(t)
+				err = setUp(tx, t)
 			}
 			return err
 		})
@@ -74,22 +74,22 @@ func (r *rig) tenants(n int, setUp func(*lifecycle.Change, *store.Tenant) error)
 func (r *rig) setPool(change func(*store.Pool)) {
 	pool := store.NewPool(store.DefaultPool)
 	change(pool)
-	r.change(func(c *lifecycle.Change) error { c.SavePool(pool); return nil })
+	r.change(func(tx *lifecycle.Tx) error { tx.SavePool(pool); return nil })
 }
 
-func addTrigger(c *lifecycle.Change, t *store.Tenant, spec schedule.Spec, catchUp schedule.CatchUp) error {
+func addTrigger(tx *lifecycle.Tx, t *store.Tenant, spec schedule.Spec, catchUp schedule.CatchUp) error {
 	spec.Jitter = new(span.Duration(0))
 	trigger := &store.Trigger{Tenant: t.Name, Name: longName("trigger", 0), Schedule: spec, CatchUp: catchUp}
-	return c.SaveTrigger(t, nil, trigger, lifecycle.Author{})
+	return tx.SaveTrigger(t, nil, trigger, lifecycle.Author{})
 }
 
 // addJobs submits n jobs as one batch.
-func addJobs(c *lifecycle.Change, tenant string, batch, n int, at time.Time) error {
+func addJobs(tx *lifecycle.Tx, tenant string, batch, n int, at time.Time) error {
 	jobs := make([]*store.Job, n)
 	for i := range jobs {
 		jobs[i] = &store.Job{Tenant: tenant, ID: longName(fmt.Sprint(batch, "-"), i), Instant: at}
 	}
-	return c.AddJobs(&store.Batch{Tenant: tenant, ID: fmt.Sprint(batch)}, jobs)
+	return tx.AddJobs(&store.Batch{Tenant: tenant, ID: fmt.Sprint(batch)}, jobs)
 }
 
 // newTerm loads the pool again, as after a handover.
@@ -100,7 +100,7 @@ func (r *rig) newTerm() {
 		epoch = r.term.lease.Epoch
 	}
 	var err error
-	d := &Dispatcher{Books: r.books, Timing: DefaultTiming}
+	d := &Dispatcher{Store: r.store, Timing: DefaultTiming}
 	r.term, _, err = d.Acquire(r.Context(), store.DefaultPool, epoch, r.now.AddDate(1, 0, 0))
 	r.check(err)
 	r.check(r.term.Load(r.Context()))
@@ -143,7 +143,7 @@ func (r *rig) settle() peak {
 }
 
 func count[R any](r *rig, t *table.Table[R]) (n int) {
-	r.check(r.books.DB.View(r.Context(), func(reader table.Reader) error {
+	r.check(r.store.DB.View(r.Context(), func(reader table.Reader) error {
 		return store.Each(reader, t, table.Range{}, func(*R) { n++ })
 	}))
 	return n

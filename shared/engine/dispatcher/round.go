@@ -22,17 +22,17 @@ type round struct {
 	// more is set when a bound cut the round short.
 	more bool
 
-	letters   []*store.Letter
-	forwards  map[string][]*store.Note // by pool
+	letters   []*store.InboxMessage
+	forwards  map[string][]*store.TenantDelta // by pool
 	touched   []*member
-	added     map[entryKey]*store.Entry
-	removed   []*store.Entry
-	fires     map[*store.Entry]*store.Fire
-	arrears   []*store.Arrears
-	skips     []*store.Skip
-	finished  []*store.Stint
-	tallies   []*store.Tally
-	comingDue []*store.Entry // jobs that leave the Later line
+	added     map[entryKey]*store.QueueEntry
+	removed   []*store.QueueEntry
+	fires     map[*store.QueueEntry]*store.Fire
+	arrears   []*store.MissedRange
+	skips     []*store.SkippedRange
+	finished  []*store.ScheduleVersion
+	tallies   []*store.BatchCount
+	comingDue []*store.QueueEntry // jobs that leave the Later line
 	evicted   []lifecycle.Eviction
 	granted   []*store.Slot
 	// thinned holds the lines that lost entries to anything but a pick.
@@ -42,20 +42,20 @@ type round struct {
 
 type entryKey struct {
 	tenant, trigger, tag string
-	line                 store.Line
+	line                 store.Queue
 	ready, instant       time.Time
-	ticket               int64
+	queueVersion         int64
 }
 
-func keyOf(e *store.Entry) entryKey {
-	return entryKey{e.Tenant, e.Trigger, e.Tag, e.Line, e.ReadyAt.UTC(), e.Instant.UTC(), e.Ticket}
+func keyOf(e *store.QueueEntry) entryKey {
+	return entryKey{e.Tenant, e.Trigger, e.Tag, e.Queue, e.ReadyAt.UTC(), e.Instant.UTC(), e.QueueVersion}
 }
 
 // Round runs one round. It returns the tasks to enqueue and how long to wait
 // before the next. After an error the Term must not be used again.
 func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
-	r := &round{Term: t, now: t.Books.Now(), began: time.Now(), most: t.size.bounds(), thinned: map[*line]bool{}}
-	if err := t.Books.DB.View(ctx, func(snapshot table.Reader) error {
+	r := &round{Term: t, now: t.Store.Now(), began: time.Now(), most: t.size.bounds(), thinned: map[*line]bool{}}
+	if err := t.Store.DB.View(ctx, func(snapshot table.Reader) error {
 		r.callTurns()
 		if err := r.refill(snapshot); err != nil {
 			return err
@@ -67,7 +67,7 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 	}); err != nil {
 		return nil, 0, err
 	}
-	r.now = t.Books.Now()
+	r.now = t.Store.Now()
 	r.noteGap()
 	r.pick()
 	r.review()
@@ -76,7 +76,7 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 	}
 	t.slowest, t.lastRound = r.slowestRound(), time.Now()
 	t.Metrics.Round(t.name)
-	return task.Batch(r.granted), r.wait(t.Books.Now()), nil
+	return task.Pack(r.granted), r.wait(t.Store.Now()), nil
 }
 
 // slowestRound is about the longest that this round, so far, or a recent one has taken.
@@ -117,7 +117,7 @@ func (r *round) refill(snapshot table.Reader) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	found, err := store.Readable(store.Lines.ScanEach(snapshot, ranges))
+	found, err := store.Readable(store.QueueEntries.ScanEach(snapshot, ranges))
 	for i, entries := range found {
 		lines[i].extend(entries)
 		r.unsettle(lines[i])
@@ -133,24 +133,24 @@ func (r *round) touch(m *member) {
 
 // unsettle notes that a line's head may have changed.
 func (r *round) unsettle(l *line) {
-	if l.kind.IsQueue() {
+	if l.kind.IsRunQueue() {
 		r.unsettled[l] = struct{}{}
 	}
 }
 
-func (r *round) add(m *member, e *store.Entry) {
+func (r *round) add(m *member, e *store.QueueEntry) {
 	if r.added == nil {
-		r.added = map[entryKey]*store.Entry{}
+		r.added = map[entryKey]*store.QueueEntry{}
 	}
 	r.added[keyOf(e)] = e
-	m.lines[e.Line].insert(e)
-	r.unsettle(m.lines[e.Line])
+	m.lines[e.Queue].insert(e)
+	r.unsettle(m.lines[e.Queue])
 	r.touch(m)
 }
 
 // forget deletes the row of an entry that has left its line. One that came and
 // went in the same round is never written.
-func (r *round) forget(m *member, e *store.Entry) {
+func (r *round) forget(m *member, e *store.QueueEntry) {
 	if key := keyOf(e); r.added[key] != nil {
 		delete(r.added, key)
 	} else {
@@ -159,7 +159,7 @@ func (r *round) forget(m *member, e *store.Entry) {
 	r.touch(m)
 }
 
-func (r *round) take(l *line) *store.Entry {
+func (r *round) take(l *line) *store.QueueEntry {
 	e := l.pop()
 	r.forget(l.owner, e)
 	return e

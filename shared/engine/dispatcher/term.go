@@ -51,7 +51,7 @@ type member struct {
 	tenant  *store.Tenant
 	counter store.Counter
 	share   *fair.Tenant
-	lines   [store.LineCount]*line
+	lines   [store.QueueCount]*line
 
 	touched bool // by the current round
 }
@@ -60,7 +60,7 @@ type member struct {
 func (m *member) count() *store.Counter {
 	m.counter.Account = store.Account(m.share.Account())
 	for i, l := range m.lines {
-		length, head := m.counter.Extent(store.Line(i))
+		length, head := m.counter.Extent(store.Queue(i))
 		*length, *head = l.length(), l.head()
 	}
 	return &m.counter
@@ -74,10 +74,10 @@ func (m *member) room(lane fire.Lane) int64 {
 func (t *Term) join(tenant *store.Tenant, c *store.Counter) *member {
 	m := &member{tenant: tenant, counter: *c, share: t.policy.Add(tenant.Name, policy.Quota(tenant), fair.Account(c.Account))}
 	for i := range m.lines {
-		length, head := c.Extent(store.Line(i))
-		l := newLine(m, store.Line(i), *length, *head)
+		length, head := c.Extent(store.Queue(i))
+		l := newLine(m, store.Queue(i), *length, *head)
 		m.lines[i] = l
-		if l.kind.IsQueue() && l.low() {
+		if l.kind.IsRunQueue() && l.low() {
 			t.thirsty[l] = struct{}{}
 		}
 	}
@@ -89,7 +89,7 @@ func (t *Term) join(tenant *store.Tenant, c *store.Counter) *member {
 func (t *Term) leave(m *member) {
 	t.policy.Remove(m.share)
 	for _, l := range m.lines {
-		if l.kind.IsQueue() {
+		if l.kind.IsRunQueue() {
 			t.queued.place(l, false)
 		} else {
 			t.upcoming.place(l, false)

@@ -29,8 +29,8 @@ func (r *round) callTurns() {
 
 // takeTurns takes the next entries to admit, by deficit round robin: at each of
 // its turns a line earns as many as its tenant's weight.
-func (r *round) takeTurns() []*store.Entry {
-	var taken []*store.Entry
+func (r *round) takeTurns() []*store.QueueEntry {
+	var taken []*store.QueueEntry
 	var starved []*line
 	defer func() { r.turns = append(r.turns, starved...) }()
 	horizon := r.admissionHorizon()

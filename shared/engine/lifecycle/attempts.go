@@ -18,18 +18,18 @@ type attempt struct {
 
 // openAttempts reads the attempts of refs that have not ended and that want
 // accepts, each once. want gets the index in refs.
-func (c *Change) openAttempts(refs []store.SlotRef, want func(int, attempt) bool) ([]attempt, error) {
-	slots, err := store.Readable(store.HeldSlots(c.W, c.pool, refs))
+func (tx *Tx) openAttempts(refs []store.SlotRef, want func(int, attempt) bool) ([]attempt, error) {
+	slots, err := store.Readable(store.HeldSlots(tx.W, tx.pool, refs))
 	if err != nil {
 		return nil, err
 	}
 	var slotless []table.Range
 	for i, slot := range slots {
 		if slot == nil {
-			slotless = append(slotless, table.Range{Prefix: table.Key{c.pool, refs[i].Serial}, Limit: 1})
+			slotless = append(slotless, table.Range{Prefix: table.Key{tx.pool, refs[i].Serial}, Limit: 1})
 		}
 	}
-	reclaimed, err := store.Readable(store.Reclaimed.ScanEach(c.W, slotless))
+	reclaimed, err := store.Readable(store.Reclaimed.ScanEach(tx.W, slotless))
 	if err != nil {
 		return nil, err
 	}
@@ -50,44 +50,44 @@ func (c *Change) openAttempts(refs []store.SlotRef, want func(int, attempt) bool
 	return open, nil
 }
 
-func (c *Change) saveAttempt(a attempt) {
+func (tx *Tx) saveAttempt(a attempt) {
 	if a.reclaimed == nil {
-		store.Slots.Replace(c.W, a.Slot)
+		store.Slots.Replace(tx.W, a.Slot)
 		return
 	}
-	store.Reclaimed.DeleteRow(c.W, a.reclaimed) // Until is part of its key
-	c.storeReclaimed(a.Slot)
+	store.Reclaimed.DeleteRow(tx.W, a.reclaimed) // Until is part of its key
+	tx.storeReclaimed(a.Slot)
 }
 
-func (c *Change) storeReclaimed(s *store.Slot) {
-	store.Reclaimed.Put(c.W, &store.ReclaimedAttempt{Pool: c.pool, Serial: s.Serial, Until: s.Until, Tenant: s.Tenant, Slot: *s})
+func (tx *Tx) storeReclaimed(s *store.Slot) {
+	store.Reclaimed.Put(tx.W, &store.ReclaimedAttempt{Pool: tx.pool, Serial: s.Serial, Until: s.Until, Tenant: s.Tenant, Slot: *s})
 }
 
 // deleteAttempt frees the attempt's slot, if it still has one.
-func (c *Change) deleteAttempt(a attempt) {
+func (tx *Tx) deleteAttempt(a attempt) {
 	if a.reclaimed == nil {
-		c.release(a.Slot, false)
+		tx.release(a.Slot, false)
 	} else {
-		store.Reclaimed.DeleteRow(c.W, a.reclaimed)
+		store.Reclaimed.DeleteRow(tx.W, a.reclaimed)
 	}
 }
 
 // AskToStop gives workers whose fires are doomed a short time to report, after
 // which Reclaim takes their slots.
-func (c *Change) AskToStop(refs []store.SlotRef) error {
-	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.ReclaimAt.IsZero() })
+func (tx *Tx) AskToStop(refs []store.SlotRef) error {
+	slots, err := tx.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.ReclaimAt.IsZero() })
 	if err != nil {
 		return err
 	}
-	if err := c.fires.load(fireIDs(slots)...); err != nil {
+	if err := tx.fires.load(fireIDs(slots)...); err != nil {
 		return err
 	}
 	for _, slot := range slots {
-		slot.ReclaimAt = c.Now.Add(windDown)
-		store.Slots.Replace(c.W, slot)
-		if f := c.fires.known[slot.FireID()]; f != nil && !f.CancelAsked {
+		slot.ReclaimAt = tx.Now.Add(windDown)
+		store.Slots.Replace(tx.W, slot)
+		if f := tx.fires.known[slot.FireID()]; f != nil && !f.CancelAsked {
 			f.CancelAsked = true
-			c.fires.put(f.ID, f)
+			tx.fires.put(f.ID, f)
 		}
 	}
 	return nil
@@ -95,11 +95,11 @@ func (c *Change) AskToStop(refs []store.SlotRef) error {
 
 // Reclaim frees the slots of workers that have not stopped in time. They may
 // still be at work, so each attempt goes on and keeps its gates.
-func (c *Change) Reclaim(refs []store.SlotRef) error {
-	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Reclaimable(c.Now) })
+func (tx *Tx) Reclaim(refs []store.SlotRef) error {
+	slots, err := tx.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Reclaimable(tx.Now) })
 	for _, slot := range slots {
-		c.release(slot, false)
-		c.storeReclaimed(slot)
+		tx.release(slot, false)
+		tx.storeReclaimed(slot)
 	}
 	return err
 }

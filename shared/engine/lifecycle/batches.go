@@ -10,49 +10,49 @@ import (
 
 // StartBatch stores a backfill or a redrive, with its Total counted, and has
 // its fires made as the backfill lane drains.
-func (c *Change) StartBatch(b *store.Batch) {
-	c.batches.put(owned{b.Tenant, b.ID}, b)
-	c.order(b.Tenant, store.BatchChore, b.ID)
+func (tx *Tx) StartBatch(b *store.Batch) {
+	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.requestMaintenance(b.Tenant, store.MakeBatchFires, b.ID)
 }
 
 // ListLater adds a job to a list, which the caller must then store.
-func (c *Change) ListLater(list *store.LaterList, job fire.ID) {
-	list.Fires, list.Expires = append(list.Fires, job), span.Later(list.Expires, job.Instant.Add(c.rules.Retention))
+func (tx *Tx) ListLater(list *store.LaterList, job fire.ID) {
+	list.Fires, list.Expires = append(list.Fires, job), span.Later(list.Expires, job.Instant.Add(tx.rules.Retention))
 }
 
 // CancelBatch stops a batch. Its running fires are asked to stop, as by Cancel.
-func (c *Change) CancelBatch(b *store.Batch) {
+func (tx *Tx) CancelBatch(b *store.Batch) {
 	b.Cancelled = true
-	c.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.batches.put(owned{b.Tenant, b.ID}, b)
 	if b.Kind != store.JobBatch {
-		c.DropRest(b)
+		tx.DropRest(b)
 	} else if !b.AllDue {
-		c.order(b.Tenant, store.CancelLaterChore, b.ID)
+		tx.requestMaintenance(b.Tenant, store.CancelLaterJobs, b.ID)
 	}
-	c.Purge(b.Tenant)
+	tx.Purge(b.Tenant)
 }
 
 // DropRest ends the making of a batch's fires.
-func (c *Change) DropRest(b *store.Batch) {
+func (tx *Tx) DropRest(b *store.Batch) {
 	b.Dropped = b.Total - b.Made
-	c.batches.put(owned{b.Tenant, b.ID}, b)
-	c.tally(b.Tenant, b.ID)
+	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.tally(b.Tenant, b.ID)
 }
 
 // Abandoned reports whether a delete, a discard or a cancel has doomed every
 // fire that a backfill or redrive has yet to make.
-func (c *Change) Abandoned(b *store.Batch) (bool, error) {
+func (tx *Tx) Abandoned(b *store.Batch) (bool, error) {
 	if b.Kind == store.BackfillBatch {
 		probe := backfillFire(b, b.From)
-		err := c.loadSettings(probe)
-		return c.setting(probe).doom(probe) != "", err
+		err := tx.loadFireContexts(probe)
+		return tx.fireContext(probe).cancelReason(probe) != "", err
 	}
-	pool, err := c.pools.get(name(c.pool))
+	pool, err := tx.pools.get(name(tx.pool))
 	if err != nil {
 		return false, err
 	}
-	tenant, err := c.tenants.get(name(b.Tenant))
-	return b.Cancelled || tenant == nil || !b.Created.After(Setting{Pool: pool, Tenant: tenant}.discarded(fire.Backfill)), err
+	tenant, err := tx.tenants.get(name(b.Tenant))
+	return b.Cancelled || tenant == nil || !b.Created.After(FireContext{Pool: pool, Tenant: tenant}.discarded(fire.Backfill)), err
 }
 
 func backfillFire(b *store.Batch, instant time.Time) *store.Fire {
@@ -63,55 +63,55 @@ func backfillFire(b *store.Batch, instant time.Time) *store.Fire {
 }
 
 // Backfill makes a batch's fires for the given instants.
-func (c *Change) Backfill(b *store.Batch, instants []time.Time) {
+func (tx *Tx) Backfill(b *store.Batch, instants []time.Time) {
 	for _, instant := range instants {
-		c.enqueue(backfillFire(b, instant), "")
+		tx.enqueue(backfillFire(b, instant), "")
 	}
 	b.Made += int64(len(instants))
-	c.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.batches.put(owned{b.Tenant, b.ID}, b)
 }
 
 // Redrive queues those of the named fires that are still failed, in the
 // backfill lane, with the same keys and a fresh budget. It leaves out any whose
 // trigger or job is gone.
-func (c *Change) Redrive(b *store.Batch, ids []fire.ID) error {
-	fires, err := c.loadFires(ids)
+func (tx *Tx) Redrive(b *store.Batch, ids []fire.ID) error {
+	fires, err := tx.loadFires(ids)
 	if err != nil {
 		return err
 	}
 	for _, f := range fires {
 		if f == nil || f.State != fire.Failed || f.Finished.After(b.Created) || b.Made == b.Total ||
-			c.setting(f).doom(f) == fire.Deleted {
+			tx.fireContext(f).cancelReason(f) == fire.Deleted {
 			continue
 		}
 		f.FailedReason, f.FailedStatus = f.Reason, f.Status
-		f.Class, f.Queue, f.Batch, f.Asked, f.ReadyAt = fire.Backfill, fire.BackfillQueue, b.ID, b.Created, b.Created
+		f.Class, f.Queue, f.Batch, f.RequestedAt, f.ReadyAt = fire.Backfill, fire.BackfillQueue, b.ID, b.Created, b.Created
 		f.Budget, f.CancelAsked, f.Finished, f.Expires = fire.Budget{}, false, time.Time{}, time.Time{}
-		c.enqueue(f, "")
-		store.Failures.Delete(c.W, store.FireKey(f.ID)...)
+		tx.enqueue(f, "")
+		store.Failures.Delete(tx.W, store.FireKey(f.ID)...)
 		if f.Trigger == "" {
-			if err := c.expireJob(f, time.Time{}); err != nil {
+			if err := tx.expireJob(f, time.Time{}); err != nil {
 				return err
 			}
 		}
 		b.Made++
 	}
-	c.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.batches.put(owned{b.Tenant, b.ID}, b)
 	return nil
 }
 
-// AddTallies adds to batches' tallies, and starts the retention of those that
+// AddBatchCounts adds to batches' tallies, and starts the retention of those that
 // are over. Only the dispatcher calls it.
-func (c *Change) AddTallies(additions []*store.Tally) error {
+func (tx *Tx) AddBatchCounts(additions []*store.BatchCount) error {
 	keys := make([]owned, len(additions))
 	for i, t := range additions {
 		keys[i] = owned{t.Tenant, t.Batch}
 	}
-	tallies := newRows(c.W, store.Tallies, owned.key)
+	tallies := newRows(tx.W, store.BatchCounts, owned.key)
 	if err := tallies.load(keys...); err != nil {
 		return err
 	}
-	if err := c.batches.load(keys...); err != nil {
+	if err := tx.batches.load(keys...); err != nil {
 		return err
 	}
 	for i, key := range keys {
@@ -119,13 +119,13 @@ func (c *Change) AddTallies(additions []*store.Tally) error {
 		if t := tallies.known[key]; t != nil {
 			sum.Succeeded, sum.Failed, sum.Cancelled = sum.Succeeded+t.Succeeded, sum.Failed+t.Failed, sum.Cancelled+t.Cancelled
 		}
-		b := c.batches.known[key]
+		b := tx.batches.known[key]
 		if b == nil {
 			continue
 		}
 		if sum.Finished()+b.Dropped >= b.Total {
-			b.Expires, sum.Expires = c.Expiry(), c.Expiry()
-			c.batches.put(key, b)
+			b.Expires, sum.Expires = tx.Expiry(), tx.Expiry()
+			tx.batches.put(key, b)
 		}
 		tallies.put(key, &sum)
 	}

@@ -35,8 +35,8 @@ func ParseCallbackToken(s *seal.Sealer, token string) (pool string, ref store.Sl
 	return pool, ref, err == nil
 }
 
-// Pulse answers a heartbeat.
-type Pulse struct {
+// HeartbeatReply answers a heartbeat.
+type HeartbeatReply struct {
 	// Stop is set when the worker should give up: the fire was cancelled, or
 	// the attempt has ended.
 	Stop bool
@@ -47,26 +47,26 @@ type Pulse struct {
 
 // Heartbeat keeps an attempt that completes later alive. So does one from a
 // worker that must stop, since it is still at work behind its gates.
-func (c *Change) Heartbeat(ref store.SlotRef) (Pulse, error) {
-	open, err := c.openAttempts([]store.SlotRef{ref}, func(_ int, a attempt) bool {
-		return a.Heartbeat > 0 && c.Now.Before(a.Deadline)
+func (tx *Tx) Heartbeat(ref store.SlotRef) (HeartbeatReply, error) {
+	open, err := tx.openAttempts([]store.SlotRef{ref}, func(_ int, a attempt) bool {
+		return a.Heartbeat > 0 && tx.Now.Before(a.Deadline)
 	})
 	if err != nil || len(open) == 0 {
-		return Pulse{Stop: true}, err
+		return HeartbeatReply{Stop: true}, err
 	}
-	doomed, err := c.doomed([]fire.ID{open[0].FireID()}, fire.Running)
+	doomed, err := tx.mustCancel([]fire.ID{open[0].FireID()}, fire.Running)
 	if err != nil {
-		return Pulse{}, err
+		return HeartbeatReply{}, err
 	}
-	c.detach(open[0])
-	return Pulse{Stop: doomed[0], Until: open[0].Until}, nil
+	tx.detach(open[0])
+	return HeartbeatReply{Stop: doomed[0], Until: open[0].Until}, nil
 }
 
 // detach hands an attempt's lease from the function that made the call to the worker.
-func (c *Change) detach(a attempt) {
-	a.Detached, a.Until, a.CreditedGap = true, c.Now.Add(a.Heartbeat), time.Time{}
+func (tx *Tx) detach(a attempt) {
+	a.Detached, a.Until, a.CreditedGap = true, tx.Now.Add(a.Heartbeat), time.Time{}
 	if a.Until.After(a.Deadline) {
 		a.Until = a.Deadline
 	}
-	c.saveAttempt(a)
+	tx.saveAttempt(a)
 }

@@ -13,7 +13,7 @@ import (
 type Claimed struct {
 	Slot *store.Slot
 	Fire *store.Fire
-	Setting
+	FireContext
 	// Target is what to call, sealed.
 	Target []byte
 }
@@ -36,20 +36,20 @@ type Claims struct {
 //
 // Claiming again under the same name returns the same attempts, so a commit
 // whose result was never heard can be repeated.
-func (c *Change) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (Claims, error) {
-	return (&claiming{Change: c, claimant: claimant, lease: lease}).claim(refs)
+func (tx *Tx) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (Claims, error) {
+	return (&claiming{Tx: tx, claimant: claimant, lease: lease}).claim(refs)
 }
 
 // ClaimPaced is Claim for the slots of one tenant with a strict rate. It starts as
 // many as the rate allows, under the permit. The rest go back to their queues,
 // unless the rate allows another by waitUntil.
-func (c *Change) ClaimPaced(refs []store.SlotRef, claimant string, lease time.Duration, permit Permit, waitUntil time.Time) (Claims, error) {
-	return (&claiming{Change: c, claimant: claimant, lease: lease, permit: &permit, waitUntil: waitUntil}).claim(refs)
+func (tx *Tx) ClaimPaced(refs []store.SlotRef, claimant string, lease time.Duration, permit Permit, waitUntil time.Time) (Claims, error) {
+	return (&claiming{Tx: tx, claimant: claimant, lease: lease, permit: &permit, waitUntil: waitUntil}).claim(refs)
 }
 
 // claiming is one call of Claim or ClaimPaced.
 type claiming struct {
-	*Change
+	*Tx
 	Claims
 	claimant string
 	lease    time.Duration
@@ -75,13 +75,13 @@ func (c *claiming) claim(refs []store.SlotRef) (Claims, error) {
 	for i, slot := range slots {
 		switch f := fires[i]; {
 		case slot.Claimant == c.claimant:
-			if f != nil && c.setting(f).doom(f) == "" {
-				c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, Setting: c.setting(f)})
+			if f != nil && c.fireContext(f).cancelReason(f) == "" {
+				c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, FireContext: c.fireContext(f)})
 			}
-		case !holds(f, slot.Ticket):
+		case !holds(f, slot.QueueVersion):
 			c.release(slot, true)
 		default:
-			if err := c.take(slot, f, c.setting(f)); err != nil {
+			if err := c.take(slot, f, c.fireContext(f)); err != nil {
 				return Claims{}, err
 			}
 		}
@@ -93,7 +93,7 @@ func (c *claiming) claim(refs []store.SlotRef) (Claims, error) {
 }
 
 // take starts the fire that holds a slot, or sends it wherever else it belongs.
-func (c *claiming) take(slot *store.Slot, f *store.Fire, s Setting) error {
+func (c *claiming) take(slot *store.Slot, f *store.Fire, s FireContext) error {
 	if diverted, err := c.divert(f, s); diverted {
 		c.release(slot, true)
 		return err
@@ -113,7 +113,7 @@ func (c *claiming) take(slot *store.Slot, f *store.Fire, s Setting) error {
 	c.start(f, s, slot)
 	slot.Claimant, slot.Until = c.claimant, c.Now.Add(c.lease)
 	store.Slots.Replace(c.W, slot)
-	c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, Setting: s})
+	c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, FireContext: s})
 	return nil
 }
 
@@ -139,7 +139,7 @@ func (c *claiming) holdForRate(slot *store.Slot, f *store.Fire, t *store.Tenant)
 	return true, nil
 }
 
-func (c *Change) loadTargets(claimed []Claimed) error {
+func (tx *Tx) loadTargets(claimed []Claimed) error {
 	var keys []table.Key
 	var ofTriggers []*Claimed
 	for i := range claimed {
@@ -150,7 +150,7 @@ func (c *Change) loadTargets(claimed []Claimed) error {
 			ofTriggers = append(ofTriggers, a)
 		}
 	}
-	rows, err := store.Readable(store.Targets.GetMany(c.W, keys))
+	rows, err := store.Readable(store.Targets.GetMany(tx.W, keys))
 	for i, row := range rows {
 		if row != nil {
 			ofTriggers[i].Target = row.Sealed
@@ -159,31 +159,31 @@ func (c *Change) loadTargets(claimed []Claimed) error {
 	return err
 }
 
-func (c *Change) loadGates(fires []*store.Fire) error {
+func (tx *Tx) loadGates(fires []*store.Fire) error {
 	var gates []owned
 	for _, f := range fires {
 		if f != nil {
-			for _, p := range c.setting(f).passages(f) {
+			for _, p := range tx.fireContext(f).passages(f) {
 				gates = append(gates, owned{f.Tenant, p.gate})
 			}
 		}
 	}
-	return c.gates.load(gates...)
+	return tx.gates.load(gates...)
 }
 
 // divert ends, parks or queues again a fire that may not start, and reports whether it did.
-func (c *Change) divert(f *store.Fire, s Setting) (diverted bool, err error) {
-	if dismissed, err := c.dismiss(f, s); dismissed {
+func (tx *Tx) divert(f *store.Fire, s FireContext) (diverted bool, err error) {
+	if dismissed, err := tx.dismiss(f, s); dismissed {
 		return true, err
 	}
 	s.followEdit(f)
 	switch {
-	case f.Truncates(c.Now):
-		return true, c.finish(f, fire.Failed, fire.Truncated)
+	case f.Truncates(tx.Now):
+		return true, tx.finish(f, fire.Failed, fire.Truncated)
 	case s.pausedFor(f):
-		return true, c.park(f, pauseGate(f.Trigger), fire.Paused)
+		return true, tx.park(f, pauseGate(f.Trigger), fire.Paused)
 	case s.suspended():
-		c.enqueue(f, "")
+		tx.enqueue(f, "")
 		return true, nil
 	default:
 		return false, nil
@@ -191,21 +191,21 @@ func (c *Change) divert(f *store.Fire, s Setting) (diverted bool, err error) {
 }
 
 // start marks a fire as running.
-func (c *Change) start(f *store.Fire, s Setting, slot *store.Slot) {
+func (tx *Tx) start(f *store.Fire, s FireContext, slot *store.Slot) {
 	if f.Tries == 0 && !scheduled(f) {
-		f.Cutoff = s.nextDue(f, c.Now)
+		f.Cutoff = s.nextDue(f, tx.Now)
 	}
-	f.State, f.Reason, f.Started = fire.Running, "", c.Now
+	f.State, f.Reason, f.Started = fire.Running, "", tx.Now
 	f.Tries++
 	f.Attempts++
-	c.fires.put(f.ID, f)
+	tx.fires.put(f.ID, f)
 	if later := s.Work(f).Completion; later != nil {
-		slot.Heartbeat, slot.Deadline = later.Heartbeat.Std(), c.Now.Add(later.Deadline.Std())
+		slot.Heartbeat, slot.Deadline = later.Heartbeat.Std(), tx.Now.Add(later.Deadline.Std())
 	}
 }
 
 // followEdit brings a fire's cutoff forward if its trigger's new schedule is due sooner.
-func (s Setting) followEdit(f *store.Fire) {
+func (s FireContext) followEdit(f *store.Fire) {
 	if s.Trigger == nil || s.Trigger.Generation == f.Generation || f.Tries == 0 {
 		return
 	}
@@ -216,7 +216,7 @@ func (s Setting) followEdit(f *store.Fire) {
 }
 
 // nextDue is the first due time of the fire's trigger after now, or zero.
-func (s Setting) nextDue(f *store.Fire, now time.Time) time.Time {
+func (s FireContext) nextDue(f *store.Fire, now time.Time) time.Time {
 	if s.Trigger == nil || s.Trigger.Paused || f.Origin == fire.FromFailure {
 		return time.Time{}
 	}
@@ -236,8 +236,8 @@ func (s Setting) nextDue(f *store.Fire, now time.Time) time.Time {
 
 // heldSlots reads the slots of refs that are still held and that want accepts,
 // each once. want gets the index in refs.
-func (c *Change) heldSlots(refs []store.SlotRef, want func(int, *store.Slot) bool) ([]*store.Slot, error) {
-	all, err := store.Readable(store.HeldSlots(c.W, c.pool, refs))
+func (tx *Tx) heldSlots(refs []store.SlotRef, want func(int, *store.Slot) bool) ([]*store.Slot, error) {
+	all, err := store.Readable(store.HeldSlots(tx.W, tx.pool, refs))
 	if err != nil {
 		return nil, err
 	}
@@ -260,24 +260,24 @@ func fireIDs[R interface{ FireID() fire.ID }](rows []R) []fire.ID {
 }
 
 // release is the only way that a slot comes free.
-func (c *Change) release(slot *store.Slot, unused bool) {
-	store.Slots.DeleteRow(c.W, slot)
-	c.news.Releases = append(c.news.Releases, store.Release{
+func (tx *Tx) release(slot *store.Slot, unused bool) {
+	store.Slots.DeleteRow(tx.W, slot)
+	tx.poolDelta.Releases = append(tx.poolDelta.Releases, store.Release{
 		SlotRef: slot.SlotRef, Tenant: slot.Tenant, Queue: slot.Queue, Tier: slot.Tier,
-		Held: max(c.Now.Sub(slot.StartAt), 0), Unused: unused,
+		Held: max(tx.Now.Sub(slot.StartAt), 0), Unused: unused,
 	})
 }
 
 // Renew extends the leases of running attempts, and returns those that have ended.
-func (c *Change) Renew(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
-	slots, err := store.Readable(store.HeldSlots(c.W, c.pool, refs))
+func (tx *Tx) Renew(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
+	slots, err := store.Readable(store.HeldSlots(tx.W, tx.pool, refs))
 	for i, slot := range slots {
 		switch {
 		case slot == nil:
 			ended = append(ended, refs[i])
 		case !slot.Detached:
-			slot.Until = c.Now.Add(lease)
-			store.Slots.Replace(c.W, slot)
+			slot.Until = tx.Now.Add(lease)
+			store.Slots.Replace(tx.W, slot)
 		}
 	}
 	return ended, err

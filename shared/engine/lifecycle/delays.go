@@ -8,7 +8,7 @@ import (
 // withinQuota reports whether a slot holds the first attempt of a scheduled fire
 // that nothing of its tenant's own has delayed. Any lateness is then the pool's.
 func withinQuota(f *store.Fire, slot *store.Slot) bool {
-	requeued := f.Ticket != f.Generation && f.KeptUntil.IsZero()
+	requeued := f.QueueVersion != f.Generation && f.KeptUntil.IsZero()
 	return scheduled(f) && f.Attempts == 1 && slot.Tier == fire.TierOnTime && !slot.Limited && !f.WasParked && !requeued
 }
 

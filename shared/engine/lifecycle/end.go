@@ -9,8 +9,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// Ending is how an attempt went.
-type Ending struct {
+// AttemptResult is how an attempt went.
+type AttemptResult struct {
 	Slot       store.SlotRef
 	Outcome    fire.Outcome
 	Status     int
@@ -29,18 +29,18 @@ type Ending struct {
 // End records attempts, frees their slots and queues any retries. An attempt
 // that has ended already is left as it is, so a late or repeated ending is
 // harmless. It returns the number that it ended.
-func (c *Change) End(endings []Ending) (int, error) {
+func (tx *Tx) End(endings []AttemptResult) (int, error) {
 	refs := make([]store.SlotRef, len(endings))
 	for i, e := range endings {
 		refs[i] = e.Slot
 	}
-	var applied []Ending
-	open, err := c.openAttempts(refs, func(i int, a attempt) bool {
+	var applied []AttemptResult
+	open, err := tx.openAttempts(refs, func(i int, a attempt) bool {
 		switch e := endings[i]; {
 		case a.Claimant == "", e.Broken && a.Detached:
 			return false
 		case e.Detach:
-			c.detach(a)
+			tx.detach(a)
 			return false
 		default:
 			applied = append(applied, e)
@@ -50,42 +50,42 @@ func (c *Change) End(endings []Ending) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return len(open), c.endAll(open, applied)
+	return len(open), tx.endAll(open, applied)
 }
 
 // Sweep ends the attempts among refs whose lease has run out, even with credit
 // for the gaps that each has suffered, which come oldest first.
-func (c *Change) Sweep(refs []store.SlotRef, gaps func(*store.Slot) []Gap) error {
-	var endings []Ending
-	open, err := c.openAttempts(refs, func(_ int, a attempt) bool {
-		if !a.Expired(c.Now) {
+func (tx *Tx) Sweep(refs []store.SlotRef, gaps func(*store.Slot) []Gap) error {
+	var endings []AttemptResult
+	open, err := tx.openAttempts(refs, func(_ int, a attempt) bool {
+		if !a.Expired(tx.Now) {
 			return false
 		}
 		for _, gap := range gaps(a.Slot) {
 			gap.credit(a.Slot)
 		}
 		switch {
-		case !a.Expired(c.Now):
-			c.saveAttempt(a)
+		case !a.Expired(tx.Now):
+			tx.saveAttempt(a)
 			return false
 		case !a.Detached:
-			endings = append(endings, Ending{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"})
+			endings = append(endings, AttemptResult{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"})
 		case a.Until.Before(a.Deadline):
-			endings = append(endings, Ending{Outcome: fire.Transient, Error: "the worker stopped sending heartbeats"})
+			endings = append(endings, AttemptResult{Outcome: fire.Transient, Error: "the worker stopped sending heartbeats"})
 		default:
-			endings = append(endings, Ending{Outcome: fire.Transient, Error: "the worker passed its deadline"})
+			endings = append(endings, AttemptResult{Outcome: fire.Transient, Error: "the worker passed its deadline"})
 		}
 		return true
 	})
 	if err != nil {
 		return err
 	}
-	return c.endAll(open, endings)
+	return tx.endAll(open, endings)
 }
 
-func (c *Change) endAll(attempts []attempt, endings []Ending) error {
+func (tx *Tx) endAll(attempts []attempt, endings []AttemptResult) error {
 	ids := fireIDs(attempts)
-	if err := c.fires.load(ids...); err != nil {
+	if err := tx.fires.load(ids...); err != nil {
 		return err
 	}
 	// A success needs no definition, which keeps the usual commit small.
@@ -93,7 +93,7 @@ func (c *Change) endAll(attempts []attempt, endings []Ending) error {
 	var jobs, gates []owned
 	for i, id := range ids {
 		if endings[i].Outcome != fire.Success {
-			unsuccessful = append(unsuccessful, c.fires.known[id])
+			unsuccessful = append(unsuccessful, tx.fires.known[id])
 		}
 		if id.Trigger == "" {
 			jobs = append(jobs, owned{id.Tenant, id.Job()})
@@ -102,20 +102,20 @@ func (c *Change) endAll(attempts []attempt, endings []Ending) error {
 			gates = append(gates, owned{id.Tenant, gate})
 		}
 	}
-	if err := cmp.Or(c.loadSettings(unsuccessful...), c.jobs.load(jobs...), c.gates.load(gates...)); err != nil {
+	if err := cmp.Or(tx.loadFireContexts(unsuccessful...), tx.jobs.load(jobs...), tx.gates.load(gates...)); err != nil {
 		return err
 	}
 	for i, a := range attempts {
-		c.deleteAttempt(a)
+		tx.deleteAttempt(a)
 		slot := a.Slot
-		f := c.fires.known[ids[i]]
+		f := tx.fires.known[ids[i]]
 		if f == nil {
-			if err := c.leaveGates(&store.Fire{ID: ids[i]}, slot); err != nil {
+			if err := tx.leaveGates(&store.Fire{ID: ids[i]}, slot); err != nil {
 				return err
 			}
 			continue
 		}
-		if err := cmp.Or(c.leaveGates(f, slot), c.end(f, slot, endings[i])); err != nil {
+		if err := cmp.Or(tx.leaveGates(f, slot), tx.end(f, slot, endings[i])); err != nil {
 			return err
 		}
 	}
@@ -123,58 +123,58 @@ func (c *Change) endAll(attempts []attempt, endings []Ending) error {
 }
 
 // judge decides what follows an attempt that did not succeed.
-func (c *Change) judge(f *store.Fire, e Ending) fire.Verdict {
-	s := c.setting(f)
+func (tx *Tx) judge(f *store.Fire, e AttemptResult) fire.Verdict {
+	s := tx.fireContext(f)
 	s.followEdit(f)
-	verdict := s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, c.Now, rand.Float64())
-	switch reason := s.doom(f); {
+	verdict := s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, tx.Now, rand.Float64())
+	switch reason := s.cancelReason(f); {
 	case reason == fire.Unreadable:
 		verdict.State, verdict.Reason = fire.Failed, reason
 	case f.Redriven() && verdict.State == fire.Failed && e.Status != 0:
 		// The target's answer is a newer failure than the one that a cancel would restore.
 	case reason != "":
 		verdict.State, verdict.Reason = fire.Cancelled, reason
-	case verdict.State == fire.Waiting && !f.Asked.After(s.discarded(f.Class)):
+	case verdict.State == fire.Waiting && !f.RequestedAt.After(s.discarded(f.Class)):
 		// A discard spared the attempt, but its purge has passed and would miss the retry.
 		verdict.State, verdict.Reason = fire.Cancelled, fire.Discarded
 	}
 	return verdict
 }
 
-func (c *Change) end(f *store.Fire, slot *store.Slot, e Ending) error {
+func (tx *Tx) end(f *store.Fire, slot *store.Slot, e AttemptResult) error {
 	verdict := fire.Verdict{State: fire.Succeeded, Budget: f.Budget}
 	if e.Outcome != fire.Success {
-		verdict = c.judge(f, e)
+		verdict = tx.judge(f, e)
 	}
 	if verdict.State == fire.Cancelled && f.Redriven() {
-		c.record(f, slot, e, fire.Failed) // as finish will leave it
+		tx.record(f, slot, e, fire.Failed) // as finish will leave it
 	} else {
-		c.record(f, slot, e, verdict.State)
+		tx.record(f, slot, e, verdict.State)
 	}
 	f.Budget, f.Status = verdict.Budget, e.Status
 	if verdict.State != fire.Waiting {
-		return c.finish(f, verdict.State, verdict.Reason)
+		return tx.finish(f, verdict.State, verdict.Reason)
 	}
 	if f.Queue == fire.ScheduledQueue {
 		f.Queue = fire.RequestedQueue
 	}
 	f.ReadyAt = verdict.RetryAt
-	c.enqueue(f, verdict.Reason)
+	tx.enqueue(f, verdict.Reason)
 	return nil
 }
 
 // record writes the attempt's row and its event.
-func (c *Change) record(f *store.Fire, slot *store.Slot, e Ending, state fire.State) {
-	started, ended := cmp.Or(e.Started, f.Started), cmp.Or(e.Ended, c.Now)
-	store.Attempts.Put(c.W, &store.Attempt{
+func (tx *Tx) record(f *store.Fire, slot *store.Slot, e AttemptResult, state fire.State) {
+	started, ended := cmp.Or(e.Started, f.Started), cmp.Or(e.Ended, tx.Now)
+	store.Attempts.Put(tx.W, &store.Attempt{
 		ID: f.ID, Number: f.Attempts, Started: started, Ended: ended, Outcome: e.Outcome,
-		Status: e.Status, Error: e.Error, Response: e.Response, Expires: c.Expiry(),
+		Status: e.Status, Error: e.Error, Response: e.Response, Expires: tx.Expiry(),
 	})
-	class, due := f.Class, f.Asked
+	class, due := f.Class, f.RequestedAt
 	if f.Tries > 1 {
 		class, due = fire.Retry, f.ReadyAt
 	}
-	c.events = append(c.events, fire.Event{
+	tx.events = append(tx.events, fire.Event{
 		Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: class, Attempt: f.Attempts,
 		Instant: f.Instant, Due: due, Started: started, Ended: ended, Outcome: e.Outcome, Status: e.Status, State: state,
 		WithinQuota: withinQuota(f, slot),

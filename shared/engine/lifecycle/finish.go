@@ -10,12 +10,12 @@ import (
 )
 
 // finish ends a fire that is in no queue and holds no gate.
-func (c *Change) finish(f *store.Fire, state fire.State, reason fire.Reason) error {
-	if err := c.passOnWake(f); err != nil {
+func (tx *Tx) finish(f *store.Fire, state fire.State, reason fire.Reason) error {
+	if err := tx.passOnWake(f); err != nil {
 		return err
 	}
 	if f.Batch != "" {
-		switch t := c.tally(f.Tenant, f.Batch); state {
+		switch t := tx.tally(f.Tenant, f.Batch); state {
 		case fire.Succeeded:
 			t.Succeeded++
 		case fire.Failed:
@@ -25,19 +25,19 @@ func (c *Change) finish(f *store.Fire, state fire.State, reason fire.Reason) err
 		}
 	}
 	endAs(f, state, reason)
-	f.Finished, f.Expires = c.Now, c.Expiry()
-	c.fires.put(f.ID, f)
+	f.Finished, f.Expires = tx.Now, tx.Expiry()
+	tx.fires.put(f.ID, f)
 	if f.State == fire.Failed {
-		store.Failures.Put(c.W, &store.Failure{ID: f.ID, Status: f.Status, Finished: c.Now, Expires: f.Expires})
+		store.Failures.Put(tx.W, &store.Failure{ID: f.ID, Status: f.Status, Finished: tx.Now, Expires: f.Expires})
 	}
 	if f.State == fire.Skipped {
-		store.SkippedFires.Put(c.W, &store.SkippedFire{ID: f.ID, Expires: f.Expires})
+		store.SkippedFires.Put(tx.W, &store.SkippedFire{ID: f.ID, Expires: f.Expires})
 	}
 	if f.Trigger == "" {
-		return c.expireJob(f, f.Expires)
+		return tx.expireJob(f, f.Expires)
 	}
 	if state == fire.Failed {
-		return c.notifyFailure(f)
+		return tx.notifyFailure(f)
 	}
 	return nil
 }
@@ -50,25 +50,25 @@ func endAs(f *store.Fire, state fire.State, reason fire.Reason) {
 	}
 }
 
-func (c *Change) expireJob(f *store.Fire, at time.Time) error {
+func (tx *Tx) expireJob(f *store.Fire, at time.Time) error {
 	key := owned{f.Tenant, f.Job()}
-	job, err := c.jobs.get(key)
+	job, err := tx.jobs.get(key)
 	if job != nil {
 		job.Expires = at
-		c.jobs.put(key, job)
+		tx.jobs.put(key, job)
 	}
 	return err
 }
 
 // tally returns what this Change adds to a batch's tally. Even an empty one has
 // the dispatcher look whether the batch is over.
-func (c *Change) tally(tenant, batch string) *store.Tally {
-	n := c.note(tenant)
+func (tx *Tx) tally(tenant, batch string) *store.BatchCount {
+	n := tx.delta(tenant)
 	if n.Finished == nil {
-		n.Finished = map[string]*store.Tally{}
+		n.Finished = map[string]*store.BatchCount{}
 	}
 	if n.Finished[batch] == nil {
-		n.Finished[batch] = &store.Tally{}
+		n.Finished[batch] = &store.BatchCount{}
 	}
 	return n.Finished[batch]
 }
@@ -88,12 +88,12 @@ type notice struct {
 
 // notifyFailure queues a fire for the trigger's on_failure target. A notice
 // that fails is never itself reported, so notices cannot loop.
-func (c *Change) notifyFailure(failed *store.Fire) error {
-	t, err := c.triggers.get(owned{failed.Tenant, failed.Trigger})
-	if t == nil || !t.Notifies || failed.Origin == fire.FromFailure {
+func (tx *Tx) notifyFailure(failed *store.Fire) error {
+	t, err := tx.triggers.get(owned{failed.Tenant, failed.Trigger})
+	if t == nil || !t.HasOnFailure || failed.Origin == fire.FromFailure {
 		return err
 	}
-	f := requested(c.freshID(t, "failure"), fire.OnTime, fire.FromFailure, c.Now)
+	f := requested(tx.freshID(t, "failure"), fire.OnTime, fire.FromFailure, tx.Now)
 	f.Generation = t.Generation
 	f.Payload, err = json.Marshal(notice{
 		Type: "fire.failed", Key: failed.Key(), Tenant: failed.Tenant, Trigger: failed.Trigger, Class: failed.Class,
@@ -102,6 +102,6 @@ func (c *Change) notifyFailure(failed *store.Fire) error {
 	if err != nil {
 		return fmt.Errorf("encode failure notice: %w", err)
 	}
-	c.enqueue(f, "")
+	tx.enqueue(f, "")
 	return nil
 }

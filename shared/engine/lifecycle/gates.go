@@ -22,7 +22,7 @@ type passage struct {
 	reason   fire.Reason
 }
 
-func (s Setting) passages(f *store.Fire) []passage {
+func (s FireContext) passages(f *store.Fire) []passage {
 	var all []passage
 	if s.Trigger != nil && s.Trigger.Overlap.Exclusive() && f.Origin != fire.FromFailure {
 		all = append(all, passage{overlapGate(f.Trigger), 1, fire.Overlap})
@@ -37,26 +37,26 @@ func scheduled(f *store.Fire) bool { return f.Origin == fire.FromSchedule && f.C
 
 // passGates takes a fire through all of its gates and notes them on its slot,
 // or through none, and then parks or skips it.
-func (c *Change) passGates(f *store.Fire, s Setting, slot *store.Slot) (passed bool, err error) {
+func (tx *Tx) passGates(f *store.Fire, s FireContext, slot *store.Slot) (passed bool, err error) {
 	passages := s.passages(f)
 	for _, p := range passages {
-		g, err := c.gates.get(owned{f.Tenant, p.gate})
+		g, err := tx.gates.get(owned{f.Tenant, p.gate})
 		switch {
 		case err != nil:
 			return false, err
 		case g == nil || g.Running < p.capacity:
 		case p.reason == fire.Overlap && s.Trigger.Overlap == fire.OverlapSkip &&
 			g.Scheduled > 0 && scheduled(f) && f.Tries == 0:
-			return false, c.finish(f, fire.Skipped, fire.Overlap)
+			return false, tx.finish(f, fire.Skipped, fire.Overlap)
 		default:
 			// Waiting behind other kinds of work must not turn into a miss, and so a skip.
 			f.Excused = f.Excused || p.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
-			return false, c.park(f, p.gate, p.reason)
+			return false, tx.park(f, p.gate, p.reason)
 		}
 	}
 	for _, p := range passages {
 		key := owned{f.Tenant, p.gate}
-		g := c.gates.known[key]
+		g := tx.gates.known[key]
 		if g == nil {
 			g = &store.Gate{Tenant: f.Tenant, Name: p.gate}
 		}
@@ -64,7 +64,7 @@ func (c *Change) passGates(f *store.Fire, s Setting, slot *store.Slot) (passed b
 		if scheduled(f) && f.Tries == 0 {
 			g.Scheduled++
 		}
-		c.gates.put(key, g)
+		tx.gates.put(key, g)
 		if p.reason == fire.Overlap {
 			slot.OverlapGate = p.gate
 		} else {
@@ -72,70 +72,70 @@ func (c *Change) passGates(f *store.Fire, s Setting, slot *store.Slot) (passed b
 		}
 	}
 	// Its gate may have room for more, if the limit was raised or the rule dropped.
-	return true, c.passOnWake(f)
+	return true, tx.passOnWake(f)
 }
 
-func (c *Change) leaveGates(f *store.Fire, slot *store.Slot) error {
+func (tx *Tx) leaveGates(f *store.Fire, slot *store.Slot) error {
 	for _, gate := range []string{slot.OverlapGate, slot.KeyGate} {
 		if gate == "" {
 			continue
 		}
 		key := owned{f.Tenant, gate}
-		g, err := c.gates.get(key)
+		g, err := tx.gates.get(key)
 		if err != nil {
 			return err
 		}
 		if g == nil || g.Running <= 1 {
-			c.gates.delete(key)
+			tx.gates.delete(key)
 		} else {
 			g.Running--
 			if scheduled(f) && f.Tries == 1 {
 				g.Scheduled--
 			}
-			c.gates.put(key, g)
+			tx.gates.put(key, g)
 		}
-		if err := c.wake(key); err != nil {
+		if err := tx.wake(key); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func parking(f *store.Fire) *store.Parking {
-	return &store.Parking{
+func parking(f *store.Fire) *store.ParkedFire {
+	return &store.ParkedFire{
 		Tenant: f.Tenant, Gate: f.ParkedAt, Queue: f.Queue, ReadyAt: f.ReadyAt,
 		Instant: f.Instant, Trigger: f.Trigger, Tag: f.Tag,
 	}
 }
 
-func (c *Change) park(f *store.Fire, gate string, reason fire.Reason) error {
+func (tx *Tx) park(f *store.Fire, gate string, reason fire.Reason) error {
 	if f.WokenBy == gate {
 		f.WokenBy = "" // another fire took the room, and will wake the next when it leaves
 	}
-	if err := c.passOnWake(f); err != nil {
+	if err := tx.passOnWake(f); err != nil {
 		return err
 	}
 	f.ParkedAt, f.Reason, f.WasParked = gate, reason, true
-	f.Ticket++
-	c.fires.put(f.ID, f)
-	store.Parked.Put(c.W, parking(f))
-	c.note(f.Tenant).Parked[f.Queue.Lane()]++
+	f.QueueVersion++
+	tx.fires.put(f.ID, f)
+	store.ParkedFires.Put(tx.W, parking(f))
+	tx.delta(f.Tenant).Parked[f.Queue.Lane()]++
 	return nil
 }
 
-func (c *Change) unpark(p *store.Parking) {
-	store.Parked.DeleteRow(c.W, p)
-	c.note(p.Tenant).Parked[p.Queue.Lane()]--
+func (tx *Tx) unpark(p *store.ParkedFire) {
+	store.ParkedFires.DeleteRow(tx.W, p)
+	tx.delta(p.Tenant).Parked[p.Queue.Lane()]--
 }
 
 // passOnWake keeps a wake-up from being lost with the fire that it was meant for.
-func (c *Change) passOnWake(f *store.Fire) error {
+func (tx *Tx) passOnWake(f *store.Fire) error {
 	gate := f.WokenBy
 	if gate == "" {
 		return nil
 	}
 	f.WokenBy = ""
-	return c.wake(owned{f.Tenant, gate})
+	return tx.wake(owned{f.Tenant, gate})
 }
 
 // wakeReach is how many parked rows Wake reads when the first is of no use: its
@@ -143,27 +143,27 @@ func (c *Change) passOnWake(f *store.Fire) error {
 const wakeReach = 32
 
 // wake is Wake, with a chore to go on where that stops.
-func (c *Change) wake(gate owned) error {
-	done, err := c.Wake(gate.tenant, gate.name)
+func (tx *Tx) wake(gate owned) error {
+	done, err := tx.Wake(gate.tenant, gate.name)
 	if !done {
-		c.order(gate.tenant, store.WakeChore, gate.name)
+		tx.requestMaintenance(gate.tenant, store.WakeParked, gate.name)
 	}
 	return err
 }
 
 // Wake sends a gate's first parked fire back to its queue, if the gate has room.
 // It reports false if it has yet to reach that fire.
-func (c *Change) Wake(tenant, gateName string) (done bool, err error) {
+func (tx *Tx) Wake(tenant, gateName string) (done bool, err error) {
 	gate := owned{tenant, gateName}
-	g, err := c.gates.get(gate)
+	g, err := tx.gates.get(gate)
 	if err != nil || g != nil && g.Running >= g.Capacity {
 		return true, err
 	}
 	for _, rows := range [...]int{1, wakeReach} {
-		fires, more, err := c.nextParked(gate, rows, 1)
+		fires, more, err := tx.nextParked(gate, rows, 1)
 		for _, f := range fires {
 			f.WokenBy = gate.name
-			c.enqueue(f, "")
+			tx.enqueue(f, "")
 		}
 		if err != nil || len(fires) > 0 || !more {
 			return true, err
@@ -174,29 +174,29 @@ func (c *Change) Wake(tenant, gateName string) (done bool, err error) {
 
 // nextParked reads up to limit rows of a gate, and unparks up to want fires of
 // them for the caller to queue.
-func (c *Change) nextParked(gate owned, limit, want int) (fires []*store.Fire, more bool, err error) {
+func (tx *Tx) nextParked(gate owned, limit, want int) (fires []*store.Fire, more bool, err error) {
 	r := table.Range{Prefix: gate.key(), Limit: limit}
-	if last := c.unparked[gate]; last != nil {
-		r.After = store.Parked.KeyOf(last)[len(r.Prefix):]
+	if last := tx.unparked[gate]; last != nil {
+		r.After = store.ParkedFires.KeyOf(last)[len(r.Prefix):]
 	}
-	parked, err := store.Readable(store.Parked.Scan(c.W, r))
+	parked, err := store.Readable(store.ParkedFires.Scan(tx.W, r))
 	if err != nil {
 		return nil, false, err
 	}
 	ids := fireIDs(parked)
-	if err := c.fires.load(ids...); err != nil {
+	if err := tx.fires.load(ids...); err != nil {
 		return nil, false, err
 	}
 	for i, p := range parked {
 		if len(fires) == want {
 			break
 		}
-		c.unparked[gate] = p
-		switch f := c.fires.known[ids[i]]; {
+		tx.unparked[gate] = p
+		switch f := tx.fires.known[ids[i]]; {
 		case f == nil:
-			c.unpark(p)
+			tx.unpark(p)
 		case f.ParkedAt == gate.name: // else this transaction has already moved it
-			c.unpark(p)
+			tx.unpark(p)
 			fires = append(fires, f)
 		}
 	}
@@ -205,14 +205,14 @@ func (c *Change) nextParked(gate owned, limit, want int) (fires []*store.Fire, m
 
 // Resume queues up to limit of the fires that a trigger held while paused, and
 // reports whether that was all. A trigger that is paused again keeps them.
-func (c *Change) Resume(tenant, trigger string, limit int) (done bool, err error) {
-	if t, err := c.triggers.get(owned{tenant, trigger}); err != nil || t != nil && t.Paused {
+func (tx *Tx) Resume(tenant, trigger string, limit int) (done bool, err error) {
+	if t, err := tx.triggers.get(owned{tenant, trigger}); err != nil || t != nil && t.Paused {
 		return true, err
 	}
-	fires, more, err := c.nextParked(owned{tenant, pauseGate(trigger)}, limit, limit)
+	fires, more, err := tx.nextParked(owned{tenant, pauseGate(trigger)}, limit, limit)
 	for _, f := range fires {
 		f.Excused = f.Excused || f.Tries == 0 // paused time is not missed time
-		c.enqueue(f, "")
+		tx.enqueue(f, "")
 	}
 	return !more, err
 }

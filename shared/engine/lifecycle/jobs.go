@@ -16,7 +16,7 @@ const (
 
 // FitJobs returns how many of some fires, from the first, one commit may end or
 // redrive. Either writes a job's row again, target and all.
-func (c *Change) FitJobs(ids []fire.ID) (n int, err error) {
+func (tx *Tx) FitJobs(ids []fire.ID) (n int, err error) {
 	size := 0
 	for some := range slices.Chunk(ids, jobsPerRead) {
 		var keys []owned
@@ -25,11 +25,11 @@ func (c *Change) FitJobs(ids []fire.ID) (n int, err error) {
 				keys = append(keys, owned{id.Tenant, id.Job()})
 			}
 		}
-		if err := c.jobs.load(keys...); err != nil {
+		if err := tx.jobs.load(keys...); err != nil {
 			return 0, err
 		}
 		for _, id := range some {
-			if job := c.jobs.known[owned{id.Tenant, id.Job()}]; job != nil {
+			if job := tx.jobs.known[owned{id.Tenant, id.Job()}]; job != nil {
 				size += len(job.Target)
 			}
 			if size > jobBytes && n > 0 {
@@ -43,13 +43,13 @@ func (c *Change) FitJobs(ids []fire.ID) (n int, err error) {
 
 // Postpone moves jobs from their queue to the Later line, and returns those that
 // still stood where their entries say.
-func (c *Change) Postpone(entries []*store.Entry) (moved []*store.Fire, err error) {
-	fires, err := c.readFires(fireIDs(entries))
+func (tx *Tx) Postpone(entries []*store.QueueEntry) (moved []*store.Fire, err error) {
+	fires, err := tx.readFires(fireIDs(entries))
 	for i, f := range fires {
-		if holds(f, entries[i].Ticket) {
-			c.withdraw(f)
+		if holds(f, entries[i].QueueVersion) {
+			tx.withdraw(f)
 			f.Later = true
-			c.enqueue(f, "").Armable = entries[i].Armable
+			tx.enqueue(f, "").Armable = entries[i].Armable
 			moved = append(moved, f)
 		}
 	}

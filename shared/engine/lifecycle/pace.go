@@ -34,44 +34,44 @@ func countsUntil(arrived time.Time) time.Time {
 }
 
 // paceFreeAt returns when the tenant's rate allows another call.
-func (c *Change) paceFreeAt(t *store.Tenant) (time.Time, error) {
-	pace, err := c.paces.get(name(t.Name))
+func (tx *Tx) paceFreeAt(t *store.Tenant) (time.Time, error) {
+	pace, err := tx.paces.get(name(t.Name))
 	if pace == nil {
-		return c.Now, err
+		return tx.Now, err
 	}
-	return pace.FreeAt(int(t.Rate)+1, c.Now), nil
+	return pace.FreeAt(int(t.Rate)+1, tx.Now), nil
 }
 
 // countCall adds a call to the row that paceFreeAt read, which the caller must store.
-func (c *Change) countCall(tenant string, permit Permit) *store.Pace {
-	pace := c.paces.known[name(tenant)]
+func (tx *Tx) countCall(tenant string, permit Permit) *store.Pace {
+	pace := tx.paces.known[name(tenant)]
 	if pace == nil {
 		pace = &store.Pace{Tenant: tenant}
-		c.paces.remember(name(tenant), pace)
+		tx.paces.remember(name(tenant), pace)
 	}
-	pace.Add(store.CountedCalls{Permit: permit.id, Count: 1, Until: countsUntil(permit.SendBy.Add(Transit))}, c.Now)
+	pace.Add(store.CountedCalls{Permit: permit.id, Count: 1, Until: countsUntil(permit.SendBy.Add(Transit))}, tx.Now)
 	return pace
 }
 
 // PermitCall adds one call of an attempt that is already claimed to the permit.
 // If the rate does not allow it yet, it returns when to ask again.
-func (c *Change) PermitCall(tenant string, permit Permit) (retryAt time.Time, err error) {
-	t, err := c.tenants.get(name(tenant))
+func (tx *Tx) PermitCall(tenant string, permit Permit) (retryAt time.Time, err error) {
+	t, err := tx.tenants.get(name(tenant))
 	if t == nil || !t.StrictRate {
 		return time.Time{}, err
 	}
-	if freeAt, err := c.paceFreeAt(t); err != nil || freeAt.After(c.Now) {
+	if freeAt, err := tx.paceFreeAt(t); err != nil || freeAt.After(tx.Now) {
 		return freeAt, err
 	}
-	store.Paces.Put(c.W, c.countCall(tenant, permit))
+	store.Paces.Put(tx.W, tx.countCall(tenant, permit))
 	return time.Time{}, nil
 }
 
-// Settle records that a permit's calls had all reached their targets by a time.
-func (c *Change) Settle(tenant string, permit Permit, arrived time.Time) error {
-	pace, err := c.paces.get(name(tenant))
-	if pace != nil && pace.Shorten(permit.id, countsUntil(arrived), c.Now) {
-		c.paces.put(name(tenant), pace)
+// ConfirmPermit records that a permit's calls had all reached their targets by a time.
+func (tx *Tx) ConfirmPermit(tenant string, permit Permit, arrived time.Time) error {
+	pace, err := tx.paces.get(name(tenant))
+	if pace != nil && pace.Shorten(permit.id, countsUntil(arrived), tx.Now) {
+		tx.paces.put(name(tenant), pace)
 	}
 	return err
 }

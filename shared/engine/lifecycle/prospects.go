@@ -6,31 +6,31 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Prospect says whether a fire that was queued now would be parked.
-type Prospect int
+// ParkingForecast says whether a fire that was queued now would be parked.
+type ParkingForecast int
 
 // The prospects.
 const (
-	WillNotPark Prospect = iota // it has no gate
-	MayPark                     // it has gates, and none holds a fire yet
-	WillPark                    // it is paused, or other fires wait at its gate
+	WillNotPark ParkingForecast = iota // it has no gate
+	MayPark                            // it has gates, and none holds a fire yet
+	WillPark                           // it is paused, or other fires wait at its gate
 )
 
-// Prospects judges fires by their trigger or job alone, so they need not exist.
-func (c *Change) Prospects(ids []fire.ID) ([]Prospect, error) {
+// WouldPark judges fires by their trigger or job alone, so they need not exist.
+func (tx *Tx) WouldPark(ids []fire.ID) ([]ParkingForecast, error) {
 	probes := make([]*store.Fire, len(ids))
 	for i, id := range ids {
 		probes[i] = &store.Fire{ID: id}
 	}
-	if err := c.loadSettings(probes...); err != nil {
+	if err := tx.loadFireContexts(probes...); err != nil {
 		return nil, err
 	}
-	prospects := make([]Prospect, len(ids))
+	prospects := make([]ParkingForecast, len(ids))
 	var gates []table.Range
 	behind := map[owned][]int{}
 	var order []owned
 	for i, f := range probes {
-		s := c.setting(f)
+		s := tx.fireContext(f)
 		if s.pausedFor(f) {
 			prospects[i] = WillPark
 			continue
@@ -43,7 +43,7 @@ func (c *Change) Prospects(ids []fire.ID) ([]Prospect, error) {
 			prospects[i], behind[gate] = MayPark, append(behind[gate], i)
 		}
 	}
-	parked, err := store.Readable(store.Parked.ScanEach(c.W, gates))
+	parked, err := store.Readable(store.ParkedFires.ScanEach(tx.W, gates))
 	for g, rows := range parked {
 		if len(rows) > 0 {
 			for _, i := range behind[order[g]] {

@@ -16,12 +16,12 @@ type owned struct{ tenant, name string }
 
 func (o owned) key() table.Key { return table.Key{o.tenant, o.name} }
 
-type stintKey struct {
+type scheduleVersionKey struct {
 	owned
 	generation int64
 }
 
-func (k stintKey) key() table.Key { return table.Key{k.tenant, k.name, k.generation} }
+func (k scheduleVersionKey) key() table.Key { return table.Key{k.tenant, k.name, k.generation} }
 
 // rows is a transaction's view of one table: what it has read, as it has since
 // changed it.

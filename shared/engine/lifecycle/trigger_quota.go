@@ -13,7 +13,7 @@ import (
 // checkTriggerQuota holds a tenant to its quota of active triggers, and to as many
 // ended ones. A chore deletes the oldest of those to keep to that, so they stop a
 // new active trigger only when it has fallen a whole quota behind.
-func checkTriggerQuota(quota int, u *store.Usage, before, after *store.Trigger) error {
+func checkTriggerQuota(quota int, u *store.QuotaCount, before, after *store.Trigger) error {
 	endedLimit, what := quota, "ended triggers"
 	if after.Active {
 		endedLimit, what = u.EndedTriggers-u.ToTrim(quota)+quota, "ended triggers, which are kept for their failed or unfinished fires until you delete them"
@@ -29,12 +29,12 @@ func checkTriggerQuota(quota int, u *store.Usage, before, after *store.Trigger) 
 
 // recount keeps a tenant's counts as a trigger is created, when before is nil,
 // or deleted, when after is, or changed. It sets after.Ended.
-func (c *Change) recount(tenant *store.Tenant, before, after *store.Trigger) error {
+func (tx *Tx) recount(tenant *store.Tenant, before, after *store.Trigger) error {
 	if before != nil && after != nil && before.Active == after.Active {
 		after.Ended = before.Ended
 		return nil
 	}
-	u, err := c.Usage(tenant.Name)
+	u, err := tx.QuotaCount(tenant.Name)
 	if err == nil && after != nil {
 		err = checkTriggerQuota(tenant.MaxTriggers, u, before, after)
 	}
@@ -48,7 +48,7 @@ func (c *Change) recount(tenant *store.Tenant, before, after *store.Trigger) err
 		u.Triggers--
 	default:
 		u.EndedTriggers, u.EndedOverQuota = u.EndedTriggers-1, max(u.EndedOverQuota-1, 0)
-		store.EndedTriggers.Delete(c.W, before.Tenant, before.Ended, before.Name)
+		store.EndedTriggers.Delete(tx.W, before.Tenant, before.Ended, before.Name)
 	}
 	switch {
 	case after == nil:
@@ -59,54 +59,54 @@ func (c *Change) recount(tenant *store.Tenant, before, after *store.Trigger) err
 		if u.EndedTriggers++; u.EndedTriggers > tenant.MaxTriggers {
 			u.EndedOverQuota++
 		}
-		after.Ended = c.Now
-		store.EndedTriggers.Put(c.W, &store.EndedTrigger{Tenant: after.Tenant, Ended: after.Ended, Name: after.Name})
+		after.Ended = tx.Now
+		store.EndedTriggers.Put(tx.W, &store.EndedTrigger{Tenant: after.Tenant, Ended: after.Ended, Name: after.Name})
 	}
-	c.usages.put(name(tenant.Name), u)
+	tx.quotaCounts.put(name(tenant.Name), u)
 	return nil
 }
 
 // orderTrims has the oldest ended triggers deleted of those tenants that have
 // too many. It does not restart a chore that is under way.
-func (c *Change) orderTrims(tenants ...*store.Tenant) error {
+func (tx *Tx) orderTrims(tenants ...*store.Tenant) error {
 	var keys []table.Key
 	var over []string
 	for _, t := range tenants {
-		if u := c.usages.known[name(t.Name)]; u != nil && u.ToTrim(t.MaxTriggers) > 0 && !slices.Contains(over, t.Name) {
-			keys, over = append(keys, table.Key{c.pool, t.Name, store.TrimChore, ""}), append(over, t.Name)
+		if u := tx.quotaCounts.known[name(t.Name)]; u != nil && u.ToTrim(t.MaxTriggers) > 0 && !slices.Contains(over, t.Name) {
+			keys, over = append(keys, table.Key{tx.pool, t.Name, store.TrimEndedTriggers, ""}), append(over, t.Name)
 		}
 	}
-	chores, err := store.Readable(store.Chores.GetMany(c.W, keys))
-	for i, chore := range chores {
-		if chore == nil {
-			c.order(over[i], store.TrimChore, "")
+	chores, err := store.Readable(store.MaintenanceItems.GetMany(tx.W, keys))
+	for i, item := range chores {
+		if item == nil {
+			tx.requestMaintenance(over[i], store.TrimEndedTriggers, "")
 		}
 	}
 	return err
 }
 
-// Retire stops counting triggers as active once their stints have no instant left.
-func (c *Change) Retire(stints []*store.Stint) error {
-	keys, names := make([]owned, len(stints)), make([]name, len(stints))
-	for i, s := range stints {
+// EndTriggers stops counting triggers as active once their schedule versions have no instant left.
+func (tx *Tx) EndTriggers(scheduleVersions []*store.ScheduleVersion) error {
+	keys, names := make([]owned, len(scheduleVersions)), make([]name, len(scheduleVersions))
+	for i, s := range scheduleVersions {
 		keys[i], names[i] = owned{s.Tenant, s.Trigger}, name(s.Tenant)
 	}
-	if err := cmp.Or(c.triggers.load(keys...), c.tenants.load(names...), c.usages.load(names...)); err != nil {
+	if err := cmp.Or(tx.triggers.load(keys...), tx.tenants.load(names...), tx.quotaCounts.load(names...)); err != nil {
 		return err
 	}
 	var tenants []*store.Tenant
 	for i, key := range keys {
-		before, tenant := c.triggers.known[key], c.tenants.known[names[i]]
-		if before == nil || tenant == nil || !before.Active || before.Generation != stints[i].Generation {
+		before, tenant := tx.triggers.known[key], tx.tenants.known[names[i]]
+		if before == nil || tenant == nil || !before.Active || before.Generation != scheduleVersions[i].Generation {
 			continue
 		}
 		after := *before
 		after.Active = false
-		if err := c.recount(tenant, before, &after); err != nil {
+		if err := tx.recount(tenant, before, &after); err != nil {
 			return err
 		}
-		c.triggers.put(key, &after)
+		tx.triggers.put(key, &after)
 		tenants = append(tenants, tenant)
 	}
-	return c.orderTrims(tenants...)
+	return tx.orderTrims(tenants...)
 }

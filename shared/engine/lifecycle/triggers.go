@@ -17,40 +17,40 @@ type Author struct{ Actor, Why string }
 // SaveTrigger creates a trigger, when before is nil, or replaces it. It fills
 // in the bookkeeping fields of t, from Version on. The caller stores its targets.
 //
-// Only a new schedule, a pause or a resume begins a new stint. Any other edit
+// Only a new schedule, a pause or a resume begins a new schedule version. Any other edit
 // leaves admitted and upcoming instants exactly as they were.
-func (c *Change) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Author) error {
-	if before != nil && before.Notifies && !t.Notifies {
-		store.DeleteTarget(c.W, t, true)
+func (tx *Tx) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Author) error {
+	if before != nil && before.HasOnFailure && !t.HasOnFailure {
+		store.DeleteTarget(tx.W, t, true)
 	}
-	t.Version, t.Created, t.Updated = c.Now.UnixMicro(), c.Now, c.Now
+	t.Version, t.Created, t.Updated = tx.Now.UnixMicro(), tx.Now, tx.Now
 	if before == nil {
-		return c.beginStint(tenant, nil, t, store.Created, by)
+		return tx.beginScheduleVersion(tenant, nil, t, store.Created, by)
 	}
-	t.Version, t.Created, t.BacklogDiscarded = before.Version+1, before.Created, span.Later(t.BacklogDiscarded, before.BacklogDiscarded)
-	t.Generation, t.Born, t.Active, t.Ended = before.Generation, before.Born, before.Active, before.Ended
+	t.Version, t.Created, t.BacklogDiscardedThrough = before.Version+1, before.Created, span.Later(t.BacklogDiscardedThrough, before.BacklogDiscardedThrough)
+	t.Generation, t.FirstGeneration, t.Active, t.Ended = before.Generation, before.FirstGeneration, before.Active, before.Ended
 	switch {
 	case t.Paused && !before.Paused:
-		return c.beginStint(tenant, before, t, store.Paused, by)
+		return tx.beginScheduleVersion(tenant, before, t, store.Paused, by)
 	case !t.Paused && before.Paused:
-		c.order(t.Tenant, store.ResumeChore, t.Name)
-		return c.beginStint(tenant, before, t, store.Resumed, by)
+		tx.requestMaintenance(t.Tenant, store.RequeueResumed, t.Name)
+		return tx.beginScheduleVersion(tenant, before, t, store.Resumed, by)
 	case !t.Schedule.Equal(before.Schedule):
-		return c.beginStint(tenant, before, t, store.Edited, by)
+		return tx.beginScheduleVersion(tenant, before, t, store.Edited, by)
 	}
-	key := stintKey{owned{t.Tenant, t.Name}, t.Generation}
-	stint, err := c.stints.get(key)
-	if stint != nil {
-		stint.CatchUp, stint.Armable = t.CatchUp, armable(t)
-		c.stints.put(key, stint)
+	key := scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation}
+	scheduleVersion, err := tx.scheduleVersions.get(key)
+	if scheduleVersion != nil {
+		scheduleVersion.CatchUp, scheduleVersion.Armable = t.CatchUp, armable(t)
+		tx.scheduleVersions.put(key, scheduleVersion)
 	}
-	c.triggers.put(key.owned, t)
+	tx.triggers.put(key.owned, t)
 	return err
 }
 
 func armable(t *store.Trigger) bool { return !t.Overlap.Exclusive() && t.Work.Concurrency == nil }
 
-func (c *Change) beginStint(tenant *store.Tenant, before, t *store.Trigger, cause store.Cause, by Author) error {
+func (tx *Tx) beginScheduleVersion(tenant *store.Tenant, before, t *store.Trigger, cause store.VersionCause, by Author) error {
 	instants, err := t.Instants()
 	if err != nil {
 		return err
@@ -59,113 +59,113 @@ func (c *Change) beginStint(tenant *store.Tenant, before, t *store.Trigger, caus
 	if t.Paused {
 		ending = fire.Paused
 	}
-	previous, err := c.closeStint(t, before != nil, ending, by)
+	previous, err := tx.closeScheduleVersion(t, before != nil, ending, by)
 	if err != nil {
 		return err
 	}
-	since := c.Now
+	since := tx.Now
 	if previous != nil {
-		since = span.Later(since, previous.Until) // clocks differ, but stints must not overlap
+		since = span.Later(since, previous.Until) // clocks differ, but schedule versions must not overlap
 		t.Generation = max(t.Generation, previous.Generation)
 	}
 	first, active := instants.Next(since)
-	t.Active, t.Generation = active, max(t.Generation+1, c.Now.UnixNano())
-	if err := c.recount(tenant, before, t); err != nil {
+	t.Active, t.Generation = active, max(t.Generation+1, tx.Now.UnixNano())
+	if err := tx.recount(tenant, before, t); err != nil {
 		return err
 	}
 	if !active {
-		if err := c.orderTrims(tenant); err != nil {
+		if err := tx.orderTrims(tenant); err != nil {
 			return err
 		}
 	}
 	if before == nil {
-		t.Born = t.Generation
+		t.FirstGeneration = t.Generation
 	}
 	key := owned{t.Tenant, t.Name}
-	c.triggers.put(key, t)
-	c.stints.put(stintKey{key, t.Generation}, &store.Stint{
+	tx.triggers.put(key, t)
+	tx.scheduleVersions.put(scheduleVersionKey{key, t.Generation}, &store.ScheduleVersion{
 		Tenant: t.Tenant, Trigger: t.Name, Generation: t.Generation,
-		Schedule: t.Schedule, CatchUp: t.CatchUp, Anchor: t.Created, Paused: t.Paused,
+		Schedule: t.Schedule, CatchUp: t.CatchUp, TriggerCreated: t.Created, Paused: t.Paused,
 		Armable: armable(t), Follows: previous != nil, Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
 	})
 	if active && !t.Paused {
-		n := c.note(t.Tenant)
+		n := tx.delta(t.Tenant)
 		n.Add = append(n.Add, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, first))
 	}
 	return nil
 }
 
-// UpcomingEntry is the place of a stint's next instant in its tenant's Upcoming line.
-func UpcomingEntry(tenant, trigger string, generation int64, s *schedule.Schedule, instant time.Time) *store.Entry {
-	return &store.Entry{
-		Tenant: tenant, Line: store.Upcoming, ReadyAt: s.Due(instant), Trigger: trigger, Instant: instant, Ticket: generation,
+// UpcomingEntry is the place of a schedule version's next instant in its tenant's Upcoming line.
+func UpcomingEntry(tenant, trigger string, generation int64, s *schedule.Schedule, instant time.Time) *store.QueueEntry {
+	return &store.QueueEntry{
+		Tenant: tenant, Queue: store.Upcoming, ReadyAt: s.Due(instant), Trigger: trigger, Instant: instant, QueueVersion: generation,
 	}
 }
 
-// ReadStints reads at once the stints that saving or deleting stored triggers,
+// ReadScheduleVersions reads at once the schedule versions that saving or deleting stored triggers,
 // and saving new ones, would each read in turn.
-func (c *Change) ReadStints(stored, created []*store.Trigger) error {
-	var open []stintKey
+func (tx *Tx) ReadScheduleVersions(stored, created []*store.Trigger) error {
+	var open []scheduleVersionKey
 	for _, t := range stored {
-		open = append(open, stintKey{owned{t.Tenant, t.Name}, t.Generation})
+		open = append(open, scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation})
 	}
 	var ranges []table.Range
 	for _, t := range created {
 		key := owned{t.Tenant, t.Name}
-		if _, read := c.inherited[key]; !read {
-			c.inherited[key], ranges = nil, append(ranges, table.Range{Prefix: key.key(), Limit: 1})
+		if _, read := tx.inherited[key]; !read {
+			tx.inherited[key], ranges = nil, append(ranges, table.Range{Prefix: key.key(), Limit: 1})
 		}
 	}
-	if err := c.stints.load(open...); err != nil || len(ranges) == 0 {
+	if err := tx.scheduleVersions.load(open...); err != nil || len(ranges) == 0 {
 		return err
 	}
-	each, err := store.Readable(store.Stints.ScanEach(c.W, ranges))
+	each, err := store.Readable(store.ScheduleVersions.ScanEach(tx.W, ranges))
 	for _, last := range slices.Concat(each...) {
-		c.inherited[owned{last.Tenant, last.Trigger}] = last
+		tx.inherited[owned{last.Tenant, last.Trigger}] = last
 	}
 	return err
 }
 
-// closeStint ends the trigger's open stint and returns it. For a new trigger it
-// returns the last stint of a deleted one of the same name, if there was one.
-func (c *Change) closeStint(t *store.Trigger, exists bool, ending fire.Reason, by Author) (*store.Stint, error) {
+// closeScheduleVersion ends the trigger's open schedule version and returns it. For a new trigger it
+// returns the last schedule version of a deleted one of the same name, if there was one.
+func (tx *Tx) closeScheduleVersion(t *store.Trigger, exists bool, ending fire.Reason, by Author) (*store.ScheduleVersion, error) {
 	if !exists {
-		err := c.ReadStints(nil, []*store.Trigger{t})
-		return c.inherited[owned{t.Tenant, t.Name}], err
+		err := tx.ReadScheduleVersions(nil, []*store.Trigger{t})
+		return tx.inherited[owned{t.Tenant, t.Name}], err
 	}
-	key := stintKey{owned{t.Tenant, t.Name}, t.Generation}
-	stint, err := c.stints.get(key)
-	if stint == nil {
+	key := scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation}
+	scheduleVersion, err := tx.scheduleVersions.get(key)
+	if scheduleVersion == nil {
 		return nil, err
 	}
-	stint.Until, stint.Ending, stint.EndedBy, stint.Expires = span.Later(c.Now, stint.Since), ending, by.Actor, c.Expiry()
-	c.stints.put(key, stint)
-	// Admission would drop the stint's next instant on reaching it, but that
+	scheduleVersion.Until, scheduleVersion.EndReason, scheduleVersion.EndedBy, scheduleVersion.Expires = span.Later(tx.Now, scheduleVersion.Since), ending, by.Actor, tx.Expiry()
+	tx.scheduleVersions.put(key, scheduleVersion)
+	// Admission would drop the schedule version's next instant on reaching it, but that
 	// may be a year away.
-	if instants, err := stint.Instants(); err == nil && !stint.Paused {
-		if next, ok := instants.Next(stint.Until); ok {
-			n := c.note(t.Tenant)
+	if instants, err := scheduleVersion.Instants(); err == nil && !scheduleVersion.Paused {
+		if next, ok := instants.Next(scheduleVersion.Until); ok {
+			n := tx.delta(t.Tenant)
 			n.Withdraw = append(n.Withdraw, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, next))
 		}
 	}
-	return stint, nil
+	return scheduleVersion, nil
 }
 
 // DeleteTrigger removes a trigger and cancels its waiting fires. Its history stays.
-func (c *Change) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
-	c.Purge(t.Tenant)
-	return c.RemoveTrigger(tenant, t, by)
+func (tx *Tx) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
+	tx.Purge(t.Tenant)
+	return tx.RemoveTrigger(tenant, t, by)
 }
 
 // RemoveTrigger is DeleteTrigger for one that is known to have no waiting fires.
-func (c *Change) RemoveTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
-	if _, err := c.closeStint(t, true, fire.Deleted, by); err != nil {
+func (tx *Tx) RemoveTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
+	if _, err := tx.closeScheduleVersion(t, true, fire.Deleted, by); err != nil {
 		return err
 	}
 	key := owned{t.Tenant, t.Name}
-	c.triggers.delete(key)
-	c.latests.delete(key)
-	store.DeleteTarget(c.W, t, false)
-	store.DeleteTarget(c.W, t, true)
-	return c.recount(tenant, t, nil)
+	tx.triggers.delete(key)
+	tx.latests.delete(key)
+	store.DeleteTarget(tx.W, t, false)
+	store.DeleteTarget(tx.W, t, true)
+	return tx.recount(tenant, t, nil)
 }

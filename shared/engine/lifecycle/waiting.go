@@ -14,21 +14,21 @@ import (
 // schedule ends there.
 func ScheduledFire(id fire.ID, generation int64, due, nextDue time.Time) *store.Fire {
 	return &store.Fire{
-		ID: id, Class: fire.OnTime, Origin: fire.FromSchedule, State: fire.Waiting, Due: due, Asked: due,
-		Generation: generation, Queue: fire.ScheduledQueue, ReadyAt: due, Ticket: generation,
+		ID: id, Class: fire.OnTime, Origin: fire.FromSchedule, State: fire.Waiting, Due: due, RequestedAt: due,
+		Generation: generation, Queue: fire.ScheduledQueue, ReadyAt: due, QueueVersion: generation,
 		Budget: fire.Budget{Cutoff: nextDue},
 	}
 }
 
 // EntryFor is a waiting fire's place in its queue.
-func (r Rules) EntryFor(f *store.Fire) *store.Entry {
-	e := &store.Entry{
-		Tenant: f.Tenant, Line: store.Line(f.Queue), ReadyAt: f.ReadyAt,
-		Trigger: f.Trigger, Instant: f.Instant, Tag: f.Tag, Ticket: f.Ticket,
+func (r Rules) EntryFor(f *store.Fire) *store.QueueEntry {
+	e := &store.QueueEntry{
+		Tenant: f.Tenant, Queue: store.Queue(f.Queue), ReadyAt: f.ReadyAt,
+		Trigger: f.Trigger, Instant: f.Instant, Tag: f.Tag, QueueVersion: f.QueueVersion,
 	}
 	switch {
 	case f.Later:
-		e.Line = store.Later
+		e.Queue = store.Later
 	case f.Excused || f.Cutoff.IsZero():
 	case f.Spent > 0:
 		e.StaleAt = f.Cutoff
@@ -39,96 +39,96 @@ func (r Rules) EntryFor(f *store.Fire) *store.Entry {
 }
 
 // enqueue makes a fire wait in its queue, under a new ticket.
-func (c *Change) enqueue(f *store.Fire, reason fire.Reason) *store.Entry {
+func (tx *Tx) enqueue(f *store.Fire, reason fire.Reason) *store.QueueEntry {
 	f.State, f.Reason, f.ParkedAt = fire.Waiting, reason, ""
-	f.Ticket++
-	c.fires.put(f.ID, f)
-	e := c.rules.EntryFor(f)
-	n := c.note(f.Tenant)
+	f.QueueVersion++
+	tx.fires.put(f.ID, f)
+	e := tx.rules.EntryFor(f)
+	n := tx.delta(f.Tenant)
 	n.Add = append(n.Add, e)
 	return e
 }
 
 // requested is a new fire that is ready at due and not on any schedule.
 func requested(id fire.ID, class fire.Class, origin fire.Origin, due time.Time) *store.Fire {
-	return &store.Fire{ID: id, Class: class, Origin: origin, Due: due, Asked: due, Queue: fire.RequestedQueue, ReadyAt: due}
+	return &store.Fire{ID: id, Class: class, Origin: origin, Due: due, RequestedAt: due, Queue: fire.RequestedQueue, ReadyAt: due}
 }
 
 // freshID identifies an unscheduled fire of a trigger.
-func (c *Change) freshID(t *store.Trigger, kind string) fire.ID {
+func (tx *Tx) freshID(t *store.Trigger, kind string) fire.ID {
 	return fire.ID{
-		Tenant: t.Tenant, Trigger: t.Name, Instant: c.Now.Truncate(time.Millisecond),
+		Tenant: t.Tenant, Trigger: t.Name, Instant: tx.Now.Truncate(time.Millisecond),
 		Tag: kind + "-" + strconv.FormatUint(rand.Uint64N(1<<46), 36),
 	}
 }
 
 // RunNow makes a manual fire of a trigger, paused or not.
-func (c *Change) RunNow(t *store.Trigger) (*store.Fire, error) {
-	f := requested(c.freshID(t, "manual"), fire.Manual, fire.FromManual, c.Now)
+func (tx *Tx) RunNow(t *store.Trigger) (*store.Fire, error) {
+	f := requested(tx.freshID(t, "manual"), fire.Manual, fire.FromManual, tx.Now)
 	f.Generation = t.Generation
-	c.enqueue(f, "")
-	return f, c.submitted(t.Tenant, 1, 0)
+	tx.enqueue(f, "")
+	return f, tx.submitted(t.Tenant, 1, 0)
 }
 
 // AddJobs stores new jobs of one tenant as a batch, and queues them in the
 // order given. A job's Instant is when it should run; one in the past runs now.
-func (c *Change) AddJobs(b *store.Batch, jobs []*store.Job) error {
+func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
 	b.Kind, b.Total, b.Made = store.JobBatch, int64(len(jobs)), int64(len(jobs))
-	c.tally(b.Tenant, b.ID)
+	tx.tally(b.Tenant, b.ID)
 	queued := map[string]int{}                              // by concurrency key
 	list := &store.LaterList{Tenant: b.Tenant, Batch: b.ID} // by which a cancel finds the jobs for later
 	for i, job := range jobs {
 		job.Batch, job.Instant = b.ID, job.Instant.UTC().Truncate(time.Millisecond)
-		c.jobs.put(owned{job.Tenant, job.ID}, job)
-		f := requested(job.FireID(), fire.OnTime, fire.FromJob, span.Later(job.Instant, c.Now))
+		tx.jobs.put(owned{job.Tenant, job.ID}, job)
+		f := requested(job.FireID(), fire.OnTime, fire.FromJob, span.Later(job.Instant, tx.Now))
 		f.Batch = b.ID
 		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // keeps the order among equals
 		switch key := job.Work.WithDefaults().Concurrency; {
-		case job.Instant.After(c.Now):
+		case job.Instant.After(tx.Now):
 			f.Later = true
-			c.enqueue(f, "").Armable = key == nil
-			c.ListLater(list, f.ID)
+			tx.enqueue(f, "").Armable = key == nil
+			tx.ListLater(list, f.ID)
 		case key == nil:
-			c.enqueue(f, "")
+			tx.enqueue(f, "")
 		case queued[key.Key] < key.Limit:
 			queued[key.Key]++
 			f.WokenBy = keyGate(key.Key)
-			c.enqueue(f, "")
+			tx.enqueue(f, "")
 		default:
 			// It need not take a slot to learn that its key is full: those before it will wake it.
 			f.State = fire.Waiting
-			if err := c.park(f, keyGate(key.Key), fire.ConcurrencyKey); err != nil {
+			if err := tx.park(f, keyGate(key.Key), fire.ConcurrencyKey); err != nil {
 				return err
 			}
 		}
 	}
 	if b.AllDue = len(list.Fires) == 0; !b.AllDue {
-		store.LaterLists.Put(c.W, list)
+		store.LaterLists.Put(tx.W, list)
 	}
-	c.batches.put(owned{b.Tenant, b.ID}, b)
-	return c.submitted(b.Tenant, int64(len(jobs)-len(list.Fires)), int64(len(list.Fires)))
+	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	return tx.submitted(b.Tenant, int64(len(jobs)-len(list.Fires)), int64(len(list.Fires)))
 }
 
 // QueueDue queues the jobs that the dispatcher took from the Later line as their time drew near.
-func (c *Change) QueueDue(entries []*store.Entry) error {
-	fires, err := c.readFires(fireIDs(entries))
+func (tx *Tx) QueueDue(entries []*store.QueueEntry) error {
+	fires, err := tx.readFires(fireIDs(entries))
 	for i, f := range fires {
-		if holds(f, entries[i].Ticket) {
+		if holds(f, entries[i].QueueVersion) {
 			f.Later = false
-			c.enqueue(f, "").Armable = entries[i].Armable
+			tx.enqueue(f, "").Armable = entries[i].Armable
 		}
 	}
 	return err
 }
 
-func (c *Change) submitted(tenant string, due, forLater int64) error {
-	u, err := c.Usage(tenant)
+func (tx *Tx) submitted(tenant string, due, forLater int64) error {
+	u, err := tx.QuotaCount(tenant)
 	if err != nil {
 		return err
 	}
 	u.Submitted, u.SubmittedLater = u.Submitted+due, u.SubmittedLater+forLater
-	c.usages.put(name(tenant), u)
-	n := c.note(tenant)
+	tx.quotaCounts.put(name(tenant), u)
+	n := tx.delta(tenant)
 	n.Received, n.ReceivedLater = n.Received+due, n.ReceivedLater+forLater
 	return nil
 }
@@ -136,49 +136,49 @@ func (c *Change) submitted(tenant string, due, forLater int64) error {
 // Cancel ends a waiting fire, and asks a running one to stop: it is not tried
 // again, and a worker that sends heartbeats is told. It leaves a finished fire
 // as it is, and returns nil if there is none.
-func (c *Change) Cancel(id fire.ID) (*store.Fire, error) {
-	f, err := c.fires.get(id)
+func (tx *Tx) Cancel(id fire.ID) (*store.Fire, error) {
+	f, err := tx.fires.get(id)
 	switch {
 	case f == nil || f.State.Finished():
 		return f, err
 	case f.State == fire.Running:
 		f.CancelAsked = true
-		c.fires.put(id, f)
+		tx.fires.put(id, f)
 		return f, nil
 	}
-	c.withdraw(f)
-	return f, c.finish(f, fire.Cancelled, fire.ByOperator)
+	tx.withdraw(f)
+	return f, tx.finish(f, fire.Cancelled, fire.ByOperator)
 }
 
 // withdraw takes a waiting fire from wherever it waits. If it has been given a
 // slot already, the claim finds its ticket stale.
-func (c *Change) withdraw(f *store.Fire) {
+func (tx *Tx) withdraw(f *store.Fire) {
 	if f.ParkedAt != "" {
-		c.unpark(parking(f))
+		tx.unpark(parking(f))
 		f.ParkedAt = ""
 		return
 	}
-	n := c.note(f.Tenant)
-	n.Withdraw = append(n.Withdraw, c.rules.EntryFor(f))
+	n := tx.delta(f.Tenant)
+	n.Withdraw = append(n.Withdraw, tx.rules.EntryFor(f))
 }
 
 // dismiss ends a fire, already out of its queue, that is void or doomed.
-func (c *Change) dismiss(f *store.Fire, s Setting) (dismissed bool, err error) {
-	switch reason := s.doom(f); {
+func (tx *Tx) dismiss(f *store.Fire, s FireContext) (dismissed bool, err error) {
+	switch reason := s.cancelReason(f); {
 	case s.void(f):
-		c.fires.delete(f.ID)
+		tx.fires.delete(f.ID)
 		return true, nil
 	case reason == fire.Unreadable:
-		return true, c.finish(f, fire.Failed, reason)
+		return true, tx.finish(f, fire.Failed, reason)
 	case reason != "":
-		return true, c.finish(f, fire.Cancelled, reason)
+		return true, tx.finish(f, fire.Cancelled, reason)
 	}
 	return false, nil
 }
 
-// CancelDoomed ends those of the named fires that wait but may not start any more.
-func (c *Change) CancelDoomed(ids []fire.ID) error {
-	fires, err := c.loadFires(ids)
+// ApplyCancels ends those of the named fires that wait but may not start any more.
+func (tx *Tx) ApplyCancels(ids []fire.ID) error {
+	fires, err := tx.loadFires(ids)
 	if err != nil {
 		return err
 	}
@@ -186,9 +186,9 @@ func (c *Change) CancelDoomed(ids []fire.ID) error {
 		if f == nil || f.State != fire.Waiting {
 			continue
 		}
-		if s := c.setting(f); s.doom(f) != "" {
-			c.withdraw(f)
-			if _, err := c.dismiss(f, s); err != nil {
+		if s := tx.fireContext(f); s.cancelReason(f) != "" {
+			tx.withdraw(f)
+			if _, err := tx.dismiss(f, s); err != nil {
 				return err
 			}
 		}
@@ -197,15 +197,15 @@ func (c *Change) CancelDoomed(ids []fire.ID) error {
 }
 
 // loadFires reads fires and their settings. The result is aligned with ids.
-func (c *Change) loadFires(ids []fire.ID) ([]*store.Fire, error) {
-	fires, err := c.readFires(ids)
+func (tx *Tx) loadFires(ids []fire.ID) ([]*store.Fire, error) {
+	fires, err := tx.readFires(ids)
 	if err != nil {
 		return nil, err
 	}
-	return fires, c.loadSettings(fires...)
+	return fires, tx.loadFireContexts(fires...)
 }
 
 // holds reports whether a ticket still stands for a waiting fire.
-func holds(f *store.Fire, ticket int64) bool {
-	return f != nil && f.State == fire.Waiting && f.Ticket == ticket
+func holds(f *store.Fire, queueVersion int64) bool {
+	return f != nil && f.State == fire.Waiting && f.QueueVersion == queueVersion
 }

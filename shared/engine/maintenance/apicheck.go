@@ -55,7 +55,7 @@ func CheckAPIAt(url string, client *http.Client) CheckAPI {
 // apiWatch tells a silent worker from an API that cannot hear it. While workers
 // keep to their heartbeats it makes no calls.
 type apiWatch struct {
-	books lifecycle.Books
+	store lifecycle.Store
 	pool  string
 	check CheckAPI
 
@@ -80,7 +80,7 @@ func (w *apiWatch) due(attempts []*store.Slot, now time.Time) bool {
 // lastGap checks the API, and returns its last gap. Until is zero while that lasts.
 func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Gap, err error) {
 	var row *store.APICheck
-	if err := w.books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := w.store.DB.View(ctx, func(r table.Reader) (err error) {
 		row, err = store.Readable(store.APIChecks.Get(r, w.pool))
 		return err
 	}); err != nil {
@@ -102,7 +102,7 @@ func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Ga
 		row.GapFrom, row.GapUntil = now, time.Time{}
 		err = w.save(ctx, row)
 	case !w.failing && failed:
-		row.GapUntil = w.books.Now()
+		row.GapUntil = w.store.Now()
 		err = w.save(ctx, row)
 	}
 	if limit := row.GapFrom.Add(longestAPIGap); now.After(limit) {
@@ -112,7 +112,7 @@ func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Ga
 }
 
 func (w *apiWatch) save(ctx context.Context, row *store.APICheck) error {
-	return w.books.DB.Update(ctx, func(tx table.Writer) error {
+	return w.store.DB.Update(ctx, func(tx table.Writer) error {
 		store.APIChecks.Put(tx, row)
 		return nil
 	})

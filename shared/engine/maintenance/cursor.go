@@ -10,10 +10,10 @@ import (
 
 // nextPage scans the part of a range that follows the chore's cursor, and moves
 // the cursor on. After the last page the cursor is empty again.
-func nextPage[R any](reader table.Reader, chore *store.Chore, tab *table.Table[R], r table.Range, limit int) (rows []*R, last bool, err error) {
-	if len(chore.Cursor) > 0 {
+func nextPage[R any](reader table.Reader, item *store.MaintenanceItem, tab *table.Table[R], r table.Range, limit int) (rows []*R, last bool, err error) {
+	if len(item.Cursor) > 0 {
 		var previous R
-		if err := json.Unmarshal(chore.Cursor, &previous); err != nil {
+		if err := json.Unmarshal(item.Cursor, &previous); err != nil {
 			return nil, false, fmt.Errorf("decode cursor: %w", err)
 		}
 		r.From, r.After = nil, tab.KeyOf(&previous)[len(r.Prefix):]
@@ -22,17 +22,19 @@ func nextPage[R any](reader table.Reader, chore *store.Chore, tab *table.Table[R
 	if rows, err = store.Readable(tab.Scan(reader, r)); err != nil {
 		return nil, false, err
 	}
-	chore.Cursor = nil
+	item.Cursor = nil
 	if len(rows) == limit {
-		err = moveCursor(chore, rows[limit-1])
+		err = moveCursor(item, rows[limit-1])
 	}
 	return rows, len(rows) < limit, err
 }
 
 // moveCursor has the next page begin after a row.
-func moveCursor[R any](chore *store.Chore, row *R) (err error) {
-	chore.Cursor, err = json.Marshal(row)
+func moveCursor[R any](item *store.MaintenanceItem, row *R) (err error) {
+	item.Cursor, err = json.Marshal(row)
 	return err
 }
 
-func ofTenant(chore *store.Chore) table.Range { return table.Range{Prefix: table.Key{chore.Tenant}} }
+func ofTenant(item *store.MaintenanceItem) table.Range {
+	return table.Range{Prefix: table.Key{item.Tenant}}
+}

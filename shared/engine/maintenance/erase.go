@@ -19,13 +19,13 @@ type eraser func(t *turn) (erased int, last bool, err error)
 var erasers = []eraser{
 	eraseReclaimed, // first, since a worker's report writes rows
 	inPagesOf(16, store.LaterLists), byTenant(store.EndedTriggers),
-	byTenant(store.Keys), byTenant(store.Lines), byTenant(store.Parked), byTenant(store.Gates), byTenant(store.Paces),
-	byTenant(store.Backlog), byTenant(store.Latests), byTenant(store.Triggers), byTenant(store.Stints),
+	byTenant(store.Keys), byTenant(store.QueueEntries), byTenant(store.ParkedFires), byTenant(store.Gates), byTenant(store.Paces),
+	byTenant(store.Backlog), byTenant(store.LatestCatchUps), byTenant(store.Triggers), byTenant(store.ScheduleVersions),
 	inPagesOf(4, store.Targets), inPagesOf(64, store.Jobs),
 	inPagesOf(16, store.Outlines), inPagesOf(16, store.AuditDetails),
-	byTenant(store.Batches), byTenant(store.Tallies), byTenant(store.Replays),
-	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.Skips), byTenant(store.Attempts), byTenant(store.Fires),
-	byTenant(store.Histograms), eraseUses, inPagesOf(rowsPerStep, store.Audit), byTenant(store.Usages),
+	byTenant(store.Batches), byTenant(store.BatchCounts), byTenant(store.IdempotentRequests),
+	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.SkippedRanges), byTenant(store.Attempts), byTenant(store.Fires),
+	byTenant(store.Histograms), eraseUses, inPagesOf(rowsPerStep, store.Audit), byTenant(store.QuotaCounts),
 }
 
 // erase deletes a tenant's rows once its dispatcher has let go of it, which it
@@ -34,17 +34,17 @@ func (t *turn) erase() (progress, error) {
 	if t.inPool {
 		return blocked, nil
 	}
-	if t.chore.Stage >= len(erasers) {
+	if t.item.Stage >= len(erasers) {
 		namesakes, err := store.NamesakesOf(t.W, t.tenant.Name)
 		namesakes.Count++
 		store.Namesakes.Put(t.W, namesakes)
 		store.Tenants.DeleteRow(t.W, t.tenant)
 		return finished, err
 	}
-	erased, last, err := erasers[t.chore.Stage](t)
-	t.chore.Done += int64(erased)
+	erased, last, err := erasers[t.item.Stage](t)
+	t.item.Done += int64(erased)
 	if last {
-		t.chore.Stage++
+		t.item.Stage++
 	}
 	return busy, err
 }
@@ -64,8 +64,8 @@ func awaitEvents(s *sighting) error {
 		}
 	}
 	shards, err := store.Readable(store.Outbox.ScanEach(s.r, oldest))
-	s.blocked = slices.ContainsFunc(slices.Concat(shards...), func(mark *store.Mark) bool {
-		return slices.ContainsFunc(mark.Decode(), func(e fire.Event) bool { return e.Tenant == s.chore.Tenant })
+	s.blocked = slices.ContainsFunc(slices.Concat(shards...), func(events *store.EventBatch) bool {
+		return slices.ContainsFunc(events.Decode(), func(e fire.Event) bool { return e.Tenant == s.item.Tenant })
 	})
 	return err
 }
@@ -76,7 +76,7 @@ func byTenant[R any](tab *table.Table[R]) eraser { return inPagesOf(4*rowsPerSte
 
 func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 	return func(t *turn) (int, bool, error) {
-		page := ofTenant(t.chore)
+		page := ofTenant(t.item)
 		page.Limit = t.size.of(limit)
 		rows, err := tab.Scan(t.W, page)
 		if damaged, ok := errors.AsType[*table.DecodeError](err); ok {
@@ -93,7 +93,7 @@ func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 }
 
 func eraseReclaimed(t *turn) (int, bool, error) {
-	page := ofTenant(t.chore)
+	page := ofTenant(t.item)
 	page.Limit = t.size.of(rowsPerStep)
 	keys, err := store.ReclaimedByTenant.Keys(t.W, page)
 	for _, key := range keys {
@@ -112,8 +112,8 @@ func eraseUses(t *turn) (int, bool, error) {
 	// Rows outlive their expiry by a few days at most.
 	oldest := t.Now.Add(-t.Expiry().Sub(t.Now) - 4*24*time.Hour)
 	hour := t.Now.Truncate(time.Hour).Add(time.Hour)
-	if len(t.chore.Cursor) > 0 {
-		if err := hour.UnmarshalText(t.chore.Cursor); err != nil {
+	if len(t.item.Cursor) > 0 {
+		if err := hour.UnmarshalText(t.item.Cursor); err != nil {
 			return 0, false, err
 		}
 	}
@@ -127,9 +127,9 @@ func eraseUses(t *turn) (int, bool, error) {
 		}
 	}
 	if hour.Before(oldest) || hour.Add(time.Hour).Before(t.tenant.Created) {
-		t.chore.Cursor = nil
+		t.item.Cursor = nil
 		return 0, true, nil
 	}
-	t.chore.Cursor, err = hour.MarshalText()
+	t.item.Cursor, err = hour.MarshalText()
 	return 0, false, err
 }

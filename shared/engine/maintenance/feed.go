@@ -16,8 +16,8 @@ func (t *turn) catchUp() (progress, error) {
 	if t.room.fires == 0 {
 		return blocked, nil
 	}
-	fromStart := len(t.chore.Cursor) == 0
-	ranges, last, err := nextPage(t.W, t.chore, store.Backlog, ofTenant(t.chore), t.size.of(rowsPerStep))
+	fromStart := len(t.item.Cursor) == 0
+	ranges, last, err := nextPage(t.W, t.item, store.Backlog, ofTenant(t.item), t.size.of(rowsPerStep))
 	switch {
 	case err != nil:
 		return blocked, err
@@ -30,13 +30,13 @@ func (t *turn) catchUp() (progress, error) {
 	return paced, nil
 }
 
-func (t *turn) feedRanges(ranges []*store.Arrears) error {
+func (t *turn) feedRanges(ranges []*store.MissedRange) error {
 	ids := make([]fire.ID, len(ranges))
-	for i, a := range ranges {
-		ids[i] = fire.ID{Tenant: a.Tenant, Trigger: a.Trigger}
+	for i, missed := range ranges {
+		ids[i] = fire.ID{Tenant: missed.Tenant, Trigger: missed.Trigger}
 	}
 	allowed, err := t.allowances(ids)
-	var freely, singly []*store.Arrears
+	var freely, singly []*store.MissedRange
 	for i, n := range allowed {
 		if n == t.room.fires {
 			freely = append(freely, ranges[i])
@@ -49,11 +49,11 @@ func (t *turn) feedRanges(ranges []*store.Arrears) error {
 
 // feedBatch feeds the backfill lane from a backfill or a redrive.
 func (t *turn) feedBatch() (progress, error) {
-	b, err := store.Batches.Get(t.W, t.chore.Tenant, t.chore.Subject)
+	b, err := store.Batches.Get(t.W, t.item.Tenant, t.item.Subject)
 	if b == nil {
 		return finished, err
 	}
-	made, cursor := b.Made, t.chore.Cursor
+	made, cursor := b.Made, t.item.Cursor
 	done, err := t.Abandoned(b)
 	switch {
 	case err != nil:
@@ -70,7 +70,7 @@ func (t *turn) feedBatch() (progress, error) {
 		}
 		done, err = t.backfill(b)
 	}
-	if !done && b.Made == made && bytes.Equal(t.chore.Cursor, cursor) {
+	if !done && b.Made == made && bytes.Equal(t.item.Cursor, cursor) {
 		return blocked, err
 	}
 	if !done {
@@ -90,8 +90,8 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 		return false, err
 	}
 	after := b.From.Add(-time.Nanosecond)
-	if len(t.chore.Cursor) > 0 {
-		if err := after.UnmarshalText(t.chore.Cursor); err != nil {
+	if len(t.item.Cursor) > 0 {
+		if err := after.UnmarshalText(t.item.Cursor); err != nil {
 			return false, err
 		}
 	}
@@ -103,13 +103,13 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 		}
 	}
 	t.Backfill(b, instants)
-	t.chore.Cursor, err = after.MarshalText()
+	t.item.Cursor, err = after.MarshalText()
 	return done || b.Made >= b.Total, err
 }
 
 func (t *turn) redrive(b *store.Batch) (done bool, err error) {
-	cursor := t.chore.Cursor
-	failures, last, err := nextPage(t.W, t.chore, store.Failures, b.FailureRange(), t.room.fires)
+	cursor := t.item.Cursor
+	failures, last, err := nextPage(t.W, t.item, store.Failures, b.FailureRange(), t.room.fires)
 	if err != nil {
 		return false, err
 	}
@@ -126,10 +126,10 @@ func (t *turn) redrive(b *store.Batch) (done bool, err error) {
 		err = t.Redrive(b, ids)
 		return last || b.Made >= b.Total, err
 	case n == 0:
-		t.chore.Cursor = cursor
+		t.item.Cursor = cursor
 		return false, nil
 	default:
-		return false, cmp.Or(moveCursor(t.chore, failures[n-1]), t.Redrive(b, ids[:n]))
+		return false, cmp.Or(moveCursor(t.item, failures[n-1]), t.Redrive(b, ids[:n]))
 	}
 }
 

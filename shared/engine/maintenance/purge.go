@@ -33,7 +33,7 @@ var poolPurge = []stage{
 	{(*sighting).tenantsWaiting, (*turn).purgeTenants},
 }
 
-func stagesOf(pass *store.Chore) []stage {
+func stagesOf(pass *store.MaintenanceItem) []stage {
 	if pass.Tenant == "" {
 		return poolPurge
 	}
@@ -43,70 +43,70 @@ func stagesOf(pass *store.Chore) []stage {
 // beginPurge turns a request into a pass, unless one is under way: that may be
 // past what the request is for.
 func (t *turn) beginPurge() (progress, error) {
-	pass := &store.Chore{Pool: t.chore.Pool, Tenant: t.chore.Tenant, Kind: store.PurgePassChore}
-	if running, err := store.Chores.Get(t.W, store.Chores.KeyOf(pass)...); running != nil || err != nil {
+	pass := &store.MaintenanceItem{Pool: t.item.Pool, Tenant: t.item.Tenant, Kind: store.RunPurge}
+	if running, err := store.MaintenanceItems.Get(t.W, store.MaintenanceItems.KeyOf(pass)...); running != nil || err != nil {
 		return blocked, err
 	}
-	store.Chores.Put(t.W, pass)
+	store.MaintenanceItems.Put(t.W, pass)
 	return finished, nil
 }
 
 func (t *turn) purge() (_ progress, err error) {
-	stages := stagesOf(t.chore)
-	if act := stages[t.chore.Stage].act; act != nil {
+	stages := stagesOf(t.item)
+	if act := stages[t.item.Stage].act; act != nil {
 		err = act(t)
 	}
-	if t.chore.Cursor = t.seen.chore.Cursor; t.seen.last {
-		t.chore.Stage++
+	if t.item.Cursor = t.seen.item.Cursor; t.seen.last {
+		t.item.Stage++
 	}
-	return busyUntil(t.chore.Stage == len(stages)), err
+	return busyUntil(t.item.Stage == len(stages)), err
 }
 
 // awaitInbox notes the time of a snapshot, and then waits until the dispatcher
 // has read every letter up to it.
 func awaitInbox(s *sighting) error {
-	lease, err := store.Leases.Get(s.r, s.chore.Pool)
+	lease, err := store.Leases.Get(s.r, s.item.Pool)
 	if err != nil {
 		return err
 	}
-	if len(s.chore.Cursor) == 0 {
-		s.chore.Cursor, err = s.r.Time().MarshalText()
+	if len(s.item.Cursor) == 0 {
+		s.item.Cursor, err = s.r.Time().MarshalText()
 		return err
 	}
 	var noted time.Time
-	if err := noted.UnmarshalText(s.chore.Cursor); err != nil {
+	if err := noted.UnmarshalText(s.item.Cursor); err != nil {
 		return err
 	}
-	s.chore.Cursor, s.last = nil, lease != nil && lease.InboxFrom.After(noted)
+	s.item.Cursor, s.last = nil, lease != nil && lease.InboxFrom.After(noted)
 	s.blocked = !s.last
 	return nil
 }
 
 func (s *sighting) parked() error {
-	return findDoomed(s, store.Parked, ofTenant(&s.chore), (*store.Parking).FireID)
+	return findDoomed(s, store.ParkedFires, ofTenant(&s.item), (*store.ParkedFire).FireID)
 }
 
 // dueLater reads only the start of the Later line. A discard dooms no job whose
 // time has yet to come, and a cancelled batch's are found by cancelLater.
 func (s *sighting) dueLater() error {
-	line := laterLine(&s.chore)
-	line.Through = table.Key{s.books.Now().Add(lifecycle.ClockSkew)}
-	return findDoomed(s, store.Lines, line, (*store.Entry).FireID)
+	line := laterLine(&s.item)
+	line.Through = table.Key{s.store.Now().Add(lifecycle.ClockSkew)}
+	return findDoomed(s, store.QueueEntries, line, (*store.QueueEntry).FireID)
 }
 
-func laterLine(chore *store.Chore) table.Range {
-	return table.Range{Prefix: table.Key{chore.Tenant, store.Later}}
+func laterLine(item *store.MaintenanceItem) table.Range {
+	return table.Range{Prefix: table.Key{item.Tenant, store.Later}}
 }
 
 func (s *sighting) queued() error {
-	queues := ofTenant(&s.chore)
+	queues := ofTenant(&s.item)
 	queues.Before = table.Key{store.Upcoming}
-	return findDoomed(s, store.Lines, queues, (*store.Entry).FireID)
+	return findDoomed(s, store.QueueEntries, queues, (*store.QueueEntry).FireID)
 }
 
 // findDoomed reads the next page of rows that stand for waiting fires.
 func findDoomed[R any](s *sighting, tab *table.Table[R], r table.Range, id func(*R) fire.ID) error {
-	rows, last, err := nextPage(s.r, &s.chore, tab, r, s.size.of(rowsPerStep))
+	rows, last, err := nextPage(s.r, &s.item, tab, r, s.size.of(rowsPerStep))
 	if err != nil {
 		return err
 	}
@@ -119,7 +119,7 @@ func findDoomed[R any](s *sighting, tab *table.Table[R], r table.Range, id func(
 }
 
 func (s *sighting) keepDoomed(ids []fire.ID) error {
-	verdicts, err := s.books.Doomed(s.r, s.chore.Pool, ids, fire.Waiting)
+	verdicts, err := s.store.MustCancel(s.r, s.item.Pool, ids, fire.Waiting)
 	s.doomed = selected(ids, verdicts)
 	return err
 }
@@ -132,14 +132,14 @@ func (t *turn) cancelSeen() error {
 		return err
 	}
 	if n < len(t.seen.doomed) {
-		t.seen.chore, t.seen.last = *t.chore, false
+		t.seen.item, t.seen.last = *t.item, false
 	}
-	return t.CancelDoomed(t.seen.doomed[:n])
+	return t.ApplyCancels(t.seen.doomed[:n])
 }
 
 func (t *turn) purgeBacklog() (err error) {
-	var ranges []*store.Arrears
-	if ranges, t.seen.last, err = nextPage(t.W, &t.seen.chore, store.Backlog, ofTenant(t.chore), t.size.of(rowsPerStep)); err != nil {
+	var ranges []*store.MissedRange
+	if ranges, t.seen.last, err = nextPage(t.W, &t.seen.item, store.Backlog, ofTenant(t.item), t.size.of(rowsPerStep)); err != nil {
 		return err
 	}
 	return t.CatchUp(ranges, 0)
@@ -147,7 +147,7 @@ func (t *turn) purgeBacklog() (err error) {
 
 func (s *sighting) tenantsWaiting() (err error) {
 	var counters []*store.Counter
-	counters, s.last, err = nextPage(s.r, &s.chore, store.Counters, table.Range{Prefix: table.Key{s.chore.Pool}}, s.size.of(rowsPerStep))
+	counters, s.last, err = nextPage(s.r, &s.item, store.Counters, table.Range{Prefix: table.Key{s.item.Pool}}, s.size.of(rowsPerStep))
 	for _, c := range counters {
 		// A job that is moving from Later to its queue is counted in neither.
 		if c.Backlog+c.ReceivedLater+c.LaterLength+c.Waiting(fire.OnTimeLane)+c.Waiting(fire.CatchUpLane)+c.Waiting(fire.BackfillLane) > 0 {
@@ -168,23 +168,23 @@ func (t *turn) purgeTenants() error {
 // Stage counts those of its list that are done with. A batch whose list is gone
 // costs a pass over the whole line.
 func (s *sighting) laterOfBatch() error {
-	list, err := store.Readable(store.LaterLists.Get(s.r, s.chore.Tenant, s.chore.Subject))
+	list, err := store.Readable(store.LaterLists.Get(s.r, s.item.Tenant, s.item.Subject))
 	if err != nil {
 		return err
 	}
 	if list == nil {
-		return findDoomed(s, store.Lines, laterLine(&s.chore), (*store.Entry).FireID)
+		return findDoomed(s, store.QueueEntries, laterLine(&s.item), (*store.QueueEntry).FireID)
 	}
-	from := s.chore.Stage
-	s.chore.Stage = min(from+s.size.of(rowsPerStep), len(list.Fires))
-	s.last = s.chore.Stage == len(list.Fires)
-	return s.keepDoomed(list.Fires[from:s.chore.Stage])
+	from := s.item.Stage
+	s.item.Stage = min(from+s.size.of(rowsPerStep), len(list.Fires))
+	s.last = s.item.Stage == len(list.Fires)
+	return s.keepDoomed(list.Fires[from:s.item.Stage])
 }
 
 func (t *turn) cancelLater() (progress, error) {
 	err := t.cancelSeen()
-	if *t.chore = t.seen.chore; t.seen.last {
-		t.Purge(t.chore.Tenant) // for those that came due and left the line meanwhile
+	if *t.item = t.seen.item; t.seen.last {
+		t.Purge(t.item.Tenant) // for those that came due and left the line meanwhile
 	}
 	return busyUntil(t.seen.last), err
 }

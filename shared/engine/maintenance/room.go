@@ -31,7 +31,7 @@ func roomIn(queue fire.RunQueue, c *store.Counter, quota, added, most int) room 
 
 // allows is how many fires of one trigger or job the step may make. One that may
 // park is fed singly, so that few do before that is seen.
-func (r room) allows(p lifecycle.Prospect) int {
+func (r room) allows(p lifecycle.ParkingForecast) int {
 	switch {
 	case p == lifecycle.WillNotPark:
 		return r.fires
@@ -44,9 +44,9 @@ func (r room) allows(p lifecycle.Prospect) int {
 
 // allowances returns how many fires the step may make of each one's trigger or job.
 func (t *turn) allowances(ids []fire.ID) (allowed []int, err error) {
-	prospects := make([]lifecycle.Prospect, len(ids))
+	prospects := make([]lifecycle.ParkingForecast, len(ids))
 	if t.room.crowded {
-		prospects, err = t.Prospects(ids)
+		prospects, err = t.WouldPark(ids)
 	}
 	for _, p := range prospects {
 		allowed = append(allowed, t.room.allows(p))

@@ -34,11 +34,11 @@ type setback struct {
 
 type choreKey struct {
 	tenant  string
-	kind    store.ChoreKind
+	kind    store.MaintenanceKind
 	subject string
 }
 
-func keyOf(c *store.Chore) choreKey { return choreKey{c.Tenant, c.Kind, c.Subject} }
+func keyOf(c *store.MaintenanceItem) choreKey { return choreKey{c.Tenant, c.Kind, c.Subject} }
 
 // after returns what follows a step. One that was too large is tried again at
 // once, at half the size, and a chore keeps its size until it is finished.

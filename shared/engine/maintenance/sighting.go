@@ -12,14 +12,14 @@ import (
 // sighting is what a step learns in a snapshot before its transaction, where a
 // scan would lock ranges that rounds and outcomes write to.
 type sighting struct {
-	books lifecycle.Books
+	store lifecycle.Store
 	// r is valid only while the snapshot is being read.
 	r    table.Reader
 	size stepSize
 
-	// chore has moved past the page that was read, which may have been the last.
-	chore store.Chore
-	last  bool
+	// item has moved past the page that was read, which may have been the last.
+	item store.MaintenanceItem
+	last bool
 	// blocked is set when the step can do nothing yet.
 	blocked bool
 
@@ -28,21 +28,21 @@ type sighting struct {
 	tenants []string
 }
 
-func (w *Worker) look(ctx context.Context, chore store.Chore, size stepSize) (sighting, error) {
-	s := sighting{books: w.books, size: size, chore: chore}
+func (w *Worker) look(ctx context.Context, item store.MaintenanceItem, size stepSize) (sighting, error) {
+	s := sighting{store: w.store, size: size, item: item}
 	var read func(*sighting) error
 	switch {
-	case chore.Kind == store.PurgePassChore:
-		read = stagesOf(&chore)[chore.Stage].look
-	case chore.Kind == store.CancelLaterChore:
+	case item.Kind == store.RunPurge:
+		read = stagesOf(&item)[item.Stage].look
+	case item.Kind == store.CancelLaterJobs:
 		read = (*sighting).laterOfBatch
-	case chore.Kind == store.EraseChore && chore.Stage >= len(erasers):
+	case item.Kind == store.EraseTenant && item.Stage >= len(erasers):
 		read = awaitEvents
 	}
 	if read == nil {
 		return s, nil
 	}
-	err := w.books.DB.View(ctx, func(r table.Reader) error {
+	err := w.store.DB.View(ctx, func(r table.Reader) error {
 		s.r = r
 		return read(&s)
 	})

@@ -57,10 +57,10 @@ type Sweeper struct {
 
 // SweepConfig is what a pool's sweep needs.
 type SweepConfig struct {
-	Books    lifecycle.Books
-	Pool     string
-	Queues   task.Queues
-	Announce lifecycle.Announce
+	Store   lifecycle.Store
+	Pool    string
+	Queues  task.Queues
+	Publish lifecycle.PublishEvents
 	// Lease is the length of the dispatcher's lease.
 	Lease time.Duration
 	// CheckAPI may be nil, and the API is then taken to be up.
@@ -69,12 +69,12 @@ type SweepConfig struct {
 
 // NewSweeper returns a Sweeper for one pool.
 func NewSweeper(c SweepConfig) *Sweeper {
-	return &Sweeper{SweepConfig: c, api: apiWatch{books: c.Books, pool: c.Pool, check: c.CheckAPI}, resending: map[int64]time.Time{}}
+	return &Sweeper{SweepConfig: c, api: apiWatch{store: c.Store, pool: c.Pool, check: c.CheckAPI}, resending: map[int64]time.Time{}}
 }
 
 // Step does whichever sweeps are due.
 func (s *Sweeper) Step(ctx context.Context) (more bool, err error) {
-	now := s.Books.Now()
+	now := s.Store.Now()
 	if now.Sub(s.slotsSwept).Abs() >= sweepPeriod {
 		s.slotsSwept, err = now, s.sweepSlots(ctx, now)
 	}
@@ -87,7 +87,7 @@ func (s *Sweeper) Step(ctx context.Context) (more bool, err error) {
 func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	var slots []*store.Slot
 	var timedOut []*store.ReclaimedAttempt
-	if err := s.Books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
 		page := table.Range{Prefix: table.Key{s.Pool}, From: table.Key{s.nextSlot}, Limit: slotsPerSweep}
 		if slots, err = store.Readable(store.Slots.Scan(r, page)); err != nil {
 			return err
@@ -107,7 +107,7 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	}
 	failures := []error{
 		s.resendUnclaimed(ctx, slots, now),
-		s.change(ctx, refsOf(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Change).Reclaim),
+		s.change(ctx, refsOf(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Tx).Reclaim),
 	}
 	if s.checkingDoom {
 		failures = append(failures, s.stopDoomed(ctx, slots))
@@ -130,7 +130,7 @@ func (s *Sweeper) resendUnclaimed(ctx context.Context, slots []*store.Slot, now 
 			unclaimed = append(unclaimed, slot)
 		}
 	}
-	for _, t := range task.Batch(unclaimed) {
+	for _, t := range task.Pack(unclaimed) {
 		failures = errors.Join(failures, t.Send(ctx, s.Queues))
 	}
 	return failures
@@ -157,8 +157,8 @@ func (s *Sweeper) sweepMarks(ctx context.Context, now time.Time) error {
 			Prefix: table.Key{s.Pool, shard}, From: table.Key{s.marksFrom}, Before: table.Key{now.Add(-markPatience)}, Limit: marksPerShard,
 		}
 	}
-	var marks []*store.Mark
-	if err := s.Books.DB.View(ctx, func(r table.Reader) error {
+	var marks []*store.EventBatch
+	if err := s.Store.DB.View(ctx, func(r table.Reader) error {
 		shards, err := store.Readable(store.Outbox.ScanEach(r, ranges))
 		marks = slices.Concat(shards...)
 		return err
@@ -169,6 +169,6 @@ func (s *Sweeper) sweepMarks(ctx context.Context, now time.Time) error {
 		s.marksFrom = now.Add(-markSkew)
 		return nil
 	}
-	s.Announce(ctx, marks)
+	s.Publish(ctx, marks)
 	return nil
 }

@@ -34,7 +34,7 @@ func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now ti
 		return apiErr
 	}
 	var lease *store.Lease
-	if err := s.Books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
 		lease, err = store.Leases.Get(r, s.Pool)
 		return err
 	}); err != nil || lease == nil || now.Sub(lease.RoundAt) > s.Lease {
@@ -52,7 +52,7 @@ func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now ti
 		slices.SortFunc(all, func(a, b lifecycle.Gap) int { return a.Until.Compare(b.Until) })
 		return all
 	}
-	return errors.Join(apiErr, s.change(ctx, expired, func(c *lifecycle.Change, refs []store.SlotRef) error { return c.Sweep(refs, gaps) }))
+	return errors.Join(apiErr, s.change(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.Sweep(refs, gaps) }))
 }
 
 // stopDoomed finds the workers whose fires were cancelled or deleted. Looking,
@@ -68,33 +68,33 @@ func (s *Sweeper) stopDoomed(ctx context.Context, slots []*store.Slot) error {
 	if len(ids) == 0 {
 		return nil
 	}
-	if err := s.Books.DB.View(ctx, func(r table.Reader) error {
-		verdicts, err := s.Books.Doomed(r, s.Pool, ids, fire.Running)
+	if err := s.Store.DB.View(ctx, func(r table.Reader) error {
+		verdicts, err := s.Store.MustCancel(r, s.Pool, ids, fire.Running)
 		doomed = selected(workers, verdicts)
 		return err
 	}); err != nil {
 		return err
 	}
-	return s.change(ctx, doomed, (*lifecycle.Change).AskToStop)
+	return s.change(ctx, doomed, (*lifecycle.Tx).AskToStop)
 }
 
 // change applies a transition to attempts, in as many commits as it takes. One
 // that fails does not keep the rest from being tried.
-func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*lifecycle.Change, []store.SlotRef) error) (failures error) {
-	var marks []*store.Mark
+func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*lifecycle.Tx, []store.SlotRef) error) (failures error) {
+	var marks []*store.EventBatch
 	for size := attemptsPerCommit; len(refs) > 0; {
 		some := refs[:min(size, len(refs))]
-		mark, err := quarantine.Update(ctx, s.Books, s.Pool, func(c *lifecycle.Change) error { return apply(c, some) })
+		events, err := quarantine.Update(ctx, s.Store, s.Pool, func(tx *lifecycle.Tx) error { return apply(tx, some) })
 		if errors.Is(err, table.ErrTooLarge) && len(some) > 1 {
 			size = len(some) / 2
 			continue
 		}
-		if refs, failures = refs[len(some):], errors.Join(failures, err); mark != nil {
-			marks = append(marks, mark)
+		if refs, failures = refs[len(some):], errors.Join(failures, err); events != nil {
+			marks = append(marks, events)
 		}
 	}
 	if len(marks) > 0 {
-		s.Announce(ctx, marks) // once, since each call may wait for others to join it
+		s.Publish(ctx, marks) // once, since each call may wait for others to join it
 	}
 	return failures
 }

@@ -23,7 +23,7 @@ var trimmer = lifecycle.Author{Actor: "fairlane", Why: "it had ended, and the te
 // Once it reaches the quota it goes a little below, so that it is not needed for
 // each that ends.
 func (t *turn) trim() (progress, error) {
-	usage, err := t.Usage(t.tenant.Name)
+	usage, err := t.QuotaCount(t.tenant.Name)
 	if err != nil {
 		return blocked, err
 	}
@@ -38,7 +38,7 @@ func (t *turn) trim() (progress, error) {
 	if err != nil || !known {
 		return idle, err
 	}
-	ended, last, err := nextPage(t.W, t.chore, store.EndedTriggers, ofTenant(t.chore), t.size.of(triggersPerStep))
+	ended, last, err := nextPage(t.W, t.item, store.EndedTriggers, ofTenant(t.item), t.size.of(triggersPerStep))
 	if err != nil {
 		return blocked, err
 	}
@@ -66,18 +66,18 @@ func (t *turn) owedWork() (triggers map[string]bool, known bool, err error) {
 	if err != nil {
 		return nil, false, err
 	}
-	chores, err := store.Chores.Scan(t.W, table.Range{Prefix: table.Key{t.chore.Pool, t.tenant.Name, store.BatchChore}, Limit: owedRows})
+	chores, err := store.MaintenanceItems.Scan(t.W, table.Range{Prefix: table.Key{t.item.Pool, t.tenant.Name, store.MakeBatchFires}, Limit: owedRows})
 	if err != nil {
 		return nil, false, err
 	}
 	keys := make([]table.Key, len(chores))
-	for i, chore := range chores {
-		keys[i] = table.Key{chore.Tenant, chore.Subject}
+	for i, item := range chores {
+		keys[i] = table.Key{item.Tenant, item.Subject}
 	}
 	batches, err := store.Batches.GetMany(t.W, keys)
 	triggers = map[string]bool{}
-	for _, a := range ranges {
-		triggers[a.Trigger] = true
+	for _, missed := range ranges {
+		triggers[missed.Trigger] = true
 	}
 	for _, b := range batches {
 		if b != nil {

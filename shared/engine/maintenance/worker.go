@@ -28,7 +28,7 @@ const (
 // Worker gives a few chores of each tenant one step in turn, so that no tenant's
 // chores hold up another's.
 type Worker struct {
-	books lifecycle.Books
+	store lifecycle.Store
 	pool  string
 	// after is the last tenant that had its turn, and within the last chore of
 	// each tenant that has many.
@@ -42,8 +42,8 @@ type Worker struct {
 }
 
 // NewWorker returns a Worker for one pool. It is not safe for concurrent use.
-func NewWorker(books lifecycle.Books, pool string) *Worker {
-	return &Worker{books: books, pool: pool, within: map[string]table.Key{}, setbacks: map[choreKey]setback{}}
+func NewWorker(storage lifecycle.Store, pool string) *Worker {
+	return &Worker{store: storage, pool: pool, within: map[string]table.Key{}, setbacks: map[choreKey]setback{}}
 }
 
 // progress is what one step of a chore came to.
@@ -59,8 +59,8 @@ const (
 
 // turn is one step of one chore, in its transaction.
 type turn struct {
-	*lifecycle.Change
-	chore  *store.Chore
+	*lifecycle.Tx
+	item   *store.MaintenanceItem
 	tenant *store.Tenant
 	size   stepSize
 	room   room
@@ -76,21 +76,21 @@ func (w *Worker) Step(ctx context.Context) (more bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	began := w.books.Now()
+	began := w.store.Now()
 	if w.fed == nil || began.Sub(w.fedSince).Abs() > time.Second {
 		w.fed, w.fedSince = map[string][fire.Lanes]int{}, began
 	}
 	failed := false // in the turn of the present tenant, which then ends
-	for i, chore := range chores {
-		if i > 0 && chore.Tenant != chores[i-1].Tenant {
-			if failed = false; w.books.Now().Sub(began) > passTime {
+	for i, item := range chores {
+		if i > 0 && item.Tenant != chores[i-1].Tenant {
+			if failed = false; w.store.Now().Sub(began) > passTime {
 				w.after = table.Key{chores[i-1].Tenant}
 				return true, nil
 			}
 		}
 		if !failed && ctx.Err() == nil {
 			var again bool
-			again, failed = w.try(ctx, chore, counters[i])
+			again, failed = w.try(ctx, item, counters[i])
 			more = more || again
 		}
 	}
@@ -102,14 +102,14 @@ func (w *Worker) Step(ctx context.Context) (more bool, err error) {
 
 // try gives a chore one step, unless it is resting, and reports whether there
 // may be more to do at once.
-func (w *Worker) try(ctx context.Context, chore *store.Chore, counter *store.Counter) (more, failed bool) {
-	key := keyOf(chore)
+func (w *Worker) try(ctx context.Context, item *store.MaintenanceItem, counter *store.Counter) (more, failed bool) {
+	key := keyOf(item)
 	s := w.setbacks[key]
-	if s.resting(w.books.Now()) {
+	if s.resting(w.store.Now()) {
 		return false, false
 	}
-	p, err := w.step(ctx, chore, counter, s.size)
-	if s = s.after(p, err, w.books.Now()); s == (setback{}) {
+	p, err := w.step(ctx, item, counter, s.size)
+	if s = s.after(p, err, w.store.Now()); s == (setback{}) {
 		delete(w.setbacks, key)
 	} else {
 		w.setbacks[key] = s
@@ -118,15 +118,15 @@ func (w *Worker) try(ctx context.Context, chore *store.Chore, counter *store.Cou
 		return p == busy || p == finished, false
 	}
 	if ctx.Err() == nil {
-		slog.WarnContext(ctx, "chore failed", "pool", w.pool, "tenant", chore.Tenant, "kind", chore.Kind, "rest", s.rest, "error", err)
+		slog.WarnContext(ctx, "chore failed", "pool", w.pool, "tenant", item.Tenant, "kind", item.Kind, "rest", s.rest, "error", err)
 	}
 	return s.rest == 0, true
 }
 
 // page reads the next tenants' chores, a few of each.
-func (w *Worker) page(ctx context.Context) (chores []*store.Chore, counters []*store.Counter, err error) {
-	err = w.books.DB.View(ctx, func(r table.Reader) error {
-		rows, err := store.Readable(store.Chores.Scan(r, table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass}))
+func (w *Worker) page(ctx context.Context) (chores []*store.MaintenanceItem, counters []*store.Counter, err error) {
+	err = w.store.DB.View(ctx, func(r table.Reader) error {
+		rows, err := store.Readable(store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass}))
 		if err != nil {
 			return err
 		}
@@ -149,8 +149,8 @@ func (w *Worker) page(ctx context.Context) (chores []*store.Chore, counters []*s
 			chores = append(chores, own...)
 		}
 		keys := make([]table.Key, len(chores))
-		for i, chore := range chores {
-			keys[i] = table.Key{w.pool, chore.Tenant}
+		for i, item := range chores {
+			keys[i] = table.Key{w.pool, item.Tenant}
 		}
 		// Counters are read here, so that no step locks the dispatcher's rows.
 		counters, err = store.Readable(store.Counters.GetMany(r, keys))
@@ -160,20 +160,20 @@ func (w *Worker) page(ctx context.Context) (chores []*store.Chore, counters []*s
 }
 
 // rotate goes round the chores of a tenant that has more than one pass takes.
-func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.Chore, error) {
+func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.MaintenanceItem, error) {
 	own := table.Range{Prefix: table.Key{w.pool, tenant}, After: w.within[tenant], Limit: choresPerTenant}
-	chores, err := store.Readable(store.Chores.Scan(r, own))
+	chores, err := store.Readable(store.MaintenanceItems.Scan(r, own))
 	if delete(w.within, tenant); len(chores) == choresPerTenant {
-		w.within[tenant] = store.Chores.KeyOf(chores[len(chores)-1])[len(own.Prefix):]
+		w.within[tenant] = store.MaintenanceItems.KeyOf(chores[len(chores)-1])[len(own.Prefix):]
 	}
 	return chores, err
 }
 
 // feeds is the queue that each kind of chore fills.
-var feeds = map[store.ChoreKind]fire.RunQueue{store.CatchUpChore: fire.CatchUpQueue, store.BatchChore: fire.BackfillQueue}
+var feeds = map[store.MaintenanceKind]fire.RunQueue{store.MakeCatchUpFires: fire.CatchUpQueue, store.MakeBatchFires: fire.BackfillQueue}
 
 // step runs one turn.
-func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.Counter, size stepSize) (p progress, err error) {
+func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counter *store.Counter, size stepSize) (p progress, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	defer func() {
@@ -191,16 +191,16 @@ func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.C
 		return blocked, err
 	}
 	var t turn
-	_, err = quarantine.Update(ctx, w.books, w.pool, func(c *lifecycle.Change) (err error) {
-		t, p = turn{Change: c, inPool: counter != nil, size: size, seen: seen}, blocked
-		if t.chore, err = store.Chores.Get(c.W, store.Chores.KeyOf(listed)...); t.chore == nil {
+	_, err = quarantine.Update(ctx, w.store, w.pool, func(tx *lifecycle.Tx) (err error) {
+		t, p = turn{Tx: tx, inPool: counter != nil, size: size, seen: seen}, blocked
+		if t.item, err = store.MaintenanceItems.Get(tx.W, store.MaintenanceItems.KeyOf(listed)...); t.item == nil {
 			return err
 		}
-		if t.chore.Stage != listed.Stage || !bytes.Equal(t.chore.Cursor, listed.Cursor) {
+		if t.item.Stage != listed.Stage || !bytes.Equal(t.item.Cursor, listed.Cursor) {
 			return nil // restarted, or moved on by another, since it was looked at
 		}
 		if listed.Tenant != "" {
-			if t.tenant, err = store.Tenants.Get(c.W, listed.Tenant); err != nil {
+			if t.tenant, err = store.Tenants.Get(tx.W, listed.Tenant); err != nil {
 				return err
 			}
 		}
@@ -209,14 +209,14 @@ func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.C
 		}
 		switch p, err = t.run(); p {
 		case finished:
-			store.Chores.DeleteRow(c.W, t.chore)
+			store.MaintenanceItems.DeleteRow(tx.W, t.item)
 		case idle, paced, busy:
-			store.Chores.Replace(c.W, t.chore)
+			store.MaintenanceItems.Replace(tx.W, t.item)
 		}
 		return err
 	})
 	// Catch-up can feed its lane and leave its own row as it was.
-	if err == nil && (p != blocked || listed.Kind == store.CatchUpChore) {
+	if err == nil && (p != blocked || listed.Kind == store.MakeCatchUpFires) {
 		added[lane] += t.room.fires
 		w.fed[listed.Tenant] = added
 	}
@@ -225,40 +225,40 @@ func (w *Worker) step(ctx context.Context, listed *store.Chore, counter *store.C
 
 func (t *turn) run() (progress, error) {
 	switch {
-	case t.chore.Tenant == "": // the pool's own
+	case t.item.Tenant == "": // the pool's own
 	case t.tenant == nil:
 		return finished, nil
-	case t.tenant.Home != t.chore.Pool:
-		moved := *t.chore
+	case t.tenant.Home != t.item.Pool:
+		moved := *t.item
 		moved.Pool = t.tenant.Home
-		store.Chores.Put(t.W, &moved)
+		store.MaintenanceItems.Put(t.W, &moved)
 		return finished, nil
-	case t.tenant.Deleting && t.chore.Kind != store.EraseChore:
+	case t.tenant.Deleting && t.item.Kind != store.EraseTenant:
 		return finished, nil
 	}
-	switch t.chore.Kind {
-	case store.EraseChore:
+	switch t.item.Kind {
+	case store.EraseTenant:
 		return t.erase()
-	case store.CatchUpChore:
+	case store.MakeCatchUpFires:
 		return t.catchUp()
-	case store.BatchChore:
+	case store.MakeBatchFires:
 		return t.feedBatch()
-	case store.PurgeChore:
+	case store.RequestPurge:
 		return t.beginPurge()
-	case store.PurgePassChore:
+	case store.RunPurge:
 		return t.purge()
-	case store.CancelLaterChore:
+	case store.CancelLaterJobs:
 		return t.cancelLater()
-	case store.TrimChore:
+	case store.TrimEndedTriggers:
 		return t.trim()
-	case store.ResumeChore:
-		done, err := t.Resume(t.chore.Tenant, t.chore.Subject, t.size.of(rowsPerStep))
+	case store.RequeueResumed:
+		done, err := t.Resume(t.item.Tenant, t.item.Subject, t.size.of(rowsPerStep))
 		return busyUntil(done), err
-	case store.WakeChore:
-		done, err := t.Wake(t.chore.Tenant, t.chore.Subject)
+	case store.WakeParked:
+		done, err := t.Wake(t.item.Tenant, t.item.Subject)
 		return busyUntil(done), err
 	default:
-		return blocked, fmt.Errorf("unknown kind %q", t.chore.Kind)
+		return blocked, fmt.Errorf("unknown kind %q", t.item.Kind)
 	}
 }
 

@@ -33,7 +33,7 @@ type TenantState struct {
 	Tenant   *store.Tenant
 	Counter  *store.Counter
 	// Due may be an upper bound.
-	Due store.Due
+	Due store.DueCounts
 	Now time.Time
 }
 

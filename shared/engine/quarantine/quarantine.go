@@ -26,20 +26,20 @@ var ErrPanic = errors.New("panic")
 var errRehearsal = errors.New("rolled back on purpose")
 
 // Update is books.Update for a Change that serves many fires at once.
-func Update(ctx context.Context, books lifecycle.Books, pool string, apply func(*lifecycle.Change) error) (*store.Mark, error) {
-	run := func(db *screenedDB, apply func(*lifecycle.Change) error) (*store.Mark, error) {
-		screened := books
-		db.DB, screened.DB = books.DB, db
+func Update(ctx context.Context, storage lifecycle.Store, pool string, apply func(*lifecycle.Tx) error) (*store.EventBatch, error) {
+	run := func(db *screenedDB, apply func(*lifecycle.Tx) error) (*store.EventBatch, error) {
+		screened := storage
+		db.DB, screened.DB = storage.DB, db
 		return screened.Update(ctx, pool, apply)
 	}
 	first := &screenedDB{}
-	mark, err := run(first, apply)
+	events, err := run(first, apply)
 	if !errors.Is(err, ErrPanic) {
-		return mark, err
+		return events, err
 	}
 	panicsWithOnly := func(shown definition) bool {
 		_, err := run(&screenedDB{hides: func(d definition) bool { return d != shown }},
-			func(c *lifecycle.Change) error { return errors.Join(apply(c), errRehearsal) })
+			func(tx *lifecycle.Tx) error { return errors.Join(apply(tx), errRehearsal) })
 		return errors.Is(err, ErrPanic)
 	}
 	var culprits []definition
@@ -50,13 +50,13 @@ func Update(ctx context.Context, books lifecycle.Books, pool string, apply func(
 		return nil, err
 	}
 	cause := err
-	if mark, err = run(&screenedDB{hides: func(d definition) bool { return slices.Contains(culprits, d) }}, apply); err == nil {
+	if events, err = run(&screenedDB{hides: func(d definition) bool { return slices.Contains(culprits, d) }}, apply); err == nil {
 		for _, d := range culprits {
 			slog.ErrorContext(ctx, "a definition causes a panic, so its fires fail as unreadable",
 				"table", d.schema.Name, "tenant", d.tenant, "name", d.name, "error", cause)
 		}
 	}
-	return mark, err
+	return events, err
 }
 
 // definition names the row of a trigger or a job.

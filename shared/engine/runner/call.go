@@ -14,8 +14,8 @@ import (
 )
 
 // call makes one attempt. A panic ends that attempt alone.
-func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Ending) {
-	e = lifecycle.Ending{Slot: a.Slot.SlotRef}
+func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.AttemptResult) {
+	e = lifecycle.AttemptResult{Slot: a.Slot.SlotRef}
 	defer func() {
 		if p := recover(); p != nil {
 			slog.ErrorContext(ctx, "attempt panicked", "tenant", a.Fire.Tenant, "fire", a.Fire.Key(),
@@ -30,9 +30,9 @@ func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Ending
 		e.Outcome, e.Error = fire.Internal, "Fairlane could not decrypt the target or the signing secret"
 		return e
 	}
-	e.Started = r.Books.Now()
+	e.Started = r.Store.Now()
 	result := r.Caller.Do(ctx, call)
-	e.Ended = r.Books.Now()
+	e.Ended = r.Store.Now()
 	e.Status, e.Error, e.Response, e.RetryAfter = result.Status, result.Error, result.Body, result.RetryAfter
 	e.Outcome = outcome(result, work.Retry, ctx.Err() != nil)
 	e.Broken = result.Failure != target.None

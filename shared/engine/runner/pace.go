@@ -23,12 +23,12 @@ const (
 // startPaced claims the attempts of one tenant as its strict rate allows. The
 // wait comes before the claim, so that a pause or a suspension still stops them.
 func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRef) error {
-	waitUntil := r.Books.Now().Add(pacePatience)
+	waitUntil := r.Store.Now().Add(pacePatience)
 	for len(refs) > 0 {
-		permit := lifecycle.NewPermit(r.Books.Now().Add(permitLength))
+		permit := lifecycle.NewPermit(r.Store.Now().Add(permitLength))
 		var claims lifecycle.Claims
-		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
-			claims, err = c.ClaimPaced(refs, r.claimant, r.Lease, permit, waitUntil)
+		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
+			claims, err = tx.ClaimPaced(refs, r.claimant, r.Lease, permit, waitUntil)
 			return err
 		}); err != nil {
 			return fmt.Errorf("claim under a strict rate: %w", err)
@@ -48,13 +48,13 @@ func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRe
 func (r *run) callUnder(ctx context.Context, permit lifecycle.Permit, tenant string, attempts []lifecycle.Claimed) {
 	var travelling sync.WaitGroup
 	travelling.Add(len(attempts))
-	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.Claimed) lifecycle.Ending {
+	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.Claimed) lifecycle.AttemptResult {
 		return r.callPaced(ctx, a, permit.SendBy, sync.OnceFunc(travelling.Done))
 	})
 	r.work.Go(func() error {
 		travelling.Wait()
-		arrived := r.Books.Now()
-		_, err := r.commit(ctx, permitLength, func(c *lifecycle.Change) error { return c.Settle(tenant, permit, arrived) })
+		arrived := r.Store.Now()
+		_, err := r.commit(ctx, permitLength, func(tx *lifecycle.Tx) error { return tx.ConfirmPermit(tenant, permit, arrived) })
 		if err != nil && ctx.Err() == nil {
 			slog.WarnContext(ctx, "calls will count against a strict rate for longer", "tenant", tenant, "error", err)
 		}
@@ -64,12 +64,12 @@ func (r *run) callUnder(ctx context.Context, permit lifecycle.Permit, tenant str
 
 // callPaced is call for an attempt whose permit lasts until sendBy. It runs
 // arrived once that permit can bring nothing more to the target.
-func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Time, arrived func()) lifecycle.Ending {
+func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
 	defer arrived()
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
 	holdPermit := func(ctx context.Context) {
-		if !r.Books.Now().After(sendBy) {
+		if !r.Store.Now().After(sendBy) {
 			return
 		}
 		var err error
@@ -88,16 +88,16 @@ func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Ti
 // awaitPermit gets a new permit for one call, and returns how long it lasts.
 func (r *run) awaitPermit(ctx context.Context, tenant string) (sendBy time.Time, err error) {
 	for length := permitLength; ; {
-		permit := lifecycle.NewPermit(r.Books.Now().Add(length))
+		permit := lifecycle.NewPermit(r.Store.Now().Add(length))
 		var retryAt time.Time
-		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
-			retryAt, err = c.PermitCall(tenant, permit)
+		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
+			retryAt, err = tx.PermitCall(tenant, permit)
 			return err
 		}); err != nil {
 			return time.Time{}, err
 		}
 		if retryAt.IsZero() {
-			if r.Books.Now().Before(permit.SendBy) {
+			if r.Store.Now().Before(permit.SendBy) {
 				return permit.SendBy, nil
 			}
 			length *= 2 // a store that is this slow must not stop the call for good

@@ -35,11 +35,11 @@ func (r *run) record(request context.Context) (failures error) {
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	var marks []*store.Mark
+	var marks []*store.EventBatch
 	var announceAt <-chan time.Time
 	announce := func() {
 		if batch := marks; len(batch) > 0 {
-			background.Go(func() { r.Announce(ctx, batch) })
+			background.Go(func() { r.Publish(ctx, batch) })
 		}
 		marks, announceAt = nil, nil
 	}
@@ -66,11 +66,11 @@ func (r *run) record(request context.Context) (failures error) {
 			if !ok {
 				return failures
 			}
-			mark, err := r.end(ctx, first)
+			events, err := r.end(ctx, first)
 			if err != nil {
 				failures = errors.Join(failures, fmt.Errorf("record outcomes: %w", err))
-			} else if mark != nil {
-				if marks = append(marks, mark); announceAt == nil {
+			} else if events != nil {
+				if marks = append(marks, events); announceAt == nil {
 					announceAt = time.After(announceAfter)
 				}
 			}
@@ -79,7 +79,7 @@ func (r *run) record(request context.Context) (failures error) {
 }
 
 // end commits an ending and any that are waiting behind it.
-func (r *run) end(ctx context.Context, first lifecycle.Ending) (*store.Mark, error) {
+func (r *run) end(ctx context.Context, first lifecycle.AttemptResult) (*store.EventBatch, error) {
 	endings := r.gather(first)
 	defer func() {
 		r.mu.Lock()
@@ -88,21 +88,21 @@ func (r *run) end(ctx context.Context, first lifecycle.Ending) (*store.Mark, err
 			delete(r.open, e.Slot)
 		}
 	}()
-	return r.commit(ctx, recordPatience, func(c *lifecycle.Change) error {
+	return r.commit(ctx, recordPatience, func(tx *lifecycle.Tx) error {
 		for len(r.endings) > 0 {
 			endings = append(endings, <-r.endings)
 		}
-		_, err := c.End(endings)
+		_, err := tx.End(endings)
 		return err
 	})
 }
 
 // gather waits a moment for the other open calls, which often end together.
-func (r *run) gather(first lifecycle.Ending) []lifecycle.Ending {
+func (r *run) gather(first lifecycle.AttemptResult) []lifecycle.AttemptResult {
 	r.mu.Lock()
 	open := len(r.open)
 	r.mu.Unlock()
-	endings := append(make([]lifecycle.Ending, 0, open), first)
+	endings := append(make([]lifecycle.AttemptResult, 0, open), first)
 	patience := time.After(linger)
 	for len(endings) < open {
 		select {
@@ -128,8 +128,8 @@ func (r *run) renew(ctx context.Context) {
 		return
 	}
 	var ended []store.SlotRef
-	if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
-		ended, err = c.Renew(slices.Collect(maps.Keys(open)), r.Lease)
+	if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
+		ended, err = tx.Renew(slices.Collect(maps.Keys(open)), r.Lease)
 		return err
 	}); err != nil {
 		if ctx.Err() == nil {

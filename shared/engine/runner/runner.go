@@ -31,10 +31,10 @@ type Caller interface {
 
 // Runner holds what making attempts needs.
 type Runner struct {
-	Books    lifecycle.Books
-	Sealer   *seal.Sealer
-	Caller   Caller
-	Announce lifecycle.Announce
+	Store   lifecycle.Store
+	Sealer  *seal.Sealer
+	Caller  Caller
+	Publish lifecycle.PublishEvents
 	// APIURL is where workers reach the API with their callbacks.
 	APIURL string
 	// Lease is the length of a claim, which a long call renews.
@@ -48,7 +48,7 @@ type run struct {
 	*Runner
 	pool     string
 	claimant string
-	endings  chan lifecycle.Ending
+	endings  chan lifecycle.AttemptResult
 	// work is all that may yet send an ending.
 	work errgroup.Group
 
@@ -64,7 +64,7 @@ type run struct {
 func (r *Runner) Run(ctx context.Context, t task.Task) error {
 	this := &run{
 		Runner: r, pool: t.Pool, claimant: rand.Text(),
-		endings: make(chan lifecycle.Ending, len(t.Attempts)), open: map[store.SlotRef]context.CancelFunc{},
+		endings: make(chan lifecycle.AttemptResult, len(t.Attempts)), open: map[store.SlotRef]context.CancelFunc{},
 	}
 	recorded := make(chan error, 1)
 	go func() { recorded <- this.record(ctx) }()
@@ -85,12 +85,12 @@ func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
 			return err
 		}
 		var due []store.SlotRef
-		for now := r.Books.Now(); len(attempts) > 0 && !attempts[0].Due.After(now); {
+		for now := r.Store.Now(); len(attempts) > 0 && !attempts[0].Due.After(now); {
 			due, attempts = append(due, attempts[0].SlotRef), attempts[1:]
 		}
 		var claims lifecycle.Claims
-		if _, err := r.commit(ctx, r.Lease/3, func(c *lifecycle.Change) (err error) {
-			claims, err = c.Claim(due, r.claimant, r.Lease)
+		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
+			claims, err = tx.Claim(due, r.claimant, r.Lease)
 			return err
 		}); err != nil {
 			return fmt.Errorf("claim: %w", err)
@@ -104,7 +104,7 @@ func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
 }
 
 // start makes the calls of claimed attempts, side by side.
-func (r *run) start(ctx context.Context, attempts []lifecycle.Claimed, call func(context.Context, lifecycle.Claimed) lifecycle.Ending) {
+func (r *run) start(ctx context.Context, attempts []lifecycle.Claimed, call func(context.Context, lifecycle.Claimed) lifecycle.AttemptResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, attempt := range attempts {
@@ -120,7 +120,7 @@ func (r *run) start(ctx context.Context, attempts []lifecycle.Claimed, call func
 
 // sleepUntil goes by the clock of the Books, which may be stepped meanwhile.
 func (r *run) sleepUntil(ctx context.Context, at time.Time) error {
-	for wait := at.Sub(r.Books.Now()); wait > 0; wait = at.Sub(r.Books.Now()) {
+	for wait := at.Sub(r.Store.Now()); wait > 0; wait = at.Sub(r.Store.Now()) {
 		select {
 		case <-time.After(wait):
 		case <-ctx.Done():
@@ -131,20 +131,20 @@ func (r *run) sleepUntil(ctx context.Context, at time.Time) error {
 }
 
 // commit tries a Change for up to patience. Every Change of a run may be repeated.
-func (r *run) commit(ctx context.Context, patience time.Duration, apply func(*lifecycle.Change) error) (*store.Mark, error) {
+func (r *run) commit(ctx context.Context, patience time.Duration, apply func(*lifecycle.Tx) error) (*store.EventBatch, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	pauses := backoff.NewExponentialBackOff()
 	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, 2*time.Second
 	var last error
-	mark, err := backoff.Retry(ctx, func() (mark *store.Mark, err error) {
-		if mark, last = quarantine.Update(ctx, r.Books, r.pool, apply); errors.Is(last, quarantine.ErrPanic) {
+	events, err := backoff.Retry(ctx, func() (events *store.EventBatch, err error) {
+		if events, last = quarantine.Update(ctx, r.Store, r.pool, apply); errors.Is(last, quarantine.ErrPanic) {
 			return nil, backoff.Permanent(last)
 		}
-		return mark, last
+		return events, last
 	}, backoff.WithBackOff(pauses))
 	if err != nil && last != nil {
 		err = last // says more than the deadline that ended the tries
 	}
-	return mark, err
+	return events, err
 }

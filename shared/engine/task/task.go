@@ -39,8 +39,8 @@ type Attempt struct {
 	Due time.Time `json:"due"`
 }
 
-// Batch packs slots of one pool into tasks, each of one lane and in order of due time.
-func Batch(slots []*store.Slot) []Task {
+// Pack packs slots of one pool into tasks, each of one lane and in order of due time.
+func Pack(slots []*store.Slot) []Task {
 	var lanes [fire.Lanes][]Attempt
 	for _, s := range slots {
 		lane := s.Queue.Lane()

@@ -30,7 +30,7 @@ func TestBatchPacksEachSlotOnceByLaneAndDueTime(t *testing.T) {
 			inLane[slots[i].Queue.Lane()]++
 		}
 		var packed [fire.Lanes][]task.Attempt
-		for _, batch := range task.Batch(slots) {
+		for _, batch := range task.Pack(slots) {
 			want := min(inLane[batch.Lane]-len(packed[batch.Lane]), task.MaxAttempts)
 			if batch.Pool != "grid" || want == 0 || len(batch.Attempts) != want {
 				t.Fatalf("a task of pool %q holds %d attempts, want %d", batch.Pool, len(batch.Attempts), want)

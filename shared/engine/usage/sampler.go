@@ -24,7 +24,7 @@ const (
 // Sampler records the work that waits for long, and the weights of the tenants
 // that have work. It writes nothing for an idle tenant, and two at once do no harm.
 type Sampler struct {
-	books lifecycle.Books
+	store lifecycle.Store
 	pool  string
 	// period is the one that was last sampled, and after is the last tenant of a
 	// pass that has yet to end.
@@ -33,27 +33,27 @@ type Sampler struct {
 }
 
 // NewSampler returns a Sampler for one pool. It is not safe for concurrent use.
-func NewSampler(books lifecycle.Books, pool string) *Sampler {
-	return &Sampler{books: books, pool: pool, period: books.Now().Truncate(samplePeriod)}
+func NewSampler(storage lifecycle.Store, pool string) *Sampler {
+	return &Sampler{store: storage, pool: pool, period: storage.Now().Truncate(samplePeriod)}
 }
 
 // Step samples the next page of tenants, if a pass is due or under way.
 func (s *Sampler) Step(ctx context.Context) (more bool, err error) {
-	now := s.books.Now()
+	now := s.store.Now()
 	period := now.Truncate(samplePeriod)
 	if s.after == nil && period.Equal(s.period) {
 		return false, nil
 	}
 	s.period = period
 	var queues map[string]Queue
-	if err := s.books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := s.store.DB.View(ctx, func(r table.Reader) (err error) {
 		queues, err = s.nextPage(r, now)
 		return err
 	}); err != nil {
 		return false, err
 	}
 	if len(queues) > 0 {
-		err = s.books.DB.Update(ctx, func(w table.Writer) error { return s.record(w, queues, now) })
+		err = s.store.DB.Update(ctx, func(w table.Writer) error { return s.record(w, queues, now) })
 	}
 	return s.after != nil, err
 }
@@ -97,8 +97,8 @@ func (s *Sampler) record(w table.Writer, queues map[string]Queue, now time.Time)
 	if err != nil {
 		return err
 	}
-	t, hour := NewTally(s.pool, s.books.Retention), now.Truncate(time.Hour)
-	var wanted []*store.Use
+	t, hour := NewTally(s.pool, s.store.Retention), now.Truncate(time.Hour)
+	var wanted []*store.HourlyUsage
 	for name, tenant := range live {
 		if tenant.Suspended {
 			continue
@@ -116,7 +116,7 @@ func (s *Sampler) record(w table.Writer, queues map[string]Queue, now time.Time)
 			u.Weight = live[u.Tenant].Weight
 		}
 		if *u != before {
-			store.Uses.Put(w, u)
+			store.HourlyUsages.Put(w, u)
 		}
 	}
 	return err

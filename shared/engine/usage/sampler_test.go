@@ -40,7 +40,7 @@ func oneWaits(_ *store.Tenant, c *store.Counter) {
 
 // sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
 func sample(t *testing.T, w *reporttest.World, db *table.Counter) (most int64) {
-	samplers := []*usage.Sampler{usage.NewSampler(w.Books, store.DefaultPool), usage.NewSampler(w.Books, store.DefaultPool)}
+	samplers := []*usage.Sampler{usage.NewSampler(w.Store, store.DefaultPool), usage.NewSampler(w.Store, store.DefaultPool)}
 	for range 2 {
 		w.Outage(time.Minute)
 		for _, s := range samplers {
@@ -62,7 +62,7 @@ func TestWaitingIsCountedOnceUnderItsOwnHour(t *testing.T) {
 	if most := sample(t, w, db); most != 500 {
 		t.Errorf("the largest step wrote %d rows, want two for each of 250 tenants", most)
 	}
-	rows := reporttest.Rows(w, store.Uses)
+	rows := reporttest.Rows(w, store.HourlyUsages)
 	for _, u := range rows {
 		if want := map[bool]float64{true: 120, false: 60}[u.Hour.Equal(reporttest.Start)]; u.SeenSeconds != want {
 			t.Fatalf("got %+v, want %g s", u, want)

@@ -17,7 +17,7 @@ const waitCounted = time.Hour
 type Tally struct {
 	pool      string
 	retention time.Duration
-	rows      map[tenantHour]*store.Use
+	rows      map[tenantHour]*store.HourlyUsage
 }
 
 type tenantHour struct {
@@ -27,13 +27,13 @@ type tenantHour struct {
 
 // NewTally returns an empty Tally.
 func NewTally(pool string, retention time.Duration) *Tally {
-	return &Tally{pool: pool, retention: retention, rows: map[tenantHour]*store.Use{}}
+	return &Tally{pool: pool, retention: retention, rows: map[tenantHour]*store.HourlyUsage{}}
 }
 
 // Rows is the most rows that Write will write.
 func (t *Tally) Rows() int { return len(t.rows) }
 
-func (t *Tally) row(tenant string, hour time.Time) *store.Use {
+func (t *Tally) row(tenant string, hour time.Time) *store.HourlyUsage {
 	key := tenantHour{tenant, hour.Unix()}
 	if t.rows[key] == nil {
 		t.rows[key] = Empty(t.pool, hour.UTC(), tenant, t.retention)
@@ -76,7 +76,7 @@ func (t *Tally) Add(e *fire.Event, maxHours int) {
 // Write adds the tally to the stored rows. live holds the tenants that are not
 // being erased; what the others used is added to that of Deleted.
 func (t *Tally) Write(w table.Writer, live map[string]*store.Tenant, now time.Time) error {
-	var gone []*store.Use
+	var gone []*store.HourlyUsage
 	for key, u := range t.rows {
 		if live[u.Tenant] == nil {
 			gone = append(gone, u)
@@ -86,7 +86,7 @@ func (t *Tally) Write(w table.Writer, live map[string]*store.Tenant, now time.Ti
 	for _, u := range gone {
 		Add(t.row(Deleted, u.Hour), u)
 	}
-	return t.merge(w, func(sum, stored *store.Use) {
+	return t.merge(w, func(sum, stored *store.HourlyUsage) {
 		// An hour that is over keeps the weight that it had.
 		sum.Weight = stored.Weight
 		if tenant := live[sum.Tenant]; tenant != nil && (sum.Weight == 0 || now.Sub(sum.Hour) < time.Hour) {
@@ -96,8 +96,8 @@ func (t *Tally) Write(w table.Writer, live map[string]*store.Tenant, now time.Ti
 }
 
 // merge writes each row with the stored one added, after weigh has set its weight.
-func (t *Tally) merge(w table.Writer, weigh func(sum, stored *store.Use)) error {
-	sums := make([]*store.Use, 0, len(t.rows))
+func (t *Tally) merge(w table.Writer, weigh func(sum, stored *store.HourlyUsage)) error {
+	sums := make([]*store.HourlyUsage, 0, len(t.rows))
 	for _, u := range t.rows {
 		sums = append(sums, u)
 	}
@@ -108,18 +108,18 @@ func (t *Tally) merge(w table.Writer, weigh func(sum, stored *store.Use)) error 
 	for i, sum := range sums {
 		Add(sum, stored[i])
 		weigh(sum, stored[i])
-		store.Uses.Put(w, sum)
+		store.HourlyUsages.Put(w, sum)
 	}
 	return nil
 }
 
 // stored reads the rows that have the keys of those given. A missing one is empty.
-func (t *Tally) stored(r table.Reader, like []*store.Use) ([]*store.Use, error) {
+func (t *Tally) stored(r table.Reader, like []*store.HourlyUsage) ([]*store.HourlyUsage, error) {
 	keys := make([]table.Key, len(like))
 	for i, u := range like {
-		keys[i] = store.Uses.KeyOf(u)
+		keys[i] = store.HourlyUsages.KeyOf(u)
 	}
-	rows, err := store.Readable(store.Uses.GetMany(r, keys))
+	rows, err := store.Readable(store.HourlyUsages.GetMany(r, keys))
 	for i, row := range rows {
 		if row == nil {
 			rows[i] = Empty(t.pool, like[i].Hour, like[i].Tenant, t.retention)
@@ -134,9 +134,9 @@ func Forget(w table.Writer, pool, tenant string, hours []time.Time, retention ti
 	keys := make([]table.Key, len(hours))
 	for i, hour := range hours {
 		keys[i] = table.Key{pool, hour, tenant}
-		store.Uses.Delete(w, keys[i]...)
+		store.HourlyUsages.Delete(w, keys[i]...)
 	}
-	rows, err := store.Readable(store.Uses.GetMany(w, keys))
+	rows, err := store.Readable(store.HourlyUsages.GetMany(w, keys))
 	if err != nil {
 		return err
 	}
@@ -148,7 +148,7 @@ func Forget(w table.Writer, pool, tenant string, hours []time.Time, retention ti
 			sum.Weight = u.Weight
 		}
 	}
-	return t.merge(w, func(sum, stored *store.Use) { sum.Weight += stored.Weight })
+	return t.merge(w, func(sum, stored *store.HourlyUsage) { sum.Weight += stored.Weight })
 }
 
 // LiveTenants reads those of the named tenants that are not being erased. The

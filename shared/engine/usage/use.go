@@ -18,7 +18,7 @@ import (
 const Deleted = ""
 
 // Add adds the figures of more to sum, whose weight stays.
-func Add(sum, more *store.Use) {
+func Add(sum, more *store.HourlyUsage) {
 	sum.Attempts += more.Attempts
 	sum.Succeeded += more.Succeeded
 	sum.CatchUp += more.CatchUp
@@ -30,16 +30,16 @@ func Add(sum, more *store.Use) {
 }
 
 // Empty returns a tenant's row for an hour, with nothing counted.
-func Empty(pool string, hour time.Time, tenant string, retention time.Duration) *store.Use {
+func Empty(pool string, hour time.Time, tenant string, retention time.Duration) *store.HourlyUsage {
 	end := hour.Add(time.Hour)
-	return &store.Use{Pool: pool, Hour: hour, Tenant: tenant, Since: end, Expires: end.Add(retention)}
+	return &store.HourlyUsage{Pool: pool, Hour: hour, Tenant: tenant, Since: end, Expires: end.Add(retention)}
 }
 
 // Hold counts the part of a call that lies in the row's hour.
-func Hold(u *store.Use, from, to time.Time) { u.SlotSeconds += cover(u, from, to) }
+func Hold(u *store.HourlyUsage, from, to time.Time) { u.SlotSeconds += cover(u, from, to) }
 
 // cover returns the seconds of [from, to) that lie in the row's hour, and notes their start.
-func cover(u *store.Use, from, to time.Time) float64 {
+func cover(u *store.HourlyUsage, from, to time.Time) float64 {
 	from, to = span.Later(from, u.Hour), span.Earlier(to, u.Hour.Add(time.Hour))
 	if to.Before(from) {
 		return 0
@@ -56,7 +56,7 @@ type Queue struct {
 }
 
 // QueueOf takes the two on-time queues together.
-func QueueOf(c *store.Counter, due store.Due) (waiting Queue) {
+func QueueOf(c *store.Counter, due store.DueCounts) (waiting Queue) {
 	for q := range fire.RunQueue(fire.RunQueues) {
 		if q.Lane() != fire.OnTimeLane || due[q] == 0 {
 			continue
@@ -71,7 +71,7 @@ func QueueOf(c *store.Counter, due store.Due) (waiting Queue) {
 
 // See counts a queue as it is at now for the part of the row's hour that has not
 // been counted yet. Seeing it twice therefore adds nothing.
-func See(u *store.Use, q Queue, now time.Time) {
+func See(u *store.HourlyUsage, q Queue, now time.Time) {
 	from, to := span.Later(q.Since, u.SeenUntil), span.Earlier(now, u.Hour.Add(time.Hour))
 	if now.Sub(u.SeenUntil) < samplePeriod*3/2 {
 		from = u.SeenUntil // work waited at the last look too, though perhaps other fires
@@ -84,4 +84,4 @@ func See(u *store.Use, q Queue, now time.Time) {
 
 // Waited is the seconds that work waited in the row's hour. Each of the two
 // measures misses some, and they overlap, so the greater counts.
-func Waited(u *store.Use) float64 { return max(u.WaitSeconds, u.SeenSeconds) }
+func Waited(u *store.HourlyUsage) float64 { return max(u.WaitSeconds, u.SeenSeconds) }

@@ -32,7 +32,7 @@ var errUnknown = refuse.As(refuse.Unauthenticated, "the key or token is unknown,
 // Authenticator turns bearer tokens into principals. It caches nothing, so a
 // revocation holds from the next request on.
 type Authenticator struct {
-	Books lifecycle.Books
+	Store lifecycle.Store
 	// AdminKey, if set, is the administrator's key.
 	AdminKey string
 	// AdminEmails are the Google identities that are administrators.
@@ -92,13 +92,13 @@ func (a *Authenticator) admin() Principal {
 
 func (a *Authenticator) keyHolder(ctx context.Context, tenant, id string, matches func(*store.Key) bool) (Principal, error) {
 	var key *store.Key
-	if err := a.Books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := a.Store.DB.View(ctx, func(r table.Reader) (err error) {
 		key, err = store.Keys.Get(r, tenant, id)
 		return err
 	}); err != nil {
 		return Principal{}, fmt.Errorf("read key: %w", err)
 	}
-	if key == nil || !matches(key) || !key.Until.IsZero() && !a.Books.Now().Before(key.Until) {
+	if key == nil || !matches(key) || !key.Until.IsZero() && !a.Store.Now().Before(key.Until) {
 		return Principal{}, errUnknown
 	}
 	return Principal{
@@ -114,7 +114,7 @@ func (a *Authenticator) member(ctx context.Context, email string) (Principal, er
 		return p, nil
 	}
 	p.Tenants = map[string]wire.Role{}
-	if err := a.Books.DB.View(ctx, func(r table.Reader) error {
+	if err := a.Store.DB.View(ctx, func(r table.Reader) error {
 		memberships, err := store.Memberships.Scan(r, table.Range{Prefix: table.Key{email}, Limit: MaxKnownTenants + 1})
 		if len(memberships) > MaxKnownTenants {
 			memberships, p.MoreTenantsOf = memberships[:MaxKnownTenants], email
@@ -138,7 +138,7 @@ func (a *Authenticator) InTenant(ctx context.Context, p Principal, tenant string
 		return p, nil
 	}
 	var m *store.Membership
-	if err := a.Books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := a.Store.DB.View(ctx, func(r table.Reader) (err error) {
 		m, err = store.Memberships.Get(r, p.MoreTenantsOf, tenant)
 		return err
 	}); err != nil {

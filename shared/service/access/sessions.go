@@ -25,13 +25,13 @@ const (
 
 // NewSession stores nothing: only signing out does.
 func (a *Authenticator) NewSession() store.Session {
-	return store.Session{ID: rand.Text(), Started: a.Books.Now()}
+	return store.Session{ID: rand.Text(), Started: a.Store.Now()}
 }
 
 // CheckSession refuses a session that has been signed out, on any instance.
 func (a *Authenticator) CheckSession(ctx context.Context, principal string, s store.Session) error {
 	var out *store.SignOut
-	if err := a.Books.DB.View(ctx, func(r table.Reader) (err error) {
+	if err := a.Store.DB.View(ctx, func(r table.Reader) (err error) {
 		out, err = store.SignOuts.Get(r, principal)
 		return err
 	}); err != nil {
@@ -60,14 +60,14 @@ func (a *Authenticator) SpendLink(ctx context.Context, principal string, link st
 }
 
 func (a *Authenticator) end(ctx context.Context, row string, s store.Session) (wasOpen bool, err error) {
-	err = a.Books.DB.Update(ctx, func(w table.Writer) error {
+	err = a.Store.DB.Update(ctx, func(w table.Writer) error {
 		out, err := store.SignOuts.Get(w, row)
 		if err != nil {
 			return fmt.Errorf("read sign-outs: %w", err)
 		}
 		out = cmp.Or(out, &store.SignOut{Principal: row})
 		if wasOpen = !ends(out, s); wasOpen {
-			store.SignOuts.Put(w, withSession(*out, s, a.Books.Now()))
+			store.SignOuts.Put(w, withSession(*out, s, a.Store.Now()))
 		}
 		return nil
 	})

@@ -29,7 +29,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 	switch {
 	case req.From.IsZero() || req.To.IsZero():
 		return batch, invalid.Field("from", "and to must both be after 0001-01-01T00:00:00Z")
-	case req.To.After(s.Books.Now()):
+	case req.To.After(s.Store.Now()):
 		return batch, invalid.Field("to", "is in the future, and a backfill covers only the past")
 	}
 	err = s.optimistically(ctx, subject{"backfill", ref.Tenant, ref.Name}, func() error {
@@ -39,7 +39,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 		if err != nil {
 			return err
 		}
-		instants, err := (&store.Batch{Tenant: ref.Tenant, Trigger: ref.Name, Schedule: counted.Schedule, Anchor: counted.Created}).Instants()
+		instants, err := (&store.Batch{Tenant: ref.Tenant, Trigger: ref.Name, Schedule: counted.Schedule, TriggerCreated: counted.Created}).Instants()
 		if err != nil {
 			return err
 		}
@@ -50,7 +50,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 			}
 			b := e.newBatch(store.BackfillBatch)
 			b.Trigger, b.From, b.To, b.Total = t.Name, req.From.UTC(), req.To.UTC(), total
-			b.Schedule, b.Anchor, b.Generation = t.Schedule, t.Created, t.Generation
+			b.Schedule, b.TriggerCreated, b.Generation = t.Schedule, t.Created, t.Generation
 			batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
 			return err
 		}))
@@ -68,7 +68,7 @@ func (s *Service) Redrive(ctx context.Context, by Author, tenant string, req wir
 		return batch, err
 	}
 	filter := store.Batch{
-		Tenant: tenant, Created: s.Books.Now(), Trigger: req.Trigger, From: req.From.UTC(), To: req.To.UTC(), Status: req.Status,
+		Tenant: tenant, Created: s.Store.Now(), Trigger: req.Trigger, From: req.From.UTC(), To: req.To.UTC(), Status: req.Status,
 	}
 	total, err := viewTenant(ctx, s, tenant, func(r table.Reader) (int64, error) { return countFailures(r, &filter) })
 	if err != nil {
@@ -172,7 +172,7 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 		for i, b := range rows {
 			keys[i] = table.Key{tenant, b.ID}
 		}
-		tallies, err := store.Readable(store.Tallies.GetMany(r, keys))
+		tallies, err := store.Readable(store.BatchCounts.GetMany(r, keys))
 		list = wire.List[wire.Batch]{Items: make([]wire.Batch, len(rows)), Next: next}
 		for i, tally := range tallies {
 			list.Items[i] = describeBatch(rows[i], tally)
@@ -199,12 +199,12 @@ func (s *Service) CancelBatch(ctx context.Context, by Author, tenant, id string)
 	return batch, err
 }
 
-func findBatch(r table.Reader, tenant, id string) (*store.Batch, *store.Tally, error) {
+func findBatch(r table.Reader, tenant, id string) (*store.Batch, *store.BatchCount, error) {
 	b, err := find(r, store.Batches, "batch", tenant, id)
 	if err != nil {
 		return nil, nil, err
 	}
-	tally, err := store.Tallies.Get(r, tenant, id)
+	tally, err := store.BatchCounts.Get(r, tenant, id)
 	return b, tally, err
 }
 
@@ -237,8 +237,8 @@ func blamePauses(r table.Reader, tenant string, batches []wire.Batch) error {
 }
 
 // describeBatch takes a nil tally for zeroes.
-func describeBatch(b *store.Batch, tally *store.Tally) wire.Batch {
-	tally = cmp.Or(tally, &store.Tally{})
+func describeBatch(b *store.Batch, tally *store.BatchCount) wire.Batch {
+	tally = cmp.Or(tally, &store.BatchCount{})
 	batch := wire.Batch{
 		ID: b.ID, Kind: string(b.Kind), State: wire.BatchRunning, Actor: b.Actor, Reason: b.Why, Created: b.Created,
 		Trigger: b.Trigger, From: b.From, To: b.To, Status: b.Status,

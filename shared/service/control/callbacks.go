@@ -20,9 +20,9 @@ type Attempt struct {
 
 // Heartbeat keeps alive an attempt that completes later.
 func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) {
-	var pulse lifecycle.Pulse
-	_, err := s.Books.Update(ctx, a.Pool, func(c *lifecycle.Change) (err error) {
-		pulse, err = c.Heartbeat(a.Slot)
+	var pulse lifecycle.HeartbeatReply
+	_, err := s.Store.Update(ctx, a.Pool, func(tx *lifecycle.Tx) (err error) {
+		pulse, err = tx.Heartbeat(a.Slot)
 		return err
 	})
 	reply := wire.Pulse{Stop: pulse.Stop, Until: pulse.Until}
@@ -37,12 +37,12 @@ func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) 
 
 // Complete ends an attempt as its worker reports. The mark is nil if the
 // attempt had ended already.
-func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerResult) (wire.Acknowledgement, *store.Mark, error) {
+func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerResult) (wire.Acknowledgement, *store.EventBatch, error) {
 	message, err := s.keptMessage(ctx, a, result.Message)
 	if err != nil {
 		return wire.Acknowledgement{}, nil, err
 	}
-	ending := lifecycle.Ending{Slot: a.Slot, Outcome: fire.Success, Response: message}
+	ending := lifecycle.AttemptResult{Slot: a.Slot, Outcome: fire.Success, Response: message}
 	if result.Status != fire.Succeeded {
 		ending.Outcome, ending.Error = fire.Transient, "the worker reported a failure"
 		if result.Retry != nil && !*result.Retry {
@@ -50,20 +50,20 @@ func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerRes
 		}
 	}
 	var ended int
-	mark, err := s.Books.Update(ctx, a.Pool, func(c *lifecycle.Change) (err error) {
-		ended, err = c.End([]lifecycle.Ending{ending})
+	events, err := s.Store.Update(ctx, a.Pool, func(tx *lifecycle.Tx) (err error) {
+		ended, err = tx.End([]lifecycle.AttemptResult{ending})
 		return err
 	})
 	if ended == 0 {
 		return wire.Acknowledgement{Detail: "the attempt had already ended, so this report changed nothing"}, nil, err
 	}
-	return wire.Acknowledgement{Recorded: true}, mark, err
+	return wire.Acknowledgement{Recorded: true}, events, err
 }
 
 // CheckCallbacks commits as a heartbeat would, for a pool's sweep that wants to
 // know whether silent workers could have been heard.
 func (s *Service) CheckCallbacks(ctx context.Context, pool, token string) error {
-	return s.Books.DB.Update(ctx, func(w table.Writer) error {
+	return s.Store.DB.Update(ctx, func(w table.Writer) error {
 		row, err := store.APIChecks.Get(w, pool)
 		if err != nil {
 			return err
@@ -79,7 +79,7 @@ func (s *Service) CheckCallbacks(ctx context.Context, pool, token string) error 
 // CancelRunning cancels every fire of a tenant that is running now.
 func (s *Service) CancelRunning(ctx context.Context, by Author, tenant string) error {
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
-		e.tenant.RunningCancelled = e.Now
+		e.tenant.RunningCancelledThrough = e.Now
 		e.SaveTenant(e.tenant)
 		e.audit("tenant.cancel_running", tenant, nil, nil)
 		return nil

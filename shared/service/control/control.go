@@ -23,7 +23,7 @@ import (
 
 // Service carries out the operations.
 type Service struct {
-	Books  lifecycle.Books
+	Store  lifecycle.Store
 	Sealer *seal.Sealer
 	Policy target.Policy
 	// DeployedPools are the pools that have queues and ticks. Nil means any.
@@ -41,7 +41,7 @@ type Patch[T any] func(T) (T, error)
 
 // edit is one transaction on behalf of an author.
 type edit struct {
-	*lifecycle.Change
+	*lifecycle.Tx
 	by Author
 	// scope is where audit entries go.
 	scope string
@@ -65,9 +65,9 @@ func (s *Service) tryEditTenant(ctx context.Context, by Author, name string, dry
 		return s.beginFor(w, by, t).run(apply)
 	}
 	if dryRun {
-		return s.Books.DB.View(ctx, func(r table.Reader) error { return run(dryWriter{r}) })
+		return s.Store.DB.View(ctx, func(r table.Reader) error { return run(dryWriter{r}) })
 	}
-	return s.Books.DB.Update(ctx, run)
+	return s.Store.DB.Update(ctx, run)
 }
 
 // dryWriter drops writes. No transaction reads its own, so nothing can tell.
@@ -76,14 +76,14 @@ type dryWriter struct{ table.Reader }
 func (dryWriter) Write(table.Change) {}
 
 func (s *Service) beginFor(w table.Writer, by Author, t *store.Tenant) *edit {
-	return &edit{Change: s.Books.Begin(w, t.Home), by: by, scope: t.Name, tenant: t}
+	return &edit{Tx: s.Store.Begin(w, t.Home), by: by, scope: t.Name, tenant: t}
 }
 
 func (e *edit) run(apply func(*edit) error) error {
 	if err := apply(e); err != nil {
 		return err
 	}
-	_, err := e.Seal()
+	_, err := e.Finish()
 	return err
 }
 
@@ -115,7 +115,7 @@ func errDeleting(tenant string) error {
 
 // view reads one answer from a snapshot.
 func view[T any](ctx context.Context, s *Service, read func(table.Reader) (T, error)) (answer T, err error) {
-	err = s.Books.DB.View(ctx, func(r table.Reader) error {
+	err = s.Store.DB.View(ctx, func(r table.Reader) error {
 		answer, err = read(r)
 		return err
 	})

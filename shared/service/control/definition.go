@@ -29,7 +29,7 @@ func definition[R any](t *store.Trigger, rows store.Pair[*R], open func(*R) targ
 		Description: t.Description, Spec: t.Schedule, Target: targets[0],
 		Work: t.Work, Overlap: t.Overlap, CatchUp: t.CatchUp, Paused: new(t.Paused),
 	}
-	if t.Notifies {
+	if t.HasOnFailure {
 		spec.OnFailure = &targets[store.OnFailure]
 	}
 	return spec
@@ -68,7 +68,7 @@ func (s *Service) describeWritten(t *store.Trigger, spec wire.TriggerSpec) wire.
 		}
 		return to.MapPayload(func(target.Payload) target.Payload { return target.Payload{Text: wire.Redacted} })
 	})
-	return describeTrigger(t, spec, wire.Editor, s.Books.Now())
+	return describeTrigger(t, spec, wire.Editor, s.Store.Now())
 }
 
 // openTarget shows a damaged target as empty, so that its trigger can still be

@@ -37,7 +37,7 @@ func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotenc
 	if err != nil {
 		return wire.Fire{}, err
 	}
-	return report.DescribeFire(f, s.Books.Now()), nil
+	return report.DescribeFire(f, s.Store.Now()), nil
 }
 
 // CancelFire ends a waiting fire, and asks a running one to stop.
@@ -63,7 +63,7 @@ func (s *Service) CancelFire(ctx context.Context, by Author, tenant, key string)
 	if err != nil {
 		return wire.Fire{}, err
 	}
-	return report.DescribeFire(f, s.Books.Now()), nil
+	return report.DescribeFire(f, s.Store.Now()), nil
 }
 
 // fireState is a fire in an audit entry.

@@ -18,7 +18,7 @@ const (
 // Ready refuses while fires do not flow in the default pool, or in another that
 // has tenants. Anyone may ask, so the refusal names no pool but the default.
 func (s *Service) Ready(ctx context.Context) error {
-	return s.Books.DB.View(ctx, func(r table.Reader) error {
+	return s.Store.DB.View(ctx, func(r table.Reader) error {
 		names, err := poolKeys(r)
 		if err != nil {
 			return err
@@ -27,7 +27,7 @@ func (s *Service) Ready(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		now := s.Books.Now()
+		now := s.Store.Now()
 		if fault := leases[0].Fault(now); fault != "" {
 			return unhealthy("the default pool", fault)
 		}
@@ -76,7 +76,7 @@ func hasTenants(r table.Reader, pool table.Key) (bool, error) {
 		if err != nil || len(letters) == 0 {
 			return false, err
 		}
-		if len(letters[0].News.Notes) > 0 {
+		if len(letters[0].Delta.Tenants) > 0 {
 			return true, nil
 		}
 		next.After = store.Inbox.KeyOf(letters[0])[len(pool):]

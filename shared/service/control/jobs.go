@@ -27,7 +27,7 @@ func (s *Service) checkedJobs(t *store.Tenant, req wire.JobsRequest) ([]store.Jo
 	if err != nil {
 		return nil, invalid.Within("defaults", err)
 	}
-	jobs, ids, size, now := make([]store.Job, len(req.Jobs)), distinctNames{}, 0, s.Books.Now()
+	jobs, ids, size, now := make([]store.Job, len(req.Jobs)), distinctNames{}, 0, s.Store.Now()
 	for i, spec := range req.Jobs {
 		field := fmt.Sprintf("jobs[%d]", i)
 		if spec.ID != "" {
@@ -106,7 +106,7 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 		settings := wire.JobSettings{Target: new(redact(s.openTarget(tenant, job.Target), reader)), Work: job.Work.WithDefaults()}
 		return wire.Job{
 			JobSpec: wire.JobSpec{ID: job.ID, At: job.Instant, JobSettings: settings},
-			Batch:   job.Batch, Fire: report.DescribeFire(f, s.Books.Now()),
+			Batch:   job.Batch, Fire: report.DescribeFire(f, s.Store.Now()),
 		}, nil
 	})
 }
@@ -126,7 +126,7 @@ func foresee(r table.Reader, tenant string, fires ...*store.Fire) error {
 	if err != nil {
 		return err
 	}
-	outlook, err := lifecycle.Foresee(r, pool, t, waiting)
+	outlook, err := lifecycle.ReadForecast(r, pool, t, waiting)
 	if err != nil {
 		return err
 	}

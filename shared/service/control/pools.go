@@ -86,11 +86,11 @@ func (s *Service) DeletePool(ctx context.Context, by Author, name string) error 
 		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
 	}
 	return s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
-		seen, err := view(ctx, s, func(r table.Reader) (*store.Arrival, error) {
+		seen, err := view(ctx, s, func(r table.Reader) (*store.LastJoin, error) {
 			if err := checkVacant(r, name); err != nil {
 				return nil, err
 			}
-			return store.Arrivals.Get(r, name)
+			return store.LastJoins.Get(r, name)
 		})
 		if err != nil {
 			return err
@@ -100,12 +100,12 @@ func (s *Service) DeletePool(ctx context.Context, by Author, name string) error 
 }
 
 // deletePool removes a pool that had no tenants when its last arrival was seen.
-func (e *edit) deletePool(name string, seen *store.Arrival) error {
+func (e *edit) deletePool(name string, seen *store.LastJoin) error {
 	p, err := find(e.W, store.Pools, "pool", name)
 	if err != nil {
 		return err
 	}
-	last, err := store.Arrivals.Get(e.W, name)
+	last, err := store.LastJoins.Get(e.W, name)
 	if err != nil {
 		return err
 	}
@@ -113,8 +113,8 @@ func (e *edit) deletePool(name string, seen *store.Arrival) error {
 		return errOvertaken
 	}
 	store.Pools.Delete(e.W, name)
-	store.Arrivals.Delete(e.W, name)
-	lifecycle.Post(e.W, name, store.News{PoolChanged: true})
+	store.LastJoins.Delete(e.W, name)
+	lifecycle.SendToInbox(e.W, name, store.PoolDelta{PoolChanged: true})
 	e.audit("pool.delete", name, describePool(p), nil)
 	return nil
 }
@@ -129,8 +129,8 @@ func checkVacant(r table.Reader, pool string) error {
 }
 
 func (s *Service) editPool(ctx context.Context, by Author, name string, apply func(*edit) error) error {
-	_, err := s.Books.Update(ctx, name, func(c *lifecycle.Change) error {
-		return apply(&edit{Change: c, by: by, scope: store.PoolScope(name)})
+	_, err := s.Store.Update(ctx, name, func(tx *lifecycle.Tx) error {
+		return apply(&edit{Tx: tx, by: by, scope: store.PoolScope(name)})
 	})
 	return err
 }

@@ -25,7 +25,7 @@ const (
 // Preview lists a schedule's instants. It reads the named trigger, if there is
 // one, so the caller must be allowed to see the tenant.
 func (s *Service) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Preview, error) {
-	req.After = cmp.Or(req.After, s.Books.Now())
+	req.After = cmp.Or(req.After, s.Store.Now())
 	stored, err := s.previewed(ctx, req)
 	if err := cmp.Or(checkTime("after", req.After), err); err != nil {
 		return wire.Preview{}, err
@@ -77,7 +77,7 @@ func upcoming(t *store.Trigger, now time.Time) *wire.Upcoming {
 	if err != nil || t.Paused {
 		return nil
 	}
-	after := time.Unix(0, t.Generation) // when the open stint began
+	after := time.Unix(0, t.Generation) // when the open schedule version began
 	if last, ok := instants.LastDue(now); ok && last.After(after) {
 		after = last
 	}

@@ -20,7 +20,7 @@ func (e *edit) once(key, request string, create func() (string, error)) (made st
 		return made, false, err
 	}
 	sum := sha256.Sum256([]byte(request))
-	earlier, err := store.Replays.Get(e.W, e.tenant.Name, key)
+	earlier, err := store.IdempotentRequests.Get(e.W, e.tenant.Name, key)
 	if err != nil {
 		return "", false, err
 	}
@@ -33,6 +33,6 @@ func (e *edit) once(key, request string, create func() (string, error)) (made st
 	if made, err = create(); err != nil {
 		return "", false, err
 	}
-	store.Replays.Put(e.W, &store.Replay{Tenant: e.tenant.Name, Key: key, Request: sum[:], Made: made, Expires: e.Now.Add(replayWindow)})
+	store.IdempotentRequests.Put(e.W, &store.IdempotentRequest{Tenant: e.tenant.Name, Key: key, Request: sum[:], Made: made, Expires: e.Now.Add(replayWindow)})
 	return made, false, nil
 }

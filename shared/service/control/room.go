@@ -22,7 +22,7 @@ const recentFires = 16
 // standing reads a tenant and its counter in a snapshot. In a transaction, the
 // read would contend with every round of the dispatcher.
 func (s *Service) standing(ctx context.Context, tenant string) (t *store.Tenant, counter *store.Counter, err error) {
-	err = s.Books.DB.View(ctx, func(r table.Reader) error {
+	err = s.Store.DB.View(ctx, func(r table.Reader) error {
 		if t, err = liveTenant(r, tenant); err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (s *Service) standing(ctx context.Context, tenant string) (t *store.Tenant,
 // may be stored. An older counter errs on the safe side, since what it has not
 // received counts too.
 func (e *edit) checkRoom(counter *store.Counter, due, forLater int64) error {
-	usage, err := e.Usage(e.tenant.Name)
+	usage, err := e.QuotaCount(e.tenant.Name)
 	if err != nil {
 		return err
 	}

@@ -55,7 +55,7 @@ func (s *Service) switchPool(ctx context.Context, by Author, name string, to sus
 		if p.Suspended != to.Suspended {
 			p.Suspended = to.Suspended
 			if to.Backlog == wire.Discard {
-				p.Discarded = e.Now
+				p.DiscardedThrough = e.Now
 				e.Purge("")
 			}
 			e.SavePool(p)
@@ -73,7 +73,7 @@ func (s *Service) switchTenant(ctx context.Context, by Author, name string, to s
 		if t.Suspended != to.Suspended {
 			t.Suspended = to.Suspended
 			if to.Backlog == wire.Discard {
-				t.Discarded = e.Now
+				t.DiscardedThrough = e.Now
 				e.Purge(name)
 			}
 			e.SaveTenant(t)
@@ -88,7 +88,7 @@ func (s *Service) switchTenant(ctx context.Context, by Author, name string, to s
 // DiscardBacklog drops all of a tenant's catch-up work that has not started.
 func (s *Service) DiscardBacklog(ctx context.Context, by Author, tenant string) error {
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
-		e.tenant.BacklogDiscarded = e.Now
+		e.tenant.BacklogDiscardedThrough = e.Now
 		e.SaveTenant(e.tenant)
 		e.Purge(tenant)
 		e.audit("tenant.discard_backlog", tenant, nil, nil)
@@ -100,7 +100,7 @@ func (s *Service) DiscardBacklog(ctx context.Context, by Author, tenant string) 
 func (s *Service) DiscardTriggerBacklog(ctx context.Context, by Author, ref TriggerRef) error {
 	return s.editTrigger(ctx, by, ref, func(e *edit, before *store.Trigger) error {
 		t := *before
-		t.BacklogDiscarded = e.Now
+		t.BacklogDiscardedThrough = e.Now
 		e.Purge(t.Tenant)
 		e.audit("trigger.discard_backlog", t.Name, nil, nil)
 		return e.SaveTrigger(e.tenant, before, &t, by)

@@ -87,7 +87,7 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 	if err := cmp.Or(fire.CheckName("tenant", name), s.checkTenant(tenant)); err != nil {
 		return saved, "", err
 	}
-	err = s.Books.DB.Update(ctx, func(w table.Writer) error {
+	err = s.Store.DB.Update(ctx, func(w table.Writer) error {
 		before, err := store.Tenants.Get(w, name)
 		if err != nil {
 			return err
@@ -95,7 +95,7 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 		if before != nil && before.Deleting {
 			return errDeleting(name)
 		}
-		t := cmp.Or(before, store.NewTenant(name, cmp.Or(tenant.Pool, store.DefaultPool), s.Books.Now()))
+		t := cmp.Or(before, store.NewTenant(name, cmp.Or(tenant.Pool, store.DefaultPool), s.Store.Now()))
 		return s.beginFor(w, by, t).run(func(e *edit) error {
 			saved, effect, err = s.saveTenant(e, before, tenant)
 			return err
@@ -133,7 +133,7 @@ func (s *Service) checkTenant(tenant wire.Tenant) error {
 // DeleteTenant stops a tenant's work and has its data erased. Asking again
 // only reports progress.
 func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (progress wire.Tenant, err error) {
-	err = s.Books.DB.Update(ctx, func(w table.Writer) error {
+	err = s.Store.DB.Update(ctx, func(w table.Writer) error {
 		t, err := find(w, store.Tenants, "tenant", name)
 		if err != nil {
 			return err
@@ -164,7 +164,7 @@ func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) 
 		if err := s.checkMove(e.W, t); err != nil {
 			return wire.Tenant{}, "", err
 		}
-		store.Arrivals.Put(e.W, &store.Arrival{Pool: t.Pool, ID: newID(e.Now)})
+		store.LastJoins.Put(e.W, &store.LastJoin{Pool: t.Pool, ID: newID(e.Now)})
 	}
 	if before == nil {
 		s.newSigningSecret(t)
@@ -245,11 +245,11 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err != nil {
 		return err
 	}
-	usage, err := store.Usages.Get(r, t.Name)
+	usage, err := store.QuotaCounts.Get(r, t.Name)
 	if err != nil {
 		return err
 	}
-	chores, err := store.Chores.Scan(r, table.Range{Prefix: table.Key{t.Home, t.Name, store.BatchChore}, Limit: 1})
+	chores, err := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{t.Home, t.Name, store.MakeBatchFires}, Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -257,7 +257,7 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err != nil {
 		return err
 	}
-	unfinished := counter.Backlog + max(cmp.Or(usage, &store.Usage{}).Submitted-counter.Received, 0)
+	unfinished := counter.Backlog + max(cmp.Or(usage, &store.QuotaCount{}).Submitted-counter.Received, 0)
 	for lane := range fire.Lane(fire.Lanes) {
 		unfinished += counter.Waiting(lane) + int64(counter.InFlight[lane])
 	}
@@ -278,9 +278,9 @@ func tenantProgress(r table.Reader, t *store.Tenant) (wire.Tenant, error) {
 	if !t.Deleting {
 		return tenant, nil
 	}
-	chore, err := store.Chores.Get(r, t.Home, t.Name, store.EraseChore, "")
-	if chore != nil {
-		tenant.Deleting = &wire.Deletion{Stage: chore.Stage, Rows: chore.Done}
+	item, err := store.MaintenanceItems.Get(r, t.Home, t.Name, store.EraseTenant, "")
+	if item != nil {
+		tenant.Deleting = &wire.Deletion{Stage: item.Stage, Rows: item.Done}
 	}
 	return tenant, err
 }

@@ -61,7 +61,7 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 	if p.row, err = checkedTrigger(tenant.Name, put.Name, p.spec); err != nil {
 		return nil, err
 	}
-	if err := CheckNewSchedule(put, was.Spec, s.Books.Now()); err != nil {
+	if err := CheckNewSchedule(put, was.Spec, s.Store.Now()); err != nil {
 		return nil, err
 	}
 	is := mapTargets(p.spec, func(t target.Target) target.Target { return t })
@@ -79,7 +79,7 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 			p.targets[i] = planned
 		}
 	}
-	p.row.NoteTargets(outlines)
+	p.row.RecordTargets(outlines)
 	p.describePut(was, is)
 	return p, nil
 }

@@ -52,7 +52,7 @@ func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*t
 	}
 	err = s.optimistically(ctx, about, func() error {
 		var tenant *store.Tenant
-		if err := s.Books.DB.View(ctx, func(r table.Reader) (err error) {
+		if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
 			if tenant, err = liveTenant(r, w.tenant); err == nil {
 				plans, err = s.planAll(r, tenant, w)
 			}
@@ -164,7 +164,7 @@ func (e *edit) carryOutAll(w triggerWrite, plans []*triggerPlan) error {
 			stored = append(stored, rows[i])
 		}
 	}
-	if err := e.ReadStints(stored, created); err != nil {
+	if err := e.ReadScheduleVersions(stored, created); err != nil {
 		return err
 	}
 	for i, p := range plans {
@@ -179,7 +179,7 @@ func sameVersion(a, b *store.Trigger) bool {
 	if a == nil || b == nil {
 		return a == b
 	}
-	return a.Version == b.Version && a.Born == b.Born
+	return a.Version == b.Version && a.FirstGeneration == b.FirstGeneration
 }
 
 // carryOut writes a plan over the row as it is now, whose Active the dispatcher

@@ -79,7 +79,7 @@ func bytesRead(t *store.Trigger, reader wire.Role) int {
 
 // describeTriggers reads whole targets only for a role that may see their payloads.
 func (s *Service) describeTriggers(r table.Reader, reader wire.Role, rows ...*store.Trigger) ([]wire.Trigger, error) {
-	triggers, now := make([]wire.Trigger, len(rows)), s.Books.Now()
+	triggers, now := make([]wire.Trigger, len(rows)), s.Store.Now()
 	if !reader.Covers(wire.Editor) {
 		outlines, err := store.ReadPairs(r, store.Outlines, rows...)
 		for i, t := range rows {

@@ -21,23 +21,23 @@ const (
 	smallestEvent = 250
 )
 
-// Announcer publishes marks, gathering those of concurrent requests.
-type Announcer struct {
-	Publish func(ctx context.Context, message []byte) error
+// Publisher publishes marks, gathering those of concurrent requests.
+type Publisher struct {
+	Send func(ctx context.Context, message []byte) error
 
 	mu    sync.Mutex
 	pools map[string]*gathering
 }
 
 type gathering struct {
-	marks []*store.Mark // not empty while a request is waiting to publish them
+	marks []*store.EventBatch // not empty while a request is waiting to publish them
 	last  time.Time
 }
 
-// Announce is a lifecycle.Announce for marks of one pool. It either leaves them
+// Publish is a lifecycle.Announce for marks of one pool. It either leaves them
 // with a request that is about to publish, or becomes that request, so nothing
 // runs once every request has been answered.
-func (a *Announcer) Announce(ctx context.Context, marks []*store.Mark) {
+func (a *Publisher) Publish(ctx context.Context, marks []*store.EventBatch) {
 	if len(marks) == 0 {
 		return
 	}
@@ -56,7 +56,7 @@ func (a *Announcer) Announce(ctx context.Context, marks []*store.Mark) {
 	ctx, cancel := context.WithTimeout(ctx, publishTimeout)
 	defer cancel()
 	for message := range messages(marks) {
-		if err := a.Publish(ctx, message); err != nil {
+		if err := a.Send(ctx, message); err != nil {
 			if !errors.Is(ctx.Err(), context.Canceled) {
 				slog.WarnContext(ctx, "events not published; the sweep will publish them", "error", err)
 			}
@@ -65,7 +65,7 @@ func (a *Announcer) Announce(ctx context.Context, marks []*store.Mark) {
 	}
 }
 
-func (a *Announcer) join(marks []*store.Mark) (g *gathering, wait time.Duration, first bool) {
+func (a *Publisher) join(marks []*store.EventBatch) (g *gathering, wait time.Duration, first bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.pools == nil {
@@ -81,7 +81,7 @@ func (a *Announcer) join(marks []*store.Mark) (g *gathering, wait time.Duration,
 }
 
 // messages packs marks into messages of about MaxEvents events at most.
-func messages(marks []*store.Mark) iter.Seq[[]byte] {
+func messages(marks []*store.EventBatch) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		first, size := 0, 0
 		for i, m := range marks {

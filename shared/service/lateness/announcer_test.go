@@ -15,12 +15,12 @@ import (
 func TestConcurrentRequestsShareAMessage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		marksPerMessage := make(chan int, 10)
-		a := &lateness.Announcer{Publish: func(_ context.Context, message []byte) error {
+		a := &lateness.Publisher{Send: func(_ context.Context, message []byte) error {
 			marksPerMessage <- bytes.Count(message, []byte(`"shard"`))
 			return nil
 		}}
 		for id := range int64(6) {
-			go a.Announce(t.Context(), []*store.Mark{{Pool: "default", ID: id}})
+			go a.Publish(t.Context(), []*store.EventBatch{{Pool: "default", ID: id}})
 			time.Sleep(time.Millisecond)
 		}
 		time.Sleep(time.Second)

@@ -16,7 +16,7 @@ import (
 
 // maxRows keeps a commit within Spanner's mutation limit, whatever a message
 // names. Marks past it stay in the outbox, and are published again.
-var maxRows = table.MaxMutations / max(len(store.Uses.Schema().Columns), len(store.Histograms.Schema().Columns))
+var maxRows = table.MaxMutations / max(len(store.HourlyUsages.Schema().Columns), len(store.Histograms.Schema().Columns))
 
 // fixedRows is what an event may need besides its hours: the histograms of its
 // tenant and pool, and the row of the hour in which it started.
@@ -28,17 +28,17 @@ const marksPerRow = 10
 // Fold counts the events of those of a message's marks that are still in the
 // outbox, and deletes the marks in the same commit. It returns the events that
 // it counted. An error that is [ErrMalformed] is not worth another try.
-func Fold(ctx context.Context, books lifecycle.Books, message []byte) (pool string, counted []fire.Event, err error) {
+func Fold(ctx context.Context, storage lifecycle.Store, message []byte) (pool string, counted []fire.Event, err error) {
 	pool, keys, err := markKeys(message)
 	if err != nil {
 		return "", nil, err
 	}
-	err = books.DB.Update(ctx, func(w table.Writer) error {
+	err = storage.DB.Update(ctx, func(w table.Writer) error {
 		marks, err := store.Readable(store.Outbox.GetMany(w, keys))
 		if err != nil {
 			return err
 		}
-		f := folding{pool: pool, retention: books.Retention, cells: map[cell]*Summary{}, uses: usage.NewTally(pool, books.Retention)}
+		f := folding{pool: pool, retention: storage.Retention, cells: map[cell]*Summary{}, uses: usage.NewTally(pool, storage.Retention)}
 		counted = nil
 		for _, m := range marks {
 			if m == nil {
@@ -51,7 +51,7 @@ func Fold(ctx context.Context, books lifecycle.Books, message []byte) (pool stri
 			f.shard, counted = m.Shard, append(counted, events...)
 			store.Outbox.DeleteRow(w, m)
 		}
-		return f.write(w, books.Now())
+		return f.write(w, storage.Now())
 	})
 	if err != nil {
 		return pool, nil, fmt.Errorf("fold attempt events of pool %s: %w", pool, err)

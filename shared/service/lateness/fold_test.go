@@ -26,7 +26,7 @@ var noon = time.Date(2027, 3, 1, 12, 0, 0, 0, time.UTC)
 
 type fixture struct {
 	testing.TB
-	books lifecycle.Books
+	store lifecycle.Store
 }
 
 func newFixture(t testing.TB, tenants int) fixture {
@@ -35,7 +35,7 @@ func newFixture(t testing.TB, tenants int) fixture {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	f := fixture{t, lifecycle.Books{DB: db, Rules: lifecycle.DefaultRules}}
+	f := fixture{t, lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules}}
 	for i := range tenants {
 		f.write(func(w table.Writer) { store.Tenants.Put(w, store.NewTenant(fmt.Sprint("t", i), "p", noon)) })
 	}
@@ -43,20 +43,20 @@ func newFixture(t testing.TB, tenants int) fixture {
 }
 
 func (f fixture) write(write func(table.Writer)) {
-	if err := f.books.DB.Update(f.Context(), func(w table.Writer) error { write(w); return nil }); err != nil {
+	if err := f.store.DB.Update(f.Context(), func(w table.Writer) error { write(w); return nil }); err != nil {
 		f.Fatal(err)
 	}
 }
 
-func (f fixture) mark(events ...fire.Event) *store.Mark {
+func (f fixture) mark(events ...fire.Event) *store.EventBatch {
 	text, _ := json.Marshal(events)
-	m := &store.Mark{Pool: "p", Shard: rand.IntN(store.Shards), At: noon, ID: rand.Int64(), Events: text}
+	m := &store.EventBatch{Pool: "p", Shard: rand.IntN(store.Shards), At: noon, ID: rand.Int64(), Events: text}
 	f.write(func(w table.Writer) { store.Outbox.Put(w, m) })
 	return m
 }
 
-func (f fixture) fold(marks ...*store.Mark) int {
-	_, counted, err := lateness.Fold(f.Context(), f.books, lateness.Message(marks))
+func (f fixture) fold(marks ...*store.EventBatch) int {
+	_, counted, err := lateness.Fold(f.Context(), f.store, lateness.Message(marks))
 	if err != nil {
 		f.Error(err)
 	}
@@ -64,7 +64,7 @@ func (f fixture) fold(marks ...*store.Mark) int {
 }
 
 func rows[R any](f fixture, t *table.Table[R], prefix ...any) (all []*R) {
-	if err := f.books.DB.View(f.Context(), func(r table.Reader) (err error) {
+	if err := f.store.DB.View(f.Context(), func(r table.Reader) (err error) {
 		all, err = t.Scan(r, table.Range{Prefix: prefix})
 		return err
 	}); err != nil {
@@ -94,7 +94,7 @@ func TestEachEventCountsOnce(t *testing.T) {
 	f := newFixture(t, 1)
 	a, b := f.mark(event(0, time.Second), event(0, 3*time.Second)), f.mark(event(0, 0))
 	var deliveries sync.WaitGroup
-	for _, marks := range [][]*store.Mark{{a, a}, {a}, {b, a}, {b}} {
+	for _, marks := range [][]*store.EventBatch{{a, a}, {a}, {b, a}, {b}} {
 		deliveries.Go(func() { f.fold(marks...) })
 	}
 	deliveries.Wait()
@@ -103,7 +103,7 @@ func TestEachEventCountsOnce(t *testing.T) {
 			t.Errorf("%s: %+v", scope, s)
 		}
 	}
-	if u := rows(f, store.Uses); len(u) != 1 || u[0].Attempts != 3 || u[0].SlotSeconds != 6 || u[0].WaitSeconds != 4 {
+	if u := rows(f, store.HourlyUsages); len(u) != 1 || u[0].Attempts != 3 || u[0].SlotSeconds != 6 || u[0].WaitSeconds != 4 {
 		t.Errorf("uses: %+v", u)
 	}
 	if left := rows(f, store.Outbox); len(left) > 0 {
@@ -127,7 +127,7 @@ func TestAnErasedTenantGetsNoRows(t *testing.T) {
 	if h := rows(f, store.Histograms); len(h) != 1 || h[0].Scope != store.PoolScope("p") || h[0].Attempts != 2 {
 		t.Errorf("got %+v", h)
 	}
-	if u := rows(f, store.Uses); len(u) != 1 || u[0].Tenant != usage.Deleted || u[0].SlotSeconds != 4 {
+	if u := rows(f, store.HourlyUsages); len(u) != 1 || u[0].Tenant != usage.Deleted || u[0].SlotSeconds != 4 {
 		t.Errorf("uses: %+v", u)
 	}
 }
@@ -153,7 +153,7 @@ func TestQuantilesAreWithinOnePercent(t *testing.T) {
 
 func TestTheWorstMessagesFitInACommit(t *testing.T) {
 	f := newFixture(t, 4000)
-	var marks []*store.Mark
+	var marks []*store.EventBatch
 	for batch := range 80 {
 		events := make([]fire.Event, 50)
 		for i := range events {
@@ -187,7 +187,7 @@ func TestTheLongestAttemptsFitInACommit(t *testing.T) {
 			t.Errorf("counted %d", counted)
 		}
 		var seconds float64
-		for _, u := range rows(f, store.Uses) {
+		for _, u := range rows(f, store.HourlyUsages) {
 			if seconds += u.SlotSeconds; u.SlotSeconds > 3600 {
 				t.Fatalf("one call took %g s of an hour", u.SlotSeconds)
 			}
@@ -206,7 +206,7 @@ func TestSubscribersGetEveryEvent(t *testing.T) {
 		Pool    string
 		Events  []fire.Event
 	}
-	if err := json.Unmarshal(lateness.Message([]*store.Mark{f.mark(want[:2]...), f.mark(want[2])}), &got); err != nil {
+	if err := json.Unmarshal(lateness.Message([]*store.EventBatch{f.mark(want[:2]...), f.mark(want[2])}), &got); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got.Events); diff != "" || got.Version != 1 || got.Pool != "p" {
@@ -220,7 +220,7 @@ func TestMalformedMessages(t *testing.T) {
 		"", "[]", "{}", `{"version":1,"pool":"p"`, `{"version":2,"pool":"p","marks":[]}`, `{"version":1,"pool":"p","marks":[{"id":7}]}`,
 		`{"version":1,"pool":"p","marks":[{"at":"0000-01-01T00:00:00Z"}]}`,
 	} {
-		if _, _, err := lateness.Fold(t.Context(), f.books, []byte(message)); !errors.Is(err, lateness.ErrMalformed) {
+		if _, _, err := lateness.Fold(t.Context(), f.store, []byte(message)); !errors.Is(err, lateness.ErrMalformed) {
 			t.Errorf("%s gave %v", message, err)
 		}
 	}

@@ -47,7 +47,7 @@ type header struct {
 //
 // The events, each a [fire.Event], are for subscribers. [Fold] reads only the
 // marks, and takes their events from the store.
-func Message(marks []*store.Mark) []byte {
+func Message(marks []*store.EventBatch) []byte {
 	h, size := header{Version: schemaVersion, Marks: make([]markKey, len(marks))}, 0
 	for i, m := range marks {
 		h.Pool, h.Marks[i] = m.Pool, markKey{m.Shard, m.At, m.ID}

@@ -28,7 +28,7 @@ var countEndedTriggers = eachPage("count the triggers that have ended", store.Tr
 		keys = append(keys, table.Key{tenant})
 	}
 	tenants, tenantErr := store.Readable(store.Tenants.GetMany(tx, keys))
-	usages, usageErr := store.Readable(store.Usages.GetMany(tx, keys))
+	usages, usageErr := store.Readable(store.QuotaCounts.GetMany(tx, keys))
 	if err := cmp.Or(tenantErr, usageErr); err != nil {
 		return err
 	}
@@ -36,9 +36,9 @@ var countEndedTriggers = eachPage("count the triggers that have ended", store.Tr
 		if tenant == nil {
 			continue
 		}
-		u := cmp.Or(usages[i], &store.Usage{Tenant: tenant.Name})
+		u := cmp.Or(usages[i], &store.QuotaCount{Tenant: tenant.Name})
 		u.EndedTriggers += ended[tenant.Name]
-		store.Usages.Put(tx, u)
+		store.QuotaCounts.Put(tx, u)
 	}
 	return nil
 })

@@ -18,12 +18,12 @@ func TestAnErasureUnderWayLeavesNoRowThatTheMigrationAdded(t *testing.T) {
 	data.Update(t, func(w table.Writer) {
 		store.Tenants.Put(w, tenant)
 		store.Triggers.Put(w, ended)
-		store.Chores.Put(w, &store.Chore{Pool: tenant.Home, Tenant: tenant.Name, Kind: store.EraseChore, Stage: triggersStage})
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: tenant.Home, Tenant: tenant.Name, Kind: store.EraseTenant, Stage: triggersStage})
 	})
 	data.Migrate(t)
 	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
 		w.Sleep(time.Minute)
-		if err := w.Books.DB.View(t.Context(), func(r table.Reader) error {
+		if err := w.Store.DB.View(t.Context(), func(r table.Reader) error {
 			if mustGet(store.Tenants.Get(r, tenant.Name)) != nil {
 				t.Error("the tenant is still there")
 			}

@@ -127,7 +127,7 @@ func createOldTenant(w table.Writer, name string) {
 }
 
 func postLetter(w table.Writer, tenant string) {
-	lifecycle.Post(w, store.DefaultPool, store.News{Notes: []*store.Note{{Tenant: tenant, Changed: true}}})
+	lifecycle.SendToInbox(w, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: tenant, Changed: true}}})
 }
 
 func TestWhatAnOldAPIWritesBehindTheMigrationIsConvertedToo(t *testing.T) {
@@ -179,7 +179,7 @@ func TestTheVersionIsNotRaisedWhileAnOldAPIKeepsWriting(t *testing.T) {
 
 func TestTheQuietPeriodOutlastsARequestThatTrustsTheOldFormat(t *testing.T) {
 	const longestRequest = time.Minute // the timeout that Terraform gives the API
-	if migrate.DefaultQuiet <= store.FormatTrust+longestRequest {
+	if migrate.DefaultQuiet <= store.FormatCacheTime+longestRequest {
 		t.Errorf("the quiet period is only %v", migrate.DefaultQuiet)
 	}
 }

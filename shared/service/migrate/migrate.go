@@ -38,7 +38,7 @@ const (
 
 // Options configure a migration.
 type Options struct {
-	Books  lifecycle.Books
+	Store  lifecycle.Store
 	Sealer *seal.Sealer
 	// Patience is how long to wait for dispatchers, calls and other writers to end.
 	Patience time.Duration
@@ -76,7 +76,7 @@ func runWith(ctx context.Context, o Options, conversions map[int][]step) (from i
 	if from, err = r.check(ctx); err != nil || from == store.FormatVersion {
 		return from, err
 	}
-	giveUp := r.Books.Now().Add(r.Patience)
+	giveUp := r.Store.Now().Add(r.Patience)
 	for {
 		result, err := r.commit(ctx)
 		if blocked, ok := errors.AsType[obstacle](err); ok {
@@ -106,7 +106,7 @@ func (r *run) check(ctx context.Context) (version int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	version = store.FormatVersion
-	err = r.Books.DB.View(ctx, func(rd table.Reader) error {
+	err = r.Store.DB.View(ctx, func(rd table.Reader) error {
 		format, err := store.ReadFormat(rd)
 		if err != nil || format == nil {
 			return err
@@ -120,7 +120,7 @@ func (r *run) check(ctx context.Context) (version int, err error) {
 }
 
 func (r *run) await(ctx context.Context, blocked obstacle, giveUp time.Time) error {
-	if blocked != errSettling && !r.Books.Now().Before(giveUp) {
+	if blocked != errSettling && !r.Store.Now().Before(giveUp) {
 		return fmt.Errorf("gave up after waiting %v: %w", r.Patience, blocked)
 	}
 	r.report("waiting: " + string(blocked))
@@ -151,7 +151,7 @@ type outcome struct {
 func (r *run) commit(ctx context.Context) (result outcome, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	err = r.Books.DB.Update(ctx, func(w table.Writer) error {
+	err = r.Store.DB.Update(ctx, func(w table.Writer) error {
 		result = outcome{}
 		format, err := store.ReadFormat(w)
 		if err != nil {
@@ -161,7 +161,7 @@ func (r *run) commit(ctx context.Context) (result outcome, err error) {
 			result.done = true
 			return format.Check()
 		}
-		tx := &transaction{Writer: w, now: r.Books.Now(), books: r.Books, sealer: r.Sealer, migration: format.Migration}
+		tx := &transaction{Writer: w, now: r.Store.Now(), store: r.Store, sealer: r.Sealer, migration: format.Migration}
 		if format.Migration == nil || format.Migration.To != store.FormatVersion {
 			format.Migration = &store.Migration{To: store.FormatVersion, QuietSince: tx.now}
 			err = r.takeLeases(tx)

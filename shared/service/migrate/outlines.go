@@ -39,7 +39,7 @@ func outline(tx *transaction, triggers []*store.Trigger) error {
 				return err
 			}
 		}
-		if noted.NoteTargets(outlines[i]); noted.OutlineBytes != t.OutlineBytes {
+		if noted.RecordTargets(outlines[i]); noted.OutlineBytes != t.OutlineBytes {
 			t.OutlineBytes = noted.OutlineBytes
 			store.Triggers.Replace(tx, t)
 		}

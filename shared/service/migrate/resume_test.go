@@ -42,7 +42,7 @@ func (db watchedDB) Update(ctx context.Context, fn func(table.Writer) error) err
 
 func afterEachCommit(data *migratetest.Data, after func() error) migrate.Options {
 	o := data.Options()
-	o.Books.DB = watchedDB{o.Books.DB, after}
+	o.Store.DB = watchedDB{o.Store.DB, after}
 	return o
 }
 
@@ -55,7 +55,7 @@ func storedFormat(t *testing.T, data *migratetest.Data) *store.Format {
 func contents(t *testing.T, data *migratetest.Data) map[string][]table.Row {
 	t.Helper()
 	rows := map[string][]table.Row{}
-	for _, change := range mustGet(migratetest.Snapshot(t.Context(), data.Books.DB)) {
+	for _, change := range mustGet(migratetest.Snapshot(t.Context(), data.Store.DB)) {
 		if change.Schema != store.Inbox.Schema() {
 			rows[change.Schema.Name] = append(rows[change.Schema.Name], change.Row)
 		}
@@ -93,7 +93,7 @@ func TestAMigrationThatIsKilledAfterEveryCommitEndsTheSame(t *testing.T) {
 		if storedFormat(t, data).Migration == nil {
 			continue
 		}
-		if store.Prepare(t.Context(), data.Books.DB) == nil {
+		if store.Prepare(t.Context(), data.Store.DB) == nil {
 			t.Fatal("a function accepted data that is half migrated")
 		}
 		for _, lease := range migratetest.Rows(t, data, store.Leases) {

@@ -16,7 +16,7 @@ const pageRows = 200
 type transaction struct {
 	table.Writer
 	now    time.Time
-	books  lifecycle.Books
+	store  lifecycle.Store
 	sealer *seal.Sealer
 	// migration is the progress that the commit will store.
 	migration *store.Migration

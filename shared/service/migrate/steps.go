@@ -6,7 +6,7 @@ var conversions = map[int][]step{
 	2: {
 		defaultMaxLater,
 		outlineTargets, redactAudit,
-		keepElapsedStints, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
+		keepElapsedScheduleVersions, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
 		convertUnreadFires, convertQueuedFires, convertParkedFires, convertRunningFires, countEndedTriggers,
 		restartErasures,
 	},

@@ -12,19 +12,19 @@ import (
 
 // Unfinished fires are found by their places, which spares a pass over history.
 var (
-	convertUnreadFires = eachPage("convert the fires in the inbox", store.Inbox, 16, func(tx *transaction, letters []*store.Letter) error {
-		var entries []*store.Entry
-		for _, letter := range letters {
-			for _, note := range letter.News.Notes {
-				entries = append(entries, note.Add...)
+	convertUnreadFires = eachPage("convert the fires in the inbox", store.Inbox, 16, func(tx *transaction, letters []*store.InboxMessage) error {
+		var entries []*store.QueueEntry
+		for _, message := range letters {
+			for _, delta := range message.Delta.Tenants {
+				entries = append(entries, delta.Add...)
 			}
 		}
 		return convertQueued(tx, entries)
 	})
-	convertQueuedFires = eachPage("convert the fires in queues", store.Lines, pageRows, convertQueued)
+	convertQueuedFires = eachPage("convert the fires in queues", store.QueueEntries, pageRows, convertQueued)
 
-	convertParkedFires = eachPage("convert the parked fires", store.Parked, pageRows, func(tx *transaction, rows []*store.Parking) error {
-		_, err := recallFailures(tx, rows, (*store.Parking).FireID)
+	convertParkedFires = eachPage("convert the parked fires", store.ParkedFires, pageRows, func(tx *transaction, rows []*store.ParkedFire) error {
+		_, err := recallFailures(tx, rows, (*store.ParkedFire).FireID)
 		return err
 	})
 	convertRunningFires = eachPage("convert the running fires", store.Slots, pageRows, func(tx *transaction, rows []*store.Slot) error {
@@ -34,13 +34,13 @@ var (
 )
 
 // convertQueued also moves the jobs whose time has not come to the Later line.
-func convertQueued(tx *transaction, entries []*store.Entry) error {
-	entries = slices.DeleteFunc(entries, func(e *store.Entry) bool { return !e.Line.IsQueue() })
-	fires, err := recallFailures(tx, entries, (*store.Entry).FireID)
+func convertQueued(tx *transaction, entries []*store.QueueEntry) error {
+	entries = slices.DeleteFunc(entries, func(e *store.QueueEntry) bool { return !e.Queue.IsRunQueue() })
+	fires, err := recallFailures(tx, entries, (*store.QueueEntry).FireID)
 	if err != nil {
 		return err
 	}
-	early := map[string][]*store.Entry{} // by tenant
+	early := map[string][]*store.QueueEntry{} // by tenant
 	for i, f := range fires {
 		if f != nil && f.Origin == fire.FromJob && f.Due.After(tx.now) {
 			early[f.Tenant] = append(early[f.Tenant], entries[i])
@@ -54,44 +54,44 @@ func convertQueued(tx *transaction, entries []*store.Entry) error {
 		if tenant == nil || tenant.Deleting {
 			continue
 		}
-		if err := postpone(tx.books.Begin(tx, tenant.Home), entries); err != nil {
+		if err := postpone(tx.store.Begin(tx, tenant.Home), entries); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func postpone(c *lifecycle.Change, entries []*store.Entry) error {
-	moved, err := c.Postpone(entries)
+func postpone(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
+	moved, err := tx.Postpone(entries)
 	if err != nil {
 		return err
 	}
 	lists := map[string]*store.LaterList{} // by batch
 	for _, f := range moved {
 		if lists[f.Batch] == nil {
-			stored, err := store.LaterLists.Get(c.W, f.Tenant, f.Batch)
+			stored, err := store.LaterLists.Get(tx.W, f.Tenant, f.Batch)
 			if err != nil {
 				return err
 			}
 			lists[f.Batch] = cmp.Or(stored, &store.LaterList{Tenant: f.Tenant, Batch: f.Batch})
 		}
-		c.ListLater(lists[f.Batch], f.ID)
+		tx.ListLater(lists[f.Batch], f.ID)
 	}
 	var keys []table.Key
 	for _, list := range lists {
-		store.LaterLists.Put(c.W, list)
+		store.LaterLists.Put(tx.W, list)
 		keys = append(keys, table.Key{list.Tenant, list.Batch})
 	}
-	batches, err := store.Readable(store.Batches.GetMany(c.W, keys))
+	batches, err := store.Readable(store.Batches.GetMany(tx.W, keys))
 	if err != nil {
 		return err
 	}
 	for _, b := range batches {
 		if b != nil && b.Cancelled {
-			c.CancelBatch(b) // a purge alone does not reach far into the Later line
+			tx.CancelBatch(b) // a purge alone does not reach far into the Later line
 		}
 	}
-	_, err = c.Seal()
+	_, err = tx.Finish()
 	return err
 }
 

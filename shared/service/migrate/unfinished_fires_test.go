@@ -33,8 +33,8 @@ func TestJobsWhoseTimeHasNotComeMoveToTheLaterLine(t *testing.T) {
 	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
 		w.Sleep(time.Minute)
 		w.Verify()
-		if err := w.Books.DB.View(t.Context(), func(r table.Reader) error {
-			entries, err := store.Lines.Scan(r, table.Range{Prefix: table.Key{"acme", store.Later}})
+		if err := w.Store.DB.View(t.Context(), func(r table.Reader) error {
+			entries, err := store.QueueEntries.Scan(r, table.Range{Prefix: table.Key{"acme", store.Later}})
 			if len(entries) != 3 || !entries[0].Armable {
 				t.Errorf("the Later line holds %d jobs, want 3 that can be armed", len(entries))
 			}
@@ -53,7 +53,7 @@ func TestARedriveUnderWayLearnsWhatItsFiresFailedOf(t *testing.T) {
 	f.State, f.Reason, f.Class, f.Queue, f.Budget = fire.Waiting, "", fire.Backfill, fire.BackfillQueue, fire.Budget{}
 	data.Update(t, func(w table.Writer) {
 		store.Fires.Put(w, f)
-		store.Lines.Put(w, data.Books.EntryFor(f))
+		store.QueueEntries.Put(w, data.Store.EntryFor(f))
 	})
 	data.Migrate(t)
 	for _, f := range migratetest.Rows(t, data, store.Fires) {
@@ -107,7 +107,7 @@ func TestABatchThatWasCancelledLosesItsJobsForLater(t *testing.T) {
 	batch.Cancelled = true
 	data.Update(t, func(w table.Writer) {
 		store.Batches.Put(w, batch)
-		store.Chores.Put(w, &store.Chore{Pool: store.DefaultPool, Tenant: "acme", Kind: store.PurgeChore})
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: store.DefaultPool, Tenant: "acme", Kind: store.RequestPurge})
 	})
 	data.Migrate(t)
 	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {

@@ -13,20 +13,20 @@ import (
 // Format 1 counted every `every` in elapsed time, whatever its zone. Whole days
 // now hold their wall time. So the schedules that account for the past lose
 // their zone, which leaves their instants as they were, and each running
-// trigger begins a stint that has it.
+// trigger begins a schedule version that has it.
 
 var toWallTime = lifecycle.Author{Actor: "fairlane upgrade", Why: "an interval of whole days now holds its wall time"}
 
 var (
-	keepElapsedStints = eachRow("keep the past instants of intervals in a zone", store.Stints, func(tx *transaction, s *store.Stint) error {
+	keepElapsedScheduleVersions = eachRow("keep the past instants of intervals in a zone", store.ScheduleVersions, func(tx *transaction, s *store.ScheduleVersion) error {
 		if s.Actor != toWallTime.Actor && dropZone(&s.Schedule) {
-			store.Stints.Replace(tx, s)
+			store.ScheduleVersions.Replace(tx, s)
 		}
 		return nil
 	})
-	keepElapsedBacklog = eachRow("keep the backlog of intervals in a zone", store.Backlog, func(tx *transaction, a *store.Arrears) error {
-		if dropZone(&a.Schedule) {
-			store.Backlog.Replace(tx, a)
+	keepElapsedBacklog = eachRow("keep the backlog of intervals in a zone", store.Backlog, func(tx *transaction, missed *store.MissedRange) error {
+		if dropZone(&missed.Schedule) {
+			store.Backlog.Replace(tx, missed)
 		}
 		return nil
 	})
@@ -36,7 +36,7 @@ var (
 		}
 		return nil
 	})
-	holdWallTimes = eachPage("have intervals of whole days hold their wall time", store.Triggers, pageRows, beginWallTimeStints)
+	holdWallTimes = eachPage("have intervals of whole days hold their wall time", store.Triggers, pageRows, beginWallTimeScheduleVersions)
 )
 
 // dropZone reports whether the zone moved the instants of an interval, and if so removes it.
@@ -48,56 +48,56 @@ func dropZone(spec *schedule.Spec) bool {
 	return true
 }
 
-// beginWallTimeStints passes over a paused trigger, whose resume will begin a stint.
-func beginWallTimeStints(tx *transaction, triggers []*store.Trigger) error {
-	changes := map[string]*lifecycle.Change{} // by pool
+// beginWallTimeScheduleVersions passes over a paused trigger, whose resume will begin a schedule version.
+func beginWallTimeScheduleVersions(tx *transaction, triggers []*store.Trigger) error {
+	changes := map[string]*lifecycle.Tx{} // by pool
 	for _, t := range triggers {
 		if t.Paused || !t.Active || !t.Schedule.HoldsWallTime() {
 			continue
 		}
-		tenant, stint, err := tenantAndStint(tx, t)
+		tenant, scheduleVersion, err := tenantAndScheduleVersion(tx, t)
 		if err != nil {
 			return err
 		}
-		if tenant == nil || tenant.Deleting || stint == nil || stint.Schedule.HoldsWallTime() {
+		if tenant == nil || tenant.Deleting || scheduleVersion == nil || scheduleVersion.Schedule.HoldsWallTime() {
 			continue
 		}
-		elapsed, elapsedErr := stint.Instants()
+		elapsed, elapsedErr := scheduleVersion.Instants()
 		wall, wallErr := t.Instants()
 		if elapsedErr != nil || wallErr != nil {
 			continue // it fires nothing until it is edited
 		}
 		if changes[tenant.Home] == nil {
-			changes[tenant.Home] = tx.books.Begin(tx, tenant.Home)
+			changes[tenant.Home] = tx.store.Begin(tx, tenant.Home)
 		}
-		c := changes[tenant.Home]
-		c.Now = endOfElapsed(elapsed, wall, tx.now)
-		if err := c.Reschedule(tenant, t, toWallTime); err != nil {
+		inPool := changes[tenant.Home]
+		inPool.Now = endOfElapsed(elapsed, wall, tx.now)
+		if err := inPool.Reschedule(tenant, t, toWallTime); err != nil {
 			return err
 		}
 	}
-	for _, c := range changes {
-		if _, err := c.Seal(); err != nil {
+	for _, tx := range changes {
+		if _, err := tx.Finish(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// tenantAndStint returns nil for a row that is missing or unreadable.
-func tenantAndStint(tx *transaction, t *store.Trigger) (*store.Tenant, *store.Stint, error) {
+// tenantAndScheduleVersion returns nil for a row that is missing or unreadable.
+func tenantAndScheduleVersion(tx *transaction, t *store.Trigger) (*store.Tenant, *store.ScheduleVersion, error) {
 	tenants, err := store.Readable(store.Tenants.GetMany(tx, []table.Key{{t.Tenant}}))
 	if err != nil {
 		return nil, nil, err
 	}
-	stints, err := store.Readable(store.Stints.GetMany(tx, []table.Key{{t.Tenant, t.Name, t.Generation}}))
+	scheduleVersions, err := store.Readable(store.ScheduleVersions.GetMany(tx, []table.Key{{t.Tenant, t.Name, t.Generation}}))
 	if err != nil {
 		return nil, nil, err
 	}
-	return tenants[0], stints[0], nil
+	return tenants[0], scheduleVersions[0], nil
 }
 
-// endOfElapsed is when the old stint ends. The two schedules name each day's instant
+// endOfElapsed is when the old schedule version ends. The two schedules name each day's instant
 // an hour or so apart, and to end between them would run it twice, or not at all.
 func endOfElapsed(elapsed, wall *schedule.Schedule, now time.Time) time.Time {
 	const halfDay = 12 * time.Hour

@@ -32,17 +32,17 @@ func withDaily(t *testing.T, zone string, migrated time.Time) *migratetest.Data 
 	}
 	tenant := migratetest.Rows(t, data, store.Tenants, "acme")[0]
 	data.Now = june(0, 0, 0)
-	if _, err := data.Books.Update(t.Context(), tenant.Home, func(c *lifecycle.Change) error {
-		return c.SaveTrigger(tenant, nil, daily, lifecycle.Author{Actor: "admin"})
+	if _, err := data.Store.Update(t.Context(), tenant.Home, func(tx *lifecycle.Tx) error {
+		return tx.SaveTrigger(tenant, nil, daily, lifecycle.Author{Actor: "admin"})
 	}); err != nil {
 		t.Fatal(err)
 	}
-	stint := migratetest.Rows(t, data, store.Stints, "acme", "daily")[0]
-	daily.Schedule.TimeZone, stint.Schedule.TimeZone = zone, zone
+	scheduleVersion := migratetest.Rows(t, data, store.ScheduleVersions, "acme", "daily")[0]
+	daily.Schedule.TimeZone, scheduleVersion.Schedule.TimeZone = zone, zone
 	data.Update(t, func(w table.Writer) {
 		store.Targets.Put(w, &store.SealedTarget{Tenant: "acme", Trigger: "daily", Sealed: sealed})
 		store.Triggers.Replace(w, daily)
-		store.Stints.Replace(w, stint)
+		store.ScheduleVersions.Replace(w, scheduleVersion)
 	})
 	data.Now = migrated
 	return data
@@ -64,13 +64,13 @@ func TestWholeDaysTakeUpTheirWallTimeAndRunEachDayOnce(t *testing.T) {
 		data.Migrate(t)
 		data.Verify(t)
 		var got []time.Time
-		for _, stint := range slices.Backward(migratetest.Rows(t, data, store.Stints, "acme", "daily")) {
-			instants, err := stint.Instants()
+		for _, scheduleVersion := range slices.Backward(migratetest.Rows(t, data, store.ScheduleVersions, "acme", "daily")) {
+			instants, err := scheduleVersion.Instants()
 			if err != nil {
 				t.Fatal(err)
 			}
-			for instant := range instants.Between(stint.Since.Add(1), june(3, 0, 0)) {
-				if !stint.EndedBefore(instant) {
+			for instant := range instants.Between(scheduleVersion.Since.Add(1), june(3, 0, 0)) {
+				if !scheduleVersion.EndedBefore(instant) {
 					got = append(got, instant)
 				}
 			}
@@ -102,8 +102,8 @@ func TestWholeDaysKeepTheInstantsOfBacklogAndBackfills(t *testing.T) {
 	spec := schedule.Spec{Every: span.Duration(24 * time.Hour), TimeZone: "America/New_York"}
 	january, instant := time.Date(2026, 1, 5, 13, 0, 0, 0, time.UTC), june(0, 13, 0)
 	data.Update(t, func(w table.Writer) {
-		store.Backlog.Put(w, &store.Arrears{Tenant: "old", Trigger: "daily", First: instant, Last: instant, Count: 1, Schedule: spec, Anchor: january})
-		store.Batches.Put(w, &store.Batch{Tenant: "old", ID: "b", Kind: store.BackfillBatch, Schedule: spec, Anchor: january})
+		store.Backlog.Put(w, &store.MissedRange{Tenant: "old", Trigger: "daily", First: instant, Last: instant, Count: 1, Schedule: spec, TriggerCreated: january})
+		store.Batches.Put(w, &store.Batch{Tenant: "old", ID: "b", Kind: store.BackfillBatch, Schedule: spec, TriggerCreated: january})
 	})
 	data.Migrate(t)
 	for _, compile := range []func() (*schedule.Schedule, error){

@@ -125,7 +125,7 @@ func checkOldTriggers(t *testing.T, w *virtual.World) {
 }
 
 func storedFires(t *testing.T, w *virtual.World) []*store.Fire {
-	return migratetest.Rows(t, &migratetest.Data{Books: w.Books}, store.Fires)
+	return migratetest.Rows(t, &migratetest.Data{Store: w.Store}, store.Fires)
 }
 
 func attemptsOf(t *testing.T, w *virtual.World, tenant string) (n int64) {

@@ -43,10 +43,10 @@ type Accounts struct {
 	LinesCut bool
 
 	snapshot  table.Reader
-	meter     *store.Meter
-	frontiers map[stintID]frontier
+	meter     *store.CountingReader
+	frontiers map[scheduleVersionID]frontier
 
-	stints                stream[*period]
+	scheduleVersions      stream[*period]
 	fires, skips, backlog stream[accounted]
 }
 
@@ -62,20 +62,20 @@ type accounted struct {
 	outcome
 	// stored is a run's count as its row has it, if it has one.
 	stored int64
-	// generation is that of the stint which admitted it, or 0 if that is not known.
+	// generation is that of the schedule version which admitted it, or 0 if that is not known.
 	generation int64
 }
 
 // OpenAccounts reads at most lineRows entries, to find where admission stands.
 func OpenAccounts(r table.Reader, scope Scope, lineRows int) (*Accounts, error) {
-	a := &Accounts{Scope: scope, snapshot: r, meter: &store.Meter{Reader: r}, frontiers: map[stintID]frontier{}}
+	a := &Accounts{Scope: scope, snapshot: r, meter: &store.CountingReader{Reader: r}, frontiers: map[scheduleVersionID]frontier{}}
 	ranges := table.Range{Prefix: table.Key{scope.Tenant.Name}, Limit: rangesPerRead}
 	if scope.Trigger != "" {
 		ranges.Through = table.Key{scope.Trigger}
 	}
 	fires := ranges
 	fires.Limit = store.PageRows
-	a.stints = stream[*period]{span: ranges, read: a.readStints, start: func(trigger string, t time.Time) (table.Key, error) {
+	a.scheduleVersions = stream[*period]{span: ranges, read: a.readScheduleVersions, start: func(trigger string, t time.Time) (table.Key, error) {
 		return table.Key{trigger, begunBy(t)}, nil
 	}}
 	a.fires = stream[accounted]{span: fires, read: a.readFires, start: startAtTime}
@@ -98,7 +98,9 @@ func (v tenantView) accounts(trigger string, w Window) (*Accounts, error) {
 
 // NextTrigger returns the first trigger after a name that has a history,
 // deleted or not. It returns "" when none is left.
-func (a *Accounts) NextTrigger(after string) (string, error) { return a.stints.nextTrigger(after) }
+func (a *Accounts) NextTrigger(after string) (string, error) {
+	return a.scheduleVersions.nextTrigger(after)
+}
 
 // backlogAt returns the part of the backlog that holds an instant, or nil.
 func (a *Accounts) backlogAt(trigger string, instant time.Time) (*accounted, error) {
@@ -116,13 +118,13 @@ func holding(runs []accounted, instant time.Time) *accounted {
 // chargeRanges adds what rows of ranges cost beyond their number.
 func (a *Accounts) chargeRanges(rows int) { a.meter.Rows += (rangeCost - 1) * rows }
 
-func (a *Accounts) readStints(span table.Range) (page streamPage[*period], err error) {
-	stints, err := store.Stints.Scan(a.meter, span)
+func (a *Accounts) readScheduleVersions(span table.Range) (page streamPage[*period], err error) {
+	scheduleVersions, err := store.ScheduleVersions.Scan(a.meter, span)
 	if err != nil {
 		return page, err
 	}
-	a.chargeRanges(len(stints))
-	if page.items = periodsOf(stints); len(stints) == span.Limit {
+	a.chargeRanges(len(scheduleVersions))
+	if page.items = periodsOf(scheduleVersions); len(scheduleVersions) == span.Limit {
 		last := page.items[span.Limit-1]
 		page.after, page.end = table.Key{last.Trigger, last.Generation}, last.bounds()
 	}
@@ -176,7 +178,7 @@ func (a *Accounts) startOfSkips(trigger string, t time.Time) (table.Key, error) 
 }
 
 func (a *Accounts) readSkips(span table.Range) (page streamPage[accounted], err error) {
-	skips, err := store.Skips.Scan(a.meter, span)
+	skips, err := store.SkippedRanges.Scan(a.meter, span)
 	a.chargeRanges(len(skips))
 	for i, s := range skips {
 		run := skippedRun(s)
@@ -187,7 +189,7 @@ func (a *Accounts) readSkips(span table.Range) (page streamPage[accounted], err 
 	return page, err
 }
 
-func skippedRun(s *store.Skip) accounted {
+func skippedRun(s *store.SkippedRange) accounted {
 	return accounted{extent{s.Trigger, s.First, s.Last}, outcome{fire.Skipped, s.Reason}, s.Count, s.Generation}
 }
 
@@ -205,7 +207,7 @@ func (a *Accounts) readBacklog(span table.Range) (page streamPage[accounted], er
 		return page, err
 	}
 	a.chargeRanges(2 * len(ranges)) // it takes more reads, too
-	ranges = slices.DeleteFunc(ranges, func(b *store.Arrears) bool { return b == nil })
+	ranges = slices.DeleteFunc(ranges, func(b *store.MissedRange) bool { return b == nil })
 	probes := make([]*store.Fire, len(ranges))
 	for i, b := range ranges {
 		probes[i] = a.probe(b.Trigger, b.Generation, b.First, b.First)

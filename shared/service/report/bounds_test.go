@@ -31,27 +31,27 @@ func fill(w *reporttest.World, n int, write func(tx table.Writer, i int)) {
 	}
 }
 
-// putStint stores a stint of a one-second trigger that owns the instants after
+// putScheduleVersion stores a schedule version of a one-second trigger that owns the instants after
 // second since. With an until of 0 it is open, and has its trigger.
-func putStint(tx table.Writer, trigger string, since, until int) {
+func putScheduleVersion(tx table.Writer, trigger string, since, until int) {
 	t := &store.Trigger{Tenant: acme, Name: trigger, Generation: seconds(since).UnixNano(), Created: seconds(0)}
 	every(time.Second)(t)
-	s := &store.Stint{
-		Tenant: acme, Trigger: trigger, Generation: t.Generation, Schedule: t.Schedule, Anchor: t.Created,
+	s := &store.ScheduleVersion{
+		Tenant: acme, Trigger: trigger, Generation: t.Generation, Schedule: t.Schedule, TriggerCreated: t.Created,
 		Since: seconds(since), Cause: store.Created, Actor: "ada",
 	}
 	if since > 0 {
 		s.Cause = store.Edited
 	}
 	if until > 0 {
-		s.Until, s.Ending = seconds(until), fire.Edited
+		s.Until, s.EndReason = seconds(until), fire.Edited
 	} else {
 		store.Triggers.Put(tx, t)
 	}
-	store.Stints.Put(tx, s)
+	store.ScheduleVersions.Put(tx, s)
 }
 
-// putFire stores a fire that succeeded, under the stint that began at second since.
+// putFire stores a fire that succeeded, under the schedule version that began at second since.
 func putFire(tx table.Writer, trigger string, second, since int) {
 	store.Fires.Put(tx, &store.Fire{
 		ID: fire.ID{Tenant: acme, Trigger: trigger, Instant: seconds(second)}, Due: seconds(second),
@@ -66,8 +66,8 @@ func catchUpTo(w *reporttest.World, second int) {
 }
 
 func costOf[T any](s report.Service, ask func(report.Service) (T, error)) (T, table.Counts) {
-	counter := table.Counting(s.Books.DB)
-	s.Books.DB = counter
+	counter := table.Counting(s.Store.DB)
+	s.Store.DB = counter
 	answer := must(ask(s))
 	return answer, counter.Counts()
 }
@@ -102,7 +102,7 @@ func explainCheaply(t *testing.T, s report.Service, trigger string, at time.Time
 
 func manyFires(t testing.TB, n int) report.Service {
 	w, s := newWorld(t)
-	w.Write(func(tx table.Writer) { putStint(tx, "t", 0, 0) })
+	w.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
 	fill(w, n, func(tx table.Writer, i int) { putFire(tx, "t", i+1, 0) })
 	catchUpTo(w, n)
 	return s
@@ -111,7 +111,7 @@ func manyFires(t testing.TB, n int) report.Service {
 func TestALedgerOfManyFiresSaysWhatItLeavesOut(t *testing.T) {
 	const n = 53_000
 	s := manyFires(t, n)
-	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Due != n || l.Succeeded != n || !l.From.Equal(report.Horizon(s.Books.Rules, s.Books.Now())) {
+	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Due != n || l.Succeeded != n || !l.From.Equal(report.Horizon(s.Store.Rules, s.Store.Now())) {
 		t.Errorf("in %d steps: %+v", steps, l)
 	}
 	l := must(s.Ledgers(t.Context(), acme, report.Window{From: seconds(1)}, report.Page{})).Items[0]
@@ -128,7 +128,7 @@ func TestTheLedgersOfManyTriggersShareReads(t *testing.T) {
 	fill(w, triggers*each, func(tx table.Writer, i int) {
 		name := fmt.Sprintf("t%03d", i/each)
 		if putFire(tx, name, i%each+1, 0); i%each == 0 {
-			putStint(tx, name, 0, 0)
+			putScheduleVersion(tx, name, 0, 0)
 		}
 	})
 	catchUpTo(w, each)
@@ -156,7 +156,7 @@ func TestATriggerWithVeryManyEdits(t *testing.T) {
 	w, s := newWorld(t)
 	const edits = 16_000
 	fill(w, edits, func(tx table.Writer, i int) {
-		putStint(tx, "t", i, (i+1)%edits)
+		putScheduleVersion(tx, "t", i, (i+1)%edits)
 		putFire(tx, "t", i+1, i)
 	})
 	catchUpTo(w, edits)
@@ -195,21 +195,21 @@ func TestVeryManyRanges(t *testing.T) {
 			t := &store.Trigger{}
 			every(time.Second)(t)
 			first, last := run(i)
-			store.Backlog.Put(tx, &store.Arrears{
+			store.Backlog.Put(tx, &store.MissedRange{
 				Tenant: acme, Trigger: trigger, First: first, Last: last, Count: each,
-				Generation: seconds(0).UnixNano(), Schedule: t.Schedule, Anchor: seconds(0),
+				Generation: seconds(0).UnixNano(), Schedule: t.Schedule, TriggerCreated: seconds(0),
 			})
 		},
 		"skipped": func(tx table.Writer, trigger string, i int) {
 			first, last := run(i)
-			store.Skips.Put(tx, &store.Skip{Tenant: acme, Trigger: trigger, First: first, Last: last, Count: each, Reason: fire.CatchUpPolicy})
+			store.SkippedRanges.Put(tx, &store.SkippedRange{Tenant: acme, Trigger: trigger, First: first, Last: last, Count: each, Reason: fire.CatchUpPolicy})
 		},
 	} {
 		t.Run(string(finding), func(t *testing.T) {
 			w, s := newWorld(t)
 			w.Write(func(tx table.Writer) {
-				putStint(tx, "t", 0, 0)
-				putStint(tx, "small", 0, each)
+				putScheduleVersion(tx, "t", 0, 0)
+				putScheduleVersion(tx, "small", 0, each)
 				put(tx, "small", 0)
 			})
 			fill(w, ranges, func(tx table.Writer, i int) { put(tx, "t", i) })
@@ -240,7 +240,7 @@ func TestAFullInboxIsNotRead(t *testing.T) {
 	w.Run(time.Second)
 	w.Write(func(tx table.Writer) { store.Pools.Put(tx, store.NewPool("other")) })
 	fill(w, 6000, func(tx table.Writer, i int) {
-		lifecycle.Post(tx, []string{store.DefaultPool, "other"}[i%2], store.News{Notes: []*store.Note{{Tenant: "bolt"}}})
+		lifecycle.SendToInbox(tx, []string{store.DefaultPool, "other"}[i%2], store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: "bolt"}}})
 	})
 	w.Outage(time.Hour)
 	w.EditTrigger("t", every(10*time.Second))
@@ -265,10 +265,10 @@ func TestAFullInboxIsNotRead(t *testing.T) {
 func TestMoreStalledTriggersThanAreLookedUp(t *testing.T) {
 	w, s := newWorld(t)
 	fill(w, 13_000, func(tx table.Writer, i int) {
-		store.Lines.Put(tx, &store.Entry{Tenant: acme, Line: store.Stalled, ReadyAt: seconds(1), Trigger: fmt.Sprint("other", i)})
+		store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: acme, Queue: store.Stalled, ReadyAt: seconds(1), Trigger: fmt.Sprint("other", i)})
 	})
 	w.Write(func(tx table.Writer) {
-		putStint(tx, "t", 0, 0)
+		putScheduleVersion(tx, "t", 0, 0)
 		putFire(tx, "t", 1, 0)
 		putFire(tx, "t", 3, 0)
 	})
@@ -282,14 +282,14 @@ func TestMoreStalledTriggersThanAreLookedUp(t *testing.T) {
 func TestWaitingFiresComeInBoundedPages(t *testing.T) {
 	w, s := newWorld(t)
 	const n = 4500
-	w.Write(func(tx table.Writer) { putStint(tx, "t", 0, 0) })
+	w.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
 	fill(w, n, func(tx table.Writer, i int) {
 		f := lifecycle.ScheduledFire(fire.ID{Tenant: acme, Trigger: "t", Instant: seconds(i + 1)}, seconds(0).UnixNano(), seconds(i+1), time.Time{})
 		if i == 0 {
 			f.Class, f.Queue = fire.CatchUp, fire.CatchUpQueue
 		}
 		store.Fires.Put(tx, f)
-		store.Lines.Put(tx, w.Books.EntryFor(f))
+		store.QueueEntries.Put(tx, w.Store.EntryFor(f))
 	})
 	catchUpTo(w, n)
 	if all := allFires(t, s, report.FireFilter{State: fire.Waiting}, 1000); len(all) != n {

@@ -67,7 +67,7 @@ func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
 	for reason, change := range map[fire.Reason]func(*reporttest.World){
 		fire.Deleted: func(w *reporttest.World) { w.DeleteTrigger("t") },
 		fire.Discarded: func(w *reporttest.World) {
-			w.EditTrigger("t", func(t *store.Trigger) { t.BacklogDiscarded = after(6 * time.Hour) })
+			w.EditTrigger("t", func(t *store.Trigger) { t.BacklogDiscardedThrough = after(6 * time.Hour) })
 		},
 	} {
 		t.Run(string(reason), func(t *testing.T) {
@@ -80,10 +80,10 @@ func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
 				t.Errorf("got %s", e.Summary)
 			}
 			before := must(s.Ledger(t.Context(), acme, "t", report.Window{}))
-			w.Change(func(c *lifecycle.Change) error { c.Purge(acme); return nil })
+			w.Change(func(tx *lifecycle.Tx) error { tx.Purge(acme); return nil })
 			w.Run(8 * time.Second)
 			purged := must(s.Ledger(t.Context(), acme, "t", report.Window{}))
-			if len(reporttest.Rows(w, store.Skips)) == 0 || !before.Balanced || before.Skipped != purged.Skipped || before.Cancelled != purged.Cancelled {
+			if len(reporttest.Rows(w, store.SkippedRanges)) == 0 || !before.Balanced || before.Skipped != purged.Skipped || before.Cancelled != purged.Cancelled {
 				t.Errorf("before the purge: %+v\nafter it: %+v", before, purged)
 			}
 		})
@@ -91,7 +91,7 @@ func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
 }
 
 // An edit takes its time before it commits, and a round may come in between.
-func TestAMissedRangeThatPassesItsStintsEndIsCountedOnce(t *testing.T) {
+func TestAMissedRangeThatPassesItsScheduleVersionsEndIsCountedOnce(t *testing.T) {
 	for _, policy := range []schedule.Policy{schedule.PolicyAll, schedule.PolicyNone} {
 		w, s := newWorld(t)
 		w.EditTenant(acme, func(t *store.Tenant) { t.MaxWaiting, t.Suspended = 1, true })
@@ -109,14 +109,14 @@ func TestAMissedRangeThatPassesItsStintsEndIsCountedOnce(t *testing.T) {
 	}
 }
 
-func TestASkipThatLiesWhollyPastItsStintsEndIsNotCounted(t *testing.T) {
+func TestASkipThatLiesWhollyPastItsScheduleVersionsEndIsNotCounted(t *testing.T) {
 	w, s := newWorld(t)
 	w.Write(func(tx table.Writer) {
-		putStint(tx, "t", 0, 1)
+		putScheduleVersion(tx, "t", 0, 1)
 		putFire(tx, "t", 1, 0)
-		putStint(tx, "t", 1, 0)
+		putScheduleVersion(tx, "t", 1, 0)
 		putFire(tx, "t", 2, 1)
-		store.Skips.Put(tx, &store.Skip{Tenant: acme, Trigger: "t", First: seconds(2), Last: seconds(2), Count: 1, Generation: seconds(0).UnixNano()})
+		store.SkippedRanges.Put(tx, &store.SkippedRange{Tenant: acme, Trigger: "t", First: seconds(2), Last: seconds(2), Count: 1, Generation: seconds(0).UnixNano()})
 	})
 	catchUpTo(w, 2)
 	if l := must(s.Ledger(t.Context(), acme, "t", report.Window{})); l.Succeeded != 2 || !l.Balanced {
@@ -219,8 +219,8 @@ func TestExplainBlamesAnUnhealthyPool(t *testing.T) {
 func TestJobsForLaterAreListedAsWaiting(t *testing.T) {
 	w, s := newWorld(t)
 	submit := func(id string) {
-		w.Change(func(c *lifecycle.Change) error {
-			return c.AddJobs(&store.Batch{Tenant: acme, ID: id}, []*store.Job{{Tenant: acme, ID: id, Instant: after(time.Hour)}})
+		w.Change(func(tx *lifecycle.Tx) error {
+			return tx.AddJobs(&store.Batch{Tenant: acme, ID: id}, []*store.Job{{Tenant: acme, ID: id, Instant: after(time.Hour)}})
 		})
 	}
 	submit("in-line")

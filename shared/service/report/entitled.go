@@ -50,7 +50,7 @@ func (v poolView) callLengths(tenants []standing) (map[string]time.Duration, err
 			keys = append(keys, table.Key{v.pool.Name, hour, s.Tenant.Name}, table.Key{v.pool.Name, hour.Add(-time.Hour), s.Tenant.Name})
 		}
 	}
-	uses, err := store.Uses.GetMany(v.r, keys)
+	uses, err := store.HourlyUsages.GetMany(v.r, keys)
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}

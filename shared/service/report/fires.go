@@ -167,7 +167,7 @@ func (v tenantView) withAttempts(f *store.Fire) (wire.Fire, error) {
 // ahead: their instant is still to come or, after a change, never came. Those
 // that a change has doomed or paused are shown as it will leave them.
 func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
-	outlook, err := lifecycle.Foresee(v.r, v.Pool, v.Tenant, fires)
+	outlook, err := lifecycle.ReadForecast(v.r, v.Pool, v.Tenant, fires)
 	if err != nil {
 		return nil, err
 	}
@@ -182,16 +182,16 @@ func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
 }
 
 // skipAt returns a trigger's skipped range that spans a time, or nil.
-func skipAt(r table.Reader, tenant, trigger string, at time.Time) (*store.Skip, error) {
-	skip, err := oldestSince(r, store.Skips, table.Key{tenant, trigger}, at,
-		func(s *store.Skip) time.Time { return s.Last }, func(t time.Time) table.Key { return table.Key{t} })
+func skipAt(r table.Reader, tenant, trigger string, at time.Time) (*store.SkippedRange, error) {
+	skip, err := oldestSince(r, store.SkippedRanges, table.Key{tenant, trigger}, at,
+		func(s *store.SkippedRange) time.Time { return s.Last }, func(t time.Time) table.Key { return table.Key{t} })
 	if skip == nil || skip.First.After(at) {
 		return nil, err
 	}
 	return skip, err
 }
 
-func describeSkip(s *store.Skip) wire.Fire {
+func describeSkip(s *store.SkippedRange) wire.Fire {
 	return wire.Fire{
 		Key: fire.ID{Tenant: s.Tenant, Trigger: s.Trigger, Instant: s.First}.Key(), Trigger: s.Trigger,
 		Class: fire.OnTime, Origin: fire.FromSchedule, State: fire.Skipped, Reason: s.Reason,

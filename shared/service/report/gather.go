@@ -67,7 +67,7 @@ func (v tenantView) gather(filter FireFilter, after position) (locator, error) {
 			g.add(id)
 		}
 	}
-	r := &store.Meter{Reader: v.r, Limit: maxGathered}
+	r := &store.CountingReader{Reader: v.r, Limit: maxGathered}
 	if filter.State == fire.Waiting {
 		withJobs := filter.Trigger == "" && allows(filter.Class, fire.OnTime)
 		if err := v.eachWaiting(r, withJobs, add); err != nil {
@@ -81,15 +81,15 @@ func (v tenantView) gather(filter FireFilter, after position) (locator, error) {
 
 func (v tenantView) eachWaiting(r table.Reader, withJobs bool, visit func(fire.ID)) error {
 	var forLater int64
-	lines := []table.Range{{Prefix: table.Key{v.name}, Before: table.Key{store.Line(fire.RunQueues)}}}
+	lines := []table.Range{{Prefix: table.Key{v.name}, Before: table.Key{store.Queue(fire.RunQueues)}}}
 	if withJobs {
 		forLater, lines = v.Counter.LaterLength, append(lines, table.Range{Prefix: table.Key{v.name, store.Later}})
 	}
 	if v.waiting()+forLater > maxGathered {
 		return store.ErrTooManyRows
 	}
-	entry := func(e *store.Entry) {
-		if e.Line.HoldsFires() {
+	entry := func(e *store.QueueEntry) {
+		if e.Queue.HoldsFires() {
 			visit(e.FireID())
 		}
 	}
@@ -101,7 +101,7 @@ func (v tenantView) eachWaiting(r table.Reader, withJobs bool, visit func(fire.I
 		entry(e)
 	}
 	for _, span := range lines {
-		err = cmp.Or(err, store.Each(r, store.Lines, span, entry))
+		err = cmp.Or(err, store.Each(r, store.QueueEntries, span, entry))
 	}
-	return cmp.Or(err, store.Each(r, store.Parked, table.Range{Prefix: table.Key{v.name}}, func(p *store.Parking) { visit(p.FireID()) }))
+	return cmp.Or(err, store.Each(r, store.ParkedFires, table.Range{Prefix: table.Key{v.name}}, func(p *store.ParkedFire) { visit(p.FireID()) }))
 }

@@ -95,7 +95,7 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 	for i := range ranges {
 		ranges[i].Limit = limit
 	}
-	found, err := store.Parked.ScanEach(r, ranges)
+	found, err := store.ParkedFires.ScanEach(r, ranges)
 	if err != nil {
 		return err
 	}
@@ -107,7 +107,7 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 }
 
 // holdAtGates takes up to limit parked fires of each kind of gate.
-func (all lanes) holdAtGates(c *store.Counter, byKind [][]*store.Parking, limit int) {
+func (all lanes) holdAtGates(c *store.Counter, byKind [][]*store.ParkedFire, limit int) {
 	var seen [fire.Lanes]bool
 	var unread fire.Reason
 	for k, parked := range byKind {
@@ -139,11 +139,11 @@ func addTimeReasons(r table.Reader, tenants []standing, described []lanes) error
 		for q := range fire.RunQueue(fire.RunQueues) {
 			if q != fire.ScheduledQueue && s.Counter.Length[q] > s.Due[q] {
 				owners = append(owners, i)
-				ranges = append(ranges, table.Range{Prefix: table.Key{s.Tenant.Name, store.Line(q)}, After: table.Key{s.Now}, Limit: 1})
+				ranges = append(ranges, table.Range{Prefix: table.Key{s.Tenant.Name, store.Queue(q)}, After: table.Key{s.Now}, Limit: 1})
 			}
 		}
 	}
-	found, err := store.Lines.ScanEach(r, ranges)
+	found, err := store.QueueEntries.ScanEach(r, ranges)
 	if err != nil {
 		return err
 	}

@@ -90,7 +90,7 @@ func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Wind
 	if err := w.check(); err != nil {
 		return wire.Lateness{}, err
 	}
-	w = w.kept(s.Books.Rules, s.Books.Now(), time.Hour)
+	w = w.kept(s.Store.Rules, s.Store.Now(), time.Hour)
 	w.From, w.To = w.From.Truncate(time.Minute), w.To.Add(time.Minute-1).Truncate(time.Minute)
 	step := day
 	if i := slices.IndexFunc(steps, func(d time.Duration) bool { return w.To.Sub(w.From) <= maxPoints*d }); i >= 0 {

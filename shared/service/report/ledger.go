@@ -29,8 +29,8 @@ func (s Service) Ledger(ctx context.Context, tenant, trigger string, w Window) (
 		return wire.Ledger{}, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.Ledger, error) {
-		stints, err := store.Stints.Scan(v.r, table.Range{Prefix: table.Key{tenant, trigger}, Limit: 1})
-		if len(stints) == 0 {
+		scheduleVersions, err := store.ScheduleVersions.Scan(v.r, table.Range{Prefix: table.Key{tenant, trigger}, Limit: 1})
+		if len(scheduleVersions) == 0 {
 			return wire.Ledger{}, cmp.Or(err, refuse.NotFound("trigger", trigger))
 		}
 		a, err := v.accounts(trigger, w)
@@ -72,13 +72,13 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page Page
 	})
 }
 
-// Ledger counts the instants that a trigger's stints name, and apart from that
+// Ledger counts the instants that a trigger's schedule versions name, and apart from that
 // what became of them. It works back from the time to, until it reaches the
 // start of the window or has read ledgerRows.
 func (a *Accounts) Ledger(trigger string, to time.Time) (l wire.Ledger, err error) {
 	l = wire.Ledger{Trigger: trigger, From: to, To: to, Reasons: map[fire.Reason]int64{}}
 	stop := a.meter.Rows + ledgerRows
-	// Only stints that took no time at all can keep a stretch from ending near stop.
+	// Only schedule versions that took no time at all can keep a stretch from ending near stop.
 	a.meter.Limit = stop + ledgerRows
 	for l.From.After(a.From) && a.meter.Rows < stop {
 		from, err := a.enterStretch(&l, l.From.Add(-time.Nanosecond).Truncate(time.Millisecond))
@@ -94,10 +94,10 @@ func (a *Accounts) Ledger(trigger string, to time.Time) (l wire.Ledger, err erro
 	return l, nil
 }
 
-// enterStretch enters the instants up to last that lie in one stint, and in one
+// enterStretch enters the instants up to last that lie in one schedule version, and in one
 // page of each stream. It returns the time from which all are entered.
 func (a *Accounts) enterStretch(l *wire.Ledger, last time.Time) (time.Time, error) {
-	periods, _, err := a.stints.from(l.Trigger, last)
+	periods, _, err := a.scheduleVersions.from(l.Trigger, last)
 	if len(periods) == 0 || last.Before(a.From) {
 		return a.From, err
 	}
@@ -124,7 +124,7 @@ func (a *Accounts) enterStretch(l *wire.Ledger, last time.Time) (time.Time, erro
 	return s.first, nil
 }
 
-// stretch is a part of an unpaused stint.
+// stretch is a part of an unpaused schedule version.
 type stretch struct {
 	period *period
 	extent
@@ -141,14 +141,14 @@ func (s stretch) within(items []accounted) []accounted {
 func (s stretch) enter(l *wire.Ledger, fires, runs []accounted) {
 	p := s.period
 	l.Due += p.instants.Count(s.first, s.last)
-	var newest time.Time // of the instants that the stint has admitted
+	var newest time.Time // of the instants that the schedule version has admitted
 	var adopted []time.Time
 	for _, f := range fires {
 		switch {
 		case f.generation == p.Generation:
 			newest = span.Later(newest, f.last)
 		case p.names(f.first):
-			// An earlier stint ran the instant while it was being edited away.
+			// An earlier schedule version ran the instant while it was being edited away.
 			adopted = append(adopted, f.first)
 		default:
 			continue

@@ -29,9 +29,9 @@ func (s Service) Backlog(ctx context.Context, tenant, trigger string, page Page)
 	span := table.Range{Prefix: table.Key{tenant}, After: table.Key{after.At, after.Name}}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.BacklogRange], error) {
 		return filteredPage(v.r, store.Backlog, span, limit,
-			func(a *store.Arrears) position { return position{At: a.First, Name: a.Trigger} },
-			func(a *store.Arrears) (wire.BacklogRange, bool) {
-				return wire.BacklogRange{Trigger: a.Trigger, First: a.First, Last: a.Last, Count: a.Count}, allows(trigger, a.Trigger)
+			func(missed *store.MissedRange) position { return position{At: missed.First, Name: missed.Trigger} },
+			func(missed *store.MissedRange) (wire.BacklogRange, bool) {
+				return wire.BacklogRange{Trigger: missed.Trigger, First: missed.First, Last: missed.Last, Count: missed.Count}, allows(trigger, missed.Trigger)
 			})
 	})
 }

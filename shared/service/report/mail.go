@@ -12,7 +12,7 @@ import (
 type Mail struct {
 	// Releases are by pool, and Notes by tenant.
 	Releases map[string][]store.Release
-	Notes    map[string][]*store.Note
+	Notes    map[string][]*store.TenantDelta
 }
 
 const (
@@ -28,7 +28,7 @@ const (
 // ReadMail reads the inboxes of pools. With a tenant, it keeps only that
 // tenant's notes. Past limit items of news it returns store.ErrTooManyRows.
 func ReadMail(r table.Reader, pools []string, tenant string, limit int) (*Mail, error) {
-	m := &Mail{Releases: map[string][]store.Release{}, Notes: map[string][]*store.Note{}}
+	m := &Mail{Releases: map[string][]store.Release{}, Notes: map[string][]*store.TenantDelta{}}
 	keys := make([]table.Key, len(pools))
 	for i, pool := range pools {
 		keys[i] = table.Key{pool}
@@ -55,7 +55,7 @@ func ReadMail(r table.Reader, pools []string, tenant string, limit int) (*Mail, 
 		for i, letters := range shards {
 			for _, l := range letters {
 				m.add(l, tenant)
-				items += letterCost + l.News.Items()
+				items += letterCost + l.Delta.Items()
 			}
 			if span := spans[i]; len(letters) == span.Limit {
 				span.From, span.After = nil, store.Inbox.KeyOf(letters[span.Limit-1])[len(span.Prefix):]
@@ -72,9 +72,9 @@ func ReadMail(r table.Reader, pools []string, tenant string, limit int) (*Mail, 
 	return m, nil
 }
 
-func (m *Mail) add(l *store.Letter, tenant string) {
-	m.Releases[l.Pool] = append(m.Releases[l.Pool], l.News.Releases...)
-	for _, n := range l.News.Notes {
+func (m *Mail) add(l *store.InboxMessage, tenant string) {
+	m.Releases[l.Pool] = append(m.Releases[l.Pool], l.Delta.Releases...)
+	for _, n := range l.Delta.Tenants {
 		if allows(tenant, n.Tenant) {
 			m.Notes[n.Tenant] = append(m.Notes[n.Tenant], n)
 		}
@@ -82,8 +82,8 @@ func (m *Mail) add(l *store.Letter, tenant string) {
 }
 
 // Added lists the entries that are on their way to a tenant's lines.
-func (m *Mail) Added(tenant string) []*store.Entry {
-	var added []*store.Entry
+func (m *Mail) Added(tenant string) []*store.QueueEntry {
+	var added []*store.QueueEntry
 	for _, n := range m.Notes[tenant] {
 		added = append(added, n.Add...)
 	}

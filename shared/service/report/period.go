@@ -68,7 +68,7 @@ func (p *usePeriod) admit(counters []*store.Counter) error {
 }
 
 // admitLeavers adds the tenants that had work here and have since moved.
-func (p *usePeriod) admitLeavers(uses map[string]*store.Use) error {
+func (p *usePeriod) admitLeavers(uses map[string]*store.HourlyUsage) error {
 	var leavers []*store.Counter
 	for name := range uses {
 		if p.shares[name] == nil && name != usage.Deleted && len(p.shares)+len(leavers) < maxPoolTenants {
@@ -82,12 +82,12 @@ func (p *usePeriod) admitLeavers(uses map[string]*store.Use) error {
 }
 
 // withOpenWork adds what still runs or waits to an hour's rows.
-func (p *usePeriod) withOpenWork(hour time.Time, rows []*store.Use) map[string]*store.Use {
-	uses := make(map[string]*store.Use, len(rows))
+func (p *usePeriod) withOpenWork(hour time.Time, rows []*store.HourlyUsage) map[string]*store.HourlyUsage {
+	uses := make(map[string]*store.HourlyUsage, len(rows))
 	for _, u := range rows {
 		uses[u.Tenant] = u
 	}
-	row := func(tenant string) *store.Use {
+	row := func(tenant string) *store.HourlyUsage {
 		if uses[tenant] == nil {
 			uses[tenant] = usage.Empty(p.pool.Name, hour, tenant, 0)
 		}
@@ -105,14 +105,14 @@ func (p *usePeriod) withOpenWork(hour time.Time, rows []*store.Use) map[string]*
 		usage.See(row(tenant), q, p.now)
 		return !q.Since.Before(hour)
 	})
-	maps.DeleteFunc(uses, func(_ string, u *store.Use) bool {
+	maps.DeleteFunc(uses, func(_ string, u *store.HourlyUsage) bool {
 		return u.Attempts == 0 && u.SlotSeconds == 0 && usage.Waited(u) == 0
 	})
 	return uses
 }
 
 // addHour is a visitor for newestFirst.
-func (p *usePeriod) addHour(hour time.Time, rows []*store.Use) (int, error) {
+func (p *usePeriod) addHour(hour time.Time, rows []*store.HourlyUsage) (int, error) {
 	uses := p.withOpenWork(hour, rows)
 	if len(uses) == 0 {
 		return len(rows), nil

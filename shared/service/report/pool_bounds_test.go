@@ -26,8 +26,8 @@ func putRows(w *reporttest.World, n int, put func(tx table.Writer, i int)) {
 
 // countingRows returns a service, and a function that gives the rows it has read since the last call.
 func countingRows(s report.Service) (report.Service, func() int64) {
-	db, seen := table.Counting(s.Books.DB), int64(0)
-	s.Books.DB = db
+	db, seen := table.Counting(s.Store.DB), int64(0)
+	s.Store.DB = db
 	return s, func() int64 {
 		n := db.Counts().RowsRead - seen
 		seen += n
@@ -76,7 +76,7 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	})
 	putRows(w, hours*perHour, func(tx table.Writer, i int) {
 		hour, i := after(time.Duration(i/perHour)*time.Hour), i%perHour
-		store.Uses.Put(tx, &store.Use{Pool: store.DefaultPool, Hour: hour, Tenant: numbered(i), Attempts: 1, SlotSeconds: 3600})
+		store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: store.DefaultPool, Hour: hour, Tenant: numbered(i), Attempts: 1, SlotSeconds: 3600})
 		store.Histograms.Put(tx, &store.Histogram{Scope: acme, Minute: hour.Add(time.Duration(i/5) * time.Minute), Class: fire.Classes[i%5], Attempts: 1})
 	})
 	w.Outage(hours * time.Hour)
@@ -119,14 +119,14 @@ func TestStatusReadsLittleOfLongQueues(t *testing.T) {
 	w.Write(func(tx table.Writer) { store.Counters.Put(tx, c) })
 	putRows(w, ready+backingOff, func(tx table.Writer, i int) {
 		at := after(time.Duration(max(i-ready+1, 0)) * time.Second)
-		store.Lines.Put(tx, &store.Entry{Tenant: acme, Line: store.Line(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
+		store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: acme, Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 	})
 	putRows(w, parked, func(tx table.Writer, i int) {
-		p := &store.Parking{Tenant: acme, Gate: "key/k", Queue: fire.RequestedQueue, Tag: numbered(i)}
+		p := &store.ParkedFire{Tenant: acme, Gate: "key/k", Queue: fire.RequestedQueue, Tag: numbered(i)}
 		if i == 0 {
 			p.Queue = fire.BackfillQueue // which sorts last
 		}
-		store.Parked.Put(tx, p)
+		store.ParkedFires.Put(tx, p)
 	})
 	s, rowsRead := countingRows(s)
 	got := must(s.TenantStatus(t.Context(), acme))
@@ -149,7 +149,7 @@ func TestStatusSaysWhenReadyIsOnlyABound(t *testing.T) {
 		})
 		putRows(w, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
 			at := after(time.Duration(i%2) * time.Hour)
-			store.Lines.Put(tx, &store.Entry{Tenant: numbered(i / 2 / c.eachSide), Line: store.Line(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
+			store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: numbered(i / 2 / c.eachSide), Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 		})
 		pool, tenant := must(s.PoolStatus(t.Context(), store.DefaultPool, 1)), must(s.TenantStatus(t.Context(), numbered(0)))
 		if tooHigh := pool.Ready > int64(c.tenants*c.eachSide); pool.ReadyAtMost != c.atMost || tooHigh != c.atMost {

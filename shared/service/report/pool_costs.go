@@ -23,7 +23,7 @@ const (
 func spend(r table.Reader, rows, cost int) error { return budget.Spend(r.Context(), rows*cost) }
 
 // countDue is store.CountDue within the budget.
-func countDue(r table.Reader, counters []*store.Counter, now time.Time) (due []store.Due, exact bool, err error) {
+func countDue(r table.Reader, counters []*store.Counter, now time.Time) (due []store.DueCounts, exact bool, err error) {
 	var entries int64
 	for _, c := range counters {
 		for _, n := range c.DueAtMost(now) {

@@ -19,7 +19,7 @@ import (
 )
 
 // Service reads the books.
-type Service struct{ Books lifecycle.Books }
+type Service struct{ Store lifecycle.Store }
 
 // Window is the times in [From, To). Each call has its own default for a zero end.
 type Window struct{ From, To time.Time }
@@ -58,7 +58,7 @@ func Horizon(rules lifecycle.Rules, now time.Time) time.Time {
 
 // view logs the rows that cannot be decoded, so that one does not hide the rest.
 func (s Service) view(ctx context.Context, read func(table.Reader) error) error {
-	return s.Books.DB.View(ctx, func(r table.Reader) error {
+	return s.Store.DB.View(ctx, func(r table.Reader) error {
 		return read(store.Tolerant{Reader: r, Report: func(damaged *table.DecodeError) {
 			slog.ErrorContext(ctx, "unreadable rows", "table", damaged.Table, "keys", damaged.Keys, "error", damaged)
 		}})
@@ -79,7 +79,7 @@ func (s Service) openPool(r table.Reader, name string) (poolView, error) {
 		return poolView{}, cmp.Or(err, refuse.NotFound("pool", name))
 	}
 	lease, err := store.Leases.Get(r, name)
-	return poolView{r: r, pool: pool, lease: cmp.Or(lease, &store.Lease{}), now: s.Books.Now()}, err
+	return poolView{r: r, pool: pool, lease: cmp.Or(lease, &store.Lease{}), now: s.Store.Now()}, err
 }
 
 func (v poolView) dispatcherAlive() bool { return v.lease.Until.After(v.now) }
@@ -127,7 +127,7 @@ func viewTenant[T any](ctx context.Context, s Service, name string, read func(te
 		if err != nil {
 			return err
 		}
-		answer, err = read(tenantView{home.standing(tenant, counter), r, name, s.Books.Rules, home.dispatcherAlive(), home.lease.Fault(home.now)})
+		answer, err = read(tenantView{home.standing(tenant, counter), r, name, s.Store.Rules, home.dispatcherAlive(), home.lease.Fault(home.now)})
 		return err
 	})
 	return answer, err

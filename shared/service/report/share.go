@@ -22,7 +22,7 @@ func (s Service) Shares(ctx context.Context, pool string, w Window, top int) (wi
 		return wire.ShareReport{}, err
 	}
 	return viewPool(ctx, s, pool, func(v poolView) (wire.ShareReport, error) {
-		report, err := v.shares(w.kept(s.Books.Rules, v.now, day))
+		report, err := v.shares(w.kept(s.Store.Rules, v.now, day))
 		report.Tenants = slices.Clone(report.Tenants[:min(top, len(report.Tenants))])
 		return report, err
 	})
@@ -41,7 +41,7 @@ func (v poolView) shares(asked Window) (wire.ShareReport, error) {
 		return wire.ShareReport{}, err
 	}
 	known := Window{span.Earlier(hourAtOrAfter(p.capacity.knownFrom), asked.To), asked.To}
-	if p.Window, err = (hourly[store.Use]{store.Uses, v.pool.Name}).newestFirst(v.r, known, p.addHour); err != nil {
+	if p.Window, err = (hourly[store.HourlyUsage]{store.HourlyUsages, v.pool.Name}).newestFirst(v.r, known, p.addHour); err != nil {
 		return wire.ShareReport{}, err
 	}
 	note = cmp.Or(note, shortfall(asked, p.Window))
@@ -93,7 +93,7 @@ type share struct {
 	// current is set if the period ends now, and so the standing belongs to it.
 	current bool
 
-	use     store.Use
+	use     store.HourlyUsage
 	running int64
 	waited  float64
 	// busySeconds is the length of the hours in which it had work. The next three
@@ -108,7 +108,7 @@ type share struct {
 }
 
 // addHour counts an hour in which the tenant had a fraction of the busy weight.
-func (s *share) addHour(u *store.Use, fraction, seconds, poolSlots, poolSlotSeconds float64) {
+func (s *share) addHour(u *store.HourlyUsage, fraction, seconds, poolSlots, poolSlotSeconds float64) {
 	usage.Add(&s.use, u)
 	s.waited += usage.Waited(u)
 	s.busySeconds += seconds

@@ -139,10 +139,10 @@ func fireIDOf(key table.Key) fire.ID {
 // may have begun before.
 func (v tenantView) skipSource(filter FireFilter) source {
 	return func(after position, limit int) (items []wire.Fire, last position, err error) {
-		scan := store.SkipsByTime.Scan
+		scan := store.SkippedRangesByTime.Scan
 		span := newestFirst(table.Key{v.name}, Window{From: filter.From}, after, table.Key{after.At, after.Name})
 		if filter.Trigger != "" {
-			scan = store.Skips.Scan
+			scan = store.SkippedRanges.Scan
 			span = newestFirst(table.Key{v.name, filter.Trigger}, Window{From: filter.From}, after, table.Key{after.At})
 		}
 		span.Limit = limit

@@ -40,14 +40,14 @@ func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 		v.Due = due[0]
 		described, lanesErr := describeLanes(v.r, []standing{v.standing})
 		late, lateErr := recentLateness(v.r, []string{tenant}, v.Now)
-		usage, err := store.Usages.Get(v.r, tenant)
+		usage, err := store.QuotaCounts.Get(v.r, tenant)
 		if err := cmp.Or(lanesErr, lateErr, err); err != nil {
 			return wire.TenantStatus{}, err
 		}
 		status := wire.TenantStatus{
 			Tenant: tenant, Pool: v.Pool.Name, At: v.Now, DispatcherAlive: v.dispatcherAlive, Fault: describeFault(v.fault),
 			Suspended: v.Tenant.Suspended || v.Pool.Suspended, InFlight: held(v.Counter), Waiting: waiting(v.Counter), Lanes: described[0],
-			Later: v.Counter.LaterLength, Backlog: v.Counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.Usage{}).Triggers,
+			Later: v.Counter.LaterLength, Backlog: v.Counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.QuotaCount{}).Triggers,
 			AtWaitingLimit: v.atWaitingLimit(fire.OnTimeLane), StalledTriggers: v.Counter.StalledLength, ScheduledLateness: late[0].scheduled,
 		}
 		status.ReadyAtMost = !exact

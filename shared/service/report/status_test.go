@@ -19,12 +19,12 @@ import (
 )
 
 func submit(w *reporttest.World, tenant string, n int) {
-	w.Change(func(c *lifecycle.Change) error {
+	w.Change(func(tx *lifecycle.Tx) error {
 		jobs := make([]*store.Job, n)
 		for i := range jobs {
-			jobs[i] = &store.Job{Tenant: tenant, ID: fmt.Sprint("job.", i), Instant: c.Now}
+			jobs[i] = &store.Job{Tenant: tenant, ID: fmt.Sprint("job.", i), Instant: tx.Now}
 		}
-		return c.AddJobs(&store.Batch{Tenant: tenant, ID: "batch"}, jobs)
+		return tx.AddJobs(&store.Batch{Tenant: tenant, ID: "batch"}, jobs)
 	})
 }
 
@@ -96,21 +96,21 @@ func TestShareReportFlags(t *testing.T) {
 	const hour = 3600
 	cases := map[string]struct {
 		edit    func(*store.Tenant)
-		use     store.Use
+		use     store.HourlyUsage
 		backlog int64
 	}{
-		"":                     {func(*store.Tenant) {}, store.Use{Attempts: 100, SlotSeconds: 100, WaitSeconds: 1}, 50},
-		"rate_below_share":     {func(*store.Tenant) {}, store.Use{Attempts: 50 * hour, SlotSeconds: 5 * hour, WaitSeconds: 500 * hour}, 0},
-		"cap_below_share":      {func(t *store.Tenant) { t.MaxInFlight = 10 }, store.Use{Attempts: hour, SlotSeconds: 10 * hour, WaitSeconds: 50 * hour}, 0},
-		"outgrew_weight":       {func(*store.Tenant) {}, store.Use{Attempts: 10 * hour, SlotSeconds: 150 * hour, WaitSeconds: 300 * hour}, 0},
-		"backlog_not_draining": {func(*store.Tenant) {}, store.Use{Attempts: 100, CatchUp: 100, SlotSeconds: 6000}, 50_000},
-		"weight_unused":        {func(t *store.Tenant) { t.Weight = 5 }, store.Use{Attempts: 10, SlotSeconds: 10}, 0},
+		"":                     {func(*store.Tenant) {}, store.HourlyUsage{Attempts: 100, SlotSeconds: 100, WaitSeconds: 1}, 50},
+		"rate_below_share":     {func(*store.Tenant) {}, store.HourlyUsage{Attempts: 50 * hour, SlotSeconds: 5 * hour, WaitSeconds: 500 * hour}, 0},
+		"cap_below_share":      {func(t *store.Tenant) { t.MaxInFlight = 10 }, store.HourlyUsage{Attempts: hour, SlotSeconds: 10 * hour, WaitSeconds: 50 * hour}, 0},
+		"outgrew_weight":       {func(*store.Tenant) {}, store.HourlyUsage{Attempts: 10 * hour, SlotSeconds: 150 * hour, WaitSeconds: 300 * hour}, 0},
+		"backlog_not_draining": {func(*store.Tenant) {}, store.HourlyUsage{Attempts: 100, CatchUp: 100, SlotSeconds: 6000}, 50_000},
+		"weight_unused":        {func(t *store.Tenant) { t.Weight = 5 }, store.HourlyUsage{Attempts: 10, SlotSeconds: 10}, 0},
 	}
 	for flag, c := range cases {
 		w.EditTenant("t-"+flag, c.edit)
 		w.Write(func(tx table.Writer) {
 			c.use.Pool, c.use.Hour, c.use.Tenant = store.DefaultPool, reporttest.Start, "t-"+flag
-			store.Uses.Put(tx, &c.use)
+			store.HourlyUsages.Put(tx, &c.use)
 			store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: "t-" + flag, Backlog: c.backlog})
 		})
 	}
@@ -151,7 +151,7 @@ func BenchmarkPoolOf10000Tenants(b *testing.B) {
 			t := store.NewTenant(fmt.Sprint("tenant", i), store.DefaultPool, w.Now)
 			store.Tenants.Put(tx, t)
 			store.Counters.Put(tx, &store.Counter{Pool: t.Pool, Tenant: t.Name, Length: [store.Upcoming + 1]int64{int64(i % 7)}})
-			store.Uses.Put(tx, &store.Use{Pool: t.Pool, Hour: w.Now.Add(-time.Hour), Tenant: t.Name, Attempts: 1, SlotSeconds: float64(i)})
+			store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: t.Pool, Hour: w.Now.Add(-time.Hour), Tenant: t.Name, Attempts: 1, SlotSeconds: float64(i)})
 		})
 	}
 	b.Run("status", func(b *testing.B) {

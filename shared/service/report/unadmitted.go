@@ -14,11 +14,11 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// letterDelay is how much earlier than its stint's start a letter may seem to
+// letterDelay is how much earlier than its schedule version's start a letter may seem to
 // have been written, since clocks differ.
 const letterDelay = time.Minute
 
-type stintID struct {
+type scheduleVersionID struct {
 	trigger    string
 	generation int64
 }
@@ -31,7 +31,7 @@ const (
 	// upcomingEntry and stalledEntry: an entry names the first of them.
 	upcomingEntry
 	stalledEntry
-	// unreadLetter: the dispatcher may not have heard of the stint. That holds
+	// unreadLetter: the dispatcher may not have heard of the schedule version. That holds
 	// only if nothing accounts for any of its instants.
 	unreadLetter
 	// unreadLine: the lines were too long to read. That holds only for instants
@@ -39,13 +39,13 @@ const (
 	unreadLine
 )
 
-// frontier is the first instant of a stint that admission has not reached.
+// frontier is the first instant of a schedule version that admission has not reached.
 type frontier struct {
 	first time.Time
 	evidence
 }
 
-// unadmitted is the instants from a stint's frontier up to now.
+// unadmitted is the instants from a schedule version's frontier up to now.
 type unadmitted struct {
 	evidence
 	runs []accounted
@@ -69,13 +69,13 @@ func (u unadmitted) after(admitted time.Time) []accounted {
 
 // readLines notes the entries of instants that are due. It takes at most limit rows.
 func (a *Accounts) readLines(limit int) error {
-	note := func(e *store.Entry) {
+	note := func(e *store.QueueEntry) {
 		f := frontier{e.Instant, upcomingEntry}
-		if e.Line == store.Stalled {
+		if e.Queue == store.Stalled {
 			f.evidence = stalledEntry
 		}
-		if !e.Line.HoldsFires() && allows(a.Trigger, e.Trigger) {
-			a.frontiers[stintID{e.Trigger, e.Ticket}] = f
+		if !e.Queue.HoldsFires() && allows(a.Trigger, e.Trigger) {
+			a.frontiers[scheduleVersionID{e.Trigger, e.QueueVersion}] = f
 		}
 	}
 	if a.Mail != nil {
@@ -83,10 +83,10 @@ func (a *Accounts) readLines(limit int) error {
 			note(e)
 		}
 	}
-	r := &store.Meter{Reader: a.snapshot, Limit: limit}
-	err := store.Each(r, store.Lines, table.Range{Prefix: table.Key{a.Tenant.Name, store.Stalled}}, note)
+	r := &store.CountingReader{Reader: a.snapshot, Limit: limit}
+	err := store.Each(r, store.QueueEntries, table.Range{Prefix: table.Key{a.Tenant.Name, store.Stalled}}, note)
 	if err == nil {
-		err = store.Each(r, store.Lines, table.Range{Prefix: table.Key{a.Tenant.Name, store.Upcoming}, Through: table.Key{a.Now}}, note)
+		err = store.Each(r, store.QueueEntries, table.Range{Prefix: table.Key{a.Tenant.Name, store.Upcoming}, Through: table.Key{a.Now}}, note)
 	}
 	if a.LinesCut = errors.Is(err, store.ErrTooManyRows); err != nil && !a.LinesCut {
 		return err
@@ -104,7 +104,7 @@ func (a *Accounts) findFrontiers(periods []*period) ([]frontier, error) {
 		if p.Paused || p.err != nil {
 			continue
 		}
-		if found[i] = a.frontiers[stintID{p.Trigger, p.Generation}]; found[i].evidence != noEvidence {
+		if found[i] = a.frontiers[scheduleVersionID{p.Trigger, p.Generation}]; found[i].evidence != noEvidence {
 			continue
 		}
 		last, ok := p.lastOwned(a.Now)
@@ -113,7 +113,7 @@ func (a *Accounts) findFrontiers(periods []*period) ([]frontier, error) {
 		}
 		if p.instants.Due(last).After(a.Now) {
 			entry := lifecycle.UpcomingEntry(p.Tenant, p.Trigger, p.Generation, p.instants, last)
-			keys, asked = append(keys, store.Lines.KeyOf(entry)), append(asked, i)
+			keys, asked = append(keys, store.QueueEntries.KeyOf(entry)), append(asked, i)
 		}
 		switch first, _ := p.firstOwned(p.Since); {
 		case a.LinesCut:
@@ -122,7 +122,7 @@ func (a *Accounts) findFrontiers(periods []*period) ([]frontier, error) {
 			found[i] = frontier{first, unreadLetter}
 		}
 	}
-	entries, err := store.Lines.GetMany(a.meter, keys)
+	entries, err := store.QueueEntries.GetMany(a.meter, keys)
 	for i, e := range entries {
 		if e != nil {
 			found[asked[i]] = frontier{e.Instant, upcomingEntry}
@@ -173,7 +173,7 @@ func (a *Accounts) unadmittedAt(p *period, instant time.Time) (*accounted, error
 	return holding(p.unadmitted.runs, instant), nil
 }
 
-// admittedFirst reports whether a stint's first instant has been admitted.
+// admittedFirst reports whether a schedule version's first instant has been admitted.
 func (a *Accounts) admittedFirst(p *period) (bool, error) {
 	first, _ := p.firstOwned(p.Since)
 	f, fireErr := store.Fires.Get(a.meter, p.Tenant, first, p.Trigger, "")
@@ -188,19 +188,19 @@ func (a *Accounts) probe(trigger string, generation int64, instant, due time.Tim
 	return lifecycle.ScheduledFire(fire.ID{Tenant: a.Tenant.Name, Trigger: trigger, Instant: instant}, generation, due, time.Time{})
 }
 
-func (a *Accounts) foresee(fires []*store.Fire) (lifecycle.Outlook, error) {
-	return lifecycle.Foresee(a.snapshot, a.Pool, a.Tenant, fires)
+func (a *Accounts) foresee(fires []*store.Fire) (lifecycle.Forecast, error) {
+	return lifecycle.ReadForecast(a.snapshot, a.Pool, a.Tenant, fires)
 }
 
 // outcomeOf says whether an instant that is no fire yet still waits. A doomed
 // one will be skipped if it was missed, and otherwise admitted and cancelled.
-func outcomeOf(outlook lifecycle.Outlook, probe *store.Fire, missed bool) outcome {
+func outcomeOf(outlook lifecycle.Forecast, probe *store.Fire, missed bool) outcome {
 	ending := fire.Cancelled
 	if missed {
-		// It was found due, so the end of its stint no longer takes it back.
-		probe.Class, probe.Ticket, ending = fire.CatchUp, probe.Ticket+1, fire.Skipped
+		// It was found due, so the end of its schedule version no longer takes it back.
+		probe.Class, probe.QueueVersion, ending = fire.CatchUp, probe.QueueVersion+1, fire.Skipped
 	}
-	if reason := outlook.Doom(probe); reason != "" {
+	if reason := outlook.CancelReason(probe); reason != "" {
 		return outcome{ending, reason}
 	}
 	return outcome{state: fire.Waiting}

@@ -25,7 +25,7 @@ func newWorld(t testing.TB) (*reporttest.World, report.Service) {
 	}
 	t.Cleanup(func() { db.Close() })
 	w := reporttest.New(t, db)
-	return w, report.Service{Books: w.Books}
+	return w, report.Service{Store: w.Store}
 }
 
 // after is a time counted from the world's start.

@@ -8,8 +8,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-func lineName(line store.Line) string {
-	switch line {
+func lineName(queue store.Queue) string {
+	switch queue {
 	case store.Upcoming:
 		return "the line of upcoming instants"
 	case store.Stalled:
@@ -17,17 +17,17 @@ func lineName(line store.Line) string {
 	case store.Later:
 		return "the line of jobs for later"
 	default:
-		return "the " + fire.RunQueue(line).String() + " queue"
+		return "the " + fire.RunQueue(queue).String() + " queue"
 	}
 }
 
 // checkLines leaves out the jobs for later, which are too many for one snapshot.
 func (t *tenantCheck) checkLines() error {
-	for line := range store.Line(store.LineCount) {
-		if line == store.Later {
+	for queue := range store.Queue(store.QueueCount) {
+		if queue == store.Later {
 			continue
 		}
-		if err := t.checkLength(line); err != nil {
+		if err := t.checkLength(queue); err != nil {
 			return err
 		}
 	}
@@ -36,21 +36,21 @@ func (t *tenantCheck) checkLines() error {
 
 func (t *tenantCheck) checkLaterLength() error { return t.checkLength(store.Later) }
 
-func (t *tenantCheck) checkLength(line store.Line) error {
+func (t *tenantCheck) checkLength(queue store.Queue) error {
 	var rows int64
-	length, head := t.counter.Extent(line)
-	err := store.Pages(t.r, store.Lines, table.Range{Prefix: table.Key{t.tenant, line}}, func(entries []*store.Entry) error {
+	length, head := t.counter.Extent(queue)
+	err := store.Pages(t.r, store.QueueEntries, table.Range{Prefix: table.Key{t.tenant, queue}}, func(entries []*store.QueueEntry) error {
 		if rows == 0 && entries[0].ReadyAt.Before(*head) {
-			t.broken(counters, "%s starts at %v, before its recorded head at %v", lineName(line), entries[0].ReadyAt, *head)
+			t.broken(counters, "%s starts at %v, before its recorded head at %v", lineName(queue), entries[0].ReadyAt, *head)
 		}
 		rows += int64(len(entries))
-		if !line.IsQueue() {
+		if !queue.IsRunQueue() {
 			return nil
 		}
 		return t.checkEntries(entries)
 	})
 	if err == nil {
-		t.equal("length of "+lineName(line), *length, rows)
+		t.equal("length of "+lineName(queue), *length, rows)
 	}
 	return err
 }
@@ -58,32 +58,32 @@ func (t *tenantCheck) checkLength(line store.Line) error {
 func (t *tenantCheck) checkLaterEntries() error {
 	span := table.Range{Prefix: table.Key{t.tenant, store.Later}}
 	if e := t.at.Within.Entry; e != nil {
-		span.After = store.Lines.KeyOf(e)[len(span.Prefix):]
+		span.After = store.QueueEntries.KeyOf(e)[len(span.Prefix):]
 	}
-	return resumable(t, store.Lines, span, func(entries []*store.Entry) error {
+	return resumable(t, store.QueueEntries, span, func(entries []*store.QueueEntry) error {
 		t.at.Within.Entry = entries[len(entries)-1]
 		return t.checkEntries(entries)
 	})
 }
 
 // checkEntries finds live entries that are not where their fire says it is.
-func (t *tenantCheck) checkEntries(entries []*store.Entry) error {
-	fires, err := firesOf(t.r, entries, (*store.Entry).FireID)
+func (t *tenantCheck) checkEntries(entries []*store.QueueEntry) error {
+	fires, err := firesOf(t.r, entries, (*store.QueueEntry).FireID)
 	for i, f := range fires {
 		if f == nil || f.State != fire.Waiting {
 			continue
 		}
-		if e := entries[i]; f.Ticket == e.Ticket && !t.standsFor(e, f) {
-			t.broken(places, "fire %s has a stray entry in %s", f.Key(), lineName(e.Line))
+		if e := entries[i]; f.QueueVersion == e.QueueVersion && !t.standsFor(e, f) {
+			t.broken(places, "fire %s has a stray entry in %s", f.Key(), lineName(e.Queue))
 		}
 		t.woken[f.WokenBy] = true
 	}
 	return err
 }
 
-func (t *tenantCheck) standsFor(e *store.Entry, f *store.Fire) bool {
+func (t *tenantCheck) standsFor(e *store.QueueEntry, f *store.Fire) bool {
 	own := t.rules.EntryFor(f)
-	return f.ParkedAt == "" && e.Line == own.Line && e.Compare(own) == 0
+	return f.ParkedAt == "" && e.Queue == own.Queue && e.Compare(own) == 0
 }
 
 func firesOf[R any](r table.Reader, rows []R, id func(R) fire.ID) ([]*store.Fire, error) {
@@ -99,22 +99,22 @@ func (t *tenantCheck) checkBacklog() error {
 	for _, n := range t.notes {
 		counted += n.Backlog
 	}
-	if err := store.Each(t.r, store.Backlog, t.own(), func(a *store.Arrears) { rows += a.Count }); err != nil {
+	if err := store.Each(t.r, store.Backlog, t.own(), func(missed *store.MissedRange) { rows += missed.Count }); err != nil {
 		return err
 	}
 	t.equal("backlog", counted, rows)
-	if rows > 0 && !t.chores[chore{kind: store.CatchUpChore}] && t.row.Pool == t.row.Home {
+	if rows > 0 && !t.chores[chore{kind: store.MakeCatchUpFires}] && t.row.Pool == t.row.Home {
 		t.broken(wakes, "%d missed instants have no chore to catch them up", rows)
 	}
 	return nil
 }
 
 func (t *tenantCheck) checkUsage() error {
-	usage, err := store.Usages.Get(t.r, t.tenant)
+	usage, err := store.QuotaCounts.Get(t.r, t.tenant)
 	if err != nil {
 		return err
 	}
-	usage = cmp.Or(usage, &store.Usage{})
+	usage = cmp.Or(usage, &store.QuotaCount{})
 	received, receivedLater, active := t.counter.Received, t.counter.ReceivedLater, int64(0)
 	for _, n := range t.notes {
 		received, receivedLater = received+n.Received, receivedLater+n.ReceivedLater

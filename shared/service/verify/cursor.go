@@ -28,10 +28,10 @@ type cursor struct {
 // progress is how far a stage has come. Each uses the fields that fit its rows.
 type progress struct {
 	// Entry, or Fire and Attempt, name the last row that was checked.
-	Entry   *store.Entry `json:"entry,omitempty"`
-	Fire    *fire.ID     `json:"fire,omitempty"`
-	Attempt int          `json:"attempt,omitempty"`
-	Surplus *surplusSum  `json:"surplus,omitempty"`
+	Entry   *store.QueueEntry `json:"entry,omitempty"`
+	Fire    *fire.ID          `json:"fire,omitempty"`
+	Attempt int               `json:"attempt,omitempty"`
+	Surplus *surplusSum       `json:"surplus,omitempty"`
 	// Trigger's ledger has been checked back to Before, or all of it if that is zero.
 	Trigger string    `json:"trigger,omitempty"`
 	Before  time.Time `json:"before,omitzero"`

@@ -12,42 +12,42 @@ import (
 )
 
 // ticket names one stay of a fire in a queue.
-type ticket struct {
+type queueVersion struct {
 	id     fire.ID
 	number int64
 }
 
-func ticketOf(id fire.ID, number int64) ticket {
+func ticketOf(id fire.ID, number int64) queueVersion {
 	id.Instant = id.Instant.UTC()
-	return ticket{id, number}
+	return queueVersion{id, number}
 }
 
 // whereabouts is what the slots and the mail say of a tenant's fires.
 type whereabouts struct {
 	// held counts unclaimed slots and letters that add an entry.
-	held      map[ticket]int
-	withdrawn map[ticket]bool
-	claimed   map[ticket]int
+	held      map[queueVersion]int
+	withdrawn map[queueVersion]bool
+	claimed   map[queueVersion]int
 }
 
 func (t *tenantCheck) whereabouts() whereabouts {
-	w := whereabouts{map[ticket]int{}, map[ticket]bool{}, map[ticket]int{}}
+	w := whereabouts{map[queueVersion]int{}, map[queueVersion]bool{}, map[queueVersion]int{}}
 	for _, s := range t.attempts {
 		if s.Claimant == "" {
-			w.held[ticketOf(s.FireID(), s.Ticket)]++
+			w.held[ticketOf(s.FireID(), s.QueueVersion)]++
 		} else {
-			w.claimed[ticketOf(s.FireID(), s.Ticket)]++
+			w.claimed[ticketOf(s.FireID(), s.QueueVersion)]++
 		}
 	}
 	for _, n := range t.notes {
 		for _, e := range n.Add {
-			if e.Line.HoldsFires() {
-				w.held[ticketOf(e.FireID(), e.Ticket)]++
+			if e.Queue.HoldsFires() {
+				w.held[ticketOf(e.FireID(), e.QueueVersion)]++
 			}
 		}
 		for _, e := range n.Withdraw {
-			if e.Line.HoldsFires() {
-				w.withdrawn[ticketOf(e.FireID(), e.Ticket)] = true
+			if e.Queue.HoldsFires() {
+				w.withdrawn[ticketOf(e.FireID(), e.QueueVersion)] = true
 			}
 		}
 	}
@@ -55,9 +55,9 @@ func (t *tenantCheck) whereabouts() whereabouts {
 }
 
 // eachFire visits the fires that tickets name. One that has no row is nil.
-func (t *tenantCheck) eachFire(tickets map[ticket]int, visit func(ticket, *store.Fire)) error {
+func (t *tenantCheck) eachFire(tickets map[queueVersion]int, visit func(queueVersion, *store.Fire)) error {
 	for page := range slices.Chunk(slices.Collect(maps.Keys(tickets)), store.PageRows) {
-		fires, err := firesOf(t.r, page, func(k ticket) fire.ID { return k.id })
+		fires, err := firesOf(t.r, page, func(k queueVersion) fire.ID { return k.id })
 		if err != nil {
 			return err
 		}
@@ -69,8 +69,8 @@ func (t *tenantCheck) eachFire(tickets map[ticket]int, visit func(ticket, *store
 }
 
 func (t *tenantCheck) checkClaims() error {
-	return t.eachFire(t.whereabouts().claimed, func(key ticket, f *store.Fire) {
-		if f == nil || f.State != fire.Running || f.Ticket != key.number {
+	return t.eachFire(t.whereabouts().claimed, func(key queueVersion, f *store.Fire) {
+		if f == nil || f.State != fire.Running || f.QueueVersion != key.number {
 			t.broken(places, "a slot is claimed for fire %s, which is not running under its ticket", key.id.Key())
 		}
 	})
@@ -89,7 +89,7 @@ func (t *tenantCheck) checkFires() error {
 			in[f.State] = append(in[f.State], f)
 		}
 		for _, f := range in[fire.Running] {
-			if n := w.claimed[ticketOf(f.ID, f.Ticket)]; n != 1 {
+			if n := w.claimed[ticketOf(f.ID, f.QueueVersion)]; n != 1 {
 				t.broken(places, "fire %s is running, and has %d claimed slots", f.Key(), n)
 			}
 		}
@@ -101,16 +101,16 @@ func (t *tenantCheck) checkFires() error {
 func (t *tenantCheck) checkWaiting(fires []*store.Fire, w whereabouts) error {
 	entryKeys, parkingKeys := make([]table.Key, len(fires)), make([]table.Key, len(fires))
 	for i, f := range fires {
-		entryKeys[i] = store.Lines.KeyOf(t.rules.EntryFor(f))
+		entryKeys[i] = store.QueueEntries.KeyOf(t.rules.EntryFor(f))
 		parkingKeys[i] = table.Key{f.Tenant, f.ParkedAt, f.Queue, f.ReadyAt, f.Instant, f.Trigger, f.Tag}
 	}
-	entries, entryErr := store.Lines.GetMany(t.r, entryKeys)
-	parkings, parkingErr := store.Parked.GetMany(t.r, parkingKeys)
+	entries, entryErr := store.QueueEntries.GetMany(t.r, entryKeys)
+	parkings, parkingErr := store.ParkedFires.GetMany(t.r, parkingKeys)
 	if err := cmp.Or(entryErr, parkingErr); err != nil {
 		return err
 	}
 	for i, f := range fires {
-		key := ticketOf(f.ID, f.Ticket)
+		key := ticketOf(f.ID, f.QueueVersion)
 		n := w.held[key]
 		if entries[i] != nil {
 			n++

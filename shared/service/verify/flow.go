@@ -28,19 +28,19 @@ func (t *tenantCheck) checkAdmission() error {
 		return nil
 	}
 	// Time counts only while rounds commit, and once they have heard of the tenant.
-	overdue := t.lease.RoundAt.Add(-store.FaultPatience)
+	overdue := t.lease.RoundAt.Add(-store.FaultThreshold)
 	if t.lease.Fault(t.now) == store.NoDispatcher || t.lease.GapUntil.After(overdue) || t.arriving() {
 		return nil
 	}
-	lines := []store.Line{store.Upcoming, store.Stalled, store.Later}
+	lines := []store.Queue{store.Upcoming, store.Stalled, store.Later}
 	spans := make([]table.Range, len(lines))
-	for i, line := range lines {
-		spans[i] = table.Range{Prefix: table.Key{t.tenant, line}, Before: table.Key{overdue}, Limit: 1}
+	for i, queue := range lines {
+		spans[i] = table.Range{Prefix: table.Key{t.tenant, queue}, Before: table.Key{overdue}, Limit: 1}
 	}
-	found, err := store.Lines.ScanEach(t.r, spans)
+	found, err := store.QueueEntries.ScanEach(t.r, spans)
 	for _, entries := range found {
 		for _, e := range entries {
-			t.broken(flow, "admission is overdue: %s has not moved since %s", lineName(e.Line), e.ReadyAt.Format(time.RFC3339))
+			t.broken(flow, "admission is overdue: %s has not moved since %s", lineName(e.Queue), e.ReadyAt.Format(time.RFC3339))
 		}
 	}
 	return err
@@ -48,5 +48,5 @@ func (t *tenantCheck) checkAdmission() error {
 
 // arriving reports whether the dispatcher has yet to read a change of the tenant, such as a move.
 func (t *tenantCheck) arriving() bool {
-	return slices.ContainsFunc(t.notes, func(n *store.Note) bool { return n.Changed })
+	return slices.ContainsFunc(t.notes, func(n *store.TenantDelta) bool { return n.Changed })
 }

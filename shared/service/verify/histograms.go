@@ -33,8 +33,8 @@ func (s *step) readOutbox() *outbox {
 		return s.outbox
 	}
 	o := &outbox{uncounted: map[string]map[minute]int64{}}
-	meter := &store.Meter{Reader: s.snapshot, Limit: s.options.Rows}
-	o.err = store.Each(findings{result: s.result}.reader(meter), store.Outbox, table.Range{Limit: marksPerRead}, func(m *store.Mark) {
+	meter := &store.CountingReader{Reader: s.snapshot, Limit: s.options.Rows}
+	o.err = store.Each(findings{result: s.result}.reader(meter), store.Outbox, table.Range{Limit: marksPerRead}, func(m *store.EventBatch) {
 		for _, e := range m.Decode() {
 			if o.uncounted[e.Tenant] == nil {
 				o.uncounted[e.Tenant] = map[minute]int64{}

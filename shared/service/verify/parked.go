@@ -10,7 +10,7 @@ import (
 
 // findWoken adds to the woken fires of the queues those that hold a slot or are in the mail.
 func (t *tenantCheck) findWoken() error {
-	return t.eachFire(t.whereabouts().held, func(_ ticket, f *store.Fire) {
+	return t.eachFire(t.whereabouts().held, func(_ queueVersion, f *store.Fire) {
 		if f != nil && f.State == fire.Waiting {
 			t.woken[f.WokenBy] = true
 		}
@@ -21,8 +21,8 @@ func (t *tenantCheck) findWoken() error {
 func (t *tenantCheck) checkParked() error {
 	var rows [fire.Lanes]int64
 	lastGate := ""
-	err := store.Pages(t.r, store.Parked, t.own(), func(parkings []*store.Parking) error {
-		fires, err := firesOf(t.r, parkings, (*store.Parking).FireID)
+	err := store.Pages(t.r, store.ParkedFires, t.own(), func(parkings []*store.ParkedFire) error {
+		fires, err := firesOf(t.r, parkings, (*store.ParkedFire).FireID)
 		if err != nil {
 			return err
 		}
@@ -53,7 +53,7 @@ func (t *tenantCheck) checkParked() error {
 
 // checkWakes takes the first fire that is parked at each of some gates.
 func (t *tenantCheck) checkWakes(fires []*store.Fire) error {
-	if t.purging || t.chores[chore{kind: store.PurgeChore}] || t.chores[chore{kind: store.PurgePassChore}] {
+	if t.purging || t.chores[chore{kind: store.RequestPurge}] || t.chores[chore{kind: store.RunPurge}] {
 		return nil
 	}
 	triggerKeys, gateKeys := make([]table.Key, len(fires)), make([]table.Key, len(fires))
@@ -66,9 +66,9 @@ func (t *tenantCheck) checkWakes(fires []*store.Fire) error {
 		return err
 	}
 	for i, f := range fires {
-		woken := gates[i] != nil || t.woken[f.ParkedAt] || t.chores[chore{store.WakeChore, f.ParkedAt}]
+		woken := gates[i] != nil || t.woken[f.ParkedAt] || t.chores[chore{store.WakeParked, f.ParkedAt}]
 		if f.Reason == fire.Paused {
-			woken = triggers[i] != nil && triggers[i].Paused || t.chores[chore{store.ResumeChore, f.Trigger}]
+			woken = triggers[i] != nil && triggers[i].Paused || t.chores[chore{store.RequeueResumed, f.Trigger}]
 		}
 		if !woken {
 			t.broken(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAt)

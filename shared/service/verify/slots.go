@@ -63,7 +63,7 @@ func (s *step) openPool(name string) (*poolCheck, error) {
 	})
 	pool, poolErr := store.Pools.Get(r, name)
 	lease, leaseErr := store.Leases.Get(r, name)
-	purges, purgeErr := store.Chores.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a pool has no other chores
+	purges, purgeErr := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a pool has no other chores
 	p.poolRow, p.lease, p.purging = cmp.Or(pool, store.NewPool(name)), cmp.Or(lease, &store.Lease{}), len(purges) > 0
 	return p, cmp.Or(slotsErr, poolErr, leaseErr, purgeErr)
 }

@@ -26,9 +26,9 @@ func mentions(lines []string, text string) bool {
 func inSteps(t *testing.T, w *world, rows int, between func()) (whole wire.Verification, steps int) {
 	t.Helper()
 	for ; steps == 0 || whole.Next != ""; steps++ {
-		books, counter := w.Books, table.Counting(w.Books.DB)
-		books.DB = counter
-		step, err := verify.Step(t.Context(), books, verify.Options{Cursor: whole.Next, Rows: rows})
+		storage, counter := w.Store, table.Counting(w.Store.DB)
+		storage.DB = counter
+		step, err := verify.Step(t.Context(), storage, verify.Options{Cursor: whole.Next, Rows: rows})
 		if read := counter.Counts().RowsRead; err != nil || step.OK && step.Next != "" || read > int64(rows+4500) || steps > 100 {
 			t.Fatalf("step %d read %d rows: %+v, %v", steps, read, step, err)
 		}
@@ -44,8 +44,8 @@ func submitForLater(w *world, n int) {
 		for i := range jobs {
 			jobs[i] = &store.Job{Tenant: reporttest.Tenant, ID: fmt.Sprint(first + i), Instant: w.Now.Add(24 * time.Hour)}
 		}
-		w.Change(func(c *lifecycle.Change) error {
-			return c.AddJobs(&store.Batch{Tenant: reporttest.Tenant, ID: fmt.Sprint(first)}, jobs)
+		w.Change(func(tx *lifecycle.Tx) error {
+			return tx.AddJobs(&store.Batch{Tenant: reporttest.Tenant, ID: fmt.Sprint(first)}, jobs)
 		})
 		w.Run(time.Second)
 	}
@@ -81,7 +81,7 @@ func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
 	}
 	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(w)
 	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(w)
-	tamper(store.Lines, func(e *store.Entry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.Entry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(w)
+	tamper(store.QueueEntries, func(e *store.QueueEntry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(w)
 	got, _ := inSteps(t, w, 3000, func() {})
 	if !reports(got, "ledger", "t99") || !reports(got, "histograms", "are wrong") || !reports(got, "places", "stray entry") {
 		t.Errorf("got %+v", got)
@@ -90,9 +90,9 @@ func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
 
 func TestAStepEndsInTime(t *testing.T) {
 	w := busyWorld(t)
-	books, now := w.Books, w.Now
-	books.Clock = func() time.Time { now = now.Add(4 * time.Second); return now }
-	if got, err := verify.Step(t.Context(), books, verify.Options{}); err != nil || got.Next == "" || got.OK {
+	storage, now := w.Store, w.Now
+	storage.Clock = func() time.Time { now = now.Add(4 * time.Second); return now }
+	if got, err := verify.Step(t.Context(), storage, verify.Options{}); err != nil || got.Next == "" || got.OK {
 		t.Errorf("got %+v, %v", got, err)
 	}
 }
@@ -108,7 +108,7 @@ func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
 		"histograms of tenant acme": func(w *world) {
 			w.Write(func(tx table.Writer) {
 				for id := range int64(1100) {
-					store.Outbox.Put(tx, &store.Mark{Pool: store.DefaultPool, ID: id, Events: []byte("[]")})
+					store.Outbox.Put(tx, &store.EventBatch{Pool: store.DefaultPool, ID: id, Events: []byte("[]")})
 				}
 			})
 		},
@@ -132,8 +132,8 @@ func TestTriggersTakeNoReadsOfTheirOwn(t *testing.T) {
 		})
 	}
 	w.Run(13 * time.Second)
-	counter := table.Counting(w.Books.DB)
-	w.Books.DB = counter
+	counter := table.Counting(w.Store.DB)
+	w.Store.DB = counter
 	if got := check(t, w, ""); !got.OK || got.Triggers != 300 || counter.Counts().Reads > 100 {
 		t.Errorf("%+v cost %+v", got, counter.Counts())
 	}
@@ -172,7 +172,7 @@ func TestABadCursorIsRefused(t *testing.T) {
 	w := newWorld(t)
 	const stageBelowZero = "eyJzdGFnZSI6LTF9"
 	for _, cursor := range []string{"not a cursor", stageBelowZero, strings.Repeat("A", 3000)} {
-		_, err := verify.Step(t.Context(), w.Books, verify.Options{Cursor: cursor})
+		_, err := verify.Step(t.Context(), w.Store, verify.Options{Cursor: cursor})
 		if bad, ok := errors.AsType[*invalid.Error](err); !ok || bad.Field != "cursor" {
 			t.Errorf("%.20s: got %v", cursor, err)
 		}

@@ -17,7 +17,7 @@ type tenantCheck struct {
 	rules   lifecycle.Rules
 	row     *store.Tenant
 	counter *store.Counter
-	notes   []*store.Note
+	notes   []*store.TenantDelta
 	chores  map[chore]bool
 	// attempts holds its slots, and what its reclaimed attempts had in theirs.
 	attempts []*store.Slot
@@ -26,7 +26,7 @@ type tenantCheck struct {
 }
 
 type chore struct {
-	kind    store.ChoreKind
+	kind    store.MaintenanceKind
 	subject string
 }
 
@@ -65,7 +65,7 @@ func (s *step) checkTenant(row *store.Tenant) error {
 		return nil
 	}
 	t := &tenantCheck{
-		findings: found, r: found.reader(s.meter), rules: s.books.Rules, row: row,
+		findings: found, r: found.reader(s.meter), rules: s.store.Rules, row: row,
 		chores: map[chore]bool{}, woken: map[string]bool{},
 	}
 	if err := t.load(s); err != nil {
@@ -109,7 +109,7 @@ func (t *tenantCheck) load(s *step) (err error) {
 	r := t.reader(s.snapshot)
 	counter, err := store.Counters.Get(r, t.pool, t.tenant)
 	t.counter = cmp.Or(counter, &store.Counter{})
-	return cmp.Or(err, t.loadAttempts(r), store.Each(r, store.Chores, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(c *store.Chore) {
+	return cmp.Or(err, t.loadAttempts(r), store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(c *store.MaintenanceItem) {
 		t.chores[chore{c.Kind, c.Subject}] = true
 	}))
 }

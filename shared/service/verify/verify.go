@@ -44,12 +44,12 @@ type Options struct {
 }
 
 // Check takes every step, and adds up their results.
-func Check(ctx context.Context, books lifecycle.Books, options Options) (wire.Verification, error) {
-	result, err := Step(ctx, books, options)
+func Check(ctx context.Context, storage lifecycle.Store, options Options) (wire.Verification, error) {
+	result, err := Step(ctx, storage, options)
 	for err == nil && result.Next != "" {
 		options.Cursor = result.Next
 		var next wire.Verification
-		next, err = Step(ctx, books, options)
+		next, err = Step(ctx, storage, options)
 		result.Continue(next)
 	}
 	return result, err
@@ -57,8 +57,8 @@ func Check(ctx context.Context, books lifecycle.Books, options Options) (wire.Ve
 
 // Step checks as much as one request may, in one snapshot, and reports where an
 // invariant does not hold. Only the last step can be OK, and only if all were.
-func Step(ctx context.Context, books lifecycle.Books, options Options) (wire.Verification, error) {
-	result := wire.Verification{At: books.Now(), Violations: []wire.Violation{}}
+func Step(ctx context.Context, storage lifecycle.Store, options Options) (wire.Verification, error) {
+	result := wire.Verification{At: storage.Now(), Violations: []wire.Violation{}}
 	at, err := parseCursor(options.Cursor)
 	if err != nil {
 		return result, err
@@ -67,9 +67,9 @@ func Step(ctx context.Context, books lifecycle.Books, options Options) (wire.Ver
 		return result, err
 	}
 	options.Rows = cmp.Or(options.Rows, defaultRows)
-	s := &step{result: &result, books: books, options: options, now: result.At, at: at, pools: map[string]*poolCheck{}}
-	err = books.DB.View(ctx, func(r table.Reader) error {
-		s.snapshot, s.meter = r, &store.Meter{Reader: r}
+	s := &step{result: &result, store: storage, options: options, now: result.At, at: at, pools: map[string]*poolCheck{}}
+	err = storage.DB.View(ctx, func(r table.Reader) error {
+		s.snapshot, s.meter = r, &store.CountingReader{Reader: r}
 		return s.run()
 	})
 	s.at.Failed = s.at.Failed || len(result.Violations)+len(result.Unchecked) > 0
@@ -84,7 +84,7 @@ func Step(ctx context.Context, books lifecycle.Books, options Options) (wire.Ver
 // step is one request's part of a check.
 type step struct {
 	result  *wire.Verification
-	books   lifecycle.Books
+	store   lifecycle.Store
 	options Options
 	now     time.Time
 	at      cursor
@@ -93,7 +93,7 @@ type step struct {
 
 	snapshot table.Reader
 	// meter counts what the checks read. What they all share has bounds of its own.
-	meter *store.Meter
+	meter *store.CountingReader
 	// mail is nil if it is too long to read.
 	mail      *report.Mail
 	outbox    *outbox
@@ -104,7 +104,7 @@ type step struct {
 // proceed comes before each piece of work, with the cursor on it. The first
 // always goes ahead, so that every step makes progress.
 func (s *step) proceed() error {
-	if s.worked && (s.meter.Rows >= s.options.Rows || s.books.Now().Sub(s.now) >= patience) {
+	if s.worked && (s.meter.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= patience) {
 		return errStepEnded
 	}
 	// What must be counted in one snapshot cannot be split. It may pass the bound

@@ -36,7 +36,7 @@ func newWorld(t *testing.T) *world {
 
 func check(t *testing.T, w *world, tenant string) wire.Verification {
 	t.Helper()
-	result, err := verify.Check(t.Context(), w.Books, verify.Options{Tenant: tenant})
+	result, err := verify.Check(t.Context(), w.Store, verify.Options{Tenant: tenant})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -87,8 +87,8 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 	in := func(state fire.State) func(*store.Fire) bool {
 		return func(f *store.Fire) bool { return f.State == state }
 	}
-	queued := func(e *store.Entry) bool { return e.Line == store.Line(fire.CatchUpQueue) }
-	upcoming := func(e *store.Entry) bool { return e.Line == store.Upcoming }
+	queued := func(e *store.QueueEntry) bool { return e.Queue == store.Queue(fire.CatchUpQueue) }
+	upcoming := func(e *store.QueueEntry) bool { return e.Queue == store.Upcoming }
 	claimed := func(s *store.Slot) bool { return s.Claimant != "" }
 	ofTenant := func(h *store.Histogram) bool { return h.Scope == reporttest.Tenant }
 	for _, c := range []struct {
@@ -96,8 +96,8 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		damage            func(*world)
 	}{
 		{"ledger", "trigger ok", tamper(store.Fires, in(fire.Succeeded), nil)},
-		{"ledger", "instants due", tamper(store.Backlog, nil, func(a *store.Arrears) { a.Count++ })},
-		{"ledger", "instants due", func(w *world) { tamper(store.Lines, upcoming, nil)(w); w.Outage(time.Minute) }},
+		{"ledger", "instants due", tamper(store.Backlog, nil, func(missed *store.MissedRange) { missed.Count++ })},
+		{"ledger", "instants due", func(w *world) { tamper(store.QueueEntries, upcoming, nil)(w); w.Outage(time.Minute) }},
 		{"counters", "length of the catch-up queue", tamper(store.Counters, nil, func(c *store.Counter) { c.Length[fire.CatchUpQueue]++ })},
 		{"counters", "recorded head", tamper(store.Counters, nil, func(c *store.Counter) { c.Head[store.Upcoming] = c.Head[store.Upcoming].Add(time.Hour) })},
 		{"counters", "parked on-time", tamper(store.Counters, nil, func(c *store.Counter) { c.Parked[fire.OnTimeLane]-- })},
@@ -110,31 +110,33 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"flow", "work_stuck", tamper(store.Leases, nil, func(l *store.Lease) { l.StuckSince = l.RoundAt.Add(-time.Minute) })},
 		{"counters", "on-time in flight", tamper(store.Counters, nil, func(c *store.Counter) { c.InFlight[fire.OnTimeLane]++ })},
 		{"counters", "backfill in flight", tamper(store.Leases, nil, func(l *store.Lease) { l.InFlight[fire.BackfillLane]++ })},
-		{"counters", "active triggers", tamper(store.Usages, nil, func(u *store.Usage) { u.Triggers++ })},
+		{"counters", "active triggers", tamper(store.QuotaCounts, nil, func(u *store.QuotaCount) { u.Triggers++ })},
 		{"counters", "gate overlap/single", tamper(store.Gates, nil, nil)},
 		{"caps", "the cap is 1", tamper(store.Pools, nil, func(p *store.Pool) { p.Slots = 1 })},
 		{"caps", "the cap is 2", tamper(store.Tenants, nil, func(t *store.Tenant) { t.MaxInFlight = 2 })},
 		{"caps", "gate overlap/single", tamper(store.Gates, nil, func(g *store.Gate) { g.Running++ })},
-		{"places", "0 live places", tamper(store.Lines, queued, nil)},
-		{"places", "0 live places", tamper(store.Parked, nil, nil)},
-		{"places", "stray entry", tamper(store.Lines, queued, func(e *store.Entry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })},
+		{"places", "0 live places", tamper(store.QueueEntries, queued, nil)},
+		{"places", "0 live places", tamper(store.ParkedFires, nil, nil)},
+		{"places", "stray entry", tamper(store.QueueEntries, queued, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })},
 		{"places", "2 live places", func(w *world) {
-			entries := reporttest.Rows(w, store.Lines)
-			note := &store.Note{Tenant: reporttest.Tenant, Add: []*store.Entry{entries[slices.IndexFunc(entries, queued)]}}
-			w.Write(func(tx table.Writer) { lifecycle.Post(tx, store.DefaultPool, store.News{Notes: []*store.Note{note}}) })
+			entries := reporttest.Rows(w, store.QueueEntries)
+			delta := &store.TenantDelta{Tenant: reporttest.Tenant, Add: []*store.QueueEntry{entries[slices.IndexFunc(entries, queued)]}}
+			w.Write(func(tx table.Writer) {
+				lifecycle.SendToInbox(tx, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{delta}})
+			})
 		}},
 		{"places", "0 claimed slots", tamper(store.Slots, claimed, nil)},
 		{"places", "not running", tamper(store.Fires, in(fire.Running), func(f *store.Fire) { f.State = fire.Cancelled })},
-		{"places", "not parked there", tamper(store.Parked, nil, func(p *store.Parking) { p.Gate = "key/other" })},
+		{"places", "not parked there", tamper(store.ParkedFires, nil, func(p *store.ParkedFire) { p.Gate = "key/other" })},
 		{"wakes", "overlap/single", tamper(store.Gates, nil, nil)},
 		{"wakes", "pause/held", tamper(store.Triggers, func(t *store.Trigger) bool { return t.Paused }, func(t *store.Trigger) { t.Paused = false })},
-		{"wakes", "no chore", tamper(store.Chores, nil, nil)},
+		{"wakes", "no chore", tamper(store.MaintenanceItems, nil, nil)},
 		{"attempts", "has 0 rows", tamper(store.Attempts, nil, nil)},
 		{"attempts", "up to number 9", tamper(store.Attempts, nil, func(a *store.Attempt) { a.Number = 9 })},
 		{"attempts", "Failures", tamper(store.Failures, nil, nil)},
 		{"histograms", "off by +1", tamper(store.Histograms, ofTenant, func(h *store.Histogram) { h.Attempts++ })},
 		{"histograms", "off by -", tamper(store.Histograms, ofTenant, nil)},
-		{"readable", "trigger bad", tamper(store.Stints, nil, func(s *store.Stint) { s.Schedule.Cron = "never" })},
+		{"readable", "trigger bad", tamper(store.ScheduleVersions, nil, func(s *store.ScheduleVersion) { s.Schedule.Cron = "never" })},
 	} {
 		t.Run(c.invariant+" "+c.detail, func(t *testing.T) {
 			w := busyWorld(t)
@@ -165,7 +167,7 @@ func (d damagedGates) ReadRanges(s *table.Schema, ranges []table.Range) ([][]tab
 
 func TestADamagedRowIsReportedAndTheCheckGoesOn(t *testing.T) {
 	w := busyWorld(t)
-	w.Books.DB = damagedGates{DB: w.Books.DB}
+	w.Store.DB = damagedGates{DB: w.Store.DB}
 	if got := check(t, w, ""); got.Triggers != 5 || got.OK || got.Violations[0].Invariant != "readable" {
 		t.Errorf("got %+v", got)
 	}
@@ -198,9 +200,9 @@ func TestALoweredCapIsANote(t *testing.T) {
 
 func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
 	w := busyWorld(t)
-	w.Outage(w.Books.Retention - 2*time.Minute)
+	w.Outage(w.Store.Retention - 2*time.Minute)
 	before := len(reporttest.Rows(w, store.Attempts))
-	if err := w.Books.DB.(*embedded.DB).Expire(t.Context(), w.Now); err != nil {
+	if err := w.Store.DB.(*embedded.DB).Expire(t.Context(), w.Now); err != nil {
 		t.Fatal(err)
 	}
 	if got := check(t, w, ""); !got.OK || got.Attempts == 0 || got.Attempts == int64(before) {
@@ -222,7 +224,7 @@ func TestALiveSystemHasNoViolations(t *testing.T) {
 					t.Fatalf("at %v: %+v", w.Now, got.Violations)
 				}
 				// These ledgers do without the inbox.
-				ledgers, err := report.Service{Books: w.Books}.Ledgers(t.Context(), reporttest.Tenant, report.Window{}, report.Page{})
+				ledgers, err := report.Service{Store: w.Store}.Ledgers(t.Context(), reporttest.Tenant, report.Window{}, report.Page{})
 				if err != nil || slices.ContainsFunc(ledgers.Items, func(l wire.Ledger) bool { return !l.Balanced }) {
 					t.Fatalf("at %v: %+v, %v", w.Now, ledgers.Items, err)
 				}

@@ -34,8 +34,8 @@ type Membership struct {
 // Memberships is keyed by email and tenant.
 var Memberships = table.Define[Membership]("Memberships", 2)
 
-// Replay remembers what a request with an Idempotency-Key made.
-type Replay struct {
+// IdempotentRequest remembers what a request with an Idempotency-Key made.
+type IdempotentRequest struct {
 	Tenant string
 	Key    string
 
@@ -45,5 +45,5 @@ type Replay struct {
 	Expires time.Time `table:"expires"`
 }
 
-// Replays is keyed by tenant and idempotency key.
-var Replays = table.Define[Replay]("Replays", 2)
+// IdempotentRequests is keyed by tenant and idempotency key.
+var IdempotentRequests = table.Define[IdempotentRequest]("Replays", 2)

@@ -38,9 +38,9 @@ type Batch struct {
 	Status  int
 	// Schedule, Anchor and Generation are the trigger's when a backfill was
 	// authorised.
-	Schedule   schedule.Spec
-	Anchor     time.Time
-	Generation int64
+	Schedule       schedule.Spec
+	TriggerCreated time.Time `table:"column=Anchor"`
+	Generation     int64
 
 	// Total is the number of fires that the batch comes to, and Made the
 	// number so far. When a cancel or a delete ends the making, Dropped is the
@@ -59,7 +59,7 @@ var Batches = table.Define[Batch]("Batches", 2)
 
 // Instants compiles a backfill's schedule, without its start and end.
 func (b *Batch) Instants() (*schedule.Schedule, error) {
-	s, err := schedule.New(b.Schedule, schedule.Identity{Tenant: b.Tenant, Trigger: b.Trigger, Created: b.Anchor})
+	s, err := schedule.New(b.Schedule, schedule.Identity{Tenant: b.Tenant, Trigger: b.Trigger, Created: b.TriggerCreated})
 	if err != nil {
 		return nil, err
 	}
@@ -98,8 +98,8 @@ type LaterList struct {
 // LaterLists is keyed by tenant and batch.
 var LaterLists = table.Define[LaterList]("LaterLists", 2)
 
-// Tally counts a batch's finished fires. The dispatcher is its one writer.
-type Tally struct {
+// BatchCount counts a batch's finished fires. The dispatcher is its one writer.
+type BatchCount struct {
 	Tenant string
 	Batch  string
 
@@ -109,48 +109,48 @@ type Tally struct {
 	Expires   time.Time `table:"expires"`
 }
 
-// Tallies is keyed by tenant and batch. A missing row means zeroes.
-var Tallies = table.Define[Tally]("Tallies", 2)
+// BatchCounts is keyed by tenant and batch. A missing row means zeroes.
+var BatchCounts = table.Define[BatchCount]("Tallies", 2)
 
 // Finished is the number of fires counted.
-func (t *Tally) Finished() int64 { return t.Succeeded + t.Failed + t.Cancelled }
+func (t *BatchCount) Finished() int64 { return t.Succeeded + t.Failed + t.Cancelled }
 
-// Arrears is a range of missed instants that are yet to become catch-up fires.
-type Arrears struct {
+// MissedRange is a range of missed instants that are yet to become catch-up fires.
+type MissedRange struct {
 	Tenant  string
 	First   time.Time
 	Trigger string
 
-	Last       time.Time
-	Count      int64
-	Generation int64
-	Schedule   schedule.Spec
-	Anchor     time.Time
+	Last           time.Time
+	Count          int64
+	Generation     int64
+	Schedule       schedule.Spec
+	TriggerCreated time.Time `table:"column=Anchor"`
 	// LatestOnly is set when the fire replaces an older one that still waits.
 	LatestOnly bool
 }
 
 // Backlog is keyed by tenant and first instant, so the oldest is caught up first.
-var Backlog = table.Define[Arrears]("Backlog", 3)
+var Backlog = table.Define[MissedRange]("Backlog", 3)
 
 // Instants compiles the schedule that the range was missed under.
-func (a *Arrears) Instants() (*schedule.Schedule, error) {
-	return schedule.New(a.Schedule, schedule.Identity{Tenant: a.Tenant, Trigger: a.Trigger, Created: a.Anchor})
+func (missed *MissedRange) Instants() (*schedule.Schedule, error) {
+	return schedule.New(missed.Schedule, schedule.Identity{Tenant: missed.Tenant, Trigger: missed.Trigger, Created: missed.TriggerCreated})
 }
 
-// Latest names the newest catch-up fire of a trigger whose policy keeps only that.
-type Latest struct {
+// LatestCatchUp names the newest catch-up fire of a trigger whose policy keeps only that.
+type LatestCatchUp struct {
 	Tenant  string
 	Trigger string
 
 	Instant time.Time
 }
 
-// Latests is keyed by tenant and trigger.
-var Latests = table.Define[Latest]("Latests", 2)
+// LatestCatchUps is keyed by tenant and trigger.
+var LatestCatchUps = table.Define[LatestCatchUp]("Latests", 2)
 
-// Skip is a range of instants that will never be fires.
-type Skip struct {
+// SkippedRange is a range of instants that will never be fires.
+type SkippedRange struct {
 	Tenant  string
 	Trigger string
 	Last    time.Time `table:"desc"`
@@ -160,50 +160,50 @@ type Skip struct {
 	Reason  fire.Reason
 	Expires time.Time `table:"expires"`
 
-	// Generation is that of the stint which missed them, or 0 if that is not known.
+	// Generation is that of the schedule version which missed them, or 0 if that is not known.
 	Generation int64
 }
 
-// Skips is keyed by tenant, trigger and last instant, newest first.
-var Skips = table.Define[Skip]("Skips", 3)
+// SkippedRanges is keyed by tenant, trigger and last instant, newest first.
+var SkippedRanges = table.Define[SkippedRange]("Skips", 3)
 
-// SkipsByTime lists the skipped ranges of all of a tenant's triggers, newest first.
-var SkipsByTime = Skips.Index("SkipsByTime", "Tenant", "Last", "Trigger")
+// SkippedRangesByTime lists the skipped ranges of all of a tenant's triggers, newest first.
+var SkippedRangesByTime = SkippedRanges.Index("SkipsByTime", "Tenant", "Last", "Trigger")
 
-// ChoreKind names a job that is done in bounded steps beside dispatch.
-type ChoreKind string
+// MaintenanceKind names a job that is done in bounded steps beside dispatch.
+type MaintenanceKind string
 
 // The kinds of chore.
 const (
-	// CatchUpChore turns a tenant's backlog into fires as its lane drains.
-	CatchUpChore ChoreKind = "catch-up"
-	// BatchChore does the same for the backfill or redrive named by Subject.
-	BatchChore ChoreKind = "batch"
-	// ResumeChore queues again the fires that the trigger named by Subject
+	// MakeCatchUpFires turns a tenant's backlog into fires as its lane drains.
+	MakeCatchUpFires MaintenanceKind = "catch-up"
+	// MakeBatchFires does the same for the backfill or redrive named by Subject.
+	MakeBatchFires MaintenanceKind = "batch"
+	// RequeueResumed queues again the fires that the trigger named by Subject
 	// held while it was paused.
-	ResumeChore ChoreKind = "resume"
-	// WakeChore sends the first fire that is parked at the gate named by Subject
+	RequeueResumed MaintenanceKind = "resume"
+	// WakeParked sends the first fire that is parked at the gate named by Subject
 	// back to its queue.
-	WakeChore ChoreKind = "wake"
-	// PurgeChore asks for a PurgePassChore, which begins once the last has ended.
+	WakeParked MaintenanceKind = "wake"
+	// RequestPurge asks for a PurgePassChore, which begins once the last has ended.
 	// So a new request never restarts a pass.
-	PurgeChore ChoreKind = "purge"
-	// PurgePassChore cancels a tenant's waiting work that a delete, a discard or
+	RequestPurge MaintenanceKind = "purge"
+	// RunPurge cancels a tenant's waiting work that a delete, a discard or
 	// a batch's cancel has doomed. With no Tenant, it does so for the whole pool.
-	PurgePassChore ChoreKind = "purge-pass"
-	// CancelLaterChore cancels the jobs for later of the batch named by Subject.
-	CancelLaterChore ChoreKind = "cancel-later"
-	// TrimChore deletes a tenant's oldest ended triggers, to make room for newer ones.
-	TrimChore ChoreKind = "trim"
-	// EraseChore deletes every row of a tenant, its own row last.
-	EraseChore ChoreKind = "erase"
+	RunPurge MaintenanceKind = "purge-pass"
+	// CancelLaterJobs cancels the jobs for later of the batch named by Subject.
+	CancelLaterJobs MaintenanceKind = "cancel-later"
+	// TrimEndedTriggers deletes a tenant's oldest ended triggers, to make room for newer ones.
+	TrimEndedTriggers MaintenanceKind = "trim"
+	// EraseTenant deletes every row of a tenant, its own row last.
+	EraseTenant MaintenanceKind = "erase"
 )
 
-// Chore is an unfinished job of the dispatcher's. Writing it again restarts it.
-type Chore struct {
+// MaintenanceItem is an unfinished job of the dispatcher's. Writing it again restarts it.
+type MaintenanceItem struct {
 	Pool    string
 	Tenant  string
-	Kind    ChoreKind
+	Kind    MaintenanceKind
 	Subject string
 
 	// Stage and Cursor are where the next step begins; Done counts the rows so far.
@@ -212,5 +212,5 @@ type Chore struct {
 	Done   int64
 }
 
-// Chores is keyed by pool, tenant, kind and subject.
-var Chores = table.Define[Chore]("Chores", 4)
+// MaintenanceItems is keyed by pool, tenant, kind and subject.
+var MaintenanceItems = table.Define[MaintenanceItem]("Chores", 4)

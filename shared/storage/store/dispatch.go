@@ -36,26 +36,26 @@ type Lease struct {
 // Leases is keyed by pool.
 var Leases = table.Define[Lease]("Leases", 1)
 
-// Line is one of a tenant's ordered lists: a fair.Queue, or one of those below.
-type Line int
+// Queue is one of a tenant's ordered lists: a fair.Queue, or one of those below.
+type Queue int
 
 const (
 	// Upcoming holds each running trigger's next instant that is yet to be admitted.
-	Upcoming Line = fire.RunQueues
+	Upcoming Queue = fire.RunQueues
 	// Stalled holds that instant instead while the waiting quota keeps it out.
 	// Its ReadyAt is then the time of the next look, not the due time.
-	Stalled Line = fire.RunQueues + 1
+	Stalled Queue = fire.RunQueues + 1
 	// Later holds the jobs whose time has not come.
-	Later Line = fire.RunQueues + 2
-	// LineCount is the number of lines per tenant.
-	LineCount = fire.RunQueues + 3
+	Later Queue = fire.RunQueues + 2
+	// QueueCount is the number of lines per tenant.
+	QueueCount = fire.RunQueues + 3
 )
 
-// IsQueue reports whether the line's entries compete for slots.
-func (l Line) IsQueue() bool { return l < Upcoming }
+// IsRunQueue reports whether the line's entries compete for slots.
+func (q Queue) IsRunQueue() bool { return q < Upcoming }
 
 // HoldsFires reports whether the line's entries stand for fires, and not for instants.
-func (l Line) HoldsFires() bool { return l.IsQueue() || l == Later }
+func (q Queue) HoldsFires() bool { return q.IsRunQueue() || q == Later }
 
 // Account is the stored form of the fair-share policy's account of a tenant.
 type Account struct {
@@ -98,14 +98,14 @@ type Counter struct {
 }
 
 // Extent returns where the counter keeps a line's length and head.
-func (c *Counter) Extent(line Line) (length *int64, head *time.Time) {
-	switch line {
+func (c *Counter) Extent(queue Queue) (length *int64, head *time.Time) {
+	switch queue {
 	case Stalled:
 		return &c.StalledLength, &c.StalledHead
 	case Later:
 		return &c.LaterLength, &c.LaterHead
 	default:
-		return &c.Length[line], &c.Head[line]
+		return &c.Length[queue], &c.Head[queue]
 	}
 }
 
@@ -129,16 +129,16 @@ func (c *Counter) Ready(q fire.RunQueue, now time.Time) bool {
 	return c.Length[q] > 0 && !c.Head[q].After(now)
 }
 
-// Entry is a place in a line.
-type Entry struct {
+// QueueEntry is a place in a line.
+type QueueEntry struct {
 	Tenant  string    `json:"tenant"`
-	Line    Line      `json:"line"`
+	Queue   Queue     `json:"line" table:"column=Line"`
 	ReadyAt time.Time `json:"ready"`
 	Trigger string    `json:"trigger,omitempty"`
 	Instant time.Time `json:"instant"`
 	Tag     string    `json:"tag,omitempty"`
-	// Ticket is the fire's ticket or, in Upcoming, the stint's generation.
-	Ticket int64 `json:"ticket"`
+	// QueueVersion is the fire's ticket or, in Upcoming, the schedule version's generation.
+	QueueVersion int64 `json:"ticket" table:"column=Ticket"`
 
 	// StaleAt is when the fire, still here, counts as missed or truncated.
 	StaleAt time.Time `json:"stale,omitzero"`
@@ -148,21 +148,21 @@ type Entry struct {
 	Watched time.Time `json:"watched,omitzero"`
 }
 
-// Lines is keyed so that each line reads in the order that it is served.
-var Lines = table.Define[Entry]("Lines", 7)
+// QueueEntries is keyed so that each line reads in the order that it is served.
+var QueueEntries = table.Define[QueueEntry]("Lines", 7)
 
 // FireID identifies the fire that the entry stands for.
-func (e *Entry) FireID() fire.ID {
+func (e *QueueEntry) FireID() fire.ID {
 	return fire.ID{Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag}
 }
 
 // Compare orders two entries of one line as their keys do.
-func (e *Entry) Compare(o *Entry) int {
+func (e *QueueEntry) Compare(o *QueueEntry) int {
 	if c := e.ReadyAt.Compare(o.ReadyAt); c != 0 {
 		return c
 	}
 	return cmp.Or(cmp.Compare(e.Trigger, o.Trigger), e.Instant.Compare(o.Instant),
-		cmp.Compare(e.Tag, o.Tag), cmp.Compare(e.Ticket, o.Ticket))
+		cmp.Compare(e.Tag, o.Tag), cmp.Compare(e.QueueVersion, o.QueueVersion))
 }
 
 // SlotRef names one use of a slot, and so one attempt. Numbers are used again;
@@ -178,13 +178,13 @@ type Slot struct {
 	Pool string
 	SlotRef
 
-	Tenant  string
-	Instant time.Time
-	Trigger string
-	Tag     string
-	Ticket  int64
-	Queue   fire.RunQueue
-	Tier    fire.Tier
+	Tenant       string
+	Instant      time.Time
+	Trigger      string
+	Tag          string
+	QueueVersion int64 `json:"Ticket" table:"column=Ticket"`
+	Queue        fire.RunQueue
+	Tier         fire.Tier
 	// StartAt is the time of dispatch, or the due time of an armed fire.
 	StartAt time.Time
 

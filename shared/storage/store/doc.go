@@ -2,7 +2,7 @@
 //
 // The tables fall into four groups:
 //
-//   - Definitions (pools, tenants, triggers, stints) are written by the API.
+//   - Definitions (pools, tenants, triggers, schedule versions) are written by the API.
 //   - Work (fires, attempts, gates, batches, backlog) changes only through
 //     package lifecycle.
 //   - The dispatcher's own (lease, counters, lines) have one writer per pool,
@@ -15,15 +15,15 @@ import "github.com/fairlane-scheduler/fairlane/shared/storage/table"
 // Schemas lists every table, in the order of the DDL files.
 func Schemas() []*table.Schema {
 	return []*table.Schema{
-		Formats.Schema(), Pools.Schema(), Tenants.Schema(), Usages.Schema(), Triggers.Schema(), Targets.Schema(), Stints.Schema(),
+		Formats.Schema(), Pools.Schema(), Tenants.Schema(), QuotaCounts.Schema(), Triggers.Schema(), Targets.Schema(), ScheduleVersions.Schema(),
 		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
-		Jobs.Schema(), Gates.Schema(), Parked.Schema(), Paces.Schema(),
-		Batches.Schema(), Tallies.Schema(), Backlog.Schema(), Latests.Schema(), Skips.Schema(), Chores.Schema(),
-		Leases.Schema(), Counters.Schema(), Lines.Schema(), Slots.Schema(), Inbox.Schema(),
-		Outbox.Schema(), Histograms.Schema(), Uses.Schema(),
+		Jobs.Schema(), Gates.Schema(), ParkedFires.Schema(), Paces.Schema(),
+		Batches.Schema(), BatchCounts.Schema(), Backlog.Schema(), LatestCatchUps.Schema(), SkippedRanges.Schema(), MaintenanceItems.Schema(),
+		Leases.Schema(), Counters.Schema(), QueueEntries.Schema(), Slots.Schema(), Inbox.Schema(),
+		Outbox.Schema(), Histograms.Schema(), HourlyUsages.Schema(),
 		Outlines.Schema(), AuditDetails.Schema(),
-		Audit.Schema(), Keys.Schema(), Memberships.Schema(), Replays.Schema(), SignOuts.Schema(),
+		Audit.Schema(), Keys.Schema(), Memberships.Schema(), IdempotentRequests.Schema(), SignOuts.Schema(),
 		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
-		Arrivals.Schema(),
+		LastJoins.Schema(),
 	}
 }

@@ -16,11 +16,11 @@ const (
 	maxQueuesCounted = 100
 )
 
-// Due counts, in each of a tenant's queues, the fires whose time has come.
-type Due [fire.RunQueues]int64
+// DueCounts counts, in each of a tenant's queues, the fires whose time has come.
+type DueCounts [fire.RunQueues]int64
 
 // DueAtMost counts the whole of every queue whose first fire is due.
-func (c *Counter) DueAtMost(now time.Time) (due Due) {
+func (c *Counter) DueAtMost(now time.Time) (due DueCounts) {
 	for q := range fire.RunQueue(fire.RunQueues) {
 		if c.Ready(q, now) {
 			due[q] = c.Length[q]
@@ -39,8 +39,8 @@ type mixedQueue struct {
 // CountDue is DueAtMost less the fires that are backing off or not due. Past its
 // bounds a count is too high, never too low, and exact is false. counts is aligned
 // with counters.
-func CountDue(r table.Reader, counters []*Counter, now time.Time) (counts []Due, exact bool, err error) {
-	counts = make([]Due, len(counters))
+func CountDue(r table.Reader, counters []*Counter, now time.Time) (counts []DueCounts, exact bool, err error) {
+	counts = make([]DueCounts, len(counters))
 	var mixed []mixedQueue
 	for i, c := range counters {
 		counts[i] = c.DueAtMost(now)
@@ -82,9 +82,9 @@ func countEntries(r table.Reader, queues []mixedQueue, part func(mixedQueue) tab
 	ranges := make([]table.Range, len(queues))
 	for i, m := range queues {
 		ranges[i] = part(m)
-		ranges[i].Prefix = table.Key{m.counter.Tenant, Line(m.queue)}
+		ranges[i].Prefix = table.Key{m.counter.Tenant, Queue(m.queue)}
 	}
-	found, err := Readable(Lines.ScanEach(r, ranges))
+	found, err := Readable(QueueEntries.ScanEach(r, ranges))
 	counts := make([]int, len(found))
 	for i, entries := range found {
 		counts[i] = len(entries)

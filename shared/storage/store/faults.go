@@ -6,9 +6,9 @@ func (f PoolFault) Meaning() string {
 	case NoDispatcher:
 		return "no dispatcher is running it"
 	case RoundsFailing:
-		return "its dispatcher has finished no round for over " + FaultPatience.String()
+		return "its dispatcher has finished no round for over " + FaultThreshold.String()
 	case WorkStuck:
-		return "work that no limit holds has not moved for over " + FaultPatience.String()
+		return "work that no limit holds has not moved for over " + FaultThreshold.String()
 	default:
 		return ""
 	}

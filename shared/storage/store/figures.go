@@ -10,9 +10,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Mark holds the attempt events of one commit until they are counted. Deleting
+// EventBatch holds the attempt events of one commit until they are counted. Deleting
 // it in the commit that counts them is what counts each once.
-type Mark struct {
+type EventBatch struct {
 	Pool  string
 	Shard int
 	At    time.Time
@@ -23,10 +23,10 @@ type Mark struct {
 }
 
 // Outbox is keyed by pool, shard and time.
-var Outbox = table.Define[Mark]("Outbox", 4)
+var Outbox = table.Define[EventBatch]("Outbox", 4)
 
 // Decode returns the events. A damaged one is reported, and has none.
-func (m *Mark) Decode() []fire.Event {
+func (m *EventBatch) Decode() []fire.Event {
 	var events []fire.Event
 	if err := json.Unmarshal(m.Events, &events); err != nil {
 		slog.Error("unreadable attempt events", "pool", m.Pool, "at", m.At, "error", err)
@@ -65,8 +65,8 @@ const WithinQuota fire.Class = "within-quota"
 // PoolScope is the Histogram scope that covers a pool. No tenant has such a name.
 func PoolScope(pool string) string { return "/" + pool }
 
-// Use sums up the work of one tenant in one hour. Package usage keeps it.
-type Use struct {
+// HourlyUsage sums up the work of one tenant in one hour. Package usage keeps it.
+type HourlyUsage struct {
 	Pool   string
 	Hour   time.Time
 	Tenant string
@@ -93,5 +93,5 @@ type Use struct {
 	SeenUntil   time.Time
 }
 
-// Uses is keyed by pool, hour and tenant.
-var Uses = table.Define[Use]("Uses", 3)
+// HourlyUsages is keyed by pool, hour and tenant.
+var HourlyUsages = table.Define[HourlyUsage]("Uses", 3)

@@ -19,8 +19,8 @@ type Fire struct {
 	// holds it is worked out from the counters when somebody asks.
 	Reason fire.Reason
 	Due    time.Time
-	// Asked is Due, or the time of the last redrive.
-	Asked time.Time
+	// RequestedAt is Due, or the time of the last redrive.
+	RequestedAt time.Time `table:"column=Asked"`
 	// Generation is that of the trigger when the fire was made.
 	Generation int64
 	Batch      string
@@ -29,9 +29,9 @@ type Fire struct {
 
 	// Queue, ReadyAt and Ticket locate the fire's Entry. Ticket changes each
 	// time the fire is queued, which makes any older entry or slot stale.
-	Queue   fire.RunQueue
-	ReadyAt time.Time
-	Ticket  int64
+	Queue        fire.RunQueue
+	ReadyAt      time.Time
+	QueueVersion int64 `table:"column=Ticket"`
 	// ParkedAt names the gate that holds the fire out of its queue.
 	ParkedAt string
 	// WokenBy names the gate that had room when it sent the fire back to its
@@ -64,10 +64,10 @@ type Fire struct {
 }
 
 // Untouched reports whether a scheduled fire still waits as it was admitted. Only
-// then can the end of its stint take it back: one that has been parked or queued
+// then can the end of its schedule version take it back: one that has been parked or queued
 // again was found due, by a clock that may be ahead of the API's.
 func (f *Fire) Untouched() bool {
-	return f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Ticket == f.Generation
+	return f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.QueueVersion == f.Generation
 }
 
 // Redriven reports whether the fire has failed for good before.
@@ -166,8 +166,8 @@ type Gate struct {
 // Gates is keyed by tenant and name.
 var Gates = table.Define[Gate]("Gates", 2)
 
-// Parking is a waiting fire that a gate or a pause holds out of its queue.
-type Parking struct {
+// ParkedFire is a waiting fire that a gate or a pause holds out of its queue.
+type ParkedFire struct {
 	Tenant  string
 	Gate    string
 	Queue   fire.RunQueue
@@ -177,10 +177,10 @@ type Parking struct {
 	Tag     string
 }
 
-// Parked is keyed so that each gate's next fire comes first.
-var Parked = table.Define[Parking]("Parked", 7)
+// ParkedFires is keyed so that each gate's next fire comes first.
+var ParkedFires = table.Define[ParkedFire]("Parked", 7)
 
 // FireID identifies the parked fire.
-func (p *Parking) FireID() fire.ID {
+func (p *ParkedFire) FireID() fire.ID {
 	return fire.ID{Tenant: p.Tenant, Instant: p.Instant, Trigger: p.Trigger, Tag: p.Tag}
 }

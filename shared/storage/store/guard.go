@@ -8,9 +8,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// FormatTrust is how long a process relies on the format that it last read. A
+// FormatCacheTime is how long a process relies on the format that it last read. A
 // migration waits longer than that, and than any commit, before it converts a row.
-const FormatTrust = 5 * time.Second
+const FormatCacheTime = 5 * time.Second
 
 // Guard returns a DB that refuses every transaction while the data is not of this
 // program's format. That costs one read in each FormatTrust, and none when idle.
@@ -45,7 +45,7 @@ func (g *guard) Update(ctx context.Context, fn func(table.Writer) error) error {
 
 func (g *guard) check(r table.Reader) error {
 	now := time.Now()
-	if confirmed := g.confirmed.Load(); confirmed != nil && now.Sub(*confirmed) < FormatTrust {
+	if confirmed := g.confirmed.Load(); confirmed != nil && now.Sub(*confirmed) < FormatCacheTime {
 		return nil
 	}
 	format, err := ReadFormat(r)

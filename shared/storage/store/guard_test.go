@@ -39,7 +39,7 @@ func TestAWarmProcessRefusesAFormatThatIsNotItsOwn(t *testing.T) {
 				t.Fatal(err)
 			}
 			setFormat(t, db, format)
-			time.Sleep(store.FormatTrust)
+			time.Sleep(store.FormatCacheTime)
 			for _, err := range []error{
 				setSlots(t, warm, 8), warm.View(t.Context(), func(table.Reader) error { return nil }), store.Prepare(t.Context(), db),
 			} {
@@ -66,7 +66,7 @@ func TestTheFormatIsReadOnceInEachPeriodOfTrust(t *testing.T) {
 			if err := setSlots(t, db, 7); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(store.FormatTrust / 250)
+			time.Sleep(store.FormatCacheTime / 250)
 		}
 		if reads := counted.Counts().Reads; reads != 4 {
 			t.Errorf("%d reads in four periods", reads)
@@ -84,7 +84,7 @@ func TestATransactionThatOutlastsTheTrustReadsTheFormatBeforeItCommits(t *testin
 		setFormat(t, db, store.Format{Version: store.FormatVersion + 1})
 		err := warm.Update(t.Context(), func(w table.Writer) error {
 			store.Pools.Put(w, &store.Pool{Name: store.DefaultPool, Slots: 8})
-			time.Sleep(store.FormatTrust)
+			time.Sleep(store.FormatCacheTime)
 			return nil
 		})
 		if pool := defaultPool(t, db); err == nil || pool.Slots != 7 {

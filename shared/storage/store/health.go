@@ -12,19 +12,19 @@ const (
 	WorkStuck     PoolFault = "work_stuck"
 )
 
-// FaultPatience is how long rounds may fail, or work stand still, in a healthy pool.
-const FaultPatience = 30 * time.Second
+// FaultThreshold is how long rounds may fail, or work stand still, in a healthy pool.
+const FaultThreshold = 30 * time.Second
 
 // Fault judges a pool by its lease, which is nil if no dispatcher has ever run it.
 func (l *Lease) Fault(now time.Time) PoolFault {
 	switch {
 	case l == nil || !l.Until.After(now):
 		return NoDispatcher
-	case now.Sub(l.RoundAt) > FaultPatience && now.Sub(l.ResumedAt) <= FaultPatience:
+	case now.Sub(l.RoundAt) > FaultThreshold && now.Sub(l.ResumedAt) <= FaultThreshold:
 		return NoDispatcher // the first after an outage has not had time for a round
-	case now.Sub(l.RoundAt) > FaultPatience:
+	case now.Sub(l.RoundAt) > FaultThreshold:
 		return RoundsFailing
-	case !l.StuckSince.IsZero() && now.Sub(l.StuckSince) > FaultPatience:
+	case !l.StuckSince.IsZero() && now.Sub(l.StuckSince) > FaultThreshold:
 		return WorkStuck
 	default:
 		return ""

@@ -11,24 +11,24 @@ import (
 // would otherwise all go to one Spanner server.
 const Shards = 4
 
-// Letter carries one commit's news to a pool's dispatcher.
-type Letter struct {
+// InboxMessage carries one commit's news to a pool's dispatcher.
+type InboxMessage struct {
 	Pool  string
 	Shard int
 	At    time.Time `table:"commit"`
 	ID    int64
 
-	News News
+	Delta PoolDelta `table:"column=News"`
 }
 
 // Inbox is keyed by pool, shard and commit time.
-var Inbox = table.Define[Letter]("Inbox", 4)
+var Inbox = table.Define[InboxMessage]("Inbox", 4)
 
-// News is what changed.
-type News struct {
-	PoolChanged bool      `json:"pool_changed,omitempty"`
-	Releases    []Release `json:"releases,omitempty"`
-	Notes       []*Note   `json:"notes,omitempty"`
+// PoolDelta is what changed.
+type PoolDelta struct {
+	PoolChanged bool           `json:"pool_changed,omitempty"`
+	Releases    []Release      `json:"releases,omitempty"`
+	Tenants     []*TenantDelta `json:"notes,omitempty"`
 }
 
 // Release gives back a slot.
@@ -42,17 +42,17 @@ type Release struct {
 	Unused bool `json:"u,omitempty"`
 }
 
-// Note is the news of one tenant. Its numbers are added to the Counter's.
-type Note struct {
+// TenantDelta is the news of one tenant. Its numbers are added to the Counter's.
+type TenantDelta struct {
 	Tenant string `json:"tenant"`
 	// Changed says that the tenant's own row is to be read again.
 	Changed       bool              `json:"changed,omitempty"`
-	Add           []*Entry          `json:"add,omitempty"`
-	Withdraw      []*Entry          `json:"withdraw,omitempty"`
+	Add           []*QueueEntry     `json:"add,omitempty"`
+	Withdraw      []*QueueEntry     `json:"withdraw,omitempty"`
 	Parked        [fire.Lanes]int64 `json:"parked,omitzero"`
 	Backlog       int64             `json:"backlog,omitempty"`
 	Received      int64             `json:"received,omitempty"`
 	ReceivedLater int64             `json:"received_later,omitempty"`
 	// Finished is added to the tally of each batch that it names.
-	Finished map[string]*Tally `json:"finished,omitempty"`
+	Finished map[string]*BatchCount `json:"finished,omitempty"`
 }

@@ -9,18 +9,18 @@ import (
 // ErrTooManyRows is what a Meter answers once it has reached its limit.
 var ErrTooManyRows = errors.New("there are more rows than one request may read")
 
-// Meter is a reader that counts the rows that it passes on.
-type Meter struct {
+// CountingReader is a reader that counts the rows that it passes on.
+type CountingReader struct {
 	table.Reader
 	Rows int
 	// Limit, if set, is the count at which further reads are refused.
 	Limit int
 }
 
-func (m *Meter) spent() bool { return m.Limit > 0 && m.Rows >= m.Limit }
+func (m *CountingReader) spent() bool { return m.Limit > 0 && m.Rows >= m.Limit }
 
 // ReadRows implements table.Reader. A key counts whether it has a row or not.
-func (m *Meter) ReadRows(s *table.Schema, keys []table.Key) ([]table.Row, error) {
+func (m *CountingReader) ReadRows(s *table.Schema, keys []table.Key) ([]table.Row, error) {
 	if m.spent() {
 		return nil, ErrTooManyRows
 	}
@@ -29,7 +29,7 @@ func (m *Meter) ReadRows(s *table.Schema, keys []table.Key) ([]table.Row, error)
 }
 
 // ReadRanges implements table.Reader.
-func (m *Meter) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+func (m *CountingReader) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
 	if m.spent() {
 		return nil, ErrTooManyRows
 	}
@@ -41,7 +41,7 @@ func (m *Meter) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row
 }
 
 // ReadIndex implements table.Reader.
-func (m *Meter) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
+func (m *CountingReader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
 	if m.spent() {
 		return nil, ErrTooManyRows
 	}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// MaxLetterItems bounds the Items of one letter, so that a round can always take it.
-const MaxLetterItems = 200
+// MaxMessageItems bounds the Items of one letter, so that a round can always take it.
+const MaxMessageItems = 200
 
 // changedItems is what a changed tenant counts for. Its dispatcher reads its
 // row, and may hand it over to another pool.
@@ -14,15 +14,15 @@ const changedItems = 2
 
 // Items measures the work that news makes for a dispatcher. Each item costs it
 // at most two rows.
-func (n *News) Items() int {
+func (n *PoolDelta) Items() int {
 	items := len(n.Releases)
-	for _, note := range n.Notes {
-		items += note.items()
+	for _, delta := range n.Tenants {
+		items += delta.items()
 	}
 	return items
 }
 
-func (n *Note) items() int {
+func (n *TenantDelta) items() int {
 	items := 1 + len(n.Add) + len(n.Withdraw) + len(n.Finished)
 	if n.Changed {
 		items += changedItems
@@ -31,21 +31,21 @@ func (n *Note) items() int {
 }
 
 // Split divides news into parts of at most MaxLetterItems, to be read in order.
-func (n *News) Split() []News {
-	parts, items := []News{{PoolChanged: n.PoolChanged}}, 0
-	withRoomFor := func(more int) *News {
-		if items += more; items > MaxLetterItems {
-			parts, items = append(parts, News{}), more
+func (n *PoolDelta) Split() []PoolDelta {
+	parts, items := []PoolDelta{{PoolChanged: n.PoolChanged}}, 0
+	withRoomFor := func(more int) *PoolDelta {
+		if items += more; items > MaxMessageItems {
+			parts, items = append(parts, PoolDelta{}), more
 		}
 		return &parts[len(parts)-1]
 	}
-	for releases := range slices.Chunk(n.Releases, MaxLetterItems) {
+	for releases := range slices.Chunk(n.Releases, MaxMessageItems) {
 		withRoomFor(len(releases)).Releases = releases
 	}
-	for _, note := range n.Notes {
-		for _, piece := range note.split() {
+	for _, delta := range n.Tenants {
+		for _, piece := range delta.split() {
 			part := withRoomFor(piece.items())
-			part.Notes = append(part.Notes, piece)
+			part.Tenants = append(part.Tenants, piece)
 		}
 	}
 	return parts
@@ -53,20 +53,20 @@ func (n *News) Split() []News {
 
 // split puts additions before withdrawals, which may name them. The counts come
 // last, so that work is never missing from both them and the lines.
-func (n *Note) split() []*Note {
-	if n.items() <= MaxLetterItems {
-		return []*Note{n}
+func (n *TenantDelta) split() []*TenantDelta {
+	if n.items() <= MaxMessageItems {
+		return []*TenantDelta{n}
 	}
-	const most = MaxLetterItems - 1
-	var pieces []*Note
+	const most = MaxMessageItems - 1
+	var pieces []*TenantDelta
 	for entries := range slices.Chunk(n.Add, most) {
-		pieces = append(pieces, &Note{Tenant: n.Tenant, Add: entries})
+		pieces = append(pieces, &TenantDelta{Tenant: n.Tenant, Add: entries})
 	}
 	for entries := range slices.Chunk(n.Withdraw, most) {
-		pieces = append(pieces, &Note{Tenant: n.Tenant, Withdraw: entries})
+		pieces = append(pieces, &TenantDelta{Tenant: n.Tenant, Withdraw: entries})
 	}
 	for batches := range slices.Chunk(slices.Collect(maps.Keys(n.Finished)), most) {
-		piece := &Note{Tenant: n.Tenant, Finished: make(map[string]*Tally, len(batches))}
+		piece := &TenantDelta{Tenant: n.Tenant, Finished: make(map[string]*BatchCount, len(batches))}
 		for _, batch := range batches {
 			piece.Finished[batch] = n.Finished[batch]
 		}

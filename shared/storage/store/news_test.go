@@ -8,27 +8,27 @@ import (
 )
 
 func TestNewsIsSplitIntoBoundedLettersWithNothingLost(t *testing.T) {
-	for _, n := range []int{0, 1, store.MaxLetterItems - 1, store.MaxLetterItems, store.MaxLetterItems + 1, 1000} {
-		big := &store.Note{Tenant: "big", Changed: true, Received: 7, Finished: map[string]*store.Tally{}}
-		news := store.News{PoolChanged: true, Releases: make([]store.Release, n), Notes: []*store.Note{big}}
+	for _, n := range []int{0, 1, store.MaxMessageItems - 1, store.MaxMessageItems, store.MaxMessageItems + 1, 1000} {
+		big := &store.TenantDelta{Tenant: "big", Changed: true, Received: 7, Finished: map[string]*store.BatchCount{}}
+		delta := store.PoolDelta{PoolChanged: true, Releases: make([]store.Release, n), Tenants: []*store.TenantDelta{big}}
 		for i := range n {
-			big.Add, big.Withdraw = append(big.Add, &store.Entry{}), append(big.Withdraw, &store.Entry{})
-			big.Finished[fmt.Sprint(i)] = &store.Tally{}
-			news.Notes = append(news.Notes, &store.Note{Tenant: fmt.Sprint(i), Received: 1})
+			big.Add, big.Withdraw = append(big.Add, &store.QueueEntry{}), append(big.Withdraw, &store.QueueEntry{})
+			big.Finished[fmt.Sprint(i)] = &store.BatchCount{}
+			delta.Tenants = append(delta.Tenants, &store.TenantDelta{Tenant: fmt.Sprint(i), Received: 1})
 		}
 		var releases, added, withdrawn, tallies, received, changed int
-		parts := news.Split()
+		parts := delta.Split()
 		for _, part := range parts {
-			if part.Items() > store.MaxLetterItems {
+			if part.Items() > store.MaxMessageItems {
 				t.Errorf("with %d of each, a letter has %d items", n, part.Items())
 			}
 			releases += len(part.Releases)
-			for _, note := range part.Notes {
-				if added += len(note.Add); added < n && (len(note.Withdraw) > 0 || note.Received > 0) {
+			for _, delta := range part.Tenants {
+				if added += len(delta.Add); added < n && (len(delta.Withdraw) > 0 || delta.Received > 0) {
 					t.Errorf("with %d of each, something comes before the last addition", n)
 				}
-				withdrawn, tallies, received = withdrawn+len(note.Withdraw), tallies+len(note.Finished), received+int(note.Received)
-				if note.Changed {
+				withdrawn, tallies, received = withdrawn+len(delta.Withdraw), tallies+len(delta.Finished), received+int(delta.Received)
+				if delta.Changed {
 					changed++
 				}
 			}

@@ -61,7 +61,7 @@ func ReadPairs[R any](r table.Reader, t *table.Table[R], triggers ...*Trigger) (
 			continue
 		}
 		keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, false)), append(places, &pairs[i][0])
-		if trigger.Notifies {
+		if trigger.HasOnFailure {
 			keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, true)), append(places, &pairs[i][OnFailure])
 		}
 	}
@@ -86,9 +86,9 @@ func DeleteTarget(w table.Writer, t *Trigger, onFailure bool) {
 	Outlines.Delete(w, key...)
 }
 
-// NoteTargets records in a trigger's row which targets it has, and their sizes.
-func (t *Trigger) NoteTargets(outlines Pair[*Outline]) {
-	t.Notifies, t.TargetBytes, t.OutlineBytes = outlines[OnFailure] != nil, 0, 0
+// RecordTargets records in a trigger's row which targets it has, and their sizes.
+func (t *Trigger) RecordTargets(outlines Pair[*Outline]) {
+	t.HasOnFailure, t.TargetBytes, t.OutlineBytes = outlines[OnFailure] != nil, 0, 0
 	for _, o := range outlines {
 		if o != nil {
 			t.TargetBytes, t.OutlineBytes = t.TargetBytes+o.TargetBytes, t.OutlineBytes+o.Bytes()

@@ -16,8 +16,8 @@ type Pool struct {
 	Slots     int
 	Headroom  float64
 	Suspended bool
-	// Discarded cancels all waiting work that was asked for up to this time.
-	Discarded time.Time
+	// DiscardedThrough cancels all waiting work that was asked for up to this time.
+	DiscardedThrough time.Time `table:"column=Discarded"`
 }
 
 // Pools is keyed by name.
@@ -50,10 +50,10 @@ type Tenant struct {
 	OldSecretUntil time.Time
 
 	Suspended bool
-	// Discarded cancels all waiting work that was asked for up to this time.
-	Discarded time.Time
-	// BacklogDiscarded does the same for catch-up alone.
-	BacklogDiscarded time.Time
+	// DiscardedThrough cancels all waiting work that was asked for up to this time.
+	DiscardedThrough time.Time `table:"column=Discarded"`
+	// BacklogDiscardedThrough does the same for catch-up alone.
+	BacklogDiscardedThrough time.Time `table:"column=BacklogDiscarded"`
 	// Deleting is set while the tenant's rows are being erased.
 	Deleting bool
 	Created  time.Time
@@ -62,8 +62,8 @@ type Tenant struct {
 	Members map[string]string
 	// MaxLater is the quota of jobs whose time has not come.
 	MaxLater int
-	// RunningCancelled cancels every attempt that began up to this time.
-	RunningCancelled time.Time
+	// RunningCancelledThrough cancels every attempt that began up to this time.
+	RunningCancelledThrough time.Time `table:"column=RunningCancelled"`
 }
 
 // Tenants is keyed by name.
@@ -95,8 +95,8 @@ func (t *Tenant) Secrets(now time.Time) [][]byte {
 // SecretContext binds a sealed signing secret to its tenant.
 func (t *Tenant) SecretContext() string { return "signing/" + t.Name }
 
-// Usage counts what the API must check against a tenant's quotas.
-type Usage struct {
+// QuotaCount counts what the API must check against a tenant's quotas.
+type QuotaCount struct {
 	Tenant string
 	// Triggers counts those that are Active.
 	Triggers int
@@ -114,7 +114,9 @@ type Usage struct {
 
 // ToTrim is how many ended triggers must go: one for each that ended over the
 // quota. So a tenant loses none merely for having more than its quota.
-func (u *Usage) ToTrim(quota int) int { return max(min(u.EndedOverQuota, u.EndedTriggers-quota), 0) }
+func (u *QuotaCount) ToTrim(quota int) int {
+	return max(min(u.EndedOverQuota, u.EndedTriggers-quota), 0)
+}
 
-// Usages is keyed by tenant. A missing row means zeroes.
-var Usages = table.Define[Usage]("Usages", 1)
+// QuotaCounts is keyed by tenant. A missing row means zeroes.
+var QuotaCounts = table.Define[QuotaCount]("Usages", 1)

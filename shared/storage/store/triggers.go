@@ -18,19 +18,19 @@ type Trigger struct {
 	CatchUp     schedule.CatchUp
 	Overlap     fire.OverlapRule
 	Work        fire.Work
-	// Notifies is set if there is an on_failure target. TargetBytes is the size of both targets.
-	Notifies    bool
-	TargetBytes int
-	Paused      bool
-	// BacklogDiscarded cancels catch-up fires that were due up to this time.
-	BacklogDiscarded time.Time
+	// HasOnFailure is set if there is an on_failure target. TargetBytes is the size of both targets.
+	HasOnFailure bool `table:"column=Notifies"`
+	TargetBytes  int
+	Paused       bool
+	// BacklogDiscardedThrough cancels catch-up fires that were due up to this time.
+	BacklogDiscardedThrough time.Time `table:"column=BacklogDiscarded"`
 
 	// Version grows with every change, and is the ETag.
 	Version int64
-	// Generation names the open stint. Born names the first, which tells this
+	// Generation names the open schedule version. Born names the first, which tells this
 	// trigger's fires from those of a deleted one of the same name.
-	Generation int64
-	Born       int64
+	Generation      int64
+	FirstGeneration int64 `table:"column=Born"`
 	// Active is false once the schedule has no instant left.
 	Active  bool
 	Created time.Time
@@ -59,54 +59,56 @@ type EndedTrigger struct {
 // EndedTriggers is keyed so that the one that ended first comes first.
 var EndedTriggers = table.Define[EndedTrigger]("EndedTriggers", 3)
 
-// Cause says why a stint began.
-type Cause string
+// VersionCause says why a schedule version began.
+type VersionCause string
 
 // The causes.
 const (
-	Created Cause = "created"
-	Edited  Cause = "edited"
-	Paused  Cause = "paused"
-	Resumed Cause = "resumed"
+	Created VersionCause = "created"
+	Edited  VersionCause = "edited"
+	Paused  VersionCause = "paused"
+	Resumed VersionCause = "resumed"
 )
 
-// Stint is a stretch of a trigger's life with one schedule and one pause
-// state. It owns the instants in (Since, Until]. Admission works from stints,
+// ScheduleVersion is a stretch of a trigger's life with one schedule and one pause
+// state. It owns the instants in (Since, Until]. Admission works from schedule versions,
 // so instants that were missed before an edit are still accounted for.
-type Stint struct {
+type ScheduleVersion struct {
 	Tenant     string
 	Trigger    string
 	Generation int64 `table:"desc"`
 
-	Schedule schedule.Spec
-	CatchUp  schedule.CatchUp
-	Anchor   time.Time // the trigger's creation
-	Paused   bool
+	Schedule       schedule.Spec
+	CatchUp        schedule.CatchUp
+	TriggerCreated time.Time `table:"column=Anchor"` // the trigger's creation
+	Paused         bool
 	// Armable is set when nothing can make a fire wait once it has a slot.
 	Armable bool
-	// Follows is set when an earlier stint may have admitted the first
+	// Follows is set when an earlier schedule version may have admitted the first
 	// instants of this one.
 	Follows bool
 
 	Since time.Time
-	Cause Cause
+	Cause VersionCause
 	Actor string
 	Why   string
 
-	// Until is zero while the stint is open.
-	Until   time.Time
-	Ending  fire.Reason // Paused, Edited or Deleted
-	EndedBy string
-	Expires time.Time `table:"expires"`
+	// Until is zero while the schedule version is open.
+	Until     time.Time
+	EndReason fire.Reason `table:"column=Ending"` // Paused, Edited or Deleted
+	EndedBy   string
+	Expires   time.Time `table:"expires"`
 }
 
-// Stints is keyed by tenant, trigger and generation, newest first.
-var Stints = table.Define[Stint]("Stints", 3)
+// ScheduleVersions is keyed by tenant, trigger and generation, newest first.
+var ScheduleVersions = table.Define[ScheduleVersion]("Stints", 3)
 
-// Instants compiles the stint's schedule, which knows nothing of Since and Until.
-func (s *Stint) Instants() (*schedule.Schedule, error) {
-	return schedule.New(s.Schedule, schedule.Identity{Tenant: s.Tenant, Trigger: s.Trigger, Created: s.Anchor})
+// Instants compiles the schedule version's schedule, which knows nothing of Since and Until.
+func (s *ScheduleVersion) Instants() (*schedule.Schedule, error) {
+	return schedule.New(s.Schedule, schedule.Identity{Tenant: s.Tenant, Trigger: s.Trigger, Created: s.TriggerCreated})
 }
 
-// EndedBefore reports whether the stint was closed before t.
-func (s *Stint) EndedBefore(t time.Time) bool { return !s.Until.IsZero() && s.Until.Before(t) }
+// EndedBefore reports whether the schedule version was closed before t.
+func (s *ScheduleVersion) EndedBefore(t time.Time) bool {
+	return !s.Until.IsZero() && s.Until.Before(t)
+}

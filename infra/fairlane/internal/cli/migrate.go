@@ -93,6 +93,6 @@ func runMigration(cmd *cobra.Command, o migrate.Options) (from int, err error) {
 		return 0, err
 	}
 	defer db.Close()
-	o.Books = lifecycle.Books{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
+	o.Store = lifecycle.Store{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
 	return migrate.Run(cmd.Context(), o)
 }

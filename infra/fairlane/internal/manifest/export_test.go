@@ -49,7 +49,7 @@ tenants:
   - {name: over, every: 4s, end_at: 2027-03-01 12:00:06, <<: *hook}
   - {name: coming, at: 2028-01-01, <<: *hook}
   - {name: quartz, cron: "0 30 17 ? * TUE#3", <<: *hook}`)
-		if err := source.Books.DB.Update(t.Context(), func(w table.Writer) error {
+		if err := source.Store.DB.Update(t.Context(), func(w table.Writer) error {
 			quartz, err := store.Triggers.Get(w, "a", "quartz")
 			quartz.Schedule.Cron = "0 30 17 ? * 2#3" // as an earlier release took it
 			store.Triggers.Put(w, quartz)

@@ -26,7 +26,7 @@ var Start = time.Date(2027, 3, 13, 12, 0, 0, 0, time.UTC)
 
 // World is the default pool with one tenant.
 type World struct {
-	Books lifecycle.Books
+	Store lifecycle.Store
 	Now   time.Time
 	// Answer gives the status with which a running fire's call ends, or 0 while
 	// it goes on. The default is 200 at once.
@@ -43,8 +43,8 @@ type World struct {
 // New prepares an empty database.
 func New(t testing.TB, db table.DB) *World {
 	w := &World{t: t, Now: Start, Answer: func(fire.ID) int { return 200 }, Between: func() {}}
-	w.Books = lifecycle.Books{DB: db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return w.Now }}
-	w.worker = maintenance.NewWorker(w.Books, store.DefaultPool)
+	w.Store = lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return w.Now }}
+	w.worker = maintenance.NewWorker(w.Store, store.DefaultPool)
 	w.must(store.Prepare(t.Context(), db))
 	w.EditTenant(Tenant, func(*store.Tenant) {})
 	return w
@@ -58,13 +58,13 @@ func (w *World) must(err error) {
 }
 
 // Change commits transitions, and counts the attempts that they end.
-func (w *World) Change(apply func(*lifecycle.Change) error) {
+func (w *World) Change(apply func(*lifecycle.Tx) error) {
 	w.t.Helper()
-	mark, err := w.Books.Update(w.t.Context(), store.DefaultPool, apply)
+	events, err := w.Store.Update(w.t.Context(), store.DefaultPool, apply)
 	w.must(err)
 	w.Between()
-	if mark != nil {
-		_, _, err = lateness.Fold(w.t.Context(), w.Books, lateness.Message([]*store.Mark{mark}))
+	if events != nil {
+		_, _, err = lateness.Fold(w.t.Context(), w.Store, lateness.Message([]*store.EventBatch{events}))
 		w.must(err)
 	}
 }
@@ -72,13 +72,13 @@ func (w *World) Change(apply func(*lifecycle.Change) error) {
 // Write commits rows as they are given.
 func (w *World) Write(write func(table.Writer)) {
 	w.t.Helper()
-	w.must(w.Books.DB.Update(w.t.Context(), func(tx table.Writer) error { write(tx); return nil }))
+	w.must(w.Store.DB.Update(w.t.Context(), func(tx table.Writer) error { write(tx); return nil }))
 }
 
 // Rows reads a whole table.
 func Rows[R any](w *World, t *table.Table[R]) (rows []*R) {
 	w.t.Helper()
-	w.must(w.Books.DB.View(w.t.Context(), func(r table.Reader) (err error) {
+	w.must(w.Store.DB.View(w.t.Context(), func(r table.Reader) (err error) {
 		rows, err = t.Scan(r, table.Range{})
 		return err
 	}))
@@ -87,21 +87,21 @@ func Rows[R any](w *World, t *table.Table[R]) (rows []*R) {
 
 // SetSlots resizes the pool, and takes away its headroom.
 func (w *World) SetSlots(slots int) {
-	w.Change(func(c *lifecycle.Change) error {
-		c.SavePool(&store.Pool{Name: store.DefaultPool, Slots: slots})
+	w.Change(func(tx *lifecycle.Tx) error {
+		tx.SavePool(&store.Pool{Name: store.DefaultPool, Slots: slots})
 		return nil
 	})
 }
 
 // EditTenant creates or changes a tenant.
 func (w *World) EditTenant(name string, edit func(*store.Tenant)) {
-	w.Change(func(c *lifecycle.Change) error {
-		t, err := store.Tenants.Get(c.W, name)
+	w.Change(func(tx *lifecycle.Tx) error {
+		t, err := store.Tenants.Get(tx.W, name)
 		if t == nil {
-			t = store.NewTenant(name, store.DefaultPool, c.Now)
+			t = store.NewTenant(name, store.DefaultPool, tx.Now)
 		}
 		edit(t)
-		c.SaveTenant(t)
+		tx.SaveTenant(t)
 		return err
 	})
 }
@@ -119,7 +119,7 @@ func Paused(paused bool) func(*store.Trigger) { return func(t *store.Trigger) { 
 // EditTrigger creates or changes a trigger of Tenant, as ada.
 func (w *World) EditTrigger(name string, edits ...func(*store.Trigger)) {
 	w.t.Helper()
-	w.WithTrigger(name, func(c *lifecycle.Change, tenant *store.Tenant, before *store.Trigger) error {
+	w.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, before *store.Trigger) error {
 		t := store.Trigger{Tenant: Tenant, Name: name}
 		if before != nil {
 			t = *before
@@ -127,43 +127,43 @@ func (w *World) EditTrigger(name string, edits ...func(*store.Trigger)) {
 		for _, edit := range edits {
 			edit(&t)
 		}
-		return c.SaveTrigger(tenant, before, &t, lifecycle.Author{Actor: "ada", Why: "maintenance"})
+		return tx.SaveTrigger(tenant, before, &t, lifecycle.Author{Actor: "ada", Why: "maintenance"})
 	})
 }
 
 // DeleteTrigger deletes a trigger of Tenant, if it exists, as bob.
 func (w *World) DeleteTrigger(name string) {
-	w.WithTrigger(name, func(c *lifecycle.Change, tenant *store.Tenant, t *store.Trigger) error {
+	w.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, t *store.Trigger) error {
 		if t == nil {
 			return nil
 		}
-		return c.DeleteTrigger(tenant, t, lifecycle.Author{Actor: "bob"})
+		return tx.DeleteTrigger(tenant, t, lifecycle.Author{Actor: "bob"})
 	})
 }
 
 // RunNow makes a manual fire of a trigger of Tenant, if it exists.
 func (w *World) RunNow(name string) {
-	w.WithTrigger(name, func(c *lifecycle.Change, _ *store.Tenant, t *store.Trigger) (err error) {
+	w.WithTrigger(name, func(tx *lifecycle.Tx, _ *store.Tenant, t *store.Trigger) (err error) {
 		if t != nil {
-			_, err = c.RunNow(t)
+			_, err = tx.RunNow(t)
 		}
 		return err
 	})
 }
 
 // WithTrigger commits transitions of Tenant and one of its triggers, which may be nil.
-func (w *World) WithTrigger(name string, apply func(*lifecycle.Change, *store.Tenant, *store.Trigger) error) {
+func (w *World) WithTrigger(name string, apply func(*lifecycle.Tx, *store.Tenant, *store.Trigger) error) {
 	w.t.Helper()
-	w.Change(func(c *lifecycle.Change) error {
-		tenant, err := store.Tenants.Get(c.W, Tenant)
+	w.Change(func(tx *lifecycle.Tx) error {
+		tenant, err := store.Tenants.Get(tx.W, Tenant)
 		if err != nil {
 			return err
 		}
-		t, err := store.Triggers.Get(c.W, Tenant, name)
+		t, err := store.Triggers.Get(tx.W, Tenant, name)
 		if err != nil {
 			return err
 		}
-		return apply(c, tenant, t)
+		return apply(tx, tenant, t)
 	})
 }
 
@@ -186,7 +186,7 @@ func (w *World) Step() {
 	ctx := w.t.Context()
 	var err error
 	if w.term == nil {
-		d := &dispatcher.Dispatcher{Books: w.Books, Timing: dispatcher.DefaultTiming}
+		d := &dispatcher.Dispatcher{Store: w.Store, Timing: dispatcher.DefaultTiming}
 		w.term, _, err = d.Acquire(ctx, store.DefaultPool, 0, w.Now.AddDate(100, 0, 0))
 		w.must(err)
 		w.must(w.term.Load(ctx))
@@ -210,8 +210,8 @@ func (w *World) claim() {
 	if len(due) == 0 {
 		return
 	}
-	w.Change(func(c *lifecycle.Change) error {
-		claimed, err := c.Claim(due, "test", time.Hour)
+	w.Change(func(tx *lifecycle.Tx) error {
+		claimed, err := tx.Claim(due, "test", time.Hour)
 		for _, attempt := range claimed.Started {
 			w.running = append(w.running, attempt.Slot)
 		}
@@ -220,19 +220,19 @@ func (w *World) claim() {
 }
 
 func (w *World) end() {
-	var endings []lifecycle.Ending
+	var endings []lifecycle.AttemptResult
 	w.running = slices.DeleteFunc(w.running, func(s *store.Slot) bool {
 		status := w.Answer(s.FireID())
 		if status != 0 {
-			endings = append(endings, lifecycle.Ending{
+			endings = append(endings, lifecycle.AttemptResult{
 				Slot: s.SlotRef, Status: status, Outcome: fire.RetryPolicy{}.Classify(status), Response: []byte("done"),
 			})
 		}
 		return status != 0
 	})
 	if len(endings) > 0 {
-		w.Change(func(c *lifecycle.Change) error {
-			_, err := c.End(endings)
+		w.Change(func(tx *lifecycle.Tx) error {
+			_, err := tx.End(endings)
 			return err
 		})
 	}
