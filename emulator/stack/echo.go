@@ -5,7 +5,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
@@ -29,9 +28,7 @@ func echo(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	body, _ := io.ReadAll(io.LimitReader(r.Body, 512)) // a broken body is echoed as far as it came
-	select {
-	case <-time.After(delay.Std()):
-	case <-r.Context().Done():
+	if span.Sleep(r.Context(), delay.Std()) != nil {
 		panic(http.ErrAbortHandler) // returning would answer 200 for work that was cut short
 	}
 	w.Header().Set("Content-Type", "application/json")

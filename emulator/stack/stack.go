@@ -24,6 +24,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -222,7 +223,7 @@ func urlOf(l net.Listener) string {
 
 func (s *Stack) pools(ctx context.Context) (names []string, err error) {
 	err = s.Store.DB.View(ctx, func(r table.Reader) error {
-		pools, err := store.Readable(store.Pools.Scan(r, table.Range{}))
+		pools, err := store.Pools.Scan(store.SkipDamaged(r), table.Range{})
 		for _, p := range pools {
 			names = append(names, p.Name)
 		}
@@ -246,9 +247,7 @@ func (s *Stack) awaitDispatcher(ctx context.Context) error {
 		if lease != nil && lease.Until.After(time.Now()) {
 			return nil
 		}
-		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-ctx.Done():
+		if span.Sleep(ctx, 5*time.Millisecond) != nil {
 			return ctx.Err()
 		}
 	}

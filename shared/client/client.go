@@ -20,6 +20,7 @@ import (
 
 	"github.com/google/go-querystring/query"
 
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -153,9 +154,7 @@ func send[T any](ctx context.Context, c *Client, r request) (reply T, err error)
 		if waited += wait; wait == 0 || waited > c.patienceFor(err) {
 			return reply, err
 		}
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if span.Sleep(ctx, wait) != nil {
 			return reply, errors.Join(err, ctx.Err())
 		}
 	}

@@ -123,9 +123,7 @@ type Window struct {
 
 // Add takes in the ledger of the window that l left uncounted.
 func (l *Ledger) Add(rest Ledger) {
-	if rest.From.Before(l.From) {
-		l.From = rest.From
-	}
+	l.From = span.Earlier(l.From, rest.From)
 	l.Due, l.Paused = l.Due+rest.Due, l.Paused+rest.Paused
 	l.Succeeded, l.Failed, l.Cancelled = l.Succeeded+rest.Succeeded, l.Failed+rest.Failed, l.Cancelled+rest.Cancelled
 	l.Skipped, l.Waiting, l.Running = l.Skipped+rest.Skipped, l.Waiting+rest.Waiting, l.Running+rest.Running

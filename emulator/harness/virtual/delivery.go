@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -83,7 +84,7 @@ func (w *World) send(to functions.Name, body []byte) {
 
 // deliver tries a tick once, and anything else until it is acknowledged.
 func (w *World) deliver(to functions.Name, body []byte, wait time.Duration) {
-	for retry := firstRetry; sleep(w.ctx, wait); wait, retry = retry, min(2*retry, lastRetry) {
+	for retry := firstRetry; span.Sleep(w.ctx, wait) == nil; wait, retry = retry, min(2*retry, lastRetry) {
 		p, up := w.spawn(w.ctx, to)
 		for p == nil && to != functions.Dispatch {
 			select {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
@@ -37,7 +38,7 @@ func (p *Process) Crash() { p.end() }
 func (p *Process) Crashed() bool { return p.life.Err() != nil }
 
 // Stall holds up the step that a hook was called for, unless the process crashes.
-func (p *Process) Stall(d time.Duration) { sleep(p.life, d) }
+func (p *Process) Stall(d time.Duration) { _ = span.Sleep(p.life, d) }
 
 // Action is a way in which a process reaches outside itself.
 type Action string
@@ -170,17 +171,6 @@ func (db steppedDB) View(ctx context.Context, fn func(table.Reader) error) error
 
 func (db steppedDB) Update(ctx context.Context, fn func(table.Writer) error) error {
 	return act(ctx, Commit, func() error { return db.DB.Update(ctx, fn) })
-}
-
-// sleep reports whether all of d passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-	}
-	return ctx.Err() == nil
 }
 
 func signal(c chan<- struct{}) {

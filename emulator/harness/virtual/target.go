@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -17,7 +18,7 @@ type Target func(ctx context.Context, call target.Call) target.Result
 // Answer is a Target that takes some time and then gives a status.
 func Answer(status int, takes time.Duration) Target {
 	return func(ctx context.Context, _ target.Call) target.Result {
-		sleep(ctx, takes)
+		_ = span.Sleep(ctx, takes)
 		return target.Result{Status: status}
 	}
 }

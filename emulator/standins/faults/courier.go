@@ -11,6 +11,8 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // The real services hold any backlog. These bound the memory of a local one.
@@ -154,7 +156,7 @@ func (c *Courier) Stop() {
 func (c *Courier) deliver(route *Route, message Message, delay time.Duration) (delivered bool) {
 	var earlier []int
 	wait, backoff := max(time.Until(message.NotBefore), 0)+delay, route.limits.MinBackoff
-	for len(earlier) < route.limits.MaxAttempts && c.sleep(wait) {
+	for len(earlier) < route.limits.MaxAttempts && span.Sleep(c.ctx, wait) == nil {
 		answer := c.try(route, message, earlier)
 		if route.limits.Acknowledges(answer) {
 			return true
@@ -205,15 +207,4 @@ func (c *Courier) try(route *Route, message Message, earlier []int) int {
 	defer resp.Body.Close()
 	_, _ = io.Copy(io.Discard, resp.Body) // frees the connection for the next delivery
 	return resp.StatusCode
-}
-
-// sleep reports whether the courier is still running afterwards.
-func (c *Courier) sleep(d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-time.After(d):
-		case <-c.ctx.Done():
-		}
-	}
-	return c.ctx.Err() == nil
 }

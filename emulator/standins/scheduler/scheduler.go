@@ -18,6 +18,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // Config says whom to tick and how often. Zero fields take the defaults shown.
@@ -86,7 +88,7 @@ func (s *Server) watchPools(ctx context.Context) {
 			s.config.Logger.WarnContext(ctx, "listing pools to tick failed", "error", err)
 		}
 		failing = err != nil
-		if !sleep(ctx, s.config.PollInterval) {
+		if span.Sleep(ctx, s.config.PollInterval) != nil {
 			return
 		}
 	}
@@ -117,7 +119,7 @@ func (s *Server) startJobs(ctx context.Context, pool string) context.CancelFunc 
 
 // runJob never overlaps itself: a run that falls due during a tick is skipped.
 func (s *Server) runJob(ctx context.Context, pool string, job int, first time.Time) {
-	for next, failing := first, false; sleep(ctx, time.Until(next)); {
+	for next, failing := first, false; span.Sleep(ctx, time.Until(next)) == nil; {
 		err := s.tick(ctx, pool, job, next)
 		if err != nil && !failing && ctx.Err() == nil {
 			s.config.Logger.WarnContext(ctx, "tick failed", "pool", pool, "error", err)
@@ -155,13 +157,4 @@ func (s *Server) tick(ctx context.Context, pool string, job int, scheduled time.
 	}
 	_, err = io.Copy(io.Discard, resp.Body) // the tick lasts until the body ends
 	return err
-}
-
-// sleep reports whether ctx is still live afterwards.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -148,9 +149,7 @@ func (c Callback) report(ctx context.Context, failure error, pause time.Duration
 		if err == nil || refused || time.Now().After(giveUp) {
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if span.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}

@@ -27,7 +27,7 @@ func (r *round) admit(snapshot table.Reader) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	scheduleVersions, err := store.Readable(store.ScheduleVersions.GetMany(snapshot, keys))
+	scheduleVersions, err := store.ScheduleVersions.GetMany(store.SkipDamaged(snapshot), keys)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func (r *round) earlierFires(snapshot table.Reader, entries []*store.QueueEntry,
 			keys = append(keys, store.FireKey(watchedID(e)))
 		}
 	}
-	fires, err := store.Readable(store.Fires.GetMany(snapshot, keys))
+	fires, err := store.Fires.GetMany(store.SkipDamaged(snapshot), keys)
 	found := map[fire.ID]*store.Fire{}
 	for _, f := range fires {
 		if f != nil {

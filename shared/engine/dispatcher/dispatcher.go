@@ -17,6 +17,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // Timing holds the dispatcher's periods.
@@ -93,7 +94,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 			slog.WarnContext(ctx, "dispatch interrupted", "pool", pool, "error", err)
 			wait = max(wait, d.Timing.Patrol)
 		}
-		sleep(ctx, min(wait, end.Sub(d.Store.Now())))
+		_ = span.Sleep(ctx, min(wait, end.Sub(d.Store.Now())))
 	}
 	return nil
 }
@@ -148,7 +149,7 @@ func (t *Term) serve(ctx context.Context) error {
 				}
 			})
 		}
-		sleep(ctx, wait)
+		_ = span.Sleep(ctx, wait)
 	}
 	return step(context.WithoutCancel(ctx), t.resign)
 }
@@ -164,9 +165,9 @@ func (t *Term) patrol(ctx context.Context, work func(context.Context) (more bool
 		switch {
 		case err != nil && ctx.Err() == nil:
 			slog.WarnContext(ctx, "patrol interrupted", "pool", t.name, "error", err)
-			sleep(ctx, 5*t.Timing.Patrol)
+			_ = span.Sleep(ctx, 5*t.Timing.Patrol)
 		case !more:
-			sleep(ctx, t.Timing.Patrol)
+			_ = span.Sleep(ctx, t.Timing.Patrol)
 		}
 	}
 }
@@ -181,14 +182,4 @@ func step(ctx context.Context, work func(context.Context) error) (err error) {
 		}
 	}()
 	return work(ctx)
-}
-
-func sleep(ctx context.Context, d time.Duration) {
-	if d <= 0 {
-		return
-	}
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

@@ -21,7 +21,7 @@ func (r *round) readInbox(snapshot table.Reader) error {
 	for shard := range ranges {
 		ranges[shard] = table.Range{Prefix: table.Key{r.name, shard}, From: table.Key{r.lease.InboxFrom}, Limit: perShard}
 	}
-	shards, err := store.Readable(store.Inbox.ScanEach(snapshot, ranges))
+	shards, err := store.Inbox.ScanEach(store.SkipDamaged(snapshot), ranges)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func (r *round) readChanged(snapshot table.Reader) error {
 			newcomers, keys = append(newcomers, tenant), append(keys, table.Key{r.name, tenant.Name})
 		}
 	}
-	counters, err := store.Readable(store.Counters.GetMany(snapshot, keys))
+	counters, err := store.Counters.GetMany(store.SkipDamaged(snapshot), keys)
 	for i, c := range counters {
 		if tenant := newcomers[i]; c != nil {
 			r.join(tenant, c)
@@ -173,7 +173,7 @@ func (r *round) withdraw(snapshot table.Reader, entries []*store.QueueEntry) err
 			r.unsettle(l)
 		}
 	}
-	stored, err := store.Readable(store.QueueEntries.GetMany(snapshot, keys))
+	stored, err := store.QueueEntries.GetMany(store.SkipDamaged(snapshot), keys)
 	for i, row := range stored {
 		if e := unloaded[i]; row != nil || r.added[keyOf(e)] != nil {
 			m := r.members[e.Tenant]

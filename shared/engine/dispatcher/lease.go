@@ -94,7 +94,7 @@ func (t *Term) renewing(ctx context.Context, work func() error) error {
 	idleSince := t.lease.RoundAt
 	renewer.Go(func() {
 		for deposed == nil {
-			if sleep(waiting, t.renewed.Add(t.Timing.Lease/4).Sub(t.Store.Now())); waiting.Err() != nil {
+			if span.Sleep(waiting, t.renewed.Add(t.Timing.Lease/4).Sub(t.Store.Now())) != nil {
 				return
 			}
 			t.renewed = t.Store.Now()

@@ -2,7 +2,6 @@ package dispatcher
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -45,11 +44,11 @@ func loadPages[R any](ctx context.Context, t *Term, from *table.Table[R], visit 
 	page := table.Range{Prefix: table.Key{t.name}, Limit: store.PageRows}
 	for more := true; more; {
 		if err := t.viewRenewing(ctx, func(r table.Reader) error {
-			rows, err := store.Readable(from.Scan(r, page))
+			rows, err := from.Scan(store.SkipDamaged(r), page)
 			if more = len(rows) == page.Limit; err != nil || len(rows) == 0 {
 				return err
 			}
-			page.After = from.KeyOf(rows[len(rows)-1])[len(page.Prefix):]
+			page = page.ResumeAfter(from.KeyOf(rows[len(rows)-1]))
 			return visit(r, rows)
 		}); err != nil {
 			return err
@@ -94,9 +93,8 @@ func (t *Term) readTenants(r table.Reader, names []string) ([]*store.Tenant, err
 	for i, name := range names {
 		keys[i] = table.Key{name}
 	}
-	tenants, err := store.Tenants.GetMany(r, keys)
-	_, damaged := errors.AsType[*table.DecodeError](err)
-	if tenants, err = store.Readable(tenants, err); err != nil {
+	tenants, damaged, err := store.GetManyOrDamaged(r, store.Tenants, keys)
+	if err != nil {
 		return nil, err
 	}
 	for i, tenant := range tenants {

@@ -4,6 +4,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -40,10 +41,7 @@ func (r *round) pick() {
 
 func (r *round) grant(e *store.QueueEntry, p fair.Pick) {
 	r.lease.Serial++
-	start := r.now
-	if e.ReadyAt.After(start) {
-		start = e.ReadyAt
-	}
+	start := span.Later(r.now, e.ReadyAt)
 	r.granted = append(r.granted, &store.Slot{
 		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
 		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, QueueVersion: e.QueueVersion,

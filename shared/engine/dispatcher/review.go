@@ -105,7 +105,7 @@ func (r *round) followProbe(snapshot table.Reader) error {
 	if r.probe == nil || r.now.Sub(r.probe.StartAt) < probeAfter || r.now.Sub(r.reviewed).Abs() < reviewPeriod {
 		return nil
 	}
-	slots, err := store.Readable(store.HeldSlots(snapshot, r.name, []store.SlotRef{r.probe.SlotRef}))
+	slots, err := store.HeldSlots(store.SkipDamaged(snapshot), r.name, []store.SlotRef{r.probe.SlotRef})
 	if err == nil && (slots[0] == nil || slots[0].Claimant != "") {
 		r.probe = nil
 	}

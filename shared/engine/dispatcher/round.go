@@ -117,7 +117,7 @@ func (r *round) refill(snapshot table.Reader) error {
 	if len(lines) == 0 {
 		return nil
 	}
-	found, err := store.Readable(store.QueueEntries.ScanEach(snapshot, ranges))
+	found, err := store.QueueEntries.ScanEach(store.SkipDamaged(snapshot), ranges)
 	for i, entries := range found {
 		lines[i].extend(entries)
 		r.unsettle(lines[i])

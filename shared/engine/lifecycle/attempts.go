@@ -19,7 +19,7 @@ type attempt struct {
 // openAttempts reads the attempts of refs that have not ended and that want
 // accepts, each once. want gets the index in refs.
 func (tx *Tx) openAttempts(refs []store.SlotRef, want func(int, attempt) bool) ([]attempt, error) {
-	slots, err := store.Readable(store.HeldSlots(tx.W, tx.pool, refs))
+	slots, err := store.HeldSlots(store.SkipDamaged(tx.W), tx.pool, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,7 @@ func (tx *Tx) openAttempts(refs []store.SlotRef, want func(int, attempt) bool) (
 			slotless = append(slotless, table.Range{Prefix: table.Key{tx.pool, refs[i].Serial}, Limit: 1})
 		}
 	}
-	reclaimed, err := store.Readable(store.Reclaimed.ScanEach(tx.W, slotless))
+	reclaimed, err := store.Reclaimed.ScanEach(store.SkipDamaged(tx.W), slotless)
 	if err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -64,9 +65,6 @@ func (tx *Tx) Heartbeat(ref store.SlotRef) (HeartbeatReply, error) {
 
 // detach hands an attempt's lease from the function that made the call to the worker.
 func (tx *Tx) detach(a attempt) {
-	a.Detached, a.Until, a.CreditedGap = true, tx.Now.Add(a.Heartbeat), time.Time{}
-	if a.Until.After(a.Deadline) {
-		a.Until = a.Deadline
-	}
+	a.Detached, a.Until, a.CreditedGap = true, span.Earlier(tx.Now.Add(a.Heartbeat), a.Deadline), time.Time{}
 	tx.saveAttempt(a)
 }

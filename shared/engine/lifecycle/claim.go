@@ -150,7 +150,7 @@ func (tx *Tx) loadTargets(claimed []Claimed) error {
 			ofTriggers = append(ofTriggers, a)
 		}
 	}
-	rows, err := store.Readable(store.Targets.GetMany(tx.W, keys))
+	rows, err := store.Targets.GetMany(store.SkipDamaged(tx.W), keys)
 	for i, row := range rows {
 		if row != nil {
 			ofTriggers[i].Target = row.Sealed
@@ -237,7 +237,7 @@ func (s FireContext) nextDue(f *store.Fire, now time.Time) time.Time {
 // heldSlots reads the slots of refs that are still held and that want accepts,
 // each once. want gets the index in refs.
 func (tx *Tx) heldSlots(refs []store.SlotRef, want func(int, *store.Slot) bool) ([]*store.Slot, error) {
-	all, err := store.Readable(store.HeldSlots(tx.W, tx.pool, refs))
+	all, err := store.HeldSlots(store.SkipDamaged(tx.W), tx.pool, refs)
 	if err != nil {
 		return nil, err
 	}
@@ -270,7 +270,7 @@ func (tx *Tx) release(slot *store.Slot, unused bool) {
 
 // Renew extends the leases of running attempts, and returns those that have ended.
 func (tx *Tx) Renew(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
-	slots, err := store.Readable(store.HeldSlots(tx.W, tx.pool, refs))
+	slots, err := store.HeldSlots(store.SkipDamaged(tx.W), tx.pool, refs)
 	for i, slot := range slots {
 		switch {
 		case slot == nil:

@@ -177,9 +177,9 @@ func (tx *Tx) Wake(tenant, gateName string) (done bool, err error) {
 func (tx *Tx) nextParked(gate owned, limit, want int) (fires []*store.Fire, more bool, err error) {
 	r := table.Range{Prefix: gate.key(), Limit: limit}
 	if last := tx.unparked[gate]; last != nil {
-		r.After = store.ParkedFires.KeyOf(last)[len(r.Prefix):]
+		r = r.ResumeAfter(store.ParkedFires.KeyOf(last))
 	}
-	parked, err := store.Readable(store.ParkedFires.Scan(tx.W, r))
+	parked, err := store.ParkedFires.Scan(store.SkipDamaged(tx.W), r)
 	if err != nil {
 		return nil, false, err
 	}

@@ -43,7 +43,7 @@ func (tx *Tx) WouldPark(ids []fire.ID) ([]ParkingForecast, error) {
 			prospects[i], behind[gate] = MayPark, append(behind[gate], i)
 		}
 	}
-	parked, err := store.Readable(store.ParkedFires.ScanEach(tx.W, gates))
+	parked, err := store.ParkedFires.ScanEach(store.SkipDamaged(tx.W), gates)
 	for g, rows := range parked {
 		if len(rows) > 0 {
 			for _, i := range behind[order[g]] {

@@ -1,8 +1,6 @@
 package lifecycle
 
 import (
-	"errors"
-
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -50,9 +48,8 @@ func (r *rows[K, R]) load(ids ...K) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	found, err := r.table.GetMany(r.w, keys)
-	_, damaged := errors.AsType[*table.DecodeError](err)
-	if found, err = store.Readable(found, err); err != nil {
+	found, damaged, err := store.GetManyOrDamaged(r.w, r.table, keys)
+	if err != nil {
 		return err
 	}
 	for i, row := range found {

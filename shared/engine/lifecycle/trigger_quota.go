@@ -76,7 +76,7 @@ func (tx *Tx) orderTrims(tenants ...*store.Tenant) error {
 			keys, over = append(keys, table.Key{tx.pool, t.Name, store.TrimEndedTriggers, ""}), append(over, t.Name)
 		}
 	}
-	chores, err := store.Readable(store.MaintenanceItems.GetMany(tx.W, keys))
+	chores, err := store.MaintenanceItems.GetMany(store.SkipDamaged(tx.W), keys)
 	for i, item := range chores {
 		if item == nil {
 			tx.requestMaintenance(over[i], store.TrimEndedTriggers, "")

@@ -119,7 +119,7 @@ func (tx *Tx) ReadScheduleVersions(stored, created []*store.Trigger) error {
 	if err := tx.scheduleVersions.load(open...); err != nil || len(ranges) == 0 {
 		return err
 	}
-	each, err := store.Readable(store.ScheduleVersions.ScanEach(tx.W, ranges))
+	each, err := store.ScheduleVersions.ScanEach(store.SkipDamaged(tx.W), ranges)
 	for _, last := range slices.Concat(each...) {
 		tx.inherited[owned{last.Tenant, last.Trigger}] = last
 	}

@@ -81,7 +81,7 @@ func (w *apiWatch) due(attempts []*store.Slot, now time.Time) bool {
 func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Gap, err error) {
 	var row *store.APICheck
 	if err := w.store.DB.View(ctx, func(r table.Reader) (err error) {
-		row, err = store.Readable(store.APIChecks.Get(r, w.pool))
+		row, err = store.APIChecks.Get(store.SkipDamaged(r), w.pool)
 		return err
 	}); err != nil {
 		return gap, err

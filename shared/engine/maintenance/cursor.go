@@ -16,10 +16,10 @@ func nextPage[R any](reader table.Reader, item *store.MaintenanceItem, tab *tabl
 		if err := json.Unmarshal(item.Cursor, &previous); err != nil {
 			return nil, false, fmt.Errorf("decode cursor: %w", err)
 		}
-		r.From, r.After = nil, tab.KeyOf(&previous)[len(r.Prefix):]
+		r = r.ResumeAfter(tab.KeyOf(&previous))
 	}
 	r.Limit = limit
-	if rows, err = store.Readable(tab.Scan(reader, r)); err != nil {
+	if rows, err = tab.Scan(store.SkipDamaged(reader), r); err != nil {
 		return nil, false, err
 	}
 	item.Cursor = nil

@@ -1,7 +1,6 @@
 package maintenance
 
 import (
-	"errors"
 	"slices"
 	"time"
 
@@ -53,7 +52,7 @@ func (t *turn) erase() (progress, error) {
 // in any pool that it may have come from. Counted after its row had gone, they
 // could be taken for a namesake's.
 func awaitEvents(s *sighting) error {
-	pools, err := store.Readable(store.Pools.Scan(s.r, table.Range{}))
+	pools, err := store.Pools.Scan(store.SkipDamaged(s.r), table.Range{})
 	if err != nil {
 		return err
 	}
@@ -63,7 +62,7 @@ func awaitEvents(s *sighting) error {
 			oldest = append(oldest, table.Range{Prefix: table.Key{pool.Name, shard}, Limit: rowsPerStep})
 		}
 	}
-	shards, err := store.Readable(store.Outbox.ScanEach(s.r, oldest))
+	shards, err := store.Outbox.ScanEach(store.SkipDamaged(s.r), oldest)
 	s.blocked = slices.ContainsFunc(slices.Concat(shards...), func(events *store.EventBatch) bool {
 		return slices.ContainsFunc(events.Decode(), func(e fire.Event) bool { return e.Tenant == s.item.Tenant })
 	})
@@ -78,13 +77,11 @@ func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 	return func(t *turn) (int, bool, error) {
 		page := ofTenant(t.item)
 		page.Limit = t.size.of(limit)
-		rows, err := tab.Scan(t.W, page)
-		if damaged, ok := errors.AsType[*table.DecodeError](err); ok {
+		rows, err := tab.Scan(store.Tolerant{Reader: t.W, Report: func(damaged *table.DecodeError) {
 			for _, key := range damaged.Keys {
 				tab.Delete(t.W, key...)
 			}
-			err = nil
-		}
+		}}, page)
 		for _, row := range rows {
 			tab.DeleteRow(t.W, row)
 		}
@@ -105,7 +102,7 @@ func eraseReclaimed(t *turn) (int, bool, error) {
 // eraseUses deletes the tenant's hourly sums, which are keyed by pool and hour,
 // from every pool.
 func eraseUses(t *turn) (int, bool, error) {
-	pools, err := store.Readable(store.Pools.Scan(t.W, table.Range{}))
+	pools, err := store.Pools.Scan(store.SkipDamaged(t.W), table.Range{})
 	if err != nil {
 		return 0, false, err
 	}

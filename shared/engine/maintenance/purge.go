@@ -168,7 +168,7 @@ func (t *turn) purgeTenants() error {
 // Stage counts those of its list that are done with. A batch whose list is gone
 // costs a pass over the whole line.
 func (s *sighting) laterOfBatch() error {
-	list, err := store.Readable(store.LaterLists.Get(s.r, s.item.Tenant, s.item.Subject))
+	list, err := store.LaterLists.Get(store.SkipDamaged(s.r), s.item.Tenant, s.item.Subject)
 	if err != nil {
 		return err
 	}

@@ -89,11 +89,11 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	var timedOut []*store.ReclaimedAttempt
 	if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
 		page := table.Range{Prefix: table.Key{s.Pool}, From: table.Key{s.nextSlot}, Limit: slotsPerSweep}
-		if slots, err = store.Readable(store.Slots.Scan(r, page)); err != nil {
+		if slots, err = store.Slots.Scan(store.SkipDamaged(r), page); err != nil {
 			return err
 		}
 		page = table.Range{Prefix: table.Key{s.Pool}, Through: table.Key{now}, Limit: rowsPerStep}
-		timedOut, err = store.Readable(store.ReclaimedByUntil.Scan(r, page))
+		timedOut, err = store.ReclaimedByUntil.Scan(store.SkipDamaged(r), page)
 		return err
 	}); err != nil {
 		s.since = time.Time{}
@@ -159,7 +159,7 @@ func (s *Sweeper) sweepMarks(ctx context.Context, now time.Time) error {
 	}
 	var marks []*store.EventBatch
 	if err := s.Store.DB.View(ctx, func(r table.Reader) error {
-		shards, err := store.Readable(store.Outbox.ScanEach(r, ranges))
+		shards, err := store.Outbox.ScanEach(store.SkipDamaged(r), ranges)
 		marks = slices.Concat(shards...)
 		return err
 	}); err != nil {

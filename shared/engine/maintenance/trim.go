@@ -90,13 +90,13 @@ func (t *turn) owedWork() (triggers map[string]bool, known bool, err error) {
 // deleteIfSettled spares a trigger with a fire that is unfinished, or can be redriven.
 func (t *turn) deleteIfSettled(name string) error {
 	own := table.Key{t.tenant.Name, name}
-	fires, err := store.Readable(store.FiresByTrigger.Scan(t.W, table.Range{Prefix: own, Limit: firesPerTrigger + 1}))
+	fires, err := store.FiresByTrigger.Scan(store.SkipDamaged(t.W), table.Range{Prefix: own, Limit: firesPerTrigger + 1})
 	if err != nil || len(fires) > firesPerTrigger || slices.ContainsFunc(fires, func(f *store.Fire) bool {
 		return !f.State.Finished() || f.State == fire.Failed && f.Expires.After(t.Now)
 	}) {
 		return err
 	}
-	trigger, err := store.Readable(store.Triggers.Get(t.W, own...))
+	trigger, err := store.Triggers.Get(store.SkipDamaged(t.W), own...)
 	if trigger == nil {
 		return err
 	}

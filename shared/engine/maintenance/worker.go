@@ -126,7 +126,7 @@ func (w *Worker) try(ctx context.Context, item *store.MaintenanceItem, counter *
 // page reads the next tenants' chores, a few of each.
 func (w *Worker) page(ctx context.Context) (chores []*store.MaintenanceItem, counters []*store.Counter, err error) {
 	err = w.store.DB.View(ctx, func(r table.Reader) error {
-		rows, err := store.Readable(store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass}))
+		rows, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass})
 		if err != nil {
 			return err
 		}
@@ -153,7 +153,7 @@ func (w *Worker) page(ctx context.Context) (chores []*store.MaintenanceItem, cou
 			keys[i] = table.Key{w.pool, item.Tenant}
 		}
 		// Counters are read here, so that no step locks the dispatcher's rows.
-		counters, err = store.Readable(store.Counters.GetMany(r, keys))
+		counters, err = store.Counters.GetMany(store.SkipDamaged(r), keys)
 		return err
 	})
 	return chores, counters, err
@@ -162,7 +162,7 @@ func (w *Worker) page(ctx context.Context) (chores []*store.MaintenanceItem, cou
 // rotate goes round the chores of a tenant that has more than one pass takes.
 func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.MaintenanceItem, error) {
 	own := table.Range{Prefix: table.Key{w.pool, tenant}, After: w.within[tenant], Limit: choresPerTenant}
-	chores, err := store.Readable(store.MaintenanceItems.Scan(r, own))
+	chores, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), own)
 	if delete(w.within, tenant); len(chores) == choresPerTenant {
 		w.within[tenant] = store.MaintenanceItems.KeyOf(chores[len(chores)-1])[len(own.Prefix):]
 	}

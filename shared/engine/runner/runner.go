@@ -16,6 +16,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -121,9 +122,7 @@ func (r *run) start(ctx context.Context, attempts []lifecycle.Claimed, call func
 // sleepUntil goes by the clock of the Books, which may be stepped meanwhile.
 func (r *run) sleepUntil(ctx context.Context, at time.Time) error {
 	for wait := at.Sub(r.Store.Now()); wait > 0; wait = at.Sub(r.Store.Now()) {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
+		if span.Sleep(ctx, wait) != nil {
 			return ctx.Err()
 		}
 	}

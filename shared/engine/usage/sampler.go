@@ -60,7 +60,7 @@ func (s *Sampler) Step(ctx context.Context) (more bool, err error) {
 
 // nextPage returns the tenants that hold slots or have waited for long.
 func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Queue, error) {
-	counters, err := store.Readable(store.Counters.Scan(r, table.Range{Prefix: table.Key{s.pool}, After: s.after, Limit: tenantsPerStep}))
+	counters, err := store.Counters.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{s.pool}, After: s.after, Limit: tenantsPerStep})
 	if err != nil {
 		return nil, err
 	}

@@ -119,7 +119,7 @@ func (t *Tally) stored(r table.Reader, like []*store.HourlyUsage) ([]*store.Hour
 	for i, u := range like {
 		keys[i] = store.HourlyUsages.KeyOf(u)
 	}
-	rows, err := store.Readable(store.HourlyUsages.GetMany(r, keys))
+	rows, err := store.HourlyUsages.GetMany(store.SkipDamaged(r), keys)
 	for i, row := range rows {
 		if row == nil {
 			rows[i] = Empty(t.pool, like[i].Hour, like[i].Tenant, t.retention)
@@ -136,7 +136,7 @@ func Forget(w table.Writer, pool, tenant string, hours []time.Time, retention ti
 		keys[i] = table.Key{pool, hour, tenant}
 		store.HourlyUsages.Delete(w, keys[i]...)
 	}
-	rows, err := store.Readable(store.HourlyUsages.GetMany(w, keys))
+	rows, err := store.HourlyUsages.GetMany(store.SkipDamaged(w), keys)
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func LiveTenants(r table.Reader, names []string) (map[string]*store.Tenant, erro
 	for i, name := range names {
 		keys[i] = table.Key{name}
 	}
-	tenants, err := store.Readable(store.Tenants.GetMany(r, keys))
+	tenants, err := store.Tenants.GetMany(store.SkipDamaged(r), keys)
 	live := make(map[string]*store.Tenant, len(tenants))
 	for _, t := range tenants {
 		if t != nil && !t.Deleting {

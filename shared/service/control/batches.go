@@ -102,7 +102,7 @@ func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
 	span := b.FailureRange()
 	span.Limit = failureStep
 	for read := 0; read < maxFailuresRead; read += failureStep {
-		failures, err := store.Readable(store.Failures.Scan(r, span))
+		failures, err := store.Failures.Scan(store.SkipDamaged(r), span)
 		for _, f := range failures {
 			if b.Selects(f) {
 				count++
@@ -111,7 +111,7 @@ func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
 		if err != nil || len(failures) < failureStep {
 			return count, err
 		}
-		span.After = store.FireKey(failures[failureStep-1].ID)[len(span.Prefix):]
+		span = span.ResumeAfter(store.FireKey(failures[failureStep-1].ID))
 	}
 	return 0, invalid.Field("from", "the window holds %d failures or more: narrow it with from and to", maxFailuresRead)
 }
@@ -172,7 +172,7 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 		for i, b := range rows {
 			keys[i] = table.Key{tenant, b.ID}
 		}
-		tallies, err := store.Readable(store.BatchCounts.GetMany(r, keys))
+		tallies, err := store.BatchCounts.GetMany(store.SkipDamaged(r), keys)
 		list = wire.List[wire.Batch]{Items: make([]wire.Batch, len(rows)), Next: next}
 		for i, tally := range tallies {
 			list.Items[i] = describeBatch(rows[i], tally)
@@ -227,7 +227,7 @@ func blamePauses(r table.Reader, tenant string, batches []wire.Batch) error {
 			running, keys = append(running, &batches[i]), append(keys, table.Key{tenant, b.Trigger})
 		}
 	}
-	triggers, err := store.Readable(store.Triggers.GetMany(r, keys))
+	triggers, err := store.Triggers.GetMany(store.SkipDamaged(r), keys)
 	for i, t := range triggers {
 		if t != nil && t.Paused {
 			running[i].HeldBy = fire.Paused

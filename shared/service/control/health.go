@@ -23,7 +23,7 @@ func (s *Service) Ready(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		leases, err := store.Readable(store.Leases.GetMany(r, names))
+		leases, err := store.Leases.GetMany(store.SkipDamaged(r), names)
 		if err != nil {
 			return err
 		}
@@ -52,7 +52,7 @@ func unhealthy(pool string, fault store.PoolFault) error {
 
 // poolKeys lists the default pool first.
 func poolKeys(r table.Reader) ([]table.Key, error) {
-	pools, err := store.Readable(store.Pools.Scan(r, table.Range{Limit: maxHealthPools}))
+	pools, err := store.Pools.Scan(store.SkipDamaged(r), table.Range{Limit: maxHealthPools})
 	keys := []table.Key{{store.DefaultPool}}
 	for _, pool := range pools {
 		if pool.Name != store.DefaultPool {
@@ -65,21 +65,21 @@ func poolKeys(r table.Reader) ([]table.Key, error) {
 // hasTenants needs no scan of the tenants: each has a counter in its pool or,
 // until a dispatcher has read of it, a note in the inbox.
 func hasTenants(r table.Reader, pool table.Key) (bool, error) {
-	counters, err := store.Readable(store.Counters.Scan(r, table.Range{Prefix: pool, Limit: 1}))
+	counters, err := store.Counters.Scan(store.SkipDamaged(r), table.Range{Prefix: pool, Limit: 1})
 	if err != nil || len(counters) > 0 {
 		return true, err
 	}
 	// Letters are read one at a time, since one with notes can be large.
 	next := table.Range{Prefix: pool, Limit: 1}
 	for range maxInboxLooks {
-		letters, err := store.Readable(store.Inbox.Scan(r, next))
+		letters, err := store.Inbox.Scan(store.SkipDamaged(r), next)
 		if err != nil || len(letters) == 0 {
 			return false, err
 		}
 		if len(letters[0].Delta.Tenants) > 0 {
 			return true, nil
 		}
-		next.After = store.Inbox.KeyOf(letters[0])[len(pool):]
+		next = next.ResumeAfter(store.Inbox.KeyOf(letters[0]))
 	}
 	return true, nil // someone keeps writing to a pool that nothing serves
 }

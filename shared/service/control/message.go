@@ -17,7 +17,7 @@ func (s *Service) keptMessage(ctx context.Context, a Attempt, message string) ([
 		return nil, nil
 	}
 	return view(ctx, s, func(r table.Reader) ([]byte, error) {
-		slots, err := store.Readable(store.HeldSlots(r, a.Pool, []store.SlotRef{a.Slot}))
+		slots, err := store.HeldSlots(store.SkipDamaged(r), a.Pool, []store.SlotRef{a.Slot})
 		if err != nil || slots[0] == nil {
 			return nil, err
 		}
@@ -38,13 +38,13 @@ func (s *Service) keptMessage(ctx context.Context, a Attempt, message string) ([
 // or nil if the target that it had at a time is gone.
 func sealedHeaders(r table.Reader, id fire.ID, at time.Time) ([]byte, error) {
 	if id.Trigger == "" {
-		job, err := store.Readable(store.Jobs.Get(r, id.Tenant, id.Job()))
+		job, err := store.Jobs.Get(store.SkipDamaged(r), id.Tenant, id.Job())
 		if job == nil {
 			return nil, err
 		}
 		return job.Target, nil
 	}
-	outline, err := store.Readable(store.Outlines.Get(r, store.TargetKey(id.Tenant, id.Trigger, false)...))
+	outline, err := store.Outlines.Get(store.SkipDamaged(r), store.TargetKey(id.Tenant, id.Trigger, false)...)
 	if outline == nil || outline.Written.After(at) {
 		return nil, err
 	}

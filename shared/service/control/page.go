@@ -97,7 +97,7 @@ func (l listing[R]) readAfter(r table.Reader, last string, limit int) (rows []*R
 				keys, end = append(keys, table.Key{name}), name
 			}
 		}
-		rows, err = store.Readable(l.table.GetMany(r, keys))
+		rows, err = l.table.GetMany(store.SkipDamaged(r), keys)
 		return slices.DeleteFunc(rows, func(row *R) bool { return row == nil }), end, err
 	}
 	span := table.Range{Prefix: l.prefix, Limit: limit}
@@ -107,7 +107,7 @@ func (l listing[R]) readAfter(r table.Reader, last string, limit int) (rows []*R
 	if last != "" {
 		span.From, span.After = nil, table.Key{last}
 	}
-	if rows, err = store.Readable(l.table.Scan(r, span)); len(rows) == limit {
+	if rows, err = l.table.Scan(store.SkipDamaged(r), span); len(rows) == limit {
 		end = l.name(rows[limit-1])
 	}
 	return rows, end, err

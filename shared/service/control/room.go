@@ -71,7 +71,7 @@ func (e *edit) checkRoomToRun(counter *store.Counter, t *store.Trigger) error {
 		return full
 	}
 	upToNow := table.Range{Prefix: table.Key{t.Tenant, t.Name}, From: table.Key{e.Now}, Limit: recentFires}
-	fires, err := store.Readable(store.FiresByTrigger.Scan(e.W, upToNow))
+	fires, err := store.FiresByTrigger.Scan(store.SkipDamaged(e.W), upToNow)
 	if slices.ContainsFunc(fires, func(f *store.Fire) bool { return f.State == fire.Waiting && !f.Due.After(e.Now) }) {
 		return full
 	}

@@ -202,7 +202,7 @@ func (e *edit) receipts(jobs []*store.Job, batch string, repeated bool) (wire.Su
 			receipt.State = fire.Waiting
 		}
 	}
-	fires, err := store.Readable(store.Fires.GetMany(e.W, keys))
+	fires, err := store.Fires.GetMany(store.SkipDamaged(e.W), keys)
 	err = cmp.Or(err, foresee(e.W, e.tenant.Name, fires...))
 	for i, f := range fires {
 		if f == nil {

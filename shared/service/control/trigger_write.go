@@ -129,7 +129,7 @@ func (s *Service) sealKeptPayloads(r table.Reader, plans []*triggerPlan) error {
 			}
 		}
 	}
-	rows, err := store.Readable(store.Targets.GetMany(r, keys))
+	rows, err := store.Targets.GetMany(store.SkipDamaged(r), keys)
 	if err != nil {
 		return err
 	}

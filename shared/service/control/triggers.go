@@ -121,7 +121,7 @@ func (s *Service) forgetDamaged(r table.Reader, stored *outlined, spec wire.Trig
 		if sent == nil || outline == nil || outline.TargetBytes > 2*sent.Payload().Size()+outline.Bytes() {
 			continue
 		}
-		rows, err := store.Readable(store.Targets.GetMany(r, []table.Key{store.Outlines.KeyOf(outline)}))
+		rows, err := store.Targets.GetMany(store.SkipDamaged(r), []table.Key{store.Outlines.KeyOf(outline)})
 		if err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -45,10 +46,7 @@ func (a *Publisher) Publish(ctx context.Context, marks []*store.EventBatch) {
 	if !mine {
 		return
 	}
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
-	}
+	_ = span.Sleep(ctx, wait) // what has gathered is sent either way
 	a.mu.Lock()
 	marks, g.marks, g.last = g.marks, nil, time.Now()
 	a.mu.Unlock()

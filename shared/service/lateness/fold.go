@@ -34,7 +34,7 @@ func Fold(ctx context.Context, storage lifecycle.Store, message []byte) (pool st
 		return "", nil, err
 	}
 	err = storage.DB.Update(ctx, func(w table.Writer) error {
-		marks, err := store.Readable(store.Outbox.GetMany(w, keys))
+		marks, err := store.Outbox.GetMany(store.SkipDamaged(w), keys)
 		if err != nil {
 			return err
 		}
@@ -140,7 +140,7 @@ func (f *folding) writeHistograms(w table.Writer, live map[string]*store.Tenant)
 		}
 		rows, sums, keys = append(rows, h), append(sums, s), append(keys, table.Key{h.Scope, h.Minute, h.Class, h.Shard})
 	}
-	stored, err := store.Readable(store.Histograms.GetMany(w, keys))
+	stored, err := store.Histograms.GetMany(store.SkipDamaged(w), keys)
 	if err != nil {
 		return err
 	}

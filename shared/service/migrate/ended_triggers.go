@@ -27,8 +27,8 @@ var countEndedTriggers = eachPage("count the triggers that have ended", store.Tr
 	for tenant := range ended {
 		keys = append(keys, table.Key{tenant})
 	}
-	tenants, tenantErr := store.Readable(store.Tenants.GetMany(tx, keys))
-	usages, usageErr := store.Readable(store.QuotaCounts.GetMany(tx, keys))
+	tenants, tenantErr := store.Tenants.GetMany(store.SkipDamaged(tx), keys)
+	usages, usageErr := store.QuotaCounts.GetMany(store.SkipDamaged(tx), keys)
 	if err := cmp.Or(tenantErr, usageErr); err != nil {
 		return err
 	}

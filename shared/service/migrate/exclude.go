@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -73,9 +74,7 @@ func hold(tx *transaction, lease *store.Lease) {
 	if lease.RoundAt.IsZero() {
 		// Format 1 did not store it. The next dispatcher measures the gap in
 		// service from it, and its sweep makes that gap up to running workers.
-		if lease.RoundAt = lease.Until; lease.RoundAt.After(tx.now) {
-			lease.RoundAt = tx.now
-		}
+		lease.RoundAt = span.Earlier(lease.Until, tx.now)
 	}
 	lease.Epoch++
 	lease.Until = heldUntil
@@ -141,7 +140,7 @@ func checkInboxes(tx *transaction, lastCommit time.Time) error {
 	}); err != nil {
 		return err
 	}
-	letters, err := store.Readable(store.Inbox.ScanEach(tx, ranges))
+	letters, err := store.Inbox.ScanEach(store.SkipDamaged(tx), ranges)
 	if len(slices.Concat(letters...)) > 0 {
 		return errOtherWriter
 	}
@@ -154,7 +153,7 @@ var checkAuditLogs = eachPage("look for changes that were made meanwhile", store
 	for i, tenant := range tenants {
 		ranges[i] = table.Range{Prefix: table.Key{tenant.Name}, Before: table.Key{tx.migration.QuietSince}, Limit: 1}
 	}
-	entries, err := store.Readable(store.Audit.ScanEach(tx, ranges))
+	entries, err := store.Audit.ScanEach(store.SkipDamaged(tx), ranges)
 	if len(slices.Concat(entries...)) > 0 {
 		return errOtherWriter
 	}

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -124,12 +125,10 @@ func (r *run) await(ctx context.Context, blocked obstacle, giveUp time.Time) err
 		return fmt.Errorf("gave up after waiting %v: %w", r.Patience, blocked)
 	}
 	r.report("waiting: " + string(blocked))
-	select {
-	case <-time.After(pollPeriod):
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("%w while waiting: %w", ctx.Err(), blocked)
+	if err := span.Sleep(ctx, pollPeriod); err != nil {
+		return fmt.Errorf("%w while waiting: %w", err, blocked)
 	}
+	return nil
 }
 
 func (r *run) report(news string) {

@@ -12,11 +12,11 @@ import (
 // it, steps would take every target for damaged and pass over it.
 func checkSealKey(r table.Reader, sealer *seal.Sealer) error {
 	sample := table.Range{Limit: 8}
-	targets, err := store.Readable(store.Targets.Scan(r, sample))
+	targets, err := store.Targets.Scan(store.SkipDamaged(r), sample)
 	if err != nil {
 		return err
 	}
-	jobs, err := store.Readable(store.Jobs.Scan(r, sample))
+	jobs, err := store.Jobs.Scan(store.SkipDamaged(r), sample)
 	if err != nil {
 		return err
 	}

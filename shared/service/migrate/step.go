@@ -50,7 +50,7 @@ func eachRow[R any](name string, t *table.Table[R], convert func(*transaction, *
 // other rows for a whole page at once. No page is empty.
 func eachPage[R any](name string, t *table.Table[R], size int, convert func(*transaction, []*R) error) step {
 	return step{name: name, rows: size, page: func(tx *transaction, after []table.Part, limit int) (last []table.Part, err error) {
-		rows, err := store.Readable(t.Scan(tx, table.Range{After: keyOf(t.Schema(), after), Limit: limit}))
+		rows, err := t.Scan(store.SkipDamaged(tx), table.Range{After: keyOf(t.Schema(), after), Limit: limit})
 		if err != nil || len(rows) == 0 {
 			return nil, err
 		}

@@ -47,7 +47,7 @@ func convertQueued(tx *transaction, entries []*store.QueueEntry) error {
 		}
 	}
 	for name, entries := range early {
-		tenant, err := store.Readable(store.Tenants.Get(tx, name))
+		tenant, err := store.Tenants.Get(store.SkipDamaged(tx), name)
 		if err != nil {
 			return err
 		}
@@ -82,7 +82,7 @@ func postpone(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
 		store.LaterLists.Put(tx.W, list)
 		keys = append(keys, table.Key{list.Tenant, list.Batch})
 	}
-	batches, err := store.Readable(store.Batches.GetMany(tx.W, keys))
+	batches, err := store.Batches.GetMany(store.SkipDamaged(tx.W), keys)
 	if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func recallFailures[R any](tx *transaction, rows []*R, id func(*R) fire.ID) ([]*
 	for i, row := range rows {
 		keys[i] = store.FireKey(id(row))
 	}
-	fires, err := store.Readable(store.Fires.GetMany(tx, keys))
+	fires, err := store.Fires.GetMany(store.SkipDamaged(tx), keys)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +117,7 @@ func recallFailures[R any](tx *transaction, rows []*R, id func(*R) fire.ID) ([]*
 			redriven, keys = append(redriven, f), append(keys, append(store.FireKey(f.ID), f.Attempts-f.Tries))
 		}
 	}
-	attempts, err := store.Readable(store.Attempts.GetMany(tx, keys))
+	attempts, err := store.Attempts.GetMany(store.SkipDamaged(tx), keys)
 	for i, a := range attempts {
 		f, a := redriven[i], cmp.Or(a, &store.Attempt{Status: redriven[i].Status})
 		f.FailedReason, f.FailedStatus = cmp.Or(failedFor[a.Outcome], fire.Exhausted), a.Status

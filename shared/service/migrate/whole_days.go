@@ -86,11 +86,11 @@ func beginWallTimeScheduleVersions(tx *transaction, triggers []*store.Trigger) e
 
 // tenantAndScheduleVersion returns nil for a row that is missing or unreadable.
 func tenantAndScheduleVersion(tx *transaction, t *store.Trigger) (*store.Tenant, *store.ScheduleVersion, error) {
-	tenants, err := store.Readable(store.Tenants.GetMany(tx, []table.Key{{t.Tenant}}))
+	tenants, err := store.Tenants.GetMany(store.SkipDamaged(tx), []table.Key{{t.Tenant}})
 	if err != nil {
 		return nil, nil, err
 	}
-	scheduleVersions, err := store.Readable(store.ScheduleVersions.GetMany(tx, []table.Key{{t.Tenant, t.Name, t.Generation}}))
+	scheduleVersions, err := store.ScheduleVersions.GetMany(store.SkipDamaged(tx), []table.Key{{t.Tenant, t.Name, t.Generation}})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -62,7 +62,8 @@ func (h hourly[R]) rest(r table.Reader, hour table.Range, first []*R, most int) 
 	if len(first) < hour.Limit || len(first) > most {
 		return first, nil
 	}
-	hour.From, hour.After, hour.Limit = nil, h.table.KeyOf(first[len(first)-1])[len(hour.Prefix):], most+1-len(first)
+	hour = hour.ResumeAfter(h.table.KeyOf(first[len(first)-1]))
+	hour.Limit = most + 1 - len(first)
 	more, err := h.table.Scan(r, hour)
 	return append(first, more...), err
 }

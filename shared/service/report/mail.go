@@ -58,7 +58,7 @@ func ReadMail(r table.Reader, pools []string, tenant string, limit int) (*Mail, 
 				items += letterCost + l.Delta.Items()
 			}
 			if span := spans[i]; len(letters) == span.Limit {
-				span.From, span.After = nil, store.Inbox.KeyOf(letters[span.Limit-1])[len(span.Prefix):]
+				span = span.ResumeAfter(store.Inbox.KeyOf(letters[span.Limit-1]))
 				unread = append(unread, span)
 			}
 		}

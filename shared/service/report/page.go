@@ -102,7 +102,7 @@ func filteredPage[R, T any](r table.Reader, t *table.Table[R], span table.Range,
 		if len(rows) < span.Limit {
 			return list, nil
 		}
-		span.From, span.After = nil, t.KeyOf(last)[len(span.Prefix):]
+		span = span.ResumeAfter(t.KeyOf(last))
 		if len(list.Items) == limit {
 			break
 		}

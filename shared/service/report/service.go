@@ -6,7 +6,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"log/slog"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
@@ -58,11 +57,7 @@ func Horizon(rules lifecycle.Rules, now time.Time) time.Time {
 
 // view logs the rows that cannot be decoded, so that one does not hide the rest.
 func (s Service) view(ctx context.Context, read func(table.Reader) error) error {
-	return s.Store.DB.View(ctx, func(r table.Reader) error {
-		return read(store.Tolerant{Reader: r, Report: func(damaged *table.DecodeError) {
-			slog.ErrorContext(ctx, "unreadable rows", "table", damaged.Table, "keys", damaged.Keys, "error", damaged)
-		}})
-	})
+	return s.Store.DB.View(ctx, func(r table.Reader) error { return read(store.SkipDamaged(r)) })
 }
 
 // poolView is a snapshot, and the pool that a question is about.

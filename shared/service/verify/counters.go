@@ -58,7 +58,7 @@ func (t *tenantCheck) checkLength(queue store.Queue) error {
 func (t *tenantCheck) checkLaterEntries() error {
 	span := table.Range{Prefix: table.Key{t.tenant, store.Later}}
 	if e := t.at.Within.Entry; e != nil {
-		span.After = store.QueueEntries.KeyOf(e)[len(span.Prefix):]
+		span = span.ResumeAfter(store.QueueEntries.KeyOf(e))
 	}
 	return resumable(t, store.QueueEntries, span, func(entries []*store.QueueEntry) error {
 		t.at.Within.Entry = entries[len(entries)-1]

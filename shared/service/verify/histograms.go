@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -114,9 +115,7 @@ func (t *tenantCheck) addCounted(to surplus) error {
 func (t *tenantCheck) settledMinutes() *surplusSum {
 	end := t.now
 	for _, s := range t.attempts {
-		if s.StartAt.Before(end) {
-			end = s.StartAt
-		}
+		end = span.Earlier(end, s.StartAt)
 	}
 	return &surplusSum{
 		First: minuteOf(report.Horizon(t.rules, t.now).Add(t.rules.Retention/100)) + 1,

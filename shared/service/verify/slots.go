@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -132,9 +133,7 @@ func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slo
 	}
 	var newest time.Time
 	for _, s := range held {
-		if s.StartAt.After(newest) {
-			newest = s.StartAt
-		}
+		newest = span.Later(newest, s.StartAt)
 	}
 	lowered := false
 	since := table.Range{Prefix: table.Key{scope}, Through: table.Key{newest.Add(-capDelay)}, Limit: auditEntriesPerRead}

@@ -85,7 +85,7 @@ func LoadAuditDetails(r table.Reader, entries []*AuditEntry) error {
 			keys, large = append(keys, Audit.KeyOf(e)), append(large, e)
 		}
 	}
-	details, err := Readable(AuditDetails.GetMany(r, keys))
+	details, err := AuditDetails.GetMany(SkipDamaged(r), keys)
 	for i, d := range details {
 		if d != nil {
 			large[i].Before, large[i].After, large[i].Changed = d.Before, d.After, d.Changed

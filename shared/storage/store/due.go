@@ -84,7 +84,7 @@ func countEntries(r table.Reader, queues []mixedQueue, part func(mixedQueue) tab
 		ranges[i] = part(m)
 		ranges[i].Prefix = table.Key{m.counter.Tenant, Queue(m.queue)}
 	}
-	found, err := Readable(QueueEntries.ScanEach(r, ranges))
+	found, err := QueueEntries.ScanEach(SkipDamaged(r), ranges)
 	counts := make([]int, len(found))
 	for i, entries := range found {
 		counts[i] = len(entries)

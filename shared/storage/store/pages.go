@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"errors"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -19,7 +18,7 @@ func Pages[R any](r table.Reader, t *table.Table[R], span table.Range, visit fun
 		if err != nil || len(rows) == 0 {
 			return err
 		}
-		span.From, span.After = nil, t.KeyOf(rows[len(rows)-1])[len(span.Prefix):]
+		span = span.ResumeAfter(t.KeyOf(rows[len(rows)-1]))
 		if err := visit(rows); err != nil || len(rows) < span.Limit {
 			return err
 		}
@@ -34,31 +33,4 @@ func Each[R any](r table.Reader, t *table.Table[R], span table.Range, visit func
 		}
 		return nil
 	})
-}
-
-// Tolerant is a reader that hands rows that cannot be decoded to Report, and
-// otherwise treats them as absent.
-type Tolerant struct {
-	table.Reader
-	Report func(*table.DecodeError)
-}
-
-// ReadRows implements table.Reader.
-func (t Tolerant) ReadRows(s *table.Schema, keys []table.Key) ([]table.Row, error) {
-	rows, err := t.Reader.ReadRows(s, keys)
-	return rows, t.pardon(err)
-}
-
-// ReadRanges implements table.Reader.
-func (t Tolerant) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
-	rows, err := t.Reader.ReadRanges(s, ranges)
-	return rows, t.pardon(err)
-}
-
-func (t Tolerant) pardon(err error) error {
-	if damaged, ok := errors.AsType[*table.DecodeError](err); ok {
-		t.Report(damaged)
-		return nil
-	}
-	return err
 }

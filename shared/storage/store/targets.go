@@ -65,7 +65,7 @@ func ReadPairs[R any](r table.Reader, t *table.Table[R], triggers ...*Trigger) (
 			keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, true)), append(places, &pairs[i][OnFailure])
 		}
 	}
-	rows, err := Readable(t.GetMany(r, keys))
+	rows, err := t.GetMany(SkipDamaged(r), keys)
 	for i, row := range rows {
 		*places[i] = row
 	}

@@ -28,6 +28,12 @@ type Range struct {
 	Limit int
 }
 
+// ResumeAfter returns the part of the range that follows the row with a whole key.
+func (r Range) ResumeAfter(key Key) Range {
+	r.From, r.After = nil, key[len(r.Prefix):]
+	return r
+}
+
 // Bound is one end of a range, with the prefix included.
 type Bound struct {
 	Key       Key

@@ -1,6 +1,9 @@
 package span
 
-import "time"
+import (
+	"context"
+	"time"
+)
 
 // Earlier returns the earlier of two times.
 func Earlier(a, b time.Time) time.Time {
@@ -16,4 +19,15 @@ func Later(a, b time.Time) time.Time {
 		return b
 	}
 	return a
+}
+
+// Sleep waits for d, or until ctx ends. It returns the error of ctx.
+func Sleep(ctx context.Context, d time.Duration) error {
+	if d > 0 {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
 }

@@ -49,11 +49,3 @@ func (m *CountingReader) ReadIndex(index *table.IndexSchema, span table.Range) (
 	m.Rows += len(keys)
 	return keys, err
 }
-
-// Strict undoes Tolerant, for a caller that must tell a damaged row from an absent one.
-func Strict(r table.Reader) table.Reader {
-	if t, ok := r.(Tolerant); ok {
-		return t.Reader
-	}
-	return r
-}
