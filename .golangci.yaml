@@ -16,30 +16,80 @@ linters:
     - unused
   settings:
     depguard:
-      # Imports run one way: infra -> emulator -> functions -> shared.
+      # Imports run one way, and tests may import anything:
+      #   infra -> emulator -> functions -> service -> engine -> storage -> platform -> contract
+      # Each rule names a level, and lists the files below it, which may not import it.
       rules:
-        shared:
-          # Only tests import migratetest, and it is left out of the deployed source.
-          files: ["${base-path}/shared/**", "!$test", "!**/migratetest/**"]
-          deny:
-            - pkg: github.com/fairlane-scheduler/fairlane/functions
-              desc: the domain does not depend on its callers
-            - pkg: github.com/fairlane-scheduler/fairlane/emulator
-              desc: emulator/ is never deployed
-            - pkg: github.com/fairlane-scheduler/fairlane/infra
-              desc: infra/ is never deployed
-        functions:
-          files: ["${base-path}/functions/**", "!$test"]
-          deny:
-            - pkg: github.com/fairlane-scheduler/fairlane/emulator
-              desc: emulator/ is never deployed
-            - pkg: github.com/fairlane-scheduler/fairlane/infra
-              desc: infra/ is never deployed
-        emulator:
-          files: ["${base-path}/emulator/**", "!$test"]
+        infra:
+          files:
+            - "$all"
+            - "!${base-path}/infra/**"
+            - "!$test"
           deny:
             - pkg: github.com/fairlane-scheduler/fairlane/infra
               desc: the command line starts the local stack, not the reverse
+        emulator:
+          files:
+            - "${base-path}/functions/**"
+            - "${base-path}/shared/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/emulator
+              desc: emulator/ is never deployed
+        functions:
+          files:
+            - "${base-path}/shared/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/functions
+              desc: shared/ does not depend on its callers
+        service:
+          files:
+            - "${base-path}/shared/**"
+            - "!${base-path}/shared/service/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/service
+              desc: the engine never imports the API's logic or the read side
+        engine:
+          files:
+            - "${base-path}/shared/**"
+            - "!${base-path}/shared/service/**"
+            - "!${base-path}/shared/engine/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/engine
+              desc: storage knows nothing of how its rows change
+        storage:
+          files:
+            - "${base-path}/shared/**"
+            - "!${base-path}/shared/service/**"
+            - "!${base-path}/shared/engine/**"
+            - "!${base-path}/shared/storage/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/storage
+              desc: the platform and the contract store nothing
+        platform:
+          files:
+            - "${base-path}/shared/**"
+            - "!${base-path}/shared/service/**"
+            - "!${base-path}/shared/engine/**"
+            - "!${base-path}/shared/storage/**"
+            - "!${base-path}/shared/platform/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/platform
+              desc: the contract imports nothing from the groups
+        pure:
+          files:
+            - "${base-path}/shared/engine/fair/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/storage
+              desc: fair only decides, from what it is given
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/platform
+              desc: fair only decides, from what it is given
     errorlint:
       # %v is how a cause is deliberately kept out of an error's chain.
       errorf: false
