@@ -13,6 +13,12 @@ const (
 // Lanes is the number of lanes.
 const Lanes = 3
 
+// How much of each limit the lower lanes may use.
+const (
+	CatchUpFraction  = 0.1 // of the pool's slots, the tenant's in-flight quota and the tenant's rate
+	BackfillFraction = 0.7 // of the tenant's in-flight quota
+)
+
 func (l Lane) String() string { return [Lanes]string{"on-time", "catch-up", "backfill"}[l] }
 
 // RunQueue is one of a tenant's queues of fires that wait for a slot.

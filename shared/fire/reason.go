@@ -1,5 +1,7 @@
 package fire
 
+import "fmt"
+
 // Reason says why a fire waits, or why it did not succeed. The list is fixed,
 // and the same in the API, the command line, the console and the metrics.
 type Reason string
@@ -60,8 +62,8 @@ var Meanings = map[Reason]string{
 	TierCeiling:     "The pool is above the ceiling of this tier, which is being shed.",
 	TenantCap:       "The tenant is at its in-flight quota.",
 	RateLimit:       "The tenant is past its rate quota.",
-	CatchUpCap:      "Catch-up is using its 10% of the pool, the in-flight quota or the rate.",
-	BackfillCap:     "The tenant is above 70% of its in-flight quota, where backfill stops.",
+	CatchUpCap:      fmt.Sprintf("Catch-up is using its %g%% of the pool, the in-flight quota or the rate.", 100*CatchUpFraction),
+	BackfillCap:     fmt.Sprintf("The tenant is above %g%% of its in-flight quota, where backfill stops.", 100*BackfillFraction),
 	WaitingLimit:    "The tenant's lane is at its waiting quota, so nothing more is admitted.",
 	ConcurrencyKey:  "Its concurrency key is at its limit.",
 	Paused:          "The trigger was paused.",

@@ -39,7 +39,7 @@ func (q *Quota) depth() float64 {
 	return max(1, q.Rate)
 }
 
-func (q *Quota) catchUpRate() float64  { return q.Rate * catchUpFraction }
+func (q *Quota) catchUpRate() float64  { return q.Rate * fire.CatchUpFraction }
 func (q *Quota) catchUpDepth() float64 { return max(1, q.catchUpRate()) }
 
 // drawsOnRate reports whether work of the tier spends from the main bucket.

@@ -7,9 +7,6 @@ import (
 )
 
 const (
-	catchUpFraction  = 0.1 // of the pool's slots, the tenant's cap and the tenant's rate
-	backfillFraction = 0.7 // of the tenant's cap
-
 	// leastSlotsForProgress is the smallest pool that can spare a slot above a ceiling.
 	leastSlotsForProgress = 20
 
@@ -47,7 +44,7 @@ func (l Limits) allowsProgress(inFlight [fire.Lanes]int, lane fire.Lane) bool {
 	return free > 1 && 2*free > reserve && 4*inFlight[lane] < max(1, reserve)
 }
 
-func (l Limits) catchUpSlots() int { return portion(l.Slots, catchUpFraction) }
+func (l Limits) catchUpSlots() int { return portion(l.Slots, fire.CatchUpFraction) }
 
 // Quota is what a tenant may use.
 type Quota struct {
@@ -62,9 +59,9 @@ type Quota struct {
 func (q Quota) In(lane fire.Lane) Quota {
 	switch lane {
 	case fire.CatchUpLane:
-		q.Rate, q.InFlight, q.StrictRate = q.catchUpRate(), portion(q.InFlight, catchUpFraction), true
+		q.Rate, q.InFlight, q.StrictRate = q.catchUpRate(), portion(q.InFlight, fire.CatchUpFraction), true
 	case fire.BackfillLane:
-		q.InFlight, q.StrictRate = portion(q.InFlight, backfillFraction), true
+		q.InFlight, q.StrictRate = portion(q.InFlight, fire.BackfillFraction), true
 	}
 	return q
 }

@@ -11,8 +11,6 @@ import (
 const (
 	// noticeableWait is the mean wait, in seconds, from which limits are worth a look.
 	noticeableWait = 1.0
-	// catchUpPart is the published part of each limit that catch-up may use.
-	catchUpPart = 0.1
 	// littleUse is the part of its share below which a tenant hardly uses its weight.
 	littleUse = 0.1
 )
@@ -36,8 +34,8 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 			s.meanDemand(), s.slots, rounded(duration(s.meanWait())))
 	}
 	if drain := duration(float64(s.arrears()) / s.bestCatchUpRate()); s.current && drain > day {
-		flag("backlog_not_draining", "Its %d missed instants need at least %s at catch-up's 10%% of its limits. Raise its rate and in-flight quota, or discard the backlog.",
-			s.arrears(), rounded(drain))
+		flag("backlog_not_draining", "Its %d missed instants need at least %s at catch-up's %g%% of its limits. Raise its rate and in-flight quota, or discard the backlog.",
+			s.arrears(), rounded(drain), 100*fire.CatchUpFraction)
 	} else if _, reason := s.Why(fire.CatchUpQueue); s.current && s.arrears() > 0 && s.use.CatchUp == 0 && crowded(reason) {
 		flag("backlog_not_draining", "None of its %d missed instants ran, and the pool is too full for catch-up. Add slots, or discard the backlog.",
 			s.arrears())
@@ -81,6 +79,6 @@ func (s *share) outgrewWeight() bool {
 
 // bestCatchUpRate is the fires per second that catch-up reaches in an idle pool.
 func (s *share) bestCatchUpRate() float64 {
-	slots := max(math.Floor(catchUpPart*float64(min(s.Pool.Slots, s.Tenant.MaxInFlight))), 1)
-	return min(catchUpPart*s.Tenant.Rate, slots/s.meanCall())
+	slots := max(math.Floor(fire.CatchUpFraction*float64(min(s.Pool.Slots, s.Tenant.MaxInFlight))), 1)
+	return min(fire.CatchUpFraction*s.Tenant.Rate, slots/s.meanCall())
 }
