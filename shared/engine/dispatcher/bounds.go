@@ -1,9 +1,6 @@
 package dispatcher
 
 import (
-	"context"
-	"errors"
-
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
@@ -26,20 +23,18 @@ var fullBounds = bounds{
 	admissions: 320, evictions: 64, picks: 500,
 }
 
-const (
-	// maxHalvings brings every bound of fullBounds down to one or two.
-	maxHalvings = 10
-	// roundsToGrow is how many rounds must succeed before the bounds double again.
-	roundsToGrow = 32
-)
+// roundsToGrow is how many rounds must succeed before the bounds double again.
+const roundsToGrow = 32
 
 // roundSize makes rounds smaller after one has failed for its size, and lets
 // them grow back. The zero value is full size.
-type roundSize struct{ halvings, successes int }
+type roundSize struct {
+	step      table.StepSize
+	successes int
+}
 
 func (s *roundSize) bounds() bounds {
-	part := func(full int) int { return max(full>>s.halvings, 1) }
-	b := fullBounds
+	part, b := s.step.Of, fullBounds
 	return bounds{
 		lettersPerShard: part(b.lettersPerShard), newsItems: part(b.newsItems),
 		refills: part(b.refills), refillRows: part(b.refillRows),
@@ -47,19 +42,20 @@ func (s *roundSize) bounds() bounds {
 	}
 }
 
-// shrinkAfter quarters the bounds if err says that a round was too large or too
-// slow. It reports whether the next round will be smaller.
+// shrinkAfter reports whether err makes the next round smaller. It halves the
+// bounds twice, because each failed round costs a reload of the whole pool.
 func (s *roundSize) shrinkAfter(err error) bool {
-	if s.halvings == maxHalvings || !errors.Is(err, table.ErrTooLarge) && !errors.Is(err, context.DeadlineExceeded) {
-		return false
+	half, shrunk := s.step.ShrinkAfter(err)
+	if shrunk {
+		quarter, _ := half.ShrinkAfter(err)
+		*s = roundSize{step: quarter}
 	}
-	*s = roundSize{halvings: min(s.halvings+2, maxHalvings)}
-	return true
+	return shrunk
 }
 
 // grow counts a round that succeeded.
 func (s *roundSize) grow() {
-	if s.successes++; s.halvings > 0 && s.successes >= roundsToGrow {
-		*s = roundSize{halvings: s.halvings - 1}
+	if s.successes++; s.step > 0 && s.successes >= roundsToGrow {
+		*s = roundSize{step: s.step - 1}
 	}
 }

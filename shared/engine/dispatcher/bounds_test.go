@@ -191,7 +191,7 @@ func TestRoundsShrinkOnlyForTheirSizeAndGrowBack(t *testing.T) {
 	if b := size.bounds(); steps > 5 || b.admissions != 1 || b.picks != 1 || b.newsItems != 1 || b.evictions != 1 {
 		t.Errorf("%d failures left the bounds at %+v", steps, b)
 	}
-	for range maxHalvings * roundsToGrow {
+	for range table.SmallestStep * roundsToGrow {
 		size.grow()
 	}
 	if size.bounds() != fullBounds {

@@ -76,7 +76,7 @@ func byTenant[R any](tab *table.Table[R]) eraser { return inPagesOf(4*rowsPerSte
 func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 	return func(t *turn) (int, bool, error) {
 		page := ofTenant(t.item)
-		page.Limit = t.size.of(limit)
+		page.Limit = t.size.Of(limit)
 		rows, err := tab.Scan(store.Tolerant{Reader: t.W, Report: func(damaged *table.DecodeError) {
 			for _, key := range damaged.Keys {
 				tab.Delete(t.W, key...)
@@ -91,7 +91,7 @@ func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
 
 func eraseReclaimed(t *turn) (int, bool, error) {
 	page := ofTenant(t.item)
-	page.Limit = t.size.of(rowsPerStep)
+	page.Limit = t.size.Of(rowsPerStep)
 	keys, err := store.ReclaimedByTenant.Keys(t.W, page)
 	for _, key := range keys {
 		store.Reclaimed.Delete(t.W, key...)
@@ -114,7 +114,7 @@ func eraseUses(t *turn) (int, bool, error) {
 			return 0, false, err
 		}
 	}
-	hours := make([]time.Time, t.size.of(24))
+	hours := make([]time.Time, t.size.Of(24))
 	for i := range hours {
 		hours[i], hour = hour, hour.Add(-time.Hour)
 	}

@@ -17,7 +17,7 @@ func (t *turn) catchUp() (progress, error) {
 		return blocked, nil
 	}
 	fromStart := len(t.item.Cursor) == 0
-	ranges, last, err := nextPage(t.W, t.item, store.Backlog, ofTenant(t.item), t.size.of(rowsPerStep))
+	ranges, last, err := nextPage(t.W, t.item, store.Backlog, ofTenant(t.item), t.size.Of(rowsPerStep))
 	switch {
 	case err != nil:
 		return blocked, err

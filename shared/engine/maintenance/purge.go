@@ -106,7 +106,7 @@ func (s *sighting) queued() error {
 
 // findDoomed reads the next page of rows that stand for waiting fires.
 func findDoomed[R any](s *sighting, tab *table.Table[R], r table.Range, id func(*R) fire.ID) error {
-	rows, last, err := nextPage(s.r, &s.item, tab, r, s.size.of(rowsPerStep))
+	rows, last, err := nextPage(s.r, &s.item, tab, r, s.size.Of(rowsPerStep))
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (t *turn) cancelSeen() error {
 
 func (t *turn) purgeBacklog() (err error) {
 	var ranges []*store.MissedRange
-	if ranges, t.seen.last, err = nextPage(t.W, &t.seen.item, store.Backlog, ofTenant(t.item), t.size.of(rowsPerStep)); err != nil {
+	if ranges, t.seen.last, err = nextPage(t.W, &t.seen.item, store.Backlog, ofTenant(t.item), t.size.Of(rowsPerStep)); err != nil {
 		return err
 	}
 	return t.CatchUp(ranges, 0)
@@ -147,7 +147,7 @@ func (t *turn) purgeBacklog() (err error) {
 
 func (s *sighting) tenantsWaiting() (err error) {
 	var counters []*store.Counter
-	counters, s.last, err = nextPage(s.r, &s.item, store.Counters, table.Range{Prefix: table.Key{s.item.Pool}}, s.size.of(rowsPerStep))
+	counters, s.last, err = nextPage(s.r, &s.item, store.Counters, table.Range{Prefix: table.Key{s.item.Pool}}, s.size.Of(rowsPerStep))
 	for _, c := range counters {
 		// A job that is moving from Later to its queue is counted in neither.
 		if c.Backlog+c.ReceivedLater+c.LaterLength+c.Waiting(fire.OnTimeLane)+c.Waiting(fire.CatchUpLane)+c.Waiting(fire.BackfillLane) > 0 {
@@ -176,7 +176,7 @@ func (s *sighting) laterOfBatch() error {
 		return findDoomed(s, store.QueueEntries, laterLine(&s.item), (*store.QueueEntry).FireID)
 	}
 	from := s.item.Stage
-	s.item.Stage = min(from+s.size.of(rowsPerStep), len(list.Fires))
+	s.item.Stage = min(from+s.size.Of(rowsPerStep), len(list.Fires))
 	s.last = s.item.Stage == len(list.Fires)
 	return s.keepDoomed(list.Fires[from:s.item.Stage])
 }

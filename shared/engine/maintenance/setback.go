@@ -1,7 +1,6 @@
 package maintenance
 
 import (
-	"context"
 	"errors"
 	"time"
 
@@ -14,19 +13,11 @@ const (
 	firstRest, longestRest = time.Second, time.Minute
 	// idleRest is the rest of a chore whose looks are dear, and found nothing to do.
 	idleRest = 10 * time.Second
-	// smallestStep is the size at which every step handles one row.
-	smallestStep stepSize = 10
 )
-
-// stepSize is how many times a chore's steps have been halved.
-type stepSize int
-
-// of returns what is left of a step's usual number of rows.
-func (s stepSize) of(rows int) int { return max(rows>>s, 1) }
 
 // setback is what a worker remembers of a chore that has not gone well.
 type setback struct {
-	size stepSize
+	size table.StepSize
 	// rest is the length of the last one, which ends at until.
 	rest  time.Duration
 	until time.Time
@@ -43,14 +34,12 @@ func keyOf(c *store.MaintenanceItem) choreKey { return choreKey{c.Tenant, c.Kind
 // after returns what follows a step. One that was too large is tried again at
 // once, at half the size, and a chore keeps its size until it is finished.
 func (s setback) after(p progress, err error, now time.Time) setback {
-	tooLarge := errors.Is(err, table.ErrTooLarge)
+	size, shrunk := s.size.ShrinkAfter(err)
 	switch {
-	case tooLarge && s.size < smallestStep:
-		return setback{size: s.size + 1}
+	case shrunk && errors.Is(err, table.ErrTooLarge):
+		return setback{size: size}
 	case err != nil:
-		if errors.Is(err, context.DeadlineExceeded) {
-			s.size = min(s.size+1, smallestStep)
-		}
+		s.size = size
 		s.rest = min(max(2*s.rest, firstRest), longestRest)
 		s.until = now.Add(s.rest)
 		return s

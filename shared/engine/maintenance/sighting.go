@@ -15,7 +15,7 @@ type sighting struct {
 	store lifecycle.Store
 	// r is valid only while the snapshot is being read.
 	r    table.Reader
-	size stepSize
+	size table.StepSize
 
 	// item has moved past the page that was read, which may have been the last.
 	item store.MaintenanceItem
@@ -28,7 +28,7 @@ type sighting struct {
 	tenants []string
 }
 
-func (w *Worker) look(ctx context.Context, item store.MaintenanceItem, size stepSize) (sighting, error) {
+func (w *Worker) look(ctx context.Context, item store.MaintenanceItem, size table.StepSize) (sighting, error) {
 	s := sighting{store: w.store, size: size, item: item}
 	var read func(*sighting) error
 	switch {

@@ -38,7 +38,7 @@ func (t *turn) trim() (progress, error) {
 	if err != nil || !known {
 		return idle, err
 	}
-	ended, last, err := nextPage(t.W, t.item, store.EndedTriggers, ofTenant(t.item), t.size.of(triggersPerStep))
+	ended, last, err := nextPage(t.W, t.item, store.EndedTriggers, ofTenant(t.item), t.size.Of(triggersPerStep))
 	if err != nil {
 		return blocked, err
 	}

@@ -62,7 +62,7 @@ type turn struct {
 	*lifecycle.Tx
 	item   *store.MaintenanceItem
 	tenant *store.Tenant
-	size   stepSize
+	size   table.StepSize
 	room   room
 	// inPool is set while the dispatcher holds the tenant.
 	inPool bool
@@ -173,7 +173,7 @@ func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.MaintenanceItem
 var feeds = map[store.MaintenanceKind]fire.RunQueue{store.MakeCatchUpFires: fire.CatchUpQueue, store.MakeBatchFires: fire.BackfillQueue}
 
 // step runs one turn.
-func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counter *store.Counter, size stepSize) (p progress, err error) {
+func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counter *store.Counter, size table.StepSize) (p progress, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	defer func() {
@@ -205,7 +205,7 @@ func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counte
 			}
 		}
 		if feeding && t.tenant != nil && counter != nil {
-			t.room = roomIn(queue, counter, t.tenant.MaxWaiting, added[lane], size.of(rowsPerStep))
+			t.room = roomIn(queue, counter, t.tenant.MaxWaiting, added[lane], size.Of(rowsPerStep))
 		}
 		switch p, err = t.run(); p {
 		case finished:
@@ -252,7 +252,7 @@ func (t *turn) run() (progress, error) {
 	case store.TrimEndedTriggers:
 		return t.trim()
 	case store.RequeueResumed:
-		done, err := t.Resume(t.item.Tenant, t.item.Subject, t.size.of(rowsPerStep))
+		done, err := t.Resume(t.item.Tenant, t.item.Subject, t.size.Of(rowsPerStep))
 		return busyUntil(done), err
 	case store.WakeParked:
 		done, err := t.Wake(t.item.Tenant, t.item.Subject)

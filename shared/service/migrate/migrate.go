@@ -11,7 +11,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,8 +60,8 @@ func (o obstacle) Error() string { return string(o) }
 type run struct {
 	Options
 	conversions map[int][]step
-	// rows holds the page sizes that had to be made smaller, by step.
-	rows     map[string]int
+	// sizes holds the page sizes that had to be made smaller, by step.
+	sizes    map[string]table.StepSize
 	reported string
 }
 
@@ -73,7 +72,7 @@ func Run(ctx context.Context, o Options) (from int, err error) {
 }
 
 func runWith(ctx context.Context, o Options, conversions map[int][]step) (from int, err error) {
-	r := &run{Options: o, conversions: conversions, rows: map[string]int{}}
+	r := &run{Options: o, conversions: conversions, sizes: map[string]table.StepSize{}}
 	if from, err = r.check(ctx); err != nil || from == store.FormatVersion {
 		return from, err
 	}
@@ -83,9 +82,9 @@ func runWith(ctx context.Context, o Options, conversions map[int][]step) (from i
 		if blocked, ok := errors.AsType[obstacle](err); ok {
 			result.obstacle, err = blocked, nil
 		}
-		switch {
-		case (errors.Is(err, table.ErrTooLarge) || errors.Is(err, context.DeadlineExceeded)) && result.rows > 1:
-			r.rows[result.step] = result.rows / 2
+		switch size, shrunk := r.sizes[result.step].ShrinkAfter(err); {
+		case shrunk && result.rows > 1:
+			r.sizes[result.step] = size
 		case err != nil && result.step != "":
 			return from, fmt.Errorf("%s: %w", result.step, err)
 		case err != nil:
@@ -189,7 +188,7 @@ func (r *run) advance(tx *transaction, format *store.Format, result *outcome) (e
 		at, m.After = 0, nil
 	}
 	s := steps[at]
-	m.Step, result.step, result.rows = s.name, s.name, cmp.Or(r.rows[s.name], s.rows)
+	m.Step, result.step, result.rows = s.name, s.name, r.sizes[s.name].Of(s.rows)
 	if m.After, err = s.page(tx, m.After, result.rows); err != nil || m.After != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"context"
 	"errors"
 	"fmt"
 )
@@ -36,4 +37,23 @@ func (s *CommitSize) Add(change Change, bytes int) error {
 	default:
 		return nil
 	}
+}
+
+// StepSize scales down the commits of work that goes in steps, after a step was
+// too large or too slow. It counts halvings, so the zero value is full size.
+type StepSize int
+
+// SmallestStep brings a step of 1,024 rows down to one.
+const SmallestStep StepSize = 10
+
+// Of returns how many rows to take in a step that takes full of them at full size.
+func (s StepSize) Of(full int) int { return max(full>>s, 1) }
+
+// ShrinkAfter returns half the size if err says that a step was too large or ran
+// out of time. After any other error, or at [SmallestStep], it returns s and false.
+func (s StepSize) ShrinkAfter(err error) (next StepSize, shrunk bool) {
+	if s < SmallestStep && (errors.Is(err, ErrTooLarge) || errors.Is(err, context.DeadlineExceeded)) {
+		return s + 1, true
+	}
+	return s, false
 }
