@@ -41,7 +41,7 @@ var Coarse = dispatcher.Timing{
 	Lease:      40 * time.Second,
 	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
 	BusyPoll: 250 * time.Millisecond, IdlePoll: 5 * time.Second,
-	Patrol: 10 * time.Second,
+	BackgroundPoll: 10 * time.Second,
 }
 
 // Options configure a World. The zero value is Fairlane as it is deployed.

@@ -57,7 +57,7 @@ func (r *run) endureHostile() {
 	r.must(r.API.ResumePool(ctx, sharedPool, wire.Resumption{Backlog: wire.Release}))
 
 	r.slow.Store(true)
-	patience := r.patience() + pick(p.SlowLoad, slowLoad+timing.Patrol, 0)
+	patience := r.patience() + pick(p.SlowLoad, slowLoad+timing.BackgroundPoll, 0)
 	r.SleepUntil(r.start.Add(hostileTime + patience))
 	r.slow.Store(false)
 	for _, tenant := range r.pulsing {

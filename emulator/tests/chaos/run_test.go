@@ -27,7 +27,7 @@ var timing = dispatcher.Timing{
 	Lease:      14 * time.Second,
 	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
 	BusyPoll: time.Second, IdlePoll: 3500 * time.Millisecond,
-	Patrol: 7 * time.Second,
+	BackgroundPoll: 7 * time.Second,
 }
 
 // finding is a promise that was broken.

@@ -40,7 +40,7 @@ func withoutEpoch() tampering {
 			}
 		},
 		read: func(ctx context.Context, row table.Row) error {
-			if lease, ok := row.(*store.Lease); ok && within("(*Term).fence") {
+			if lease, ok := row.(*store.Lease); ok && within("(*Term).checkEpoch") {
 				lease.Epoch = held[virtual.ProcessOf(ctx)]
 			}
 			return nil
@@ -118,7 +118,7 @@ func withoutReserve() tampering {
 func withOneWaitingQuota() tampering {
 	return tampering{
 		read: func(_ context.Context, row table.Row) error {
-			if f, ok := row.(*store.Fire); ok && within("(*round).earlierFires") {
+			if f, ok := row.(*store.Fire); ok && within("(*round).readEarlierFires") {
 				f.State = fire.Waiting
 			}
 			return nil

@@ -45,7 +45,7 @@ var (
 	// minutes notices any change within a second.
 	minutes = virtual.Options{Timing: dispatcher.Timing{
 		Lease: 8 * time.Second, AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
-		BusyPoll: 20 * time.Millisecond, IdlePoll: 250 * time.Millisecond, Patrol: 500 * time.Millisecond,
+		BusyPoll: 20 * time.Millisecond, IdlePoll: 250 * time.Millisecond, BackgroundPoll: 500 * time.Millisecond,
 	}}
 	hours = virtual.Options{Timing: virtual.Coarse}
 )

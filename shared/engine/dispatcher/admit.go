@@ -31,7 +31,7 @@ func (r *round) admit(snapshot table.Reader) error {
 	if err != nil {
 		return err
 	}
-	earlier, err := r.earlierFires(snapshot, entries, scheduleVersions)
+	earlier, err := r.readEarlierFires(snapshot, entries, scheduleVersions)
 	if err != nil {
 		return err
 	}
@@ -93,10 +93,10 @@ func watchedID(e *store.QueueEntry) fire.ID {
 	return fire.ID{Tenant: e.Tenant, Trigger: e.Trigger, Instant: e.Watched}
 }
 
-// earlierFires reads two kinds of fire. One is what a trigger's earlier schedule version
+// readEarlierFires reads two kinds of fire. One is what a trigger's earlier schedule version
 // admitted ahead of the edit that ended it, which only a schedule version's first instants
 // can meet. The other is the watched fire, of a tenant near its waiting quota.
-func (r *round) earlierFires(snapshot table.Reader, entries []*store.QueueEntry, scheduleVersions []*store.ScheduleVersion) (map[fire.ID]*store.Fire, error) {
+func (r *round) readEarlierFires(snapshot table.Reader, entries []*store.QueueEntry, scheduleVersions []*store.ScheduleVersion) (map[fire.ID]*store.Fire, error) {
 	var keys []table.Key
 	for i, e := range entries {
 		if s := scheduleVersions[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {

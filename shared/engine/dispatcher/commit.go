@@ -29,7 +29,7 @@ func (r *round) commit(ctx context.Context) error {
 	r.committed, r.lease.RoundAt = r.now, r.now
 	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.policy.Floors(), r.policy.InFlight()
 	_, err := quarantine.Update(ctx, r.Store, r.name, func(tx *lifecycle.Tx) error {
-		if _, err := r.fence(tx.W); err != nil {
+		if _, err := r.checkEpoch(tx.W); err != nil {
 			return err
 		}
 		// Eviction may delete a void fire whose key this round has admitted anew.

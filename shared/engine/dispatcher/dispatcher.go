@@ -30,8 +30,8 @@ type Timing struct {
 	// The inbox is read every BusyPoll while work waits for slots that turn
 	// over quickly, and otherwise every IdlePoll.
 	BusyPoll, IdlePoll time.Duration
-	// Patrol is the period of the sweep, the chores and a standby's look at the lease.
-	Patrol time.Duration
+	// BackgroundPoll is the period of the sweep, the chores and a standby's look at the lease.
+	BackgroundPoll time.Duration
 }
 
 // DefaultTiming suits both stores.
@@ -39,7 +39,7 @@ var DefaultTiming = Timing{
 	Lease:      4 * time.Second,
 	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
 	BusyPoll: time.Millisecond, IdlePoll: 25 * time.Millisecond,
-	Patrol: 200 * time.Millisecond,
+	BackgroundPoll: 200 * time.Millisecond,
 }
 
 const (
@@ -84,7 +84,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 				failures = 0
 			} else if failures++; failures >= failuresToYield {
 				// It lets the lease run out, and gives a standby time to notice.
-				epoch, wait = 0, leaseEnd.Sub(d.Store.Now())+2*d.Timing.Patrol
+				epoch, wait = 0, leaseEnd.Sub(d.Store.Now())+2*d.Timing.BackgroundPoll
 			}
 		}
 		switch {
@@ -92,7 +92,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 			return err
 		case err != nil && ctx.Err() == nil:
 			slog.WarnContext(ctx, "dispatch interrupted", "pool", pool, "error", err)
-			wait = max(wait, d.Timing.Patrol)
+			wait = max(wait, d.Timing.BackgroundPoll)
 		}
 		_ = span.Sleep(ctx, min(wait, end.Sub(d.Store.Now())))
 	}
@@ -165,9 +165,9 @@ func (t *Term) patrol(ctx context.Context, work func(context.Context) (more bool
 		switch {
 		case err != nil && ctx.Err() == nil:
 			slog.WarnContext(ctx, "patrol interrupted", "pool", t.name, "error", err)
-			_ = span.Sleep(ctx, 5*t.Timing.Patrol)
+			_ = span.Sleep(ctx, 5*t.Timing.BackgroundPoll)
 		case !more:
-			_ = span.Sleep(ctx, t.Timing.Patrol)
+			_ = span.Sleep(ctx, t.Timing.BackgroundPoll)
 		}
 	}
 }

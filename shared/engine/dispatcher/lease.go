@@ -61,7 +61,7 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 		})
 	}
 	if err != nil || taken > 0 {
-		return nil, min(taken, d.Timing.Patrol), err
+		return nil, min(taken, d.Timing.BackgroundPoll), err
 	}
 	return &Term{
 		Dispatcher: d, name: pool, end: end, lease: *lease, renewed: d.Store.Now(), slowest: time.Since(began),
@@ -112,8 +112,8 @@ func (t *Term) renewing(ctx context.Context, work func() error) error {
 	return cmp.Or(err, deposed)
 }
 
-// fence is the check that every commit of a term makes. It returns the stored lease.
-func (t *Term) fence(w table.Writer) (*store.Lease, error) {
+// checkEpoch is the check that every commit of a term makes. It returns the stored lease.
+func (t *Term) checkEpoch(w table.Writer) (*store.Lease, error) {
 	lease, err := store.Leases.Get(w, t.name)
 	if err == nil && (lease == nil || lease.Epoch != t.lease.Epoch) {
 		return nil, ErrDeposed
@@ -123,7 +123,7 @@ func (t *Term) fence(w table.Writer) (*store.Lease, error) {
 
 func (t *Term) setLeaseEnd(ctx context.Context, until time.Time) error {
 	return t.Store.DB.Update(ctx, func(w table.Writer) error {
-		lease, err := t.fence(w)
+		lease, err := t.checkEpoch(w)
 		if err == nil {
 			lease.Until = until
 			store.Leases.Replace(w, lease)
