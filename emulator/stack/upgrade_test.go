@@ -11,7 +11,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
@@ -65,7 +65,7 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 	options.Dir = data.Dir
 	s, err := stack.Start(ctx, options)
 	if errors.Is(err, google.ErrNotInstalled) {
-		needs.Missing(t, err.Error())
+		prerequisite.Missing(t, err.Error())
 	} else if err != nil {
 		t.Fatal(err)
 	}

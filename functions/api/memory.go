@@ -53,7 +53,7 @@ func (s *server) withinBudget(ctx context.Context, o op, hc huma.Context, next f
 		ctx, request.hold = s.Budget.Open(ctx, owner, 1)
 		defer request.hold.Close()
 	}
-	if err := budget.Spend(ctx, readCosts[o.Tag]); err != nil {
+	if err := budget.Charge(ctx, readCosts[o.Tag]); err != nil {
 		return err
 	}
 	if hc.Operation().RequestBody != nil {
@@ -94,7 +94,7 @@ func readBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit
 	if err != nil {
 		return nil, err
 	}
-	return body, budget.Spend(ctx, found.cost())
+	return body, budget.Charge(ctx, found.cost())
 }
 
 type humaContext = huma.Context

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/client/receiver"
@@ -41,13 +41,13 @@ func checkRunsFires(t *testing.T, d deployment) {
 	must(t, writeFile(filepath.Join(source, "generated", "main.go"), []byte(generatedMain)))
 	// Stricter than the buildpack's go mod tidy, and with no need of the network:
 	// the uploaded go.mod and go.sum must be enough as they are.
-	must(t, fleet.Build(source, programs, "-mod=readonly", "./generated"))
+	must(t, processtest.Build(source, programs, "-mod=readonly", "./generated"))
 
-	configs := map[functions.Name]fleet.Config{}
+	configs := map[functions.Name]processtest.FunctionConfig{}
 	for name, function := range d.functions {
-		configs[functions.Name(name)] = fleet.Config(function)
+		configs[functions.Name(name)] = processtest.FunctionConfig(function)
 	}
-	api, ctx := fleet.Start(t, filepath.Join(programs, "generated"), configs).API, t.Context()
+	api, ctx := processtest.StartFunctions(t, filepath.Join(programs, "generated"), configs).API, t.Context()
 
 	_, err := api.PutTenant(ctx, "acme", wire.TenantSpec{})
 	must(t, err)
@@ -66,7 +66,7 @@ func checkRunsFires(t *testing.T, d deployment) {
 	})
 	must(t, err)
 
-	fleet.Await(t, func() error {
+	processtest.Await(t, func() error {
 		lateness, err := api.TenantLateness(ctx, "acme", fire.OnTime, client.Period{})
 		must(t, err)
 		if len(lateness.Classes) == 0 || lateness.Classes[0].Succeeded < 3 || calls.Load() < 3 {

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 )
 
 func TestModule(t *testing.T) {
@@ -22,7 +22,7 @@ func TestModule(t *testing.T) {
 	})
 	t.Run("tflint", func(t *testing.T) {
 		if _, err := exec.LookPath("tflint"); err != nil {
-			needs.Missing(t, "tflint, which conda-forge has")
+			prerequisite.Missing(t, "tflint, which conda-forge has")
 		}
 		w.run(t, "tflint", "--recursive", "--config="+filepath.Join(w.module, ".tflint.hcl"))
 	})

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 )
 
 const repository = "../.."
@@ -32,12 +32,12 @@ func newWorkspace(t *testing.T, source ...string) workspace {
 	const how = "terraform with its providers in ../plugins, as conda-forge installs them (see .ci/run)"
 	terraform, err := exec.LookPath("terraform")
 	if err != nil {
-		needs.Missing(t, how)
+		prerequisite.Missing(t, how)
 	}
 	providers := filepath.Join(filepath.Dir(terraform), "..", "plugins")
 	for _, name := range []string{"archive", "google", "random"} {
 		if _, err := os.Stat(filepath.Join(providers, "registry.terraform.io", "hashicorp", name)); err != nil {
-			needs.Missing(t, how)
+			prerequisite.Missing(t, how)
 		}
 	}
 

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 )
 
@@ -20,7 +20,7 @@ func TestCronCases(t *testing.T) {
 	path := cmp.Or(os.Getenv("FAIRLANE_CRON_CASES"), "../../../shared/data/cron-cases.jsonl")
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		needs.Missing(t, "cron-cases.jsonl: put it in shared/data beside the checkout, or set FAIRLANE_CRON_CASES to its path")
+		prerequisite.Missing(t, "cron-cases.jsonl: put it in shared/data beside the checkout, or set FAIRLANE_CRON_CASES to its path")
 	}
 	if err != nil {
 		t.Fatal(err)

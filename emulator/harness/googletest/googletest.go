@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 )
 
@@ -14,7 +14,7 @@ func Spanner(t *testing.T) string {
 	t.Helper()
 	emulator, err := google.StartSpanner(t.Context())
 	if errors.Is(err, google.ErrNotInstalled) {
-		needs.Missing(t, err.Error())
+		prerequisite.Missing(t, err.Error())
 	}
 	if err != nil {
 		t.Fatal(err)

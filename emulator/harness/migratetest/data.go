@@ -5,7 +5,7 @@
 //	data.Update(t, func(w table.Writer) { ... }) // more old rows, if need be
 //	data.Migrate(t)
 //	data.Verify(t)
-//	data.Run(t, virtual.Options{}, func(t *testing.T, w *virtual.World) { ... })
+//	data.Run(t, virtual.Options{}, func(t *testing.T, w *virtual.System) { ... })
 package migratetest
 
 import (
@@ -119,7 +119,7 @@ func (d *Data) Verify(t *testing.T) {
 }
 
 // Run starts all of Fairlane on a copy of the migrated data, in virtual time from Now.
-func (d *Data) Run(t *testing.T, o virtual.Options, test func(*testing.T, *virtual.World)) {
+func (d *Data) Run(t *testing.T, o virtual.Options, test func(*testing.T, *virtual.System)) {
 	t.Helper()
 	rows, err := Snapshot(t.Context(), d.Store.DB)
 	check(t, err)

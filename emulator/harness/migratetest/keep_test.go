@@ -54,10 +54,10 @@ func TestKeep(t *testing.T) {
 	files := map[string]string{"seal.key": base64.StdEncoding.EncodeToString(key)}
 	var rows []table.Change
 	synctest.Test(t, func(t *testing.T) {
-		w := virtual.New(t, virtual.Options{Start: Began, SealKey: key, Target: answerByPath})
-		files[KeyFile], files[TokenFile] = work(t.Context(), w)
-		w.Verify()
-		rows = must(Snapshot(t.Context(), w.Store.DB))
+		sys := virtual.New(t, virtual.Options{Start: Began, SealKey: key, Target: answerByPath})
+		files[KeyFile], files[TokenFile] = work(t.Context(), sys)
+		sys.Verify()
+		rows = must(Snapshot(t.Context(), sys.Store.DB))
 	})
 	dir := t.TempDir()
 	schemas := keepCommitTimes(rows)
@@ -90,29 +90,29 @@ func to(name string) *target.Target {
 }
 
 // work leaves every kind of waiting and running work behind.
-func work(ctx context.Context, w *virtual.World) (key, token string) {
+func work(ctx context.Context, sys *virtual.System) (key, token string) {
 	submit := func(tenant, id, path string, at time.Time, how fire.Work) {
 		job := wire.JobSpec{ID: id, At: at, JobSettings: wire.JobSettings{Target: to(path), Work: how}}
-		must(w.API.SubmitJobs(ctx, tenant, wire.JobsRequest{Jobs: []wire.JobSpec{job}}))
+		must(sys.API.SubmitJobs(ctx, tenant, wire.JobsRequest{Jobs: []wire.JobSpec{job}}))
 	}
 	var now time.Time
 	exact, end := new(span.Duration), Began.Add(45*time.Minute)
-	must(w.API.PutPool(ctx, "side", wire.PoolSpec{Slots: 50}))
-	must(w.API.PutTenant(ctx, "acme", wire.TenantSpec{Weight: 3}))
-	must(w.API.PutTenant(ctx, "behind", wire.TenantSpec{Pool: "side", Quotas: wire.Quotas{InFlight: 1, Waiting: 10}}))
-	must(w.API.RotateSigningSecret(ctx, "acme"))
-	key = must(w.API.CreateKey(ctx, "acme", wire.KeyRequest{Name: "kept", Role: wire.Operator})).Key
-	must(w.API.PutTrigger(ctx, "acme", "minutely", wire.TriggerSpec{
+	must(sys.API.PutPool(ctx, "side", wire.PoolSpec{Slots: 50}))
+	must(sys.API.PutTenant(ctx, "acme", wire.TenantSpec{Weight: 3}))
+	must(sys.API.PutTenant(ctx, "behind", wire.TenantSpec{Pool: "side", Quotas: wire.Quotas{InFlight: 1, Waiting: 10}}))
+	must(sys.API.RotateSigningSecret(ctx, "acme"))
+	key = must(sys.API.CreateKey(ctx, "acme", wire.KeyRequest{Name: "kept", Role: wire.Operator})).Key
+	must(sys.API.PutTrigger(ctx, "acme", "minutely", wire.TriggerSpec{
 		Spec: schedule.Spec{Cron: "* * * * *", Jitter: exact, EndAt: end}, Target: *to("ok"), OnFailure: to("ok"),
 	}))
-	must(w.API.PutTrigger(ctx, "acme", "nightly", wire.TriggerSpec{
+	must(sys.API.PutTrigger(ctx, "acme", "nightly", wire.TriggerSpec{
 		Spec: schedule.Spec{Cron: "30 2 * * *", TimeZone: "Europe/London"}, Target: *to("ok"), Paused: new(true),
 	}))
-	must(w.API.PutTrigger(ctx, "acme", "once", wire.TriggerSpec{Spec: schedule.Spec{At: Began.Add(time.Minute)}, Target: *to("ok")}))
-	must(w.API.PutTrigger(ctx, "behind", "often", wire.TriggerSpec{
+	must(sys.API.PutTrigger(ctx, "acme", "once", wire.TriggerSpec{Spec: schedule.Spec{At: Began.Add(time.Minute)}, Target: *to("ok")}))
+	must(sys.API.PutTrigger(ctx, "behind", "often", wire.TriggerSpec{
 		Spec: schedule.Spec{Cron: "*/20 * * * * *", Jitter: exact, EndAt: end}, Target: *to("slow"),
 	}))
-	must(w.API.Backfill(ctx, "acme", "nightly", wire.BackfillRequest{From: Began.AddDate(0, 0, -3), To: Began, Reason: "kept"}))
+	must(sys.API.Backfill(ctx, "acme", "nightly", wire.BackfillRequest{From: Began.AddDate(0, 0, -3), To: Began, Reason: "kept"}))
 	submit("acme", "done", "ok", now, fire.Work{})
 	submit("acme", "failed", "missing", now, fire.Work{})
 	submit("acme", "later", "ok", Began.Add(time.Hour), fire.Work{})
@@ -120,37 +120,37 @@ func work(ctx context.Context, w *virtual.World) (key, token string) {
 	submit("acme", "far", "ok", Began.AddDate(9, 0, 0), fire.Work{})
 
 	// An outage leaves a backlog.
-	w.Sleep(5*time.Minute + 10*time.Second)
-	w.Down(functions.Dispatch)
-	w.SleepUntil(Stopped.Add(-time.Minute))
-	w.Up()
-	w.Sleep(30 * time.Second)
-	must(w.API.Backfill(ctx, "behind", "often", wire.BackfillRequest{From: Began.Add(-time.Minute), To: Began, Reason: "kept"}))
+	sys.Sleep(5*time.Minute + 10*time.Second)
+	sys.Down(functions.Dispatch)
+	sys.SleepUntil(Stopped.Add(-time.Minute))
+	sys.Up()
+	sys.Sleep(30 * time.Second)
+	must(sys.API.Backfill(ctx, "behind", "often", wire.BackfillRequest{From: Began.Add(-time.Minute), To: Began, Reason: "kept"}))
 	onKey := fire.Work{Concurrency: &fire.Concurrency{Key: "db"}}
 	submit("acme", "worker", "accepts", now, fire.Work{
 		Concurrency: onKey.Concurrency, Completion: &fire.Completion{Deadline: span.Duration(5 * time.Minute)},
 	})
 	submit("acme", "backing-off", "overload", now, fire.Work{Retry: fire.RetryPolicy{MinBackoff: span.Duration(30 * time.Minute)}})
-	w.Sleep(10 * time.Second)
+	sys.Sleep(10 * time.Second)
 	submit("acme", "parked-1", "ok", now, onKey)
 	submit("acme", "parked-2", "ok", now, onKey)
 	submit("acme", "claimed", "hangs", now, fire.Work{})
 	submit("behind", "holds-quota", "hangs", now, fire.Work{})
-	w.Sleep(10 * time.Second)
+	sys.Sleep(10 * time.Second)
 	submit("behind", "queued", "ok", now, fire.Work{})
 
 	// The functions die one by one, and each leaves its input unread.
-	w.Down(functions.Lateness)
+	sys.Down(functions.Lateness)
 	submit("acme", "uncounted", "ok", now, fire.Work{})
-	w.Sleep(5 * time.Second)
-	w.Down(functions.Attempt)
+	sys.Sleep(5 * time.Second)
+	sys.Down(functions.Attempt)
 	submit("acme", "unclaimed", "ok", now, fire.Work{})
-	w.SleepUntil(Stopped)
-	w.Down(functions.Dispatch)
+	sys.SleepUntil(Stopped)
+	sys.Down(functions.Dispatch)
 	submit("acme", "unread", "ok", now, fire.Work{})
 	submit("acme", "unread-later", "ok", Began.Add(time.Hour), fire.Work{})
-	must(w.API.PutTenant(ctx, "unread", wire.TenantSpec{}))
-	return key, w.Calls().Where(func(c virtual.Call) bool { return c.CallbackToken != "" })[0].CallbackToken
+	must(sys.API.PutTenant(ctx, "unread", wire.TenantSpec{}))
+	return key, sys.Calls().Where(func(c virtual.Call) bool { return c.CallbackToken != "" })[0].CallbackToken
 }
 
 // keepCommitTimes gives the rows schemas that store commit times as they are.

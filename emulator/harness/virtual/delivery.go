@@ -23,39 +23,39 @@ const (
 )
 
 // queues stands in for Cloud Tasks.
-type queues struct{ *World }
+type queues struct{ *System }
 
 func (q queues) Enqueue(ctx context.Context, _, _ string, body []byte, _ time.Duration) error {
 	return act(ctx, Enqueue, func() error { q.send(functions.Attempt, body); return nil })
 }
 
 // publish stands in for Pub/Sub.
-func (w *World) publish(ctx context.Context, message []byte) error {
+func (sys *System) publish(ctx context.Context, message []byte) error {
 	return act(ctx, Publish, func() error {
-		w.send(functions.Lateness, fmt.Appendf(nil, `{"message":{"data":"%s"}}`, base64.StdEncoding.EncodeToString(message)))
+		sys.send(functions.Lateness, fmt.Appendf(nil, `{"message":{"data":"%s"}}`, base64.StdEncoding.EncodeToString(message)))
 		return nil
 	})
 }
 
 // schedule stands in for Cloud Scheduler. A new pool gets its first tick at once.
-func (w *World) schedule() {
+func (sys *System) schedule() {
 	period := time.NewTicker(tickPeriod)
 	defer period.Stop()
 	ticked := map[string]bool{}
 	for {
-		for _, pool := range w.pools() {
+		for _, pool := range sys.pools() {
 			if !ticked[pool] {
 				ticked[pool] = true
-				for range max(w.options.Dispatchers, 1) {
-					w.send(functions.Dispatch, fmt.Appendf(nil, `{"pool":%q}`, pool))
+				for range max(sys.options.Dispatchers, 1) {
+					sys.send(functions.Dispatch, fmt.Appendf(nil, `{"pool":%q}`, pool))
 				}
 			}
 		}
 		select {
-		case <-w.ctx.Done():
+		case <-sys.ctx.Done():
 			return
-		case <-w.newPools:
-		case <-w.restarted:
+		case <-sys.newPools:
+		case <-sys.restarted:
 			clear(ticked)
 		case <-period.C:
 			clear(ticked)
@@ -63,34 +63,34 @@ func (w *World) schedule() {
 	}
 }
 
-func (w *World) pools() (names []string) {
-	if err := w.Store.DB.View(context.Background(), func(r table.Reader) error {
+func (sys *System) pools() (names []string) {
+	if err := sys.Store.DB.View(context.Background(), func(r table.Reader) error {
 		return store.Each(r, store.Pools, table.Range{}, func(p *store.Pool) { names = append(names, p.Name) })
 	}); err != nil {
-		w.t.Errorf("list the pools: %v", err)
+		sys.t.Errorf("list the pools: %v", err)
 	}
 	return names
 }
 
-func (w *World) send(to functions.Name, body []byte) {
+func (sys *System) send(to functions.Name, body []byte) {
 	delays := []time.Duration{0}
-	if w.options.Deliveries != nil {
-		delays = w.options.Deliveries(to)
+	if sys.options.Deliveries != nil {
+		delays = sys.options.Deliveries(to)
 	}
 	for _, delay := range delays {
-		w.running.Go(func() { w.deliver(to, body, delay) })
+		sys.running.Go(func() { sys.deliver(to, body, delay) })
 	}
 }
 
 // deliver tries a tick once, and anything else until it is acknowledged.
-func (w *World) deliver(to functions.Name, body []byte, wait time.Duration) {
-	for retry := firstRetry; span.Sleep(w.ctx, wait) == nil; wait, retry = retry, min(2*retry, lastRetry) {
-		p, up := w.spawn(w.ctx, to)
+func (sys *System) deliver(to functions.Name, body []byte, wait time.Duration) {
+	for retry := firstRetry; span.Sleep(sys.ctx, wait) == nil; wait, retry = retry, min(2*retry, lastRetry) {
+		p, up := sys.spawn(sys.ctx, to)
 		for p == nil && to != functions.Dispatch {
 			select {
 			case <-up:
-				p, up = w.spawn(w.ctx, to)
-			case <-w.ctx.Done():
+				p, up = sys.spawn(sys.ctx, to)
+			case <-sys.ctx.Done():
 				return
 			}
 		}

@@ -27,29 +27,29 @@ const (
 )
 
 // books returns the store as a new process sees it, by a clock of its own.
-func (w *World) books(p *Process) lifecycle.Store {
-	if w.options.Skew != nil {
-		p.StepClock(w.options.Skew(p.Function))
+func (sys *System) books(p *Process) lifecycle.Store {
+	if sys.options.Skew != nil {
+		p.StepClock(sys.options.Skew(p.Function))
 	}
-	return lifecycle.Store{DB: w.db, Rules: w.options.Rules, Clock: p.now}
+	return lifecycle.Store{DB: sys.db, Rules: sys.options.Rules, Clock: p.now}
 }
 
-func (w *World) announcer() lifecycle.PublishEvents {
-	return (&lateness.Publisher{Send: w.publish}).Publish
+func (sys *System) announcer() lifecycle.PublishEvents {
+	return (&lateness.Publisher{Send: sys.publish}).Publish
 }
 
 // newFunction wires dispatch, attempt or lateness for one process.
-func (w *World) newFunction(p *Process) http.Handler {
-	o, storage := w.options, w.books(p)
+func (sys *System) newFunction(p *Process) http.Handler {
+	o, storage := sys.options, sys.books(p)
 	switch p.Function {
 	case functions.Dispatch:
 		return dispatch.New(&dispatcher.Dispatcher{
-			Store: storage, Queues: queues{w}, Publish: w.announcer(), Timing: o.Timing, Order: o.Order,
-			CheckAPI: maintenance.CheckAPIAt(apiURL, w.API.HTTP),
+			Store: storage, Queues: queues{sys}, Publish: sys.announcer(), Timing: o.Timing, Order: o.Order,
+			CheckAPI: maintenance.CheckAPIAt(apiURL, sys.API.HTTP),
 		})
 	case functions.Attempt:
 		return attempt.New(&runner.Runner{
-			Store: storage, Sealer: w.sealer, Caller: &w.target, Publish: w.announcer(), APIURL: apiURL, Lease: o.ClaimLease,
+			Store: storage, Sealer: sys.sealer, Caller: &sys.target, Publish: sys.announcer(), APIURL: apiURL, Lease: o.ClaimLease,
 		})
 	default:
 		return latenessfunction.New(latenessfunction.Config{Store: storage})
@@ -57,27 +57,27 @@ func (w *World) newFunction(p *Process) http.Handler {
 }
 
 // newAPI is costly, so all of the API's processes share one handler and one clock.
-func (w *World) newAPI() http.Handler {
+func (sys *System) newAPI() http.Handler {
 	return api.New(api.Config{
-		Service:  &control.Service{Store: w.books(&Process{Function: functions.API}), Sealer: w.sealer, Policy: target.Policy{AllowLoopback: true}},
+		Service:  &control.Service{Store: sys.books(&Process{Function: functions.API}), Sealer: sys.sealer, Policy: target.Policy{AllowLoopback: true}},
 		AdminKey: adminKey, URL: apiURL,
-		Publish: func(ctx context.Context, events *store.EventBatch) { w.announcer()(ctx, []*store.EventBatch{events}) },
+		Publish: func(ctx context.Context, events *store.EventBatch) { sys.announcer()(ctx, []*store.EventBatch{events}) },
 	})
 }
 
 // Handler is the API. It answers 503 while it is down, and 502 if it crashes.
-func (w *World) Handler() http.Handler {
+func (sys *System) Handler() http.Handler {
 	return http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		p, _ := w.spawn(r.Context(), functions.API)
+		p, _ := sys.spawn(r.Context(), functions.API)
 		if p == nil {
 			http.Error(out, "the API is down", http.StatusServiceUnavailable)
 			return
 		}
 		defer p.exit()
 		answer := httptest.NewRecorder()
-		w.api.ServeHTTP(answer, r.WithContext(p.life))
+		sys.api.ServeHTTP(answer, r.WithContext(p.life))
 		if r.Method == http.MethodPut && strings.HasPrefix(r.URL.Path, "/v1/pools/") {
-			signal(w.newPools)
+			signal(sys.newPools)
 		}
 		if p.Crashed() {
 			http.Error(out, errCrashed.Error(), http.StatusBadGateway)

@@ -19,7 +19,7 @@ var errCrashed = errors.New("the process has crashed")
 type Process struct {
 	Function functions.Name
 
-	world *World
+	world *System
 	life  context.Context
 	end   context.CancelFunc
 	skew  atomic.Int64
@@ -64,39 +64,39 @@ type Step struct {
 type Hook func(Step) error
 
 // SetHook replaces the hook. It may be nil.
-func (w *World) SetHook(hook Hook) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.hook = hook
+func (sys *System) SetHook(hook Hook) {
+	sys.mu.Lock()
+	defer sys.mu.Unlock()
+	sys.hook = hook
 }
 
 // Down crashes every process of the named functions, or with no names of all
 // four, and starts no more. Their tasks and pushes wait; their ticks are lost.
-func (w *World) Down(names ...functions.Name) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (sys *System) Down(names ...functions.Name) {
+	sys.mu.Lock()
+	defer sys.mu.Unlock()
 	for _, name := range orAll(names) {
-		if w.down[name] == nil {
-			w.down[name] = make(chan struct{})
+		if sys.down[name] == nil {
+			sys.down[name] = make(chan struct{})
 		}
 	}
-	for p := range w.processes {
-		if w.down[p.Function] != nil {
+	for p := range sys.processes {
+		if sys.down[p.Function] != nil {
 			p.Crash()
 		}
 	}
 }
 
 // Up undoes Down. Dispatch gets a tick at once.
-func (w *World) Up(names ...functions.Name) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
+func (sys *System) Up(names ...functions.Name) {
+	sys.mu.Lock()
+	defer sys.mu.Unlock()
 	for _, name := range orAll(names) {
-		if up := w.down[name]; up != nil {
+		if up := sys.down[name]; up != nil {
 			close(up)
-			delete(w.down, name)
+			delete(sys.down, name)
 			if name == functions.Dispatch {
-				signal(w.restarted)
+				signal(sys.restarted)
 			}
 		}
 	}
@@ -112,15 +112,15 @@ func orAll(names []functions.Name) []functions.Name {
 type processKey struct{}
 
 // spawn starts a process or, if the function is down, returns what to wait for.
-func (w *World) spawn(ctx context.Context, name functions.Name) (_ *Process, up <-chan struct{}) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if up := w.down[name]; up != nil {
+func (sys *System) spawn(ctx context.Context, name functions.Name) (_ *Process, up <-chan struct{}) {
+	sys.mu.Lock()
+	defer sys.mu.Unlock()
+	if up := sys.down[name]; up != nil {
 		return nil, up
 	}
-	p := &Process{Function: name, world: w}
+	p := &Process{Function: name, world: sys}
 	p.life, p.end = context.WithCancel(context.WithValue(ctx, processKey{}, p))
-	w.processes[p] = struct{}{}
+	sys.processes[p] = struct{}{}
 	return p, nil
 }
 

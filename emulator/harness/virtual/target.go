@@ -41,20 +41,20 @@ type callLog struct {
 }
 
 // SetTarget changes how calls are answered from now on. Nil means 200 at once.
-func (w *World) SetTarget(answer Target) {
+func (sys *System) SetTarget(answer Target) {
 	if answer == nil {
 		answer = Answer(http.StatusOK, 0)
 	}
-	w.target.mu.Lock()
-	defer w.target.mu.Unlock()
-	w.target.answer = answer
+	sys.target.mu.Lock()
+	defer sys.target.mu.Unlock()
+	sys.target.answer = answer
 }
 
 // Calls returns every call so far, in order of start.
-func (w *World) Calls() Calls {
-	w.target.mu.Lock()
-	defer w.target.mu.Unlock()
-	return slices.Clone(w.target.calls)
+func (sys *System) Calls() Calls {
+	sys.target.mu.Lock()
+	defer sys.target.mu.Unlock()
+	return slices.Clone(sys.target.calls)
 }
 
 func (l *callLog) Do(ctx context.Context, call target.Call) (result target.Result) {

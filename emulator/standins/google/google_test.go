@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 )
 
@@ -26,7 +26,7 @@ func TestStartAndStop(t *testing.T) {
 			emulator, err := start(ctx)
 			cancel()
 			if errors.Is(err, google.ErrNotInstalled) {
-				needs.Missing(t, err.Error())
+				prerequisite.Missing(t, err.Error())
 			}
 			if err != nil {
 				t.Fatal(err)

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
@@ -151,7 +151,7 @@ func TestLimits(t *testing.T) {
 func TestProvisionOnGooglesEmulator(t *testing.T) {
 	emulator, err := google.StartPubSub(t.Context())
 	if errors.Is(err, google.ErrNotInstalled) {
-		needs.Missing(t, err.Error())
+		prerequisite.Missing(t, err.Error())
 	}
 	if err != nil {
 		t.Fatal(err)

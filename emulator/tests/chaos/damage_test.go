@@ -60,19 +60,19 @@ func TestDamageStopsOnlyItsOwner(t *testing.T) {
 					}
 					return errors.New("injected damage")
 				}}
-				w := virtual.New(t, virtual.Options{Timing: timing, WrapDB: damage.wrap})
-				w.SetTarget(func(ctx context.Context, call target.Call) target.Result {
+				sys := virtual.New(t, virtual.Options{Timing: timing, WrapDB: damage.wrap})
+				sys.SetTarget(func(ctx context.Context, call target.Call) target.Result {
 					if damaged.Load() && c.row == nil && call.Trigger == "victim" {
 						panic("injected")
 					}
 					return virtual.Answer(http.StatusOK, time.Second)(ctx, call)
 				})
-				threeTriggers(t, w)
-				w.Sleep(90 * time.Second)
+				threeTriggers(t, sys)
+				sys.Sleep(90 * time.Second)
 				damaged.Store(true)
-				w.Sleep((minutes - 1) * time.Minute)
+				sys.Sleep((minutes - 1) * time.Minute)
 
-				succeeded := w.Calls().Where(func(c virtual.Call) bool {
+				succeeded := sys.Calls().Where(func(c virtual.Call) bool {
 					return c.Result.Status == http.StatusOK && c.Start.Sub(c.Instant) < 10*time.Second
 				})
 				if n := len(succeeded.Of("acme", "victim")); n != 1 {
@@ -88,7 +88,7 @@ func TestDamageStopsOnlyItsOwner(t *testing.T) {
 					t.Error("no warning or error in the log names what stopped")
 				}
 				if !c.panics {
-					storage := lifecycle.Store{DB: damage.wrap(w.Store.DB), Rules: w.Store.Rules}
+					storage := lifecycle.Store{DB: damage.wrap(sys.Store.DB), Rules: sys.Store.Rules}
 					if result, err := verify.Check(t.Context(), storage, verify.Options{}); err != nil || result.OK {
 						t.Errorf("verify does not report the damage: %+v, %v", result, err)
 					}
@@ -108,29 +108,29 @@ func TestAPanicOverEveryFireLosesNone(t *testing.T) {
 			}
 			return nil
 		}}
-		w := virtual.New(t, virtual.Options{Timing: timing, WrapDB: fault.wrap})
-		threeTriggers(t, w)
-		w.Sleep(5 * time.Minute)
-		if n := len(w.Calls()); n != 0 {
+		sys := virtual.New(t, virtual.Options{Timing: timing, WrapDB: fault.wrap})
+		threeTriggers(t, sys)
+		sys.Sleep(5 * time.Minute)
+		if n := len(sys.Calls()); n != 0 {
 			t.Fatalf("%d calls got past the panic", n)
 		}
 		mended.Store(true)
-		w.Sleep(5*time.Minute + 30*time.Second)
-		if n := len(w.Calls()); n != 30 {
+		sys.Sleep(5*time.Minute + 30*time.Second)
+		if n := len(sys.Calls()); n != 30 {
 			t.Errorf("%d calls in ten minutes, want 30", n)
 		}
-		w.Verify()
+		sys.Verify()
 	})
 }
 
-func threeTriggers(t *testing.T, w *virtual.World) {
+func threeTriggers(t *testing.T, sys *virtual.System) {
 	ctx := t.Context()
 	spec := wire.TriggerSpec{Spec: schedule.Spec{Cron: "* * * * *", Jitter: new(span.Duration(0))}, Target: targetFor(fire.OverlapAllow, nil)}
 	if err := errors.Join(
-		failure(w.API.PutPool(ctx, store.DefaultPool, wire.PoolSpec{Slots: 4})),
-		failure(w.API.PutTenant(ctx, "acme", wire.TenantSpec{})), failure(w.API.PutTenant(ctx, "bolt", wire.TenantSpec{})),
-		failure(w.API.PutTrigger(ctx, "acme", "victim", spec)), failure(w.API.PutTrigger(ctx, "acme", "sibling", spec)),
-		failure(w.API.PutTrigger(ctx, "bolt", "neighbour", spec)),
+		failure(sys.API.PutPool(ctx, store.DefaultPool, wire.PoolSpec{Slots: 4})),
+		failure(sys.API.PutTenant(ctx, "acme", wire.TenantSpec{})), failure(sys.API.PutTenant(ctx, "bolt", wire.TenantSpec{})),
+		failure(sys.API.PutTrigger(ctx, "acme", "victim", spec)), failure(sys.API.PutTrigger(ctx, "acme", "sibling", spec)),
+		failure(sys.API.PutTrigger(ctx, "bolt", "neighbour", spec)),
 	); err != nil {
 		t.Fatal(err)
 	}

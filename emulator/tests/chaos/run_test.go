@@ -35,7 +35,7 @@ type finding struct{ invariant, detail string }
 
 // run is one simulation.
 type run struct {
-	*virtual.World
+	*virtual.System
 	t    *testing.T
 	seed uint64
 	plan plan
@@ -84,7 +84,7 @@ func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB)
 	clocks := newDice(seed, "clocks")
 	synctest.Test(t, func(t *testing.T) {
 		r.t = t
-		r.World = virtual.New(t, virtual.Options{
+		r.System = virtual.New(t, virtual.Options{
 			Start: r.start, Timing: timing, Rules: lifecycle.Rules{Grace: 30 * time.Second}, Dispatchers: p.Dispatchers,
 			Target: r.answer, Hook: r.disturb, Deliveries: r.deliveries,
 			Skew: func(functions.Name) time.Duration { return clocks.between(-p.Skew, p.Skew) },

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
@@ -41,7 +41,7 @@ func TestFullDisk(t *testing.T) {
 	sink.open()
 	_, err := s.api.SubmitJobs(t.Context(), "acme", jobs(1, sink.that(succeeds), fire.Work{}))
 	expect(t, client.StatusOf(err) == http.StatusServiceUnavailable && strings.Contains(err.Error(), "disk"), "a write gave %d: %v", client.StatusOf(err), err)
-	fleet.Await(t, func() error { return unless(s.api.Health(t.Context()) != nil, "still healthy on a full disk") })
+	processtest.Await(t, func() error { return unless(s.api.Health(t.Context()) != nil, "still healthy on a full disk") })
 	verify(t, s.api, anyone)
 
 	disk.full.Store(false)

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -243,7 +243,7 @@ func ownPool(t *testing.T, s scene) {
 	try(s.api.PutPool(t.Context(), pool, wire.PoolSpec{Slots: 2})).or(t)
 	try(s.api.SuspendPool(t.Context(), pool)).or(t)
 	try(s.api.PutTenant(t.Context(), s.name, wire.TenantSpec{Pool: pool})).or(t)
-	fleet.Await(t, func() error {
+	processtest.Await(t, func() error {
 		return unless(try(s.api.Tenant(t.Context(), s.name)).or(t).MovingFrom == "", "the tenant has not moved")
 	})
 	work := s.submit(5, s.sink.that(holds), fire.Work{})
@@ -263,7 +263,7 @@ func erasure(t *testing.T, s scene) {
 	s.awaitBatch(s.submit(20, s.sink.that(failsOnce), quickRetries(2)).Batch)
 	s.awaitFires(1, client.FireFilter{State: fire.Failed})
 	try(s.api.DeleteTenant(t.Context(), s.name)).or(t)
-	fleet.Await(t, func() error {
+	processtest.Await(t, func() error {
 		left, err := s.api.Tenant(t.Context(), s.name)
 		return unless(client.StatusOf(err) == http.StatusNotFound, "the tenant is still there: %+v, %v", left.Deleting, err)
 	})
@@ -284,7 +284,7 @@ func keys(t *testing.T, s scene) {
 	expect(t, len(listed) == 1 && listed[0].Key == "", "the keys are listed as %+v", listed)
 
 	must(t, s.api.RevokeKey(t.Context(), s.name, key.ID))
-	fleet.Await(t, func() error {
+	processtest.Await(t, func() error {
 		_, err := editor.api.WhoAmI(t.Context())
 		return unless(client.StatusOf(err) == http.StatusUnauthorized, "a revoked key gave %v", err)
 	})

@@ -5,13 +5,13 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 )
 
 func TestGridExample(t *testing.T) {
 	onBothBackends(t, stack.Options{}, func(t *testing.T, s *system) {
-		grid := fleet.Run(t, map[string]string{"FAIRLANE_URL": s.URL, "FAIRLANE_KEY": s.AdminKey}, program(t, "docs/examples/grid"))
+		grid := processtest.Run(t, map[string]string{"FAIRLANE_URL": s.URL, "FAIRLANE_KEY": s.AdminKey}, program(t, "docs/examples/grid"))
 		must(t, grid.Wait())
 		story := grid.Output()
 		t.Log("\n" + story)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -25,7 +25,7 @@ func TestInterruptStopsTheEmulators(t *testing.T) {
 	must(t, process.Signal(os.Interrupt))
 	must(t, process.Wait())
 	for _, pid := range children {
-		fleet.Await(t, func() error {
+		processtest.Await(t, func() error {
 			stat, err := os.ReadFile("/proc/" + pid + "/stat")
 			return unless(err != nil || strings.Contains(string(stat), ") Z "), "left running: %s", stat)
 		})

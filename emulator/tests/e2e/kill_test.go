@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
@@ -28,7 +28,7 @@ func TestKillingDev(t *testing.T) {
 	process := d.start()
 	l := startLoad(t, d.api, 20)
 
-	second := d.run("--addr", fleet.FreeAddress(t))
+	second := d.run("--addr", processtest.FreeAddress(t))
 	err := second.Wait()
 	expect(t, err != nil && strings.Contains(second.Output(), "in use by another fairlane dev"), "a second dev: %v: %s", err, second.Output())
 
@@ -44,7 +44,7 @@ func TestKillingDev(t *testing.T) {
 // Spanner's emulator runs one transaction at a time, and processes that overload it
 // keep aborting each other. So the load is light, and other tests wait for the kills.
 func TestKillingFunctions(t *testing.T) {
-	config := fleet.Config{
+	config := processtest.FunctionConfig{
 		Environment: map[string]string{
 			"FAIRLANE_PROJECT":      "acme",
 			"FAIRLANE_DATABASE":     "projects/acme/instances/fairlane/databases/fairlane",
@@ -54,11 +54,11 @@ func TestKillingFunctions(t *testing.T) {
 		},
 		Secrets: []string{"FAIRLANE_ADMIN_KEY", "FAIRLANE_SEAL_KEY"},
 	}
-	configs := map[functions.Name]fleet.Config{}
+	configs := map[functions.Name]processtest.FunctionConfig{}
 	for _, name := range functions.Names {
 		configs[name] = config
 	}
-	f := fleet.Start(t, program(t, "functions/standalone"), configs)
+	f := processtest.StartFunctions(t, program(t, "functions/standalone"), configs)
 	l := startLoad(t, f.API, 2)
 
 	// attempt goes first, so that the other kills overlap the wait for its claims to run out.
@@ -196,24 +196,24 @@ type dev struct {
 }
 
 func newDev(t *testing.T) dev {
-	address := fleet.FreeAddress(t)
+	address := processtest.FreeAddress(t)
 	return dev{t, client.New("http://"+address, "an-administrators-key-for-tests"), t.TempDir(), address}
 }
 
-func (d dev) run(arguments ...string) *fleet.Process {
+func (d dev) run(arguments ...string) *processtest.Process {
 	d.t.Helper()
 	// A dev announces itself in the user's cache, to the user's other commands.
 	env := map[string]string{"FAIRLANE_ADMIN_KEY": d.api.Key, "XDG_CACHE_HOME": d.t.TempDir()}
-	return fleet.Run(d.t, env, program(d.t, "infra/fairlane"), append([]string{"dev", "--data", d.dir}, arguments...)...)
+	return processtest.Run(d.t, env, program(d.t, "infra/fairlane"), append([]string{"dev", "--data", d.dir}, arguments...)...)
 }
 
-func (d dev) start(arguments ...string) *fleet.Process {
+func (d dev) start(arguments ...string) *processtest.Process {
 	d.t.Helper()
 	process := d.run(append(arguments, "--addr", d.address)...)
-	fleet.Await(d.t, func() error {
+	processtest.Await(d.t, func() error {
 		output := process.Output()
 		if strings.Contains(output, google.ErrNotInstalled.Error()) {
-			needs.Missing(d.t, output)
+			prerequisite.Missing(d.t, output)
 		}
 		return unless(strings.Contains(output, "is listening"), "dev has not started: %s", output)
 	})

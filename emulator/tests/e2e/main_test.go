@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 )
 
 var programs string // the folder that they are built in
@@ -29,7 +29,7 @@ var builds sync.Map // from a package's path to the func that builds it once
 // program builds a main package of this module.
 func program(t *testing.T, path string) string {
 	t.Helper()
-	build, _ := builds.LoadOrStore(path, sync.OnceValue(func() error { return fleet.Build("../../..", programs, "./"+path) }))
+	build, _ := builds.LoadOrStore(path, sync.OnceValue(func() error { return processtest.Build("../../..", programs, "./"+path) }))
 	must(t, build.(func() error)())
 	return filepath.Join(programs, filepath.Base(path))
 }

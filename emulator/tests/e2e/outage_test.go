@@ -4,7 +4,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -37,7 +37,7 @@ func TestCatchUpAfterAnOutage(t *testing.T) {
 		missed := client.Period{From: down.Add(4 * time.Second), To: up.Add(-grace)}
 		ledgers := map[schedule.Policy]wire.Ledger{}
 		for _, policy := range policies {
-			fleet.Await(t, func() error {
+			processtest.Await(t, func() error {
 				l := try(s.api.Ledger(t.Context(), "acme", string(policy), missed)).or(t)
 				ledgers[policy] = l
 				return unless(l.Balanced && l.Due >= 3 && l.Waiting+l.Running == 0, "the outage is not accounted for: %+v", l)
@@ -60,7 +60,7 @@ func TestCatchUpAfterAnOutage(t *testing.T) {
 		expect(t, skipped.Reason == fire.CatchUpPolicy, "a skipped instant is explained as %+v", skipped)
 		acme.awaitFires(1, client.FireFilter{Trigger: "none", Class: fire.OnTime, State: fire.Succeeded, Period: client.Period{From: up}})
 
-		fleet.Await(t, func() error {
+		processtest.Await(t, func() error {
 			backlog := try(s.api.Backlog(t.Context(), "slow", "", client.Page{})).or(t)
 			return unless(len(backlog.Items) > 0, "slow has no backlog")
 		})

@@ -8,7 +8,7 @@ import (
 	admin "cloud.google.com/go/pubsub/v2/apiv1"
 	"cloud.google.com/go/pubsub/v2/apiv1/pubsubpb"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
@@ -49,7 +49,7 @@ func (c contest) checkSplit(wantHeavy, wantLight int) error {
 
 // settle waits until the pool is full, and each of its slots is a held call.
 func (c contest) settle() {
-	fleet.Await(c.t, func() error {
+	processtest.Await(c.t, func() error {
 		held := len(c.sink.holding(anyone))
 		pool := try(c.api.PoolStatus(c.t.Context(), store.DefaultPool, 0)).or(c.t)
 		return unless(held >= 36 && held == pool.InFlight, "%d calls are held, and %d in flight", held, pool.InFlight)
@@ -124,12 +124,12 @@ func TestEverythingTwice(t *testing.T) {
 		for _, n := range []tenant{small, large} {
 			n.awaitLateness(fire.OnTime, each)
 		}
-		fleet.Await(t, func() error {
+		processtest.Await(t, func() error {
 			tasks := s.Tasks.Stats()
 			return unless(tasks.Pending == 0 && tasks.Delivered == 2*tasks.Created, "not every task came twice: %+v", tasks)
 		})
 		if s.PubSub != nil {
-			fleet.Await(t, func() error {
+			processtest.Await(t, func() error {
 				pushes := s.PubSub.Stats()
 				return unless(pushes.Delivered == 2*pushes.Published, "not every message came twice: %+v", pushes)
 			})

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
@@ -137,7 +137,7 @@ func (s *sink) awaitHolding(tenant string, count int) []*call {
 
 func (s *sink) await(list func(string) []*call, tenant string, count int) (calls []*call) {
 	s.t.Helper()
-	fleet.Await(s.t, func() error {
+	processtest.Await(s.t, func() error {
 		calls = list(tenant)
 		return unless(len(calls) >= count, "the target has %d calls of %q, want %d", len(calls), tenant, count)
 	})

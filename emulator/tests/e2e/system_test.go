@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -43,7 +43,7 @@ func start(t *testing.T, backend stack.Backend, options stack.Options) *system {
 	t.Helper()
 	options.Backend, options.Dir, options.NoSync = backend, t.TempDir(), true
 	if backend == stack.Google {
-		options.SpannerHost, options.PubSubHost = fleet.Emulators(t)
+		options.SpannerHost, options.PubSubHost = processtest.Emulators(t)
 	}
 	s := &system{options: options, api: client.New("", "")}
 	s.boot(t)
@@ -118,7 +118,7 @@ func (n tenant) fires(filter client.FireFilter) []wire.Fire {
 // awaitFires waits until at least count fires match.
 func (n tenant) awaitFires(count int, filter client.FireFilter) (found []wire.Fire) {
 	n.t.Helper()
-	fleet.Await(n.t, func() error {
+	processtest.Await(n.t, func() error {
 		found = n.fires(filter)
 		return unless(len(found) >= count, "%s has %d fires like %+v, want %d", n.name, len(found), filter, count)
 	})
@@ -127,7 +127,7 @@ func (n tenant) awaitFires(count int, filter client.FireFilter) (found []wire.Fi
 
 func (n tenant) awaitFire(key string, state fire.State, reason fire.Reason) (f wire.Fire) {
 	n.t.Helper()
-	fleet.Await(n.t, func() error {
+	processtest.Await(n.t, func() error {
 		f = try(n.api.Fire(n.t.Context(), n.name, key)).or(n.t)
 		return unless(f.State == state && f.Reason == reason, "want %s (%s), got %+v", state, reason, f)
 	})
@@ -136,7 +136,7 @@ func (n tenant) awaitFire(key string, state fire.State, reason fire.Reason) (f w
 
 func (n tenant) awaitBatch(id string) (b wire.Batch) {
 	n.t.Helper()
-	fleet.Await(n.t, func() error {
+	processtest.Await(n.t, func() error {
 		b = try(n.api.Batch(n.t.Context(), n.name, id)).or(n.t)
 		return unless(b.Remaining == 0, "%s has an unfinished batch: %+v", n.name, b)
 	})
@@ -145,7 +145,7 @@ func (n tenant) awaitBatch(id string) (b wire.Batch) {
 
 func (n tenant) awaitStatus(what string, ok func(wire.TenantStatus) bool) {
 	n.t.Helper()
-	fleet.Await(n.t, func() error {
+	processtest.Await(n.t, func() error {
 		status := try(n.api.TenantStatus(n.t.Context(), n.name)).or(n.t)
 		return unless(ok(status), "want %s, got %+v", what, status)
 	})
@@ -154,7 +154,7 @@ func (n tenant) awaitStatus(what string, ok func(wire.TenantStatus) bool) {
 // awaitLedger waits until every instant of a trigger that has stopped is accounted for.
 func (n tenant) awaitLedger(trigger string) (l wire.Ledger) {
 	n.t.Helper()
-	fleet.Await(n.t, func() error {
+	processtest.Await(n.t, func() error {
 		l = try(n.api.Ledger(n.t.Context(), n.name, trigger, client.Period{})).or(n.t)
 		return unless(l.Waiting+l.Running == 0, "unfinished instants: %+v", l)
 	})
@@ -165,7 +165,7 @@ func (n tenant) awaitLedger(trigger string) (l wire.Ledger) {
 // awaitLateness waits until the histograms hold exactly count attempts of a class.
 func (n tenant) awaitLateness(class fire.Class, count int) (figures wire.LatenessFigures) {
 	n.t.Helper()
-	fleet.Await(n.t, func() error {
+	processtest.Await(n.t, func() error {
 		for _, c := range try(n.api.TenantLateness(n.t.Context(), n.name, class, client.Period{})).or(n.t).Classes {
 			figures = c.LatenessFigures
 		}

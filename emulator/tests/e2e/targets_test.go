@@ -13,7 +13,7 @@ import (
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -92,7 +92,7 @@ func TestBadTargetsCostOnlyTheirOwnSlots(t *testing.T) {
 			if b.stuck {
 				settings.Timeout = span.Duration(time.Second)
 				tenants[name].awaitFire(tenants[name].submit(1, to, settings).Jobs[0].Key, b.ends, fire.Exhausted)
-				settings.Timeout = span.Duration(2 * fleet.Patience)
+				settings.Timeout = span.Duration(2 * processtest.WaitTimeout)
 			}
 			work[name] = tenants[name].submit(submitted, to, settings)
 		}

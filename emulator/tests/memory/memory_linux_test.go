@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 )
 
 // What a deployed instance of the API has, and is sent at once.
@@ -61,7 +61,7 @@ func TestTheCostliestRequestsStayWithinAnInstancesMemory(t *testing.T) {
 		if peak := s.peakMiB(); peak >= instanceMiB {
 			t.Fatalf("%s: the server took %d MiB", r.name, peak)
 		}
-		fleet.Await(t, func() error {
+		processtest.Await(t, func() error {
 			if len(s.neighboursCalls()) == calls {
 				return errors.New("the neighbour's fires have stopped")
 			}

@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/fleet"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
@@ -36,7 +36,7 @@ func must[T any](value T, err error) T {
 // server is a fairlane dev, with a neighbour whose trigger fires every second.
 type server struct {
 	tb      testing.TB
-	process *fleet.Process
+	process *processtest.Process
 	admin   *client.Client
 
 	mu       sync.Mutex
@@ -44,9 +44,9 @@ type server struct {
 }
 
 func start(tb testing.TB) *server {
-	programs, address := tb.TempDir(), fleet.FreeAddress(tb)
+	programs, address := tb.TempDir(), processtest.FreeAddress(tb)
 	// The race detector would multiply the memory that is to be measured.
-	if err := fleet.Build("../../..", programs, "-race=false", "./infra/fairlane"); err != nil {
+	if err := processtest.Build("../../..", programs, "-race=false", "./infra/fairlane"); err != nil {
 		tb.Fatal(err)
 	}
 	s := &server{tb: tb, admin: client.New("http://"+address, "an-administrators-key-for-tests")}
@@ -57,8 +57,8 @@ func start(tb testing.TB) *server {
 	}))
 	tb.Cleanup(sink.Close)
 	env := map[string]string{"FAIRLANE_ADMIN_KEY": s.admin.Key, "XDG_CACHE_HOME": tb.TempDir(), "GOMEMLIMIT": "", "GOGC": ""}
-	s.process = fleet.Run(tb, env, filepath.Join(programs, "fairlane"), "dev", "--data", tb.TempDir(), "--addr", address)
-	fleet.Await(tb, func() error { return s.admin.Health(tb.Context()) })
+	s.process = processtest.Run(tb, env, filepath.Join(programs, "fairlane"), "dev", "--data", tb.TempDir(), "--addr", address)
+	processtest.Await(tb, func() error { return s.admin.Health(tb.Context()) })
 	must(s.admin.PutTenant(tb.Context(), "neighbour", wire.TenantSpec{}))
 	must(s.admin.PutTrigger(tb.Context(), "neighbour", "tick", wire.TriggerSpec{
 		Spec:   schedule.Spec{Cron: "* * * * * *", Jitter: new(span.Duration)},

@@ -52,7 +52,7 @@ var (
 
 // scene is a running Fairlane, and the test that it runs for.
 type scene struct {
-	*virtual.World
+	*virtual.System
 	*testing.T
 	ctx context.Context
 }

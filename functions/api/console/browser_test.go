@@ -12,7 +12,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 )
 
 type css = chromedp.CSS
@@ -30,7 +30,7 @@ func findBrowser(t *testing.T) string {
 			return path
 		}
 	}
-	needs.Missing(t, "Chromium on PATH (apt-get install chromium)")
+	prerequisite.Missing(t, "Chromium on PATH (apt-get install chromium)")
 	return ""
 }
 

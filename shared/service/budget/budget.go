@@ -95,7 +95,7 @@ type Hold struct {
 
 type holdKey struct{}
 
-// Open begins a request of an owner, and returns a context for Spend. Each cost
+// Open begins a request of an owner, and returns a context for Charge. Each cost
 // counts copies times. The caller must Close the hold.
 func (b *Budget) Open(ctx context.Context, owner string, copies int) (context.Context, *Hold) {
 	h := &Hold{budget: b, owner: owner, copies: copies}
@@ -110,9 +110,9 @@ func holdOf(ctx context.Context) *Hold {
 	return h
 }
 
-// Spend adds to the cost of the context's request, if it has one, or returns
+// Charge adds to the cost of the context's request, if it has one, or returns
 // ErrSpent. It may wait, so it must not be called in a transaction that writes.
-func Spend(ctx context.Context, bytes int) error {
+func Charge(ctx context.Context, bytes int) error {
 	h := holdOf(ctx)
 	if h == nil {
 		return nil

@@ -18,13 +18,13 @@ func hog(t *testing.T, b *Budget, owner string, step int) {
 	var requests []context.Context
 	for {
 		ctx, _ := b.Open(t.Context(), owner, 1)
-		if Spend(ctx, step) != nil {
+		if Charge(ctx, step) != nil {
 			break
 		}
 		requests = append(requests, ctx)
 	}
 	for _, ctx := range requests {
-		for holdOf(ctx).spent < maxHold && Spend(ctx, step) == nil {
+		for holdOf(ctx).spent < maxHold && Charge(ctx, step) == nil {
 		}
 	}
 }
@@ -38,7 +38,7 @@ func TestOneOwnerLeavesRoomForOthers(t *testing.T) {
 			start := time.Now()
 			for _, size := range []int{26 * mebibyte, maxSmallHold} {
 				ctx, _ := b.Open(t.Context(), "quiet", 1)
-				if err := Spend(ctx, size); err != nil || time.Since(start) > 0 {
+				if err := Charge(ctx, size); err != nil || time.Since(start) > 0 {
 					t.Errorf("beside steps of %d, %d bytes got %v after %s", step, size, err, time.Since(start))
 				}
 			}
@@ -52,7 +52,7 @@ func TestNoCrowdRefusesAFreeRequestNorLargeRequestsASmallOne(t *testing.T) {
 		spend := func(size int) error {
 			ctx, hold := b.Open(t.Context(), "quiet", 1)
 			defer hold.Close()
-			return Spend(ctx, size)
+			return Charge(ctx, size)
 		}
 		for i := range 20 {
 			hog(t, b, fmt.Sprint(i), maxSmallHold+1)
@@ -74,14 +74,14 @@ func TestARequestWaitsBrieflyForMemory(t *testing.T) {
 		b, start := New(), time.Now()
 		first, hold := b.Open(t.Context(), "acme", 1)
 		second, _ := b.Open(t.Context(), "acme", 1)
-		if err := Spend(first, maxHold); err != nil {
+		if err := Charge(first, maxHold); err != nil {
 			t.Fatal(err)
 		}
-		if err := Spend(second, maxHold); !errors.Is(err, ErrSpent) || time.Since(start) != maxWait {
+		if err := Charge(second, maxHold); !errors.Is(err, ErrSpent) || time.Since(start) != maxWait {
 			t.Errorf("got %v after %s", err, time.Since(start))
 		}
 		time.AfterFunc(maxWait/2, hold.Close)
-		if err := Spend(second, maxHold); err != nil || time.Since(start) != maxWait*3/2 {
+		if err := Charge(second, maxHold); err != nil || time.Since(start) != maxWait*3/2 {
 			t.Errorf("got %v after %s", err, time.Since(start))
 		}
 	})
@@ -95,8 +95,8 @@ func TestOfRequestsThatNeedEachOthersMemoryOneGetsThrough(t *testing.T) {
 			running.Go(func() {
 				ctx, hold := b.Open(t.Context(), fmt.Sprint(i%2), 1)
 				defer hold.Close()
-				err := Spend(ctx, 64*mebibyte)
-				if time.Sleep(time.Millisecond); err == nil && Spend(ctx, 90*mebibyte) == nil {
+				err := Charge(ctx, 64*mebibyte)
+				if time.Sleep(time.Millisecond); err == nil && Charge(ctx, 90*mebibyte) == nil {
 					through <- struct{}{}
 				}
 			})
@@ -125,7 +125,7 @@ func TestNoMoreIsGrantedThanThereIsAndAllComesBack(t *testing.T) {
 				for range 20 {
 					ctx, hold := b.Open(t.Context(), fmt.Sprint(dice.IntN(8)), 2)
 					for range 3 {
-						if size := FreeBytes << dice.IntN(7); Spend(ctx, size) == nil {
+						if size := FreeBytes << dice.IntN(7); Charge(ctx, size) == nil {
 							use(2 * size)
 						}
 						time.Sleep(time.Duration(dice.IntN(300)) * time.Millisecond)

@@ -41,7 +41,7 @@ func ReadBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit
 	var body []byte
 	for ; len(body) <= limit; size = min(size*bufferGrowth, limit) {
 		// One spare byte tells a full buffer from a whole body.
-		if err := Spend(ctx, copies*(size+1-cap(body))); err != nil {
+		if err := Charge(ctx, copies*(size+1-cap(body))); err != nil {
 			return nil, err
 		}
 		body = append(make([]byte, 0, size+1), body...)

@@ -96,7 +96,7 @@ func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
 			return 0, err
 		}
 	}
-	if err := budget.Spend(r.Context(), failureStep*rowBytes); err != nil {
+	if err := budget.Charge(r.Context(), failureStep*rowBytes); err != nil {
 		return 0, err
 	}
 	span := b.FailureRange()

@@ -100,7 +100,7 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 		if err != nil {
 			return wire.Job{}, err
 		}
-		if err := cmp.Or(budget.Spend(ctx, budget.ReplyCopies*len(job.Target)), foresee(r, tenant, f)); err != nil {
+		if err := cmp.Or(budget.Charge(ctx, budget.ReplyCopies*len(job.Target)), foresee(r, tenant, f)); err != nil {
 			return wire.Job{}, err
 		}
 		settings := wire.JobSettings{Target: new(redact(s.openTarget(tenant, job.Target), reader)), Work: job.Work.WithDefaults()}

@@ -57,7 +57,7 @@ func (l listing[R]) read(r table.Reader, page Page) (kept []*R, next string, err
 	if l.among != nil {
 		step = min(step, len(l.among))
 	}
-	if err := budget.Spend(r.Context(), step*maxRow); err != nil {
+	if err := budget.Charge(r.Context(), step*maxRow); err != nil {
 		return nil, "", err
 	}
 	skippedBytes, keptBytes := 0, 0
@@ -84,7 +84,7 @@ func (l listing[R]) read(r table.Reader, page Page) (kept []*R, next string, err
 		}
 		last, more = end, end != ""
 	}
-	return kept, next, budget.Spend(r.Context(), budget.ReplyCopies*keptBytes)
+	return kept, next, budget.Charge(r.Context(), budget.ReplyCopies*keptBytes)
 }
 
 // readAfter reads up to limit rows after a name. If more may follow, it also

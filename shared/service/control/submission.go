@@ -68,7 +68,7 @@ func (s *Service) editForJobs(ctx context.Context, by Author, tenant string, job
 	for _, job := range jobs {
 		size += jobRowBytes + len(job.Target)
 	}
-	if err := budget.Spend(ctx, budget.CommitCopies*size+min(len(jobs), jobsPerRead)*store.MaxJobTarget); err != nil {
+	if err := budget.Charge(ctx, budget.CommitCopies*size+min(len(jobs), jobsPerRead)*store.MaxJobTarget); err != nil {
 		return err
 	}
 	commit := func() error { return s.editTenant(ctx, by, tenant, apply) }

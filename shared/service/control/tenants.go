@@ -26,7 +26,7 @@ func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) 
 		if err != nil {
 			return wire.Tenant{}, err
 		}
-		if err := budget.Spend(ctx, budget.ReplyCopies*tenantBytes(t)); err != nil {
+		if err := budget.Charge(ctx, budget.ReplyCopies*tenantBytes(t)); err != nil {
 			return wire.Tenant{}, err
 		}
 		return tenantProgress(r, t)

@@ -71,7 +71,7 @@ func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*t
 }
 
 func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) ([]*triggerPlan, error) {
-	if err := budget.Spend(r.Context(), len(w.names)*triggerCost); err != nil {
+	if err := budget.Charge(r.Context(), len(w.names)*triggerCost); err != nil {
 		return nil, err
 	}
 	rows, err := store.Triggers.GetMany(r, w.keys())
@@ -95,7 +95,7 @@ func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) 
 	if w.dryRun {
 		return plans, nil
 	}
-	if err := budget.Spend(r.Context(), budget.CommitCopies*size); err != nil {
+	if err := budget.Charge(r.Context(), budget.CommitCopies*size); err != nil {
 		return nil, err
 	}
 	return plans, s.sealKeptPayloads(r, plans)
@@ -111,7 +111,7 @@ func readOutlines(r table.Reader, rows []*store.Trigger) ([]store.Pair[*store.Ou
 	if err := checkTargetBytes("put", size); err != nil {
 		return nil, err
 	}
-	if err := budget.Spend(r.Context(), budget.ReplyCopies*size); err != nil {
+	if err := budget.Charge(r.Context(), budget.ReplyCopies*size); err != nil {
 		return nil, err
 	}
 	return store.ReadPairs(r, store.Outlines, rows...)

@@ -46,7 +46,7 @@ func (s *Service) Trigger(ctx context.Context, ref TriggerRef, reader wire.Role)
 		if err != nil {
 			return none, err
 		}
-		if err := budget.Spend(ctx, budget.ReplyCopies*bytesRead(t, reader)); err != nil {
+		if err := budget.Charge(ctx, budget.ReplyCopies*bytesRead(t, reader)); err != nil {
 			return none, err
 		}
 		triggers, err := s.describeTriggers(r, reader, t)

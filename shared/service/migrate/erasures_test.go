@@ -21,9 +21,9 @@ func TestAnErasureUnderWayLeavesNoRowThatTheMigrationAdded(t *testing.T) {
 		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: tenant.Home, Tenant: tenant.Name, Kind: store.EraseTenant, Stage: triggersStage})
 	})
 	data.Migrate(t)
-	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
-		w.Sleep(time.Minute)
-		if err := w.Store.DB.View(t.Context(), func(r table.Reader) error {
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {
+		sys.Sleep(time.Minute)
+		if err := sys.Store.DB.View(t.Context(), func(r table.Reader) error {
 			if mustGet(store.Tenants.Get(r, tenant.Name)) != nil {
 				t.Error("the tenant is still there")
 			}

@@ -66,8 +66,8 @@ func TestOldAuditEntriesLoseTheirURLPathsAndNothingElse(t *testing.T) {
 			t.Errorf("%s of %s is stored as %.300s", e.Action, e.Subject, e.After)
 		}
 	}
-	data.Run(t, virtual.Options{}, func(t *testing.T, w *virtual.World) {
-		list, err := w.API.TenantAudit(t.Context(), "acme", client.AuditFilter{Subject: "large"}, client.Page{})
+	data.Run(t, virtual.Options{}, func(t *testing.T, sys *virtual.System) {
+		list, err := sys.API.TenantAudit(t.Context(), "acme", client.AuditFilter{Subject: "large"}, client.Page{})
 		if err != nil || len(list.Items) != 1 {
 			t.Fatalf("listed %+v, %v", list, err)
 		}

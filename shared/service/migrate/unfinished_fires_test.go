@@ -30,10 +30,10 @@ func TestJobsWhoseTimeHasNotComeMoveToTheLaterLine(t *testing.T) {
 	if slices.Sort(listed); !slices.Equal(listed, []string{"far", "later", "unread-later"}) {
 		t.Errorf("the batches list %v for later", listed)
 	}
-	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
-		w.Sleep(time.Minute)
-		w.Verify()
-		if err := w.Store.DB.View(t.Context(), func(r table.Reader) error {
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {
+		sys.Sleep(time.Minute)
+		sys.Verify()
+		if err := sys.Store.DB.View(t.Context(), func(r table.Reader) error {
 			entries, err := store.QueueEntries.Scan(r, table.Range{Prefix: table.Key{"acme", store.Later}})
 			if len(entries) != 3 || !entries[0].Armable {
 				t.Errorf("the Later line holds %d jobs, want 3 that can be armed", len(entries))
@@ -86,16 +86,16 @@ func TestTheUpgradeDeletesNoEndedTriggerOverTheQuota(t *testing.T) {
 	})
 	had := len(migratetest.Rows(t, data, store.Triggers, "acme"))
 	data.Migrate(t)
-	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {
 		wantAll := func(when string) {
-			w.Sleep(time.Minute)
-			if n := len(mustGet(w.API.Triggers(t.Context(), "acme", "", client.Page{Limit: 200})).Items); n != had {
+			sys.Sleep(time.Minute)
+			if n := len(mustGet(sys.API.Triggers(t.Context(), "acme", "", client.Page{Limit: 200})).Items); n != had {
 				t.Errorf("%s the tenant has %d triggers, want %d", when, n, had)
 			}
 		}
 		wantAll("after the upgrade")
 		spec := wire.TriggerSpec{Spec: schedule.Spec{At: time.Now().Add(5 * time.Second)}, Target: target.Target{HTTP: &target.HTTP{URL: "https://example.com"}}}
-		mustGet(w.API.PutTrigger(t.Context(), "acme", "one-more", spec))
+		mustGet(sys.API.PutTrigger(t.Context(), "acme", "one-more", spec))
 		wantAll("once one more has ended")
 	})
 }
@@ -110,11 +110,11 @@ func TestABatchThatWasCancelledLosesItsJobsForLater(t *testing.T) {
 		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: store.DefaultPool, Tenant: "acme", Kind: store.RequestPurge})
 	})
 	data.Migrate(t)
-	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
-		w.Sleep(time.Minute)
-		if b := mustGet(w.API.Batch(t.Context(), "acme", batch.ID)); b.Cancelled != 1 {
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {
+		sys.Sleep(time.Minute)
+		if b := mustGet(sys.API.Batch(t.Context(), "acme", batch.ID)); b.Cancelled != 1 {
 			t.Errorf("the batch is %+v", b)
 		}
-		w.Verify()
+		sys.Verify()
 	})
 }

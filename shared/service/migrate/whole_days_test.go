@@ -84,16 +84,16 @@ func TestWholeDaysTakeUpTheirWallTimeAndRunEachDayOnce(t *testing.T) {
 func TestWholeDaysCatchUpOnOldInstantsAndFireOnNewOnes(t *testing.T) {
 	data := withDaily(t, "America/New_York", june(1, 11, 59))
 	data.Migrate(t)
-	data.Run(t, virtual.Options{}, func(t *testing.T, w *virtual.World) {
-		w.SleepUntil(june(1, 12, 1))
+	data.Run(t, virtual.Options{}, func(t *testing.T, sys *virtual.System) {
+		sys.SleepUntil(june(1, 12, 1))
 		var got []time.Time
-		for _, call := range w.Calls().Of("acme", "daily") {
+		for _, call := range sys.Calls().Of("acme", "daily") {
 			got = append(got, call.Instant)
 		}
 		if want := []time.Time{june(0, 13, 0), june(1, 12, 0)}; !slices.EqualFunc(got, want, time.Time.Equal) {
 			t.Errorf("calls for %v, want %v", got, want)
 		}
-		w.Verify()
+		sys.Verify()
 	})
 }
 

@@ -34,11 +34,11 @@ func TestOldWorkRunsToItsEndFromSpanner(t *testing.T) {
 func checkOldWorkRunsToItsEnd(t *testing.T, data *migratetest.Data) {
 	data.Migrate(t)
 	data.Verify(t)
-	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, w *virtual.World) {
-		ctx, acme, worker := t.Context(), w.Client(data.File(t, migratetest.KeyFile)), w.Client(data.File(t, migratetest.TokenFile))
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {
+		ctx, acme, worker := t.Context(), sys.Client(data.File(t, migratetest.KeyFile)), sys.Client(data.File(t, migratetest.TokenFile))
 
 		// The worker's heartbeat timeout passed during the upgrade, and perhaps its deadline too.
-		w.Sleep(50 * time.Second)
+		sys.Sleep(50 * time.Second)
 		if state := mustGet(acme.Job(ctx, "acme", "parked-1")).Fire.State; state != fire.Waiting {
 			t.Errorf("a job whose key the worker holds is %s", state)
 		}
@@ -49,11 +49,11 @@ func checkOldWorkRunsToItsEnd(t *testing.T, data *migratetest.Data) {
 			t.Errorf("the worker's report got %+v", ack)
 		}
 		mustGet(acme.ResumeTrigger(ctx, "acme", "nightly"))
-		w.Sleep(time.Hour)
+		sys.Sleep(time.Hour)
 
-		checkOldJobs(t, w)
-		checkOldTriggers(t, w)
-		for _, call := range w.Calls() {
+		checkOldJobs(t, sys)
+		checkOldTriggers(t, sys)
+		for _, call := range sys.Calls() {
 			if sent := call.Target.HTTP; sent.Headers["X-Token"] != "kept secret" || sent.Body != "kept body" || call.Tenant == "acme" && len(call.Secrets) == 0 {
 				t.Fatalf("%s was sent as %+v, with %d signatures", call.Key, sent, len(call.Secrets))
 			}
@@ -63,21 +63,21 @@ func checkOldWorkRunsToItsEnd(t *testing.T, data *migratetest.Data) {
 		for _, class := range mustGet(acme.TenantLateness(ctx, "acme", "", period)).Classes {
 			counted += class.Count
 		}
-		if made := attemptsOf(t, w, "acme"); counted != made {
+		if made := attemptsOf(t, sys, "acme"); counted != made {
 			t.Errorf("%d attempts are counted, of %d", counted, made)
 		}
-		mustGet(w.API.SubmitJobs(ctx, "unread", wire.JobsRequest{Jobs: []wire.JobSpec{{
-			ID: "new", At: time.Now().Add(time.Minute), JobSettings: wire.JobSettings{Target: &w.Calls()[0].Target},
+		mustGet(sys.API.SubmitJobs(ctx, "unread", wire.JobsRequest{Jobs: []wire.JobSpec{{
+			ID: "new", At: time.Now().Add(time.Minute), JobSettings: wire.JobSettings{Target: &sys.Calls()[0].Target},
 		}}}))
-		w.Sleep(2 * time.Minute)
-		if calls := w.Calls().Of("unread", ""); len(calls) != 1 {
+		sys.Sleep(2 * time.Minute)
+		if calls := sys.Calls().Of("unread", ""); len(calls) != 1 {
 			t.Errorf("an old tenant's new job for later made %d calls", len(calls))
 		}
-		w.Verify()
+		sys.Verify()
 	})
 }
 
-func checkOldJobs(t *testing.T, w *virtual.World) {
+func checkOldJobs(t *testing.T, sys *virtual.System) {
 	type result struct {
 		State           fire.State
 		Attempts, Calls int
@@ -91,8 +91,8 @@ func checkOldJobs(t *testing.T, w *virtual.World) {
 		"acme/unclaimed": runs, "acme/unread": runs, "acme/unread-later": runs, "behind/queued": runs,
 	} {
 		tenant, id, _ := strings.Cut(name, "/")
-		f := mustGet(w.API.Fire(t.Context(), tenant, mustGet(w.API.Job(t.Context(), tenant, id)).Fire.Key))
-		calls := w.Calls().Where(func(c virtual.Call) bool { return c.Key == f.Key })
+		f := mustGet(sys.API.Fire(t.Context(), tenant, mustGet(sys.API.Job(t.Context(), tenant, id)).Fire.Key))
+		calls := sys.Calls().Where(func(c virtual.Call) bool { return c.Key == f.Key })
 		if got := (result{f.State, len(f.Attempts), len(calls)}); got != want {
 			t.Errorf("%s: got %+v, want %+v", name, got, want)
 		}
@@ -103,9 +103,9 @@ func checkOldJobs(t *testing.T, w *virtual.World) {
 }
 
 // checkOldTriggers wants each instant to have succeeded once, before the upgrade or after it.
-func checkOldTriggers(t *testing.T, w *virtual.World) {
+func checkOldTriggers(t *testing.T, sys *virtual.System) {
 	got := map[string]int{}
-	for _, f := range storedFires(t, w) {
+	for _, f := range storedFires(t, sys) {
 		if f.Trigger != "" {
 			got[f.Trigger+" "+string(f.State)]++
 		}
@@ -116,7 +116,7 @@ func checkOldTriggers(t *testing.T, w *virtual.World) {
 		t.Errorf("fires (-want +got):\n%s", diff)
 	}
 	called := map[string]bool{}
-	for _, call := range w.Calls() {
+	for _, call := range sys.Calls() {
 		if called[call.Key] {
 			t.Errorf("%s was called twice", call.Key)
 		}
@@ -124,12 +124,12 @@ func checkOldTriggers(t *testing.T, w *virtual.World) {
 	}
 }
 
-func storedFires(t *testing.T, w *virtual.World) []*store.Fire {
-	return migratetest.Rows(t, &migratetest.Data{Store: w.Store}, store.Fires)
+func storedFires(t *testing.T, sys *virtual.System) []*store.Fire {
+	return migratetest.Rows(t, &migratetest.Data{Store: sys.Store}, store.Fires)
 }
 
-func attemptsOf(t *testing.T, w *virtual.World, tenant string) (n int64) {
-	for _, f := range storedFires(t, w) {
+func attemptsOf(t *testing.T, sys *virtual.System, tenant string) (n int64) {
+	for _, f := range storedFires(t, sys) {
 		if f.Tenant == tenant {
 			n += int64(f.Attempts)
 		}

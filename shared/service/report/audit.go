@@ -44,7 +44,7 @@ func audit(r table.Reader, scope string, filter AuditFilter, page Page) (list wi
 	if filter.Subject != "" || filter.Action != "" {
 		held += maxLimit
 	}
-	if err := budget.Spend(r.Context(), held*store.MaxAuditRow); err != nil {
+	if err := budget.Charge(r.Context(), held*store.MaxAuditRow); err != nil {
 		return list, err
 	}
 	at := func(e *store.AuditEntry) position { return position{At: e.At, Name: e.ID} }
@@ -63,7 +63,7 @@ func audit(r table.Reader, scope string, filter AuditFilter, page Page) (list wi
 		}
 		size += e.Bytes()
 	}
-	if err := budget.Spend(r.Context(), budget.ReplyCopies*size); err != nil {
+	if err := budget.Charge(r.Context(), budget.ReplyCopies*size); err != nil {
 		return list, err
 	}
 	err = store.LoadAuditDetails(r, found.Items)

@@ -65,7 +65,7 @@ func ReadMail(r table.Reader, pools []string, tenant string, limit int) (*Mail, 
 		if limit -= items; limit < 0 {
 			return nil, store.ErrTooManyRows
 		}
-		if err := budget.Spend(r.Context(), items*entryBytes); err != nil {
+		if err := budget.Charge(r.Context(), items*entryBytes); err != nil {
 			return nil, err
 		}
 	}

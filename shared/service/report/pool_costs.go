@@ -20,7 +20,7 @@ const (
 	smallRowCost = 300
 )
 
-func spend(r table.Reader, rows, cost int) error { return budget.Spend(r.Context(), rows*cost) }
+func spend(r table.Reader, rows, cost int) error { return budget.Charge(r.Context(), rows*cost) }
 
 // countDue is store.CountDue within the budget.
 func countDue(r table.Reader, counters []*store.Counter, now time.Time) (due []store.DueCounts, exact bool, err error) {

@@ -91,7 +91,7 @@ func (a *Accounts) readLines(limit int) error {
 	if a.LinesCut = errors.Is(err, store.ErrTooManyRows); err != nil && !a.LinesCut {
 		return err
 	}
-	return budget.Spend(r.Context(), len(a.frontiers)*entryBytes)
+	return budget.Charge(r.Context(), len(a.frontiers)*entryBytes)
 }
 
 // findFrontiers gives each period's frontier. Only an instant that has passed

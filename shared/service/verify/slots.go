@@ -60,7 +60,7 @@ func (s *step) openPool(name string) (*poolCheck, error) {
 			p.slots[slot.Tenant] = append(p.slots[slot.Tenant], slot)
 		}
 		s.slotsHeld, s.meter.Rows = s.slotsHeld+len(slots), s.meter.Rows+len(slots)
-		return budget.Spend(r.Context(), len(slots)*slotBytes)
+		return budget.Charge(r.Context(), len(slots)*slotBytes)
 	})
 	pool, poolErr := store.Pools.Get(r, name)
 	lease, leaseErr := store.Leases.Get(r, name)
@@ -100,7 +100,7 @@ func (t *tenantCheck) loadAttempts(r table.Reader) error {
 		for _, a := range rows {
 			t.attempts, page.After = append(t.attempts, &a.Slot), table.Key{a.Pool, a.Serial}
 		}
-		if err = cmp.Or(err, budget.Spend(r.Context(), len(rows)*slotBytes)); err != nil || len(rows) < page.Limit {
+		if err = cmp.Or(err, budget.Charge(r.Context(), len(rows)*slotBytes)); err != nil || len(rows) < page.Limit {
 			return err
 		}
 	}

@@ -63,7 +63,7 @@ func Step(ctx context.Context, storage lifecycle.Store, options Options) (wire.V
 	if err != nil {
 		return result, err
 	}
-	if err := budget.Spend(ctx, stepBytes); err != nil {
+	if err := budget.Charge(ctx, stepBytes); err != nil {
 		return result, err
 	}
 	options.Rows = cmp.Or(options.Rows, defaultRows)

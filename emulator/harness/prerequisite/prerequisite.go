@@ -1,5 +1,5 @@
-// Package needs lets a test depend on something that a plain Go install lacks.
-package needs
+// Package prerequisite lets a test depend on something that a plain Go install lacks.
+package prerequisite
 
 import (
 	"os"

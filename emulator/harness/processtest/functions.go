@@ -1,5 +1,5 @@
-// Package fleet runs Fairlane's programs as real processes, for tests.
-package fleet
+// Package processtest runs Fairlane's programs as real processes, for tests.
+package processtest
 
 import (
 	"context"
@@ -13,7 +13,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/needs"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/scheduler"
@@ -30,7 +30,7 @@ func Emulators(tb testing.TB) (spannerHost, pubSubHost string) {
 	start := func(emulator func(context.Context) (*google.Process, error)) string {
 		process, err := emulator(tb.Context())
 		if errors.Is(err, google.ErrNotInstalled) {
-			needs.Missing(tb, err.Error())
+			prerequisite.Missing(tb, err.Error())
 		}
 		must(tb, err)
 		tb.Cleanup(process.Stop)
@@ -39,15 +39,15 @@ func Emulators(tb testing.TB) (spannerHost, pubSubHost string) {
 	return start(google.StartSpanner), start(google.StartPubSub)
 }
 
-// Config is how one function is deployed.
-type Config struct {
+// FunctionConfig is how one function is deployed.
+type FunctionConfig struct {
 	Environment map[string]string
 	// Secrets names the variables that Secret Manager would fill.
 	Secrets []string
 }
 
-// Fleet is the four functions, each in its own process, on Google's emulators.
-type Fleet struct {
+// Functions is the four functions, each in its own process, on Google's emulators.
+type Functions struct {
 	// API has the administrator's key.
 	API *client.Client
 
@@ -63,9 +63,9 @@ type instance struct {
 	ticks   *scheduler.Server // only of dispatch
 }
 
-// Start returns once fires can flow. Of each function's configuration it replaces
+// StartFunctions returns once fires can flow. Of each function's configuration it replaces
 // only the URLs and the secrets, and adds what a run outside Google Cloud needs.
-func Start(tb testing.TB, program string, configs map[functions.Name]Config) *Fleet {
+func StartFunctions(tb testing.TB, program string, configs map[functions.Name]FunctionConfig) *Functions {
 	tb.Helper()
 	spannerHost, pubSubHost := Emulators(tb)
 	queues, err := tasks.Start(tasks.Config{})
@@ -90,7 +90,7 @@ func Start(tb testing.TB, program string, configs map[functions.Name]Config) *Fl
 	must(tb, google.CreateDatabase(tb.Context(), spannerHost, deployed["FAIRLANE_DATABASE"], ddl))
 	must(tb, pubsub.Provision(tb.Context(), pubSubHost, deployed["FAIRLANE_EVENTS_TOPIC"], "http://"+addresses[functions.Lateness]+"/"))
 
-	f := &Fleet{
+	f := &Functions{
 		API: client.New(urls["FAIRLANE_API_URL"], secrets["FAIRLANE_ADMIN_KEY"]),
 		tb:  tb, program: program, env: map[functions.Name]map[string]string{}, instances: map[functions.Name]*instance{},
 	}
@@ -116,14 +116,14 @@ func Start(tb testing.TB, program string, configs map[functions.Name]Config) *Fl
 }
 
 // Restart kills a function other than dispatch, and starts it again at the same address.
-func (f *Fleet) Restart(name functions.Name) {
+func (f *Functions) Restart(name functions.Name) {
 	f.tb.Helper()
 	f.instances[name].Kill()
 	f.instances[name] = f.launch(name, f.instances[name].address)
 }
 
 // FailOver starts a standby dispatcher, and returns when it has killed the leader.
-func (f *Fleet) FailOver() {
+func (f *Functions) FailOver() {
 	f.tb.Helper()
 	leader := f.instances[functions.Dispatch]
 	f.instances[functions.Dispatch] = f.launch(functions.Dispatch, FreeAddress(f.tb))
@@ -131,7 +131,7 @@ func (f *Fleet) FailOver() {
 	leader.ticks.Stop()
 }
 
-func (f *Fleet) launch(name functions.Name, address string) *instance {
+func (f *Functions) launch(name functions.Name, address string) *instance {
 	f.tb.Helper()
 	env := maps.Clone(f.env[name])
 	var err error
@@ -140,7 +140,7 @@ func (f *Fleet) launch(name functions.Name, address string) *instance {
 	i := &instance{Process: Run(f.tb, env, f.program), address: address}
 	// A function connects on its first request, and answers 503 if it cannot.
 	Await(f.tb, func() error {
-		response, err := (&http.Client{Timeout: Patience}).Get("http://" + address + "/v1/whoami")
+		response, err := (&http.Client{Timeout: WaitTimeout}).Get("http://" + address + "/v1/whoami")
 		if err != nil {
 			return err
 		}

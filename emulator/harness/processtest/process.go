@@ -1,4 +1,4 @@
-package fleet
+package processtest
 
 import (
 	"context"
@@ -14,20 +14,20 @@ import (
 	"time"
 )
 
-// Patience bounds each wait. Only a failing test uses it up.
-const Patience = 2 * time.Minute
+// WaitTimeout bounds each wait. Only a failing test uses it up.
+const WaitTimeout = 2 * time.Minute
 
 // Await polls check until it returns nil, and fails the test with its last error.
 func Await(tb testing.TB, check func() error) {
 	tb.Helper()
-	deadline := time.Now().Add(Patience)
+	deadline := time.Now().Add(WaitTimeout)
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
 		err := check()
 		if err == nil {
 			return
 		}
 		if time.Now().After(deadline) {
-			tb.Fatalf("after %s: %v", Patience, err)
+			tb.Fatalf("after %s: %v", WaitTimeout, err)
 		}
 		time.Sleep(pause)
 	}
@@ -109,8 +109,8 @@ func (p *Process) Wait() error {
 	select {
 	case <-p.exited:
 		return p.err
-	case <-time.After(Patience):
-		return fmt.Errorf("still running after %s", Patience)
+	case <-time.After(WaitTimeout):
+		return fmt.Errorf("still running after %s", WaitTimeout)
 	}
 }
 

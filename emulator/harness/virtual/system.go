@@ -44,7 +44,7 @@ var Coarse = dispatcher.Timing{
 	BackgroundPoll: 10 * time.Second,
 }
 
-// Options configure a World. The zero value is Fairlane as it is deployed.
+// Options configure a System. The zero value is Fairlane as it is deployed.
 type Options struct {
 	// Start is the time to begin at. A bubble's own is midnight UTC on 1 January
 	// 2000, and it cannot go back.
@@ -58,7 +58,7 @@ type Options struct {
 	// Target answers every call. The default is 200 at once.
 	Target Target
 
-	// Hook is the first hook: see [World.SetHook].
+	// Hook is the first hook: see [System.SetHook].
 	Hook Hook
 	// Deliveries returns the delay of each copy of a task, push or tick that is
 	// bound for a function. The default is one copy, at once.
@@ -72,8 +72,8 @@ type Options struct {
 	SealKey []byte
 }
 
-// World is a running Fairlane. Its methods are safe for concurrent use.
-type World struct {
+// System is a running Fairlane. Its methods are safe for concurrent use.
+type System struct {
 	// API is the administrator's client.
 	API *client.Client
 	// Store reaches the store directly, past every fault.
@@ -99,9 +99,9 @@ type World struct {
 	target callLog
 }
 
-// New starts a World, which stops when the test ends. It must be called inside
+// New starts a System, which stops when the test ends. It must be called inside
 // synctest.Test.
-func New(t testing.TB, o Options) *World {
+func New(t testing.TB, o Options) *System {
 	t.Helper()
 	time.Sleep(time.Until(o.Start))
 	o.Timing, o.ClaimLease = cmp.Or(o.Timing, dispatcher.DefaultTiming), cmp.Or(o.ClaimLease, runner.DefaultLease)
@@ -112,15 +112,15 @@ func New(t testing.TB, o Options) *World {
 		t.Fatal(err)
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	w := &World{
+	sys := &System{
 		Store: lifecycle.Store{DB: db, Rules: o.Rules}, t: t, options: o, ctx: ctx, hook: o.Hook,
 		newPools: make(chan struct{}, 1), restarted: make(chan struct{}, 1),
 		processes: map[*Process]struct{}{}, down: map[functions.Name]chan struct{}{},
 	}
 	t.Cleanup(func() {
 		stop()
-		w.Down()
-		w.running.Wait()
+		sys.Down()
+		sys.running.Wait()
 		if err := db.Close(); err != nil {
 			t.Error(err)
 		}
@@ -128,7 +128,7 @@ func New(t testing.TB, o Options) *World {
 	if o.SealKey == nil {
 		o.SealKey = seal.GenerateKey()
 	}
-	if w.sealer, err = seal.New(o.SealKey); err != nil {
+	if sys.sealer, err = seal.New(o.SealKey); err != nil {
 		t.Fatal(err)
 	}
 	if o.Fill != nil {
@@ -139,42 +139,42 @@ func New(t testing.TB, o Options) *World {
 	if err := store.Prepare(ctx, db); err != nil {
 		t.Fatal(err)
 	}
-	w.db = steppedDB{db}
+	sys.db = steppedDB{db}
 	if o.WrapDB != nil {
-		w.db = steppedDB{o.WrapDB(db)}
+		sys.db = steppedDB{o.WrapDB(db)}
 	}
-	w.SetTarget(o.Target)
-	w.api = w.newAPI()
-	w.API = w.Client(adminKey)
-	w.running.Go(w.schedule)
+	sys.SetTarget(o.Target)
+	sys.api = sys.newAPI()
+	sys.API = sys.Client(adminKey)
+	sys.running.Go(sys.schedule)
 	synctest.Wait()
-	return w
+	return sys
 }
 
 // Client returns a client that presents a key, or a worker's callback token.
-func (w *World) Client(key string) *client.Client { return client.ForHandler(w.Handler(), key) }
+func (sys *System) Client(key string) *client.Client { return client.ForHandler(sys.Handler(), key) }
 
 // Sleep lets time pass, and returns once all that is due by then has been done.
 // Only one goroutine at a time may call it.
-func (w *World) Sleep(d time.Duration) {
+func (sys *System) Sleep(d time.Duration) {
 	time.Sleep(d)
 	synctest.Wait()
 }
 
 // SleepUntil is Sleep, up to a time.
-func (w *World) SleepUntil(t time.Time) { w.Sleep(time.Until(t)) }
+func (sys *System) SleepUntil(t time.Time) { sys.Sleep(time.Until(t)) }
 
 // Verify fails the test for each invariant of the store that does not hold.
-func (w *World) Verify() {
-	w.t.Helper()
-	result, err := verify.Check(w.ctx, w.Store, verify.Options{})
+func (sys *System) Verify() {
+	sys.t.Helper()
+	result, err := verify.Check(sys.ctx, sys.Store, verify.Options{})
 	if err != nil {
-		w.t.Errorf("verify: %v", err)
+		sys.t.Errorf("verify: %v", err)
 	}
 	for _, v := range result.Violations {
-		w.t.Errorf("verify: %s (pool %s, tenant %s): %s", v.Invariant, v.Pool, v.Tenant, v.Detail)
+		sys.t.Errorf("verify: %s (pool %s, tenant %s): %s", v.Invariant, v.Pool, v.Tenant, v.Detail)
 	}
 	for _, what := range result.Unchecked {
-		w.t.Errorf("verify: could not check %s", what)
+		sys.t.Errorf("verify: could not check %s", what)
 	}
 }
