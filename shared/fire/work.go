@@ -55,7 +55,7 @@ func (o OverlapRule) Exclusive() bool { return o == OverlapSkip || o == OverlapQ
 // WithDefaults spells out every default.
 func (w Work) WithDefaults() Work {
 	w.Timeout = cmp.Or(w.Timeout, span.Duration(DefaultTimeout))
-	w.Retry = w.Retry.withDefaults()
+	w.Retry = w.Retry.WithDefaults()
 	if c := w.Concurrency; c != nil {
 		w.Concurrency = &Concurrency{Key: c.Key, Limit: cmp.Or(c.Limit, 1)}
 	}

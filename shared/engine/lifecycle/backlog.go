@@ -14,7 +14,7 @@ func (tx *Tx) catchUp(f *store.Fire, latestOnly bool) error {
 	if err := tx.passOnWake(f); err != nil {
 		return err
 	}
-	f.Class, f.Queue, f.Budget = fire.CatchUp, fire.CatchUpQueue, fire.Budget{}
+	f.Class, f.Queue, f.RetryBudget = fire.CatchUp, fire.CatchUpQueue, store.RetryBudget{}
 	if latestOnly {
 		key := owned{f.Tenant, f.Trigger}
 		latest, err := tx.latests.get(key)

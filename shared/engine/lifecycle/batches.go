@@ -86,7 +86,7 @@ func (tx *Tx) Redrive(b *store.Batch, ids []fire.ID) error {
 		}
 		f.FailedReason, f.FailedStatus = f.Reason, f.Status
 		f.Class, f.Queue, f.Batch, f.RequestedAt, f.ReadyAt = fire.Backfill, fire.BackfillQueue, b.ID, b.Created, b.Created
-		f.Budget, f.CancelAsked, f.Finished, f.Expires = fire.Budget{}, false, time.Time{}, time.Time{}
+		f.RetryBudget, f.CancelAsked, f.Finished, f.Expires = store.RetryBudget{}, false, time.Time{}, time.Time{}
 		tx.enqueue(f, "")
 		store.Failures.Delete(tx.W, store.FireKey(f.ID)...)
 		if f.Trigger == "" {

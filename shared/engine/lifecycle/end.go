@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -123,10 +124,10 @@ func (tx *Tx) endAll(attempts []attempt, endings []AttemptResult) error {
 }
 
 // judge decides what follows an attempt that did not succeed.
-func (tx *Tx) judge(f *store.Fire, e AttemptResult) fire.Verdict {
+func (tx *Tx) judge(f *store.Fire, e AttemptResult) retry.Verdict {
 	s := tx.fireContext(f)
 	s.followEdit(f)
-	verdict := s.Work(f).Retry.Judge(f.Budget, e.Outcome, e.RetryAfter, tx.Now, rand.Float64())
+	verdict := retry.Judge(s.Work(f).Retry, f.RetryBudget, e.Outcome, e.RetryAfter, tx.Now, rand.Float64())
 	switch reason := s.cancelReason(f); {
 	case reason == fire.Unreadable:
 		verdict.State, verdict.Reason = fire.Failed, reason
@@ -142,7 +143,7 @@ func (tx *Tx) judge(f *store.Fire, e AttemptResult) fire.Verdict {
 }
 
 func (tx *Tx) end(f *store.Fire, slot *store.Slot, e AttemptResult) error {
-	verdict := fire.Verdict{State: fire.Succeeded, Budget: f.Budget}
+	verdict := retry.Verdict{State: fire.Succeeded, Budget: f.RetryBudget}
 	if e.Outcome != fire.Success {
 		verdict = tx.judge(f, e)
 	}
@@ -151,7 +152,7 @@ func (tx *Tx) end(f *store.Fire, slot *store.Slot, e AttemptResult) error {
 	} else {
 		tx.record(f, slot, e, verdict.State)
 	}
-	f.Budget, f.Status = verdict.Budget, e.Status
+	f.RetryBudget, f.Status = verdict.Budget, e.Status
 	if verdict.State != fire.Waiting {
 		return tx.finish(f, verdict.State, verdict.Reason)
 	}

@@ -16,7 +16,7 @@ func ScheduledFire(id fire.ID, generation int64, due, nextDue time.Time) *store.
 	return &store.Fire{
 		ID: id, Class: fire.OnTime, Origin: fire.FromSchedule, State: fire.Waiting, Due: due, RequestedAt: due,
 		Generation: generation, Queue: fire.ScheduledQueue, ReadyAt: due, QueueVersion: generation,
-		Budget: fire.Budget{Cutoff: nextDue},
+		RetryBudget: store.RetryBudget{Cutoff: nextDue},
 	}
 }
 

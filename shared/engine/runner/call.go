@@ -8,6 +8,7 @@ import (
 	"runtime/debug"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -47,7 +48,7 @@ func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Attemp
 func outcome(result target.Result, policy fire.RetryPolicy, abandoned bool) fire.Outcome {
 	switch {
 	case result.Failure == target.None:
-		return policy.Classify(result.Status)
+		return retry.Classify(policy, result.Status)
 	case abandoned:
 		return fire.Lost
 	case result.Failure == target.Refused:

@@ -50,7 +50,7 @@ func TestARedriveUnderWayLearnsWhatItsFiresFailedOf(t *testing.T) {
 	isFailed := func(f *store.Fire) bool { return f.Job() == "failed" }
 	fires := migratetest.Rows(t, data, store.Fires, "acme")
 	f := fires[slices.IndexFunc(fires, isFailed)]
-	f.State, f.Reason, f.Class, f.Queue, f.Budget = fire.Waiting, "", fire.Backfill, fire.BackfillQueue, fire.Budget{}
+	f.State, f.Reason, f.Class, f.Queue, f.RetryBudget = fire.Waiting, "", fire.Backfill, fire.BackfillQueue, store.RetryBudget{}
 	data.Update(t, func(w table.Writer) {
 		store.Fires.Put(w, f)
 		store.QueueEntries.Put(w, data.Store.EntryFor(f))

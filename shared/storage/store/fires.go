@@ -38,7 +38,7 @@ type Fire struct {
 	// queue. A fire that then does not start must wake the next in its place.
 	WokenBy string
 
-	fire.Budget
+	RetryBudget
 	// Attempts counts those begun, redrives included. Started is when the
 	// last one began, and Status is what the last finished one got.
 	Attempts int

@@ -10,6 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/maintenance"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
@@ -225,7 +226,7 @@ func (w *World) end() {
 		status := w.Answer(s.FireID())
 		if status != 0 {
 			endings = append(endings, lifecycle.AttemptResult{
-				Slot: s.SlotRef, Status: status, Outcome: fire.RetryPolicy{}.Classify(status), Response: []byte("done"),
+				Slot: s.SlotRef, Status: status, Outcome: retry.Classify(fire.RetryPolicy{}, status), Response: []byte("done"),
 			})
 		}
 		return status != 0

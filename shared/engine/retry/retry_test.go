@@ -1,13 +1,17 @@
-package fire_test
+package retry_test
 
 import (
 	"math/rand/v2"
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
+
+var instant = time.Date(2027, 2, 1, 2, 30, 0, 0, time.UTC)
 
 func TestStatusesAreSortedIntoOutcomes(t *testing.T) {
 	policy := fire.RetryPolicy{Statuses: []int{409}}
@@ -17,7 +21,7 @@ func TestStatusesAreSortedIntoOutcomes(t *testing.T) {
 		fire.Permanent: {101, 301, 304, 400, 401, 404, 410, 600},
 	} {
 		for _, status := range statuses {
-			if got := policy.Classify(status); got != want {
+			if got := retry.Classify(policy, status); got != want {
 				t.Errorf("status %d is %s, want %s", status, got, want)
 			}
 		}
@@ -27,7 +31,7 @@ func TestStatusesAreSortedIntoOutcomes(t *testing.T) {
 func TestVerdicts(t *testing.T) {
 	in := instant.Add
 	for name, c := range map[string]struct {
-		budget     fire.Budget
+		budget     store.RetryBudget
 		outcome    fire.Outcome
 		retryAfter time.Duration
 
@@ -41,11 +45,11 @@ func TestVerdicts(t *testing.T) {
 		"a forbidden call":  {outcome: fire.Forbidden, state: fire.Failed, reason: fire.TargetRefused},
 		"the first failure": {outcome: fire.Transient, state: fire.Waiting, reason: fire.BackingOff, wait: 5 * time.Second, spent: 1},
 		"the seventh failure": {
-			budget: fire.Budget{Spent: 6}, outcome: fire.Transient,
+			budget: store.RetryBudget{Spent: 6}, outcome: fire.Transient,
 			state: fire.Waiting, reason: fire.BackingOff, wait: 320 * time.Second, spent: 7,
 		},
 		"the eighth failure": {
-			budget: fire.Budget{Spent: 7}, outcome: fire.Transient,
+			budget: store.RetryBudget{Spent: 7}, outcome: fire.Transient,
 			state: fire.Failed, reason: fire.Exhausted, spent: 8,
 		},
 		"Retry-After beyond the longest backoff": {
@@ -61,35 +65,35 @@ func TestVerdicts(t *testing.T) {
 			state: fire.Waiting, reason: fire.BackingOff, wait: 24 * time.Hour, spent: 1,
 		},
 		"Retry-After past the next due time": {
-			budget: fire.Budget{Cutoff: in(time.Minute)}, outcome: fire.Transient, retryAfter: time.Hour,
+			budget: store.RetryBudget{Cutoff: in(time.Minute)}, outcome: fire.Transient, retryAfter: time.Hour,
 			state: fire.Failed, reason: fire.Truncated, spent: 1,
 		},
 		"a retry just before the next due time": {
-			budget: fire.Budget{Cutoff: in(5*time.Second + 1)}, outcome: fire.Transient,
+			budget: store.RetryBudget{Cutoff: in(5*time.Second + 1)}, outcome: fire.Transient,
 			state: fire.Waiting, reason: fire.BackingOff, wait: 5 * time.Second, spent: 1,
 		},
 		"a retry at the next due time": {
-			budget: fire.Budget{Cutoff: in(5 * time.Second)}, outcome: fire.Transient,
+			budget: store.RetryBudget{Cutoff: in(5 * time.Second)}, outcome: fire.Transient,
 			state: fire.Failed, reason: fire.Truncated, spent: 1,
 		},
 		"a failure after a fault of ours": {
-			budget: fire.Budget{Cutoff: instant, Excused: true}, outcome: fire.Transient,
+			budget: store.RetryBudget{Cutoff: instant, Excused: true}, outcome: fire.Transient,
 			state: fire.Failed, reason: fire.Truncated, spent: 1,
 		},
 		"a fault of ours past the next due time": {
-			budget: fire.Budget{Tries: 1, Spent: 7, Cutoff: instant}, outcome: fire.Internal,
+			budget: store.RetryBudget{Tries: 1, Spent: 7, Cutoff: instant}, outcome: fire.Internal,
 			state: fire.Waiting, reason: fire.BackingOff, wait: 5 * time.Second, spent: 7,
 		},
 		"the second lost outcome": {
-			budget: fire.Budget{Spent: 7, Lost: 1, Cutoff: instant}, outcome: fire.Lost,
+			budget: store.RetryBudget{Spent: 7, Lost: 1, Cutoff: instant}, outcome: fire.Lost,
 			state: fire.Waiting, reason: fire.BackingOff, spent: 7, lost: 2,
 		},
 		"the third lost outcome": {
-			budget: fire.Budget{Lost: 2}, outcome: fire.Lost,
+			budget: store.RetryBudget{Lost: 2}, outcome: fire.Lost,
 			state: fire.Failed, reason: fire.OutcomesLost, lost: 3,
 		},
 	} {
-		v := fire.RetryPolicy{}.Judge(c.budget, c.outcome, c.retryAfter, instant, 0)
+		v := retry.Judge(fire.RetryPolicy{}, c.budget, c.outcome, c.retryAfter, instant, 0)
 		if v.State != c.state || v.Reason != c.reason || v.Budget.Spent != c.spent || v.Budget.Lost != c.lost {
 			t.Errorf("%s: got %+v, want %s (%s) with %d spent and %d lost", name, v, c.state, c.reason, c.spent, c.lost)
 		}
@@ -113,7 +117,7 @@ func TestBackoffDoublesWithinThePolicysBounds(t *testing.T) {
 		policy := randomPolicy(random)
 		least, most := policy.MinBackoff.Std(), policy.MaxBackoff.Std()
 		for spent, nominal := 0, least; spent < policy.Attempts-1; spent, nominal = spent+1, min(2*nominal, most) {
-			wait := policy.Judge(fire.Budget{Spent: spent}, fire.Transient, 0, instant, random.Float64()).RetryAt.Sub(instant)
+			wait := retry.Judge(policy, store.RetryBudget{Spent: spent}, fire.Transient, 0, instant, random.Float64()).RetryAt.Sub(instant)
 			if wait < least || wait > most || (wait-nominal).Abs() > nominal/4 {
 				t.Fatalf("%+v waits %s after failure %d, want about %s", policy, wait, spent+1, nominal)
 			}
@@ -125,9 +129,9 @@ func TestBackoffDoublesWithinThePolicysBounds(t *testing.T) {
 func TestJitterSpreadsEvenTheLongestBackoff(t *testing.T) {
 	policy := fire.RetryPolicy{Attempts: 100}
 	for spent := range 99 {
-		budget := fire.Budget{Spent: spent}
-		low := policy.Judge(budget, fire.Transient, 0, instant, 0).RetryAt.Sub(instant)
-		high := policy.Judge(budget, fire.Transient, 0, instant, 0.999).RetryAt.Sub(instant)
+		budget := store.RetryBudget{Spent: spent}
+		low := retry.Judge(policy, budget, fire.Transient, 0, instant, 0).RetryAt.Sub(instant)
+		high := retry.Judge(policy, budget, fire.Transient, 0, instant, 0.999).RetryAt.Sub(instant)
 		if high-low < low/5 {
 			t.Errorf("after failure %d the wait is between %s and %s", spent+1, low, high)
 		}
@@ -141,12 +145,12 @@ func TestNoRunOfOutcomesPassesTheBudget(t *testing.T) {
 	for range 2000 {
 		policy := fire.RetryPolicy{Attempts: 1 + random.IntN(12)}
 		cutoff := instant.Add(time.Second << random.IntN(14))
-		v, seen := fire.Verdict{State: fire.Waiting, RetryAt: instant, Budget: fire.Budget{Cutoff: cutoff}}, map[fire.Outcome]int{}
+		v, seen := retry.Verdict{State: fire.Waiting, RetryAt: instant, Budget: store.RetryBudget{Cutoff: cutoff}}, map[fire.Outcome]int{}
 		for v.State == fire.Waiting {
 			outcome := outcomes[random.IntN(len(outcomes))]
 			seen[outcome]++
 			v.Budget.Tries++
-			v = policy.Judge(v.Budget, outcome, 0, v.RetryAt, random.Float64())
+			v = retry.Judge(policy, v.Budget, outcome, 0, v.RetryAt, random.Float64())
 			if v.State == fire.Waiting && outcome == fire.Transient && !v.RetryAt.Before(cutoff) {
 				t.Fatalf("a retry is planned for %s, past %s", v.RetryAt, cutoff)
 			}
