@@ -1,10 +1,9 @@
 package store
 
 import (
+	"encoding/json"
 	"log/slog"
 	"time"
-
-	"github.com/goccy/go-json"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"

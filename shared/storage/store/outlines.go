@@ -2,15 +2,15 @@ package store
 
 import (
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/goccy/go-json"
-
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // MaxOutlinedPayload is the largest body or data that an outline holds whole.
@@ -38,7 +38,7 @@ var Outlines = table.Define[Outline]("Outlines", 3)
 
 // NewOutline outlines an abridged target. PutTarget gives it its key.
 func NewOutline(s *seal.Sealer, tenant string, abridged target.Target, targetBytes int) (*Outline, error) {
-	shown, err := json.MarshalWithOption(abridged.WithoutSecrets(), json.DisableHTMLEscape())
+	shown, err := wire.Encode(abridged.WithoutSecrets())
 	if err != nil {
 		return nil, fmt.Errorf("encode outline: %w", err)
 	}

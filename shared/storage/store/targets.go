@@ -1,14 +1,14 @@
 package store
 
 import (
+	"encoding/json"
 	"fmt"
-
-	"github.com/goccy/go-json"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // The most bytes of a sealed target. Rounds, sweeps and chores handle hundreds
@@ -98,7 +98,7 @@ func (t *Trigger) RecordTargets(outlines Pair[*Outline]) {
 
 // SealTarget encrypts a target, headers and body included, for one tenant.
 func SealTarget(s *seal.Sealer, tenant string, t target.Target) ([]byte, error) {
-	plain, err := json.MarshalWithOption(t, json.DisableHTMLEscape())
+	plain, err := wire.Encode(t)
 	if err != nil {
 		return nil, fmt.Errorf("encode target: %w", err)
 	}

@@ -1,11 +1,10 @@
 package table
 
 import (
+	"encoding/json"
 	"reflect"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/goccy/go-json"
 )
 
 // Text is the form in which every driver stores a string. Spanner takes only
