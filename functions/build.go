@@ -72,7 +72,7 @@ func Build(ctx context.Context, name Name, settings Settings, host Host) (_ *Fun
 	if err := settings.validate(name); err != nil {
 		return nil, err
 	}
-	b := &builder{Settings: settings, Function: &Function{}, host: host, store: lifecycle.Store{DB: store.Guard(host.DB), Rules: settings.rules()}}
+	b := &builder{Settings: settings, Function: &Function{}, host: host, store: lifecycle.Store{DB: store.GuardFormat(host.DB), Rules: settings.rules()}}
 	if name != Lateness {
 		if b.publisher, err = cloud.NewPublisher(ctx, b.Project, b.PubSubEmulator); err != nil {
 			return nil, err

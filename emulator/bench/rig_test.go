@@ -26,7 +26,7 @@ import (
 type rig struct {
 	*stack.Stack
 	b      *testing.B
-	counts *table.Counter
+	counts *table.CountingDB
 }
 
 func start(b *testing.B, o stack.Options) *rig {
@@ -41,7 +41,7 @@ func start(b *testing.B, o stack.Options) *rig {
 		if wrap != nil {
 			db = wrap(db)
 		}
-		r.counts = table.Counting(db)
+		r.counts = table.NewCountingDB(db)
 		return r.counts
 	}
 	var err error

@@ -42,7 +42,7 @@ type spyWriter struct {
 	db     *spyDB
 }
 
-func (w spyWriter) Write(c table.Change) {
+func (w spyWriter) Write(c table.RowWrite) {
 	if c.Schema == store.Targets.Schema() && c.Op != table.OpDelete {
 		w.db.targetsWritten++
 	}

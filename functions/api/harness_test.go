@@ -83,7 +83,7 @@ type watchedWriter struct {
 	writes int
 }
 
-func (w *watchedWriter) Write(c table.Change) {
+func (w *watchedWriter) Write(c table.RowWrite) {
 	w.writes++
 	w.Writer.Write(c)
 }

@@ -49,7 +49,7 @@ type countingWriter struct {
 	writer table.Writer
 }
 
-func (w countingWriter) Write(c table.Change) { w.writer.Write(c) }
+func (w countingWriter) Write(c table.RowWrite) { w.writer.Write(c) }
 
 func (db countingDB) View(ctx context.Context, fn func(table.Reader) error) error {
 	return db.DB.View(ctx, func(r table.Reader) error { return fn(countingReader{r, db.reads}) })
@@ -127,7 +127,7 @@ func TestAnApplyTakesNoRoundTripPerTrigger(t *testing.T) {
 			t.Errorf("100 triggers were %s in %d round trips", step.effect, got.trips)
 		}
 	}
-	if scheduleVersions := rows(s, store.ScheduleVersions, "acme", "t99"); len(scheduleVersions) != 3 || !scheduleVersions[0].Follows || scheduleVersions[2].Follows {
+	if scheduleVersions := rows(s, store.ScheduleVersions, "acme", "t99"); len(scheduleVersions) != 3 || !scheduleVersions[0].HasPredecessor || scheduleVersions[2].HasPredecessor {
 		t.Errorf("a trigger that was made again has the stints %+v", scheduleVersions)
 	}
 }

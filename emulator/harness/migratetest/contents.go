@@ -33,7 +33,7 @@ const (
 const TargetURL = "http://127.0.0.1:9"
 
 // Snapshot returns a write for each row of a store.
-func Snapshot(ctx context.Context, db table.DB) (rows []table.Change, err error) {
+func Snapshot(ctx context.Context, db table.DB) (rows []table.RowWrite, err error) {
 	err = db.View(ctx, func(r table.Reader) error {
 		for _, schema := range store.Schemas() {
 			found, err := r.ReadRanges(schema, []table.Range{{}})
@@ -41,7 +41,7 @@ func Snapshot(ctx context.Context, db table.DB) (rows []table.Change, err error)
 				return err
 			}
 			for _, row := range found[0] {
-				rows = append(rows, table.Change{Schema: schema, Row: row})
+				rows = append(rows, table.RowWrite{Schema: schema, Row: row})
 			}
 		}
 		return nil
@@ -50,14 +50,14 @@ func Snapshot(ctx context.Context, db table.DB) (rows []table.Change, err error)
 }
 
 // Restore writes a snapshot. Letters get new commit times, in the order of their old ones.
-func Restore(ctx context.Context, db table.DB, rows []table.Change) error {
-	posted := func(c table.Change) (at time.Time) {
+func Restore(ctx context.Context, db table.DB, rows []table.RowWrite) error {
+	posted := func(c table.RowWrite) (at time.Time) {
 		if message, ok := c.Row.(*store.InboxMessage); ok {
 			return message.At
 		}
 		return at
 	}
-	for _, row := range slices.SortedStableFunc(slices.Values(rows), func(a, b table.Change) int { return posted(a).Compare(posted(b)) }) {
+	for _, row := range slices.SortedStableFunc(slices.Values(rows), func(a, b table.RowWrite) int { return posted(a).Compare(posted(b)) }) {
 		if err := db.Update(ctx, func(w table.Writer) error { w.Write(row); return nil }); err != nil {
 			return err
 		}

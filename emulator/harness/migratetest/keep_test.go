@@ -52,7 +52,7 @@ func TestKeep(t *testing.T) {
 	}
 	key := seal.GenerateKey()
 	files := map[string]string{"seal.key": base64.StdEncoding.EncodeToString(key)}
-	var rows []table.Change
+	var rows []table.RowWrite
 	synctest.Test(t, func(t *testing.T) {
 		sys := virtual.New(t, virtual.Options{Start: Began, SealKey: key, Target: answerByPath})
 		files[KeyFile], files[TokenFile] = work(t.Context(), sys)
@@ -154,7 +154,7 @@ func work(ctx context.Context, sys *virtual.System) (key, token string) {
 }
 
 // keepCommitTimes gives the rows schemas that store commit times as they are.
-func keepCommitTimes(rows []table.Change) (schemas []*table.Schema) {
+func keepCommitTimes(rows []table.RowWrite) (schemas []*table.Schema) {
 	for _, schema := range store.Schemas() {
 		plain := *schema
 		plain.Columns = slices.Clone(schema.Columns)
@@ -172,7 +172,7 @@ func keepCommitTimes(rows []table.Change) (schemas []*table.Schema) {
 }
 
 // throughSpanner writes the rows to the emulator, and reads back the values that it stores.
-func throughSpanner(t *testing.T, schemas []*table.Schema, rows []table.Change) string {
+func throughSpanner(t *testing.T, schemas []*table.Schema, rows []table.RowWrite) string {
 	const database = "projects/test/instances/test/databases/kept"
 	ctx, host := t.Context(), googletest.Spanner(t)
 	created := google.CreateDatabase(ctx, host, database, must(store.DDL()))

@@ -128,7 +128,7 @@ func (c *codec) fillIndex(b *batch, from source, index *keyspace) error {
 	err := c.primary.scanRange(from, table.Range{}, func(e entry) bool {
 		row := c.schema.New()
 		err := c.primary.decode(row, c.fields, e.key)
-		parts, keyErr := table.Change{Schema: c.schema, Row: row}.AppendKey(nil)
+		parts, keyErr := table.RowWrite{Schema: c.schema, Row: row}.AppendKey(nil)
 		if err = errors.Join(err, keyErr); err != nil {
 			failure = err
 			return false

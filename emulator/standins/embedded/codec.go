@@ -34,7 +34,7 @@ func newCodec(schema *table.Schema, stored *storedTable) *codec {
 		space := &keyspace{id: stored.Indexes[indexSignature(index)], columns: index.Columns, positions: index.Positions}
 		c.indexes = append(c.indexes, space)
 	}
-	if at := schema.Expiry(); at >= 0 {
+	if at := schema.ExpiryColumn(); at >= 0 {
 		c.expiry = &schema.Columns[at]
 		c.noExpiryBefore.Store(unknownExpiry)
 	}
@@ -42,7 +42,7 @@ func newCodec(schema *table.Schema, stored *storedTable) *codec {
 }
 
 // encode adds a change, whose primary key is parts, to the batch.
-func (c *codec) encode(b *batch, change table.Change, parts []table.Part) error {
+func (c *codec) encode(b *batch, change table.RowWrite, parts []table.KeyPart) error {
 	remove := change.Op == table.OpDelete
 	w := c.primary.encode(b, parts, remove)
 	// A commit timestamp in the key makes a new row even of a replacement.
@@ -73,7 +73,7 @@ func (c *codec) decode(e entry, withJSON bool) (table.Row, error) {
 }
 
 // row returns nil for an entry that it has to add to damage.
-func (c *codec) row(e entry, damage *table.Damage) table.Row {
+func (c *codec) row(e entry, damage *table.DamagedRows) table.Row {
 	row, err := c.decode(e, true)
 	if err != nil {
 		damage.Add(c.schema, c.schema.KeyOf(row), err)

@@ -81,7 +81,7 @@ func (db *DB) deleteExpired(ctx context.Context, c *codec, now time.Time, keys [
 				continue
 			}
 			if row := c.expired(found, now); row != nil {
-				w.Write(table.Change{Op: table.OpDelete, Schema: c.schema, Row: row})
+				w.Write(table.RowWrite{Op: table.OpDelete, Schema: c.schema, Row: row})
 			}
 		}
 		return nil

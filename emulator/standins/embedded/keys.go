@@ -32,7 +32,7 @@ type keyspace struct {
 }
 
 // appendKey encodes a whole or partial key, given in the keyspace's own order.
-func (k *keyspace) appendKey(out []byte, parts []table.Part) []byte {
+func (k *keyspace) appendKey(out []byte, parts []table.KeyPart) []byte {
 	out = binary.BigEndian.AppendUint16(out, k.id)
 	for i := range parts {
 		out = appendPart(out, &k.columns[i], &parts[i])
@@ -41,7 +41,7 @@ func (k *keyspace) appendKey(out []byte, parts []table.Part) []byte {
 }
 
 // encode adds the key of a write, given in primary key order, to the batch.
-func (k *keyspace) encode(b *batch, parts []table.Part, remove bool) write {
+func (k *keyspace) encode(b *batch, parts []table.KeyPart, remove bool) write {
 	start := len(b.data)
 	b.data = binary.BigEndian.AppendUint16(b.data, k.id)
 	for i, at := range k.positions {
@@ -69,7 +69,7 @@ func (k *keyspace) bounds(span table.Range) (lower, upper []byte, err error) {
 
 // edge returns the first key that begins with prefix, or the first past all such.
 func (k *keyspace) edge(prefix table.Key, past bool) ([]byte, error) {
-	parts, err := table.AppendParts(make([]table.Part, 0, 8), k.columns, prefix)
+	parts, err := table.AppendKeyParts(make([]table.KeyPart, 0, 8), k.columns, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (k *keyspace) edge(prefix table.Key, past bool) ([]byte, error) {
 	return key, nil
 }
 
-func appendPart(out []byte, column *table.Column, part *table.Part) []byte {
+func appendPart(out []byte, column *table.Column, part *table.KeyPart) []byte {
 	start := len(out)
 	switch column.Kind {
 	case table.String:

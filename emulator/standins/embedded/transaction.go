@@ -14,7 +14,7 @@ type reader struct {
 	db     *DB
 	source source
 	// parts and key are scratch space.
-	parts []table.Part
+	parts []table.KeyPart
 	key   []byte
 }
 
@@ -33,7 +33,7 @@ func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, 
 	if err != nil {
 		return nil, err
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	rows := make([]table.Row, len(keys))
 	for i, key := range keys {
 		if r.parts, err = schema.AppendKey(r.parts[:0], key); err != nil {
@@ -56,7 +56,7 @@ func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]tab
 	if err != nil {
 		return nil, err
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	each := make([][]table.Row, len(ranges))
 	for i, span := range ranges {
 		err := c.primary.scanRange(r.source, span, func(e entry) bool {
@@ -80,7 +80,7 @@ func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.
 		return nil, err
 	}
 	var (
-		damage table.Damage
+		damage table.DamagedRows
 		keys   []table.Key
 	)
 	space, row := c.indexes[slices.Index(schema.Indexes, index)], schema.New()
@@ -117,7 +117,7 @@ type writer struct {
 
 func (w *writer) Time() time.Time { return w.db.timeline.now().UTC() }
 
-func (w *writer) Write(change table.Change) {
+func (w *writer) Write(change table.RowWrite) {
 	if w.err != nil {
 		return
 	}
@@ -126,7 +126,7 @@ func (w *writer) Write(change table.Change) {
 	}
 }
 
-func (w *writer) encode(change table.Change) error {
+func (w *writer) encode(change table.RowWrite) error {
 	c, err := w.codec(change.Schema)
 	if err != nil {
 		return err

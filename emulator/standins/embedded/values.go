@@ -50,7 +50,7 @@ func encodeValue(b *batch, fields []field, row table.Row) error {
 func (f *field) encode(b *batch, row table.Row, p unsafe.Pointer) (err error) {
 	switch f.Kind {
 	case table.String:
-		b.data = appendText(b.data, table.Text(*(*string)(p)))
+		b.data = appendText(b.data, table.ValidUTF8(*(*string)(p)))
 	case table.Int:
 		b.data = binary.AppendVarint(b.data, f.loadInt(p))
 	case table.Float:

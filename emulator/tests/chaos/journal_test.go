@@ -88,7 +88,7 @@ type notingWriter struct {
 	erased []string
 }
 
-func (w *notingWriter) Write(c table.Change) {
+func (w *notingWriter) Write(c table.RowWrite) {
 	if c.Op != table.OpDelete {
 		w.rows = append(w.rows, c.Row)
 	} else if tenant, ok := c.Row.(*store.Tenant); ok {

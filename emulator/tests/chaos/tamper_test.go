@@ -39,14 +39,14 @@ type tamperedTransaction struct {
 	tampering
 }
 
-func (t tamperedTransaction) Write(c table.Change) {
+func (t tamperedTransaction) Write(c table.RowWrite) {
 	if t.write != nil && c.Op != table.OpDelete {
 		t.write(t.writer, c.Row)
 	}
 	t.writer.Write(c)
 }
 
-func (t tamperedTransaction) spoils(s *table.Schema, row table.Row, damage *table.Damage) bool {
+func (t tamperedTransaction) spoils(s *table.Schema, row table.Row, damage *table.DamagedRows) bool {
 	if row == nil || t.read == nil {
 		return false
 	}
@@ -62,7 +62,7 @@ func (t tamperedTransaction) ReadRows(s *table.Schema, keys []table.Key) ([]tabl
 	if err != nil {
 		return nil, err
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	for i, row := range rows {
 		if t.spoils(s, row, &damage) {
 			rows[i] = nil
@@ -81,7 +81,7 @@ func (t tamperedTransaction) ReadRanges(s *table.Schema, ranges []table.Range) (
 	if err != nil {
 		return nil, err
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	for i, rows := range found {
 		found[i] = nil
 		for _, row := range rows {

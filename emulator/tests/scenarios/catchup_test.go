@@ -46,9 +46,9 @@ func backdate(s *scene, original wire.Trigger, name string, created time.Time) {
 }
 
 func TestATenYearGapCostsNoMoreThanAShortOne(t *testing.T) {
-	var work *table.Counter
+	var work *table.CountingDB
 	o := minutes
-	o.WrapDB = func(db table.DB) table.DB { work = table.Counting(db); return work }
+	o.WrapDB = func(db table.DB) table.DB { work = table.NewCountingDB(db); return work }
 	play(t, o, func(s *scene) {
 		acme := s.tenant("acme", `{"quotas": {"rate": 1000}}`)
 		model := acme.put("model", `{"cron": "* * * * *", "paused": true}`, "200")

@@ -225,7 +225,7 @@ func TestAWakeGetsPastAnyNumberOfLostFiresInBoundedSteps(t *testing.T) {
 		acme := s.tenant("acme", `{}`)
 		steps := acme.submit(300, `{"concurrency": {"key": "db"}, "completion": {}}`, "202").Jobs
 		s.Sleep(time.Second)
-		counter := table.Counting(s.Store.DB)
+		counter := table.NewCountingDB(s.Store.DB)
 		check(s.Store.DB.Update(s.ctx, func(w table.Writer) error {
 			for _, lost := range steps[1:299] {
 				store.Fires.Delete(w, store.FireKey(must(fire.ParseKey(lost.Key)))...)

@@ -13,16 +13,16 @@ import (
 // commit is what one transaction of dispatch is about to write.
 type commit struct {
 	table.Writer
-	changes []table.Change
+	changes []table.RowWrite
 }
 
-func (c *commit) Write(change table.Change) {
+func (c *commit) Write(change table.RowWrite) {
 	c.changes = append(c.changes, change)
 	c.Writer.Write(change)
 }
 
 func (c *commit) touches(schema *table.Schema) bool {
-	return slices.ContainsFunc(c.changes, func(change table.Change) bool { return change.Schema == schema })
+	return slices.ContainsFunc(c.changes, func(change table.RowWrite) bool { return change.Schema == schema })
 }
 
 func (c *commit) isRound() bool { return c.touches(store.Leases.Schema()) }

@@ -82,7 +82,7 @@ type countedWrites struct {
 	mutations int
 }
 
-func (w *countedWrites) Write(c table.Change) {
+func (w *countedWrites) Write(c table.RowWrite) {
 	w.mutations += c.Mutations()
 	w.Writer.Write(c)
 }

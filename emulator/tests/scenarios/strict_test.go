@@ -285,14 +285,14 @@ func (p *paceCounter) Update(ctx context.Context, fn func(table.Writer) error) e
 }
 
 func (w paceWriter) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
-	if schema == store.Paces.Schema() {
+	if schema == store.RateWindows.Schema() {
 		w.reads.Add(1)
 	}
 	return w.Writer.ReadRows(schema, keys)
 }
 
-func (w paceWriter) Write(change table.Change) {
-	if change.Schema == store.Paces.Schema() {
+func (w paceWriter) Write(change table.RowWrite) {
+	if change.Schema == store.RateWindows.Schema() {
 		w.writes.Add(1)
 	}
 	w.Writer.Write(change)

@@ -51,7 +51,7 @@ func (r *round) admit(snapshot table.Reader) error {
 			r.add(m, entry)
 		}
 		if e.Queue == store.Stalled {
-			m.counter.LimitedAt = r.now
+			m.counter.HeldByQuotaAt = r.now
 		}
 		if a.arrears != nil {
 			r.arrears = append(r.arrears, a.arrears)
@@ -90,7 +90,7 @@ func (m *member) stall(pilingUp bool) stall {
 }
 
 func watchedID(e *store.QueueEntry) fire.ID {
-	return fire.ID{Tenant: e.Tenant, Trigger: e.Trigger, Instant: e.Watched}
+	return fire.ID{Tenant: e.Tenant, Trigger: e.Trigger, Instant: e.EarlierInstant}
 }
 
 // readEarlierFires reads two kinds of fire. One is what a trigger's earlier schedule version
@@ -99,10 +99,10 @@ func watchedID(e *store.QueueEntry) fire.ID {
 func (r *round) readEarlierFires(snapshot table.Reader, entries []*store.QueueEntry, scheduleVersions []*store.ScheduleVersion) (map[fire.ID]*store.Fire, error) {
 	var keys []table.Key
 	for i, e := range entries {
-		if s := scheduleVersions[i]; s != nil && s.Follows && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {
+		if s := scheduleVersions[i]; s != nil && s.HasPredecessor && e.Instant.Sub(s.Since) <= r.Timing.AdmitAhead+lifecycle.ClockSkew {
 			keys = append(keys, store.FireKey(e.FireID()))
 		}
-		if !e.Watched.IsZero() && r.members[e.Tenant].room(fire.OnTimeLane) < int64(len(entries)) {
+		if !e.EarlierInstant.IsZero() && r.members[e.Tenant].room(fire.OnTimeLane) < int64(len(entries)) {
 			keys = append(keys, store.FireKey(watchedID(e)))
 		}
 	}
@@ -140,7 +140,7 @@ func (r *round) admission(e *store.QueueEntry, s *store.ScheduleVersion, stall s
 		return a, err
 	}
 	now, rules := r.now, r.Store.Rules
-	due, last, watched := instants.Due(e.Instant), e.Instant, e.Watched
+	due, last, watched := instants.Due(e.Instant), e.Instant, e.EarlierInstant
 	switch {
 	// An instant that was not yet due when its schedule version ended is cancelled at the
 	// claim, however late that is, rather than caught up.
@@ -169,7 +169,7 @@ func (r *round) admission(e *store.QueueEntry, s *store.ScheduleVersion, stall s
 	}
 	if next, ok := instants.Next(last); ok {
 		following := lifecycle.UpcomingEntry(s.Tenant, s.Trigger, s.Generation, instants, next)
-		if following.Watched = watched; a.fire != nil {
+		if following.EarlierInstant = watched; a.fire != nil {
 			a.fire.Cutoff = following.ReadyAt
 		}
 		if !s.EndedBefore(next) {

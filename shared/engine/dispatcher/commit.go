@@ -93,7 +93,7 @@ func (r *round) handOver(w table.Writer) error {
 		if tenant == nil || tenant.Deleting || tenant.Pool == r.name {
 			return errors.New("a tenant changed while it was being handed over")
 		}
-		tenant.Home = tenant.Pool
+		tenant.DispatchPool = tenant.Pool
 		store.Tenants.Replace(w, tenant)
 		counter := moving[i].counter
 		counter.Pool, counter.Service = tenant.Pool, [fire.Lanes]float64{}

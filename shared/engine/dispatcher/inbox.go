@@ -108,8 +108,8 @@ func (r *round) readChanged(snapshot table.Reader) error {
 		case m != nil:
 			m.tenant = tenant
 			r.policy.SetQuota(m.share, policy.Quota(tenant), r.now)
-		case tenant.Home != r.name:
-			r.forward(tenant.Home, notes[tenant.Name]...)
+		case tenant.DispatchPool != r.name:
+			r.forward(tenant.DispatchPool, notes[tenant.Name]...)
 		default:
 			newcomers, keys = append(newcomers, tenant), append(keys, table.Key{r.name, tenant.Name})
 		}

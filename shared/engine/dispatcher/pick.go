@@ -46,7 +46,7 @@ func (r *round) grant(e *store.QueueEntry, p fair.Pick) {
 		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
 		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, QueueVersion: e.QueueVersion,
 		Queue: p.Queue, Tier: p.Tier, StartAt: start,
-		Limited: p.Tier == fire.TierOverQuota || !r.members[e.Tenant].counter.LimitedAt.Before(e.ReadyAt),
+		HeldByQuota: p.Tier == fire.TierOverQuota || !r.members[e.Tenant].counter.HeldByQuotaAt.Before(e.ReadyAt),
 	})
 }
 

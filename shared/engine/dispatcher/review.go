@@ -69,9 +69,9 @@ func (t *Term) noteHold(m *member, now time.Time) {
 	switch tier, hold := t.why(m, fire.ScheduledQueue, now); {
 	case hold == fair.PoolSuspended:
 	case tier == fire.TierOnTime && (hold == fair.NotHeld || hold == fair.PoolFull || hold == fair.Headroom):
-		m.counter.CrowdedAt = now
+		m.counter.HeldByPoolAt = now
 	default:
-		m.counter.LimitedAt = now
+		m.counter.HeldByQuotaAt = now
 	}
 }
 
@@ -80,7 +80,7 @@ func (t *Term) noteHold(m *member, now time.Time) {
 func (r *round) crowded(m *member, e *store.QueueEntry) bool {
 	grace := r.Store.Grace
 	outage := min(r.lease.GapUntil.Sub(r.lease.GapFrom), r.lease.GapUntil.Sub(e.ReadyAt))
-	return outage <= grace && r.now.Sub(m.counter.CrowdedAt) <= grace
+	return outage <= grace && r.now.Sub(m.counter.HeldByPoolAt) <= grace
 }
 
 // noteGap records a time in which no round committed. Gaps with less than a

@@ -30,7 +30,7 @@ func newRig(t *testing.T) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{T: t, now: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), db: &weighingDB{Counter: table.Counting(db)}}
+	r := &rig{T: t, now: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), db: &weighingDB{CountingDB: table.NewCountingDB(db)}}
 	t.Cleanup(func() { r.check(db.Close()) })
 	r.store = lifecycle.Store{DB: r.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return r.now }}
 	r.check(store.Prepare(t.Context(), db))
@@ -152,13 +152,13 @@ func count[R any](r *rig, t *table.Table[R]) (n int) {
 // weighingDB counts rows put while written is set, and their size as JSON,
 // which is more than they take in either store.
 type weighingDB struct {
-	*table.Counter
+	*table.CountingDB
 	bytes   int64
 	written map[string]int
 }
 
 func (db *weighingDB) Update(ctx context.Context, fn func(table.Writer) error) error {
-	return db.Counter.Update(ctx, func(w table.Writer) error { return fn(weighingWriter{w, db}) })
+	return db.CountingDB.Update(ctx, func(w table.Writer) error { return fn(weighingWriter{w, db}) })
 }
 
 type weighingWriter struct {
@@ -166,7 +166,7 @@ type weighingWriter struct {
 	db *weighingDB
 }
 
-func (w weighingWriter) Write(c table.Change) {
+func (w weighingWriter) Write(c table.RowWrite) {
 	if w.db.written != nil && c.Op != table.OpDelete {
 		text, _ := json.Marshal(c.Row) // rows are plain data
 		w.db.bytes += int64(len(text))

@@ -60,7 +60,7 @@ type member struct {
 func (m *member) count() *store.Counter {
 	m.counter.Account = store.Account(m.share.Account())
 	for i, l := range m.lines {
-		length, head := m.counter.Extent(store.Queue(i))
+		length, head := m.counter.LengthAndHead(store.Queue(i))
 		*length, *head = l.length(), l.head()
 	}
 	return &m.counter
@@ -74,7 +74,7 @@ func (m *member) room(lane fire.Lane) int64 {
 func (t *Term) join(tenant *store.Tenant, c *store.Counter) *member {
 	m := &member{tenant: tenant, counter: *c, share: t.policy.Add(tenant.Name, policy.Quota(tenant), fair.Account(c.Account))}
 	for i := range m.lines {
-		length, head := c.Extent(store.Queue(i))
+		length, head := c.LengthAndHead(store.Queue(i))
 		l := newLine(m, store.Queue(i), *length, *head)
 		m.lines[i] = l
 		if l.kind.IsRunQueue() && l.low() {

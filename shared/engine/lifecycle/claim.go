@@ -56,7 +56,7 @@ type claiming struct {
 
 	permit    *Permit
 	waitUntil time.Time
-	counted   *store.Pace // nil until the permit covers a call
+	counted   *store.RateWindow // nil until the permit covers a call
 }
 
 func (c *claiming) claim(refs []store.SlotRef) (Claims, error) {
@@ -87,7 +87,7 @@ func (c *claiming) claim(refs []store.SlotRef) (Claims, error) {
 		}
 	}
 	if c.counted != nil {
-		store.Paces.Put(c.W, c.counted)
+		store.RateWindows.Put(c.W, c.counted)
 	}
 	return c.Claims, c.loadTargets(c.Started)
 }

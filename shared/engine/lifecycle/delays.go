@@ -8,8 +8,8 @@ import (
 // withinQuota reports whether a slot holds the first attempt of a scheduled fire
 // that nothing of its tenant's own has delayed. Any lateness is then the pool's.
 func withinQuota(f *store.Fire, slot *store.Slot) bool {
-	requeued := f.QueueVersion != f.Generation && f.KeptUntil.IsZero()
-	return scheduled(f) && f.Attempts == 1 && slot.Tier == fire.TierOnTime && !slot.Limited && !f.WasParked && !requeued
+	requeued := f.QueueVersion != f.Generation && f.KeptOnTimeUntil.IsZero()
+	return scheduled(f) && f.Attempts == 1 && slot.Tier == fire.TierOnTime && !slot.HeldByQuota && !f.WasParked && !requeued
 }
 
 // GateKind is one of the things that hold fires out of their queues.

@@ -43,4 +43,4 @@ func (tx *Tx) readFires(ids []fire.ID) ([]*store.Fire, error) {
 // readOnly lets a Change read a snapshot.
 type readOnly struct{ table.Reader }
 
-func (readOnly) Write(table.Change) { panic("a write in a snapshot") }
+func (readOnly) Write(table.RowWrite) { panic("a write in a snapshot") }

@@ -103,19 +103,19 @@ func (tx *Tx) leaveGates(f *store.Fire, slot *store.Slot) error {
 
 func parking(f *store.Fire) *store.ParkedFire {
 	return &store.ParkedFire{
-		Tenant: f.Tenant, Gate: f.ParkedAt, Queue: f.Queue, ReadyAt: f.ReadyAt,
+		Tenant: f.Tenant, Gate: f.ParkedAtGate, Queue: f.Queue, ReadyAt: f.ReadyAt,
 		Instant: f.Instant, Trigger: f.Trigger, Tag: f.Tag,
 	}
 }
 
 func (tx *Tx) park(f *store.Fire, gate string, reason fire.Reason) error {
-	if f.WokenBy == gate {
-		f.WokenBy = "" // another fire took the room, and will wake the next when it leaves
+	if f.WokenByGate == gate {
+		f.WokenByGate = "" // another fire took the room, and will wake the next when it leaves
 	}
 	if err := tx.passOnWake(f); err != nil {
 		return err
 	}
-	f.ParkedAt, f.Reason, f.WasParked = gate, reason, true
+	f.ParkedAtGate, f.Reason, f.WasParked = gate, reason, true
 	f.QueueVersion++
 	tx.fires.put(f.ID, f)
 	store.ParkedFires.Put(tx.W, parking(f))
@@ -130,11 +130,11 @@ func (tx *Tx) unpark(p *store.ParkedFire) {
 
 // passOnWake keeps a wake-up from being lost with the fire that it was meant for.
 func (tx *Tx) passOnWake(f *store.Fire) error {
-	gate := f.WokenBy
+	gate := f.WokenByGate
 	if gate == "" {
 		return nil
 	}
-	f.WokenBy = ""
+	f.WokenByGate = ""
 	return tx.wake(owned{f.Tenant, gate})
 }
 
@@ -162,7 +162,7 @@ func (tx *Tx) Wake(tenant, gateName string) (done bool, err error) {
 	for _, rows := range [...]int{1, wakeReach} {
 		fires, more, err := tx.nextParked(gate, rows, 1)
 		for _, f := range fires {
-			f.WokenBy = gate.name
+			f.WokenByGate = gate.name
 			tx.enqueue(f, "")
 		}
 		if err != nil || len(fires) > 0 || !more {
@@ -195,7 +195,7 @@ func (tx *Tx) nextParked(gate owned, limit, want int) (fires []*store.Fire, more
 		switch f := tx.fires.known[ids[i]]; {
 		case f == nil:
 			tx.unpark(p)
-		case f.ParkedAt == gate.name: // else this transaction has already moved it
+		case f.ParkedAtGate == gate.name: // else this transaction has already moved it
 			tx.unpark(p)
 			fires = append(fires, f)
 		}

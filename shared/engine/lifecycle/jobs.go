@@ -48,7 +48,7 @@ func (tx *Tx) Postpone(entries []*store.QueueEntry) (moved []*store.Fire, err er
 	for i, f := range fires {
 		if holds(f, entries[i].QueueVersion) {
 			tx.withdraw(f)
-			f.Later = true
+			f.InLaterQueue = true
 			tx.enqueue(f, "").Armable = entries[i].Armable
 			moved = append(moved, f)
 		}

@@ -43,10 +43,10 @@ func (tx *Tx) paceFreeAt(t *store.Tenant) (time.Time, error) {
 }
 
 // countCall adds a call to the row that paceFreeAt read, which the caller must store.
-func (tx *Tx) countCall(tenant string, permit Permit) *store.Pace {
+func (tx *Tx) countCall(tenant string, permit Permit) *store.RateWindow {
 	pace := tx.paces.known[name(tenant)]
 	if pace == nil {
-		pace = &store.Pace{Tenant: tenant}
+		pace = &store.RateWindow{Tenant: tenant}
 		tx.paces.remember(name(tenant), pace)
 	}
 	pace.Add(store.CountedCalls{Permit: permit.id, Count: 1, Until: countsUntil(permit.SendBy.Add(Transit))}, tx.Now)
@@ -63,7 +63,7 @@ func (tx *Tx) PermitCall(tenant string, permit Permit) (retryAt time.Time, err e
 	if freeAt, err := tx.paceFreeAt(t); err != nil || freeAt.After(tx.Now) {
 		return freeAt, err
 	}
-	store.Paces.Put(tx.W, tx.countCall(tenant, permit))
+	store.RateWindows.Put(tx.W, tx.countCall(tenant, permit))
 	return time.Time{}, nil
 }
 

@@ -57,7 +57,7 @@ func (tx *Tx) evict(f *store.Fire, s FireContext, e Eviction) error {
 	case !tx.Now.Before(keptUntil):
 		return tx.finish(f, fire.Skipped, fire.CatchUpWindow)
 	// A fire that comes from a gate was held by its own overlap rule or key.
-	case !e.CatchUpFull && (!e.Crowded || f.WokenBy != ""):
+	case !e.CatchUpFull && (!e.Crowded || f.WokenByGate != ""):
 		return tx.catchUp(f, latestOnly)
 	}
 	if replacedAt := f.Cutoff.Add(tx.rules.Grace); latestOnly && s.nextCameDue(f) && replacedAt.Before(keptUntil) {
@@ -66,7 +66,7 @@ func (tx *Tx) evict(f *store.Fire, s FireContext, e Eviction) error {
 		}
 		keptUntil = replacedAt
 	}
-	f.KeptUntil = keptUntil
+	f.KeptOnTimeUntil = keptUntil
 	tx.enqueue(f, "")
 	return nil
 }

@@ -86,7 +86,7 @@ func (tx *Tx) beginScheduleVersion(tenant *store.Tenant, before, t *store.Trigge
 	tx.scheduleVersions.put(scheduleVersionKey{key, t.Generation}, &store.ScheduleVersion{
 		Tenant: t.Tenant, Trigger: t.Name, Generation: t.Generation,
 		Schedule: t.Schedule, CatchUp: t.CatchUp, TriggerCreated: t.Created, Paused: t.Paused,
-		Armable: armable(t), Follows: previous != nil, Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
+		Armable: armable(t), HasPredecessor: previous != nil, Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
 	})
 	if active && !t.Paused {
 		n := tx.delta(t.Tenant)

@@ -90,7 +90,7 @@ type Tx struct {
 	batches          rows[owned, store.Batch]
 	latests          rows[owned, store.LatestCatchUp]
 	gates            rows[owned, store.Gate]
-	paces            rows[name, store.Pace]
+	paces            rows[name, store.RateWindow]
 	// unparked is the last fire that each gate let go in this transaction.
 	unparked map[owned]*store.ParkedFire
 	// inherited is the last schedule version, or nil, under the name of each new trigger.
@@ -113,7 +113,7 @@ func (b Store) Begin(w table.Writer, pool string) *Tx {
 		batches:          newRows(w, store.Batches, owned.key),
 		latests:          newRows(w, store.LatestCatchUps, owned.key),
 		gates:            newRows(w, store.Gates, owned.key),
-		paces:            newRows(w, store.Paces, name.key),
+		paces:            newRows(w, store.RateWindows, name.key),
 	}
 }
 

@@ -27,20 +27,20 @@ func (r Rules) EntryFor(f *store.Fire) *store.QueueEntry {
 		Trigger: f.Trigger, Instant: f.Instant, Tag: f.Tag, QueueVersion: f.QueueVersion,
 	}
 	switch {
-	case f.Later:
+	case f.InLaterQueue:
 		e.Queue = store.Later
 	case f.Excused || f.Cutoff.IsZero():
 	case f.Spent > 0:
 		e.StaleAt = f.Cutoff
 	case f.Queue == fire.ScheduledQueue:
-		e.StaleAt = span.Later(span.Later(f.Due.Add(r.Grace), f.Cutoff), f.KeptUntil)
+		e.StaleAt = span.Later(span.Later(f.Due.Add(r.Grace), f.Cutoff), f.KeptOnTimeUntil)
 	}
 	return e
 }
 
 // enqueue makes a fire wait in its queue, under a new ticket.
 func (tx *Tx) enqueue(f *store.Fire, reason fire.Reason) *store.QueueEntry {
-	f.State, f.Reason, f.ParkedAt = fire.Waiting, reason, ""
+	f.State, f.Reason, f.ParkedAtGate = fire.Waiting, reason, ""
 	f.QueueVersion++
 	tx.fires.put(f.ID, f)
 	e := tx.rules.EntryFor(f)
@@ -85,14 +85,14 @@ func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
 		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // keeps the order among equals
 		switch key := job.Work.WithDefaults().Concurrency; {
 		case job.Instant.After(tx.Now):
-			f.Later = true
+			f.InLaterQueue = true
 			tx.enqueue(f, "").Armable = key == nil
 			tx.ListLater(list, f.ID)
 		case key == nil:
 			tx.enqueue(f, "")
 		case queued[key.Key] < key.Limit:
 			queued[key.Key]++
-			f.WokenBy = keyGate(key.Key)
+			f.WokenByGate = keyGate(key.Key)
 			tx.enqueue(f, "")
 		default:
 			// It need not take a slot to learn that its key is full: those before it will wake it.
@@ -114,7 +114,7 @@ func (tx *Tx) QueueDue(entries []*store.QueueEntry) error {
 	fires, err := tx.readFires(fireIDs(entries))
 	for i, f := range fires {
 		if holds(f, entries[i].QueueVersion) {
-			f.Later = false
+			f.InLaterQueue = false
 			tx.enqueue(f, "").Armable = entries[i].Armable
 		}
 	}
@@ -153,9 +153,9 @@ func (tx *Tx) Cancel(id fire.ID) (*store.Fire, error) {
 // withdraw takes a waiting fire from wherever it waits. If it has been given a
 // slot already, the claim finds its ticket stale.
 func (tx *Tx) withdraw(f *store.Fire) {
-	if f.ParkedAt != "" {
+	if f.ParkedAtGate != "" {
 		tx.unpark(parking(f))
-		f.ParkedAt = ""
+		f.ParkedAtGate = ""
 		return
 	}
 	n := tx.delta(f.Tenant)

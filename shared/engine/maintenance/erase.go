@@ -18,7 +18,7 @@ type eraser func(t *turn) (erased int, last bool, err error)
 var erasers = []eraser{
 	eraseReclaimed, // first, since a worker's report writes rows
 	inPagesOf(16, store.LaterLists), byTenant(store.EndedTriggers),
-	byTenant(store.Keys), byTenant(store.QueueEntries), byTenant(store.ParkedFires), byTenant(store.Gates), byTenant(store.Paces),
+	byTenant(store.APIKeys), byTenant(store.QueueEntries), byTenant(store.ParkedFires), byTenant(store.Gates), byTenant(store.RateWindows),
 	byTenant(store.Backlog), byTenant(store.LatestCatchUps), byTenant(store.Triggers), byTenant(store.ScheduleVersions),
 	inPagesOf(4, store.Targets), inPagesOf(64, store.Jobs),
 	inPagesOf(16, store.Outlines), inPagesOf(16, store.AuditDetails),
@@ -34,9 +34,9 @@ func (t *turn) erase() (progress, error) {
 		return blocked, nil
 	}
 	if t.item.Stage >= len(erasers) {
-		namesakes, err := store.NamesakesOf(t.W, t.tenant.Name)
+		namesakes, err := store.ReadErasedName(t.W, t.tenant.Name)
 		namesakes.Count++
-		store.Namesakes.Put(t.W, namesakes)
+		store.ErasedNames.Put(t.W, namesakes)
 		store.Tenants.DeleteRow(t.W, t.tenant)
 		return finished, err
 	}

@@ -228,9 +228,9 @@ func (t *turn) run() (progress, error) {
 	case t.item.Tenant == "": // the pool's own
 	case t.tenant == nil:
 		return finished, nil
-	case t.tenant.Home != t.item.Pool:
+	case t.tenant.DispatchPool != t.item.Pool:
 		moved := *t.item
-		moved.Pool = t.tenant.Home
+		moved.Pool = t.tenant.DispatchPool
 		store.MaintenanceItems.Put(t.W, &moved)
 		return finished, nil
 	case t.tenant.Deleting && t.item.Kind != store.EraseTenant:

@@ -100,7 +100,7 @@ func (s screen) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, e
 		}
 		return s.Writer.ReadRows(schema, keys)
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	rows := make([]table.Row, len(keys))
 	for i, key := range keys {
 		if s.db.hides(definitionAt(schema, key)) {

@@ -14,13 +14,13 @@ import (
 )
 
 // newPool has 600 tenants, which is more than two steps take.
-func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*reporttest.World, *table.Counter) {
+func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*reporttest.World, *table.CountingDB) {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	counting := table.Counting(db)
+	counting := table.NewCountingDB(db)
 	w := reporttest.New(t, counting)
 	w.Write(func(tx table.Writer) {
 		for i := range 600 {
@@ -39,7 +39,7 @@ func oneWaits(_ *store.Tenant, c *store.Counter) {
 }
 
 // sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
-func sample(t *testing.T, w *reporttest.World, db *table.Counter) (most int64) {
+func sample(t *testing.T, w *reporttest.World, db *table.CountingDB) (most int64) {
 	samplers := []*usage.Sampler{usage.NewSampler(w.Store, store.DefaultPool), usage.NewSampler(w.Store, store.DefaultPool)}
 	for range 2 {
 		w.Outage(time.Minute)

@@ -54,7 +54,7 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (Princip
 		return a.admin(), nil
 	}
 	if tenant, id, ok := parseKey(token); ok {
-		return a.keyHolder(ctx, tenant, id, func(k *store.Key) bool { return subtle.ConstantTimeCompare(sum, k.Hash) == 1 })
+		return a.keyHolder(ctx, tenant, id, func(k *store.APIKey) bool { return subtle.ConstantTimeCompare(sum, k.Hash) == 1 })
 	}
 	if a.IDTokens == nil || a.Audience == "" || strings.Count(token, ".") != 2 {
 		return Principal{}, errUnknown
@@ -78,7 +78,7 @@ func (a *Authenticator) Recheck(ctx context.Context, id string) (Principal, erro
 		return a.admin(), nil
 	case kind == keyKind:
 		tenant, keyID, _ := strings.Cut(rest, "/")
-		return a.keyHolder(ctx, tenant, keyID, func(*store.Key) bool { return true })
+		return a.keyHolder(ctx, tenant, keyID, func(*store.APIKey) bool { return true })
 	case kind == googleKind:
 		return a.member(ctx, rest)
 	}
@@ -90,10 +90,10 @@ func (a *Authenticator) admin() Principal {
 	return Principal{ID: adminKind + "/" + hex.EncodeToString(hash(a.AdminKey)[:4]), Actor: "admin", Administrator: true}
 }
 
-func (a *Authenticator) keyHolder(ctx context.Context, tenant, id string, matches func(*store.Key) bool) (Principal, error) {
-	var key *store.Key
+func (a *Authenticator) keyHolder(ctx context.Context, tenant, id string, matches func(*store.APIKey) bool) (Principal, error) {
+	var key *store.APIKey
 	if err := a.Store.DB.View(ctx, func(r table.Reader) (err error) {
-		key, err = store.Keys.Get(r, tenant, id)
+		key, err = store.APIKeys.Get(r, tenant, id)
 		return err
 	}); err != nil {
 		return Principal{}, fmt.Errorf("read key: %w", err)

@@ -13,10 +13,10 @@ import (
 const keyPrefix = "flk"
 
 // MintKey makes a key for a tenant, and the row that recognises it.
-func MintKey(tenant string) (key string, row *store.Key) {
+func MintKey(tenant string) (key string, row *store.APIKey) {
 	id := strings.ToLower(rand.Text()[:12])
 	key = strings.Join([]string{keyPrefix, id, rand.Text(), tenant}, "_")
-	return key, &store.Key{Tenant: tenant, ID: id, Hash: hash(key)}
+	return key, &store.APIKey{Tenant: tenant, ID: id, Hash: hash(key)}
 }
 
 func parseKey(key string) (tenant, id string, ok bool) {

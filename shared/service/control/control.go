@@ -73,10 +73,10 @@ func (s *Service) tryEditTenant(ctx context.Context, by Author, name string, dry
 // dryWriter drops writes. No transaction reads its own, so nothing can tell.
 type dryWriter struct{ table.Reader }
 
-func (dryWriter) Write(table.Change) {}
+func (dryWriter) Write(table.RowWrite) {}
 
 func (s *Service) beginFor(w table.Writer, by Author, t *store.Tenant) *edit {
-	return &edit{Tx: s.Store.Begin(w, t.Home), by: by, scope: t.Name, tenant: t}
+	return &edit{Tx: s.Store.Begin(w, t.DispatchPool), by: by, scope: t.Name, tenant: t}
 }
 
 func (e *edit) run(apply func(*edit) error) error {

@@ -18,8 +18,8 @@ import (
 
 // definition returns a stored trigger as it was written, with what open makes
 // of the rows that hold its targets.
-func definition[R any](t *store.Trigger, rows store.Pair[*R], open func(*R) target.Target) wire.TriggerSpec {
-	var targets store.Pair[target.Target]
+func definition[R any](t *store.Trigger, rows store.TargetPair[*R], open func(*R) target.Target) wire.TriggerSpec {
+	var targets store.TargetPair[target.Target]
 	for i, row := range rows {
 		if row != nil {
 			targets[i] = open(row)
@@ -39,7 +39,7 @@ func definition[R any](t *store.Trigger, rows store.Pair[*R], open func(*R) targ
 // nil if there is no such trigger.
 type outlined struct {
 	row      *store.Trigger
-	outlines store.Pair[*store.Outline]
+	outlines store.TargetPair[*store.Outline]
 }
 
 // public is the definition as a viewer may see it. It opens no secret.

@@ -122,7 +122,7 @@ func foresee(r table.Reader, tenant string, fires ...*store.Fire) error {
 	if err != nil {
 		return err
 	}
-	pool, err := store.Pools.Get(r, t.Home)
+	pool, err := store.Pools.Get(r, t.DispatchPool)
 	if err != nil {
 		return err
 	}

@@ -29,7 +29,7 @@ func (s *Service) CreateKey(ctx context.Context, by Author, tenant string, req w
 		if err != nil {
 			return err
 		}
-		held, err := store.Keys.Scan(e.W, table.Range{Prefix: table.Key{tenant}, Limit: maxKeys})
+		held, err := store.APIKeys.Scan(e.W, table.Range{Prefix: table.Key{tenant}, Limit: maxKeys})
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func (s *Service) CreateKey(ctx context.Context, by Author, tenant string, req w
 		}
 		secret, row := access.MintKey(tenant)
 		row.Name, row.Role, row.Created, row.Until = req.Name, string(req.Role), e.Now, until
-		store.Keys.Put(e.W, row)
+		store.APIKeys.Put(e.W, row)
 		key = describeKey(row)
 		e.audit("key.create", row.ID, nil, key)
 		key.Key = secret
@@ -64,7 +64,7 @@ func keyExpiry(req wire.KeyRequest, now time.Time) (time.Time, error) {
 // Key returns what is known of a key, which is never the key itself.
 func (s *Service) Key(ctx context.Context, tenant, id string) (wire.Key, error) {
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.Key, error) {
-		row, err := find(r, store.Keys, "key", tenant, id)
+		row, err := find(r, store.APIKeys, "key", tenant, id)
 		if err != nil {
 			return wire.Key{}, err
 		}
@@ -75,8 +75,8 @@ func (s *Service) Key(ctx context.Context, tenant, id string) (wire.Key, error) 
 // Keys lists a tenant's keys, expired ones included.
 func (s *Service) Keys(ctx context.Context, tenant string, page Page) (wire.List[wire.Key], error) {
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Key], error) {
-		rows, next, err := listing[store.Key]{
-			table: store.Keys, prefix: table.Key{tenant}, name: func(k *store.Key) string { return k.ID },
+		rows, next, err := listing[store.APIKey]{
+			table: store.APIKeys, prefix: table.Key{tenant}, name: func(k *store.APIKey) string { return k.ID },
 		}.read(r, page)
 		return listOf(rows, next, describeKey), err
 	})
@@ -85,17 +85,17 @@ func (s *Service) Keys(ctx context.Context, tenant string, page Page) (wire.List
 // RevokeKey deletes a key.
 func (s *Service) RevokeKey(ctx context.Context, by Author, tenant, id string) error {
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
-		row, err := find(e.W, store.Keys, "key", tenant, id)
+		row, err := find(e.W, store.APIKeys, "key", tenant, id)
 		if err != nil {
 			return err
 		}
-		store.Keys.DeleteRow(e.W, row)
+		store.APIKeys.DeleteRow(e.W, row)
 		e.audit("key.revoke", id, describeKey(row), nil)
 		return nil
 	})
 }
 
-func describeKey(k *store.Key) wire.Key {
+func describeKey(k *store.APIKey) wire.Key {
 	return wire.Key{ID: k.ID, Name: k.Name, Role: wire.Role(k.Role), Created: k.Created, Expires: k.Until}
 }
 

@@ -121,7 +121,7 @@ func (e *edit) deletePool(name string, seen *store.LastJoin) error {
 
 func checkVacant(r table.Reader, pool string) error {
 	return store.Pages(r, store.Tenants, table.Range{}, func(tenants []*store.Tenant) error {
-		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == pool || t.Home == pool }); i >= 0 {
+		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == pool || t.DispatchPool == pool }); i >= 0 {
 			return refuse.As(refuse.Conflicting, "the pool still has tenants, such as %q", tenants[i].Name)
 		}
 		return nil

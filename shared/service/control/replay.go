@@ -28,11 +28,11 @@ func (e *edit) once(key, request string, create func() (string, error)) (made st
 		if !bytes.Equal(earlier.Request, sum[:]) {
 			return "", false, invalid.Field("Idempotency-Key", "was used for a different request in the last 24 hours")
 		}
-		return earlier.Made, true, nil
+		return earlier.ResultID, true, nil
 	}
 	if made, err = create(); err != nil {
 		return "", false, err
 	}
-	store.IdempotentRequests.Put(e.W, &store.IdempotentRequest{Tenant: e.tenant.Name, Key: key, Request: sum[:], Made: made, Expires: e.Now.Add(replayWindow)})
+	store.IdempotentRequests.Put(e.W, &store.IdempotentRequest{Tenant: e.tenant.Name, Key: key, Request: sum[:], ResultID: made, Expires: e.Now.Add(replayWindow)})
 	return made, false, nil
 }

@@ -162,18 +162,18 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 // avoidUsedKeys sets apart the keys of jobs whose time lies before the tenant
 // was made. Only those can be keys that an erased tenant of its name has used.
 func (e *edit) avoidUsedKeys(jobs []*store.Job) error {
-	var namesakes *store.Namesake
+	var namesakes *store.ErasedName
 	for _, job := range jobs {
 		if job.Instant.IsZero() || job.Instant.After(e.tenant.Created.Add(lifecycle.ClockSkew)) {
 			continue
 		}
 		if namesakes == nil {
 			var err error
-			if namesakes, err = store.NamesakesOf(e.W, e.tenant.Name); err != nil {
+			if namesakes, err = store.ReadErasedName(e.W, e.tenant.Name); err != nil {
 				return err
 			}
 		}
-		job.Namesakes = namesakes.Count
+		job.ErasedTenants = namesakes.Count
 	}
 	return nil
 }

@@ -143,10 +143,10 @@ func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (pro
 			return err
 		}
 		return s.beginFor(w, by, t).run(func(e *edit) error {
-			e.scope = store.PoolScope(t.Home) // the tenant's own log is about to go
+			e.scope = store.PoolScope(t.DispatchPool) // the tenant's own log is about to go
 			e.audit("tenant.delete", name, describeTenant(t), nil)
 			e.mirrorMembers(t.Members, nil)
-			t.Members, t.Pool = nil, t.Home
+			t.Members, t.Pool = nil, t.DispatchPool
 			e.EraseTenant(t)
 			progress = describeTenant(t)
 			return nil
@@ -238,7 +238,7 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 		return err
 	case pool == nil:
 		return invalid.Field("pool", "there is no pool %q", t.Pool)
-	case t.Pool == t.Home:
+	case t.Pool == t.DispatchPool:
 		return nil
 	}
 	counter, err := counterOf(r, t)
@@ -249,7 +249,7 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err != nil {
 		return err
 	}
-	chores, err := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{t.Home, t.Name, store.MakeBatchFires}, Limit: 1})
+	chores, err := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{t.DispatchPool, t.Name, store.MakeBatchFires}, Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -263,13 +263,13 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	}
 	if unfinished > 0 || len(chores) > 0 || len(reclaimed) > 0 {
 		return refuse.As(refuse.Conflicting,
-			"a tenant changes pool only when drained, and %q has unfinished work in %q: pause its triggers, then let the rest finish or discard it", t.Name, t.Home)
+			"a tenant changes pool only when drained, and %q has unfinished work in %q: pause its triggers, then let the rest finish or discard it", t.Name, t.DispatchPool)
 	}
 	return nil
 }
 
 func counterOf(r table.Reader, t *store.Tenant) (*store.Counter, error) {
-	counter, err := store.Counters.Get(r, t.Home, t.Name)
+	counter, err := store.Counters.Get(r, t.DispatchPool, t.Name)
 	return cmp.Or(counter, &store.Counter{}), err
 }
 
@@ -278,7 +278,7 @@ func tenantProgress(r table.Reader, t *store.Tenant) (wire.Tenant, error) {
 	if !t.Deleting {
 		return tenant, nil
 	}
-	item, err := store.MaintenanceItems.Get(r, t.Home, t.Name, store.EraseTenant, "")
+	item, err := store.MaintenanceItems.Get(r, t.DispatchPool, t.Name, store.EraseTenant, "")
 	if item != nil {
 		tenant.Deleting = &wire.Deletion{Stage: item.Stage, Rows: item.Done}
 	}
@@ -298,8 +298,8 @@ func describeTenant(t *store.Tenant) wire.Tenant {
 	for email, role := range t.Members {
 		tenant.Members[email] = wire.Role(role)
 	}
-	if t.Home != t.Pool {
-		tenant.MovingFrom = t.Home
+	if t.DispatchPool != t.Pool {
+		tenant.MovingFrom = t.DispatchPool
 	}
 	if t.Deleting {
 		tenant.Deleting = &wire.Deletion{}

@@ -21,7 +21,7 @@ type triggerPlan struct {
 	row  *store.Trigger
 	spec wire.TriggerSpec
 	// targets holds those that change.
-	targets store.Pair[*targetPlan]
+	targets store.TargetPair[*targetPlan]
 
 	// saved is the row once the plan is carried out.
 	saved *store.Trigger
@@ -46,10 +46,10 @@ func (p *triggerPlan) bytes() int {
 	return size
 }
 
-var targetFields = store.Pair[string]{"target", "on_failure"}
+var targetFields = store.TargetPair[string]{"target", "on_failure"}
 
-func targetsOf(spec *wire.TriggerSpec) store.Pair[*target.Target] {
-	return store.Pair[*target.Target]{&spec.Target, spec.OnFailure}
+func targetsOf(spec *wire.TriggerSpec) store.TargetPair[*target.Target] {
+	return store.TargetPair[*target.Target]{&spec.Target, spec.OnFailure}
 }
 
 // planPut reads nothing but the outlines that it is given.
@@ -65,7 +65,7 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 		return nil, err
 	}
 	is := mapTargets(p.spec, func(t target.Target) target.Target { return t })
-	var outlines store.Pair[*store.Outline]
+	var outlines store.TargetPair[*store.Outline]
 	for i, t := range targetsOf(&is) {
 		if t == nil {
 			continue
@@ -91,7 +91,7 @@ func (p *triggerPlan) describePut(was, is wire.TriggerSpec) {
 		return
 	}
 	if p.fields = changedFields(was, is); len(p.fields) == 0 {
-		p.effect, p.targets = wire.Unchanged, store.Pair[*targetPlan]{}
+		p.effect, p.targets = wire.Unchanged, store.TargetPair[*targetPlan]{}
 		return
 	}
 	p.effect, p.entry = wire.Updated, auditEntry("trigger.update", p.row.Name, shown(was, auditReader), shown(is, auditReader))

@@ -101,7 +101,7 @@ func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) 
 	return plans, s.sealKeptPayloads(r, plans)
 }
 
-func readOutlines(r table.Reader, rows []*store.Trigger) ([]store.Pair[*store.Outline], error) {
+func readOutlines(r table.Reader, rows []*store.Trigger) ([]store.TargetPair[*store.Outline], error) {
 	size := 0
 	for _, t := range rows {
 		if t != nil {
@@ -114,7 +114,7 @@ func readOutlines(r table.Reader, rows []*store.Trigger) ([]store.Pair[*store.Ou
 	if err := budget.Charge(r.Context(), budget.ReplyCopies*size); err != nil {
 		return nil, err
 	}
-	return store.ReadPairs(r, store.Outlines, rows...)
+	return store.ReadTargetPairs(r, store.Outlines, rows...)
 }
 
 // sealKeptPayloads finishes the targets that change but keep a large payload.

@@ -81,13 +81,13 @@ func bytesRead(t *store.Trigger, reader wire.Role) int {
 func (s *Service) describeTriggers(r table.Reader, reader wire.Role, rows ...*store.Trigger) ([]wire.Trigger, error) {
 	triggers, now := make([]wire.Trigger, len(rows)), s.Store.Now()
 	if !reader.Covers(wire.Editor) {
-		outlines, err := store.ReadPairs(r, store.Outlines, rows...)
+		outlines, err := store.ReadTargetPairs(r, store.Outlines, rows...)
 		for i, t := range rows {
 			triggers[i] = describeTrigger(t, outlined{t, outlines[i]}.public(), reader, now)
 		}
 		return triggers, err
 	}
-	targets, err := store.ReadPairs(r, store.Targets, rows...)
+	targets, err := store.ReadTargetPairs(r, store.Targets, rows...)
 	for i, t := range rows {
 		spec := definition(t, targets[i], func(row *store.SealedTarget) target.Target { return s.openTarget(t.Tenant, row.Sealed) })
 		triggers[i] = describeTrigger(t, spec, reader, now)

@@ -18,7 +18,7 @@ func TestAnErasureUnderWayLeavesNoRowThatTheMigrationAdded(t *testing.T) {
 	data.Update(t, func(w table.Writer) {
 		store.Tenants.Put(w, tenant)
 		store.Triggers.Put(w, ended)
-		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: tenant.Home, Tenant: tenant.Name, Kind: store.EraseTenant, Stage: triggersStage})
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: tenant.DispatchPool, Tenant: tenant.Name, Kind: store.EraseTenant, Stage: triggersStage})
 	})
 	data.Migrate(t)
 	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {

@@ -24,11 +24,11 @@ var outlineTargets = eachPage("outline the targets of triggers", store.Triggers,
 })
 
 func outline(tx *transaction, triggers []*store.Trigger) error {
-	targets, err := store.ReadPairs(tx, store.Targets, triggers...)
+	targets, err := store.ReadTargetPairs(tx, store.Targets, triggers...)
 	if err != nil {
 		return err
 	}
-	outlines, err := store.ReadPairs(tx, store.Outlines, triggers...)
+	outlines, err := store.ReadTargetPairs(tx, store.Outlines, triggers...)
 	if err != nil {
 		return err
 	}

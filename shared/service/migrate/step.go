@@ -31,7 +31,7 @@ type step struct {
 	rows int
 	// page converts the rows that follow a key, and returns the last one's key,
 	// or nil at the end of the table.
-	page func(tx *transaction, after []table.Part, rows int) (last []table.Part, err error)
+	page func(tx *transaction, after []table.KeyPart, rows int) (last []table.KeyPart, err error)
 }
 
 // eachRow makes a step that visits every readable row of a table, in key order.
@@ -49,7 +49,7 @@ func eachRow[R any](name string, t *table.Table[R], convert func(*transaction, *
 // eachPage is eachRow for a step whose rows are large, or that reads or adds to
 // other rows for a whole page at once. No page is empty.
 func eachPage[R any](name string, t *table.Table[R], size int, convert func(*transaction, []*R) error) step {
-	return step{name: name, rows: size, page: func(tx *transaction, after []table.Part, limit int) (last []table.Part, err error) {
+	return step{name: name, rows: size, page: func(tx *transaction, after []table.KeyPart, limit int) (last []table.KeyPart, err error) {
 		rows, err := t.Scan(store.SkipDamaged(tx), table.Range{After: keyOf(t.Schema(), after), Limit: limit})
 		if err != nil || len(rows) == 0 {
 			return nil, err
@@ -63,7 +63,7 @@ func eachPage[R any](name string, t *table.Table[R], size int, convert func(*tra
 	}}
 }
 
-func keyOf(schema *table.Schema, parts []table.Part) table.Key {
+func keyOf(schema *table.Schema, parts []table.KeyPart) table.Key {
 	key := make(table.Key, len(parts))
 	for i, part := range parts {
 		switch schema.Columns[i].Kind {

@@ -54,7 +54,7 @@ func convertQueued(tx *transaction, entries []*store.QueueEntry) error {
 		if tenant == nil || tenant.Deleting {
 			continue
 		}
-		if err := postpone(tx.store.Begin(tx, tenant.Home), entries); err != nil {
+		if err := postpone(tx.store.Begin(tx, tenant.DispatchPool), entries); err != nil {
 			return err
 		}
 	}

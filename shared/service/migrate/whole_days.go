@@ -67,10 +67,10 @@ func beginWallTimeScheduleVersions(tx *transaction, triggers []*store.Trigger) e
 		if elapsedErr != nil || wallErr != nil {
 			continue // it fires nothing until it is edited
 		}
-		if changes[tenant.Home] == nil {
-			changes[tenant.Home] = tx.store.Begin(tx, tenant.Home)
+		if changes[tenant.DispatchPool] == nil {
+			changes[tenant.DispatchPool] = tx.store.Begin(tx, tenant.DispatchPool)
 		}
-		inPool := changes[tenant.Home]
+		inPool := changes[tenant.DispatchPool]
 		inPool.Now = endOfElapsed(elapsed, wall, tx.now)
 		if err := inPool.Reschedule(tenant, t, toWallTime); err != nil {
 			return err

@@ -66,7 +66,7 @@ func catchUpTo(w *reporttest.World, second int) {
 }
 
 func costOf[T any](s report.Service, ask func(report.Service) (T, error)) (T, table.Counts) {
-	counter := table.Counting(s.Store.DB)
+	counter := table.NewCountingDB(s.Store.DB)
 	s.Store.DB = counter
 	answer := must(ask(s))
 	return answer, counter.Counts()

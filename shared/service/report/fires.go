@@ -154,7 +154,7 @@ func (v tenantView) withAttempts(f *store.Fire) (wire.Fire, error) {
 	for _, a := range slices.Concat(found...) {
 		d.Attempts = append(d.Attempts, wire.Attempt{
 			Number: a.Number, Started: a.Started, Ended: a.Ended, Outcome: a.Outcome,
-			Status: a.Status, Error: a.Error, Response: table.Text(string(a.Response)),
+			Status: a.Status, Error: a.Error, Response: table.ValidUTF8(string(a.Response)),
 		})
 	}
 	if f.State == fire.Running {

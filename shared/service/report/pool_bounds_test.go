@@ -26,7 +26,7 @@ func putRows(w *reporttest.World, n int, put func(tx table.Writer, i int)) {
 
 // countingRows returns a service, and a function that gives the rows it has read since the last call.
 func countingRows(s report.Service) (report.Service, func() int64) {
-	db, seen := table.Counting(s.Store.DB), int64(0)
+	db, seen := table.NewCountingDB(s.Store.DB), int64(0)
 	s.Store.DB = db
 	return s, func() int64 {
 		n := db.Counts().RowsRead - seen

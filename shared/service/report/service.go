@@ -114,11 +114,11 @@ func viewTenant[T any](ctx context.Context, s Service, name string, read func(te
 		if tenant == nil {
 			return cmp.Or(err, refuse.NotFound("tenant", name))
 		}
-		home, err := s.openPool(r, tenant.Home)
+		home, err := s.openPool(r, tenant.DispatchPool)
 		if err != nil {
 			return err
 		}
-		counter, err := store.Counters.Get(r, tenant.Home, name)
+		counter, err := store.Counters.Get(r, tenant.DispatchPool, name)
 		if err != nil {
 			return err
 		}

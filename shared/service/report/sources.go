@@ -22,7 +22,7 @@ type locator func(after position, limit int) ([]fire.ID, error)
 // sources picks the cheapest way to every item that a filter could select.
 func (v tenantView) sources(filter FireFilter, after position) ([]source, error) {
 	if filter.Batch != "" {
-		b, err := store.Batches.Get(v.r, v.name, table.Text(filter.Batch))
+		b, err := store.Batches.Get(v.r, v.name, table.ValidUTF8(filter.Batch))
 		if err != nil {
 			return nil, err
 		}

@@ -35,7 +35,7 @@ func DescribeFire(f *store.Fire, now time.Time) wire.Fire {
 		Started: f.Started, Finished: f.Finished, Cancelling: f.CancelAsked && f.State == fire.Running,
 	}
 	switch {
-	case f.State != fire.Waiting, f.ParkedAt != "":
+	case f.State != fire.Waiting, f.ParkedAtGate != "":
 	case f.Reason == fire.BackingOff && f.ReadyAt.After(now):
 		d.RetryAt = f.ReadyAt
 	case f.Reason == fire.BackingOff:

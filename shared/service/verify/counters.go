@@ -38,7 +38,7 @@ func (t *tenantCheck) checkLaterLength() error { return t.checkLength(store.Late
 
 func (t *tenantCheck) checkLength(queue store.Queue) error {
 	var rows int64
-	length, head := t.counter.Extent(queue)
+	length, head := t.counter.LengthAndHead(queue)
 	err := store.Pages(t.r, store.QueueEntries, table.Range{Prefix: table.Key{t.tenant, queue}}, func(entries []*store.QueueEntry) error {
 		if rows == 0 && entries[0].ReadyAt.Before(*head) {
 			t.broken(counters, "%s starts at %v, before its recorded head at %v", lineName(queue), entries[0].ReadyAt, *head)
@@ -76,14 +76,14 @@ func (t *tenantCheck) checkEntries(entries []*store.QueueEntry) error {
 		if e := entries[i]; f.QueueVersion == e.QueueVersion && !t.standsFor(e, f) {
 			t.broken(places, "fire %s has a stray entry in %s", f.Key(), lineName(e.Queue))
 		}
-		t.woken[f.WokenBy] = true
+		t.woken[f.WokenByGate] = true
 	}
 	return err
 }
 
 func (t *tenantCheck) standsFor(e *store.QueueEntry, f *store.Fire) bool {
 	own := t.rules.EntryFor(f)
-	return f.ParkedAt == "" && e.Queue == own.Queue && e.Compare(own) == 0
+	return f.ParkedAtGate == "" && e.Queue == own.Queue && e.Compare(own) == 0
 }
 
 func firesOf[R any](r table.Reader, rows []R, id func(R) fire.ID) ([]*store.Fire, error) {
@@ -103,7 +103,7 @@ func (t *tenantCheck) checkBacklog() error {
 		return err
 	}
 	t.equal("backlog", counted, rows)
-	if rows > 0 && !t.chores[chore{kind: store.MakeCatchUpFires}] && t.row.Pool == t.row.Home {
+	if rows > 0 && !t.chores[chore{kind: store.MakeCatchUpFires}] && t.row.Pool == t.row.DispatchPool {
 		t.broken(wakes, "%d missed instants have no chore to catch them up", rows)
 	}
 	return nil

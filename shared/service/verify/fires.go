@@ -102,7 +102,7 @@ func (t *tenantCheck) checkWaiting(fires []*store.Fire, w whereabouts) error {
 	entryKeys, parkingKeys := make([]table.Key, len(fires)), make([]table.Key, len(fires))
 	for i, f := range fires {
 		entryKeys[i] = store.QueueEntries.KeyOf(t.rules.EntryFor(f))
-		parkingKeys[i] = table.Key{f.Tenant, f.ParkedAt, f.Queue, f.ReadyAt, f.Instant, f.Trigger, f.Tag}
+		parkingKeys[i] = table.Key{f.Tenant, f.ParkedAtGate, f.Queue, f.ReadyAt, f.Instant, f.Trigger, f.Tag}
 	}
 	entries, entryErr := store.QueueEntries.GetMany(t.r, entryKeys)
 	parkings, parkingErr := store.ParkedFires.GetMany(t.r, parkingKeys)

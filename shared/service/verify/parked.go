@@ -12,7 +12,7 @@ import (
 func (t *tenantCheck) findWoken() error {
 	return t.eachFire(t.whereabouts().held, func(_ queueVersion, f *store.Fire) {
 		if f != nil && f.State == fire.Waiting {
-			t.woken[f.WokenBy] = true
+			t.woken[f.WokenByGate] = true
 		}
 	})
 }
@@ -30,7 +30,7 @@ func (t *tenantCheck) checkParked() error {
 		for i, f := range fires {
 			p := parkings[i]
 			rows[p.Queue.Lane()]++
-			if f == nil || f.State != fire.Waiting || f.ParkedAt != p.Gate {
+			if f == nil || f.State != fire.Waiting || f.ParkedAtGate != p.Gate {
 				t.broken(places, "gate %s holds fire %s, which is not parked there", p.Gate, p.FireID().Key())
 			} else if p.Gate != lastGate {
 				lastGate, firsts = p.Gate, append(firsts, f)
@@ -58,7 +58,7 @@ func (t *tenantCheck) checkWakes(fires []*store.Fire) error {
 	}
 	triggerKeys, gateKeys := make([]table.Key, len(fires)), make([]table.Key, len(fires))
 	for i, f := range fires {
-		triggerKeys[i], gateKeys[i] = table.Key{t.tenant, f.Trigger}, table.Key{t.tenant, f.ParkedAt}
+		triggerKeys[i], gateKeys[i] = table.Key{t.tenant, f.Trigger}, table.Key{t.tenant, f.ParkedAtGate}
 	}
 	triggers, triggerErr := store.Triggers.GetMany(t.r, triggerKeys)
 	gates, gateErr := store.Gates.GetMany(t.r, gateKeys)
@@ -66,12 +66,12 @@ func (t *tenantCheck) checkWakes(fires []*store.Fire) error {
 		return err
 	}
 	for i, f := range fires {
-		woken := gates[i] != nil || t.woken[f.ParkedAt] || t.chores[chore{store.WakeParked, f.ParkedAt}]
+		woken := gates[i] != nil || t.woken[f.ParkedAtGate] || t.chores[chore{store.WakeParked, f.ParkedAtGate}]
 		if f.Reason == fire.Paused {
 			woken = triggers[i] != nil && triggers[i].Paused || t.chores[chore{store.RequeueResumed, f.Trigger}]
 		}
 		if !woken {
-			t.broken(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAt)
+			t.broken(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAtGate)
 		}
 	}
 	return nil

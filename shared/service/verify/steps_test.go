@@ -26,7 +26,7 @@ func mentions(lines []string, text string) bool {
 func inSteps(t *testing.T, w *world, rows int, between func()) (whole wire.Verification, steps int) {
 	t.Helper()
 	for ; steps == 0 || whole.Next != ""; steps++ {
-		storage, counter := w.Store, table.Counting(w.Store.DB)
+		storage, counter := w.Store, table.NewCountingDB(w.Store.DB)
 		storage.DB = counter
 		step, err := verify.Step(t.Context(), storage, verify.Options{Cursor: whole.Next, Rows: rows})
 		if read := counter.Counts().RowsRead; err != nil || step.OK && step.Next != "" || read > int64(rows+4500) || steps > 100 {
@@ -132,7 +132,7 @@ func TestTriggersTakeNoReadsOfTheirOwn(t *testing.T) {
 		})
 	}
 	w.Run(13 * time.Second)
-	counter := table.Counting(w.Store.DB)
+	counter := table.NewCountingDB(w.Store.DB)
 	w.Store.DB = counter
 	if got := check(t, w, ""); !got.OK || got.Triggers != 300 || counter.Counts().Reads > 100 {
 		t.Errorf("%+v cost %+v", got, counter.Counts())

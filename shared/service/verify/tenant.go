@@ -59,7 +59,7 @@ func (s *step) checkTenant(row *store.Tenant) error {
 	if row.Name != s.at.Tenant || !row.Created.Equal(s.at.Created) {
 		s.at = cursor{Failed: s.at.Failed, Tenant: row.Name, Created: row.Created}
 	}
-	found := findings{s.result, row.Home, row.Name}
+	found := findings{s.result, row.DispatchPool, row.Name}
 	if row.Deleting {
 		found.note("tenant %s is being erased, and was not checked", row.Name)
 		return nil
@@ -100,7 +100,7 @@ func (t *tenantCheck) take(stage stage) error {
 }
 
 func (t *tenantCheck) load(s *step) (err error) {
-	if t.poolCheck, err = s.openPool(t.row.Home); err != nil {
+	if t.poolCheck, err = s.openPool(t.row.DispatchPool); err != nil {
 		return err
 	}
 	if s.mail != nil {

@@ -132,7 +132,7 @@ func (s *step) run() error {
 		if t == nil {
 			return cmp.Or(err, refuse.NotFound("tenant", name))
 		}
-		pools, tenants.From, tenants.Through = []string{t.Home}, table.Key{name}, table.Key{name}
+		pools, tenants.From, tenants.Through = []string{t.DispatchPool}, table.Key{name}, table.Key{name}
 	}
 	for _, pool := range pools {
 		if s.at.Tenant == "" && pool >= s.at.Pool {

@@ -35,7 +35,7 @@ func createTable(schema *table.Schema) string {
 		out.WriteString(",\n")
 	}
 	fmt.Fprintf(&out, ") PRIMARY KEY (%s)", keyList(schema.Key()))
-	if at := schema.Expiry(); at >= 0 {
+	if at := schema.ExpiryColumn(); at >= 0 {
 		fmt.Fprintf(&out, ",\n  ROW DELETION POLICY (OLDER_THAN(`%s`, INTERVAL 0 DAY))", schema.Columns[at].Name)
 	}
 	return out.String()

@@ -8,13 +8,13 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-func spannerKey(columns []table.Column, parts []table.Part) spanner.Key {
+func spannerKey(columns []table.Column, parts []table.KeyPart) spanner.Key {
 	key := make(spanner.Key, len(parts))
 	for i, part := range parts {
 		switch columns[i].Kind {
 		case table.String:
 			// Looking up a string that no key can hold finds nothing, not an error.
-			key[i] = table.Text(part.String)
+			key[i] = table.ValidUTF8(part.String)
 		case table.Time:
 			key[i] = part.Time
 		default:
@@ -25,7 +25,7 @@ func spannerKey(columns []table.Column, parts []table.Part) spanner.Key {
 }
 
 // identity is equal for equal keys, whatever their Go types and time zones.
-func identity(parts []table.Part) string {
+func identity(parts []table.KeyPart) string {
 	var id []byte
 	for _, part := range parts {
 		for _, n := range [...]int64{part.Int, part.Time.Unix(), int64(part.Time.Nanosecond()), int64(len(part.String))} {
@@ -41,11 +41,11 @@ func keyRange(columns []table.Column, span table.Range) (spanner.KeyRange, error
 	if err != nil {
 		return spanner.KeyRange{}, err
 	}
-	first, err := table.AppendParts(nil, columns, start.Key)
+	first, err := table.AppendKeyParts(nil, columns, start.Key)
 	if err != nil {
 		return spanner.KeyRange{}, err
 	}
-	last, err := table.AppendParts(nil, columns, end.Key)
+	last, err := table.AppendKeyParts(nil, columns, end.Key)
 	kind := spanner.OpenOpen
 	switch {
 	case start.Inclusive && end.Inclusive:

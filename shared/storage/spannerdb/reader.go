@@ -80,12 +80,12 @@ func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, 
 		}
 		places[id] = append(places[id], i)
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	rows := make([]table.Row, len(keys))
 	err := r.read(schema, spanner.KeySetFromKeys(wanted...), spanner.ReadOptions{}, func(stored *spanner.Row) {
 		row, err := decodeRow(schema, stored)
 		// A key that decoded is well formed.
-		parts, _ := table.Change{Schema: schema, Row: row}.AppendKey(nil)
+		parts, _ := table.RowWrite{Schema: schema, Row: row}.AppendKey(nil)
 		for n, i := range places[identity(parts)] {
 			if n > 0 {
 				row, err = decodeRow(schema, stored)
@@ -124,7 +124,7 @@ func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]tab
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
 	}
-	var damage table.Damage
+	var damage table.DamagedRows
 	each := make([][]table.Row, len(ranges))
 	for i, result := range results {
 		each[i] = result.rows
@@ -170,7 +170,7 @@ func (r *reader) scan(schema *table.Schema, span table.Range, result *scanned) e
 
 func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
 	var (
-		damage table.Damage
+		damage table.DamagedRows
 		found  []table.Key
 	)
 	keys, err := keyRange(index.Columns, span)

@@ -58,7 +58,7 @@ func encodeScalar(kind table.Kind, field reflect.Value) (any, error) {
 	case table.Bytes:
 		return slices.Clone(field.Bytes()), nil
 	default:
-		return table.Text(field.String()), nil
+		return table.ValidUTF8(field.String()), nil
 	}
 }
 

@@ -18,7 +18,7 @@ type writer struct {
 
 func (*writer) Time() time.Time { return time.Now().UTC() }
 
-func (w *writer) Write(change table.Change) {
+func (w *writer) Write(change table.RowWrite) {
 	if w.err != nil {
 		return
 	}
@@ -30,7 +30,7 @@ func (w *writer) Write(change table.Change) {
 	w.buffer = append(w.buffer, mutation)
 }
 
-func (w *writer) mutation(change table.Change) (*spanner.Mutation, error) {
+func (w *writer) mutation(change table.RowWrite) (*spanner.Mutation, error) {
 	schema := change.Schema
 	columns, err := w.db.columnsOf(schema)
 	if err != nil {

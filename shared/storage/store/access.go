@@ -6,8 +6,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Key lets its holder act for a tenant.
-type Key struct {
+// APIKey lets its holder act for a tenant.
+type APIKey struct {
 	Tenant string
 	ID     string
 
@@ -19,8 +19,8 @@ type Key struct {
 	Until   time.Time
 }
 
-// Keys is keyed by tenant and ID.
-var Keys = table.Define[Key]("Keys", 2)
+// APIKeys is keyed by tenant and ID.
+var APIKeys = table.Define[APIKey]("Keys", 2)
 
 // Membership finds a Google identity's tenants without a scan of them all. A
 // tenant's rows go when its deletion is asked for.
@@ -40,9 +40,9 @@ type IdempotentRequest struct {
 	Key    string
 
 	// Request is a hash of what was asked, and Made names the fire or batch.
-	Request []byte
-	Made    string
-	Expires time.Time `table:"expires"`
+	Request  []byte
+	ResultID string    `table:"column=Made"`
+	Expires  time.Time `table:"expires"`
 }
 
 // IdempotentRequests is keyed by tenant and idempotency key.

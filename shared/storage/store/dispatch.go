@@ -92,13 +92,14 @@ type Counter struct {
 	LaterLength   int64
 	LaterHead     time.Time
 	ReceivedLater int64
-	// LimitedAt is when the tenant's own limits were last seen to hold a ready
-	// scheduled fire, and CrowdedAt when the pool alone was.
-	LimitedAt, CrowdedAt time.Time
+	// HeldByQuotaAt is when the tenant's own limits were last seen to hold a ready
+	// scheduled fire, and HeldByPoolAt when the pool alone was.
+	HeldByQuotaAt time.Time `table:"column=LimitedAt"`
+	HeldByPoolAt  time.Time `table:"column=CrowdedAt"`
 }
 
-// Extent returns where the counter keeps a line's length and head.
-func (c *Counter) Extent(queue Queue) (length *int64, head *time.Time) {
+// LengthAndHead returns where the counter keeps a line's length and head.
+func (c *Counter) LengthAndHead(queue Queue) (length *int64, head *time.Time) {
 	switch queue {
 	case Stalled:
 		return &c.StalledLength, &c.StalledHead
@@ -143,9 +144,9 @@ type QueueEntry struct {
 	// StaleAt is when the fire, still here, counts as missed or truncated.
 	StaleAt time.Time `json:"stale,omitzero"`
 	Armable bool      `json:"armable,omitempty"`
-	// Watched, beside an instant, is that of an earlier fire of the trigger. If
+	// EarlierInstant, beside an instant, is that of an earlier fire of the trigger. If
 	// that one is overdue, the trigger is piling up.
-	Watched time.Time `json:"watched,omitzero"`
+	EarlierInstant time.Time `json:"watched,omitzero" table:"column=Watched"`
 }
 
 // QueueEntries is keyed so that each line reads in the order that it is served.
@@ -201,9 +202,9 @@ type Slot struct {
 	Heartbeat time.Duration
 	Deadline  time.Time
 	Detached  bool
-	// Limited is set if the tenant's own quotas, or its suspension, held its
+	// HeldByQuota is set if the tenant's own quotas, or its suspension, held its
 	// scheduled fires at some time after this one was due.
-	Limited bool
+	HeldByQuota bool `json:"Limited" table:"column=Limited"`
 	// ReclaimAt is when a worker that has been told to stop loses the slot.
 	ReclaimAt time.Time
 	// CreditedGap is the end of the last gap in service that Until has been moved

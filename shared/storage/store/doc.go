@@ -17,13 +17,13 @@ func Schemas() []*table.Schema {
 	return []*table.Schema{
 		Formats.Schema(), Pools.Schema(), Tenants.Schema(), QuotaCounts.Schema(), Triggers.Schema(), Targets.Schema(), ScheduleVersions.Schema(),
 		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
-		Jobs.Schema(), Gates.Schema(), ParkedFires.Schema(), Paces.Schema(),
+		Jobs.Schema(), Gates.Schema(), ParkedFires.Schema(), RateWindows.Schema(),
 		Batches.Schema(), BatchCounts.Schema(), Backlog.Schema(), LatestCatchUps.Schema(), SkippedRanges.Schema(), MaintenanceItems.Schema(),
 		Leases.Schema(), Counters.Schema(), QueueEntries.Schema(), Slots.Schema(), Inbox.Schema(),
 		Outbox.Schema(), Histograms.Schema(), HourlyUsages.Schema(),
 		Outlines.Schema(), AuditDetails.Schema(),
-		Audit.Schema(), Keys.Schema(), Memberships.Schema(), IdempotentRequests.Schema(), SignOuts.Schema(),
-		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), Namesakes.Schema(), EndedTriggers.Schema(),
+		Audit.Schema(), APIKeys.Schema(), Memberships.Schema(), IdempotentRequests.Schema(), SignOuts.Schema(),
+		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), ErasedNames.Schema(), EndedTriggers.Schema(),
 		LastJoins.Schema(),
 	}
 }

@@ -32,11 +32,11 @@ type Fire struct {
 	Queue        fire.RunQueue
 	ReadyAt      time.Time
 	QueueVersion int64 `table:"column=Ticket"`
-	// ParkedAt names the gate that holds the fire out of its queue.
-	ParkedAt string
-	// WokenBy names the gate that had room when it sent the fire back to its
+	// ParkedAtGate names the gate that holds the fire out of its queue.
+	ParkedAtGate string `table:"column=ParkedAt"`
+	// WokenByGate names the gate that had room when it sent the fire back to its
 	// queue. A fire that then does not start must wake the next in its place.
-	WokenBy string
+	WokenByGate string `table:"column=WokenBy"`
 
 	RetryBudget
 	// Attempts counts those begun, redrives included. Started is when the
@@ -50,11 +50,11 @@ type Fire struct {
 	Finished time.Time
 	Expires  time.Time `table:"expires"`
 
-	// Later is set while a job stands in the line of those whose time has not come.
-	Later bool
-	// KeptUntil is set on a scheduled fire that the pool alone made late. It stays
+	// InLaterQueue is set while a job stands in the line of those whose time has not come.
+	InLaterQueue bool `table:"column=Later"`
+	// KeptOnTimeUntil is set on a scheduled fire that the pool alone made late. It stays
 	// in its lane, and its trigger's catch-up policy looks at it again then.
-	KeptUntil time.Time
+	KeptOnTimeUntil time.Time `table:"column=KeptUntil"`
 	// WasParked is set once a gate or a pause has held the fire.
 	WasParked bool
 	// FailedReason and FailedStatus are those of the failure that was last
@@ -137,9 +137,9 @@ type Job struct {
 	Work    fire.Work
 	Target  []byte    // sealed with SealTarget
 	Expires time.Time `table:"expires"`
-	// Namesakes counts the erased tenants of this name, if one of them may have
+	// ErasedTenants counts the erased tenants of this name, if one of them may have
 	// run a job with this ID and instant.
-	Namesakes int
+	ErasedTenants int `table:"column=Namesakes"`
 }
 
 // Jobs is keyed by tenant and the caller's ID.
@@ -147,7 +147,7 @@ var Jobs = table.Define[Job]("Jobs", 2)
 
 // FireID identifies the job's one fire.
 func (j *Job) FireID() fire.ID {
-	return fire.ID{Tenant: j.Tenant, Instant: j.Instant, Tag: fire.DistinctJobTag(j.ID, j.Namesakes)}
+	return fire.ID{Tenant: j.Tenant, Instant: j.Instant, Tag: fire.DistinctJobTag(j.ID, j.ErasedTenants)}
 }
 
 // Gate counts the running fires of a concurrency key, or of a trigger that

@@ -30,8 +30,8 @@ type Migration struct {
 	// QuietSince is when anything else was last known to write.
 	QuietSince time.Time `json:"quiet_since"`
 	// Step names the step in progress, and After is the last key that it has done.
-	Step  string       `json:"step,omitempty"`
-	After []table.Part `json:"after,omitempty"`
+	Step  string          `json:"step,omitempty"`
+	After []table.KeyPart `json:"after,omitempty"`
 }
 
 // Formats is keyed by Product.

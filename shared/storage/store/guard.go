@@ -12,9 +12,9 @@ import (
 // migration waits longer than that, and than any commit, before it converts a row.
 const FormatCacheTime = 5 * time.Second
 
-// Guard returns a DB that refuses every transaction while the data is not of this
+// GuardFormat returns a DB that refuses every transaction while the data is not of this
 // program's format. That costs one read in each FormatTrust, and none when idle.
-func Guard(db table.DB) table.DB { return &guard{DB: db} }
+func GuardFormat(db table.DB) table.DB { return &guard{DB: db} }
 
 type guard struct {
 	table.DB

@@ -34,7 +34,7 @@ func TestAWarmProcessRefusesAFormatThatIsNotItsOwn(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			db := prepared(t, func(table.Writer) {})
-			warm := store.Guard(db)
+			warm := store.GuardFormat(db)
 			if err := setSlots(t, warm, 7); err != nil {
 				t.Fatal(err)
 			}
@@ -60,8 +60,8 @@ func TestAWarmProcessRefusesAFormatThatIsNotItsOwn(t *testing.T) {
 
 func TestTheFormatIsReadOnceInEachPeriodOfTrust(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		counted := table.Counting(prepared(t, func(table.Writer) {}))
-		db := store.Guard(counted)
+		counted := table.NewCountingDB(prepared(t, func(table.Writer) {}))
+		db := store.GuardFormat(counted)
 		for range 1000 {
 			if err := setSlots(t, db, 7); err != nil {
 				t.Fatal(err)
@@ -77,7 +77,7 @@ func TestTheFormatIsReadOnceInEachPeriodOfTrust(t *testing.T) {
 func TestATransactionThatOutlastsTheTrustReadsTheFormatBeforeItCommits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		db := prepared(t, func(table.Writer) {})
-		warm := store.Guard(db)
+		warm := store.GuardFormat(db)
 		if err := setSlots(t, warm, 7); err != nil {
 			t.Fatal(err)
 		}

@@ -23,8 +23,8 @@ type Outline struct {
 	Trigger string
 	Origin  string
 
-	// Shown is the JSON of what a viewer may see.
-	Shown []byte
+	// Redacted is the JSON of what a viewer may see.
+	Redacted []byte `table:"column=Shown"`
 	// Abridged is the result of Abridge, sealed.
 	Abridged []byte
 	// TargetBytes is the size of the whole sealed target.
@@ -43,15 +43,15 @@ func NewOutline(s *seal.Sealer, tenant string, abridged target.Target, targetByt
 		return nil, fmt.Errorf("encode outline: %w", err)
 	}
 	sealed, err := SealTarget(s, tenant, abridged)
-	return &Outline{Shown: shown, Abridged: sealed, TargetBytes: targetBytes}, err
+	return &Outline{Redacted: shown, Abridged: sealed, TargetBytes: targetBytes}, err
 }
 
 // Bytes is the outline's size.
-func (o *Outline) Bytes() int { return len(o.Shown) + len(o.Abridged) }
+func (o *Outline) Bytes() int { return len(o.Redacted) + len(o.Abridged) }
 
 // Target returns what a viewer may see.
 func (o *Outline) Target() (t target.Target, err error) {
-	err = json.Unmarshal(o.Shown, &t)
+	err = json.Unmarshal(o.Redacted, &t)
 	return t, err
 }
 

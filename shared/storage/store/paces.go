@@ -7,17 +7,17 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Pace holds the recent calls of a tenant with a strict rate. Every instance of
+// RateWindow holds the recent calls of a tenant with a strict rate. Every instance of
 // attempt counts its calls here before it makes them.
-type Pace struct {
+type RateWindow struct {
 	Tenant string
 
 	// Calls is in order of Until.
 	Calls []CountedCalls
 }
 
-// Paces is keyed by tenant. A missing row means no recent calls.
-var Paces = table.Define[Pace]("Paces", 1)
+// RateWindows is keyed by tenant. A missing row means no recent calls.
+var RateWindows = table.Define[RateWindow]("Paces", 1)
 
 // CountedCalls are calls that count against the rate until a time.
 type CountedCalls struct {
@@ -27,16 +27,16 @@ type CountedCalls struct {
 	Until  time.Time `json:"u"`
 }
 
-// MaxPaceEntries bounds the row. Calls that have been sent take about a tenth of it.
-const MaxPaceEntries = 1000
+// MaxRateWindowEntries bounds the row. Calls that have been sent take about a tenth of it.
+const MaxRateWindowEntries = 1000
 
 // FreeAt returns when fewer than limit calls will count: now, if fewer do already.
-func (p *Pace) FreeAt(limit int, now time.Time) time.Time {
+func (p *RateWindow) FreeAt(limit int, now time.Time) time.Time {
 	for i, calls := range slices.Backward(p.Calls) {
 		if !calls.Until.After(now) {
 			break
 		}
-		if limit -= calls.Count; limit <= 0 || len(p.Calls)-i >= MaxPaceEntries {
+		if limit -= calls.Count; limit <= 0 || len(p.Calls)-i >= MaxRateWindowEntries {
 			return calls.Until
 		}
 	}
@@ -44,7 +44,7 @@ func (p *Pace) FreeAt(limit int, now time.Time) time.Time {
 }
 
 // Add counts calls, and forgets those that no longer count.
-func (p *Pace) Add(calls CountedCalls, now time.Time) {
+func (p *RateWindow) Add(calls CountedCalls, now time.Time) {
 	p.Calls = slices.DeleteFunc(p.Calls, func(c CountedCalls) bool { return !c.Until.After(now) })
 	if i := slices.IndexFunc(p.Calls, func(c CountedCalls) bool { return c.Permit == calls.Permit && c.Until.Equal(calls.Until) }); i >= 0 {
 		p.Calls[i].Count += calls.Count
@@ -55,7 +55,7 @@ func (p *Pace) Add(calls CountedCalls, now time.Time) {
 }
 
 // Shorten brings the end of a permit's calls forward, and reports whether it did.
-func (p *Pace) Shorten(permit int64, until, now time.Time) bool {
+func (p *RateWindow) Shorten(permit int64, until, now time.Time) bool {
 	i := slices.IndexFunc(p.Calls, func(c CountedCalls) bool { return c.Permit == permit })
 	if i < 0 || !until.Before(p.Calls[i].Until) {
 		return false

@@ -10,7 +10,7 @@ import (
 func afterMillis(n int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(n) * time.Millisecond) }
 
 func TestAPaceIsFreeWhenEnoughCallsHaveStoppedCounting(t *testing.T) {
-	var pace store.Pace
+	var pace store.RateWindow
 	now := afterMillis(0)
 	pace.Add(store.CountedCalls{Permit: 7, Count: 4, Until: afterMillis(3000)}, now)
 	pace.Add(store.CountedCalls{Count: 2, Until: afterMillis(500)}, now)
@@ -36,12 +36,12 @@ func TestAPaceIsFreeWhenEnoughCallsHaveStoppedCounting(t *testing.T) {
 }
 
 func TestAPaceStopsGrowingAtItsBound(t *testing.T) {
-	var pace store.Pace
+	var pace store.RateWindow
 	now := afterMillis(0)
-	for permit := 1; pace.FreeAt(1e9, now).Equal(now) && permit <= 2*store.MaxPaceEntries; permit++ {
+	for permit := 1; pace.FreeAt(1e9, now).Equal(now) && permit <= 2*store.MaxRateWindowEntries; permit++ {
 		pace.Add(store.CountedCalls{Permit: int64(permit), Count: 1, Until: afterMillis(permit)}, now)
 	}
-	if len(pace.Calls) != store.MaxPaceEntries || !pace.FreeAt(1e9, now).Equal(afterMillis(1)) {
+	if len(pace.Calls) != store.MaxRateWindowEntries || !pace.FreeAt(1e9, now).Equal(afterMillis(1)) {
 		t.Errorf("%d entries, free at %s", len(pace.Calls), pace.FreeAt(1e9, now))
 	}
 }

@@ -44,18 +44,18 @@ func targetOrigin(onFailure bool) string {
 	return ""
 }
 
-// Pair holds something of a trigger's target, and then of its on_failure target.
-type Pair[T any] [2]T
+// TargetPair holds something of a trigger's target, and then of its on_failure target.
+type TargetPair[T any] [2]T
 
 // OnFailure is the place of the on_failure target in a Pair.
 const OnFailure = 1
 
-// ReadPairs reads Targets or Outlines for some triggers, in one round trip. It
+// ReadTargetPairs reads Targets or Outlines for some triggers, in one round trip. It
 // gives nil for a nil trigger, and for a row that is absent or damaged.
-func ReadPairs[R any](r table.Reader, t *table.Table[R], triggers ...*Trigger) ([]Pair[*R], error) {
+func ReadTargetPairs[R any](r table.Reader, t *table.Table[R], triggers ...*Trigger) ([]TargetPair[*R], error) {
 	var keys []table.Key
 	var places []**R
-	pairs := make([]Pair[*R], len(triggers))
+	pairs := make([]TargetPair[*R], len(triggers))
 	for i, trigger := range triggers {
 		if trigger == nil {
 			continue
@@ -87,7 +87,7 @@ func DeleteTarget(w table.Writer, t *Trigger, onFailure bool) {
 }
 
 // RecordTargets records in a trigger's row which targets it has, and their sizes.
-func (t *Trigger) RecordTargets(outlines Pair[*Outline]) {
+func (t *Trigger) RecordTargets(outlines TargetPair[*Outline]) {
 	t.HasOnFailure, t.TargetBytes, t.OutlineBytes = outlines[OnFailure] != nil, 0, 0
 	for _, o := range outlines {
 		if o != nil {

@@ -30,11 +30,11 @@ func NewPool(name string) *Pool { return &Pool{Name: name, Slots: 1000, Headroom
 type Tenant struct {
 	Name string
 	Pool string
-	// Home is the pool whose dispatcher holds the tenant, and so the inbox to
+	// DispatchPool is the pool whose dispatcher holds the tenant, and so the inbox to
 	// write to. After a change of Pool, that dispatcher hands the tenant over.
-	Home       string
-	Weight     float64
-	StrictRate bool
+	DispatchPool string `table:"column=Home"`
+	Weight       float64
+	StrictRate   bool
 
 	MaxTriggers int
 	Rate        float64
@@ -72,13 +72,13 @@ var Tenants = table.Define[Tenant]("Tenants", 1)
 // NewTenant returns a tenant with the default weight and quotas.
 func NewTenant(name, pool string, now time.Time) *Tenant {
 	return &Tenant{
-		Name: name, Pool: pool, Home: pool, Weight: 1, Created: now,
+		Name: name, Pool: pool, DispatchPool: pool, Weight: 1, Created: now,
 		MaxTriggers: 2000, Rate: 50, MaxInFlight: 200, MaxBackfill: 5000, MaxWaiting: 10000, MaxLater: 1_000_000,
 	}
 }
 
 // Leaving reports whether the tenant's dispatcher is to let go of it.
-func (t *Tenant) Leaving() bool { return t.Deleting || t.Pool != t.Home }
+func (t *Tenant) Leaving() bool { return t.Deleting || t.Pool != t.DispatchPool }
 
 // Secrets returns the sealed secrets that sign a call made at now.
 func (t *Tenant) Secrets(now time.Time) [][]byte {

@@ -84,9 +84,9 @@ type ScheduleVersion struct {
 	Paused         bool
 	// Armable is set when nothing can make a fire wait once it has a slot.
 	Armable bool
-	// Follows is set when an earlier schedule version may have admitted the first
+	// HasPredecessor is set when an earlier schedule version may have admitted the first
 	// instants of this one.
-	Follows bool
+	HasPredecessor bool `table:"column=Follows"`
 
 	Since time.Time
 	Cause VersionCause

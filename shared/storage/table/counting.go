@@ -17,17 +17,17 @@ type Counts struct {
 	Mutations   int64
 }
 
-// Counter is a DB that counts the work it passes on.
-type Counter struct {
+// CountingDB is a DB that counts the work it passes on.
+type CountingDB struct {
 	DB
 	commits, reads, rowsRead, rowsWritten, mutations atomic.Int64
 }
 
-// Counting wraps db.
-func Counting(db DB) *Counter { return &Counter{DB: db} }
+// NewCountingDB wraps db.
+func NewCountingDB(db DB) *CountingDB { return &CountingDB{DB: db} }
 
 // Counts returns the totals so far.
-func (c *Counter) Counts() Counts {
+func (c *CountingDB) Counts() Counts {
 	return Counts{
 		Commits:     c.commits.Load(),
 		Reads:       c.reads.Load(),
@@ -38,12 +38,12 @@ func (c *Counter) Counts() Counts {
 }
 
 // View implements [DB].
-func (c *Counter) View(ctx context.Context, fn func(Reader) error) error {
+func (c *CountingDB) View(ctx context.Context, fn func(Reader) error) error {
 	return c.DB.View(ctx, func(r Reader) error { return fn(countingReader{r, c}) })
 }
 
 // Update implements [DB].
-func (c *Counter) Update(ctx context.Context, fn func(Writer) error) error {
+func (c *CountingDB) Update(ctx context.Context, fn func(Writer) error) error {
 	var last countingWriter
 	err := c.DB.Update(ctx, func(w Writer) error {
 		last = countingWriter{countingReader: countingReader{w, c}, writer: w}
@@ -59,7 +59,7 @@ func (c *Counter) Update(ctx context.Context, fn func(Writer) error) error {
 
 type countingReader struct {
 	Reader
-	counter *Counter
+	counter *CountingDB
 }
 
 func (r countingReader) count(reads, rows int) {
@@ -101,7 +101,7 @@ type countingWriter struct {
 	rows, mutations int64
 }
 
-func (w *countingWriter) Write(change Change) {
+func (w *countingWriter) Write(change RowWrite) {
 	w.rows++
 	w.mutations += int64(change.Mutations())
 	w.writer.Write(change)

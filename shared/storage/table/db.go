@@ -47,7 +47,7 @@ type Reader interface {
 type Writer interface {
 	Reader
 	// Write captures the change at once. An error surfaces from Update.
-	Write(change Change)
+	Write(change RowWrite)
 }
 
 // Row is a pointer to the struct that its table was defined with.
@@ -63,8 +63,8 @@ const (
 	OpDelete            // delete the row at Key, or else the one with Row's key
 )
 
-// Change is one buffered write.
-type Change struct {
+// RowWrite is one buffered write.
+type RowWrite struct {
 	Op     Op
 	Schema *Schema
 	Row    Row
@@ -73,7 +73,7 @@ type Change struct {
 
 // Mutations is what Spanner counts for the change: each column written, in the
 // table and in its indexes, or one for each entry deleted.
-func (c Change) Mutations() int {
+func (c RowWrite) Mutations() int {
 	s := c.Schema
 	if c.Op == OpDelete {
 		return 1 + len(s.Indexes)
@@ -98,11 +98,11 @@ func (e *DecodeError) Error() string {
 
 func (e *DecodeError) Unwrap() error { return e.Cause }
 
-// Damage collects the rows that one read could not decode.
-type Damage struct{ found *DecodeError }
+// DamagedRows collects the rows that one read could not decode.
+type DamagedRows struct{ found *DecodeError }
 
 // Add records a row.
-func (d *Damage) Add(s *Schema, key Key, cause error) {
+func (d *DamagedRows) Add(s *Schema, key Key, cause error) {
 	if d.found == nil {
 		d.found = &DecodeError{Table: s.Name, Cause: cause}
 	}
@@ -110,7 +110,7 @@ func (d *Damage) Add(s *Schema, key Key, cause error) {
 }
 
 // Err is a [*DecodeError], or nil if every row was good.
-func (d *Damage) Err() error {
+func (d *DamagedRows) Err() error {
 	if d.found == nil {
 		return nil
 	}

@@ -63,17 +63,17 @@ func (r Range) bound(inclusive, exclusive Key) Bound {
 	return Bound{Key: r.Prefix, Inclusive: true}
 }
 
-// Part is one key value without its Go type. Its column's Kind says which
+// KeyPart is one key value without its Go type. Its column's Kind says which
 // field is set.
-type Part struct {
+type KeyPart struct {
 	String string
 	Int    int64
 	Time   time.Time
 }
 
-// AppendParts checks a whole or partial key against its columns and appends
+// AppendKeyParts checks a whole or partial key against its columns and appends
 // its values to parts.
-func AppendParts(parts []Part, columns []Column, key Key) ([]Part, error) {
+func AppendKeyParts(parts []KeyPart, columns []Column, key Key) ([]KeyPart, error) {
 	if len(key) > len(columns) {
 		return nil, fmt.Errorf("key %v has %d parts, want at most %d", key, len(key), len(columns))
 	}
@@ -87,32 +87,32 @@ func AppendParts(parts []Part, columns []Column, key Key) ([]Part, error) {
 	return parts, nil
 }
 
-func partOf(kind Kind, value any) (Part, bool) {
+func partOf(kind Kind, value any) (KeyPart, bool) {
 	if t, ok := value.(time.Time); ok {
-		return Part{Time: t}, kind == Time
+		return KeyPart{Time: t}, kind == Time
 	}
 	switch v := reflect.ValueOf(value); {
 	case v.Kind() == reflect.String:
-		return Part{String: v.String()}, kind == String
+		return KeyPart{String: v.String()}, kind == String
 	case v.CanInt():
-		return Part{Int: v.Int()}, kind == Int
+		return KeyPart{Int: v.Int()}, kind == Int
 	case v.CanUint():
-		return Part{Int: int64(v.Uint())}, kind == Int
+		return KeyPart{Int: int64(v.Uint())}, kind == Int
 	}
-	return Part{}, false
+	return KeyPart{}, false
 }
 
 // AppendKey is [AppendParts] for a whole primary key.
-func (s *Schema) AppendKey(parts []Part, key Key) ([]Part, error) {
+func (s *Schema) AppendKey(parts []KeyPart, key Key) ([]KeyPart, error) {
 	if len(key) != s.KeyColumns {
 		return nil, fmt.Errorf("key %v has %d parts, want %d", key, len(key), s.KeyColumns)
 	}
-	return AppendParts(parts, s.Key(), key)
+	return AppendKeyParts(parts, s.Key(), key)
 }
 
 // AppendKey appends the primary key that the change writes to, and refuses
 // one that Spanner could not store.
-func (c Change) AppendKey(parts []Part) ([]Part, error) {
+func (c RowWrite) AppendKey(parts []KeyPart) ([]KeyPart, error) {
 	s, first := c.Schema, len(parts)
 	if c.Row == nil {
 		var err error
@@ -140,16 +140,16 @@ func (c Change) AppendKey(parts []Part) ([]Part, error) {
 	return parts, nil
 }
 
-func (c *Column) part(row Row) Part {
+func (c *Column) part(row Row) KeyPart {
 	switch field := c.Field(row); {
 	case c.Kind == Time:
-		return Part{Time: *(*time.Time)(c.Pointer(row))}
+		return KeyPart{Time: *(*time.Time)(c.Pointer(row))}
 	case c.Kind == String:
-		return Part{String: field.String()}
+		return KeyPart{String: field.String()}
 	case field.CanInt():
-		return Part{Int: field.Int()}
+		return KeyPart{Int: field.Int()}
 	default:
-		return Part{Int: int64(field.Uint())}
+		return KeyPart{Int: int64(field.Uint())}
 	}
 }
 

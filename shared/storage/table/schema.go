@@ -61,8 +61,8 @@ type IndexSchema struct {
 // Key returns the primary key columns.
 func (s *Schema) Key() []Column { return s.Columns[:s.KeyColumns] }
 
-// Expiry returns the position of the column tagged "expires", or -1.
-func (s *Schema) Expiry() int {
+// ExpiryColumn returns the position of the column tagged "expires", or -1.
+func (s *Schema) ExpiryColumn() int {
 	return slices.IndexFunc(s.Columns, func(c Column) bool { return c.Expires })
 }
 
@@ -152,7 +152,7 @@ func (s *Schema) check() error {
 			return fmt.Errorf("column %s is tagged desc but is not in the key", c.Name)
 		case (c.Commit || c.Expires) && c.Type != timeType:
 			return fmt.Errorf("column %s must be a time.Time for its tag", c.Name)
-		case c.Expires && (inKey || c.Commit || i != s.Expiry()):
+		case c.Expires && (inKey || c.Commit || i != s.ExpiryColumn()):
 			return fmt.Errorf("only one plain column outside the key can be tagged expires, not %s", c.Name)
 		}
 		seen[name] = true

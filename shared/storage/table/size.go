@@ -27,7 +27,7 @@ type CommitSize struct{ mutations, bytes int }
 
 // Add counts a change that a driver has encoded in the given number of bytes,
 // and fails once the commit is past a limit.
-func (s *CommitSize) Add(change Change, bytes int) error {
+func (s *CommitSize) Add(change RowWrite, bytes int) error {
 	s.mutations, s.bytes = s.mutations+change.Mutations(), s.bytes+bytes
 	switch {
 	case s.mutations > MaxMutations:

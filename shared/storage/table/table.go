@@ -90,23 +90,23 @@ func (t *Table[R]) ScanEach(r Reader, ranges []Range) ([][]*R, error) {
 
 // Put inserts or overwrites row, as it is at this call.
 func (t *Table[R]) Put(w Writer, row *R) {
-	w.Write(Change{Op: OpPut, Schema: t.schema, Row: row})
+	w.Write(RowWrite{Op: OpPut, Schema: t.schema, Row: row})
 }
 
 // Replace is Put for a row that the caller knows to exist at this point of the
 // commit. It saves the upkeep of indexes, which could miss any other row.
 func (t *Table[R]) Replace(w Writer, row *R) {
-	w.Write(Change{Op: OpReplace, Schema: t.schema, Row: row})
+	w.Write(RowWrite{Op: OpReplace, Schema: t.schema, Row: row})
 }
 
 // Delete removes the row at a whole key, if there is one.
 func (t *Table[R]) Delete(w Writer, key ...any) {
-	w.Write(Change{Op: OpDelete, Schema: t.schema, Key: key})
+	w.Write(RowWrite{Op: OpDelete, Schema: t.schema, Key: key})
 }
 
 // DeleteRow removes the row that has the key of row, if there is one.
 func (t *Table[R]) DeleteRow(w Writer, row *R) {
-	w.Write(Change{Op: OpDelete, Schema: t.schema, Row: row})
+	w.Write(RowWrite{Op: OpDelete, Schema: t.schema, Row: row})
 }
 
 func typed[R any](rows []Row) []*R {

@@ -7,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// Text is the form in which every driver stores a string. Spanner takes only
+// ValidUTF8 is the form in which every driver stores a string. Spanner takes only
 // UTF-8, and one stray byte must not fail the other rows of a commit.
-func Text(s string) string {
+func ValidUTF8(s string) string {
 	if utf8.ValidString(s) {
 		return s
 	}
@@ -27,7 +27,7 @@ func (c *Column) EncodeJSON(row Row) (string, error) {
 	default:
 	}
 	text, err := json.Marshal(field.Addr().Interface())
-	return Text(string(text)), err
+	return ValidUTF8(string(text)), err
 }
 
 // DecodeJSON sets a JSON column in a new row from its text.

@@ -45,8 +45,8 @@ func (o order) keyOf(row *point) table.Key {
 
 // compare looks only at as many columns as the key has.
 func (o order) compare(row *point, key table.Key) int {
-	a, _ := table.AppendParts(nil, o.columns, o.keyOf(row))
-	b, _ := table.AppendParts(nil, o.columns, key)
+	a, _ := table.AppendKeyParts(nil, o.columns, o.keyOf(row))
+	b, _ := table.AppendKeyParts(nil, o.columns, key)
 	for i := range b {
 		sign := cmp.Or(cmp.Compare(a[i].String, b[i].String), cmp.Compare(a[i].Int, b[i].Int), a[i].Time.Compare(b[i].Time))
 		if o.columns[i].Desc {

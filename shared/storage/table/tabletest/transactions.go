@@ -197,7 +197,7 @@ func mutationLimit(s suite) {
 }
 
 func counting(s suite) {
-	counted := table.Counting(s.db)
+	counted := table.NewCountingDB(s.db)
 	s.db = counted
 	put(s, points, &point{Number: 1}, &point{Number: 2})
 	s.write(func(table.Writer) {})
