@@ -13,6 +13,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Example is a scenario to start from, as JSON.
@@ -93,16 +94,18 @@ func valueOr[T any](given *T, fallback T) T {
 func (s Scenario) grace() time.Duration { return valueOr(s.Grace, span.Duration(time.Minute)).Std() }
 
 func (p Pool) limits() fair.Limits {
-	return fair.Limits{Slots: valueOr(p.Slots, 1000), Headroom: valueOr(p.Headroom, 0.1)}
+	defaults := wire.PoolSpec{}.WithDefaults()
+	return fair.Limits{Slots: valueOr(p.Slots, defaults.Slots), Headroom: valueOr(p.Headroom, *defaults.Headroom)}
 }
 
 func (t Tenant) replicas() int { return valueOr(t.Replicas, 1) }
 
 func (t Tenant) quota() fair.Quota {
+	defaults := wire.TenantSpec{}.WithDefaults()
 	return fair.Quota{
-		Weight:     valueOr(t.Weight, 1),
-		Rate:       valueOr(t.Quotas.Rate, 50),
-		InFlight:   valueOr(t.Quotas.InFlight, 200),
+		Weight:     valueOr(t.Weight, defaults.Weight),
+		Rate:       valueOr(t.Quotas.Rate, defaults.Quotas.Rate),
+		InFlight:   valueOr(t.Quotas.InFlight, defaults.Quotas.InFlight),
 		StrictRate: t.StrictRate,
 	}
 }

@@ -68,7 +68,7 @@ func (s *server) callbackRoutes() {
 	// Only dispatch calls this, so the OpenAPI document leaves it out.
 	s.mux.HandleFunc("POST "+lifecycle.CheckPath+"{pool}", func(w http.ResponseWriter, r *http.Request) {
 		pool := r.PathValue("pool")
-		err := control.CheckPoolName("pool", pool)
+		err := wire.CheckPoolName("pool", pool)
 		if err == nil {
 			err = s.Service.CheckCallbacks(r.Context(), pool, bearer(r))
 		}

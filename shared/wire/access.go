@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // Role says what a caller may do.
@@ -24,6 +25,15 @@ var roles = []Role{Viewer, Editor, Operator, Administrator}
 func (r Role) Covers(need Role) bool {
 	rank := slices.Index(roles, need)
 	return rank >= 0 && slices.Index(roles, r) >= rank
+}
+
+// Redact returns a target as r may see it. No role sees the values of headers
+// and attributes, and a viewer sees no body, path or query either.
+func (r Role) Redact(t target.Target) target.Target {
+	if r.Covers(Editor) {
+		return t.WithoutCredentials()
+	}
+	return t.WithoutSecrets()
 }
 
 // Identity is who the API takes a caller for.

@@ -33,6 +33,20 @@ type Fire struct {
 	Attempts     []Attempt `json:"attempts,omitzero" doc:"Oldest first. Past 200, the first and the latest. Left out of lists."`
 }
 
+// RedactResponses hides what targets and workers answered from a reader who may
+// not see a target's path, query and body: an answer can quote them in any form.
+// f may be nil.
+func (f *Fire) RedactResponses(reader Role) {
+	if f == nil || reader.Covers(Editor) {
+		return
+	}
+	for i := range f.Attempts {
+		if f.Attempts[i].Response != "" {
+			f.Attempts[i].Response = Redacted
+		}
+	}
+}
+
 // Attempt is one call of a target. One that is running has no end or outcome.
 type Attempt struct {
 	Number   int          `json:"number"`

@@ -1,15 +1,41 @@
 package wire
 
 import (
+	"cmp"
+	"maps"
+	"net/mail"
+	"reflect"
+	"regexp"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
+
+// DefaultPool names the pool that exists from the start.
+const DefaultPool = "default"
 
 // PoolSpec is what an administrator sets on a pool.
 type PoolSpec struct {
 	Slots    int      `json:"slots,omitempty" minimum:"1" maximum:"100000" doc:"How many attempts may be in flight. Default 1000."`
 	Headroom *float64 `json:"headroom,omitempty" minimum:"0" exclusiveMaximum:"1" doc:"The fraction of the slots by which each tier's ceiling steps down. Default 0.1."`
+}
+
+// WithDefaults spells out every default, as the API's replies do.
+func (s PoolSpec) WithDefaults() PoolSpec {
+	return PoolSpec{Slots: cmp.Or(s.Slots, 1000), Headroom: cmp.Or(s.Headroom, new(0.1))}
+}
+
+var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,49}$`)
+
+// CheckPoolName refuses a name that could not be part of the names of the pool's Cloud Tasks queues.
+func CheckPoolName(field, name string) error {
+	if !poolName.MatchString(name) {
+		return invalid.Field(field, "must be 1 to 50 lower-case letters, digits or hyphens, and not start with a hyphen")
+	}
+	return nil
 }
 
 // Pool is shared capacity.
@@ -29,6 +55,38 @@ type TenantSpec struct {
 	Members    map[string]Role `json:"members,omitempty" maxProperties:"100" doc:"Google identities by email, each a viewer, editor or operator."`
 }
 
+// WithDefaults spells out every default and puts emails in lower case, as the API's replies do.
+func (s TenantSpec) WithDefaults() TenantSpec {
+	members := make(map[string]Role, len(s.Members))
+	for email, role := range s.Members {
+		members[strings.ToLower(email)] = role
+	}
+	s.Pool, s.Weight, s.Members = cmp.Or(s.Pool, DefaultPool), cmp.Or(s.Weight, 1), members
+	s.Quotas = s.Quotas.Or(DefaultQuotas())
+	return s
+}
+
+const maxEmailBytes = 254
+
+// CheckMembers refuses members that are not email addresses with tenant roles.
+func (s TenantSpec) CheckMembers() error {
+	seen := map[string]bool{}
+	for _, email := range slices.Sorted(maps.Keys(s.Members)) {
+		address, err := mail.ParseAddress(email)
+		switch role, lower := s.Members[email], strings.ToLower(email); {
+		case err != nil || address.Address != email || len(email) > maxEmailBytes:
+			return invalid.Field("members", "%.80q is not an email address", email)
+		case !role.Covers(Viewer) || role == Administrator:
+			return invalid.Field("members."+email, "must be viewer, editor or operator")
+		case seen[lower]:
+			return invalid.Field("members."+email, "is given twice: emails ignore case")
+		default:
+			seen[lower] = true
+		}
+	}
+	return nil
+}
+
 // Quotas are a tenant's limits.
 type Quotas struct {
 	Triggers int     `json:"triggers,omitempty" minimum:"1" maximum:"1000000000" doc:"Active triggers. Default 2000."`
@@ -37,6 +95,31 @@ type Quotas struct {
 	Backfill int     `json:"backfill,omitempty" minimum:"1" maximum:"1000000000" doc:"Fires per backfill or redrive. Default 5000."`
 	Waiting  int     `json:"waiting,omitempty" minimum:"1" maximum:"1000000000" doc:"Waiting fires per lane. Default 10000."`
 	Later    int     `json:"later,omitempty" minimum:"1" maximum:"1000000000" doc:"Jobs whose time has not come. Default 1000000."`
+}
+
+// DefaultQuotas are those of a tenant that sets none.
+func DefaultQuotas() Quotas {
+	return Quotas{Triggers: 2000, Rate: 50, InFlight: 200, Backfill: 5000, Waiting: 10_000, Later: 1_000_000}
+}
+
+// Or takes from other each quota that q leaves out.
+func (q Quotas) Or(other Quotas) Quotas {
+	return q.Combine(other, func(own, other float64) float64 { return cmp.Or(own, other) })
+}
+
+// WithoutDefaults clears the quotas that are at their defaults.
+func (q Quotas) WithoutDefaults() Quotas {
+	clearEqual(reflect.ValueOf(&q).Elem(), reflect.ValueOf(DefaultQuotas()))
+	return q
+}
+
+// Combine sets each quota to what choose, such as math.Max, makes of q's and other's.
+func (q Quotas) Combine(other Quotas, choose func(own, other float64) float64) Quotas {
+	whole := func(own, other int) int { return int(choose(float64(own), float64(other))) }
+	return Quotas{
+		Triggers: whole(q.Triggers, other.Triggers), Rate: choose(q.Rate, other.Rate), InFlight: whole(q.InFlight, other.InFlight),
+		Backfill: whole(q.Backfill, other.Backfill), Waiting: whole(q.Waiting, other.Waiting), Later: whole(q.Later, other.Later),
+	}
 }
 
 // Tenant is a customer in one pool.

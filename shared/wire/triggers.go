@@ -1,10 +1,13 @@
 package wire
 
 import (
-	"encoding/json"
+	"cmp"
+	"net/http"
+	"reflect"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -15,15 +18,120 @@ import (
 const Redacted = target.Redacted
 
 // TriggerSpec is a trigger as its owner defines it.
+//
+// Two tags are for people. A field with "flag" gets a command-line flag with
+// that help, in which <word> names the value. A field with "form" gets an input
+// with that help in the console, and a line on the trigger's page.
 type TriggerSpec struct {
-	Description string `json:"description,omitempty" maxLength:"1000"`
+	Description string `json:"description,omitempty" maxLength:"1000" flag:"any <text>"`
 	schedule.Spec
 	Target    target.Target  `json:"target"`
 	OnFailure *target.Target `json:"on_failure,omitempty" doc:"Told when a fire fails for good."`
 	fire.Work
-	Overlap fire.OverlapRule `json:"overlap,omitempty" enum:"allow,skip,queue" doc:"What a fire does when another of the trigger is running. Default allow."`
+	Overlap fire.OverlapRule `json:"overlap,omitempty" enum:"allow,skip,queue" doc:"What a fire does when another of the trigger is running. Default allow." flag:"the <rule> when a fire meets a running one: allow, skip or queue" form:"When another fire of the trigger is running."`
 	CatchUp schedule.CatchUp `json:"catch_up,omitzero"`
-	Paused  *bool            `json:"paused,omitempty" doc:"Left out, the trigger stays paused or running as it is."`
+	Paused  *bool            `json:"paused,omitempty" doc:"Left out, the trigger stays paused or running as it is." flag:"<true> to leave it paused"`
+}
+
+// WithAllDefaults spells out every default, as the API's replies do.
+func (s TriggerSpec) WithAllDefaults() TriggerSpec {
+	s.Jitter = cmp.Or(s.Jitter, new(span.Duration(schedule.DefaultJitter)))
+	s.Work = s.WithDefaults()
+	s.Overlap = cmp.Or(s.Overlap, fire.OverlapAllow)
+	s.CatchUp.Policy = cmp.Or(s.CatchUp.Policy, schedule.PolicyAll)
+	s.CatchUp.Window = cmp.Or(s.CatchUp.Window, span.Duration(schedule.DefaultWindow))
+	return s.MapTargets(func(t target.Target) target.Target {
+		if t.HTTP != nil && t.HTTP.Method == "" {
+			t.HTTP = new(*t.HTTP)
+			t.HTTP.Method = http.MethodPost
+		}
+		return t
+	})
+}
+
+// WithoutDefaults clears the fields that hold their defaults, as an export does.
+func (s TriggerSpec) WithoutDefaults() TriggerSpec {
+	clearEqual(reflect.ValueOf(&s).Elem(), reflect.ValueOf(TriggerSpec{}.WithAllDefaults()))
+	if h := s.Target.HTTP; h != nil && h.Method == http.MethodPost {
+		s.Target.HTTP = new(*h)
+		s.Target.HTTP.Method = ""
+	}
+	return s
+}
+
+// clearEqual zeroes value if it equals its default, and otherwise each of its fields that does.
+func clearEqual(value, byDefault reflect.Value) {
+	switch {
+	case byDefault.IsZero():
+	case reflect.DeepEqual(value.Interface(), byDefault.Interface()):
+		value.SetZero()
+	case value.Kind() == reflect.Struct:
+		for i := range value.NumField() {
+			clearEqual(value.Field(i), byDefault.Field(i))
+		}
+	}
+}
+
+// ScheduleFields are the JSON names of the fields that make up a trigger's schedule.
+var ScheduleFields = []string{"cron", "every", "at", "time_zone", "jitter", "start_at", "end_at"}
+
+// maxZoneBytes keeps a zone's name from being padded with spaces.
+const maxZoneBytes = 100
+
+// Problems yields each rule that s breaks, with the JSON names of the fields that
+// the rule reads. It leaves out the targets, whose rules depend on the
+// tenant's grants, and the bounds in the tags, which are checked as JSON is read.
+func (s TriggerSpec) Problems(yield func(problem error, fields []string) bool) {
+	check := func(err error, fields ...string) bool { return err == nil || yield(err, fields) }
+	_ = check(s.checkSchedule(), ScheduleFields...) &&
+		check(s.Validate(), "timeout", "retry", "concurrency", "completion") &&
+		check(invalid.Within("catch_up", s.CatchUp.Validate()), "catch_up")
+}
+
+func (s TriggerSpec) checkSchedule() error {
+	if len(s.TimeZone) > maxZoneBytes {
+		return invalid.Field("time_zone", "is %d bytes long; the limit is %d", len(s.TimeZone), maxZoneBytes)
+	}
+	_, err := schedule.New(s.Spec, schedule.Identity{})
+	return err
+}
+
+// Targets yields the target and then any on_failure target, by their JSON names.
+func (s TriggerSpec) Targets(yield func(field string, to target.Target) bool) {
+	if yield("target", s.Target) && s.OnFailure != nil {
+		yield("on_failure", *s.OnFailure)
+	}
+}
+
+// MapTargets returns s with each of its targets replaced by what change makes of it.
+func (s TriggerSpec) MapTargets(change func(target.Target) target.Target) TriggerSpec {
+	s.Target = change(s.Target)
+	if s.OnFailure != nil {
+		s.OnFailure = new(change(*s.OnFailure))
+	}
+	return s
+}
+
+// RedactedFor returns s as a role may see it.
+func (s TriggerSpec) RedactedFor(reader Role) TriggerSpec { return s.MapTargets(reader.Redact) }
+
+// Restore fills in what s leaves to the trigger that it replaces: whether it is
+// paused, and the secrets that s gives as Redacted. stored is zero for a new
+// trigger. There is a problem for each target whose secrets cannot be kept.
+func (s TriggerSpec) Restore(stored TriggerSpec) (_ TriggerSpec, problems []error) {
+	restore := func(field string, to, was target.Target) target.Target {
+		to, err := to.Restore(was)
+		if err != nil {
+			problems = append(problems, invalid.Within(field, err))
+		}
+		return to
+	}
+	s.Paused = cmp.Or(s.Paused, stored.Paused, new(false))
+	s.Target = restore("target", s.Target, stored.Target)
+	if s.OnFailure != nil {
+		s.OnFailure = new(restore("on_failure", *s.OnFailure, *cmp.Or(stored.OnFailure, &target.Target{})))
+	}
+	return s, problems
 }
 
 // Trigger is a schedule and a target. Replies spell out every default.
@@ -39,81 +147,6 @@ type Trigger struct {
 	Updated time.Time `json:"updated,omitzero" readOnly:"true"`
 }
 
-// Upcoming is an instant that is not due yet.
-type Upcoming struct {
-	Instant time.Time     `json:"instant"`
-	Due     time.Time     `json:"due" doc:"When it will run: the instant plus the smear."`
-	Smear   span.Duration `json:"smear"`
-	Note    string        `json:"note,omitempty" doc:"How to opt out of the smear."`
-}
-
-// PreviewRequest asks for the instants of a schedule.
-type PreviewRequest struct {
-	schedule.Spec
-	After   time.Time `json:"after,omitzero" doc:"Only instants strictly after this. The default is now."`
-	Count   int       `json:"count,omitempty" minimum:"1" maximum:"1000" doc:"Default 10."`
-	Tenant  string    `json:"tenant,omitempty" doc:"With trigger, makes the due times exact. Given no schedule, the stored trigger's is used."`
-	Trigger string    `json:"trigger,omitempty"`
-}
-
-// Preview lists coming instants.
-type Preview struct {
-	InWords  string      `json:"in_words" doc:"The schedule in English, for people. Its wording may change."`
-	Instants []time.Time `json:"instants" nullable:"false"`
-	Due      []time.Time `json:"due" nullable:"false" doc:"When each instant would run."`
-	Note     string      `json:"note,omitempty" doc:"How to opt out of the smear."`
-}
-
-// MaxApply is the most puts and deletes that one ApplyRequest may hold.
-const MaxApply = 500
-
-// NamedTrigger is a trigger to create or replace.
-type NamedTrigger struct {
-	Name string `json:"name"`
-	TriggerSpec
-	Ended bool `json:"ended,omitempty" doc:"Says that at has passed, as in a copy of a trigger that has fired. The trigger is then saved, and fires nothing."`
-}
-
-// ApplyRequest changes many triggers of a tenant in one commit.
-type ApplyRequest struct {
-	Put    []NamedTrigger `json:"put,omitempty" maxItems:"500"`
-	Delete []string       `json:"delete,omitempty" maxItems:"500" doc:"Names. One that does not exist is reported as unchanged."`
-	DryRun bool           `json:"dry_run,omitempty"`
-	Why
-}
-
-// Effect is what a write did to a resource.
-type Effect string
-
-// The effects.
-const (
-	Created   Effect = "created"
-	Updated   Effect = "updated"
-	Unchanged Effect = "unchanged"
-	Deleted   Effect = "deleted"
-)
-
-// Applied answers an ApplyRequest: the puts in their order, then the deletes.
-type Applied struct {
-	DryRun   bool             `json:"dry_run,omitempty"`
-	Triggers []AppliedTrigger `json:"triggers" nullable:"false"`
-}
-
-// AppliedTrigger is what an ApplyRequest did, or would do, to one trigger.
-type AppliedTrigger struct {
-	Name    string        `json:"name"`
-	Effect  Effect        `json:"effect" enum:"created,updated,unchanged,deleted"`
-	Fields  []FieldChange `json:"fields,omitempty" doc:"What an update changes."`
-	InWords string        `json:"in_words,omitempty" doc:"The schedule of a created or updated trigger, in English."`
-}
-
-// FieldChange is one changed field. A secret is redacted on both sides.
-type FieldChange struct {
-	Field  string          `json:"field" example:"retry.attempts"`
-	Before json.RawMessage `json:"before,omitempty"`
-	After  json.RawMessage `json:"after,omitempty"`
-}
-
 // State is "paused", "running" or, with no instant left, "ended".
 func (t Trigger) State() string {
 	switch {
@@ -124,4 +157,12 @@ func (t Trigger) State() string {
 	default:
 		return "ended"
 	}
+}
+
+// Upcoming is an instant that is not due yet.
+type Upcoming struct {
+	Instant time.Time     `json:"instant"`
+	Due     time.Time     `json:"due" doc:"When it will run: the instant plus the smear."`
+	Smear   span.Duration `json:"smear"`
+	Note    string        `json:"note,omitempty" doc:"How to opt out of the smear."`
 }

@@ -35,6 +35,7 @@ var templateFuncs = template.FuncMap{
 	"words":     func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 	"meaning":   func(r fire.Reason) string { return fire.Meanings[r] },
 
+	"taggedFacts":  taggedFacts,
 	"slotBar":      slotBar,
 	"tenantBars":   tenantBars,
 	"shareBars":    shareBars,

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -39,16 +40,39 @@ var (
 		{Name: "target.pubsub.topic", Label: "Topic", Only: "pubsub", Example: "projects/PROJECT/topics/TOPIC", Wide: true},
 		{Name: "target.pubsub.data", Label: "Data", Only: "pubsub", Kind: longTextKind, Wide: true},
 	}
-	policySection = section{Title: "Retries, overlap and catch-up", Folded: true, Fields: []field{
-		{Name: "timeout", Label: "Timeout", Kind: durationKind, Example: "3m"},
-		{Name: "retry.attempts", Label: "Attempts", Kind: integerKind, Example: "8", Help: "The first included."},
-		{Name: "retry.min_backoff", Label: "First backoff", Kind: durationKind, Example: "5s"},
-		{Name: "retry.max_backoff", Label: "Longest backoff", Kind: durationKind, Example: "10m"},
+	policySection = section{Title: "Retries, overlap and catch-up", Folded: true, Fields: append([]field{
+		{Name: "timeout", Label: "Timeout", Kind: durationKind, Example: triggerDefaults.Timeout.String()},
+		{Name: "retry.attempts", Label: "Attempts", Kind: integerKind, Example: strconv.Itoa(triggerDefaults.Retry.Attempts), Help: "The first included."},
+		{Name: "retry.min_backoff", Label: "First backoff", Kind: durationKind, Example: triggerDefaults.Retry.MinBackoff.String()},
+		{Name: "retry.max_backoff", Label: "Longest backoff", Kind: durationKind, Example: triggerDefaults.Retry.MaxBackoff.String()},
 		{Name: "catch_up.policy", Label: "Missed instants to run", Options: []string{"all", "latest", "none"}},
-		{Name: "catch_up.window", Label: "Catch-up window", Kind: durationKind, Example: "24h", Help: "Older missed instants are skipped."},
-		{Name: "overlap", Label: "Overlap", Options: []string{"allow", "skip", "queue"}, Help: "When another fire of the trigger is running."},
-	}}
+		{Name: "catch_up.window", Label: "Catch-up window", Kind: durationKind, Example: triggerDefaults.CatchUp.Window.String(), Help: "Older missed instants are skipped."},
+	}, taggedFields...)}
+	triggerDefaults = wire.TriggerSpec{}.WithAllDefaults()
+	taggedFields    = taggedTriggerFields()
 )
+
+// taggedTriggerFields gives an input to each field of wire.TriggerSpec that has a "form" tag.
+func taggedTriggerFields() (fields []field) {
+	kinds := map[wire.ValueKind]kind{wire.IntegerValue: integerKind, wire.DurationValue: durationKind}
+	for _, f := range wire.TaggedTriggerFields("form") {
+		label := strings.ToUpper(f.Name[:1]) + strings.ReplaceAll(f.Name[1:], "_", " ")
+		fields = append(fields, field{Name: f.Name, Label: label, Help: f.Help, Kind: kinds[f.Kind], Options: f.Options})
+	}
+	return fields
+}
+
+// taggedFacts lists for a trigger's page those of taggedFields that it has a value for.
+func taggedFacts(spec wire.TriggerSpec) (facts []input, err error) {
+	f := form{Sections: []section{{Fields: taggedFields}}}
+	err = f.fill(spec.RedactedFor(wire.Viewer)) // which spares copying a large body
+	for _, tagged := range taggedFields {
+		if fact := f.Input(tagged); fact.Value != "" {
+			facts = append(facts, fact)
+		}
+	}
+	return facts, err
+}
 
 func triggerSections(identity, target []field) []section {
 	return []section{

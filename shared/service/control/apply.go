@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -54,7 +55,7 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 	for i, p := range plans {
 		results[i] = wire.AppliedTrigger{Name: names[i], Effect: p.effect, Fields: p.fields}
 		if p.effect == wire.Created || p.effect == wire.Updated {
-			results[i].InWords = wordsOf(p.row.Schedule, p.before)
+			results[i].InWords = p.row.Schedule.Words(cmp.Or(p.before, &store.Trigger{}).Created)
 		}
 	}
 	if err != nil {

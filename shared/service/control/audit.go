@@ -1,11 +1,6 @@
 package control
 
 import (
-	"bytes"
-	"encoding/json"
-	"maps"
-	"slices"
-
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -35,7 +30,7 @@ func auditSave[R, T any](e *edit, thing, name string, before, after *R, describe
 		return wire.Created
 	}
 	was, is := describe(before), describe(after)
-	changed := differing(leaves(was), leaves(is))
+	changed := fieldNames(wire.Diff(was, is))
 	if len(changed) == 0 {
 		return wire.Unchanged
 	}
@@ -52,26 +47,9 @@ func encode(v any) string {
 	return string(text)
 }
 
-// leaves maps the dotted path of each of a resource's values to its JSON.
-func leaves(resource any) map[string]json.RawMessage {
-	found := map[string]json.RawMessage{}
-	var walk func(prefix string, text json.RawMessage)
-	walk = func(prefix string, text json.RawMessage) {
-		var object map[string]json.RawMessage
-		if text[0] != '{' || json.Unmarshal(text, &object) != nil || len(object) == 0 {
-			found[prefix[:len(prefix)-1]] = text
-		}
-		for name, value := range object {
-			walk(prefix+name+".", value)
-		}
+func fieldNames(changes []wire.FieldChange) (names []string) {
+	for _, change := range changes {
+		names = append(names, change.Field)
 	}
-	walk("", json.RawMessage(encode(resource)))
-	return found
-}
-
-// differing lists, in order, the paths at which two sets of leaves differ.
-func differing(was, is map[string]json.RawMessage) []string {
-	all := maps.Clone(was)
-	maps.Copy(all, is)
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(field string) bool { return bytes.Equal(was[field], is[field]) })
+	return names
 }

@@ -2,15 +2,10 @@ package control
 
 import (
 	"cmp"
-	"encoding/json"
 	"log/slog"
-	"net/http"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -25,10 +20,8 @@ func definition[R any](t *store.Trigger, rows store.TargetPair[*R], open func(*R
 			targets[i] = open(row)
 		}
 	}
-	spec := wire.TriggerSpec{
-		Description: t.Description, Spec: t.Schedule, Target: targets[0],
-		Work: t.Work, Overlap: t.Overlap, CatchUp: t.CatchUp, Paused: new(t.Paused),
-	}
+	spec := t.Spec()
+	spec.Target = targets[0]
 	if t.HasOnFailure {
 		spec.OnFailure = &targets[store.OnFailure]
 	}
@@ -62,7 +55,7 @@ func (s *Service) abridged(o outlined) wire.TriggerSpec {
 // describeWritten answers a write. A large payload that the request did not
 // send is not read, and so is redacted.
 func (s *Service) describeWritten(t *store.Trigger, spec wire.TriggerSpec) wire.Trigger {
-	spec = mapTargets(spec, func(to target.Target) target.Target {
+	spec = spec.MapTargets(func(to target.Target) target.Target {
 		if !store.IsAbridged(s.Sealer, t.Tenant, to) {
 			return to
 		}
@@ -85,35 +78,6 @@ func logUnreadable(tenant string, err error) {
 	}
 }
 
-// resolve fills in what spec leaves to the stored definition.
-func resolve(spec, stored wire.TriggerSpec) (wire.TriggerSpec, error) {
-	spec.Paused = cmp.Or(spec.Paused, stored.Paused, new(false))
-	spec.At, spec.StartAt, spec.EndAt = spec.At.UTC(), spec.StartAt.UTC(), spec.EndAt.UTC()
-	var err error
-	if spec.Target, err = spec.Target.Restore(stored.Target); err != nil || spec.OnFailure == nil {
-		return spec, invalid.Within("target", err)
-	}
-	onFailure, err := spec.OnFailure.Restore(*cmp.Or(stored.OnFailure, &target.Target{}))
-	spec.OnFailure = &onFailure
-	return spec, invalid.Within("on_failure", err)
-}
-
-// maxZoneBytes keeps a zone's name from being padded with spaces.
-const maxZoneBytes = 100
-
-// checkedTrigger makes the row of a resolved definition, apart from its targets.
-func checkedTrigger(tenant, name string, spec wire.TriggerSpec) (*store.Trigger, error) {
-	if len(spec.TimeZone) > maxZoneBytes {
-		return nil, invalid.Field("time_zone", "is %d bytes long; the limit is %d", len(spec.TimeZone), maxZoneBytes)
-	}
-	t := &store.Trigger{
-		Tenant: tenant, Name: name, Description: spec.Description,
-		Schedule: spec.Spec, CatchUp: spec.CatchUp, Overlap: spec.Overlap, Work: spec.Work, Paused: *spec.Paused,
-	}
-	_, err := t.Instants()
-	return t, cmp.Or(err, spec.Work.Validate(), invalid.Within("catch_up", spec.CatchUp.Validate()))
-}
-
 func (s *Service) sealChecked(tenant *store.Tenant, t target.Target, limit int) ([]byte, error) {
 	if err := s.Policy.Check(t, tenant.Grants); err != nil {
 		return nil, err
@@ -129,71 +93,18 @@ func checkSealedSize(size, limit int) error {
 	return nil
 }
 
-// spelledOut fills in every default, so that definitions can be shown and compared.
-func spelledOut(spec wire.TriggerSpec) wire.TriggerSpec {
-	spec.Jitter = cmp.Or(spec.Jitter, new(span.Duration(schedule.DefaultJitter)))
-	spec.Work = spec.WithDefaults()
-	spec.Overlap = cmp.Or(spec.Overlap, fire.OverlapAllow)
-	spec.CatchUp.Policy = cmp.Or(spec.CatchUp.Policy, schedule.PolicyAll)
-	spec.CatchUp.Window = cmp.Or(spec.CatchUp.Window, span.Duration(schedule.DefaultWindow))
-	return mapTargets(spec, func(t target.Target) target.Target {
-		if t.HTTP != nil && t.HTTP.Method == "" {
-			t.HTTP = new(*t.HTTP)
-			t.HTTP.Method = http.MethodPost
-		}
-		return t
-	})
-}
-
 // shown is a definition as a role may see it.
 func shown(spec wire.TriggerSpec, reader wire.Role) wire.TriggerSpec {
-	return mapTargets(spelledOut(spec), func(t target.Target) target.Target { return redact(t, reader) })
+	return spec.WithAllDefaults().RedactedFor(reader)
 }
 
 // auditReader is the role whose view of a target goes into audit entries, which
 // every role can read.
 const auditReader = wire.Viewer
 
-// redact returns t as a role may see it.
-func redact(t target.Target, reader wire.Role) target.Target {
-	if reader.Covers(wire.Editor) {
-		return t.WithoutCredentials()
-	}
-	return t.WithoutSecrets()
-}
-
-func mapTargets(spec wire.TriggerSpec, change func(target.Target) target.Target) wire.TriggerSpec {
-	spec.Target = change(spec.Target)
-	if spec.OnFailure != nil {
-		spec.OnFailure = new(change(*spec.OnFailure))
-	}
-	return spec
-}
-
 func describeTrigger(t *store.Trigger, spec wire.TriggerSpec, reader wire.Role, now time.Time) wire.Trigger {
 	return wire.Trigger{
 		Tenant: t.Tenant, Name: t.Name, TriggerSpec: shown(spec, reader), InWords: t.Schedule.Words(t.Created), Next: upcoming(t, now),
 		Active: t.Active, Version: t.Version, Created: t.Created, Updated: t.Updated,
 	}
-}
-
-// changedFields compares two abridged definitions, secrets included, and shows none.
-func changedFields(before, after wire.TriggerSpec) []wire.FieldChange {
-	was, is := leaves(spelledOut(before)), leaves(spelledOut(after))
-	fields := differing(was, is)
-	if len(fields) == 0 {
-		return nil
-	}
-	wasShown, isShown := leaves(shown(before, auditReader)), leaves(shown(after, auditReader))
-	visible := func(field string, all, shown map[string]json.RawMessage) json.RawMessage {
-		if all[field] != nil && shown[field] == nil {
-			return json.RawMessage(encode(wire.Redacted))
-		}
-		return shown[field]
-	}
-	changes := make([]wire.FieldChange, len(fields))
-	for i, field := range fields {
-		changes[i] = wire.FieldChange{Field: field, Before: visible(field, was, wasShown), After: visible(field, is, isShown)}
-	}
-	return changes
 }

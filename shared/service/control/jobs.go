@@ -103,7 +103,7 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 		if err := cmp.Or(budget.Charge(ctx, budget.ReplyCopies*len(job.Target)), foresee(r, tenant, f)); err != nil {
 			return wire.Job{}, err
 		}
-		settings := wire.JobSettings{Target: new(redact(s.openTarget(tenant, job.Target), reader)), Work: job.Work.WithDefaults()}
+		settings := wire.JobSettings{Target: new(reader.Redact(s.openTarget(tenant, job.Target))), Work: job.Work.WithDefaults()}
 		return wire.Job{
 			JobSpec: wire.JobSpec{ID: job.ID, At: job.Instant, JobSettings: settings},
 			Batch:   job.Batch, Fire: report.DescribeFire(f, s.Store.Now()),

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,9 +14,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
-
-// A pool's name becomes part of the names of its queues.
-var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,49}$`)
 
 // Pool returns a pool.
 func (s *Service) Pool(ctx context.Context, name string) (wire.Pool, error) {
@@ -135,16 +131,8 @@ func (s *Service) editPool(ctx context.Context, by Author, name string, apply fu
 	return err
 }
 
-// CheckPoolName refuses a name that could not be part of a queue's.
-func CheckPoolName(field, name string) error {
-	if !poolName.MatchString(name) {
-		return invalid.Field(field, "must be 1 to 50 lower-case letters, digits or hyphens, and not start with a hyphen")
-	}
-	return nil
-}
-
 func (s *Service) checkPool(name string) error {
-	switch err := CheckPoolName("pool", name); {
+	switch err := wire.CheckPoolName("pool", name); {
 	case err != nil:
 		return err
 	case s.DeployedPools != nil && !slices.Contains(s.DeployedPools, name):
@@ -155,17 +143,15 @@ func (s *Service) checkPool(name string) error {
 }
 
 func (e *edit) savePool(name string, before *store.Pool, pool wire.Pool) (wire.Pool, wire.Effect, error) {
-	defaults := store.NewPool(name)
-	p := *cmp.Or(before, defaults)
-	p.Slots, p.Headroom = cmp.Or(pool.Slots, defaults.Slots), *cmp.Or(pool.Headroom, &defaults.Headroom)
+	p := cmp.Or(before, store.NewPool(name)).WithSpec(pool.PoolSpec)
 	if pool.Suspended && !p.Suspended {
 		return wire.Pool{}, "", errSuspendedField
 	}
-	effect := auditSave(e, "pool", name, before, &p, describePool)
+	effect := auditSave(e, "pool", name, before, p, describePool)
 	if effect != wire.Unchanged {
-		e.SavePool(&p)
+		e.SavePool(p)
 	}
-	return describePool(&p), effect, nil
+	return describePool(p), effect, nil
 }
 
 func describePool(p *store.Pool) wire.Pool {

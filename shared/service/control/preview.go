@@ -7,19 +7,10 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
-)
-
-const (
-	defaultPreview = 10
-	maxPreview     = 1000
-
-	smearNote   = `Due is the instant plus a stable smear that spreads load. Set "jitter": "0s" to fire on the instant.`
-	exampleNote = ` The smear follows from the names of the tenant and trigger: give both to see the exact due times.`
 )
 
 // Preview lists a schedule's instants. It reads the named trigger, if there is
@@ -30,33 +21,10 @@ func (s *Service) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Pr
 	if err := cmp.Or(checkTime("after", req.After), err); err != nil {
 		return wire.Preview{}, err
 	}
-	return PreviewOf(req, stored)
-}
-
-// PreviewOf lists the instants after req.After. The stored trigger, if there is
-// one, gives the anchor, and the schedule too if req has none.
-func PreviewOf(req wire.PreviewRequest, stored *store.Trigger) (wire.Preview, error) {
-	if req.Count < 0 || req.Count > maxPreview {
-		return wire.Preview{}, invalid.Field("count", "must be between 1 and %d", maxPreview)
+	if stored == nil {
+		return wire.NewPreview(req, nil)
 	}
-	was, after := cmp.Or(stored, &store.Trigger{Created: req.After}), req.After
-	t := &store.Trigger{Tenant: req.Tenant, Name: req.Trigger, Schedule: cmp.Or(req.Spec, was.Schedule), Created: was.Created}
-	instants, err := t.Instants()
-	if err := cmp.Or(err, t.Schedule.CheckUnambiguous(was.Schedule)); err != nil {
-		return wire.Preview{}, err
-	}
-	preview := wire.Preview{InWords: t.Schedule.Words(t.Created), Instants: []time.Time{}, Due: []time.Time{}}
-	for range cmp.Or(req.Count, defaultPreview) {
-		next, ok := instants.Next(after)
-		if !ok {
-			break
-		}
-		preview.Instants, preview.Due, after = append(preview.Instants, next), append(preview.Due, instants.Due(next)), next
-	}
-	if preview.Note = noteFor(t.Schedule); preview.Note != "" && t.Name == "" {
-		preview.Note += exampleNote
-	}
-	return preview, nil
+	return wire.NewPreview(req, &wire.Trigger{TriggerSpec: stored.Spec(), Created: stored.Created})
 }
 
 // previewed returns the trigger that req names, or nil if there is none.
@@ -86,14 +54,7 @@ func upcoming(t *store.Trigger, now time.Time) *wire.Upcoming {
 		return nil
 	}
 	due := instants.Due(next)
-	return &wire.Upcoming{Instant: next, Due: due, Smear: span.Duration(due.Sub(next)), Note: noteFor(t.Schedule)}
-}
-
-func noteFor(spec schedule.Spec) string {
-	if spec.Jitter != nil && *spec.Jitter == 0 {
-		return ""
-	}
-	return smearNote
+	return &wire.Upcoming{Instant: next, Due: due, Smear: span.Duration(due.Sub(next)), Note: wire.SmearNote(t.Schedule)}
 }
 
 // checkTime refuses a time that could not be stored.

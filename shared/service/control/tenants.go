@@ -3,12 +3,8 @@ package control
 import (
 	"cmp"
 	"context"
-	"maps"
-	"net/mail"
 	"reflect"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -127,7 +123,7 @@ func (s *Service) PatchTenant(ctx context.Context, by Author, name string, patch
 }
 
 func (s *Service) checkTenant(tenant wire.Tenant) error {
-	return cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(tenant.Grants)), CheckMembers(tenant.Members))
+	return cmp.Or(invalid.Within("grants", s.Policy.CheckGrants(tenant.Grants)), tenant.CheckMembers())
 }
 
 // DeleteTenant stops a tenant's work and has its data erased. Asking again
@@ -156,7 +152,7 @@ func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (pro
 }
 
 func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) (wire.Tenant, wire.Effect, error) {
-	t := withSpec(*e.tenant, tenant.TenantSpec)
+	t := e.tenant.WithSpec(tenant.TenantSpec)
 	if tenant.Suspended && !t.Suspended {
 		return wire.Tenant{}, "", errSuspendedField
 	}
@@ -177,44 +173,7 @@ func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) 
 	return describeTenant(t), effect, nil
 }
 
-// withSpec sets all that an administrator may, with defaults for what spec leaves out.
-func withSpec(t store.Tenant, spec wire.TenantSpec) *store.Tenant {
-	d, q := store.NewTenant(t.Name, store.DefaultPool, time.Time{}), spec.Quotas
-	t.Pool, t.Weight, t.StrictRate = cmp.Or(spec.Pool, d.Pool), cmp.Or(spec.Weight, d.Weight), spec.StrictRate
-	t.MaxTriggers, t.Rate, t.MaxInFlight = cmp.Or(q.Triggers, d.MaxTriggers), cmp.Or(q.Rate, d.Rate), cmp.Or(q.InFlight, d.MaxInFlight)
-	t.MaxBackfill, t.MaxWaiting, t.MaxLater = cmp.Or(q.Backfill, d.MaxBackfill), cmp.Or(q.Waiting, d.MaxWaiting), cmp.Or(q.Later, d.MaxLater)
-	t.Grants, t.Members = spec.Grants, nil
-	if len(spec.Members) > 0 {
-		t.Members = map[string]string{}
-		for email, role := range spec.Members {
-			t.Members[strings.ToLower(email)] = string(role)
-		}
-	}
-	return &t
-}
-
-const maxEmailLength = 254
-
-// CheckMembers refuses what is not a map from email addresses to tenant roles.
-func CheckMembers(members map[string]wire.Role) error {
-	seen := map[string]bool{}
-	for _, email := range slices.Sorted(maps.Keys(members)) {
-		address, err := mail.ParseAddress(email)
-		switch role, lower := members[email], strings.ToLower(email); {
-		case err != nil || address.Address != email || len(email) > maxEmailLength:
-			return invalid.Field("members", "%.80q is not an email address", email)
-		case !role.Covers(wire.Viewer) || role == wire.Administrator:
-			return invalid.Field("members."+email, "must be viewer, editor or operator")
-		case seen[lower]:
-			return invalid.Field("members."+email, "is given twice: emails ignore case")
-		default:
-			seen[lower] = true
-		}
-	}
-	return nil
-}
-
-func (e *edit) mirrorMembers(before, after map[string]string) {
+func (e *edit) mirrorMembers(before, after map[string]wire.Role) {
 	for email := range before {
 		if after[email] == "" {
 			store.Memberships.Delete(e.W, email, e.tenant.Name)
@@ -222,7 +181,7 @@ func (e *edit) mirrorMembers(before, after map[string]string) {
 	}
 	for email, role := range after {
 		if before[email] != role {
-			store.Memberships.Put(e.W, &store.Membership{Email: email, Tenant: e.tenant.Name, Role: role})
+			store.Memberships.Put(e.W, &store.Membership{Email: email, Tenant: e.tenant.Name, Role: string(role)})
 		}
 	}
 }
@@ -286,18 +245,7 @@ func tenantProgress(r table.Reader, t *store.Tenant) (wire.Tenant, error) {
 }
 
 func describeTenant(t *store.Tenant) wire.Tenant {
-	tenant := wire.Tenant{
-		Name: t.Name, Suspended: t.Suspended, Created: t.Created,
-		TenantSpec: wire.TenantSpec{
-			Pool: t.Pool, Weight: t.Weight, StrictRate: t.StrictRate, Grants: t.Grants, Members: map[string]wire.Role{},
-			Quotas: wire.Quotas{
-				Triggers: t.MaxTriggers, Rate: t.Rate, InFlight: t.MaxInFlight, Backfill: t.MaxBackfill, Waiting: t.MaxWaiting, Later: t.MaxLater,
-			},
-		},
-	}
-	for email, role := range t.Members {
-		tenant.Members[email] = wire.Role(role)
-	}
+	tenant := wire.Tenant{Name: t.Name, TenantSpec: t.Spec(), Suspended: t.Suspended, Created: t.Created}
 	if t.DispatchPool != t.Pool {
 		tenant.MovingFrom = t.DispatchPool
 	}

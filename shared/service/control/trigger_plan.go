@@ -53,18 +53,21 @@ func targetsOf(spec *wire.TriggerSpec) store.TargetPair[*target.Target] {
 }
 
 // planPut reads nothing but the outlines that it is given.
-func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedTrigger) (_ *triggerPlan, err error) {
-	p, was := &triggerPlan{before: stored.row}, s.abridged(stored)
-	if p.spec, err = resolve(put.TriggerSpec, was); err != nil {
+func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedTrigger) (*triggerPlan, error) {
+	was := s.abridged(stored)
+	spec, problems := put.Restore(was)
+	spec.At, spec.StartAt, spec.EndAt = spec.At.UTC(), spec.StartAt.UTC(), spec.EndAt.UTC()
+	for problem := range spec.Problems {
+		problems = append(problems, problem)
+	}
+	if len(problems) > 0 {
+		return nil, problems[0]
+	}
+	if err := put.CheckNewSchedule(was.Spec, s.Store.Now()); err != nil {
 		return nil, err
 	}
-	if p.row, err = checkedTrigger(tenant.Name, put.Name, p.spec); err != nil {
-		return nil, err
-	}
-	if err := CheckNewSchedule(put, was.Spec, s.Store.Now()); err != nil {
-		return nil, err
-	}
-	is := mapTargets(p.spec, func(t target.Target) target.Target { return t })
+	p := &triggerPlan{before: stored.row, row: store.NewTrigger(tenant.Name, put.Name, spec), spec: spec}
+	is := spec.MapTargets(func(t target.Target) target.Target { return t })
 	var outlines store.TargetPair[*store.Outline]
 	for i, t := range targetsOf(&is) {
 		if t == nil {
@@ -90,14 +93,12 @@ func (p *triggerPlan) describePut(was, is wire.TriggerSpec) {
 		p.effect, p.entry = wire.Created, auditEntry("trigger.create", p.row.Name, nil, shown(is, auditReader))
 		return
 	}
-	if p.fields = changedFields(was, is); len(p.fields) == 0 {
+	if p.fields = wire.DiffTriggers(was, is); len(p.fields) == 0 {
 		p.effect, p.targets = wire.Unchanged, store.TargetPair[*targetPlan]{}
 		return
 	}
 	p.effect, p.entry = wire.Updated, auditEntry("trigger.update", p.row.Name, shown(was, auditReader), shown(is, auditReader))
-	for _, change := range p.fields {
-		p.entry.Changed = append(p.entry.Changed, change.Field)
-	}
+	p.entry.Changed = fieldNames(p.fields)
 }
 
 // planTarget checks a resolved target. was and stored are the abridged target

@@ -141,7 +141,7 @@ func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, p
 			return nil, err
 		}
 		// Credentials go in as markers, so that a patch keeps them by the same rule as a put.
-		patched, err := patch(wire.Trigger{TriggerSpec: mapTargets(s.abridged(stored), target.Target.WithoutCredentials)})
+		patched, err := patch(wire.Trigger{TriggerSpec: s.abridged(stored).RedactedFor(wire.Editor)})
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // DefaultPool names the pool that exists from the start.
@@ -24,7 +25,14 @@ type Pool struct {
 var Pools = table.Define[Pool]("Pools", 1)
 
 // NewPool returns a pool with the default limits.
-func NewPool(name string) *Pool { return &Pool{Name: name, Slots: 1000, Headroom: 0.1} }
+func NewPool(name string) *Pool { return Pool{Name: name}.WithSpec(wire.PoolSpec{}) }
+
+// WithSpec returns a copy of p with these settings, and defaults for those left out.
+func (p Pool) WithSpec(spec wire.PoolSpec) *Pool {
+	spec = spec.WithDefaults()
+	p.Slots, p.Headroom = spec.Slots, *spec.Headroom
+	return &p
+}
 
 // Tenant is a customer's configuration.
 type Tenant struct {
@@ -32,7 +40,7 @@ type Tenant struct {
 	Pool string
 	// DispatchPool is the pool whose dispatcher holds the tenant, and so the inbox to
 	// write to. After a change of Pool, that dispatcher hands the tenant over.
-	DispatchPool string `table:"column=Home"`
+	DispatchPool string `table:"column=DispatchPool"`
 	Weight       float64
 	StrictRate   bool
 
@@ -59,7 +67,7 @@ type Tenant struct {
 	Created  time.Time
 
 	// Members maps the emails of Google identities to roles. Memberships mirrors it.
-	Members map[string]string
+	Members map[string]wire.Role
 	// MaxLater is the quota of jobs whose time has not come.
 	MaxLater int
 	// RunningCancelledThrough cancels every attempt that began up to this time.
@@ -71,9 +79,28 @@ var Tenants = table.Define[Tenant]("Tenants", 1)
 
 // NewTenant returns a tenant with the default weight and quotas.
 func NewTenant(name, pool string, now time.Time) *Tenant {
-	return &Tenant{
-		Name: name, Pool: pool, DispatchPool: pool, Weight: 1, Created: now,
-		MaxTriggers: 2000, Rate: 50, MaxInFlight: 200, MaxBackfill: 5000, MaxWaiting: 10000, MaxLater: 1_000_000,
+	return Tenant{Name: name, DispatchPool: pool, Created: now}.WithSpec(wire.TenantSpec{Pool: pool})
+}
+
+// WithSpec returns a copy of t with these settings, and defaults for those left out.
+func (t Tenant) WithSpec(spec wire.TenantSpec) *Tenant {
+	spec = spec.WithDefaults()
+	q := spec.Quotas
+	t.Pool, t.Weight, t.StrictRate, t.Grants, t.Members = spec.Pool, spec.Weight, spec.StrictRate, spec.Grants, nil
+	t.MaxTriggers, t.Rate, t.MaxInFlight, t.MaxBackfill, t.MaxWaiting, t.MaxLater = q.Triggers, q.Rate, q.InFlight, q.Backfill, q.Waiting, q.Later
+	if len(spec.Members) > 0 {
+		t.Members = spec.Members
+	}
+	return &t
+}
+
+// Spec returns the tenant's settings.
+func (t *Tenant) Spec() wire.TenantSpec {
+	return wire.TenantSpec{
+		Pool: t.Pool, Weight: t.Weight, StrictRate: t.StrictRate, Grants: t.Grants, Members: t.Members,
+		Quotas: wire.Quotas{
+			Triggers: t.MaxTriggers, Rate: t.Rate, InFlight: t.MaxInFlight, Backfill: t.MaxBackfill, Waiting: t.MaxWaiting, Later: t.MaxLater,
+		},
 	}
 }
 

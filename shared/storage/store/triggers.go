@@ -6,6 +6,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Trigger is a schedule and a target, as they are now.
@@ -43,6 +44,22 @@ type Trigger struct {
 
 // Triggers is keyed by tenant and name.
 var Triggers = table.Define[Trigger]("Triggers", 2)
+
+// NewTrigger returns the row of a definition. The targets are stored apart, by PutTarget.
+func NewTrigger(tenant, name string, spec wire.TriggerSpec) *Trigger {
+	return &Trigger{
+		Tenant: tenant, Name: name, Paused: spec.Paused != nil && *spec.Paused,
+		Description: spec.Description, Schedule: spec.Spec, Work: spec.Work, Overlap: spec.Overlap, CatchUp: spec.CatchUp,
+	}
+}
+
+// Spec is the inverse of NewTrigger: the definition as it was written, without its targets.
+func (t *Trigger) Spec() wire.TriggerSpec {
+	return wire.TriggerSpec{
+		Paused:      new(t.Paused),
+		Description: t.Description, Spec: t.Schedule, Work: t.Work, Overlap: t.Overlap, CatchUp: t.CatchUp,
+	}
+}
 
 // Instants compiles the trigger's schedule.
 func (t *Trigger) Instants() (*schedule.Schedule, error) {

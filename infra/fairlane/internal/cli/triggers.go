@@ -5,24 +5,33 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-var triggerFields = slices.Concat(scheduleFields, workFields, []field{
-	{"description", "description", "any `text`", text},
-	{"overlap", "overlap", "the `rule` when a fire meets a running one: allow, skip or queue", text},
+var triggerFields = slices.Concat(scheduleFields, workFields, taggedTriggerFields(), []field{
 	{"catch-up", "catch_up.policy", "the `policy` for missed instants: all, latest or none", text},
 	{"on-failure", "on_failure.http.url", "a `URL` to tell when a fire fails for good", text},
-	{"paused", "paused", "`true` to leave it paused", boolean},
 })
+
+// taggedTriggerFields gives a flag to each field of wire.TriggerSpec that has a "flag" tag.
+func taggedTriggerFields() (fields []field) {
+	parsers := map[wire.ValueKind]func(string) (any, error){
+		wire.TextValue: text, wire.IntegerValue: number, wire.BooleanValue: boolean, wire.DurationValue: length,
+	}
+	for _, f := range wire.TaggedTriggerFields("flag") {
+		usage := strings.NewReplacer("<", "`", ">", "`").Replace(f.Help)
+		fields = append(fields, field{strings.ReplaceAll(f.Name, "_", "-"), f.Name, usage, parsers[f.Kind]})
+	}
+	return fields
+}
 
 func (a *app) trigger() *cobra.Command {
 	definition := document{}
@@ -134,7 +143,7 @@ func (a *app) next() *cobra.Command {
 			return err
 		}
 		request.Spec, request.After = given.Spec, cmp.Or(request.After, time.Now().UTC())
-		preview, err := control.PreviewOf(request, nil)
+		preview, err := wire.NewPreview(request, nil)
 		if err != nil {
 			return err
 		}

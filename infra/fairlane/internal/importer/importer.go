@@ -18,8 +18,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Options say where jobs go, and when they begin.
@@ -164,14 +164,14 @@ func (c *conversion) names() (tenant, trigger string, _ error) {
 // the instant. A job never overlaps itself, so it needs one slot at most.
 func raiseQuotas(t *manifest.Tenant, now time.Time) {
 	const instantsSampled = 60
-	defaults, jobs := store.NewTenant(t.Name, store.DefaultPool, now), len(t.Triggers)
-	if jobs > defaults.MaxTriggers {
+	defaults, jobs := wire.DefaultQuotas(), len(t.Triggers)
+	if jobs > defaults.Triggers {
 		t.Needs.Quotas.Triggers = jobs
 	}
-	if jobs > defaults.MaxInFlight {
+	if jobs > defaults.InFlight {
 		t.Needs.Quotas.InFlight = jobs
 	}
-	if jobs > defaults.MaxWaiting {
+	if jobs > defaults.Waiting {
 		t.Needs.Quotas.Waiting = jobs
 	}
 	together := map[int64]float64{}

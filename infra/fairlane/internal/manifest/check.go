@@ -9,7 +9,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -22,7 +21,7 @@ var anyServer = target.Policy{AllowLoopback: true}
 func (c *Config) check(ps *problems) {
 	for _, p := range c.Pools {
 		if !p.unread("name") && p.Name != "" {
-			ps.note(&p.Source, control.CheckPoolName("name", p.Name))
+			ps.note(&p.Source, wire.CheckPoolName("name", p.Name))
 		}
 	}
 	for _, t := range c.Tenants {
@@ -34,7 +33,7 @@ func (c *Config) check(ps *problems) {
 		}
 		var grants *target.Grants
 		if !t.unread("grants", "members") {
-			ps.note(&t.Source, control.CheckMembers(t.Members))
+			ps.note(&t.Source, t.CheckMembers())
 			err := invalid.Within("grants", anyServer.CheckGrants(t.Grants))
 			if ps.note(&t.Source, err); err == nil && t.hasSettings() {
 				grants = new(withGrants(t.Grants, t.Needs.Grants))
@@ -61,8 +60,6 @@ func (c *Config) Ambiguities() error {
 	return found.err()
 }
 
-var scheduleFields = []string{"cron", "every", "at", "time_zone", "jitter", "start_at", "end_at"}
-
 // Check returns what is wrong with a trigger. Nil grants are not known yet, and
 // are taken to cover it.
 func (t Trigger) Check(grants *target.Grants) (errs []error) {
@@ -74,21 +71,14 @@ func (t Trigger) Check(grants *target.Grants) (errs []error) {
 			errs = append(errs, err)
 		}
 	}
-	_, err := schedule.New(t.Spec, schedule.Identity{})
 	add(fire.CheckName("name", t.Name), "name")
-	add(err, scheduleFields...)
-	add(t.Validate(), "timeout", "retry", "concurrency", "completion")
-	add(invalid.Within("catch_up", t.CatchUp.Validate()), "catch_up")
-	for field, to := range t.targets {
+	for err, fields := range t.Problems {
+		add(err, fields...)
+	}
+	for field, to := range t.Targets {
 		add(invalid.Within(field, checkTarget(to, grants)), field)
 	}
 	return errs
-}
-
-func (t Trigger) targets(yield func(field string, to target.Target) bool) {
-	if yield("target", t.Target) && t.OnFailure != nil {
-		yield("on_failure", *t.OnFailure)
-	}
 }
 
 func checkTarget(to target.Target, grants *target.Grants) error {

@@ -2,15 +2,12 @@ package manifest
 
 import (
 	"context"
-	"net/http"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -52,13 +49,7 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 
 func (c *Config) fetchSettings(ctx context.Context, api *client.Client, only string) error {
 	add := func(t wire.Tenant) {
-		d, q := defaultQuotas(), &t.Quotas
-		omit(&q.Triggers, d.Triggers)
-		omit(&q.Rate, d.Rate)
-		omit(&q.InFlight, d.InFlight)
-		omit(&q.Backfill, d.Backfill)
-		omit(&q.Waiting, d.Waiting)
-		omit(&q.Later, d.Later)
+		t.Quotas = t.Quotas.WithoutDefaults()
 		if t.Deleting == nil {
 			c.Tenants = append(c.Tenants, Tenant{Name: t.Name, TenantSpec: t.TenantSpec, Triggers: []Trigger{}})
 		}
@@ -85,34 +76,14 @@ func (c *Config) fetchSettings(ctx context.Context, api *client.Client, only str
 	return err
 }
 
-func omit[T comparable](value *T, standard T) { replace(value, standard, *new(T)) }
-
 // exported is a trigger without its defaults and its secrets.
 func exported(t wire.TriggerSpec, payloads bool) wire.TriggerSpec {
-	redact := target.Target.WithoutSecrets
+	reader := wire.Viewer
 	if payloads {
-		redact = target.Target.WithoutCredentials
+		reader = wire.Editor
 	}
-	if t.Target = redact(t.Target); t.OnFailure != nil {
-		t.OnFailure = new(redact(*t.OnFailure))
-	}
+	t = t.RedactedFor(reader).WithoutDefaults()
 	t.Cron = schedule.Unambiguous(t.Cron) // or another server would refuse it
-	d := fire.Work{}.WithDefaults()
-	omit(&t.Timeout, d.Timeout)
-	omit(&t.Retry.Attempts, d.Retry.Attempts)
-	omit(&t.Retry.MinBackoff, d.Retry.MinBackoff)
-	omit(&t.Retry.MaxBackoff, d.Retry.MaxBackoff)
-	omit(&t.Overlap, fire.OverlapAllow)
-	omit(&t.CatchUp.Policy, schedule.PolicyAll)
-	if t.CatchUp.Window.Std() == schedule.DefaultWindow {
-		t.CatchUp.Window = 0
-	}
-	if t.Jitter != nil && t.Jitter.Std() == schedule.DefaultJitter {
-		t.Jitter = nil
-	}
-	if t.Target.HTTP != nil {
-		omit(&t.Target.HTTP.Method, http.MethodPost)
-	}
 	// "paused: false" would undo, at the next apply, a pause made in an incident.
 	if t.Paused != nil && !*t.Paused {
 		t.Paused = nil

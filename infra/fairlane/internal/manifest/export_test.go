@@ -127,7 +127,7 @@ func TestNeedsAddToATenantAndTakeNothingAway(t *testing.T) {
 	mustApply(t, api, "tenants:"+settings)
 	mustApply(t, api, "tenants:"+needs)
 	got, err := api.Tenant(t.Context(), "a")
-	want := defaultQuotas()
+	want := wire.DefaultQuotas()
 	want.Rate, want.Triggers = 7, 3000
 	if err != nil || got.Weight != 10 || got.Quotas != want || strings.Join(got.Grants.Networks, " ") != "10.1.0.0/16 10.2.0.0/16" {
 		t.Errorf("got %+v, %v", got, err)

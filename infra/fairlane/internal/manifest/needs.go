@@ -1,6 +1,7 @@
 package manifest
 
 import (
+	"math"
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -16,33 +17,15 @@ type Requirements struct {
 
 // Add makes r cover other too.
 func (r *Requirements) Add(other Requirements) {
-	q, o := &r.Quotas, other.Quotas
-	q.Triggers, q.Rate, q.InFlight = max(q.Triggers, o.Triggers), max(q.Rate, o.Rate), max(q.InFlight, o.InFlight)
-	q.Backfill, q.Waiting, q.Later = max(q.Backfill, o.Backfill), max(q.Waiting, o.Waiting), max(q.Later, o.Later)
-	r.Grants = withGrants(r.Grants, other.Grants)
+	r.Quotas, r.Grants = r.Quotas.Combine(other.Quotas, math.Max), withGrants(r.Grants, other.Grants)
 }
 
-// metBy returns a tenant's settings, which spell out their defaults, with what
-// it takes to meet r. A quota that someone has chosen stays.
+// metBy returns a tenant's settings with what it takes to meet r. Only quotas
+// that are at their defaults are raised: one that someone has chosen stays.
 func (r Requirements) metBy(t wire.TenantSpec) wire.TenantSpec {
-	r.Add(Requirements{Quotas: defaultQuotas()})
-	d, q, needed := defaultQuotas(), &t.Quotas, r.Quotas
-	replace(&q.Triggers, d.Triggers, needed.Triggers)
-	replace(&q.Rate, d.Rate, needed.Rate)
-	replace(&q.InFlight, d.InFlight, needed.InFlight)
-	replace(&q.Backfill, d.Backfill, needed.Backfill)
-	replace(&q.Waiting, d.Waiting, needed.Waiting)
-	replace(&q.Later, d.Later, needed.Later)
+	t.Quotas = t.Quotas.WithoutDefaults().Or(r.Quotas.Combine(wire.DefaultQuotas(), math.Max))
 	t.Grants = withGrants(t.Grants, r.Grants)
 	return t
-}
-
-func defaultQuotas() wire.Quotas { return withDefaults(wire.TenantSpec{}).Quotas }
-
-func replace[T comparable](value *T, old, with T) {
-	if *value == old {
-		*value = with
-	}
 }
 
 // withGrants keeps the order of had, so that adding nothing changes nothing.
@@ -62,4 +45,4 @@ func withGrants(had, more target.Grants) target.Grants {
 }
 
 // Settings are those that t would have on a server that lacks it.
-func (t Tenant) Settings() wire.TenantSpec { return t.Needs.metBy(withDefaults(t.TenantSpec)) }
+func (t Tenant) Settings() wire.TenantSpec { return t.Needs.metBy(t.WithDefaults()) }

@@ -1,22 +1,17 @@
 package manifest
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -142,8 +137,7 @@ func (p *Plan) comparePools(ctx context.Context, api *client.Client, c *Config, 
 		pools[pool.Name] = pool.PoolSpec
 	}
 	for _, pool := range c.Pools {
-		defaults := store.NewPool(pool.Name)
-		wanted := wire.PoolSpec{Slots: cmp.Or(pool.Slots, defaults.Slots), Headroom: cmp.Or(pool.Headroom, &defaults.Headroom)}
+		wanted := pool.WithDefaults()
 		change := Change{Kind: PoolKind, Name: pool.Name, Effect: wire.Created}
 		if stored, ok := pools[pool.Name]; ok {
 			change.Effect, change.Fields = difference(stored, wanted)
@@ -203,53 +197,14 @@ func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools ma
 	return p.compareTriggers(ctx)
 }
 
-// withDefaults spells a tenant's settings as the server would return them.
-func withDefaults(t wire.TenantSpec) wire.TenantSpec {
-	d, q := store.NewTenant("", store.DefaultPool, time.Time{}), t.Quotas
-	t.Pool, t.Weight = cmp.Or(t.Pool, d.Pool), cmp.Or(t.Weight, d.Weight)
-	t.Quotas = wire.Quotas{
-		Triggers: cmp.Or(q.Triggers, d.MaxTriggers), Rate: cmp.Or(q.Rate, d.Rate), InFlight: cmp.Or(q.InFlight, d.MaxInFlight),
-		Backfill: cmp.Or(q.Backfill, d.MaxBackfill), Waiting: cmp.Or(q.Waiting, d.MaxWaiting), Later: cmp.Or(q.Later, d.MaxLater),
-	}
-	members := map[string]wire.Role{}
-	for email, role := range t.Members {
-		members[strings.ToLower(email)] = role
-	}
-	t.Members = members
-	return t
-}
-
-// difference compares two values field by field, as JSON.
+// difference compares two values field by field. An empty object, such as the
+// grants of `grants: {topics: []}`, is the same as none.
 func difference(before, after any) (wire.Effect, []wire.FieldChange) {
-	was, is := leaves(before), leaves(after)
-	all := maps.Clone(was)
-	maps.Copy(all, is)
-	var changes []wire.FieldChange
-	for _, field := range slices.Sorted(maps.Keys(all)) {
-		if !bytes.Equal(was[field], is[field]) {
-			changes = append(changes, wire.FieldChange{Field: field, Before: was[field], After: is[field]})
-		}
-	}
-	if changes == nil {
+	changes := slices.DeleteFunc(wire.Diff(before, after), func(c wire.FieldChange) bool { return string(c.Before)+string(c.After) == "{}" })
+	if len(changes) == 0 {
 		return wire.Unchanged, nil
 	}
 	return wire.Updated, changes
-}
-
-func leaves(value any) map[string]json.RawMessage {
-	found := map[string]json.RawMessage{}
-	var walk func(path string, text json.RawMessage)
-	walk = func(path string, text json.RawMessage) {
-		var object map[string]json.RawMessage
-		if json.Unmarshal(text, &object) != nil {
-			found[path] = text
-		}
-		for name, inner := range object {
-			walk(join(path, name), inner)
-		}
-	}
-	walk("", encode(value))
-	return found
 }
 
 // encode is for values that were read or checked, and so always have a JSON form.

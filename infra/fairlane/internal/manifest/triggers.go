@@ -16,7 +16,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -108,15 +107,10 @@ func (p *tenantPlan) hasInstantLeft(t Trigger) bool {
 }
 
 // checkAgainst finds what is wrong given the stored trigger, which is zero for a new one.
-func (p *tenantPlan) checkAgainst(t Trigger, was wire.TriggerSpec) (errs []error) {
-	if err := control.CheckNewSchedule(t.named(), was.Spec, p.options.Now); err != nil {
-		errs = append(errs, err)
-	}
-	stored := maps.Collect(Trigger{TriggerSpec: was}.targets)
-	for field, to := range t.targets {
-		if _, err := to.Restore(stored[field]); err != nil {
-			errs = append(errs, invalid.Within(field, err))
-		}
+func (p *tenantPlan) checkAgainst(t Trigger, was wire.TriggerSpec) []error {
+	_, errs := t.Restore(was)
+	if err := t.named().CheckNewSchedule(was.Spec, p.options.Now); err != nil {
+		return append([]error{err}, errs...)
 	}
 	return errs
 }
@@ -135,7 +129,7 @@ func foresee(t Trigger, stored map[string]wire.Trigger) wire.AppliedTrigger {
 
 func (p *tenantPlan) put(t Trigger, result wire.AppliedTrigger) {
 	change := Change{Kind: TriggerKind, Tenant: p.Name, Name: t.Name, Effect: result.Effect, Fields: t.hide(result.Fields)}
-	if was := p.stored[t.Name]; result.Effect != wire.Unchanged && !slices.ContainsFunc(scheduleFields, t.fromEnvironment) {
+	if was := p.stored[t.Name]; result.Effect != wire.Unchanged && !slices.ContainsFunc(wire.ScheduleFields, t.fromEnvironment) {
 		if words := t.Words(was.Created); words != was.InWords || t.Cron != was.Cron {
 			change.InWords, change.Ended = words, !p.hasInstantLeft(t)
 		}
