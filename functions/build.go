@@ -19,6 +19,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/maintenance"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/cloud"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
@@ -26,7 +27,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // Host is what the process that runs a function provides, and keeps ownership of.
@@ -119,12 +119,12 @@ func (b *builder) attempt() (http.Handler, error) {
 	if err != nil {
 		return nil, err
 	}
-	options := target.Options{Policy: b.policy(), Publisher: b.publisher}
+	options := delivery.Options{Policy: b.policy(), Publisher: b.publisher}
 	if !b.emulated() {
 		tokens := cloud.NewIDTokens("")
 		options.Tokens, b.closers = tokens, append(b.closers, tokens)
 	}
-	caller := target.NewCaller(options)
+	caller := delivery.NewCaller(options)
 	b.closers = append(b.closers, closerFunc(caller.Close))
 	return attempt.New(&runner.Runner{
 		Store: b.store, Sealer: sealer, Caller: caller, Publish: b.announce, APIURL: b.APIURL, Lease: b.host.ClaimLease,

@@ -19,10 +19,28 @@ type Grants struct {
 	Networks        []string `json:"networks,omitempty" doc:"Private address ranges, such as 10.8.0.0/16."`
 }
 
-// Policy is the deployment's own rule. What it names as its own is never
-// usable, even if granted.
+// With returns g and the entries of more that it lacks. The order of g is kept,
+// so adding nothing changes nothing.
+func (g Grants) With(more Grants) Grants {
+	add := func(list, entries []string) []string {
+		list = slices.Clip(list)
+		for _, entry := range entries {
+			if !slices.Contains(list, entry) {
+				list = append(list, entry)
+			}
+		}
+		return list
+	}
+	return Grants{
+		ServiceAccounts: add(g.ServiceAccounts, more.ServiceAccounts), Audiences: add(g.Audiences, more.Audiences),
+		Topics: add(g.Topics, more.Topics), Networks: add(g.Networks, more.Networks),
+	}
+}
+
+// Policy is what a deployment decides for all of its tenants. No tenant can use
+// Fairlane's own accounts, audiences and topics, even with a grant.
 type Policy struct {
-	AllowLoopback bool
+	AllowLoopback bool // for local development
 	OwnAccounts   []string
 	OwnAudiences  []string // a URL here reserves its whole host
 	OwnTopics     []string
@@ -32,12 +50,12 @@ const (
 	maxGrants       = 100
 	maxAudienceSize = 2048
 
-	ours       = "belongs to Fairlane itself and cannot be used by a tenant"
-	notGranted = "%q is not granted to this tenant: an administrator can add it to grants.%s"
+	belongsToFairlane = "belongs to Fairlane itself and cannot be used by a tenant"
+	notGranted        = "%q is not granted to this tenant: an administrator can add it to grants.%s"
 )
 
-// Google also accepts numbers for accounts and projects. These patterns leave
-// them out, so that nothing of ours has a second spelling.
+// Google also accepts numbers for accounts and projects. These patterns refuse
+// them, or a tenant could name one of Fairlane's own by its number.
 var (
 	accountPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,99}@[a-z0-9.-]{1,100}\.gserviceaccount\.com$`)
 	topicPattern   = regexp.MustCompile(`^projects/[a-z][a-z0-9.:-]{0,99}/topics/[A-Za-z][A-Za-z0-9._~+%-]{2,254}$`)
@@ -68,70 +86,22 @@ func (p Policy) CheckGrants(g Grants) error {
 	return nil
 }
 
-// authorize checks the identities that a target borrows. It runs when the
-// target is saved and again on each call, since grants can be withdrawn.
-func (p Policy) authorize(t Target, g Grants) error {
-	switch {
-	case (t.HTTP == nil) == (t.PubSub == nil):
-		return invalid.Field("", "needs exactly one of http and pubsub")
-	case t.PubSub != nil:
-		return invalid.Within("pubsub.topic", p.authorizeTopic(t.PubSub.Topic, g))
-	case t.HTTP.OIDC != nil:
-		return invalid.Within("http", p.authorizeToken(t.HTTP, g))
-	}
-	return nil
-}
-
-func (p Policy) authorizeTopic(topic string, g Grants) error {
-	if err := p.checkTopic(topic); err != nil {
-		return err
-	}
-	if !slices.Contains(g.Topics, topic) {
-		return invalid.Field("", notGranted, topic, "topics")
-	}
-	return nil
-}
-
-func (p Policy) authorizeToken(h *HTTP, g Grants) error {
-	account, audience := h.OIDC.ServiceAccount, h.audience()
-	if err := p.checkAccount(account); err != nil {
-		return invalid.Within("oidc.service_account", err)
-	}
-	if !slices.Contains(g.ServiceAccounts, account) {
-		return invalid.Field("oidc.service_account", notGranted, account, "service_accounts")
-	}
-	if p.ownsAudience(h.URL) {
-		return invalid.Field("url", ours)
-	}
-	if err := p.checkAudience(audience); err != nil {
-		return invalid.Within("oidc.audience", err)
-	}
-	origin := originOf(audience)
-	if !slices.ContainsFunc(g.Audiences, func(granted string) bool {
-		return granted == audience || origin != "" && strings.TrimSuffix(granted, "/") == origin
-	}) {
-		// Viewers read this error in an attempt whose grant was withdrawn.
-		return invalid.Field("oidc.audience", notGranted, RedactURL(audience), "audiences")
-	}
-	return nil
-}
-
 func (p Policy) checkAccount(account string) error {
 	switch {
 	case !accountPattern.MatchString(account):
 		return invalid.Field("", "must be a service account's email in lower case, such as caller@PROJECT.iam.gserviceaccount.com")
 	case slices.Contains(p.OwnAccounts, account):
-		return invalid.Field("", ours)
+		return invalid.Field("", belongsToFairlane)
 	}
 	return nil
 }
 
 func (p Policy) checkAudience(audience string) error {
 	switch {
-	case audience == "" || len(audience) > maxAudienceSize || !isToken(audience):
+	case audience == "" || len(audience) > maxAudienceSize || !isVisibleASCII(audience):
 		return invalid.Field("", "must be 1 to %d printable ASCII characters without spaces", maxAudienceSize)
 	case p.ownsAudience(audience):
-		return invalid.Field("", ours)
+		return invalid.Field("", belongsToFairlane)
 	}
 	return nil
 }
@@ -141,7 +111,7 @@ func (p Policy) checkTopic(topic string) error {
 	case !topicPattern.MatchString(topic):
 		return invalid.Field("", "must be projects/PROJECT/topics/TOPIC, with the project's ID and not its number")
 	case slices.Contains(p.OwnTopics, topic):
-		return invalid.Field("", ours)
+		return invalid.Field("", belongsToFairlane)
 	}
 	return nil
 }
@@ -151,16 +121,17 @@ func (p Policy) ownsAudience(audience string) bool {
 	return slices.ContainsFunc(p.OwnAudiences, func(own string) bool { return siteOf(own) == site })
 }
 
-// siteOf reduces all spellings of a URL's host to one. Other text is its own site.
+// siteOf gives every spelling of a URL's host and port the same text:
+// https://API.example.:443/x becomes api.example. Text that is no URL counts as a host.
 func siteOf(audience string) string {
 	u, err := url.Parse(audience)
 	if err != nil || u.Host == "" {
-		return hostName(audience)
+		return canonicalHost(audience)
 	}
 	if port := strings.TrimLeft(u.Port(), "0"); port != "" && port != "80" && port != "443" {
-		return hostName(u.Hostname()) + ":" + port
+		return canonicalHost(u.Hostname()) + ":" + port
 	}
-	return hostName(u.Hostname())
+	return canonicalHost(u.Hostname())
 }
 
 // originOf returns scheme://host, or nothing when audience is not a plain URL.
@@ -172,8 +143,12 @@ func originOf(audience string) string {
 	return u.Scheme + "://" + u.Host
 }
 
-func hostName(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
+func canonicalHost(host string) string { return strings.TrimSuffix(strings.ToLower(host), ".") }
 
-func isToken(s string) bool {
+func isVisibleASCII(s string) bool {
 	return !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func hasPrefix(name string, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }

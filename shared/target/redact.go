@@ -19,32 +19,22 @@ const (
 
 // WithoutCredentials is t as an editor may see it: without the values of its
 // headers and attributes.
-func (t Target) WithoutCredentials() Target {
-	t = t.clone()
-	if t.HTTP != nil {
-		redactValues(t.HTTP.Headers)
-	}
-	if t.PubSub != nil {
-		redactValues(t.PubSub.Attributes)
-	}
-	return t
-}
+func (t Target) WithoutCredentials() Target { return t.edited(kind.redactCredentials) }
 
 // WithoutSecrets is t as a viewer may see it. It also lacks its body or data,
 // and the path and query of its URL and audience.
-func (t Target) WithoutSecrets() Target {
-	t = t.WithoutCredentials()
-	if h := t.HTTP; h != nil {
-		h.URL = RedactURL(h.URL)
-		redactPayload(&h.Body, &h.BodyBase64)
-		if h.OIDC != nil {
-			h.OIDC.Audience = RedactURL(h.OIDC.Audience)
+func (t Target) WithoutSecrets() Target { return t.WithoutCredentials().edited(kind.redactForViewer) }
+
+// Credentials yields the names and values that WithoutCredentials hides, so
+// that they can also be taken out of a response that quotes them.
+func (t Target) Credentials(yield func(name, value string) bool) {
+	for _, k := range t.kinds() {
+		for name, value := range k.credentials() {
+			if !yield(name, value) {
+				return
+			}
 		}
 	}
-	if p := t.PubSub; p != nil {
-		redactPayload(&p.Data, &p.DataBase64)
-	}
-	return t
 }
 
 // RedactURL hides a URL's path and query, where webhooks keep their secrets:
@@ -82,65 +72,33 @@ func sameOrigin(a, b string) bool {
 	return originA == originB
 }
 
-// clone copies all of t but the bytes of its payload.
-func (t Target) clone() Target {
-	if t.HTTP != nil {
-		t.HTTP = new(*t.HTTP)
-		t.HTTP.Headers = maps.Clone(t.HTTP.Headers)
-		if t.HTTP.OIDC != nil {
-			t.HTTP.OIDC = new(*t.HTTP.OIDC)
-		}
-	}
-	if t.PubSub != nil {
-		t.PubSub = new(*t.PubSub)
-		t.PubSub.Attributes = maps.Clone(t.PubSub.Attributes)
-	}
-	return t
-}
-
 func redactValues(entries map[string]string) {
 	for name := range entries {
 		entries[name] = Redacted
 	}
 }
 
-func redactPayload(text *string, binary *[]byte) {
-	if len(*text)+len(*binary) > 0 {
+func redactPayload(k kind) {
+	if text, binary := k.payload(); len(*text)+len(*binary) > 0 {
 		*text, *binary = Redacted, nil
 	}
 }
 
-// Restore puts stored's values where t has Redacted. Where stored has none it
-// refuses, so the marker is never sent to a target. It also refuses to keep a
-// header or attribute for another origin or topic, where whoever made the change
-// could read it.
+// Restore returns a copy of t with stored's value wherever t has Redacted. It
+// fails if there is no such value, so the marker is never sent to a target. It
+// also refuses to keep a header or attribute when the origin or topic changes:
+// an editor could otherwise read a credential by sending it to their own server.
 func (t Target) Restore(stored Target) (Target, error) {
-	var errs []error
-	t = t.clone()
-	if h := t.HTTP; h != nil {
-		was := cmp.Or(stored.HTTP, &HTTP{})
-		errs = append(errs,
-			restoreValues("http.headers", h.Headers, was.Headers, strings.EqualFold, !sameOrigin(h.URL, was.URL)),
-			restoreURL("http.url", &h.URL, was.URL),
-			restorePayload("http.body", &h.Body, &h.BodyBase64, was.Body, was.BodyBase64))
-		if h.OIDC != nil {
-			errs = append(errs, restoreURL("http.oidc.audience", &h.OIDC.Audience, cmp.Or(was.OIDC, &OIDC{}).Audience))
-		}
-	}
-	if p := t.PubSub; p != nil {
-		was := cmp.Or(stored.PubSub, &PubSub{})
-		errs = append(errs,
-			restoreValues("pubsub.attributes", p.Attributes, was.Attributes, func(a, b string) bool { return a == b }, p.Topic != was.Topic),
-			restorePayload("pubsub.data", &p.Data, &p.DataBase64, was.Data, was.DataBase64))
-	}
-	return t, cmp.Or(errs...)
+	var err error
+	restored := t.edited(func(k kind) { err = cmp.Or(err, invalid.Within(k.summary().Kind, k.restore(stored))) })
+	return restored, err
 }
 
 func errNothingToKeep(field string) error {
 	return invalid.Field(field, "holds %s, but there is no stored value to keep", Redacted)
 }
 
-func restoreValues(field string, entries, stored map[string]string, sameName func(a, b string) bool, moved bool) error {
+func restoreValues(field string, entries, stored map[string]string, sameName func(a, b string) bool, destinationChanged bool) error {
 	storedNames := slices.Collect(maps.Keys(stored))
 	for name, value := range entries {
 		if value != Redacted {
@@ -150,7 +108,7 @@ func restoreValues(field string, entries, stored map[string]string, sameName fun
 		if i < 0 {
 			return errNothingToKeep(field + "." + name)
 		}
-		if moved {
+		if destinationChanged {
 			return invalid.Field(field+"."+name, "is not kept when the target's scheme, host, port or topic changes: give its value again, or remove it")
 		}
 		entries[name] = stored[storedNames[i]]
@@ -178,15 +136,17 @@ func restoreURL(field string, url *string, stored string) error {
 	return nil
 }
 
-func restorePayload(field string, text *string, binary *[]byte, storedText string, storedBinary []byte) error {
+func restorePayload(field string, k, stored kind) error {
+	text, binary := k.payload()
+	storedText, storedBinary := stored.payload()
 	switch {
 	case *text != Redacted:
 	case len(*binary) > 0:
-		*text = "" // a new binary payload beside the old marker
-	case len(storedText)+len(storedBinary) == 0:
+		*text = "" // a new binary payload was sent, and the marker was left in the text
+	case len(*storedText)+len(*storedBinary) == 0:
 		return errNothingToKeep(field)
 	default:
-		*text, *binary = storedText, storedBinary
+		*text, *binary = *storedText, *storedBinary
 	}
 	return nil
 }

@@ -1,11 +1,20 @@
-// Package target describes what a fire calls, decides whether a tenant may call
-// it, and makes the call.
+// Package target describes what a fire calls, and holds the rules for it:
+// defaults, field checks, the grants that it needs, and what of it is secret.
+// Making the call is the job of package delivery.
+//
+// Each kind of target has a file of its own (http.go, pubsub.go) in which it
+// implements the interface kind. Other packages use the methods of Target, and
+// so need not know the kinds.
+//
+// A kind's fields are secret unless they are tagged visible:"editor" or
+// visible:"viewer", with the lowest role that may read them. A test holds each
+// kind's redaction to those tags.
 package target
 
 import (
-	"maps"
-	"net/http"
-	"strings"
+	"cmp"
+
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
 
 // Target is what a fire calls. Exactly one field is set.
@@ -14,87 +23,110 @@ type Target struct {
 	PubSub *PubSub `json:"pubsub,omitempty" doc:"Publish a message. Set this or http."`
 }
 
-// HTTP is one request. Redirects are never followed.
-type HTTP struct {
-	URL          string            `json:"url" doc:"An http or https URL, without a user name or password." example:"https://example.com/report"`
-	Method       string            `json:"method,omitempty" doc:"POST (the default), GET, HEAD, PUT, PATCH, DELETE or OPTIONS."`
-	Headers      map[string]string `json:"headers,omitempty" doc:"Extra request headers."`
-	Body         string            `json:"body,omitempty" doc:"A text body of up to 1 MiB, sent byte for byte."`
-	BodyBase64   []byte            `json:"body_base64,omitempty" doc:"A binary body, in place of body."`
-	OIDC         *OIDC             `json:"oidc,omitempty" doc:"Send a Google ID token in the Authorization header."`
-	SchedulerJob string            `json:"cloud_scheduler_job,omitempty" doc:"Also send the X-CloudScheduler headers, as Cloud Scheduler would for a job of this name."`
-}
-
-// OIDC asks for a Google ID token on each call.
-type OIDC struct {
-	ServiceAccount string `json:"service_account" doc:"The email of a service account granted to the tenant."`
-	Audience       string `json:"audience,omitempty" doc:"An audience granted to the tenant. The default is the URL without its query."`
-}
-
-// PubSub is one message.
-type PubSub struct {
-	Topic      string            `json:"topic" doc:"A topic granted to the tenant, as projects/PROJECT/topics/TOPIC."`
-	Data       string            `json:"data,omitempty" doc:"Text data of up to 1 MiB."`
-	DataBase64 []byte            `json:"data_base64,omitempty" doc:"Binary data, in place of data."`
-	Attributes map[string]string `json:"attributes,omitempty" doc:"Extra message attributes."`
-}
-
-// WithPayload returns a copy of t that delivers json in place of its own body
-// or data. A method that cannot carry a body becomes POST.
-func (t Target) WithPayload(json []byte) Target {
+// kinds returns the fields that are set. Only an invalid target has none, or several.
+func (t Target) kinds() (set []kind) {
 	if t.HTTP != nil {
-		h := *t.HTTP
-		h.Body, h.BodyBase64 = string(json), nil
-		h.Headers = withEntry(h.Headers, "Content-Type", jsonType)
-		if !carriesBody(h.method()) {
-			h.Method = http.MethodPost
-		}
-		t.HTTP = &h
+		set = append(set, t.HTTP)
 	}
 	if t.PubSub != nil {
-		p := *t.PubSub
-		p.Data, p.DataBase64 = string(json), nil
-		p.Attributes = withEntry(p.Attributes, "content-type", jsonType)
-		t.PubSub = &p
+		set = append(set, t.PubSub)
 	}
-	return t
+	return set
 }
 
-const jsonType = "application/json"
+func (t Target) onlyKind() (kind, error) {
+	set := t.kinds()
+	if len(set) != 1 {
+		return nil, invalid.Field("", "needs exactly one of http and pubsub")
+	}
+	return set[0], nil
+}
 
-// withEntry copies entries, replacing name however it was capitalised.
-func withEntry(entries map[string]string, name, value string) map[string]string {
-	copied := make(map[string]string, len(entries)+1)
-	maps.Copy(copied, entries)
-	maps.DeleteFunc(copied, func(key, _ string) bool { return strings.EqualFold(key, name) })
-	copied[name] = value
+// kind is the rules of one field of Target. Its errors name fields relative to
+// it, such as "url". The methods that change it are only called on a copy.
+type kind interface {
+	summary() Summary
+	// copyInto sets its field of t to a copy that shares only the payload's bytes.
+	copyInto(t *Target)
+	setDefaults()
+	clearDefaults()
+
+	// check runs when the target is saved, and authorize then and before each call.
+	check(Policy, Grants) error
+	authorize(Policy, Grants) error
+	needs() Grants
+
+	payload() (text *string, binary *[]byte)
+	// declareJSON labels the payload as JSON.
+	declareJSON()
+
+	// credentials returns, by name, the values that redactCredentials hides.
+	credentials() map[string]string
+	// redactCredentials hides what no role may read back.
+	redactCredentials()
+	// redactForViewer hides what an editor may read and a viewer may not.
+	redactForViewer()
+	// restore undoes both, with the values of stored, which may be of another kind.
+	restore(stored Target) error
+}
+
+// edited returns a copy of t after edit has changed its kind.
+func (t Target) edited(edit func(kind)) (copied Target) {
+	for _, k := range t.kinds() {
+		k.copyInto(&copied)
+	}
+	for _, k := range copied.kinds() {
+		edit(k)
+	}
 	return copied
 }
 
-func (h *HTTP) method() string {
-	if h.Method == "" {
-		return http.MethodPost
-	}
-	return h.Method
+// Summary describes a target in one line.
+type Summary struct {
+	Kind        string // the JSON name of the field that is set, such as "http"
+	Action      string // such as "POST" or "publish"
+	Destination string // such as a URL or a topic
 }
 
-func (h *HTTP) audience() string {
-	if h.OIDC.Audience != "" {
-		return h.OIDC.Audience
+// Summary returns the zero Summary unless exactly one field of t is set.
+func (t Target) Summary() Summary {
+	k, err := t.onlyKind()
+	if err != nil {
+		return Summary{}
 	}
-	if end := strings.IndexAny(h.URL, "?#"); end >= 0 {
-		return h.URL[:end]
-	}
-	return h.URL
+	return k.summary()
 }
 
-func carriesBody(method string) bool {
-	return method != http.MethodGet && method != http.MethodHead
+// WithDefaults returns a copy of t that spells out its defaults.
+func (t Target) WithDefaults() Target { return t.edited(kind.setDefaults) }
+
+// WithoutDefaults is the inverse of WithDefaults.
+func (t Target) WithoutDefaults() Target { return t.edited(kind.clearDefaults) }
+
+// Needs returns the grants that a tenant must have to use t.
+func (t Target) Needs() (needs Grants) {
+	for _, k := range t.kinds() {
+		needs = needs.With(k.needs())
+	}
+	return needs
 }
 
-func payload(text string, binary []byte) []byte {
-	if len(binary) > 0 {
-		return binary
+// Check reports the first reason why a tenant with these grants cannot use t.
+// Fields are relative to the target, such as "http.url".
+func (p Policy) Check(t Target, g Grants) error {
+	k, err := t.onlyKind()
+	if err != nil {
+		return err
 	}
-	return []byte(text)
+	return invalid.Within(k.summary().Kind, cmp.Or(k.check(p, g), k.authorize(p, g)))
+}
+
+// Authorize is the part of Check that is repeated before each call, since a
+// grant can be withdrawn: whether t may use its account, audience or topic.
+func (p Policy) Authorize(t Target, g Grants) error {
+	k, err := t.onlyKind()
+	if err != nil {
+		return err
+	}
+	return invalid.Within(k.summary().Kind, k.authorize(p, g))
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
@@ -74,7 +75,7 @@ func TestKeep(t *testing.T) {
 	}
 }
 
-func answerByPath(ctx context.Context, call target.Call) target.Result {
+func answerByPath(ctx context.Context, call delivery.Call) delivery.Result {
 	return map[string]virtual.Target{
 		"ok":       virtual.Answer(http.StatusOK, 0),
 		"slow":     virtual.Answer(http.StatusOK, 8*time.Second),

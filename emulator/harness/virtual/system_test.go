@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -73,7 +74,7 @@ func TestCallsEndAtTheirTimeout(t *testing.T) {
 		putTrigger(t, sys, `{"cron": "* * * * *", "jitter": "0s", "timeout": "150s"}`)
 		sys.Sleep(10 * time.Minute)
 		calls := sys.Calls()
-		if c := calls[0]; c.End.Sub(c.Start) != 150*time.Second || c.Result.Failure != target.Timeout || calls.Peak() != 3 {
+		if c := calls[0]; c.End.Sub(c.Start) != 150*time.Second || c.Result.Failure != delivery.Timeout || calls.Peak() != 3 {
 			t.Errorf("peak %d, first call %+v", calls.Peak(), c)
 		}
 	})

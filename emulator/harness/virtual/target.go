@@ -7,28 +7,28 @@ import (
 	"sync"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // Target answers a call. It must return once ctx ends, which it does at the
 // call's timeout or when the caller gives up or crashes. Its result is then ignored.
-type Target func(ctx context.Context, call target.Call) target.Result
+type Target func(ctx context.Context, call delivery.Call) delivery.Result
 
 // Answer is a Target that takes some time and then gives a status.
 func Answer(status int, takes time.Duration) Target {
-	return func(ctx context.Context, _ target.Call) target.Result {
+	return func(ctx context.Context, _ delivery.Call) delivery.Result {
 		_ = span.Sleep(ctx, takes)
-		return target.Result{Status: status}
+		return delivery.Result{Status: status}
 	}
 }
 
 // Call is a call as its target saw it, by the true clock.
 type Call struct {
-	target.Call
+	delivery.Call
 	// End is zero while the call is open.
 	Start, End time.Time
-	Result     target.Result
+	Result     delivery.Result
 	// Abandoned is set if the caller gave up or crashed before the answer.
 	Abandoned bool
 }
@@ -57,20 +57,20 @@ func (sys *System) Calls() Calls {
 	return slices.Clone(sys.target.calls)
 }
 
-func (l *callLog) Do(ctx context.Context, call target.Call) (result target.Result) {
+func (l *callLog) Do(ctx context.Context, call delivery.Call) (result delivery.Result) {
 	if err := act(ctx, CallTarget, func() error {
-		if target.AwaitSend(ctx) == nil {
+		if delivery.AwaitSend(ctx) == nil {
 			// A Target that makes a real request must not wait a second time.
-			result = l.serve(target.BeforeSend(ctx, func(context.Context) {}), call)
+			result = l.serve(delivery.BeforeSend(ctx, func(context.Context) {}), call)
 		}
 		return ctx.Err()
 	}); err != nil {
-		return target.Result{Failure: target.Transport, Error: err.Error()}
+		return delivery.Result{Failure: delivery.Transport, Error: err.Error()}
 	}
 	return result
 }
 
-func (l *callLog) serve(caller context.Context, call target.Call) (result target.Result) {
+func (l *callLog) serve(caller context.Context, call delivery.Call) (result delivery.Result) {
 	l.mu.Lock()
 	i, answer := len(l.calls), l.answer
 	l.calls = append(l.calls, Call{Call: call, Start: time.Now().UTC()})
@@ -85,9 +85,9 @@ func (l *callLog) serve(caller context.Context, call target.Call) (result target
 	defer cancel()
 	switch result = answer(ctx, call); {
 	case caller.Err() != nil:
-		return target.Result{Failure: target.Transport, Error: "the caller went away"}
+		return delivery.Result{Failure: delivery.Transport, Error: "the caller went away"}
 	case ctx.Err() != nil:
-		return target.Result{Failure: target.Timeout, Error: "no answer within " + call.Timeout.String()}
+		return delivery.Result{Failure: delivery.Timeout, Error: "no answer within " + call.Timeout.String()}
 	default:
 		return result
 	}

@@ -8,8 +8,8 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // capDelay is how long a dispatcher may go on under a cap that has been lowered:
@@ -52,7 +52,7 @@ func (r *run) told(c virtual.Call) fire.Outcome {
 	switch status := c.Result.Status; {
 	case later && work.result == fire.Succeeded:
 		return fire.Success
-	case later, c.Result.Failure != target.None, status == http.StatusTooManyRequests, status >= 500:
+	case later, c.Result.Failure != delivery.None, status == http.StatusTooManyRequests, status >= 500:
 		return fire.Transient
 	case status >= 400:
 		return fire.Permanent
@@ -74,7 +74,7 @@ func (r *run) auditOutcomes(called map[attemptID]virtual.Call) {
 		case e.givenUp():
 		case !wasCalled:
 			r.found("outcome", "attempt %d of %s is recorded as %s, and was never called", id.number, id.key, e.outcome)
-		case later && c.Result.Failure != target.None && e.outcome == fire.Transient: // the 202 never arrived
+		case later && c.Result.Failure != delivery.None && e.outcome == fire.Transient: // the 202 never arrived
 		case e.outcome != r.told(c):
 			r.found("outcome", "attempt %d of %s is recorded as %s, but was %s", id.number, id.key, e.outcome, r.told(c))
 		case again && (e.outcome == fire.Success || e.outcome == fire.Permanent && !next.fresh):
@@ -95,7 +95,7 @@ func (r *run) busyUntil(c virtual.Call) time.Time {
 	if erased := r.journal.erasedAt(c.Tenant, idOf(c)); !erased.IsZero() && erased.Before(end) {
 		return erased
 	}
-	if e := r.journal.endings[idOf(c)]; e.at.Before(end) && (e.givenUp() || c.Result.Failure != target.None) {
+	if e := r.journal.endings[idOf(c)]; e.at.Before(end) && (e.givenUp() || c.Result.Failure != delivery.None) {
 		return e.at
 	}
 	return end

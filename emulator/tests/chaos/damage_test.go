@@ -12,12 +12,12 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -61,7 +61,7 @@ func TestDamageStopsOnlyItsOwner(t *testing.T) {
 					return errors.New("injected damage")
 				}}
 				sys := virtual.New(t, virtual.Options{Timing: timing, WrapDB: damage.wrap})
-				sys.SetTarget(func(ctx context.Context, call target.Call) target.Result {
+				sys.SetTarget(func(ctx context.Context, call delivery.Call) delivery.Result {
 					if damaged.Load() && c.row == nil && call.Trigger == "victim" {
 						panic("injected")
 					}

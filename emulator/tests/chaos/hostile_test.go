@@ -11,9 +11,9 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -137,17 +137,17 @@ func hostileJobs(does hostility, work fire.Work) wire.JobSettings {
 	return wire.JobSettings{Target: &called, Work: work}
 }
 
-func hostilityOf(call target.Call) hostility {
+func hostilityOf(call delivery.Call) hostility {
 	_, does, _ := strings.Cut(call.Target.HTTP.URL, "&does=")
 	return hostility(does)
 }
 
-func answerAs(ctx context.Context, does hostility, call target.Call) target.Result {
+func answerAs(ctx context.Context, does hostility, call delivery.Call) delivery.Result {
 	switch does {
 	case hangs:
 		return virtual.Answer(http.StatusOK, time.Hour)(ctx, call)
 	case isSilent:
-		return target.Result{Status: http.StatusAccepted}
+		return delivery.Result{Status: http.StatusAccepted}
 	default:
 		return virtual.Answer(http.StatusOK, time.Second)(ctx, call)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -41,7 +42,7 @@ func gatesOf(c virtual.Call) map[string]int {
 }
 
 // answer is every tenant's target. What it does follows from the seed and the attempt.
-func (r *run) answer(ctx context.Context, call target.Call) target.Result {
+func (r *run) answer(ctx context.Context, call delivery.Call) delivery.Result {
 	if does := hostilityOf(call); does != "" {
 		return answerAs(ctx, does, call)
 	}
@@ -49,9 +50,9 @@ func (r *run) answer(ctx context.Context, call target.Call) target.Result {
 	takes := oneOf(d, 0, 50*time.Millisecond, 2*time.Second, 8*time.Second, 25*time.Second, 70*time.Second)
 	switch {
 	case call.Tenant == steady || call.Trigger == "pulse" || !r.stormy.Load():
-		return target.Result{Status: http.StatusOK}
+		return delivery.Result{Status: http.StatusOK}
 	case r.isDown(targets), d.chance(0.05):
-		return target.Result{Failure: target.Transport, Error: "connection reset"}
+		return delivery.Result{Failure: delivery.Transport, Error: "connection reset"}
 	case call.CallbackToken != "" && d.chance(0.8):
 		r.working.Add(1)
 		go r.work(call, d)
@@ -69,7 +70,7 @@ type shift struct {
 
 // work is a worker that completes later, or falls silent. Some work for long,
 // and go on when they are told to stop.
-func (r *run) work(call target.Call, d *dice) {
+func (r *run) work(call delivery.Call, d *dice) {
 	defer r.working.Add(-1)
 	time.Sleep(time.Millisecond) // the answer has its dice first
 	ctx, api := r.t.Context(), r.Client(call.CallbackToken)

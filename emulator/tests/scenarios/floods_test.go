@@ -12,7 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/functions"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 )
 
 // Work can queue in three places. Each test floods one of them from one tenant.
@@ -109,17 +109,17 @@ type grid struct {
 }
 
 func (g *grid) target(s *scene) virtual.Target {
-	return func(_ context.Context, call target.Call) target.Result {
+	return func(_ context.Context, call delivery.Call) delivery.Result {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.busy++
 		g.peak = max(g.peak, g.busy)
 		go g.work(s, call, 2+g.random.IntN(39))
-		return target.Result{Status: http.StatusAccepted}
+		return delivery.Result{Status: http.StatusAccepted}
 	}
 }
 
-func (g *grid) work(s *scene, call target.Call, minutes int) {
+func (g *grid) work(s *scene, call delivery.Call, minutes int) {
 	callback := s.Client(call.CallbackToken)
 	for range minutes {
 		select {

@@ -13,7 +13,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -183,7 +183,7 @@ func TestADiscardLeavesARunningWorkerAlone(t *testing.T) {
 
 func TestAReportAheadOfThe202IsTheOutcome(t *testing.T) {
 	play(t, minutes, func(s *scene) {
-		s.SetTarget(func(ctx context.Context, call target.Call) target.Result {
+		s.SetTarget(func(ctx context.Context, call delivery.Call) delivery.Result {
 			must(s.Client(call.CallbackToken).Complete(s.ctx, success))
 			return virtual.Answer(http.StatusAccepted, 2*time.Second)(ctx, call)
 		})

@@ -14,6 +14,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -44,7 +45,7 @@ func (to streamingTo) DialContext(context.Context, string, string) (net.Conn, er
 
 func (to streamingTo) options() virtual.Options {
 	o := minutes
-	o.Target = target.NewCaller(target.Options{Policy: target.Policy{AllowLoopback: true}, Dialer: to}).Do
+	o.Target = delivery.NewCaller(delivery.Options{Policy: target.Policy{AllowLoopback: true}, Dialer: to}).Do
 	return o
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -27,7 +28,7 @@ func following(script string) string {
 
 // scripted takes the step of the script that belongs to the attempt: a status,
 // "STATUS in DURATION", "reset" or "silence".
-func scripted(ctx context.Context, call target.Call) target.Result {
+func scripted(ctx context.Context, call delivery.Call) delivery.Result {
 	steps := strings.Split(must(url.PathUnescape(strings.TrimPrefix(call.Target.HTTP.URL, scriptURL))), ", ")
 	status, takes, slow := strings.Cut(steps[min(call.Attempt, len(steps))-1], " in ")
 	if slow {
@@ -36,17 +37,17 @@ func scripted(ctx context.Context, call target.Call) target.Result {
 	switch status {
 	case "silence":
 		<-ctx.Done()
-		return target.Result{}
+		return delivery.Result{}
 	case "reset":
-		return target.Result{Failure: target.Transport, Error: "connection reset"}
+		return delivery.Result{Failure: delivery.Transport, Error: "connection reset"}
 	default:
-		return target.Result{Status: must(strconv.Atoi(status)), Body: []byte("answered " + status)}
+		return delivery.Result{Status: must(strconv.Atoi(status)), Body: []byte("answered " + status)}
 	}
 }
 
 // overHTTP has the real caller make each call, over a pipe to a handler.
-func overHTTP(handler http.HandlerFunc, tokens target.TokenSource) virtual.Target {
-	return target.NewCaller(target.Options{Policy: target.Policy{AllowLoopback: true}, Dialer: pipeTo(handler), Tokens: tokens}).Do
+func overHTTP(handler http.HandlerFunc, tokens delivery.TokenSource) virtual.Target {
+	return delivery.NewCaller(delivery.Options{Policy: target.Policy{AllowLoopback: true}, Dialer: pipeTo(handler), Tokens: tokens}).Do
 }
 
 type pipeTo http.HandlerFunc

@@ -10,8 +10,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // call makes one attempt. A panic ends that attempt alone.
@@ -36,7 +36,7 @@ func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Attemp
 	e.Ended = r.Store.Now()
 	e.Status, e.Error, e.Response, e.RetryAfter = result.Status, result.Error, result.Body, result.RetryAfter
 	e.Outcome = outcome(result, work.Retry, ctx.Err() != nil)
-	e.Broken = result.Failure != target.None
+	e.Broken = result.Failure != delivery.None
 	e.Detach = work.Completion != nil && result.Status == http.StatusAccepted && !e.Broken
 	if e.Outcome != fire.Success {
 		slog.InfoContext(ctx, "attempt failed", "tenant", call.Tenant, "fire", call.Key, "attempt", call.Attempt,
@@ -45,24 +45,24 @@ func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Attemp
 	return e
 }
 
-func outcome(result target.Result, policy fire.RetryPolicy, abandoned bool) fire.Outcome {
+func outcome(result delivery.Result, policy fire.RetryPolicy, abandoned bool) fire.Outcome {
 	switch {
-	case result.Failure == target.None:
+	case result.Failure == delivery.None:
 		return retry.Classify(policy, result.Status)
 	case abandoned:
 		return fire.Lost
-	case result.Failure == target.Refused:
+	case result.Failure == delivery.Refused:
 		return fire.Forbidden
-	case result.Failure == target.Ours:
+	case result.Failure == delivery.Ours:
 		return fire.Internal
 	default:
 		return fire.Transient
 	}
 }
 
-func (r *run) prepare(a lifecycle.Claimed, work fire.Work) (target.Call, error) {
+func (r *run) prepare(a lifecycle.Claimed, work fire.Work) (delivery.Call, error) {
 	f := a.Fire
-	call := target.Call{
+	call := delivery.Call{
 		Grants: a.Tenant.Grants, Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: string(f.Class),
 		Instant: f.Instant, Attempt: f.Attempts, Timeout: work.Timeout.Std(),
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 const (
@@ -78,7 +78,7 @@ func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Ti
 		}
 	}
 	holdPermit(ctx) // so that a wait after a slow claim is no part of the call's timeout
-	return r.call(target.BeforeSend(ctx, func(ctx context.Context) {
+	return r.call(delivery.BeforeSend(ctx, func(ctx context.Context) {
 		holdPermit(ctx)
 		sendBy = time.Time{} // sending again is another call
 		time.AfterFunc(lifecycle.Transit, arrived)

@@ -16,10 +16,10 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // DefaultLease is how long the slot of a function that has died stays taken.
@@ -27,7 +27,7 @@ const DefaultLease = 30 * time.Second
 
 // Caller calls targets.
 type Caller interface {
-	Do(ctx context.Context, call target.Call) target.Result
+	Do(ctx context.Context, call delivery.Call) delivery.Result
 }
 
 // Runner holds what making attempts needs.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -30,7 +31,7 @@ func (s *Service) keptMessage(ctx context.Context, a Attempt, message string) ([
 		if err != nil {
 			return []byte(target.Redacted), nil // the target is gone, so its secrets cannot be looked for
 		}
-		return []byte(target.RedactQuotes(message, called)), nil
+		return []byte(delivery.RedactQuotes(message, called)), nil
 	})
 }
 

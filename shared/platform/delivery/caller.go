@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"context"
@@ -13,6 +13,8 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // TokenSource mints Google ID tokens. *cloud.IDTokens is one.
@@ -27,7 +29,7 @@ type Publisher interface {
 
 // Options configure a Caller.
 type Options struct {
-	Policy    Policy
+	Policy    target.Policy
 	Resolver  Resolver       // default: the system's
 	Dialer    Dialer         // default: the system's
 	Roots     *x509.CertPool // default: the system's
@@ -63,7 +65,7 @@ var errCallTimeout = errors.New("the call's timeout passed")
 
 // Do makes the call, and returns when its response has ended. If ctx ends first, the failure is Ours.
 func (c *Caller) Do(ctx context.Context, call Call) Result {
-	if err := c.options.Policy.authorize(call.Target, call.Grants); err != nil {
+	if err := c.options.Policy.Authorize(call.Target, call.Grants); err != nil {
 		return Result{Failure: Refused, Error: strings.TrimPrefix(err.Error(), ": ")}
 	}
 	if call.Target.PubSub != nil {
@@ -77,7 +79,7 @@ func (c *Caller) publish(ctx context.Context, call *Call) Result {
 		return Result{Failure: Refused, Error: "this installation cannot publish to Pub/Sub"}
 	}
 	message := call.Target.PubSub
-	data := payload(message.Data, message.DataBase64)
+	data := call.Target.Payload().Bytes()
 	attributes := make(map[string]string, len(message.Attributes)+identityFields)
 	maps.Copy(attributes, message.Attributes)
 	for _, f := range call.identity(data, time.Now()) {

@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"bufio"
@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -55,7 +56,7 @@ func TestACallGoesAgainOnlyIfItMayHaveMissedTheHandler(t *testing.T) {
 					}
 					conn.Close()
 				}}
-				caller := n.caller(t, target.Options{})
+				caller := n.caller(t, delivery.Options{})
 				call := callTo(web(target.HTTP{URL: "http://app.example", Body: c.body, Headers: map[string]string{"Idempotency-Key": "k"}}))
 				caller.Do(t.Context(), call)
 				time.Sleep(c.idle)
@@ -83,12 +84,12 @@ func TestACallThatGoesAgainTakesNoOtherIdleConnectionAndStopsThere(t *testing.T)
 			time.Sleep(time.Second)
 			write(conn, noContent)
 		}}
-		caller, call := n.caller(t, target.Options{}), callTo(to("http://app.example"))
+		caller, call := n.caller(t, delivery.Options{}), callTo(to("http://app.example"))
 		for range idle {
 			go caller.Do(t.Context(), call)
 		}
 		time.Sleep(2 * time.Second)
-		if got := caller.Do(t.Context(), call); got.Failure != target.Transport || requests.Load() != idle+2 || len(n.dials()) != idle+1 {
+		if got := caller.Do(t.Context(), call); got.Failure != delivery.Transport || requests.Load() != idle+2 || len(n.dials()) != idle+1 {
 			t.Errorf("got %+v after %d requests on %d connections", got, requests.Load(), len(n.dials()))
 		}
 	})
@@ -108,7 +109,7 @@ func TestAConnectionThatIsOldOrClosedOrOutOfStepIsNotUsedAgain(t *testing.T) {
 				write(conn, noContent)
 				c.after(conn)
 			}}
-			caller, call := n.caller(t, target.Options{}), callTo(to("http://app.example"))
+			caller, call := n.caller(t, delivery.Options{}), callTo(to("http://app.example"))
 			caller.Do(t.Context(), call)
 			time.Sleep(c.idle)
 			if got := caller.Do(t.Context(), call); got.Status != 204 || len(n.dials()) != 2 {
@@ -130,7 +131,7 @@ func TestCallsKeepClearOfAnIdleTimeoutThatOneHasMet(t *testing.T) {
 			answered[conn] = time.Now()
 			write(conn, noContent)
 		}}
-		caller := n.caller(t, target.Options{})
+		caller := n.caller(t, delivery.Options{})
 		for _, idle := range []int{0, 2, 2, 2, 1} {
 			time.Sleep(time.Duration(idle) * time.Second)
 			if got := caller.Do(t.Context(), callTo(to("http://app.example"))); got.Status != 204 {
@@ -147,7 +148,7 @@ func TestIdleConnectionsAreBoundedAndExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const most = 4096
 		var open atomic.Int32
-		caller := loopbackCaller(t, target.Options{Dialer: pipeDialer(func(conn net.Conn) {
+		caller := loopbackCaller(t, delivery.Options{Dialer: pipeDialer(func(conn net.Conn) {
 			open.Add(1)
 			defer open.Add(-1)
 			_, _ = http.ReadRequest(bufio.NewReader(conn))
@@ -183,9 +184,9 @@ func listen(t *testing.T, serve func(net.Conn)) (url string) {
 	return "http://" + listener.Addr().String()
 }
 
-func loopbackCaller(t *testing.T, options target.Options) *target.Caller {
+func loopbackCaller(t *testing.T, options delivery.Options) *delivery.Caller {
 	options.Policy.AllowLoopback = true
-	caller := target.NewCaller(options)
+	caller := delivery.NewCaller(options)
 	t.Cleanup(caller.Close)
 	return caller
 }
@@ -243,7 +244,7 @@ func crossAClose(t *testing.T, late time.Duration) {
 			handled.Add(1)
 		}
 	})
-	caller := loopbackCaller(t, target.Options{Dialer: &crossing{closeServer: func() { (<-served).Close() }, sent: make(chan struct{}), late: late}})
+	caller := loopbackCaller(t, delivery.Options{Dialer: &crossing{closeServer: func() { (<-served).Close() }, sent: make(chan struct{}), late: late}})
 	for i := range int32(2) {
 		if got := caller.Do(t.Context(), callTo(to(url))); got.Status != 204 || handled.Load() != i+1 {
 			t.Fatalf("got %+v, and the handler ran %d times", got, handled.Load())
@@ -263,9 +264,9 @@ func TestAnAnswerCountsThoughTheServerClosesWithTheBodyUnread(t *testing.T) {
 				write(conn, response)
 			}
 		})
-		caller := loopbackCaller(t, target.Options{})
+		caller := loopbackCaller(t, delivery.Options{})
 		for range 10 {
-			if got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: url, Body: largestBody}))); got.Status != status || got.Failure != target.None || string(got.Body) != "hi" {
+			if got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: url, Body: largestBody}))); got.Status != status || got.Failure != delivery.None || string(got.Body) != "hi" {
 				t.Fatalf("want %d, got %+v", status, got)
 			}
 		}
@@ -290,7 +291,7 @@ func TestAServerThatAnswersFirstGetsAWhileToReadTheBody(t *testing.T) {
 	}{{time.Second, time.Second, true}, {time.Hour, 5 * time.Second, false}} {
 		synctest.Test(t, func(t *testing.T) {
 			read, start := make(chan int64), time.Now()
-			caller := loopbackCaller(t, target.Options{Dialer: pipeDialer(func(conn net.Conn) {
+			caller := loopbackCaller(t, delivery.Options{Dialer: pipeDialer(func(conn net.Conn) {
 				r, _ := http.ReadRequest(bufio.NewReader(conn))
 				write(conn, noContent)
 				time.Sleep(c.readsAfter)
@@ -298,7 +299,7 @@ func TestAServerThatAnswersFirstGetsAWhileToReadTheBody(t *testing.T) {
 				read <- n
 			})})
 			got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: "http://127.0.0.1", Body: largestBody})))
-			if took, n := time.Since(start), <-read; got.Status != 204 || got.Failure != target.None || took != c.took || (n == 1<<20) != c.whole {
+			if took, n := time.Since(start), <-read; got.Status != 204 || got.Failure != delivery.None || took != c.took || (n == 1<<20) != c.whole {
 				t.Errorf("got %+v after %v, and the server read %d bytes", got, took, n)
 			}
 		})

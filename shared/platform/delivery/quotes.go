@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"encoding/base64"
@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 const (
@@ -39,23 +41,15 @@ var (
 // RedactQuotes returns the first 1 KiB of a text about a past call, without the
 // values of the targets' headers and attributes. The call's tokens and signatures
 // are no longer known, so anything of their form goes too.
-func RedactQuotes(text string, targets ...Target) string {
-	var secrets []field
-	for _, t := range targets {
-		secrets = append(secrets, t.secretFields()...)
-	}
-	return redactQuotes(text, secrets, credentialPattern)
+func RedactQuotes(text string, targets ...target.Target) string {
+	return redactQuotes(text, credentialsOf(targets...), credentialPattern)
 }
 
-func (t Target) secretFields() (secrets []field) {
-	var entries map[string]string
-	if t.HTTP != nil {
-		entries = t.HTTP.Headers
-	} else if t.PubSub != nil {
-		entries = t.PubSub.Attributes
-	}
-	for name, value := range entries {
-		secrets = append(secrets, field{name, value})
+func credentialsOf(targets ...target.Target) (secrets []field) {
+	for _, t := range targets {
+		for name, value := range t.Credentials {
+			secrets = append(secrets, field{name, value})
+		}
 	}
 	return secrets
 }
@@ -81,7 +75,7 @@ func redactQuotes(text string, secrets []field, pattern *regexp.Regexp) string {
 		if !quoted[i] {
 			kept.WriteByte(text[i])
 		} else if i == 0 || !quoted[i-1] {
-			kept.WriteString(Redacted)
+			kept.WriteString(target.Redacted)
 		}
 	}
 	return cutText(strings.ToValidUTF8(kept.String(), "\uFFFD"), keptSize)

@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"bytes"
@@ -7,6 +7,8 @@ import (
 	"net/http"
 	"strings"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 func (c *Caller) request(ctx context.Context, call *Call) Result {
@@ -16,7 +18,7 @@ func (c *Caller) request(ctx context.Context, call *Call) Result {
 		if c.options.Tokens == nil {
 			return Result{Failure: Refused, Error: "this installation cannot mint ID tokens"}
 		}
-		token, err := c.options.Tokens.IDToken(ctx, h.OIDC.ServiceAccount, h.audience())
+		token, err := c.options.Tokens.IDToken(ctx, h.OIDC.ServiceAccount, h.TokenAudience())
 		if err != nil {
 			return Result{
 				Failure: googleFailure(err, Ours),
@@ -53,7 +55,7 @@ func (c *Caller) request(ctx context.Context, call *Call) Result {
 
 // secretsOf lists what nobody may read in the response to a request.
 func secretsOf(call *Call, req *http.Request) []field {
-	secrets := call.Target.secretFields()
+	secrets := credentialsOf(call.Target)
 	for _, name := range [...]string{"Authorization", signatureHeader, callbackTokenHeader} {
 		for _, value := range req.Header[name] {
 			secrets = append(secrets, field{name, value})
@@ -64,8 +66,8 @@ func secretsOf(call *Call, req *http.Request) []field {
 
 func newRequest(ctx context.Context, call *Call, authorization string, now time.Time) (*http.Request, error) {
 	h := call.Target.HTTP
-	body := payload(h.Body, h.BodyBase64)
-	req, err := http.NewRequestWithContext(ctx, h.method(), h.URL, bytes.NewReader(body))
+	body := call.Target.Payload().Bytes()
+	req, err := http.NewRequestWithContext(ctx, call.Target.WithDefaults().HTTP.Method, h.URL, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -109,9 +111,9 @@ func newRequest(ctx context.Context, call *Call, authorization string, now time.
 }
 
 // defaultContentType keeps Cloud Scheduler's default for jobs moved from it.
-func defaultContentType(h *HTTP, body []byte) string {
+func defaultContentType(h *target.HTTP, body []byte) string {
 	if h.SchedulerJob == "" && h.Body != "" && json.Valid(body) {
-		return jsonType
+		return "application/json"
 	}
 	return "application/octet-stream"
 }

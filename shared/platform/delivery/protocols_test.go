@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"bufio"
@@ -24,16 +24,17 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // answeredWith makes a call whose connection carries a response and closes.
-func answeredWith(t *testing.T, call target.Call, response string) target.Result {
+func answeredWith(t *testing.T, call delivery.Call, response string) delivery.Result {
 	n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 		write(conn, response)
 		conn.Close()
 	}}
-	return n.caller(t, target.Options{}).Do(t.Context(), call)
+	return n.caller(t, delivery.Options{}).Do(t.Context(), call)
 }
 
 func compressed(text string, compress func(io.Writer) io.WriteCloser) string {
@@ -77,7 +78,7 @@ func TestResponsesAsServersSendThem(t *testing.T) {
 		"binary":             {ok + "\r\n\x89PNG", "\uFFFDPNG"},
 		"a character cut":    {ok + "\r\n" + strings.Repeat("€", 2000), strings.Repeat("€", 341)},
 	} {
-		if got := answeredWith(t, callTo(to("http://app.example")), c.response); got.Status != 200 || got.Failure != target.None || string(got.Body) != c.want {
+		if got := answeredWith(t, callTo(to("http://app.example")), c.response); got.Status != 200 || got.Failure != delivery.None || string(got.Body) != c.want {
 			t.Errorf("%s: got %d, %q and %q", name, got.Status, got.Error, got.Body)
 		}
 	}
@@ -85,7 +86,7 @@ func TestResponsesAsServersSendThem(t *testing.T) {
 
 func TestHeaderNamesKeepTheirCase(t *testing.T) {
 	var lines []string
-	caller := loopbackCaller(t, target.Options{Dialer: pipeDialer(func(conn net.Conn) {
+	caller := loopbackCaller(t, delivery.Options{Dialer: pipeDialer(func(conn net.Conn) {
 		in := textproto.NewReader(bufio.NewReader(conn))
 		for line, _ := in.ReadLine(); line != ""; line, _ = in.ReadLine() {
 			name, _, _ := strings.Cut(line, ":")
@@ -137,7 +138,7 @@ func TestHTTP2IsUsedOnlyWhereHTTP1IsNotSpoken(t *testing.T) {
 			defer server.Close()
 			roots := x509.NewCertPool()
 			roots.AddCert(server.Certificate())
-			caller := loopbackCaller(t, target.Options{Roots: roots})
+			caller := loopbackCaller(t, delivery.Options{Roots: roots})
 			for i := range 3 {
 				if i == 2 {
 					caller.Close() // the next connection needs no second handshake
@@ -185,15 +186,15 @@ func TestAnHTTP2CallGoesAgainOnlyIfTheServerDidNotTakeIt(t *testing.T) {
 	for name, c := range map[string]struct {
 		second   func(f *http2.Framer, stream uint32) bool
 		requests int32
-		failure  target.Failure
+		failure  delivery.Failure
 	}{
-		"GOAWAY before it": {func(f *http2.Framer, stream uint32) bool { return f.WriteGoAway(stream-2, http2.ErrCodeNo, nil) == nil }, 3, target.None},
-		"refused":          {reset(http2.ErrCodeRefusedStream), 3, target.None},
-		"GOAWAY after it":  {func(f *http2.Framer, stream uint32) bool { return f.WriteGoAway(stream, http2.ErrCodeNo, nil) != nil }, 2, target.Transport},
-		"reset":            {reset(http2.ErrCodeProtocol), 2, target.Transport},
+		"GOAWAY before it": {func(f *http2.Framer, stream uint32) bool { return f.WriteGoAway(stream-2, http2.ErrCodeNo, nil) == nil }, 3, delivery.None},
+		"refused":          {reset(http2.ErrCodeRefusedStream), 3, delivery.None},
+		"GOAWAY after it":  {func(f *http2.Framer, stream uint32) bool { return f.WriteGoAway(stream, http2.ErrCodeNo, nil) != nil }, 2, delivery.Transport},
+		"reset":            {reset(http2.ErrCodeProtocol), 2, delivery.Transport},
 		"broken body": {func(f *http2.Framer, stream uint32) bool {
 			return writeOK(f, stream, false) && reset(http2.ErrCodeInternal)(f, stream)
-		}, 2, target.Transport},
+		}, 2, delivery.Transport},
 	} {
 		var requests atomic.Int32
 		url := serveFrames(t, func(f *http2.Framer, stream uint32) bool {
@@ -202,7 +203,7 @@ func TestAnHTTP2CallGoesAgainOnlyIfTheServerDidNotTakeIt(t *testing.T) {
 			}
 			return writeOK(f, stream, true)
 		})
-		caller, call := loopbackCaller(t, target.Options{}), callTo(web(target.HTTP{URL: url, Body: "x"}))
+		caller, call := loopbackCaller(t, delivery.Options{}), callTo(web(target.HTTP{URL: url, Body: "x"}))
 		first, second := caller.Do(t.Context(), call), caller.Do(t.Context(), call)
 		if first.Status != 200 || second.Failure != c.failure || requests.Load() != c.requests {
 			t.Errorf("%s: got %+v and %+v after %d requests", name, first, second, requests.Load())
@@ -216,7 +217,7 @@ func TestAServerThatRefusesEveryStreamFailsTheCall(t *testing.T) {
 		requests.Add(1)
 		return f.WriteRSTStream(stream, http2.ErrCodeRefusedStream) == nil
 	})
-	if got := loopbackCaller(t, target.Options{}).Do(t.Context(), callTo(to(url))); got.Failure != target.Transport || requests.Load() != 2 {
+	if got := loopbackCaller(t, delivery.Options{}).Do(t.Context(), callTo(to(url))); got.Failure != delivery.Transport || requests.Load() != 2 {
 		t.Errorf("got %+v after %d requests", got, requests.Load())
 	}
 }
@@ -229,12 +230,12 @@ func TestATargetCannotWriteToTheLog(t *testing.T) {
 	url := serveFrames(t, func(f *http2.Framer, stream uint32) bool {
 		return f.WriteRawFrame(altSvc, 0, 0, []byte("elsewhere")) == nil && writeOK(f, stream, true)
 	})
-	unknownFrame := loopbackCaller(t, target.Options{}).Do(t.Context(), callTo(to(url)))
+	unknownFrame := loopbackCaller(t, delivery.Options{}).Do(t.Context(), callTo(to(url)))
 
-	var pastItsLength target.Result
+	var pastItsLength delivery.Result
 	synctest.Test(t, func(t *testing.T) {
 		n := answering("HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\nGET /?key=hunter2", publicAddress)
-		pastItsLength = n.caller(t, target.Options{}).Do(t.Context(), callTo(to("http://app.example/?key=hunter2")))
+		pastItsLength = n.caller(t, delivery.Options{}).Do(t.Context(), callTo(to("http://app.example/?key=hunter2")))
 		synctest.Wait()
 	})
 	if unknownFrame.Status != 200 || pastItsLength.Status != 200 || logged.Len() > 0 {

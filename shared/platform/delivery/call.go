@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"crypto/hmac"
@@ -6,12 +6,14 @@ import (
 	"encoding/base64"
 	"strconv"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // Call is one attempt at a target.
 type Call struct {
-	Target  Target
-	Grants  Grants
+	Target  target.Target
+	Grants  target.Grants
 	Secrets [][]byte // decoded signing keys; with none the call is unsigned
 
 	Key     string

@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"net"
@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 )
 
 const mebibyte = 1 << 20
@@ -36,10 +36,10 @@ func TestAnEndlessBodyTakesBoundedWorkUntilItsTimeout(t *testing.T) {
 			call.Timeout = time.Second
 			var before, after runtime.MemStats
 			runtime.ReadMemStats(&before)
-			got := n.caller(t, target.Options{}).Do(t.Context(), call)
+			got := n.caller(t, delivery.Options{}).Do(t.Context(), call)
 			runtime.ReadMemStats(&after)
 			allocated := after.TotalAlloc - before.TotalAlloc
-			if got.Status != 200 || got.Failure != target.Timeout || time.Since(start) != time.Second || pieces.Load() > mostPieces || allocated > 2*mebibyte {
+			if got.Status != 200 || got.Failure != delivery.Timeout || time.Since(start) != time.Second || pieces.Load() > mostPieces || allocated > 2*mebibyte {
 				t.Errorf("got %q after %v, %d pieces of %d bytes, and allocating %d bytes", got.Error, time.Since(start), pieces.Load(), size, allocated)
 			}
 		})
@@ -59,7 +59,7 @@ func TestATenantsEndlessBodiesLeaveANeighbourHalfOfThePace(t *testing.T) {
 				write(conn, "HTTP/1.1 200 OK\r\nContent-Length: 8388608\r\n\r\n"+strings.Repeat(largestBody, 8))
 			}
 		}}
-		caller := n.caller(t, target.Options{})
+		caller := n.caller(t, delivery.Options{})
 		var floods sync.WaitGroup
 		defer floods.Wait()
 		for range 20 {
@@ -70,7 +70,7 @@ func TestATenantsEndlessBodiesLeaveANeighbourHalfOfThePace(t *testing.T) {
 		time.Sleep(100 * time.Millisecond)
 		for path, longest := range map[string]time.Duration{"/small": 0, "/large": 550 * time.Millisecond} {
 			start := time.Now()
-			if got := caller.Do(t.Context(), callTo(to("http://app.example"+path))); got.Failure != target.None || time.Since(start) > longest {
+			if got := caller.Do(t.Context(), callTo(to("http://app.example"+path))); got.Failure != delivery.None || time.Since(start) > longest {
 				t.Errorf("%s: got %q after %v", path, got.Error, time.Since(start))
 			}
 		}

@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -38,7 +39,7 @@ func (g *google) Publish(_ context.Context, _ string, data []byte, attributes ma
 	return g.answer()
 }
 
-func granted(t target.Target) target.Call {
+func granted(t target.Target) delivery.Call {
 	call := callTo(t)
 	call.Grants = target.Grants{ServiceAccounts: []string{account}, Audiences: []string{"http://app.example", "id"}, Topics: []string{topic}}
 	return call
@@ -51,7 +52,7 @@ func TestTokenAudience(t *testing.T) {
 			got = r.Header.Get("Authorization")
 			write(conn, noContent)
 		}}
-		n.caller(t, target.Options{Tokens: &google{}}).Do(t.Context(), granted(withToken("http://app.example/run?day=1", account, given)))
+		n.caller(t, delivery.Options{Tokens: &google{}}).Do(t.Context(), granted(withToken("http://app.example/run?day=1", account, given)))
 		if got != "Bearer "+account+"|"+want {
 			t.Errorf("audience %q: sent %q", given, got)
 		}
@@ -62,7 +63,7 @@ func TestAMessageCarriesItsIdentityAndSignature(t *testing.T) {
 	g := &google{}
 	call := granted(message(target.PubSub{Topic: topic, Data: "hello", Attributes: map[string]string{"Kind": "report"}}))
 	call.Secrets = secrets
-	result := new(network).caller(t, target.Options{Publisher: g}).Do(t.Context(), call)
+	result := new(network).caller(t, delivery.Options{Publisher: g}).Do(t.Context(), call)
 	if result.Status != 200 || string(g.data) != "hello" || g.attributes["Kind"] != "report" ||
 		g.attributes["webhook-id"] != "fire_1" || g.attributes["fairlane-tenant"] != "acme" || len(call.Target.PubSub.Attributes) != 1 {
 		t.Errorf("got %+v for %q %v", result, g.data, g.attributes)
@@ -77,14 +78,14 @@ func TestAMessageCarriesItsIdentityAndSignature(t *testing.T) {
 }
 
 func TestGoogleFailuresAreSortedByWhoCanFixThem(t *testing.T) {
-	for code, want := range map[codes.Code]struct{ token, publish target.Failure }{
-		codes.PermissionDenied: {target.Refused, target.Refused},
-		codes.NotFound:         {target.Refused, target.Refused},
-		codes.Unavailable:      {target.Ours, target.Transport},
-		codes.Unauthenticated:  {target.Ours, target.Ours},
+	for code, want := range map[codes.Code]struct{ token, publish delivery.Failure }{
+		codes.PermissionDenied: {delivery.Refused, delivery.Refused},
+		codes.NotFound:         {delivery.Refused, delivery.Refused},
+		codes.Unavailable:      {delivery.Ours, delivery.Transport},
+		codes.Unauthenticated:  {delivery.Ours, delivery.Ours},
 	} {
 		n, g := answering(noContent, publicAddress), &google{code: code}
-		caller := n.caller(t, target.Options{Tokens: g, Publisher: g})
+		caller := n.caller(t, delivery.Options{Tokens: g, Publisher: g})
 		token := caller.Do(t.Context(), granted(withToken("http://app.example", account, "")))
 		publish := caller.Do(t.Context(), granted(message(target.PubSub{Topic: topic})))
 		if token.Failure != want.token || publish.Failure != want.publish || len(n.dials()) > 0 {
@@ -96,9 +97,9 @@ func TestGoogleFailuresAreSortedByWhoCanFixThem(t *testing.T) {
 func TestAWithdrawnGrantOrAMissingServiceRefusesTheCall(t *testing.T) {
 	for _, given := range []target.Target{withToken("http://app.example", account, ""), message(target.PubSub{Topic: topic}), {}} {
 		n, g := answering(noContent, publicAddress), &google{}
-		withdrawn := n.caller(t, target.Options{Tokens: g, Publisher: g}).Do(t.Context(), callTo(given))
-		missing := n.caller(t, target.Options{}).Do(t.Context(), granted(given))
-		if withdrawn.Failure != target.Refused || missing.Failure != target.Refused || g.calls+len(n.dials()) > 0 {
+		withdrawn := n.caller(t, delivery.Options{Tokens: g, Publisher: g}).Do(t.Context(), callTo(given))
+		missing := n.caller(t, delivery.Options{}).Do(t.Context(), granted(given))
+		if withdrawn.Failure != delivery.Refused || missing.Failure != delivery.Refused || g.calls+len(n.dials()) > 0 {
 			t.Errorf("got %+v and %+v", withdrawn, missing)
 		}
 	}

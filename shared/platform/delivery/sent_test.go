@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -17,10 +18,10 @@ func TestACallWaitsOnceItIsConnectedAndIsNotSentIfGivenUpThen(t *testing.T) {
 			requests.Add(1)
 			write(conn, noContent)
 		}}, &google{}
-		caller, waits := n.caller(t, target.Options{Publisher: g}), 0
+		caller, waits := n.caller(t, delivery.Options{Publisher: g}), 0
 		for _, to := range []target.Target{{HTTP: &target.HTTP{URL: "http://app.example/run"}}, message(target.PubSub{Topic: topic})} {
 			ctx, cancel := context.WithCancel(t.Context())
-			caller.Do(target.BeforeSend(ctx, func(context.Context) {
+			caller.Do(delivery.BeforeSend(ctx, func(context.Context) {
 				if waits++; len(n.dials()) != 1 {
 					t.Errorf("waited after dialling %v", n.dials())
 				}

@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"bytes"
@@ -13,17 +13,18 @@ import (
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // received makes the call and returns the request as the target saw it.
-func received(t *testing.T, call target.Call) (request *http.Request, body []byte) {
+func received(t *testing.T, call delivery.Call) (request *http.Request, body []byte) {
 	t.Helper()
 	n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, b []byte) {
 		request, body = r, b
 		write(conn, noContent)
 	}}
-	if result := n.caller(t, target.Options{}).Do(t.Context(), call); result.Status != 204 {
+	if result := n.caller(t, delivery.Options{}).Do(t.Context(), call); result.Status != 204 {
 		t.Fatalf("got %+v", result)
 	}
 	return request, body
@@ -102,7 +103,7 @@ func TestConcurrentCallsReuseTheirConnections(t *testing.T) {
 			arrived.Wait()
 			write(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5000\r\n\r\n"+strings.Repeat("x", 5000))
 		}}
-		caller := n.caller(t, target.Options{})
+		caller := n.caller(t, delivery.Options{})
 		for range 3 {
 			var calls sync.WaitGroup
 			arrived.Add(width)
@@ -120,9 +121,9 @@ func TestConcurrentCallsReuseTheirConnections(t *testing.T) {
 func TestAnUntrustedCertificateIsExplained(t *testing.T) {
 	server := httptest.NewTLSServer(http.NotFoundHandler())
 	defer server.Close()
-	caller := target.NewCaller(target.Options{Policy: target.Policy{AllowLoopback: true}})
+	caller := delivery.NewCaller(delivery.Options{Policy: target.Policy{AllowLoopback: true}})
 	defer caller.Close()
-	if result := caller.Do(t.Context(), callTo(to(server.URL))); result.Failure != target.Transport || !strings.Contains(result.Error, "certificate") {
+	if result := caller.Do(t.Context(), callTo(to(server.URL))); result.Failure != delivery.Transport || !strings.Contains(result.Error, "certificate") {
 		t.Errorf("got %+v", result)
 	}
 }
@@ -131,7 +132,7 @@ func TestAnUntrustedCertificateIsExplained(t *testing.T) {
 func BenchmarkDo(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()
-	caller := target.NewCaller(target.Options{Policy: target.Policy{AllowLoopback: true}})
+	caller := delivery.NewCaller(delivery.Options{Policy: target.Policy{AllowLoopback: true}})
 	defer caller.Close()
 	call := callTo(web(target.HTTP{URL: server.URL, Body: `{"report":"daily"}`}))
 	call.Secrets = secrets[:1]

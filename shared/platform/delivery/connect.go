@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"cmp"
@@ -57,8 +57,7 @@ func (c *Caller) connect(ctx context.Context, r route, knownHTTP2 bool) (*connec
 
 func (c *Caller) dial(ctx context.Context, r route) (*socket, error) {
 	began := time.Now()
-	guard := c.options.Policy.guardFor(strings.Fields(r.networks))
-	tcp, err := guardedDialer{guard, c.options.Resolver, c.options.Dialer}.DialContext(ctx, "tcp", r.address)
+	tcp, err := c.dialGuarded(ctx, r)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -61,7 +62,7 @@ func TestAResponseLosesTheTokensAndSignaturesThatItQuotes(t *testing.T) {
 	}}
 	call := granted(withToken("http://app.example", account, "id"))
 	call.Secrets, call.CallbackToken = secrets, callbackToken
-	got := n.caller(t, target.Options{Tokens: &google{}}).Do(t.Context(), call)
+	got := n.caller(t, delivery.Options{Tokens: &google{}}).Do(t.Context(), call)
 	if want := "fire_1 (Bearer [redacted]) ([redacted]) ([redacted]) ([redacted])"; string(got.Body) != want {
 		t.Errorf("kept %q", got.Body)
 	}
@@ -77,7 +78,7 @@ func TestARedirectShowsItsLocationAndNamesOnlyTheOriginInItsError(t *testing.T) 
 		{"/%zz?key=hunter2", "", ""},
 	} {
 		got := answeredWith(t, callTo(hookWith("X-Key", "swordfish")), "HTTP/1.1 301 Moved\r\nLocation: "+c.location+"\r\n\r\nmoved")
-		if string(got.Body) != "Location: "+cmp.Or(c.shown, c.location)+"\nmoved" || got.Error != "a redirect"+c.destination+" is not followed" || got.Failure != target.None {
+		if string(got.Body) != "Location: "+cmp.Or(c.shown, c.location)+"\nmoved" || got.Error != "a redirect"+c.destination+" is not followed" || got.Failure != delivery.None {
 			t.Errorf("%s: got %q and %q", c.location, got.Error, got.Body)
 		}
 	}
@@ -96,8 +97,8 @@ func TestATextAboutAPastCallLosesWhatHasTheFormOfItsCredentials(t *testing.T) {
 		strings.ReplaceAll(signature, "/", `\/`):  "[redacted]",
 		"acme~v1.2.3~20270301T000000Z took 1.5 s": "acme~v1.2.3~20270301T000000Z took 1.5 s",
 	} {
-		got := target.RedactQuotes(text, hookWith("X-Key", "swordfish"), attributes)
-		if got != want || target.RedactQuotes(got, attributes) != got {
+		got := delivery.RedactQuotes(text, hookWith("X-Key", "swordfish"), attributes)
+		if got != want || delivery.RedactQuotes(got, attributes) != got {
 			t.Errorf("%q became %q", text, got)
 		}
 	}
@@ -107,7 +108,7 @@ func FuzzNoQuoteOfAHeaderValueSurvives(f *testing.F) {
 	f.Add("a\xff%", `\u12&#`, "0123456789")
 	f.Fuzz(func(t *testing.T, before, after, value string) {
 		value = fmt.Sprintf("%x", value+"1234")
-		got := target.RedactQuotes(before+value+after, hookWith("X-Key", value))
+		got := delivery.RedactQuotes(before+value+after, hookWith("X-Key", value))
 		if strings.Contains(got, value[:8]) || len(got) > 1<<10 || !utf8.ValidString(got) {
 			t.Errorf("kept %q", got)
 		}
@@ -123,6 +124,6 @@ func BenchmarkRedactQuotes(b *testing.B) {
 	to, text := hookWith("X-Key", value.String()), "%25252525"+value.String()
 	b.ReportAllocs()
 	for b.Loop() {
-		target.RedactQuotes(text, to)
+		delivery.RedactQuotes(text, to)
 	}
 }

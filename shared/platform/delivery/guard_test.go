@@ -1,4 +1,4 @@
-package target_test
+package delivery_test
 
 import (
 	"bufio"
@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
@@ -68,9 +69,9 @@ func (n *network) dials() []string {
 	return slices.Clone(n.dialled)
 }
 
-func (n *network) caller(t *testing.T, options target.Options) *target.Caller {
+func (n *network) caller(t *testing.T, options delivery.Options) *delivery.Caller {
 	options.Resolver, options.Dialer = n, n
-	caller := target.NewCaller(options)
+	caller := delivery.NewCaller(options)
 	t.Cleanup(caller.Close)
 	return caller
 }
@@ -86,8 +87,8 @@ func answering(response string, addresses ...string) *network {
 	return &network{addresses: addresses, respond: func(conn net.Conn, _ *http.Request, _ []byte) { write(conn, response) }}
 }
 
-func callTo(t target.Target, networks ...string) target.Call {
-	return target.Call{
+func callTo(t target.Target, networks ...string) delivery.Call {
+	return delivery.Call{
 		Target: t, Grants: target.Grants{Networks: networks},
 		Key: "fire_1", Tenant: "acme", Trigger: "nightly", Class: "on-time", Attempt: 2, Timeout: time.Minute,
 		Instant: time.Date(2027, 2, 1, 3, 30, 0, 0, time.FixedZone("", 3600)),
@@ -103,10 +104,10 @@ func TestGuardNeverDialsAForbiddenAddress(t *testing.T) {
 		"64:ff9b::a9fe:a9fe", "2002:a9fe:a9fe::1",
 	} {
 		n := answering(noContent, publicAddress, address)
-		caller := n.caller(t, target.Options{})
+		caller := n.caller(t, delivery.Options{})
 		for _, host := range []string{"app.example:80", net.JoinHostPort(address, "80")} {
 			result := caller.Do(t.Context(), callTo(to("http://"+host), grants...))
-			if result.Failure != target.Refused || len(n.dials()) > 0 {
+			if result.Failure != delivery.Refused || len(n.dials()) > 0 {
 				t.Errorf("%s as %s: got %+v after dialling %v", address, host, result, n.dials())
 			}
 		}
@@ -114,10 +115,10 @@ func TestGuardNeverDialsAForbiddenAddress(t *testing.T) {
 }
 
 func TestAllowingLoopbackAllowsNothingElse(t *testing.T) {
-	for address, want := range map[string]target.Failure{
-		"127.0.0.1": target.None, "::1": target.None, "10.0.0.1": target.Refused, "169.254.169.254": target.Refused,
+	for address, want := range map[string]delivery.Failure{
+		"127.0.0.1": delivery.None, "::1": delivery.None, "10.0.0.1": delivery.Refused, "169.254.169.254": delivery.Refused,
 	} {
-		caller := answering(noContent, address).caller(t, target.Options{Policy: target.Policy{AllowLoopback: true}})
+		caller := answering(noContent, address).caller(t, delivery.Options{Policy: target.Policy{AllowLoopback: true}})
 		if result := caller.Do(t.Context(), callTo(to("http://localhost"))); result.Failure != want {
 			t.Errorf("%s: got %+v, want %v", address, result, want)
 		}
@@ -127,7 +128,7 @@ func TestAllowingLoopbackAllowsNothingElse(t *testing.T) {
 func TestGuardDialsTheAddressesItCheckedInTurn(t *testing.T) {
 	n := answering(noContent, "2606:4700::1111", "::ffff:"+publicAddress)
 	n.dead = "[2606:4700::1111]:8080"
-	result := n.caller(t, target.Options{}).Do(t.Context(), callTo(to("http://app.example:8080")))
+	result := n.caller(t, delivery.Options{}).Do(t.Context(), callTo(to("http://app.example:8080")))
 	if result.Status != 204 || !slices.Equal(n.dials(), []string{n.dead, publicAddress + ":8080"}) {
 		t.Errorf("got %+v after dialling %v", result, n.dials())
 	}
@@ -135,26 +136,26 @@ func TestGuardDialsTheAddressesItCheckedInTurn(t *testing.T) {
 
 func TestANameThatTurnsPrivateIsRefused(t *testing.T) {
 	n := answering("HTTP/1.1 204 No Content\r\nConnection: close\r\n\r\n", publicAddress)
-	caller := n.caller(t, target.Options{})
+	caller := n.caller(t, delivery.Options{})
 	first := caller.Do(t.Context(), callTo(to("http://app.example")))
 	n.addresses = []string{"10.1.2.3"}
 	second := caller.Do(t.Context(), callTo(to("http://app.example")))
-	if first.Status != 204 || second.Failure != target.Refused || strings.Contains(second.Error, "10.1.2.3") {
+	if first.Status != 204 || second.Failure != delivery.Refused || strings.Contains(second.Error, "10.1.2.3") {
 		t.Errorf("got %+v, then %+v", first, second)
 	}
 }
 
 func TestAPrivateConnectionServesOnlyItsGrant(t *testing.T) {
 	n := answering(noContent, "10.8.0.5")
-	caller := n.caller(t, target.Options{})
+	caller := n.caller(t, delivery.Options{})
 	for i, step := range []struct {
 		networks []string
-		want     target.Failure
+		want     delivery.Failure
 	}{
-		{[]string{"10.8.0.0/16"}, target.None},
-		{nil, target.Refused},
-		{[]string{"10.9.0.0/16"}, target.Refused},
-		{[]string{"10.8.0.0/16"}, target.None},
+		{[]string{"10.8.0.0/16"}, delivery.None},
+		{nil, delivery.Refused},
+		{[]string{"10.9.0.0/16"}, delivery.Refused},
+		{[]string{"10.8.0.0/16"}, delivery.None},
 	} {
 		if result := caller.Do(t.Context(), callTo(to("http://app.example"), step.networks...)); result.Failure != step.want {
 			t.Errorf("step %d: got %+v, want %v", i, result, step.want)

@@ -1,4 +1,4 @@
-package target
+package delivery
 
 import (
 	"crypto/tls"
@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
 // bodyStartSize is enough of a body, compressed or in UTF-16, for the text that is searched.
@@ -59,7 +61,7 @@ func destination(sent *url.URL, location string, secrets []field) string {
 // connectionFailure words the error itself wherever net/http would quote the
 // peer, since a peer can echo the request with its query and headers.
 func connectionFailure(err error) Result {
-	if forbidden, ok := errors.AsType[forbiddenError](err); ok {
+	if forbidden, ok := errors.AsType[target.ForbiddenHostError](err); ok {
 		return Result{Failure: Refused, Error: forbidden.Error()}
 	}
 	result := Result{Failure: Transport, Error: "the connection ended without a valid HTTP response"}
