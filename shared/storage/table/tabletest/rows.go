@@ -148,3 +148,10 @@ func decodeErrors(s suite) {
 	})
 	s.equal("damaged row after its deletion", get(s, strictRows, 2), (*strict)(nil))
 }
+
+func renamedFieldKeepsItsColumn(s suite) {
+	put(s, counters, &counter{"old", 1})
+	put(s, renamedCounters, &renamedCounter{"new", 2})
+	s.equal("row written before the rename", get(s, renamedCounters, "old"), &renamedCounter{"old", 1})
+	s.equal("row written after it", get(s, counters, "new"), &counter{"new", 2})
+}

@@ -21,7 +21,7 @@ func Run(t *testing.T, open Opener) {
 	created := []*table.Schema{
 		samples.Schema(), points.Schema(), counters.Schema(), events.Schema(), looseRows.Schema(),
 	}
-	known := append([]*table.Schema{strictRows.Schema()}, created...)
+	known := append([]*table.Schema{strictRows.Schema(), renamedCounters.Schema()}, created...)
 	for _, check := range []struct {
 		name string
 		run  func(suite)
@@ -32,6 +32,7 @@ func Run(t *testing.T, open Opener) {
 		{"bad input", badInput},
 		{"get many", getMany},
 		{"decode errors", decodeErrors},
+		{"a renamed field keeps its column", renamedFieldKeepsItsColumn},
 		{"ranges match a model", rangesMatchModel},
 		{"index follows writes", indexFollowsWrites},
 		{"writes are buffered in order", writesAreBuffered},
@@ -103,6 +104,12 @@ type counter struct {
 	Value int
 }
 
+// renamedCounter is counter after both of its fields were renamed.
+type renamedCounter struct {
+	Title string `table:"column=Name"`
+	Total int    `table:"column=Value"`
+}
+
 type event struct {
 	Shard   int
 	At      time.Time `table:"commit"`
@@ -126,14 +133,15 @@ type (
 )
 
 var (
-	samples      = table.Define[sample]("Samples", 1)
-	points       = table.Define[point]("Points", 6)
-	pointsByName = points.Index("PointsByName", "Name", "Number", "Since", "Group", "Rank", "At desc")
-	counters     = table.Define[counter]("Counters", 1)
-	events       = table.Define[event]("Events", 3)
-	eventsByID   = events.Index("EventsByID", "ID", "Shard", "At")
-	looseRows    = table.Define[loose]("Documents", 1)
-	strictRows   = table.Define[strict]("Documents", 1)
+	samples         = table.Define[sample]("Samples", 1)
+	points          = table.Define[point]("Points", 6)
+	pointsByName    = points.Index("PointsByName", "Name", "Number", "Since", "Group", "Rank", "At desc")
+	counters        = table.Define[counter]("Counters", 1)
+	renamedCounters = table.Define[renamedCounter]("Counters", 1)
+	events          = table.Define[event]("Events", 3)
+	eventsByID      = events.Index("EventsByID", "ID", "Shard", "At")
+	looseRows       = table.Define[loose]("Documents", 1)
+	strictRows      = table.Define[strict]("Documents", 1)
 )
 
 var epoch = time.Date(2026, 3, 8, 7, 0, 0, 123456789, time.UTC)
