@@ -44,7 +44,7 @@ func (r *round) review() {
 		}
 		if !unpicked && len(r.granted) == 0 && !l.head().After(r.now) {
 			_, hold := r.why(l.owner, queue, r.now)
-			unpicked = hold == fair.NotHeld
+			unpicked = hold == fire.Queued
 		}
 	}
 	if unpicked {
@@ -56,7 +56,7 @@ func (r *round) review() {
 	r.measure(r.now)
 }
 
-func (t *Term) why(m *member, queue fire.RunQueue, now time.Time) (fire.Tier, fair.Hold) {
+func (t *Term) why(m *member, queue fire.RunQueue, now time.Time) (fire.Tier, fire.Reason) {
 	return fair.Why(policy.Limits(t.pool), t.policy.InFlight(), policy.Quota(m.tenant), m.share.Account(), queue, now)
 }
 
@@ -67,8 +67,8 @@ func (t *Term) noteHold(m *member, now time.Time) {
 		return
 	}
 	switch tier, hold := t.why(m, fire.ScheduledQueue, now); {
-	case hold == fair.PoolSuspended:
-	case tier == fire.TierOnTime && (hold == fair.NotHeld || hold == fair.PoolFull || hold == fair.Headroom):
+	case hold == fire.PoolSuspended:
+	case tier == fire.TierOnTime && (hold == fire.Queued || hold == fire.PoolFull || hold == fire.Headroom):
 		m.counter.HeldByPoolAt = now
 	default:
 		m.counter.HeldByQuotaAt = now

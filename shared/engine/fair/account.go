@@ -14,21 +14,21 @@ type Account struct {
 	InFlight [fire.Lanes]int
 	Service  [fire.Lanes]float64 // slot-seconds per unit of weight
 
-	// The buckets as of RefilledAt, which arming can move into the future.
+	// The levels of the main and catch-up buckets at RefilledAt, which arming can move into the future.
 	Tokens, CatchUpTokens float64
 	RefilledAt            time.Time
 }
 
-// longestRefill keeps the wait for a token within a Duration at any rate.
-const longestRefill = 100 * 365 * 24 * time.Hour
+// maxRefillTime keeps the wait for a token within a Duration at any rate.
+const maxRefillTime = 100 * 365 * 24 * time.Hour
 
 const (
-	// A strict bucket holds one token and this many seconds of the rate. That is
-	// enough for a slow round to lose none, and few picks have to wait for the
-	// rate again where the calls are sent.
+	// A strict bucket holds one token and this many seconds of the rate: 13.5 tokens
+	// at 50 a second. Less would overflow during a slow round, and more would give
+	// out slots that then idle while the runner paces their calls.
 	strictDepth = 0.25
-	// strictStep is the least time between the picks of a strict backlog. It
-	// gathers them into few claims, each of which writes the tenant's one row of calls.
+	// strictStep is the least time between the picks of a strict backlog. Picks
+	// made together are claimed together, and each claim writes the tenant's one pacing row.
 	strictStep = 50 * time.Millisecond
 )
 
@@ -42,18 +42,18 @@ func (q *Quota) depth() float64 {
 func (q *Quota) catchUpRate() float64  { return q.Rate * fire.CatchUpFraction }
 func (q *Quota) catchUpDepth() float64 { return max(1, q.catchUpRate()) }
 
-// drawsOnRate reports whether work of the tier spends from the main bucket.
-func (q *Quota) drawsOnRate(tier fire.Tier) bool {
+// usesMainBucket reports whether work of the tier takes a token from the main bucket.
+func (q *Quota) usesMainBucket(tier fire.Tier) bool {
 	return tier == fire.TierOnTime || tier == fire.TierBackfill || tier == fire.TierCatchUp && q.StrictRate
 }
 
-// tokenAt returns the time from which the main bucket can pay for the head of
+// mainTokenAt returns the time from which the main bucket can pay for the head of
 // the queue. Every rate decision compares against this one time, so a tenant
 // that is woken for a token always finds it.
-func (a *Account) tokenAt(q *Quota, queue fire.RunQueue) time.Time {
+func (a *Account) mainTokenAt(q *Quota, queue fire.RunQueue) time.Time {
 	need := 1.0
 	if queue != fire.ScheduledQueue && !q.StrictRate {
-		need = min(q.depth(), q.depth()/2+1)
+		need = min(q.depth(), q.depth()/2+1) // the lower half is kept for scheduled fires
 	}
 	if a.RefilledAt.IsZero() || a.Tokens >= need-tolerance {
 		return time.Time{}
@@ -65,11 +65,11 @@ func (a *Account) tokenAt(q *Quota, queue fire.RunQueue) time.Time {
 	return at
 }
 
-// tokensAt is tokenAt for every bucket that the queue spends from.
-func (a *Account) tokensAt(q *Quota, queue fire.RunQueue) time.Time {
+// allTokensAt is mainTokenAt for every bucket that the queue uses.
+func (a *Account) allTokensAt(q *Quota, queue fire.RunQueue) time.Time {
 	var at time.Time
-	if q.drawsOnRate(queue.Tier()) {
-		at = a.tokenAt(q, queue)
+	if q.usesMainBucket(queue.Tier()) {
+		at = a.mainTokenAt(q, queue)
 	}
 	if queue == fire.CatchUpQueue && !a.RefilledAt.IsZero() {
 		at = span.Later(at, a.RefilledAt.Add(refillTime(1-a.CatchUpTokens, q.catchUpRate())))
@@ -80,14 +80,14 @@ func (a *Account) tokensAt(q *Quota, queue fire.RunQueue) time.Time {
 // refillTime is negative when the tokens are already there.
 func refillTime(missing, rate float64) time.Duration {
 	nanoseconds := math.Ceil((missing - tolerance) / rate * float64(time.Second))
-	return time.Duration(max(-float64(longestRefill), min(nanoseconds, float64(longestRefill))))
+	return time.Duration(max(-float64(maxRefillTime), min(nanoseconds, float64(maxRefillTime))))
 }
 
-// spend takes tokens for work of the tier that starts at start, which is later
+// takeTokens pays for work of the tier that starts at start, which is later
 // than now when the work is armed. Negative tokens are a refund.
-func (a *Account) spend(q *Quota, tier fire.Tier, tokens float64, now, start time.Time) {
+func (a *Account) takeTokens(q *Quota, tier fire.Tier, tokens float64, now, start time.Time) {
 	catchUp := a.refill(q, now, start)
-	if q.drawsOnRate(tier) {
+	if q.usesMainBucket(tier) {
 		a.Tokens = min(q.depth(), a.Tokens-tokens)
 	}
 	if tier == fire.TierCatchUp {
@@ -120,8 +120,9 @@ func (a *Account) refill(q *Quota, now, until time.Time) float64 {
 	return catchUp
 }
 
-// setCatchUpTokens projects the present level to RefilledAt without a cap.
-// Readers project it back, so arming leaves the pace of catch-up alone.
+// setCatchUpTokens stores the level that the bucket would reach by RefilledAt if it
+// had no top. Readers subtract that refill again, so moving RefilledAt into the
+// future for an armed fire does not change the pace of catch-up.
 func (a *Account) setCatchUpTokens(q *Quota, level float64, now time.Time) {
 	a.CatchUpTokens = level + q.catchUpRate()*a.RefilledAt.Sub(now).Seconds()
 }

@@ -8,11 +8,11 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
-const lead = time.Second
+const armAhead = time.Second
 
 // armAll arms from endless queues of work due at the time, and returns the tenants in order.
 func armAll(pool *fair.Pool, due time.Time) (names string) {
-	for p, ok := pool.Arm(epoch, epoch.Add(lead)); ok; p, ok = pool.Arm(epoch, epoch.Add(lead)) {
+	for p, ok := pool.Arm(epoch, epoch.Add(armAhead)); ok; p, ok = pool.Arm(epoch, epoch.Add(armAhead)) {
 		names += p.Tenant.Name()
 		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: due, Armable: true})
 	}
@@ -26,16 +26,16 @@ func upcoming(pool *fair.Pool, name string, quota fair.Quota, due time.Time) *fa
 }
 
 func TestArmingStopsAtItsLimits(t *testing.T) {
-	due := epoch.Add(lead)
+	due := epoch.Add(armAhead)
 	for name, c := range map[string]struct {
 		slots int
 		quota fair.Quota
 		due   time.Time
 		want  int
 	}{
-		"half of the pool": {21, lifted, due, 10},
+		"half of the pool": {21, unlimited, due, 10},
 		"half of the cap":  {1000, fair.Quota{Rate: 50, InFlight: 7}, due, 3},
-		"the only slot":    {1, lifted, due, 0},
+		"the only slot":    {1, unlimited, due, 0},
 		"the rate":         {1000, standard, due, 50},
 		"the horizon":      {1000, standard, due.Add(1), 0},
 	} {
@@ -46,21 +46,21 @@ func TestArmingStopsAtItsLimits(t *testing.T) {
 }
 
 func TestArmingGoesByDueTimeThenShare(t *testing.T) {
-	pool, due, heavy := newPool(14), epoch.Add(lead), lifted
+	pool, due, heavy := newPool(14), epoch.Add(armAhead), unlimited
 	heavy.Weight = 2
 	upcoming(pool, "a", heavy, due)
-	upcoming(pool, "b", lifted, due)
+	upcoming(pool, "b", unlimited, due)
 	upcoming(pool, "c", fair.Quota{Rate: 50, InFlight: 2}, due.Add(-time.Millisecond))
-	pool.SetHead(pool.Add("d", lifted, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: epoch.Add(1)})
+	pool.SetHead(pool.Add("d", unlimited, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: epoch.Add(1)})
 	expect(t, "order", armAll(pool, due), "cabaaba")
 }
 
 func TestArmingYieldsToDueWork(t *testing.T) {
-	due := epoch.Add(lead)
+	due := epoch.Add(armAhead)
 	t.Run("short of a slot", func(t *testing.T) {
 		pool := fair.NewPool(fair.Limits{Slots: 100, Headroom: 0.25}, fair.Floors{}, fair.ByShare)
-		other := backlogged(pool, "other", lifted, fire.BackfillQueue)
-		upcoming(pool, "a", lifted, due)
+		other := backlogged(pool, "other", unlimited, fire.BackfillQueue)
+		upcoming(pool, "a", unlimited, due)
 		fill(pool, epoch)
 		expect(t, "while backfill waits at its ceiling", len(armAll(pool, due)), 0)
 		pool.SetHead(other, fire.BackfillQueue, fair.Head{})
@@ -77,19 +77,19 @@ func TestArmingYieldsToDueWork(t *testing.T) {
 	})
 	t.Run("but not to catch-up at its own cap", func(t *testing.T) {
 		pool := newPool(100)
-		backlogged(pool, "other", lifted, fire.CatchUpQueue)
-		upcoming(pool, "a", lifted, due)
+		backlogged(pool, "other", unlimited, fire.CatchUpQueue)
+		upcoming(pool, "a", unlimited, due)
 		fill(pool, epoch)
 		expect(t, "armed", len(armAll(pool, due)), 40)
 	})
 }
 
-func TestArmingLeavesTheBucketsToWorkThatTurnsUp(t *testing.T) {
+func TestArmingLeavesTokensForWorkThatArrivesLater(t *testing.T) {
 	pool := newPool(1000)
 	tenant := pool.Add("a", strict, fair.Account{})
 	for nth := range 50 {
-		pool.SetHead(tenant, fire.ScheduledQueue, fair.Head{ReadyAt: epoch.Add(time.Duration(nth+1) * lead / 50), Armable: true})
-		if _, ok := pool.Arm(epoch, epoch.Add(lead)); !ok {
+		pool.SetHead(tenant, fire.ScheduledQueue, fair.Head{ReadyAt: epoch.Add(time.Duration(nth+1) * armAhead / 50), Armable: true})
+		if _, ok := pool.Arm(epoch, epoch.Add(armAhead)); !ok {
 			t.Fatalf("fire %d was not armed", nth)
 		}
 	}
@@ -132,12 +132,12 @@ func TestArmingAddsNoLatenessAndNoRate(t *testing.T) {
 			}
 			if _, ok := pool.Pick(now); ok {
 				worst = max(worst, now.Sub(due(started)))
-			} else if _, ok := pool.Arm(now, now.Add(lead)); ok {
+			} else if _, ok := pool.Arm(now, now.Add(armAhead)); ok {
 				armed++
 			} else {
 				now, _ = pool.NextWake(now)
 				if next, ok := pool.NextArmable(); ok {
-					now = next.Add(-lead)
+					now = next.Add(-armAhead)
 				}
 				continue
 			}

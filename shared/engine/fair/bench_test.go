@@ -13,9 +13,9 @@ import (
 
 const benchSlots = 1000
 
-// crowd returns a pool in which every tenant has work ready, and every one
+// crowdedPool returns a pool in which every tenant has work ready, and every one
 // past the eligible count is at its in-flight cap.
-func crowd(tenants, eligible int) *fair.Pool {
+func crowdedPool(tenants, eligible int) *fair.Pool {
 	pool := fair.NewPool(fair.Limits{Slots: benchSlots, Headroom: 0.1}, fair.Floors{}, fair.ByShare)
 	for i := range tenants {
 		quota := fair.Quota{Weight: float64(1 + i%4), Rate: 1e6, InFlight: 200}
@@ -28,11 +28,11 @@ func crowd(tenants, eligible int) *fair.Pool {
 }
 
 // BenchmarkSlot measures a slot's whole cycle in a full pool: Release, then
-// Pick and SetHead until Pick says false.
+// Pick and SetHead until Pick returns false.
 func BenchmarkSlot(b *testing.B) {
 	for _, size := range []struct{ tenants, eligible int }{{100, 100}, {10_000, 10_000}, {10_000, 100}, {100_000, 100_000}} {
 		b.Run(fmt.Sprintf("tenants=%d/eligible=%d", size.tenants, size.eligible), func(b *testing.B) {
-			pool, now := crowd(size.tenants, size.eligible), epoch
+			pool, now := crowdedPool(size.tenants, size.eligible), epoch
 			random := rand.New(rand.NewPCG(1, 2))
 			running := make([]*fair.Tenant, 0, benchSlots)
 			fill := func() {

@@ -8,20 +8,20 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
-// Demand is one tenant's call on a pool.
+// Demand is what one tenant asks of a pool.
 type Demand struct {
 	Weight float64
 	Want   int // work in flight plus work that is ready
 	Cap    int // the in-flight quota
 
 	// Rate keeps Rate × MeanHold slots busy. MeanHold is how long an attempt holds
-	// its slot; zero means unknown, and then the rate bounds nothing.
+	// its slot; zero means unknown, and then the rate limits nothing.
 	Rate       float64
 	StrictRate bool
 	MeanHold   time.Duration
 }
 
-// Entitled returns the slots that each demand for on-time work settles at. Work
+// Entitled returns the slots that each demand for on-time work gets in a steady state. Work
 // within its rate gets weighted max-min shares of the pool, less what the reserve
 // keeps free. Work past a rate that is not strict shares what that leaves under
 // its tier's ceiling. It is for display, and counts in parts of a slot; Pick does
@@ -30,55 +30,56 @@ func Entitled(l Limits, demands []Demand) []float64 {
 	if l.Suspended {
 		return make([]float64, len(demands))
 	}
-	tenants := make([]bounds, len(demands))
+	tenants := make([]shareRange, len(demands))
 	for i, d := range demands {
-		tenants[i] = bounds{weight: weightOrOne(d.Weight), most: d.usable()}
+		tenants[i] = shareRange{weight: weightOrOne(d.Weight), most: d.usable()}
 		if d.MeanHold > 0 {
 			tenants[i].most = min(d.usable(), d.Rate*d.MeanHold.Seconds())
 		}
 	}
-	for i, share := range fill(tenants, float64(l.Slots), float64(l.reserve())) {
+	for i, share := range waterFill(tenants, float64(l.Slots), float64(l.reserve())) {
 		tenants[i].least, tenants[i].most = share, share
 		if !demands[i].StrictRate {
 			tenants[i].most = demands[i].usable()
 		}
 	}
-	return fill(tenants, float64(l.Ceiling(fire.TierOverQuota)), 0)
+	return waterFill(tenants, float64(l.Ceiling(fire.TierOverQuota)), 0)
 }
 
 func (d Demand) usable() float64 { return float64(max(0, min(d.Want, d.Cap))) }
 
-type bounds struct{ weight, least, most float64 }
+// shareRange is the least and the most slots that a tenant can be given.
+type shareRange struct{ weight, least, most float64 }
 
-// bend is a level at which a tenant starts to grow, or stops.
-type bend struct {
-	level, slope float64
-	heaviest     float64 // of the tenants that stop here or higher
+// breakpoint is a level at which a tenant's share starts to grow, or stops.
+type breakpoint struct {
+	level, slope float64 // slope is the change in the sum of the weights that are growing
+	heaviest     float64 // the greatest weight of the tenants that stop here or higher
 }
 
-func bendsOf(tenants []bounds) []bend {
-	bends := make([]bend, 0, 2*len(tenants))
+func breakpoints(tenants []shareRange) []breakpoint {
+	points := make([]breakpoint, 0, 2*len(tenants))
 	for _, t := range tenants {
 		if t.most > t.least {
-			bends = append(bends, bend{t.least / t.weight, t.weight, 0}, bend{t.most / t.weight, -t.weight, t.weight})
+			points = append(points, breakpoint{t.least / t.weight, t.weight, 0}, breakpoint{t.most / t.weight, -t.weight, t.weight})
 		}
 	}
-	slices.SortFunc(bends, func(a, b bend) int { return cmp.Compare(a.level, b.level) })
-	for i := len(bends) - 2; i >= 0; i-- {
-		bends[i].heaviest = max(bends[i].heaviest, bends[i+1].heaviest)
+	slices.SortFunc(points, func(a, b breakpoint) int { return cmp.Compare(a.level, b.level) })
+	for i := len(points) - 2; i >= 0; i-- {
+		points[i].heaviest = max(points[i].heaviest, points[i+1].heaviest)
 	}
-	return bends
+	return points
 }
 
-// fill raises a common level of slots per weight. It stops inside the reserve,
-// where a tenant that wants more holds as many slots as are free.
-func fill(tenants []bounds, slots, reserve float64) []float64 {
+// waterFill raises one level of slots per weight for all tenants, until the slots run
+// out. It enters the reserve only until a growing tenant holds as many as are free.
+func waterFill(tenants []shareRange, slots, reserve float64) []float64 {
 	free := slots
 	for _, t := range tenants {
 		free -= t.least
 	}
 	var level, slope float64
-	for _, b := range bendsOf(tenants) {
+	for _, b := range breakpoints(tenants) {
 		rise := b.level - level
 		if slope > tolerance {
 			room := max(0, (free-reserve)/slope, (free-b.heaviest*level)/(slope+b.heaviest))

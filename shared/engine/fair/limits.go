@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// leastSlotsForProgress is the smallest pool that can spare a slot above a ceiling.
-	leastSlotsForProgress = 20
+	// minSlotsToPassCeiling is the smallest pool that can spare a slot above a ceiling.
+	minSlotsToPassCeiling = 20
 
 	// tolerance absorbs binary rounding, so that 70% of 10 is 7 and not 6.
 	tolerance = 1e-9
@@ -34,11 +34,12 @@ func (l Limits) inReserve(inFlight [fire.Lanes]int) bool {
 	return l.Slots-total(inFlight) <= l.reserve()
 }
 
-// allowsProgress reports whether a lower lane that is at its ceiling may still
-// give a slot to a tenant that holds none in it.
-func (l Limits) allowsProgress(inFlight [fire.Lanes]int, lane fire.Lane) bool {
+// allowsSlotAboveCeiling reports whether a lower lane that is at its ceiling may
+// still give a slot to a tenant that holds none in it: while a slot stays free, over
+// half of the reserve is free, and the lane holds under a quarter of the reserve.
+func (l Limits) allowsSlotAboveCeiling(inFlight [fire.Lanes]int, lane fire.Lane) bool {
 	free, reserve := l.Slots-total(inFlight), l.reserve()
-	if lane == fire.OnTimeLane || l.Slots < leastSlotsForProgress || lane == fire.CatchUpLane && inFlight[lane] >= l.catchUpSlots() {
+	if lane == fire.OnTimeLane || l.Slots < minSlotsToPassCeiling || lane == fire.CatchUpLane && inFlight[lane] >= l.catchUpSlots() {
 		return false
 	}
 	return free > 1 && 2*free > reserve && 4*inFlight[lane] < max(1, reserve)
@@ -48,14 +49,15 @@ func (l Limits) catchUpSlots() int { return portion(l.Slots, fire.CatchUpFractio
 
 // Quota is what a tenant may use.
 type Quota struct {
-	Weight     float64 // counts as 1 unless positive
+	Weight     float64 // zero or less counts as 1
 	Rate       float64 // dispatches per second
 	InFlight   int     // all lanes together
 	StrictRate bool    // past its rate the tenant waits, even for idle slots
 	Suspended  bool
 }
 
-// In returns the part of the quota that a lane may use. Only on-time work can run past the rate.
+// In returns the part of the quota that a lane may use. Only on-time work can
+// run past the rate, so the lower lanes' rates are strict.
 func (q Quota) In(lane fire.Lane) Quota {
 	switch lane {
 	case fire.CatchUpLane:

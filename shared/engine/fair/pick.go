@@ -14,7 +14,7 @@ type Pick struct {
 	Tier   fire.Tier
 }
 
-// Pick gives one slot to ready work, if any may start. It spends the tokens and
+// Pick gives one slot to ready work, if any may start. It takes the tokens and
 // clears that queue's head: the caller then calls SetHead with the next entry.
 func (p *Pool) Pick(now time.Time) (Pick, bool) {
 	p.advance(now)
@@ -22,38 +22,38 @@ func (p *Pool) Pick(now time.Time) (Pick, bool) {
 	if c.winner == nil {
 		return Pick{}, false
 	}
-	return p.take(c, p.now), true
+	return p.grant(c, p.now), true
 }
 
 // NextWake returns a time before which Pick cannot succeed unless the pool is
-// told something new: now if it would succeed already, otherwise when the next
-// head becomes ready or token arrives. False means that time alone cannot help.
+// changed: now if it would succeed already, otherwise when the next head becomes
+// ready or token arrives. False means that time alone cannot help.
 func (p *Pool) NextWake(now time.Time) (time.Time, bool) {
 	p.advance(now)
 	if p.choose().winner != nil {
 		return now, true
 	}
-	if len(p.alarms) == 0 || !p.open(fire.TierOnTime) {
+	if len(p.timers) == 0 || !p.tierOpen(fire.TierOnTime) {
 		return time.Time{}, false
 	}
-	return p.alarms[0].alarm, true
+	return p.timers[0].timer, true
 }
 
-func (p *Pool) open(tier fire.Tier) bool { return poolHold(p.limits, p.inFlight, tier) == NotHeld }
+func (p *Pool) tierOpen(tier fire.Tier) bool { return poolLimit(p.limits, p.inFlight, tier) == noLimit }
 
 // choice is where the next slot goes.
 type choice struct {
-	winner *ticket // nil if nothing may start
+	winner *bidNode // nil if nothing may start
 	tier   fire.Tier
 	floor  float64 // what the lane's floor rises to
 }
 
 func (p *Pool) choose() choice {
-	if !p.open(fire.TierOnTime) {
+	if !p.tierOpen(fire.TierOnTime) {
 		return choice{}
 	}
 	if p.order == ByArrival {
-		oldest := rivals{&p.tiers[fire.TierOnTime].others}.next(0)
+		oldest := bidGroups{&p.tiers[fire.TierOnTime].others}.best(0)
 		if oldest == nil {
 			return choice{}
 		}
@@ -63,33 +63,33 @@ func (p *Pool) choose() choice {
 		if p.tiers[tier].empty() {
 			continue
 		}
-		if winner, floor := p.chooseIn(tier); winner != nil {
+		if winner, floor := p.chooseInTier(tier); winner != nil {
 			return choice{winner: winner, tier: tier, floor: floor}
 		}
 	}
 	return choice{}
 }
 
-// chooseIn returns the tier's winner, if it has one, and what the floor rises to.
-func (p *Pool) chooseIn(tier fire.Tier) (*ticket, float64) {
-	lines, floor := &p.tiers[tier], p.floors[tier.Lane()]
-	all, few := rivals{&lines.few, &lines.others}, rivals{&lines.few}
+// chooseInTier returns the tier's winner, if it has one, and what the floor rises to.
+func (p *Pool) chooseInTier(tier fire.Tier) (*bidNode, float64) {
+	bids, floor := &p.tiers[tier], p.floors[tier.Lane()]
+	all, preferred := bidGroups{&bids.preferred, &bids.others}, bidGroups{&bids.preferred}
 	switch {
 	case tier == fire.TierOnTime && p.limits.inReserve(p.inFlight):
-		leastLoaded := all.front()
-		leastLoaded.held = p.free(tier)
-		return few.nextBefore(leastLoaded, floor), few.leastService()
-	case p.open(tier):
-		return fairest(all, p.free(tier), floor)
-	case p.limits.allowsProgress(p.inFlight, tier.Lane()):
-		return few.next(floor), few.leastService()
+		leastLoaded := all.afterLowest()
+		leastLoaded.held = p.freeFor(tier) // only those that hold fewer slots than are free
+		return preferred.bestBefore(leastLoaded, floor), preferred.leastService()
+	case p.tierOpen(tier):
+		return chooseByShare(all, p.freeFor(tier), floor)
+	case p.limits.allowsSlotAboveCeiling(p.inFlight, tier.Lane()):
+		return preferred.best(floor), preferred.leastService()
 	default:
 		return nil, 0
 	}
 }
 
-// free returns how many more slots the tier may take.
-func (p *Pool) free(tier fire.Tier) int {
+// freeFor returns how many more slots the tier may take.
+func (p *Pool) freeFor(tier fire.Tier) int {
 	free := p.limits.Ceiling(tier) - total(p.inFlight)
 	if tier == fire.TierCatchUp {
 		return min(free, p.limits.catchUpSlots()-p.inFlight[fire.CatchUpLane])
@@ -97,28 +97,28 @@ func (p *Pool) free(tier fire.Tier) int {
 	return free
 }
 
-// fairest is chooseIn for a tier that is open to all of its tenants.
-func fairest(all rivals, free int, floor float64) (*ticket, float64) {
-	slots, weight, lightest := free, 0.0, math.Inf(1)
-	for tr := range all.trees {
-		slots += tr.held
-		weight += tr.weight
-		lightest = min(lightest, tr.root.lightest)
+// chooseByShare is chooseInTier for a tier that is open to all of its tenants.
+func chooseByShare(all bidGroups, free int, floor float64) (*bidNode, float64) {
+	slots, weight, leastWeight := free, 0.0, math.Inf(1)
+	for tree := range all.trees {
+		slots += tree.held
+		weight += tree.weight
+		leastWeight = min(leastWeight, tree.root.leastWeight)
 	}
 	perWeight := float64(slots) / weight
 
-	if scarce := lightest*perWeight < 1-tolerance; scarce {
-		if winner := all.nextBefore(place{load: perWeight * (1 - tolerance)}, floor); winner != nil {
-			// A rival passed over for holding its share just now keeps what it is owed.
+	if shareUnderOneSlot := leastWeight*perWeight < 1-tolerance; shareUnderOneSlot {
+		if winner := all.bestBefore(rank{load: perWeight * (1 - tolerance)}, floor); winner != nil {
+			// The floor stays low, so a tenant that was left out for holding its share keeps its credit.
 			return winner, all.leastService()
 		}
 	}
-	winner := all.next(floor)
+	winner := all.best(floor)
 	return winner, winner.service
 }
 
-// take gives the winner a slot for work that starts at start.
-func (p *Pool) take(c choice, start time.Time) Pick {
+// grant gives the winner a slot for work that starts at start.
+func (p *Pool) grant(c choice, start time.Time) Pick {
 	t, queue := c.winner.tenant, c.winner.queue
 	lane := queue.Lane()
 	p.inFlight[lane]++
@@ -126,7 +126,7 @@ func (p *Pool) take(c choice, start time.Time) Pick {
 	p.floors[lane] = max(p.floors[lane], c.floor)
 	t.account.Service[lane] = max(t.account.Service[lane], p.floors[lane])
 	if p.order == ByShare {
-		t.account.spend(&t.quota, c.tier, 1, p.now, start)
+		t.account.takeTokens(&t.quota, c.tier, 1, p.now, start)
 	}
 	p.SetHead(t, queue, Head{})
 	return Pick{Tenant: t, Queue: queue, Tier: c.tier}

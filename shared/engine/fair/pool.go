@@ -30,7 +30,7 @@ type Head struct {
 	Armable bool      // may take its slot before ReadyAt
 }
 
-// Tenant is a member of one Pool, from Add until Remove.
+// Tenant belongs to one Pool, from Add until Remove.
 type Tenant struct {
 	name     string
 	nameHash uint64
@@ -40,12 +40,12 @@ type Tenant struct {
 	account  Account
 	heads    [fire.RunQueues]Head
 
-	stale      bool // listed in Pool.stale
+	changed    bool // listed in Pool.changed
 	removed    bool
-	alarm      time.Time
-	alarmIndex int
-	due        [fire.Lanes]ticket
-	early      ticket
+	timer      time.Time           // when its bids next change with time alone, or zero
+	timerIndex int                 // in Pool.timers
+	bids       [fire.Lanes]bidNode // for ready work
+	armBid     bidNode             // for work that is not due yet
 }
 
 // Name returns the name that the tenant was added with.
@@ -55,7 +55,8 @@ func (t *Tenant) Name() string { return t.name }
 // change them, and only for the tenant that they name.
 func (t *Tenant) Account() Account { return t.account }
 
-// Pool decides who gets each free slot. It is not safe for concurrent use.
+// Pool decides who gets each free slot. It is not safe for concurrent use. Its clock
+// never runs backwards: a time earlier than one already given counts as that one.
 type Pool struct {
 	limits   Limits
 	order    Order
@@ -64,14 +65,14 @@ type Pool struct {
 	now      time.Time // the latest time that a decision was asked for
 
 	tenants    []*Tenant
-	added      uint64
-	priorities rand.PCG // shapes the lines, never a decision
+	lastID     uint64
+	priorities rand.PCG // balances the trees, and affects no decision
 
-	tiers       [fire.Tiers]tierLines
-	early       line // tenants with work to arm, by due time
-	alarms      alarms
-	stale       []*Tenant // tenants whose claims must be filed again
-	filedFloors Floors    // the floors that the lines were last divided at
+	tiers        [fire.Tiers]tierBids
+	armBids      bidGroup
+	timers       timers
+	changed      []*Tenant // tenants whose bids are out of date
+	floorsOfBids Floors    // the floors by which each bidGroup was last divided
 }
 
 // NewPool returns a pool with no tenants.
@@ -83,7 +84,7 @@ func NewPool(limits Limits, floors Floors, order Order) *Pool {
 func (p *Pool) SetLimits(limits Limits) {
 	if limits.reserve() != p.limits.reserve() {
 		for _, t := range p.tenants {
-			p.touch(t)
+			p.markChanged(t)
 		}
 	}
 	p.limits = limits
@@ -95,15 +96,15 @@ func (p *Pool) Floors() Floors { return p.floors }
 // InFlight returns the slots held in each lane.
 func (p *Pool) InFlight() [fire.Lanes]int { return p.inFlight }
 
-// Add brings in a tenant with empty queues. Its work in flight counts against the pool.
+// Add adds a tenant with empty queues. Its work in flight counts against the pool.
 func (p *Pool) Add(name string, q Quota, a Account) *Tenant {
-	p.added++
+	p.lastID++
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
-	t := &Tenant{name: name, nameHash: hash.Sum64(), id: p.added, index: len(p.tenants), quota: q, account: a}
-	t.early = ticket{tenant: t, priority: p.priorities.Uint64()}
-	for lane := range t.due {
-		t.due[lane] = t.early
+	t := &Tenant{name: name, nameHash: hash.Sum64(), id: p.lastID, index: len(p.tenants), quota: q, account: a}
+	t.armBid = bidNode{tenant: t, priority: p.priorities.Uint64()}
+	for lane := range t.bids {
+		t.bids[lane] = t.armBid
 		p.inFlight[lane] += a.InFlight[lane]
 	}
 	p.tenants = append(p.tenants, t)
@@ -125,29 +126,29 @@ func (p *Pool) Remove(t *Tenant) {
 	p.tenants[last] = nil
 	p.tenants = p.tenants[:last]
 	t.removed = true
-	p.touch(t)
+	p.markChanged(t)
 }
 
 // SetQuota applies to the next pick, backlog included.
 func (p *Pool) SetQuota(t *Tenant, q Quota, now time.Time) {
 	t.account.resize(&t.quota, &q, p.clamp(now))
 	t.quota = q
-	p.touch(t)
+	p.markChanged(t)
 }
 
 // SetHead tells the pool what is first in one of the tenant's queues.
 func (p *Pool) SetHead(t *Tenant, q fire.RunQueue, h Head) {
 	h.ReadyAt = h.ReadyAt.Round(0)
 	t.heads[q] = h
-	p.touch(t)
+	p.markChanged(t)
 }
 
 // Release describes the end of an attempt. Queue and Tier are those of its Pick.
 type Release struct {
 	Queue  fire.RunQueue
 	Tier   fire.Tier
-	Held   time.Duration
-	Unused bool // no call was made, so the tokens go back
+	Held   time.Duration // how long the slot was held
+	Unused bool          // no call was made, so the tokens go back
 }
 
 // Release frees a slot and charges its time to the tenant. It does nothing if
@@ -162,18 +163,18 @@ func (p *Pool) Release(t *Tenant, r Release, now time.Time) {
 	t.account.Service[lane] += max(0, r.Held.Seconds()) / weightOrOne(t.quota.Weight)
 	if r.Unused {
 		now = p.clamp(now)
-		t.account.spend(&t.quota, r.Tier, -1, now, now)
+		t.account.takeTokens(&t.quota, r.Tier, -1, now, now)
 	}
-	p.touch(t)
+	p.markChanged(t)
 }
 
 // clamp keeps time from running backwards. It drops the monotonic reading,
 // which stored times lack, so that all times compare alike.
 func (p *Pool) clamp(now time.Time) time.Time { return span.Later(p.now, now.Round(0)) }
 
-func (p *Pool) touch(t *Tenant) {
-	if !t.stale {
-		t.stale = true
-		p.stale = append(p.stale, t)
+func (p *Pool) markChanged(t *Tenant) {
+	if !t.changed {
+		t.changed = true
+		p.changed = append(p.changed, t)
 	}
 }

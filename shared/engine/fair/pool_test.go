@@ -12,10 +12,10 @@ import (
 )
 
 var (
-	epoch    = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
-	standard = fair.Quota{Weight: 1, Rate: 50, InFlight: 200}
-	strict   = fair.Quota{Weight: 1, Rate: 50, InFlight: 200, StrictRate: true}
-	lifted   = fair.Quota{Weight: 1, Rate: 1e6, InFlight: 10_000}
+	epoch     = time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC)
+	standard  = fair.Quota{Weight: 1, Rate: 50, InFlight: 200}
+	strict    = fair.Quota{Weight: 1, Rate: 50, InFlight: 200, StrictRate: true}
+	unlimited = fair.Quota{Weight: 1, Rate: 1e6, InFlight: 10_000}
 )
 
 func newPool(slots int) *fair.Pool {
@@ -31,7 +31,7 @@ func backlogged(pool *fair.Pool, name string, quota fair.Quota, queues ...fire.R
 	return t
 }
 
-// fill picks from endless backlogs until the pool says no, and counts the picks by tier.
+// fill picks from endless backlogs until the pool refuses, and counts the picks by tier.
 func fill(pool *fair.Pool, now time.Time) (picks [fire.Tiers]int) {
 	for p, ok := pool.Pick(now); ok; p, ok = pool.Pick(now) {
 		picks[p.Tier]++
@@ -64,28 +64,28 @@ func TestCeilingsRoundDownToAtLeastOne(t *testing.T) {
 
 func TestEachTierLeavesRoomForTheOneAbove(t *testing.T) {
 	pool := newPool(100)
-	backlogged(pool, "backfill", lifted, fire.BackfillQueue)
+	backlogged(pool, "backfill", unlimited, fire.BackfillQueue)
 	expect(t, "backfill", fill(pool, epoch), [fire.Tiers]int{fire.TierBackfill: 70})
-	backlogged(pool, "catch-up", lifted, fire.CatchUpQueue)
+	backlogged(pool, "catch-up", unlimited, fire.CatchUpQueue)
 	expect(t, "catch-up", fill(pool, epoch), [fire.Tiers]int{fire.TierCatchUp: 10})
 	backlogged(pool, "past its rate", fair.Quota{Weight: 1, Rate: 1, InFlight: 200}, fire.ScheduledQueue)
 	expect(t, "over-quota", fill(pool, epoch), [fire.Tiers]int{1, 9})
-	backlogged(pool, "on-time", lifted, fire.ScheduledQueue)
+	backlogged(pool, "on-time", unlimited, fire.ScheduledQueue)
 	expect(t, "on-time", fill(pool, epoch), [fire.Tiers]int{5})
 }
 
 func TestTheReserveIsForTenantsThatHoldFew(t *testing.T) {
 	pool := newPool(100)
-	backlogged(pool, "large", lifted, fire.ScheduledQueue)
+	backlogged(pool, "large", unlimited, fire.ScheduledQueue)
 	expect(t, "large", fill(pool, epoch), [fire.Tiers]int{90})
-	backlogged(pool, "small", lifted, fire.ScheduledQueue)
+	backlogged(pool, "small", unlimited, fire.ScheduledQueue)
 	expect(t, "small", fill(pool, epoch), [fire.Tiers]int{5})
 }
 
 func TestANewReserveAppliesToTheBacklog(t *testing.T) {
 	pool := fair.NewPool(fair.Limits{Slots: 5}, fair.Floors{}, fair.ByShare)
-	pool.Add("busy", lifted, fair.Account{InFlight: [fire.Lanes]int{90}})
-	backlogged(pool, "small", lifted, fire.ScheduledQueue)
+	pool.Add("busy", unlimited, fair.Account{InFlight: [fire.Lanes]int{90}})
+	backlogged(pool, "small", unlimited, fire.ScheduledQueue)
 	expect(t, "overfull", fill(pool, epoch), [fire.Tiers]int{})
 	pool.SetLimits(fair.Limits{Slots: 100, Headroom: 0.1})
 	expect(t, "enlarged", fill(pool, epoch), [fire.Tiers]int{5})
@@ -100,13 +100,13 @@ func TestScheduledFiresGoBeforeOlderRequests(t *testing.T) {
 	}
 }
 
-func TestANewcomerTakesTurnsAtOnce(t *testing.T) {
+func TestANewcomerAlternatesAtOnce(t *testing.T) {
 	pool, order := newPool(1), ""
-	backlogged(pool, "a", lifted, fire.ScheduledQueue)
+	backlogged(pool, "a", unlimited, fire.ScheduledQueue)
 	for i := range 10 {
 		p, _ := pool.Pick(epoch)
 		if i == 3 {
-			backlogged(pool, "b", lifted, fire.ScheduledQueue)
+			backlogged(pool, "b", unlimited, fire.ScheduledQueue)
 		}
 		order += p.Tenant.Name()
 		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch.Add(time.Duration(i-10) * time.Second)})
@@ -118,7 +118,7 @@ func TestANewcomerTakesTurnsAtOnce(t *testing.T) {
 func TestArrivalOrderKeepsOnlySlotsAndCaps(t *testing.T) {
 	pool := fair.NewPool(fair.Limits{Slots: 10, Headroom: 0.1}, fair.Floors{}, fair.ByArrival)
 	now := epoch.Add(time.Second)
-	pool.SetHead(pool.Add("newer", lifted, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: now})
+	pool.SetHead(pool.Add("newer", unlimited, fair.Account{}), fire.ScheduledQueue, fair.Head{ReadyAt: now})
 	backlogged(pool, "older", fair.Quota{Rate: 1, InFlight: 9}, fire.BackfillQueue)
 	expect(t, "picks", fill(pool, now), [fire.Tiers]int{fire.TierOnTime: 1, fire.TierBackfill: 9})
 }
@@ -132,7 +132,7 @@ func TestASuspendedPoolStartsNothing(t *testing.T) {
 	expect(t, "resumed", fill(pool, epoch), [fire.Tiers]int{10})
 }
 
-func TestStrayCallsLeaveThePoolSound(t *testing.T) {
+func TestCallsForRemovedOrIdleTenantsChangeNothing(t *testing.T) {
 	pool := newPool(10)
 	gone, idle := backlogged(pool, "gone", standard, fire.ScheduledQueue), backlogged(pool, "idle", standard)
 	fill(pool, epoch)
@@ -155,36 +155,36 @@ func TestWhyNamesTheLimit(t *testing.T) {
 		queue   fire.RunQueue
 		want    string
 	}{
-		{lanes{999}, standard, fair.Account{}, fire.ScheduledQueue, "on-time not-held"},
-		{lanes{}, standard, empty, fire.ScheduledQueue, "over-quota not-held"},
-		{lanes{}, fair.Quota{Suspended: true}, fair.Account{}, fire.ScheduledQueue, "on-time tenant-suspended"},
-		{lanes{1000}, standard, fair.Account{}, fire.RequestedQueue, "on-time pool-full"},
+		{lanes{999}, standard, fair.Account{}, fire.ScheduledQueue, "on-time queued"},
+		{lanes{}, standard, empty, fire.ScheduledQueue, "over-quota queued"},
+		{lanes{}, fair.Quota{Suspended: true}, fair.Account{}, fire.ScheduledQueue, "on-time tenant_suspended"},
+		{lanes{1000}, standard, fair.Account{}, fire.RequestedQueue, "on-time pool_full"},
 		{lanes{900}, standard, fair.Account{InFlight: lanes{100}}, fire.ScheduledQueue, "on-time headroom"},
 		{lanes{991}, standard, fair.Account{InFlight: lanes{9}}, fire.ScheduledQueue, "on-time headroom"},
 		{lanes{900}, standard, fair.Account{InFlight: lanes{11}}, fire.ScheduledQueue, "on-time headroom"},
-		{lanes{899}, standard, fair.Account{InFlight: lanes{150}}, fire.ScheduledQueue, "on-time not-held"},
-		{lanes{850, 0, 100}, standard, fair.Account{InFlight: lanes{0, 0, 100}}, fire.ScheduledQueue, "on-time not-held"},
-		{lanes{900}, standard, empty, fire.ScheduledQueue, "over-quota tier-ceiling"},
-		{lanes{700}, standard, fair.Account{}, fire.BackfillQueue, "backfill tier-ceiling"},
-		{lanes{1000}, standard, fair.Account{InFlight: lanes{100, 20, 80}}, fire.ScheduledQueue, "on-time tenant-cap"},
-		{lanes{}, strict, empty, fire.ScheduledQueue, "on-time rate-limit"},
-		{lanes{}, standard, empty, fire.BackfillQueue, "backfill rate-limit"},
-		{lanes{}, strict, fair.Account{CatchUpTokens: 5, RefilledAt: epoch}, fire.CatchUpQueue, "catch-up rate-limit"},
-		{lanes{}, standard, empty, fire.CatchUpQueue, "catch-up catch-up-cap"},
-		{lanes{0, 100}, standard, fair.Account{}, fire.CatchUpQueue, "catch-up catch-up-cap"},
-		{lanes{0, 20}, standard, fair.Account{InFlight: lanes{0, 20}}, fire.CatchUpQueue, "catch-up catch-up-cap"},
-		{lanes{140}, standard, fair.Account{InFlight: lanes{140}}, fire.BackfillQueue, "backfill backfill-cap"},
+		{lanes{899}, standard, fair.Account{InFlight: lanes{150}}, fire.ScheduledQueue, "on-time queued"},
+		{lanes{850, 0, 100}, standard, fair.Account{InFlight: lanes{0, 0, 100}}, fire.ScheduledQueue, "on-time queued"},
+		{lanes{900}, standard, empty, fire.ScheduledQueue, "over-quota tier_ceiling"},
+		{lanes{700}, standard, fair.Account{}, fire.BackfillQueue, "backfill tier_ceiling"},
+		{lanes{1000}, standard, fair.Account{InFlight: lanes{100, 20, 80}}, fire.ScheduledQueue, "on-time tenant_cap"},
+		{lanes{}, strict, empty, fire.ScheduledQueue, "on-time rate_limit"},
+		{lanes{}, standard, empty, fire.BackfillQueue, "backfill rate_limit"},
+		{lanes{}, strict, fair.Account{CatchUpTokens: 5, RefilledAt: epoch}, fire.CatchUpQueue, "catch-up rate_limit"},
+		{lanes{}, standard, empty, fire.CatchUpQueue, "catch-up catch_up_cap"},
+		{lanes{0, 100}, standard, fair.Account{}, fire.CatchUpQueue, "catch-up catch_up_cap"},
+		{lanes{0, 20}, standard, fair.Account{InFlight: lanes{0, 20}}, fire.CatchUpQueue, "catch-up catch_up_cap"},
+		{lanes{140}, standard, fair.Account{InFlight: lanes{140}}, fire.BackfillQueue, "backfill backfill_cap"},
 	} {
-		tier, hold := fair.Why(limits, c.pool, c.quota, c.account, c.queue, epoch)
-		expect(t, c.queue.String(), tier.String()+" "+hold.String(), c.want)
+		tier, reason := fair.Why(limits, c.pool, c.quota, c.account, c.queue, epoch)
+		expect(t, c.queue.String(), tier.String()+" "+string(reason), c.want)
 	}
 	limits.Suspended = true
-	_, hold := fair.Why(limits, lanes{}, strict, empty, fire.ScheduledQueue, epoch)
-	expect(t, "suspended pool", hold, fair.PoolSuspended)
+	_, reason := fair.Why(limits, lanes{}, strict, empty, fire.ScheduledQueue, epoch)
+	expect(t, "suspended pool", reason, fire.PoolSuspended)
 }
 
 func TestASlotsCycleAllocatesNothing(t *testing.T) {
-	pool := crowd(2000, 2000)
+	pool := crowdedPool(2000, 2000)
 	cycle := func() {
 		p, _ := pool.Pick(epoch)
 		pool.SetHead(p.Tenant, p.Queue, fair.Head{ReadyAt: epoch})

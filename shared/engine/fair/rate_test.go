@@ -32,7 +32,7 @@ func TestWhatTheBucketsAllowInTenSeconds(t *testing.T) {
 		"requests may empty a strict bucket": {strict, []fire.RunQueue{fire.RequestedQueue}, counts{0, 513}},
 		"backfill leaves the lower half":     {standard, []fire.RunQueue{fire.BackfillQueue}, counts{0, 0, 0, 525}},
 		"catch-up has a bucket of its own":   {standard, []fire.RunQueue{fire.CatchUpQueue, fire.BackfillQueue}, counts{0, 0, 55, 525}},
-		"strict catch-up spends from both":   {strict, []fire.RunQueue{fire.CatchUpQueue, fire.BackfillQueue}, counts{0, 0, 55, 458}},
+		"strict catch-up uses both":          {strict, []fire.RunQueue{fire.CatchUpQueue, fire.BackfillQueue}, counts{0, 0, 55, 458}},
 		"scheduled fires come first":         {strict, []fire.RunQueue{fire.ScheduledQueue, fire.RequestedQueue, fire.BackfillQueue}, counts{513}},
 		"a bucket holds at least one token":  {slow, []fire.RunQueue{fire.RequestedQueue}, counts{0, 6}},
 	} {
@@ -96,7 +96,7 @@ func TestAStrictBacklogIsPickedInSteps(t *testing.T) {
 	expect(t, "its picks", fill(pool, wake), [fire.Tiers]int{50})
 }
 
-func TestAClockThatStepsBackMintsNoTokens(t *testing.T) {
+func TestAClockThatStepsBackAddsNoTokens(t *testing.T) {
 	pool, now := newPool(1000), epoch.Add(time.Minute)
 	tenant := backlogged(pool, "a", strict, fire.ScheduledQueue)
 	fill(pool, now)

@@ -9,8 +9,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 )
 
-func weighing(weight float64) fair.Quota {
-	quota := lifted
+func withWeight(weight float64) fair.Quota {
+	quota := unlimited
 	quota.Weight = weight
 	return quota
 }
@@ -19,21 +19,21 @@ func free(pool *fair.Pool, slots int) int { return slots - sum(pool.InFlight()) 
 
 // holding adds a tenant that has on-time work in flight and more waiting.
 func holding(pool *fair.Pool, name string, weight float64, slots int, service float64) *fair.Tenant {
-	t := pool.Add(name, weighing(weight), fair.Account{InFlight: [fire.Lanes]int{slots}, Service: [fire.Lanes]float64{service}})
+	t := pool.Add(name, withWeight(weight), fair.Account{InFlight: [fire.Lanes]int{slots}, Service: [fire.Lanes]float64{service}})
 	pool.SetHead(t, fire.ScheduledQueue, fair.Head{ReadyAt: epoch})
 	return t
 }
 
 // occupy takes slots for a tenant that wants no more.
 func occupy(pool *fair.Pool, inFlight [fire.Lanes]int) {
-	pool.Add("occupier", lifted, fair.Account{InFlight: inFlight})
+	pool.Add("occupier", unlimited, fair.Account{InFlight: inFlight})
 }
 
 func TestACrowdThatHangsTogetherLeavesSlotsFree(t *testing.T) {
 	for tenants, want := range map[int]int{10: 90, 100: 9} {
 		pool := newPool(1000)
 		for i := range tenants {
-			backlogged(pool, strconv.Itoa(i), lifted, fire.ScheduledQueue)
+			backlogged(pool, strconv.Itoa(i), unlimited, fire.ScheduledQueue)
 		}
 		fill(pool, epoch)
 		expect(t, "free beside "+strconv.Itoa(tenants), free(pool, 1000), want)
@@ -42,12 +42,12 @@ func TestACrowdThatHangsTogetherLeavesSlotsFree(t *testing.T) {
 
 func TestTenantsThatArriveInTurnEachTakeHalfOfTheReserve(t *testing.T) {
 	pool := newPool(1000)
-	var took []int
+	var recordPick []int
 	for free(pool, 1000) > 0 {
-		backlogged(pool, strconv.Itoa(len(took)), fair.Quota{Rate: 1e6, InFlight: 200}, fire.ScheduledQueue)
-		took = append(took, fill(pool, epoch)[fire.TierOnTime])
+		backlogged(pool, strconv.Itoa(len(recordPick)), fair.Quota{Rate: 1e6, InFlight: 200}, fire.ScheduledQueue)
+		recordPick = append(recordPick, fill(pool, epoch)[fire.TierOnTime])
 	}
-	expect(t, "slots", took, []int{200, 200, 200, 200, 100, 50, 25, 13, 6, 3, 2, 1})
+	expect(t, "slots", recordPick, []int{200, 200, 200, 200, 100, 50, 25, 13, 6, 3, 2, 1})
 }
 
 func TestTheReserveGoesAheadOfNobodyWithLessLoad(t *testing.T) {
@@ -70,8 +70,8 @@ func TestTheFloorWaitsForARefusedTenantThatHoldsFew(t *testing.T) {
 }
 
 func TestArmingStaysOutOfTheReserve(t *testing.T) {
-	pool, due := fair.NewPool(fair.Limits{Slots: 100, Headroom: 0.8}, fair.Floors{}, fair.ByShare), epoch.Add(lead)
-	upcoming(pool, "a", lifted, due)
+	pool, due := fair.NewPool(fair.Limits{Slots: 100, Headroom: 0.8}, fair.Floors{}, fair.ByShare), epoch.Add(armAhead)
+	upcoming(pool, "a", unlimited, due)
 	expect(t, "armed", len(armAll(pool, due)), 20)
 }
 
@@ -92,7 +92,7 @@ func TestEachTenantGetsOneSlotAboveALowerLanesCeiling(t *testing.T) {
 		pool := newPool(c.slots)
 		occupy(pool, [fire.Lanes]int{c.used})
 		for i := range c.tenants {
-			backlogged(pool, strconv.Itoa(i), lifted, fire.CatchUpQueue, fire.BackfillQueue)
+			backlogged(pool, strconv.Itoa(i), unlimited, fire.CatchUpQueue, fire.BackfillQueue)
 		}
 		expect(t, name, fill(pool, epoch), c.want)
 	}
@@ -100,7 +100,7 @@ func TestEachTenantGetsOneSlotAboveALowerLanesCeiling(t *testing.T) {
 
 func TestATenantsOwnFloodStopsItsBackfill(t *testing.T) {
 	pool := newPool(100)
-	flood := backlogged(pool, "flood", lifted, fire.RequestedQueue, fire.BackfillQueue)
+	flood := backlogged(pool, "flood", unlimited, fire.RequestedQueue, fire.BackfillQueue)
 	expect(t, "with on-time work waiting", fill(pool, epoch), [fire.Tiers]int{90})
 	pool.SetHead(flood, fire.RequestedQueue, fair.Head{ReadyAt: epoch.Add(time.Hour)})
 	expect(t, "with none ready", fill(pool, epoch), [fire.Tiers]int{fire.TierBackfill: 1})

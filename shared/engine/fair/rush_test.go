@@ -15,7 +15,7 @@ import (
 func rush(names string, due time.Time, floor float64, service map[rune]float64) (order string) {
 	pool := fair.NewPool(fair.Limits{Slots: 100}, fair.Floors{floor}, fair.ByShare)
 	for _, name := range names {
-		quota := weighing(1)
+		quota := withWeight(1)
 		if name < 'a' {
 			quota.Weight = 10
 		}
@@ -33,16 +33,16 @@ func rush(names string, due time.Time, floor float64, service map[rune]float64) 
 }
 
 func TestWeightCountsInARush(t *testing.T) {
-	for name, due := range map[string]time.Time{"picked": epoch, "armed": epoch.Add(lead)} {
+	for name, due := range map[string]time.Time{"picked": epoch, "armed": epoch.Add(armAhead)} {
 		expect(t, name+": all new", rush("aZ", due, 0, nil), "Za")
-		expect(t, name+": idling banks nothing", rush("aZ", due, 50, map[rune]float64{'Z': 50}), "Za")
+		expect(t, name+": idling saves no credit", rush("aZ", due, 50, map[rune]float64{'Z': 50}), "Za")
 		expect(t, name+": a little more service", rush("aZ", due, 0, map[rune]float64{'Z': 0.8}), "Za")
 		expect(t, name+": level, so the heavier", rush("aZ", due, 0, map[rune]float64{'Z': 0.9}), "Za")
 		expect(t, name+": a second more service", rush("Za", due, 0, map[rune]float64{'Z': 1}), "aZ")
 	}
 }
 
-func TestLikeTenantsGoInNoOrderOfNamesOrOfJoining(t *testing.T) {
+func TestTiesDoNotDependOnNamesOrOnTheOrderOfJoining(t *testing.T) {
 	const names, backwards, days = "abcde", "edcba", 200
 	var last []string
 	for day := range days {

@@ -40,7 +40,7 @@ func TestPoolAgreesWithItsNaiveTwin(t *testing.T) {
 		})
 	}
 	if !t.Failed() && min(slices.Min(picks[:]), slices.Min(used[:])) < 100 {
-		t.Errorf("the trials are too tame: picks by tier %v, by rule %v", picks, used)
+		t.Errorf("the trials are too narrow: picks by tier %v, by rule %v", picks, used)
 	}
 }
 
@@ -135,7 +135,7 @@ func (r *trial) decide() {
 	if ok {
 		r.picks[got.Tier]++
 		r.used[want.rule]++
-		r.took(got, want.floor)
+		r.recordPick(got, want.floor)
 		return
 	}
 	r.checkWake()
@@ -144,20 +144,20 @@ func (r *trial) decide() {
 
 // checkWhy requires that Why names a limit for all work that is left waiting,
 // and for a winner only the limit that it is being let past.
-func (r *trial) checkWhy(want verdict) {
+func (r *trial) checkWhy(want expectation) {
 	for _, t := range r.tenants {
 		for queue := range fire.RunQueue(fire.RunQueues) {
-			tier, hold := fair.Why(r.limits(), r.pool.InFlight(), t.quota, t.Account(), queue, r.now)
-			passed := fair.NotHeld
+			tier, reason := fair.Why(r.limits(), r.pool.InFlight(), t.quota, t.Account(), queue, r.now)
+			passed := fire.Queued
 			switch {
 			case want.rule == fromReserve && t.inFlight[fire.OnTimeLane] > 0:
-				passed = fair.Headroom
+				passed = fire.Headroom
 			case want.rule == aboveCeiling:
-				passed = fair.TierCeiling
+				passed = fire.TierCeiling
 			}
-			free := t.ready(queue, r.now) && hold == fair.NotHeld
-			if want.allows(t.Tenant, queue) && (hold != passed || tier != want.tier) || free && (len(want.winners) == 0 || tier < want.tier) {
-				r.t.Fatalf("Why says %v, %v of the %v queue, but the pick is %+v", tier, hold, queue, want)
+			free := t.ready(queue, r.now) && reason == fire.Queued
+			if want.allows(t.Tenant, queue) && (reason != passed || tier != want.tier) || free && (len(want.winners) == 0 || tier < want.tier) {
+				r.t.Fatalf("Why says %v, %v of the %v queue, but the pick is %+v", tier, reason, queue, want)
 			}
 		}
 	}
@@ -191,10 +191,10 @@ func (r *trial) arm() {
 		r.t.Fatalf("armed %+v with head %+v", got, head)
 	}
 	r.used[byArming]++
-	r.took(got, t.service[fire.OnTimeLane])
+	r.recordPick(got, t.service[fire.OnTimeLane])
 }
 
-func (r *trial) took(p fair.Pick, floor float64) {
+func (r *trial) recordPick(p fair.Pick, floor float64) {
 	t, lane := r.twinOf(p.Tenant), p.Queue.Lane()
 	t.inFlight[lane]++
 	r.floors[lane] = max(r.floors[lane], floor)

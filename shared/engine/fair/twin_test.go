@@ -11,7 +11,7 @@ import (
 )
 
 // twin is the policy at its plainest: it looks at every tenant for every
-// decision, and does its own sums in whole percent. Only the buckets are the
+// decision, and does its own arithmetic in whole percent. Only the buckets are the
 // pool's, read through Why; rate_test.go checks those.
 type twin struct {
 	slots, headroom int // the second in percent
@@ -43,7 +43,7 @@ func byLoad(a, b bid) int {
 	return cmp.Compare(float64(a.held())*b.quota.Weight, float64(b.held())*a.quota.Weight)
 }
 
-func (w *twin) byTurn(a, b bid) int {
+func (w *twin) byTieBreak(a, b bid) int {
 	finish := func(b bid) float64 { return max(b.served(), w.floors[b.queue.Lane()]) + 1/b.quota.Weight }
 	return cmp.Or(cmp.Compare(finish(a), finish(b)), cmp.Compare(b.quota.Weight, a.quota.Weight),
 		cmp.Compare(a.served(), b.served()), a.readyAt().Compare(b.readyAt()))
@@ -87,12 +87,12 @@ func (t *twinTenant) ready(queue fire.RunQueue, now time.Time) bool {
 	return !t.heads[queue].ReadyAt.IsZero() && !t.heads[queue].ReadyAt.After(now)
 }
 
-// paid reports whether the tenant's buckets hold what the queue needs.
-func (t *twinTenant) paid(queue fire.RunQueue, now time.Time) bool {
+// hasTokens reports whether the tenant's buckets hold what the queue needs.
+func (t *twinTenant) hasTokens(queue fire.RunQueue, now time.Time) bool {
 	quota, account := t.quota, t.Account()
 	quota.Suspended, account.InFlight = false, [fire.Lanes]int{}
-	tier, hold := fair.Why(fair.Limits{Slots: 1}, account.InFlight, quota, account, queue, now)
-	return hold == fair.NotHeld && tier != fire.TierOverQuota
+	tier, reason := fair.Why(fair.Limits{Slots: 1}, account.InFlight, quota, account, queue, now)
+	return reason == fire.Queued && tier != fire.TierOverQuota
 }
 
 // allowed reports whether the tenant's own limits let the queue start in the tier.
@@ -100,14 +100,14 @@ func (t *twinTenant) allowed(queue fire.RunQueue, tier fire.Tier, now time.Time)
 	if !t.ready(queue, now) || t.quota.Suspended || sum(t.inFlight) >= t.quota.InFlight {
 		return false
 	}
-	paid := t.paid(queue, now)
+	hasTokens := t.hasTokens(queue, now)
 	switch queue {
 	case fire.CatchUpQueue:
-		return tier == fire.TierCatchUp && paid && t.inFlight[fire.CatchUpLane] < percent(t.quota.InFlight, 10)
+		return tier == fire.TierCatchUp && hasTokens && t.inFlight[fire.CatchUpLane] < percent(t.quota.InFlight, 10)
 	case fire.BackfillQueue:
-		return tier == fire.TierBackfill && paid && sum(t.inFlight) < percent(t.quota.InFlight, 70)
+		return tier == fire.TierBackfill && hasTokens && sum(t.inFlight) < percent(t.quota.InFlight, 70)
 	default:
-		return tier == fire.TierOnTime && paid || tier == fire.TierOverQuota && !paid && !t.quota.StrictRate
+		return tier == fire.TierOnTime && hasTokens || tier == fire.TierOverQuota && !hasTokens && !t.quota.StrictRate
 	}
 }
 
@@ -128,26 +128,26 @@ type rule int
 
 const (
 	byShare rule = iota
-	inTurns
+	byService
 	fromReserve
 	aboveCeiling
 	byArming
 	rules
 )
 
-// verdict is what to expect of a pick. The lot chooses among several winners.
-type verdict struct {
+// expectation is what to expect of a pick. The lottery chooses among several winners.
+type expectation struct {
 	winners []bid
 	tier    fire.Tier
 	floor   float64
 	rule    rule
 }
 
-func (v verdict) allows(t *fair.Tenant, queue fire.RunQueue) bool {
+func (v expectation) allows(t *fair.Tenant, queue fire.RunQueue) bool {
 	return slices.ContainsFunc(v.winners, func(b bid) bool { return b.Tenant == t && b.queue == queue })
 }
 
-func (w *twin) pick(now time.Time) verdict {
+func (w *twin) pick(now time.Time) expectation {
 	for tier := range fire.Tier(fire.Tiers) {
 		if bids := w.bids(tier, now); len(bids) > 0 {
 			if v := w.pickIn(tier, bids, now); len(v.winners) > 0 {
@@ -155,47 +155,47 @@ func (w *twin) pick(now time.Time) verdict {
 			}
 		}
 	}
-	return verdict{}
+	return expectation{}
 }
 
 func (w *twin) reserve() int { return w.slots * w.headroom / 100 }
 
-func (w *twin) pickIn(tier fire.Tier, bids []bid, now time.Time) verdict {
+func (w *twin) pickIn(tier fire.Tier, bids []bid, now time.Time) expectation {
 	inFlight, lane := w.inFlight(), bids[0].queue.Lane()
 	free, room := w.slots-sum(inFlight), percent(w.slots, 100-int(tier)*w.headroom)-sum(inFlight)
 	if tier == fire.TierCatchUp {
 		left := percent(w.slots, 10) - inFlight[lane]
 		if room = min(room, left); left <= 0 {
-			return verdict{}
+			return expectation{}
 		}
 	}
 	switch {
 	case tier == fire.TierOnTime && free <= w.reserve():
 		admitted := where(least(bids, byLoad), func(b bid) bool { return b.held() < free })
-		few := where(bids, func(b bid) bool { return b.held() < w.reserve() })
-		return verdict{least(admitted, w.byTurn), tier, leastServed(few), fromReserve}
+		preferred := where(bids, func(b bid) bool { return b.held() < w.reserve() })
+		return expectation{least(admitted, w.byTieBreak), tier, leastServed(preferred), fromReserve}
 	case room > 0:
 		return w.share(tier, bids, room)
 	case lane != fire.OnTimeLane && w.slots >= 20 && free >= 2 && float64(free) > float64(w.reserve())/2 &&
 		float64(inFlight[lane]) < max(1, float64(w.reserve())/4):
-		stopped := where(bids, func(b bid) bool {
+		preferred := where(bids, func(b bid) bool {
 			return b.held() == 0 && !b.ready(fire.ScheduledQueue, now) && !b.ready(fire.RequestedQueue, now)
 		})
-		return verdict{least(stopped, w.byTurn), tier, leastServed(stopped), aboveCeiling}
+		return expectation{least(preferred, w.byTieBreak), tier, leastServed(preferred), aboveCeiling}
 	default:
-		return verdict{}
+		return expectation{}
 	}
 }
 
-func (w *twin) share(tier fire.Tier, bids []bid, slots int) verdict {
+func (w *twin) share(tier fire.Tier, bids []bid, slots int) expectation {
 	weight := 0.0
 	for _, b := range bids {
 		slots, weight = slots+b.held(), weight+b.quota.Weight
 	}
 	if slices.ContainsFunc(bids, func(b bid) bool { return float64(slots)*b.quota.Weight < weight }) {
 		under := where(bids, func(b bid) bool { return float64(b.held())*weight < float64(slots)*b.quota.Weight })
-		return verdict{least(under, w.byTurn), tier, leastServed(bids), inTurns}
+		return expectation{least(under, w.byTieBreak), tier, leastServed(bids), byService}
 	}
-	winners := least(least(bids, byLoad), w.byTurn)
-	return verdict{winners, tier, winners[0].served(), byShare}
+	winners := least(least(bids, byLoad), w.byTieBreak)
+	return expectation{winners, tier, winners[0].served(), byShare}
 }

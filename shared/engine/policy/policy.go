@@ -40,6 +40,5 @@ type TenantState struct {
 // Why returns the tier in which the first fire of a queue competes, and the
 // limit that holds it.
 func (s TenantState) Why(q fire.RunQueue) (fire.Tier, fire.Reason) {
-	tier, hold := fair.Why(Limits(s.Pool), s.InFlight, Quota(s.Tenant), fair.Account(s.Counter.Account), q, s.Now)
-	return tier, hold.Reason()
+	return fair.Why(Limits(s.Pool), s.InFlight, Quota(s.Tenant), fair.Account(s.Counter.Account), q, s.Now)
 }
