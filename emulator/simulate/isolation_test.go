@@ -77,13 +77,13 @@ func TestNoResultDependsOnNamesOrOnTheOrderOfTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	turned := read(t, scenario)
-	slices.Reverse(turned.Tenants)
+	reordered := read(t, scenario)
+	slices.Reverse(reordered.Tenants)
 	for i, name := range []string{"a", "b", "c"} {
-		turned.Tenants[i].Name = name
-		slices.Reverse(turned.Tenants[i].Loads)
+		reordered.Tenants[i].Name = name
+		slices.Reverse(reordered.Tenants[i].Loads)
 	}
-	got, err := simulate.Compare(t.Context(), turned)
+	got, err := simulate.Compare(t.Context(), reordered)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,7 +92,7 @@ func TestNoResultDependsOnNamesOrOnTheOrderOfTheFile(t *testing.T) {
 		slices.Reverse(rows)
 	}
 	if !reflect.DeepEqual(got, want) {
-		t.Errorf("turned round and renamed:\n%s\nas written:\n%s", got.Report(), want.Report())
+		t.Errorf("reversed and renamed:\n%s\nas written:\n%s", got.Report(), want.Report())
 	}
 }
 
@@ -101,8 +101,8 @@ func TestOnlyAnOutageMovesFiresToCatchUp(t *testing.T) {
 	for until, want := range map[string]int{"5m59s": 0, "6m1s": 300} {
 		r := run(t, `{"duration": "7m", "pool": {"slots": 1}, "outages": [{"from": "5m", "until": "`+until+`"}],
 			"tenants": [{"name": "a", "loads": [{"burst": 600, "job": "1s"}]}]}`)
-		if live := r.Rows[0]; 600-live.Done-live.Running-live.Waiting != want {
-			t.Errorf("an outage until %s left %+v on time, want %d of 600 moved", until, live, want)
+		if onTime := r.Rows[0]; 600-onTime.Done-onTime.Running-onTime.Waiting != want {
+			t.Errorf("an outage until %s left %+v on time, want %d of 600 moved", until, onTime, want)
 		}
 	}
 }

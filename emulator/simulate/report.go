@@ -15,7 +15,7 @@ import (
 
 const (
 	plotHeight = 6
-	mostPlots  = 6 // rows plotted for each order
+	maxPlots   = 6 // rows plotted for each order
 )
 
 // Report returns both results as plain text for a terminal: the tables, then the plots.
@@ -29,19 +29,18 @@ func (c Comparison) Report() string {
 func (r Result) table(title string) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %d slots for %s, %.0f%% used\n\n", title, r.Slots, r.Duration, 100*r.Utilization)
-	rows := "TENANT\tLANE\tDONE\tWAITING\tOLDEST\tLATE P50\tP99\tMAX\tSLOTS\tSHARE\tENTITLED\n"
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(columns, "TENANT\tLANE\tDONE\tWAITING\tOLDEST\tLATE P50\tP99\tMAX\tSLOTS\tSHARE\tENTITLED")
 	for _, row := range r.Rows {
 		late := "-\t-\t-"
 		if row.Done+row.Running > 0 {
-			late = brief(row.Lateness.P50) + "\t" + brief(row.Lateness.P99) + "\t" + brief(row.Lateness.Max)
+			late = rounded(row.Lateness.P50) + "\t" + rounded(row.Lateness.P99) + "\t" + rounded(row.Lateness.Max)
 		}
-		rows += fmt.Sprintf("%s\t%s\t%d\t%d\t%s\t%s\t%.1f\t%.1f%%\t%.1f%%\n",
-			row.label(), row.Lane, row.Done, row.Waiting, brief(row.OldestWaiting), late,
+		fmt.Fprintf(columns, "%s\t%s\t%d\t%d\t%s\t%s\t%.1f\t%.1f%%\t%.1f%%\n",
+			row.label(), row.Lane, row.Done, row.Waiting, rounded(row.OldestWaiting), late,
 			row.Share.Slots, 100*row.Share.Got, 100*row.Share.Entitled)
 	}
-	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = columns.Write([]byte(rows)) // a Builder takes every write
-	_ = columns.Flush()
+	_ = columns.Flush() // writing to a Builder cannot fail
 	return text.String()
 }
 
@@ -51,14 +50,14 @@ func (r Result) plots(title string) string {
 		return cmp.Compare(b.Share.Slots, a.Share.Slots)
 	})
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s: slots held, one column per %s\n", title, brief(r.Step))
-	for _, row := range rows[:min(len(rows), mostPlots)] {
+	fmt.Fprintf(&text, "%s: slots held, one column per %s\n", title, rounded(r.Step))
+	for _, row := range rows[:min(len(rows), maxPlots)] {
 		fmt.Fprintf(&text, "\n%s\n", asciigraph.Plot(row.Series.Slots,
 			asciigraph.Height(plotHeight), asciigraph.LowerBound(0), asciigraph.UpperBound(float64(r.Slots)),
 			asciigraph.Precision(1), asciigraph.Caption(row.label()+", "+row.Lane)))
 	}
-	if len(rows) > mostPlots {
-		fmt.Fprintf(&text, "\nThe %d busiest of %d rows are plotted.\n", mostPlots, len(rows))
+	if len(rows) > maxPlots {
+		fmt.Fprintf(&text, "\nThe %d busiest of %d rows are plotted.\n", maxPlots, len(rows))
 	}
 	return text.String()
 }
@@ -70,8 +69,8 @@ func (r Row) label() string {
 	return r.Tenant
 }
 
-// brief keeps about three digits of a duration.
-func brief(d span.Duration) string {
+// rounded keeps about three digits of a duration.
+func rounded(d span.Duration) string {
 	unit := time.Second
 	switch {
 	case d.Std() < time.Second:

@@ -44,7 +44,7 @@ type Lateness struct {
 	Max span.Duration `json:"max"`
 }
 
-// Share sets the slot-time that a row got against its weighted max-min share of
+// Share compares the slot-time that a row got with its weighted max-min share of
 // what the lane delivered. That share is worked out step by step, from weights,
 // in-flight caps, rates and waiting work.
 type Share struct {

@@ -4,9 +4,12 @@ import (
 	"cmp"
 	"container/heap"
 	"context"
+	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
@@ -35,198 +38,222 @@ func Run(ctx context.Context, s Scenario, order fair.Order) (Result, error) {
 	if err := s.Validate(); err != nil {
 		return Result{}, err
 	}
-	w := newWorld(s, order)
+	sim := newSimulation(s, order)
 	for sample := range Samples {
 		if err := ctx.Err(); err != nil {
 			return Result{}, err
 		}
-		from := w.now
-		w.runUntil(s.Duration.Std() * time.Duration(sample+1) / Samples)
-		w.sample(w.now - from)
+		from := sim.now
+		sim.runUntil(s.Duration.Std() * time.Duration(sample+1) / Samples)
+		sim.sample(sim.now - from)
 	}
-	return w.result(s), nil
+	return sim.result(s), nil
 }
 
-// world is the state of one run.
-type world struct {
-	now     time.Duration
-	pool    *fair.Pool
-	limits  fair.Limits
-	groups  []*group
-	members map[*fair.Tenant]*member
-	running attempts
-	changes []change // yet to happen, in order
+// simulation is the state of one run.
+type simulation struct {
+	now      time.Duration
+	pool     *fair.Pool
+	limits   fair.Limits
+	groups   []*group
+	replicas map[*fair.Tenant]*replica
+	running  attempts
+	events   []event // yet to happen, in order
 }
 
-// group is one entry of Scenario.Tenants.
+// group is one entry of Scenario.Tenants. Its replicas are reported together.
 type group struct {
-	name    string
-	quota   fair.Quota
-	members []*member
-	lanes   [fire.Lanes]tally
+	name     string
+	quota    fair.Quota
+	replicas []*replica
+	lanes    [fire.Lanes]rowStats
 }
 
-// member is one replica.
-type member struct {
+// replica is one tenant of the pool.
+type replica struct {
 	group  *group
 	tenant *fair.Tenant
-	lanes  [fire.Lanes]backlog
+	lanes  [fire.Lanes]laneWork
 }
 
-// backlog is a member's work in one lane.
-type backlog struct {
-	streams []stream
-	usage
+// laneWork is a replica's work in one lane.
+type laneWork struct {
+	pending []fireRange
+	slotUsage
 }
 
-type change struct {
+// event is a change of weight, or the start or end of an outage.
+type event struct {
 	at    time.Duration
 	apply func()
 }
 
-func newWorld(s Scenario, order fair.Order) *world {
-	w := &world{limits: s.Pool.limits(), members: map[*fair.Tenant]*member{}}
-	w.pool = fair.NewPool(w.limits, fair.Floors{}, order)
+func newSimulation(s Scenario, order fair.Order) *simulation {
+	sim := &simulation{limits: s.Pool.limits(), replicas: map[*fair.Tenant]*replica{}}
+	sim.pool = fair.NewPool(sim.limits, fair.Floors{}, order)
 	random := rand.New(rand.NewPCG(s.Seed, 0))
-	for _, t := range byContent(s.Tenants) {
-		w.join(t, s.Duration, random)
+	for _, t := range sortedByContent(s.Tenants) {
+		sim.addTenant(t, s.Duration, random)
 	}
 	for _, outage := range s.Outages {
-		w.changes = append(w.changes,
-			change{outage.From.Std(), func() { w.suspend(true) }},
-			change{outage.Until.Std(), func() { w.resume(outage, s.grace()) }})
+		sim.events = append(sim.events,
+			event{outage.From.Std(), func() { sim.suspend(true) }},
+			event{outage.Until.Std(), func() { sim.resume(outage, s.grace()) }})
 	}
-	slices.SortStableFunc(w.changes, func(a, b change) int { return cmp.Compare(a.at, b.at) })
-	return w
+	slices.SortStableFunc(sim.events, func(a, b event) int { return cmp.Compare(a.at, b.at) })
+	return sim
 }
 
-// join adds a tenant's replicas. The pool knows them by number, so that a new name changes no result.
-func (w *world) join(t Tenant, end span.Duration, random *rand.Rand) {
+// sortedByContent orders tenants, and the loads of each, by their JSON. Random
+// numbers are drawn in this order, so a result does not depend on where an entry
+// is in the file or on its name. Loads are compared first, so that trying
+// another weight or quota seldom changes the fires.
+func sortedByContent(tenants []Tenant) []Tenant {
+	keyed := make(map[string]Tenant, len(tenants))
+	for _, t := range tenants {
+		t.Loads = slices.SortedFunc(slices.Values(t.Loads), func(a, b Load) int { return strings.Compare(asJSON(a), asJSON(b)) })
+		keyed[asJSON(t.Loads)+asJSON(t.replicas())+asJSON(t.quota())+asJSON(t.WeightChanges)+t.Name] = t
+	}
+	ordered := make([]Tenant, 0, len(tenants))
+	for _, key := range slices.Sorted(maps.Keys(keyed)) {
+		ordered = append(ordered, keyed[key])
+	}
+	return ordered
+}
+
+func asJSON[T any](value T) string {
+	encoded, _ := json.Marshal(value) // a valid scenario has no number that JSON lacks
+	return string(encoded)
+}
+
+// addTenant adds a tenant's replicas. The pool knows them by number, so that a new name changes no result.
+func (sim *simulation) addTenant(t Tenant, end span.Duration, random *rand.Rand) {
 	g := &group{name: t.Name, quota: t.quota()}
 	for lane := range g.lanes {
-		g.lanes[lane] = newTally()
+		g.lanes[lane] = newRowStats()
 	}
 	for range t.replicas() {
-		m := &member{group: g, tenant: w.pool.Add(strconv.Itoa(len(w.members)), g.quota, fair.Account{})}
+		rep := &replica{group: g, tenant: sim.pool.Add(strconv.Itoa(len(sim.replicas)), g.quota, fair.Account{})}
 		for _, load := range t.Loads {
 			lane, _ := load.lane()
-			m.lanes[lane].streams = append(m.lanes[lane].streams, newStream(load, end, random))
-			w.showHead(m, lane)
+			rep.lanes[lane].pending = append(rep.lanes[lane].pending, newFireRange(load, end, random))
+			sim.setHead(rep, lane)
 		}
-		g.members, w.members[m.tenant] = append(g.members, m), m
+		g.replicas, sim.replicas[rep.tenant] = append(g.replicas, rep), rep
 	}
 	for _, c := range t.WeightChanges {
-		w.changes = append(w.changes, change{c.At.Std(), func() { w.reweigh(g, c.Weight) }})
+		sim.events = append(sim.events, event{c.At.Std(), func() { sim.setWeight(g, c.Weight) }})
 	}
-	w.groups = append(w.groups, g)
+	sim.groups = append(sim.groups, g)
 }
 
-// runUntil plays every event before the time and leaves the clock on it.
-func (w *world) runUntil(until time.Duration) {
-	for w.now < until {
-		for len(w.changes) > 0 && w.changes[0].at <= w.now {
-			w.changes[0].apply()
-			w.changes = w.changes[1:]
+// runUntil simulates everything before until, and leaves the clock there.
+func (sim *simulation) runUntil(until time.Duration) {
+	for sim.now < until {
+		for len(sim.events) > 0 && sim.events[0].at <= sim.now {
+			sim.events[0].apply()
+			sim.events = sim.events[1:]
 		}
-		now := epoch.Add(w.now)
-		for pick, ok := w.pool.Pick(now); ok; pick, ok = w.pool.Pick(now) {
-			w.start(pick)
+		now := epoch.Add(sim.now)
+		for pick, ok := sim.pool.Pick(now); ok; pick, ok = sim.pool.Pick(now) {
+			sim.start(pick)
 		}
 
 		next := until
-		if wake, ok := w.pool.NextWake(now); ok {
+		if wake, ok := sim.pool.NextWake(now); ok {
 			next = min(next, wake.Sub(epoch))
 		}
-		if len(w.running) > 0 {
-			next = min(next, w.running[0].end)
+		if len(sim.running) > 0 {
+			next = min(next, sim.running[0].end)
 		}
-		if len(w.changes) > 0 {
-			next = min(next, w.changes[0].at)
+		if len(sim.events) > 0 {
+			next = min(next, sim.events[0].at)
 		}
-		w.now = next
-		for len(w.running) > 0 && w.running[0].end <= w.now {
-			w.finish(heap.Pop(&w.running).(*attempt))
+		sim.now = next
+		for len(sim.running) > 0 && sim.running[0].end <= sim.now {
+			sim.finish(heap.Pop(&sim.running).(*attempt))
 		}
 	}
 }
 
-func (w *world) start(pick fair.Pick) {
-	m, lane := w.members[pick.Tenant], pick.Queue.Lane()
-	b, tally := &m.lanes[lane], &m.group.lanes[lane]
-	due, length := b.oldest().take()
-	tally.started(w.now-due, b.stall(due, w.now), pick.Tier)
-	b.hold(+1, w.now)
-	b.starts, b.lengths = b.starts+1, b.lengths+float64(length)
-	heap.Push(&w.running, &attempt{member: m, pick: pick, length: length, end: w.now + length})
-	w.showHead(m, lane)
+func (sim *simulation) start(pick fair.Pick) {
+	rep, lane := sim.replicas[pick.Tenant], pick.Queue.Lane()
+	work, stats := &rep.lanes[lane], &rep.group.lanes[lane]
+	due, length := work.oldest().take()
+	stats.recordStart(sim.now-due, work.waitWithoutSlot(due, sim.now), pick.Tier)
+	work.addSlots(+1, sim.now)
+	work.starts++
+	work.totalLength += float64(length)
+	heap.Push(&sim.running, &attempt{replica: rep, pick: pick, length: length, end: sim.now + length})
+	sim.setHead(rep, lane)
 }
 
-func (w *world) finish(a *attempt) {
+func (sim *simulation) finish(a *attempt) {
 	lane := a.pick.Queue.Lane()
-	a.member.lanes[lane].hold(-1, w.now)
-	a.member.group.lanes[lane].Done++
-	w.pool.Release(a.pick.Tenant, fair.Release{Queue: a.pick.Queue, Tier: a.pick.Tier, Held: a.length}, epoch.Add(w.now))
+	a.replica.lanes[lane].addSlots(-1, sim.now)
+	a.replica.group.lanes[lane].Done++
+	sim.pool.Release(a.pick.Tenant, fair.Release{Queue: a.pick.Queue, Tier: a.pick.Tier, Held: a.length}, epoch.Add(sim.now))
 }
 
-// showHead tells the pool of the lane's next fire, due or not, so arrivals need no events.
-func (w *world) showHead(m *member, lane fire.Lane) {
+// setHead tells the pool of the lane's next fire, due or not, so arrivals need no events.
+func (sim *simulation) setHead(rep *replica, lane fire.Lane) {
 	var head fair.Head
-	if s := m.lanes[lane].oldest(); s != nil {
+	if s := rep.lanes[lane].oldest(); s != nil {
 		head.ReadyAt = epoch.Add(s.due(s.next))
 	}
-	w.pool.SetHead(m.tenant, laneQueues[lane], head)
+	sim.pool.SetHead(rep.tenant, laneQueues[lane], head)
 }
 
-// oldest returns the stream whose first fire is due soonest, or nil.
-func (b *backlog) oldest() *stream {
-	var oldest *stream
-	for i := range b.streams {
-		if s := &b.streams[i]; s.next < s.end && (oldest == nil || s.due(s.next) < oldest.due(oldest.next)) {
+// oldest returns the fireRange whose first fire is due soonest, or nil.
+func (work *laneWork) oldest() *fireRange {
+	var oldest *fireRange
+	for i := range work.pending {
+		if s := &work.pending[i]; s.next < s.end && (oldest == nil || s.due(s.next) < oldest.due(oldest.next)) {
 			oldest = s
 		}
 	}
 	return oldest
 }
 
-func (w *world) reweigh(g *group, weight float64) {
+func (sim *simulation) setWeight(g *group, weight float64) {
 	g.quota.Weight = weight
-	for _, m := range g.members {
-		w.pool.SetQuota(m.tenant, g.quota, epoch.Add(w.now))
+	for _, rep := range g.replicas {
+		sim.pool.SetQuota(rep.tenant, g.quota, epoch.Add(sim.now))
 	}
 }
 
-func (w *world) suspend(suspended bool) {
-	w.limits.Suspended = suspended
-	w.pool.SetLimits(w.limits)
+func (sim *simulation) suspend(suspended bool) {
+	sim.limits.Suspended = suspended
+	sim.pool.SetLimits(sim.limits)
 }
 
 // resume ends an outage. Only the time that a fire waited in it counts towards
-// the grace: one that the pool alone held up stays on time.
-func (w *world) resume(outage Outage, grace time.Duration) {
-	w.suspend(false)
+// the grace: one that was late only because the pool was full stays on time.
+func (sim *simulation) resume(outage Outage, grace time.Duration) {
+	sim.suspend(false)
 	if (outage.Until - outage.From).Std() > grace {
-		w.miss(w.now - grace)
+		sim.moveToCatchUp(sim.now - grace)
 	}
 }
 
-// miss moves the on-time fires that were due before the time to the catch-up lane.
-func (w *world) miss(before time.Duration) {
-	for _, g := range w.groups {
-		for _, m := range g.members {
-			live, catchUp := &m.lanes[fire.OnTimeLane], &m.lanes[fire.CatchUpLane]
-			for i := range live.streams {
-				if missed := live.streams[i].cut(before); missed.next < missed.end {
-					catchUp.streams = append(catchUp.streams, missed)
+// moveToCatchUp moves the on-time fires that were due before the given time to the catch-up lane.
+func (sim *simulation) moveToCatchUp(before time.Duration) {
+	for _, g := range sim.groups {
+		for _, rep := range g.replicas {
+			onTime, catchUp := &rep.lanes[fire.OnTimeLane], &rep.lanes[fire.CatchUpLane]
+			for i := range onTime.pending {
+				if missed := onTime.pending[i].takeBefore(before); missed.next < missed.end {
+					catchUp.pending = append(catchUp.pending, missed)
 				}
 			}
-			w.showHead(m, fire.OnTimeLane)
-			w.showHead(m, fire.CatchUpLane)
+			sim.setHead(rep, fire.OnTimeLane)
+			sim.setHead(rep, fire.CatchUpLane)
 		}
 	}
 }
 
 type attempt struct {
-	member      *member
+	replica     *replica
 	pick        fair.Pick
 	length, end time.Duration
 }

@@ -92,9 +92,9 @@ func TestMeasuresAQueueWorkedOutOnPaper(t *testing.T) {
 func TestAnOutageDrainsThroughCatchUp(t *testing.T) {
 	r := run(t, `{"duration": "1h30m", "grace": "0s", "pool": {"slots": 100}, "outages": [{"from": "10m", "until": "40m"}],
 		"tenants": [{"name": "a", "loads": [{"burst": 500, "every": "1m", "spread": "1m", "job": "1s"}]}]}`)
-	live, catchUp := r.Rows[0], r.Rows[1]
-	if live.Lateness.Max != 0 || catchUp.Done+catchUp.Running+catchUp.Waiting != 15_000 || catchUp.Waiting > 0 {
-		t.Errorf("live lateness %+v; catch-up %+v", live.Lateness, catchUp)
+	onTime, catchUp := r.Rows[0], r.Rows[1]
+	if onTime.Lateness.Max != 0 || catchUp.Done+catchUp.Running+catchUp.Waiting != 15_000 || catchUp.Waiting > 0 {
+		t.Errorf("onTime lateness %+v; catch-up %+v", onTime.Lateness, catchUp)
 	}
 	if most := slices.Max(catchUp.Series.Slots); math.Round(most) != 5 {
 		t.Errorf("catch-up held %.1f slots, want the 5 that a tenth of the rate fills", most)

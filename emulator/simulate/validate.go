@@ -12,18 +12,18 @@ import (
 
 // The limits of a scenario. They keep a run within about a minute.
 const (
-	MaxDuration = span.Duration(7 * 24 * time.Hour)
-	MaxSlots    = 100_000
-	MaxEntries  = 100        // of tenants
-	MaxTenants  = 10_000     // counting replicas
-	MaxItems    = 10         // loads or weight changes of one tenant, and outages
-	MaxFires    = 20_000_000 // in all
+	maxDuration   = span.Duration(7 * 24 * time.Hour)
+	maxSlots      = 100_000
+	maxEntries    = 100        // of tenants
+	maxTenants    = 10_000     // counting replicas
+	maxItems      = 10         // loads or weight changes of one tenant, and outages
+	maxTotalFires = 20_000_000 // in all
 )
 
 const (
-	shortest    = span.Duration(time.Millisecond)
-	leastFactor = 0.001 // of a weight or a rate quota
-	mostFactor  = 1e6
+	minDuration = span.Duration(time.Millisecond)
+	minFactor   = 0.001 // of a weight or a rate quota
+	maxFactor   = 1e6
 )
 
 var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
@@ -32,24 +32,24 @@ var namePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 func (s Scenario) Validate() error {
 	limits := s.Pool.limits()
 	if err := cmp.Or(
-		between("duration", s.Duration, span.Duration(time.Second), MaxDuration),
-		between("grace", span.Duration(s.grace()), 0, MaxDuration),
-		between("pool.slots", limits.Slots, 1, MaxSlots),
+		between("duration", s.Duration, span.Duration(time.Second), maxDuration),
+		between("grace", span.Duration(s.grace()), 0, maxDuration),
+		between("pool.slots", limits.Slots, 1, maxSlots),
 		fraction("pool.headroom", limits.Headroom),
-		counted("tenants", len(s.Tenants), 1, MaxEntries),
-		counted("outages", len(s.Outages), 0, MaxItems),
+		lengthBetween("tenants", len(s.Tenants), 1, maxEntries),
+		lengthBetween("outages", len(s.Outages), 0, maxItems),
 	); err != nil {
 		return err
 	}
-	var recovered span.Duration
+	var previousEnd span.Duration
 	for i, outage := range s.Outages {
 		if err := cmp.Or(
-			between("from", outage.From, recovered, s.Duration-shortest),
-			between("until", outage.Until, outage.From+shortest, s.Duration),
+			between("from", outage.From, previousEnd, s.Duration-minDuration),
+			between("until", outage.Until, outage.From+minDuration, s.Duration),
 		); err != nil {
-			return invalid.Within(item("outages", i), err)
+			return invalid.Within(itemPath("outages", i), err)
 		}
-		recovered = outage.Until
+		previousEnd = outage.Until
 	}
 	return s.validateTenants()
 }
@@ -59,22 +59,22 @@ func (s Scenario) validateTenants() error {
 	tenants, fires := 0, 0.0
 	for i, t := range s.Tenants {
 		if err := t.validate(s.Duration); err != nil {
-			return invalid.Within(item("tenants", i), err)
+			return invalid.Within(itemPath("tenants", i), err)
 		}
 		if named[t.Name] {
-			return invalid.Field(item("tenants", i)+".name", "%q is used twice", t.Name)
+			return invalid.Field(itemPath("tenants", i)+".name", "%q is used twice", t.Name)
 		}
 		named[t.Name] = true
 		tenants += t.replicas()
 		for _, load := range t.Loads {
-			fires += float64(t.replicas()) * load.mostFires(s.Duration)
+			fires += float64(t.replicas()) * load.maxFires(s.Duration)
 		}
 	}
-	if tenants > MaxTenants {
-		return invalid.Field("tenants", "come to %d with replicas; the limit is %d", tenants, MaxTenants)
+	if tenants > maxTenants {
+		return invalid.Field("tenants", "come to %d with replicas; the limit is %d", tenants, maxTenants)
 	}
-	if fires > MaxFires {
-		return invalid.Field("tenants", "have loads of %.0f fires in all; the limit is %d", fires, MaxFires)
+	if fires > maxTotalFires {
+		return invalid.Field("tenants", "have loads of %.0f fires in all; the limit is %d", fires, maxTotalFires)
 	}
 	return nil
 }
@@ -85,26 +85,26 @@ func (t Tenant) validate(end span.Duration) error {
 	}
 	quota := t.quota()
 	if err := cmp.Or(
-		between("replicas", t.replicas(), 1, MaxTenants),
-		between("weight", quota.Weight, leastFactor, mostFactor),
-		between("quotas.rate", quota.Rate, leastFactor, mostFactor),
-		between("quotas.in_flight", quota.InFlight, 1, MaxSlots),
-		counted("loads", len(t.Loads), 1, MaxItems),
-		counted("weight_changes", len(t.WeightChanges), 0, MaxItems),
+		between("replicas", t.replicas(), 1, maxTenants),
+		between("weight", quota.Weight, minFactor, maxFactor),
+		between("quotas.rate", quota.Rate, minFactor, maxFactor),
+		between("quotas.in_flight", quota.InFlight, 1, maxSlots),
+		lengthBetween("loads", len(t.Loads), 1, maxItems),
+		lengthBetween("weight_changes", len(t.WeightChanges), 0, maxItems),
 	); err != nil {
 		return err
 	}
 	for i, load := range t.Loads {
 		if err := load.validate(end); err != nil {
-			return invalid.Within(item("loads", i), err)
+			return invalid.Within(itemPath("loads", i), err)
 		}
 	}
 	for i, change := range t.WeightChanges {
 		if err := cmp.Or(
 			between("at", change.At, 0, end),
-			between("weight", change.Weight, leastFactor, mostFactor),
+			between("weight", change.Weight, minFactor, maxFactor),
 		); err != nil {
-			return invalid.Within(item("weight_changes", i), err)
+			return invalid.Within(itemPath("weight_changes", i), err)
 		}
 	}
 	return nil
@@ -115,21 +115,21 @@ func (l Load) validate(end span.Duration) error {
 		return invalid.Field("lane", "must be on-time, catch-up or backfill, not %q", l.Lane)
 	}
 	if err := cmp.Or(
-		between("from", l.From, 0, end-shortest),
-		between("until", cmp.Or(l.Until, end), l.From+shortest, end),
-		between("job", l.Job, shortest, MaxDuration),
-		between("job_max", cmp.Or(l.JobMax, l.Job), l.Job, MaxDuration),
-		between("rate", l.Rate, 0, mostFactor),
-		between("ramp_to", l.endRate(), 0, mostFactor),
-		between("burst", l.Burst, 0, MaxFires),
-		between("every", cmp.Or(l.Every, shortest), shortest, MaxDuration),
-		between("spread", l.Spread, 0, cmp.Or(l.Every, MaxDuration)),
+		between("from", l.From, 0, end-minDuration),
+		between("until", cmp.Or(l.Until, end), l.From+minDuration, end),
+		between("job", l.Job, minDuration, maxDuration),
+		between("job_max", cmp.Or(l.JobMax, l.Job), l.Job, maxDuration),
+		between("rate", l.Rate, 0, maxFactor),
+		between("ramp_to", l.endRate(), 0, maxFactor),
+		between("burst", l.Burst, 0, maxTotalFires),
+		between("every", cmp.Or(l.Every, minDuration), minDuration, maxDuration),
+		between("spread", l.Spread, 0, cmp.Or(l.Every, maxDuration)),
 	); err != nil {
 		return err
 	}
-	flows := l.Rate > 0 || l.endRate() > 0
+	hasRate := l.Rate > 0 || l.endRate() > 0
 	switch {
-	case flows && l.Burst > 0:
+	case hasRate && l.Burst > 0:
 		return invalid.Field("burst", "cannot go with rate or ramp_to; use two loads")
 	case l.Burst > 0:
 		return nil
@@ -137,7 +137,7 @@ func (l Load) validate(end span.Duration) error {
 		return invalid.Field("every", "needs a burst")
 	case l.Spread > 0:
 		return invalid.Field("spread", "needs a burst")
-	case !flows:
+	case !hasRate:
 		return invalid.Field("rate", "is required unless there is a burst")
 	default:
 		return nil
@@ -158,11 +158,11 @@ func fraction(field string, value float64) error {
 	return invalid.Field(field, "must be from 0 to under 1, not %v", value)
 }
 
-func counted(field string, count, least, most int) error {
+func lengthBetween(field string, count, least, most int) error {
 	if count >= least && count <= most {
 		return nil
 	}
 	return invalid.Field(field, "must have %d to %d entries, not %d", least, most, count)
 }
 
-func item(list string, i int) string { return fmt.Sprintf("%s.%d", list, i) }
+func itemPath(list string, i int) string { return fmt.Sprintf("%s.%d", list, i) }

@@ -1,11 +1,10 @@
-// Package task is what dispatch sends to attempt through Cloud Tasks: a batch
-// of attempts that already hold slots, named by ID alone.
+// Package task is what dispatch sends to attempt through Cloud Tasks: the IDs of
+// attempts that already hold slots, and nothing of their targets.
 package task
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -16,17 +15,17 @@ import (
 )
 
 const (
-	// MaxAttempts bounds a batch. Batches pass a queue's limit of 500 tasks a
-	// second, but a large one would hide load from the autoscaler.
+	// MaxAttempts bounds a task. Sharing tasks lets more attempts through than a queue's
+	// 500 tasks a second, but a very large task would hide load from the autoscaler.
 	MaxAttempts = 50
-	// Deadline is Cloud Tasks' longest. A trigger's timeout is read only at the
+	// Deadline is the longest that Cloud Tasks allows. A trigger's timeout is read only at the
 	// claim, so no shorter one is safe.
 	Deadline = 30 * time.Minute
 
 	maxBytes = 64 << 10
 )
 
-// Task is a batch of one lane's attempts.
+// Task carries attempts of one lane.
 type Task struct {
 	Pool     string    `json:"pool"`
 	Lane     fire.Lane `json:"lane"`
@@ -49,8 +48,8 @@ func Pack(slots []*store.Slot) []Task {
 	var tasks []Task
 	for lane, attempts := range lanes {
 		slices.SortStableFunc(attempts, func(a, b Attempt) int { return a.Due.Compare(b.Due) })
-		for batch := range slices.Chunk(attempts, MaxAttempts) {
-			tasks = append(tasks, Task{Pool: slots[0].Pool, Lane: fire.Lane(lane), Attempts: batch})
+		for chunk := range slices.Chunk(attempts, MaxAttempts) {
+			tasks = append(tasks, Task{Pool: slots[0].Pool, Lane: fire.Lane(lane), Attempts: chunk})
 		}
 	}
 	return tasks
@@ -63,7 +62,7 @@ func Decode(r io.Reader) (Task, error) {
 		return t, fmt.Errorf("decode task: %w", err)
 	}
 	if t.Pool == "" || len(t.Attempts) > MaxAttempts {
-		return t, errors.New("a task must name a pool and hold at most 50 attempts")
+		return t, fmt.Errorf("a task must name a pool and hold at most %d attempts", MaxAttempts)
 	}
 	return t, nil
 }

@@ -18,7 +18,7 @@ import (
 
 var start = time.Date(2027, 2, 1, 2, 30, 0, 0, time.UTC)
 
-func TestBatchPacksEachSlotOnceByLaneAndDueTime(t *testing.T) {
+func TestEachSlotIsPackedOnceByLaneAndDueTime(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for size := range 300 {
 		slots, inLane := make([]*store.Slot, size), [fire.Lanes]int{}
@@ -30,12 +30,12 @@ func TestBatchPacksEachSlotOnceByLaneAndDueTime(t *testing.T) {
 			inLane[slots[i].Queue.Lane()]++
 		}
 		var packed [fire.Lanes][]task.Attempt
-		for _, batch := range task.Pack(slots) {
-			want := min(inLane[batch.Lane]-len(packed[batch.Lane]), task.MaxAttempts)
-			if batch.Pool != "grid" || want == 0 || len(batch.Attempts) != want {
-				t.Fatalf("a task of pool %q holds %d attempts, want %d", batch.Pool, len(batch.Attempts), want)
+		for _, got := range task.Pack(slots) {
+			want := min(inLane[got.Lane]-len(packed[got.Lane]), task.MaxAttempts)
+			if got.Pool != "grid" || want == 0 || len(got.Attempts) != want {
+				t.Fatalf("a task of pool %q holds %d attempts, want %d", got.Pool, len(got.Attempts), want)
 			}
-			packed[batch.Lane] = append(packed[batch.Lane], batch.Attempts...)
+			packed[got.Lane] = append(packed[got.Lane], got.Attempts...)
 		}
 		for lane, attempts := range packed {
 			if len(attempts) != inLane[lane] {
