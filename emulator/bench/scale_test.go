@@ -139,7 +139,7 @@ func medianRound(b *testing.B, dir string, someTenant func(int) string) float64 
 				refs, endings = append(refs, a.SlotRef), append(endings, lifecycle.AttemptResult{Slot: a.SlotRef, Outcome: fire.Success})
 			}
 			change(func(tx *lifecycle.Tx) error { _, err := tx.Claim(refs, "bench", time.Minute); return err })
-			change(func(tx *lifecycle.Tx) error { _, err := tx.End(endings); return err })
+			change(func(tx *lifecycle.Tx) error { _, err := tx.EndAttempts(endings); return err })
 		}
 		return took
 	})

@@ -236,7 +236,7 @@ func TestAWakeGetsPastAnyNumberOfLostFiresInBoundedSteps(t *testing.T) {
 		storage.DB = counter
 		must(storage.Update(s.ctx, store.DefaultPool, func(tx *lifecycle.Tx) error {
 			slot := must(store.Slots.Scan(tx.W, table.Range{}))[0]
-			_, err := tx.End([]lifecycle.AttemptResult{{Slot: slot.SlotRef, Outcome: fire.Success}})
+			_, err := tx.EndAttempts([]lifecycle.AttemptResult{{Slot: slot.SlotRef, Outcome: fire.Success}})
 			return err
 		}))
 		between(s, "reads in the commit that left the gate", counter.Counts().Reads, 1, 12)

@@ -212,7 +212,7 @@ func TestAQueueThatIsBeingCancelledHoldsUpNoOtherTenant(t *testing.T) {
 	r.change(func(tx *lifecycle.Tx) (err error) {
 		err = addJobs(tx, quiet, 0, 1, r.now)
 		for i := 0; i < 500 && err == nil; i++ { // more than the dispatcher has loaded
-			_, err = tx.Cancel((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: r.now}).FireID())
+			_, err = tx.CancelFire((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: r.now}).FireID())
 		}
 		return err
 	})

@@ -33,11 +33,11 @@ func (r *round) commit(ctx context.Context) error {
 			return err
 		}
 		// Eviction may delete a void fire whose key this round has admitted anew.
-		if err := tx.Evict(r.evicted); err != nil {
+		if err := tx.ResolveStale(r.evicted); err != nil {
 			return err
 		}
 		r.write(tx.W)
-		return cmp.Or(tx.QueueDue(r.comingDue), tx.EndTriggers(r.finished), tx.AddBatchCounts(r.tallies), r.handOver(tx.W))
+		return cmp.Or(tx.QueueDueJobs(r.comingDue), tx.EndTriggers(r.finished), tx.AddBatchCounts(r.tallies), r.handOver(tx.W))
 	})
 	return err
 }

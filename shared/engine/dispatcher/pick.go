@@ -56,11 +56,11 @@ func (r *round) offer(l *line) (informed bool) {
 	var head fair.Head
 	returning := false
 	for len(l.loaded) > 0 && r.stale(l.loaded[0]) && len(r.evicted) < r.most.evictions {
-		e := lifecycle.Eviction{QueueEntry: r.take(l)}
+		e := lifecycle.StaleEntry{QueueEntry: r.take(l)}
 		if l.kind == store.Queue(fire.ScheduledQueue) {
-			e.Crowded, e.CatchUpFull = r.crowded(l.owner, e.QueueEntry), l.owner.room(fire.CatchUpLane) <= 0
+			e.DelayedByPool, e.CatchUpFull = r.crowded(l.owner, e.QueueEntry), l.owner.room(fire.CatchUpLane) <= 0
 		}
-		r.evicted, r.thinned[l], returning = append(r.evicted, e), true, returning || e.Crowded || e.CatchUpFull
+		r.evicted, r.thinned[l], returning = append(r.evicted, e), true, returning || e.DelayedByPool || e.CatchUpFull
 	}
 	switch {
 	case len(l.loaded) == 0:

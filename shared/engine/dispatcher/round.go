@@ -33,7 +33,7 @@ type round struct {
 	finished  []*store.ScheduleVersion
 	tallies   []*store.BatchCount
 	comingDue []*store.QueueEntry // jobs that leave the Later line
-	evicted   []lifecycle.Eviction
+	evicted   []lifecycle.StaleEntry
 	granted   []*store.Slot
 	// thinned holds the lines that lost entries to anything but a pick.
 	thinned map[*line]bool

@@ -93,9 +93,9 @@ func (tx *Tx) AskToStop(refs []store.SlotRef) error {
 	return nil
 }
 
-// Reclaim frees the slots of workers that have not stopped in time. They may
+// ReclaimSlots frees the slots of workers that have not stopped in time. They may
 // still be at work, so each attempt goes on and keeps its gates.
-func (tx *Tx) Reclaim(refs []store.SlotRef) error {
+func (tx *Tx) ReclaimSlots(refs []store.SlotRef) error {
 	slots, err := tx.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Reclaimable(tx.Now) })
 	for _, slot := range slots {
 		tx.release(slot, false)

@@ -44,11 +44,11 @@ func (tx *Tx) supersede(id fire.ID) error {
 	return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
 }
 
-// CatchUp turns up to limit missed instants into catch-up fires, oldest first.
+// MakeCatchUpFires turns up to limit missed instants into catch-up fires, oldest first.
 // ranges must be of one tenant, and read in this transaction. Those of a paused
 // trigger wait.
 // With a limit of 0 it only drops what has been deleted or discarded.
-func (tx *Tx) CatchUp(ranges []*store.MissedRange, limit int) error {
+func (tx *Tx) MakeCatchUpFires(ranges []*store.MissedRange, limit int) error {
 	probes := make([]*store.Fire, len(ranges))
 	for i, missed := range ranges {
 		probes[i] = &store.Fire{

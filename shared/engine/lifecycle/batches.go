@@ -15,8 +15,8 @@ func (tx *Tx) StartBatch(b *store.Batch) {
 	tx.requestMaintenance(b.Tenant, store.MakeBatchFires, b.ID)
 }
 
-// ListLater adds a job to a list, which the caller must then store.
-func (tx *Tx) ListLater(list *store.LaterList, job fire.ID) {
+// AddToLaterList adds a job to a list, which the caller must then store.
+func (tx *Tx) AddToLaterList(list *store.LaterList, job fire.ID) {
 	list.Fires, list.Expires = append(list.Fires, job), span.Later(list.Expires, job.Instant.Add(tx.rules.Retention))
 }
 
@@ -25,23 +25,23 @@ func (tx *Tx) CancelBatch(b *store.Batch) {
 	b.Cancelled = true
 	tx.batches.put(owned{b.Tenant, b.ID}, b)
 	if b.Kind != store.JobBatch {
-		tx.DropRest(b)
+		tx.DropUnmadeFires(b)
 	} else if !b.AllDue {
 		tx.requestMaintenance(b.Tenant, store.CancelLaterJobs, b.ID)
 	}
-	tx.Purge(b.Tenant)
+	tx.RequestPurge(b.Tenant)
 }
 
-// DropRest ends the making of a batch's fires.
-func (tx *Tx) DropRest(b *store.Batch) {
+// DropUnmadeFires ends the making of a batch's fires.
+func (tx *Tx) DropUnmadeFires(b *store.Batch) {
 	b.Dropped = b.Total - b.Made
 	tx.batches.put(owned{b.Tenant, b.ID}, b)
 	tx.tally(b.Tenant, b.ID)
 }
 
-// Abandoned reports whether a delete, a discard or a cancel has doomed every
+// MustCancelBatch reports whether a delete, a discard or a cancel has doomed every
 // fire that a backfill or redrive has yet to make.
-func (tx *Tx) Abandoned(b *store.Batch) (bool, error) {
+func (tx *Tx) MustCancelBatch(b *store.Batch) (bool, error) {
 	if b.Kind == store.BackfillBatch {
 		probe := backfillFire(b, b.From)
 		err := tx.loadFireContexts(probe)
@@ -62,8 +62,8 @@ func backfillFire(b *store.Batch, instant time.Time) *store.Fire {
 	return f
 }
 
-// Backfill makes a batch's fires for the given instants.
-func (tx *Tx) Backfill(b *store.Batch, instants []time.Time) {
+// MakeBackfillFires makes a batch's fires for the given instants.
+func (tx *Tx) MakeBackfillFires(b *store.Batch, instants []time.Time) {
 	for _, instant := range instants {
 		tx.enqueue(backfillFire(b, instant), "")
 	}

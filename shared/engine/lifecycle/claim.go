@@ -9,8 +9,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Claimed is an attempt that its claimant must now make.
-type Claimed struct {
+// ClaimedAttempt is an attempt that its claimant must now make.
+type ClaimedAttempt struct {
 	Slot *store.Slot
 	Fire *store.Fire
 	FireContext
@@ -18,10 +18,10 @@ type Claimed struct {
 	Target []byte
 }
 
-// Claims is what became of the slots that were to be claimed. Those in neither
+// ClaimResult is what became of the slots that were to be claimed. Those in neither
 // list were given back, or belong to another claimant.
-type Claims struct {
-	Started []Claimed
+type ClaimResult struct {
+	Started []ClaimedAttempt
 	// Paced holds, by tenant, the slots that a strict rate has left unclaimed.
 	// They are for ClaimPaced, from RetryAt.
 	Paced   map[string][]store.SlotRef
@@ -36,60 +36,60 @@ type Claims struct {
 //
 // Claiming again under the same name returns the same attempts, so a commit
 // whose result was never heard can be repeated.
-func (tx *Tx) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (Claims, error) {
+func (tx *Tx) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (ClaimResult, error) {
 	return (&claiming{Tx: tx, claimant: claimant, lease: lease}).claim(refs)
 }
 
 // ClaimPaced is Claim for the slots of one tenant with a strict rate. It starts as
 // many as the rate allows, under the permit. The rest go back to their queues,
 // unless the rate allows another by waitUntil.
-func (tx *Tx) ClaimPaced(refs []store.SlotRef, claimant string, lease time.Duration, permit Permit, waitUntil time.Time) (Claims, error) {
+func (tx *Tx) ClaimPaced(refs []store.SlotRef, claimant string, lease time.Duration, permit RatePermit, waitUntil time.Time) (ClaimResult, error) {
 	return (&claiming{Tx: tx, claimant: claimant, lease: lease, permit: &permit, waitUntil: waitUntil}).claim(refs)
 }
 
 // claiming is one call of Claim or ClaimPaced.
 type claiming struct {
 	*Tx
-	Claims
+	ClaimResult
 	claimant string
 	lease    time.Duration
 
-	permit    *Permit
+	permit    *RatePermit
 	waitUntil time.Time
 	counted   *store.RateWindow // nil until the permit covers a call
 }
 
-func (c *claiming) claim(refs []store.SlotRef) (Claims, error) {
+func (c *claiming) claim(refs []store.SlotRef) (ClaimResult, error) {
 	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Claimant == "" || s.Claimant == c.claimant })
 	if err != nil {
-		return Claims{}, err
+		return ClaimResult{}, err
 	}
 	fires, err := c.loadFires(fireIDs(slots))
 	if err != nil {
-		return Claims{}, err
+		return ClaimResult{}, err
 	}
 	if err := c.loadGates(fires); err != nil {
-		return Claims{}, err
+		return ClaimResult{}, err
 	}
-	c.Started = make([]Claimed, 0, len(slots))
+	c.Started = make([]ClaimedAttempt, 0, len(slots))
 	for i, slot := range slots {
 		switch f := fires[i]; {
 		case slot.Claimant == c.claimant:
 			if f != nil && c.fireContext(f).cancelReason(f) == "" {
-				c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, FireContext: c.fireContext(f)})
+				c.Started = append(c.Started, ClaimedAttempt{Slot: slot, Fire: f, FireContext: c.fireContext(f)})
 			}
 		case !holds(f, slot.QueueVersion):
 			c.release(slot, true)
 		default:
 			if err := c.take(slot, f, c.fireContext(f)); err != nil {
-				return Claims{}, err
+				return ClaimResult{}, err
 			}
 		}
 	}
 	if c.counted != nil {
 		store.RateWindows.Put(c.W, c.counted)
 	}
-	return c.Claims, c.loadTargets(c.Started)
+	return c.ClaimResult, c.loadTargets(c.Started)
 }
 
 // take starts the fire that holds a slot, or sends it wherever else it belongs.
@@ -113,7 +113,7 @@ func (c *claiming) take(slot *store.Slot, f *store.Fire, s FireContext) error {
 	c.start(f, s, slot)
 	slot.Claimant, slot.Until = c.claimant, c.Now.Add(c.lease)
 	store.Slots.Replace(c.W, slot)
-	c.Started = append(c.Started, Claimed{Slot: slot, Fire: f, FireContext: s})
+	c.Started = append(c.Started, ClaimedAttempt{Slot: slot, Fire: f, FireContext: s})
 	return nil
 }
 
@@ -139,9 +139,9 @@ func (c *claiming) holdForRate(slot *store.Slot, f *store.Fire, t *store.Tenant)
 	return true, nil
 }
 
-func (tx *Tx) loadTargets(claimed []Claimed) error {
+func (tx *Tx) loadTargets(claimed []ClaimedAttempt) error {
 	var keys []table.Key
-	var ofTriggers []*Claimed
+	var ofTriggers []*ClaimedAttempt
 	for i := range claimed {
 		if a := &claimed[i]; a.Job != nil {
 			a.Target = a.Job.Target
@@ -268,8 +268,8 @@ func (tx *Tx) release(slot *store.Slot, unused bool) {
 	})
 }
 
-// Renew extends the leases of running attempts, and returns those that have ended.
-func (tx *Tx) Renew(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
+// RenewClaims extends the leases of running attempts, and returns those that have ended.
+func (tx *Tx) RenewClaims(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
 	slots, err := store.HeldSlots(store.SkipDamaged(tx.W), tx.pool, refs)
 	for i, slot := range slots {
 		switch {

@@ -20,17 +20,17 @@ type AttemptResult struct {
 	RetryAfter time.Duration
 	// Started and Ended default to the time of the claim and of the Change.
 	Started, Ended time.Time
-	// Detach is set when the target answered 202 and will report later.
-	Detach bool
-	// Broken is set when the request ended with no answer. A worker that has
+	// CompletesLater is set when the target answered 202 and will report later.
+	CompletesLater bool
+	// NoAnswer is set when the request ended with no answer. A worker that has
 	// sent a heartbeat carries on regardless.
-	Broken bool
+	NoAnswer bool
 }
 
-// End records attempts, frees their slots and queues any retries. An attempt
+// EndAttempts records attempts, frees their slots and queues any retries. An attempt
 // that has ended already is left as it is, so a late or repeated ending is
 // harmless. It returns the number that it ended.
-func (tx *Tx) End(endings []AttemptResult) (int, error) {
+func (tx *Tx) EndAttempts(endings []AttemptResult) (int, error) {
 	refs := make([]store.SlotRef, len(endings))
 	for i, e := range endings {
 		refs[i] = e.Slot
@@ -38,9 +38,9 @@ func (tx *Tx) End(endings []AttemptResult) (int, error) {
 	var applied []AttemptResult
 	open, err := tx.openAttempts(refs, func(i int, a attempt) bool {
 		switch e := endings[i]; {
-		case a.Claimant == "", e.Broken && a.Detached:
+		case a.Claimant == "", e.NoAnswer && a.Detached:
 			return false
-		case e.Detach:
+		case e.CompletesLater:
 			tx.detach(a)
 			return false
 		default:
@@ -54,9 +54,9 @@ func (tx *Tx) End(endings []AttemptResult) (int, error) {
 	return len(open), tx.endAll(open, applied)
 }
 
-// Sweep ends the attempts among refs whose lease has run out, even with credit
+// EndExpiredAttempts ends the attempts among refs whose lease has run out, even with credit
 // for the gaps that each has suffered, which come oldest first.
-func (tx *Tx) Sweep(refs []store.SlotRef, gaps func(*store.Slot) []Gap) error {
+func (tx *Tx) EndExpiredAttempts(refs []store.SlotRef, gaps func(*store.Slot) []Outage) error {
 	var endings []AttemptResult
 	open, err := tx.openAttempts(refs, func(_ int, a attempt) bool {
 		if !a.Expired(tx.Now) {

@@ -13,14 +13,14 @@ const (
 	reportTime = 5 * time.Minute
 )
 
-// Gap is a time in which Fairlane may not have heard those who reported to it.
-type Gap struct{ From, Until time.Time }
+// Outage is a time in which Fairlane may not have heard those who reported to it.
+type Outage struct{ From, Until time.Time }
 
 // credit moves the end of an attempt's lease for a gap that has ended.
 //
 // The first gap in a silence gives a worker a whole heartbeat timeout again.
 // Later ones only stop its clock, so a dead worker fails however many there are.
-func (g Gap) credit(s *store.Slot) {
+func (g Outage) credit(s *store.Slot) {
 	if !g.Until.After(s.CreditedGap) {
 		return
 	}

@@ -144,16 +144,16 @@ const wakeReach = 32
 
 // wake is Wake, with a chore to go on where that stops.
 func (tx *Tx) wake(gate owned) error {
-	done, err := tx.Wake(gate.tenant, gate.name)
+	done, err := tx.WakeParked(gate.tenant, gate.name)
 	if !done {
 		tx.requestMaintenance(gate.tenant, store.WakeParked, gate.name)
 	}
 	return err
 }
 
-// Wake sends a gate's first parked fire back to its queue, if the gate has room.
+// WakeParked sends a gate's first parked fire back to its queue, if the gate has room.
 // It reports false if it has yet to reach that fire.
-func (tx *Tx) Wake(tenant, gateName string) (done bool, err error) {
+func (tx *Tx) WakeParked(tenant, gateName string) (done bool, err error) {
 	gate := owned{tenant, gateName}
 	g, err := tx.gates.get(gate)
 	if err != nil || g != nil && g.Running >= g.Capacity {
@@ -203,9 +203,9 @@ func (tx *Tx) nextParked(gate owned, limit, want int) (fires []*store.Fire, more
 	return fires, len(parked) == limit, nil
 }
 
-// Resume queues up to limit of the fires that a trigger held while paused, and
+// RequeueResumed queues up to limit of the fires that a trigger held while paused, and
 // reports whether that was all. A trigger that is paused again keeps them.
-func (tx *Tx) Resume(tenant, trigger string, limit int) (done bool, err error) {
+func (tx *Tx) RequeueResumed(tenant, trigger string, limit int) (done bool, err error) {
 	if t, err := tx.triggers.get(owned{tenant, trigger}); err != nil || t != nil && t.Paused {
 		return true, err
 	}

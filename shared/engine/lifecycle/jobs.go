@@ -14,9 +14,9 @@ const (
 	jobsPerRead = 50
 )
 
-// FitJobs returns how many of some fires, from the first, one commit may end or
+// CountFittingCommit returns how many of some fires, from the first, one commit may end or
 // redrive. Either writes a job's row again, target and all.
-func (tx *Tx) FitJobs(ids []fire.ID) (n int, err error) {
+func (tx *Tx) CountFittingCommit(ids []fire.ID) (n int, err error) {
 	size := 0
 	for some := range slices.Chunk(ids, jobsPerRead) {
 		var keys []owned
@@ -41,9 +41,9 @@ func (tx *Tx) FitJobs(ids []fire.ID) (n int, err error) {
 	return n, nil
 }
 
-// Postpone moves jobs from their queue to the Later line, and returns those that
+// MoveJobsToLater moves jobs from their queue to the Later line, and returns those that
 // still stood where their entries say.
-func (tx *Tx) Postpone(entries []*store.QueueEntry) (moved []*store.Fire, err error) {
+func (tx *Tx) MoveJobsToLater(entries []*store.QueueEntry) (moved []*store.Fire, err error) {
 	fires, err := tx.readFires(fireIDs(entries))
 	for i, f := range fires {
 		if holds(f, entries[i].QueueVersion) {

@@ -22,8 +22,8 @@ func ReadForecast(r table.Reader, pool *store.Pool, tenant *store.Tenant, fires 
 	return Forecast{tx}, tx.loadOwners(waiting...)
 }
 
-// Void reports whether a fire was admitted for an instant that never came to be.
-func (o Forecast) Void(f *store.Fire) bool { return o.c.fireContext(f).void(f) }
+// InstantRemoved reports whether a fire was admitted for an instant that never came to be.
+func (o Forecast) InstantRemoved(f *store.Fire) bool { return o.c.fireContext(f).void(f) }
 
 // CancelReason is why a waiting fire will never start, or "". A damaged row dooms
 // nothing here, since it may be mended in time.

@@ -16,8 +16,8 @@ const (
 	WillPark                           // it is paused, or other fires wait at its gate
 )
 
-// WouldPark judges fires by their trigger or job alone, so they need not exist.
-func (tx *Tx) WouldPark(ids []fire.ID) ([]ParkingForecast, error) {
+// ForecastParking judges fires by their trigger or job alone, so they need not exist.
+func (tx *Tx) ForecastParking(ids []fire.ID) ([]ParkingForecast, error) {
 	probes := make([]*store.Fire, len(ids))
 	for i, id := range ids {
 		probes[i] = &store.Fire{ID: id}

@@ -9,21 +9,21 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// Eviction is an entry that the dispatcher took from its queue as stale, and
+// StaleEntry is an entry that the dispatcher took from its queue as stale, and
 // what it knows of the cause.
-type Eviction struct {
+type StaleEntry struct {
 	*store.QueueEntry
-	// Crowded is set if the pool held the tenant's queue up, and neither an
+	// DelayedByPool is set if the pool held the tenant's queue up, and neither an
 	// outage nor the tenant's own limits did.
-	Crowded bool
+	DelayedByPool bool
 	// CatchUpFull is set if the tenant's catch-up lane is at its waiting quota.
 	CatchUpFull bool
 }
 
-// Evict settles stale fires. A retry is truncated. A first attempt is late, and
+// ResolveStale settles stale fires. A retry is truncated. A first attempt is late, and
 // its trigger's catch-up policy decides whether it still runs: in the catch-up
 // lane or, if only the pool held it up, in its own.
-func (tx *Tx) Evict(evictions []Eviction) error {
+func (tx *Tx) ResolveStale(evictions []StaleEntry) error {
 	fires, err := tx.loadFires(fireIDs(evictions))
 	if err != nil {
 		return err
@@ -38,7 +38,7 @@ func (tx *Tx) Evict(evictions []Eviction) error {
 	return nil
 }
 
-func (tx *Tx) evict(f *store.Fire, s FireContext, e Eviction) error {
+func (tx *Tx) evict(f *store.Fire, s FireContext, e StaleEntry) error {
 	if dismissed, err := tx.dismiss(f, s); dismissed {
 		return err
 	}
@@ -57,7 +57,7 @@ func (tx *Tx) evict(f *store.Fire, s FireContext, e Eviction) error {
 	case !tx.Now.Before(keptUntil):
 		return tx.finish(f, fire.Skipped, fire.CatchUpWindow)
 	// A fire that comes from a gate was held by its own overlap rule or key.
-	case !e.CatchUpFull && (!e.Crowded || f.WokenByGate != ""):
+	case !e.CatchUpFull && (!e.DelayedByPool || f.WokenByGate != ""):
 		return tx.catchUp(f, latestOnly)
 	}
 	if replacedAt := f.Cutoff.Add(tx.rules.Grace); latestOnly && s.nextCameDue(f) && replacedAt.Before(keptUntil) {

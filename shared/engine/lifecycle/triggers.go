@@ -102,9 +102,9 @@ func UpcomingEntry(tenant, trigger string, generation int64, s *schedule.Schedul
 	}
 }
 
-// ReadScheduleVersions reads at once the schedule versions that saving or deleting stored triggers,
+// PreloadScheduleVersions reads at once the schedule versions that saving or deleting stored triggers,
 // and saving new ones, would each read in turn.
-func (tx *Tx) ReadScheduleVersions(stored, created []*store.Trigger) error {
+func (tx *Tx) PreloadScheduleVersions(stored, created []*store.Trigger) error {
 	var open []scheduleVersionKey
 	for _, t := range stored {
 		open = append(open, scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation})
@@ -130,7 +130,7 @@ func (tx *Tx) ReadScheduleVersions(stored, created []*store.Trigger) error {
 // returns the last schedule version of a deleted one of the same name, if there was one.
 func (tx *Tx) closeScheduleVersion(t *store.Trigger, exists bool, ending fire.Reason, by Author) (*store.ScheduleVersion, error) {
 	if !exists {
-		err := tx.ReadScheduleVersions(nil, []*store.Trigger{t})
+		err := tx.PreloadScheduleVersions(nil, []*store.Trigger{t})
 		return tx.inherited[owned{t.Tenant, t.Name}], err
 	}
 	key := scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation}
@@ -153,12 +153,12 @@ func (tx *Tx) closeScheduleVersion(t *store.Trigger, exists bool, ending fire.Re
 
 // DeleteTrigger removes a trigger and cancels its waiting fires. Its history stays.
 func (tx *Tx) DeleteTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
-	tx.Purge(t.Tenant)
-	return tx.RemoveTrigger(tenant, t, by)
+	tx.RequestPurge(t.Tenant)
+	return tx.DeleteIdleTrigger(tenant, t, by)
 }
 
-// RemoveTrigger is DeleteTrigger for one that is known to have no waiting fires.
-func (tx *Tx) RemoveTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
+// DeleteIdleTrigger is DeleteTrigger for one that is known to have no waiting fires.
+func (tx *Tx) DeleteIdleTrigger(tenant *store.Tenant, t *store.Trigger, by Author) error {
 	if _, err := tx.closeScheduleVersion(t, true, fire.Deleted, by); err != nil {
 		return err
 	}

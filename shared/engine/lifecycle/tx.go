@@ -157,10 +157,10 @@ func (tx *Tx) SaveTenant(t *store.Tenant) {
 	tx.delta(t.Name).Changed = true
 }
 
-// Purge has the waiting work of a tenant, or with "" of the whole pool, checked
+// RequestPurge has the waiting work of a tenant, or with "" of the whole pool, checked
 // against what was just deleted, discarded or cancelled. None of it can start
 // meanwhile, since a claim makes the same check.
-func (tx *Tx) Purge(tenant string) { tx.requestMaintenance(tenant, store.RequestPurge, "") }
+func (tx *Tx) RequestPurge(tenant string) { tx.requestMaintenance(tenant, store.RequestPurge, "") }
 
 // EraseTenant stops a tenant's work and begins to delete its rows.
 func (tx *Tx) EraseTenant(t *store.Tenant) {

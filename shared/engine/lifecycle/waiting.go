@@ -87,7 +87,7 @@ func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
 		case job.Instant.After(tx.Now):
 			f.InLaterQueue = true
 			tx.enqueue(f, "").Armable = key == nil
-			tx.ListLater(list, f.ID)
+			tx.AddToLaterList(list, f.ID)
 		case key == nil:
 			tx.enqueue(f, "")
 		case queued[key.Key] < key.Limit:
@@ -109,8 +109,8 @@ func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
 	return tx.submitted(b.Tenant, int64(len(jobs)-len(list.Fires)), int64(len(list.Fires)))
 }
 
-// QueueDue queues the jobs that the dispatcher took from the Later line as their time drew near.
-func (tx *Tx) QueueDue(entries []*store.QueueEntry) error {
+// QueueDueJobs queues the jobs that the dispatcher took from the Later line as their time drew near.
+func (tx *Tx) QueueDueJobs(entries []*store.QueueEntry) error {
 	fires, err := tx.readFires(fireIDs(entries))
 	for i, f := range fires {
 		if holds(f, entries[i].QueueVersion) {
@@ -133,10 +133,10 @@ func (tx *Tx) submitted(tenant string, due, forLater int64) error {
 	return nil
 }
 
-// Cancel ends a waiting fire, and asks a running one to stop: it is not tried
+// CancelFire ends a waiting fire, and asks a running one to stop: it is not tried
 // again, and a worker that sends heartbeats is told. It leaves a finished fire
 // as it is, and returns nil if there is none.
-func (tx *Tx) Cancel(id fire.ID) (*store.Fire, error) {
+func (tx *Tx) CancelFire(id fire.ID) (*store.Fire, error) {
 	f, err := tx.fires.get(id)
 	switch {
 	case f == nil || f.State.Finished():
@@ -176,8 +176,8 @@ func (tx *Tx) dismiss(f *store.Fire, s FireContext) (dismissed bool, err error) 
 	return false, nil
 }
 
-// ApplyCancels ends those of the named fires that wait but may not start any more.
-func (tx *Tx) ApplyCancels(ids []fire.ID) error {
+// PurgeFires ends those of the named fires that wait but may not start any more.
+func (tx *Tx) PurgeFires(ids []fire.ID) error {
 	fires, err := tx.loadFires(ids)
 	if err != nil {
 		return err

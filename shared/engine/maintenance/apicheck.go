@@ -78,7 +78,7 @@ func (w *apiWatch) due(attempts []*store.Slot, now time.Time) bool {
 }
 
 // lastGap checks the API, and returns its last gap. Until is zero while that lasts.
-func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Gap, err error) {
+func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Outage, err error) {
 	var row *store.APICheck
 	if err := w.store.DB.View(ctx, func(r table.Reader) (err error) {
 		row, err = store.APIChecks.Get(store.SkipDamaged(r), w.pool)
@@ -106,9 +106,9 @@ func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Ga
 		err = w.save(ctx, row)
 	}
 	if limit := row.GapFrom.Add(longestAPIGap); now.After(limit) {
-		return lifecycle.Gap{From: row.GapFrom, Until: cmp.Or(row.GapUntil, limit)}, err
+		return lifecycle.Outage{From: row.GapFrom, Until: cmp.Or(row.GapUntil, limit)}, err
 	}
-	return lifecycle.Gap{From: row.GapFrom, Until: row.GapUntil}, err
+	return lifecycle.Outage{From: row.GapFrom, Until: row.GapUntil}, err
 }
 
 func (w *apiWatch) save(ctx context.Context, row *store.APICheck) error {

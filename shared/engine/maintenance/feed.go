@@ -44,7 +44,7 @@ func (t *turn) feedRanges(ranges []*store.MissedRange) error {
 			singly = append(singly, ranges[i])
 		}
 	}
-	return cmp.Or(err, t.CatchUp(singly, len(singly)), t.CatchUp(freely, t.room.fires-len(singly)))
+	return cmp.Or(err, t.MakeCatchUpFires(singly, len(singly)), t.MakeCatchUpFires(freely, t.room.fires-len(singly)))
 }
 
 // feedBatch feeds the backfill lane from a backfill or a redrive.
@@ -54,7 +54,7 @@ func (t *turn) feedBatch() (progress, error) {
 		return finished, err
 	}
 	made, cursor := b.Made, t.item.Cursor
-	done, err := t.Abandoned(b)
+	done, err := t.MustCancelBatch(b)
 	switch {
 	case err != nil:
 	case done || b.Made >= b.Total:
@@ -76,7 +76,7 @@ func (t *turn) feedBatch() (progress, error) {
 	if !done {
 		return paced, err
 	}
-	t.DropRest(b)
+	t.DropUnmadeFires(b)
 	return finished, err
 }
 
@@ -102,7 +102,7 @@ func (t *turn) backfill(b *store.Batch) (done bool, err error) {
 			instants, after = append(instants, next), next
 		}
 	}
-	t.Backfill(b, instants)
+	t.MakeBackfillFires(b, instants)
 	t.item.Cursor, err = after.MarshalText()
 	return done || b.Made >= b.Total, err
 }
@@ -135,7 +135,7 @@ func (t *turn) redrive(b *store.Batch) (done bool, err error) {
 
 // redrivable returns how many of some fires, from the first, fit the commit and the lane.
 func (t *turn) redrivable(ids []fire.ID) (int, error) {
-	n, err := t.FitJobs(ids)
+	n, err := t.CountFittingCommit(ids)
 	if err != nil {
 		return 0, err
 	}

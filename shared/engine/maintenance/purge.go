@@ -127,14 +127,14 @@ func (s *sighting) keepDoomed(ids []fire.ID) error {
 // cancelSeen cancels as many of the doomed fires as fit one commit. If any are
 // left, the same page is read again.
 func (t *turn) cancelSeen() error {
-	n, err := t.FitJobs(t.seen.doomed)
+	n, err := t.CountFittingCommit(t.seen.doomed)
 	if err != nil {
 		return err
 	}
 	if n < len(t.seen.doomed) {
 		t.seen.item, t.seen.last = *t.item, false
 	}
-	return t.ApplyCancels(t.seen.doomed[:n])
+	return t.PurgeFires(t.seen.doomed[:n])
 }
 
 func (t *turn) purgeBacklog() (err error) {
@@ -142,7 +142,7 @@ func (t *turn) purgeBacklog() (err error) {
 	if ranges, t.seen.last, err = nextPage(t.W, &t.seen.item, store.Backlog, ofTenant(t.item), t.size.Of(rowsPerStep)); err != nil {
 		return err
 	}
-	return t.CatchUp(ranges, 0)
+	return t.MakeCatchUpFires(ranges, 0)
 }
 
 func (s *sighting) tenantsWaiting() (err error) {
@@ -159,7 +159,7 @@ func (s *sighting) tenantsWaiting() (err error) {
 
 func (t *turn) purgeTenants() error {
 	for _, tenant := range t.seen.tenants {
-		t.Purge(tenant)
+		t.RequestPurge(tenant)
 	}
 	return nil
 }
@@ -184,7 +184,7 @@ func (s *sighting) laterOfBatch() error {
 func (t *turn) cancelLater() (progress, error) {
 	err := t.cancelSeen()
 	if *t.item = t.seen.item; t.seen.last {
-		t.Purge(t.item.Tenant) // for those that came due and left the line meanwhile
+		t.RequestPurge(t.item.Tenant) // for those that came due and left the line meanwhile
 	}
 	return busyUntil(t.seen.last), err
 }

@@ -46,7 +46,7 @@ func (r room) allows(p lifecycle.ParkingForecast) int {
 func (t *turn) allowances(ids []fire.ID) (allowed []int, err error) {
 	prospects := make([]lifecycle.ParkingForecast, len(ids))
 	if t.room.crowded {
-		prospects, err = t.WouldPark(ids)
+		prospects, err = t.ForecastParking(ids)
 	}
 	for _, p := range prospects {
 		allowed = append(allowed, t.room.allows(p))

@@ -107,7 +107,7 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	}
 	failures := []error{
 		s.resendUnclaimed(ctx, slots, now),
-		s.change(ctx, refsOf(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Tx).Reclaim),
+		s.change(ctx, refsOf(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Tx).ReclaimSlots),
 	}
 	if s.checkingDoom {
 		failures = append(failures, s.stopDoomed(ctx, slots))

@@ -24,7 +24,7 @@ const (
 // endExpired ends the attempts whose lease has run out, unless Fairlane may have
 // been unable to hear them.
 func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now time.Time) (apiErr error) {
-	var api lifecycle.Gap
+	var api lifecycle.Outage
 	if s.api.due(attempts, now) {
 		api, apiErr = s.api.lastGap(ctx, now)
 	}
@@ -40,19 +40,19 @@ func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now ti
 	}); err != nil || lease == nil || now.Sub(lease.RoundAt) > s.Lease {
 		return errors.Join(apiErr, err) // the next round will say how long the gap was
 	}
-	gaps := func(a *store.Slot) []lifecycle.Gap {
-		all := []lifecycle.Gap{{From: lease.GapFrom, Until: lease.GapUntil}}
+	gaps := func(a *store.Slot) []lifecycle.Outage {
+		all := []lifecycle.Outage{{From: lease.GapFrom, Until: lease.GapUntil}}
 		if a.Detached {
 			all = append(all, api)
 		}
 		// The lease records no gap shorter than itself, but a restart may have been one.
 		if a.Detached && a.Heartbeat < 2*s.Lease {
-			all = append(all, lifecycle.Gap{From: s.since, Until: s.since})
+			all = append(all, lifecycle.Outage{From: s.since, Until: s.since})
 		}
-		slices.SortFunc(all, func(a, b lifecycle.Gap) int { return a.Until.Compare(b.Until) })
+		slices.SortFunc(all, func(a, b lifecycle.Outage) int { return a.Until.Compare(b.Until) })
 		return all
 	}
-	return errors.Join(apiErr, s.change(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.Sweep(refs, gaps) }))
+	return errors.Join(apiErr, s.change(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.EndExpiredAttempts(refs, gaps) }))
 }
 
 // stopDoomed finds the workers whose fires were cancelled or deleted. Looking,

@@ -103,5 +103,5 @@ func (t *turn) deleteIfSettled(name string) error {
 	store.PutAudit(t.W, store.AuditEntry{
 		Scope: t.tenant.Name, At: t.Now, ID: name, Actor: trimmer.Actor, Action: "trigger.delete", Subject: name, Why: trimmer.Why, Expires: t.Expiry(),
 	})
-	return t.RemoveTrigger(t.tenant, trigger, trimmer)
+	return t.DeleteIdleTrigger(t.tenant, trigger, trimmer)
 }

@@ -252,10 +252,10 @@ func (t *turn) run() (progress, error) {
 	case store.TrimEndedTriggers:
 		return t.trim()
 	case store.RequeueResumed:
-		done, err := t.Resume(t.item.Tenant, t.item.Subject, t.size.Of(rowsPerStep))
+		done, err := t.RequeueResumed(t.item.Tenant, t.item.Subject, t.size.Of(rowsPerStep))
 		return busyUntil(done), err
 	case store.WakeParked:
-		done, err := t.Wake(t.item.Tenant, t.item.Subject)
+		done, err := t.WakeParked(t.item.Tenant, t.item.Subject)
 		return busyUntil(done), err
 	default:
 		return blocked, fmt.Errorf("unknown kind %q", t.item.Kind)

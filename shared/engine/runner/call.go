@@ -15,7 +15,7 @@ import (
 )
 
 // call makes one attempt. A panic ends that attempt alone.
-func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.AttemptResult) {
+func (r *run) call(ctx context.Context, a lifecycle.ClaimedAttempt) (e lifecycle.AttemptResult) {
 	e = lifecycle.AttemptResult{Slot: a.Slot.SlotRef}
 	defer func() {
 		if p := recover(); p != nil {
@@ -36,8 +36,8 @@ func (r *run) call(ctx context.Context, a lifecycle.Claimed) (e lifecycle.Attemp
 	e.Ended = r.Store.Now()
 	e.Status, e.Error, e.Response, e.RetryAfter = result.Status, result.Error, result.Body, result.RetryAfter
 	e.Outcome = outcome(result, work.Retry, ctx.Err() != nil)
-	e.Broken = result.Failure != delivery.None
-	e.Detach = work.Completion != nil && result.Status == http.StatusAccepted && !e.Broken
+	e.NoAnswer = result.Failure != delivery.None
+	e.CompletesLater = work.Completion != nil && result.Status == http.StatusAccepted && !e.NoAnswer
 	if e.Outcome != fire.Success {
 		slog.InfoContext(ctx, "attempt failed", "tenant", call.Tenant, "fire", call.Key, "attempt", call.Attempt,
 			"outcome", e.Outcome, "status", e.Status, "error", e.Error)
@@ -60,7 +60,7 @@ func outcome(result delivery.Result, policy fire.RetryPolicy, abandoned bool) fi
 	}
 }
 
-func (r *run) prepare(a lifecycle.Claimed, work fire.Work) (delivery.Call, error) {
+func (r *run) prepare(a lifecycle.ClaimedAttempt, work fire.Work) (delivery.Call, error) {
 	f := a.Fire
 	call := delivery.Call{
 		Grants: a.Tenant.Grants, Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: string(f.Class),

@@ -25,8 +25,8 @@ const (
 func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRef) error {
 	waitUntil := r.Store.Now().Add(pacePatience)
 	for len(refs) > 0 {
-		permit := lifecycle.NewPermit(r.Store.Now().Add(permitLength))
-		var claims lifecycle.Claims
+		permit := lifecycle.NewRatePermit(r.Store.Now().Add(permitLength))
+		var claims lifecycle.ClaimResult
 		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
 			claims, err = tx.ClaimPaced(refs, r.claimant, r.Lease, permit, waitUntil)
 			return err
@@ -45,10 +45,10 @@ func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRe
 }
 
 // callUnder starts the calls of a permit, and settles it when all have arrived.
-func (r *run) callUnder(ctx context.Context, permit lifecycle.Permit, tenant string, attempts []lifecycle.Claimed) {
+func (r *run) callUnder(ctx context.Context, permit lifecycle.RatePermit, tenant string, attempts []lifecycle.ClaimedAttempt) {
 	var travelling sync.WaitGroup
 	travelling.Add(len(attempts))
-	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.Claimed) lifecycle.AttemptResult {
+	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.ClaimedAttempt) lifecycle.AttemptResult {
 		return r.callPaced(ctx, a, permit.SendBy, sync.OnceFunc(travelling.Done))
 	})
 	r.work.Go(func() error {
@@ -64,7 +64,7 @@ func (r *run) callUnder(ctx context.Context, permit lifecycle.Permit, tenant str
 
 // callPaced is call for an attempt whose permit lasts until sendBy. It runs
 // arrived once that permit can bring nothing more to the target.
-func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
+func (r *run) callPaced(ctx context.Context, a lifecycle.ClaimedAttempt, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
 	defer arrived()
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
@@ -81,14 +81,14 @@ func (r *run) callPaced(ctx context.Context, a lifecycle.Claimed, sendBy time.Ti
 	return r.call(delivery.BeforeSend(ctx, func(ctx context.Context) {
 		holdPermit(ctx)
 		sendBy = time.Time{} // sending again is another call
-		time.AfterFunc(lifecycle.Transit, arrived)
+		time.AfterFunc(lifecycle.MaxTransitTime, arrived)
 	}), a)
 }
 
 // awaitPermit gets a new permit for one call, and returns how long it lasts.
 func (r *run) awaitPermit(ctx context.Context, tenant string) (sendBy time.Time, err error) {
 	for length := permitLength; ; {
-		permit := lifecycle.NewPermit(r.Store.Now().Add(length))
+		permit := lifecycle.NewRatePermit(r.Store.Now().Add(length))
 		var retryAt time.Time
 		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
 			retryAt, err = tx.PermitCall(tenant, permit)

@@ -92,7 +92,7 @@ func (r *run) end(ctx context.Context, first lifecycle.AttemptResult) (*store.Ev
 		for len(r.endings) > 0 {
 			endings = append(endings, <-r.endings)
 		}
-		_, err := tx.End(endings)
+		_, err := tx.EndAttempts(endings)
 		return err
 	})
 }
@@ -129,7 +129,7 @@ func (r *run) renew(ctx context.Context) {
 	}
 	var ended []store.SlotRef
 	if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
-		ended, err = tx.Renew(slices.Collect(maps.Keys(open)), r.Lease)
+		ended, err = tx.RenewClaims(slices.Collect(maps.Keys(open)), r.Lease)
 		return err
 	}); err != nil {
 		if ctx.Err() == nil {

@@ -89,7 +89,7 @@ func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
 		for now := r.Store.Now(); len(attempts) > 0 && !attempts[0].Due.After(now); {
 			due, attempts = append(due, attempts[0].SlotRef), attempts[1:]
 		}
-		var claims lifecycle.Claims
+		var claims lifecycle.ClaimResult
 		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
 			claims, err = tx.Claim(due, r.claimant, r.Lease)
 			return err
@@ -105,7 +105,7 @@ func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
 }
 
 // start makes the calls of claimed attempts, side by side.
-func (r *run) start(ctx context.Context, attempts []lifecycle.Claimed, call func(context.Context, lifecycle.Claimed) lifecycle.AttemptResult) {
+func (r *run) start(ctx context.Context, attempts []lifecycle.ClaimedAttempt, call func(context.Context, lifecycle.ClaimedAttempt) lifecycle.AttemptResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, attempt := range attempts {

@@ -51,7 +51,7 @@ func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerRes
 	}
 	var ended int
 	events, err := s.Store.Update(ctx, a.Pool, func(tx *lifecycle.Tx) (err error) {
-		ended, err = tx.End([]lifecycle.AttemptResult{ending})
+		ended, err = tx.EndAttempts([]lifecycle.AttemptResult{ending})
 		return err
 	})
 	if ended == 0 {

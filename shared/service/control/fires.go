@@ -54,7 +54,7 @@ func (s *Service) CancelFire(ctx context.Context, by Author, tenant, key string)
 		case before.State.Finished():
 			return refuse.As(refuse.Conflicting, "the fire has already ended as %s", before.State)
 		}
-		if f, err = e.Cancel(before.ID); err != nil {
+		if f, err = e.CancelFire(before.ID); err != nil {
 			return err
 		}
 		e.audit("fire.cancel", f.Key(), fireState{f.Key(), before.State}, fireState{f.Key(), f.State})

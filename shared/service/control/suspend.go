@@ -56,7 +56,7 @@ func (s *Service) switchPool(ctx context.Context, by Author, name string, to sus
 			p.Suspended = to.Suspended
 			if to.Backlog == wire.Discard {
 				p.DiscardedThrough = e.Now
-				e.Purge("")
+				e.RequestPurge("")
 			}
 			e.SavePool(p)
 			to.audit(e, "pool", name)
@@ -74,7 +74,7 @@ func (s *Service) switchTenant(ctx context.Context, by Author, name string, to s
 			t.Suspended = to.Suspended
 			if to.Backlog == wire.Discard {
 				t.DiscardedThrough = e.Now
-				e.Purge(name)
+				e.RequestPurge(name)
 			}
 			e.SaveTenant(t)
 			to.audit(e, "tenant", name)
@@ -90,7 +90,7 @@ func (s *Service) DiscardBacklog(ctx context.Context, by Author, tenant string) 
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
 		e.tenant.BacklogDiscardedThrough = e.Now
 		e.SaveTenant(e.tenant)
-		e.Purge(tenant)
+		e.RequestPurge(tenant)
 		e.audit("tenant.discard_backlog", tenant, nil, nil)
 		return nil
 	})
@@ -101,7 +101,7 @@ func (s *Service) DiscardTriggerBacklog(ctx context.Context, by Author, ref Trig
 	return s.editTrigger(ctx, by, ref, func(e *edit, before *store.Trigger) error {
 		t := *before
 		t.BacklogDiscardedThrough = e.Now
-		e.Purge(t.Tenant)
+		e.RequestPurge(t.Tenant)
 		e.audit("trigger.discard_backlog", t.Name, nil, nil)
 		return e.SaveTrigger(e.tenant, before, &t, by)
 	})

@@ -164,7 +164,7 @@ func (e *edit) carryOutAll(w triggerWrite, plans []*triggerPlan) error {
 			stored = append(stored, rows[i])
 		}
 	}
-	if err := e.ReadScheduleVersions(stored, created); err != nil {
+	if err := e.PreloadScheduleVersions(stored, created); err != nil {
 		return err
 	}
 	for i, p := range plans {

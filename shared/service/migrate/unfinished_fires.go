@@ -62,7 +62,7 @@ func convertQueued(tx *transaction, entries []*store.QueueEntry) error {
 }
 
 func postpone(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
-	moved, err := tx.Postpone(entries)
+	moved, err := tx.MoveJobsToLater(entries)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func postpone(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
 			}
 			lists[f.Batch] = cmp.Or(stored, &store.LaterList{Tenant: f.Tenant, Batch: f.Batch})
 		}
-		tx.ListLater(lists[f.Batch], f.ID)
+		tx.AddToLaterList(lists[f.Batch], f.ID)
 	}
 	var keys []table.Key
 	for _, list := range lists {

@@ -158,7 +158,7 @@ func (a *Accounts) readFires(span table.Range) (page streamPage[accounted], err 
 	}
 	page.items = make([]accounted, 0, len(fires))
 	for _, f := range fires {
-		if f != nil && !outlook.Void(f) {
+		if f != nil && !outlook.InstantRemoved(f) {
 			outlook.Apply(f)
 			page.items = append(page.items, accounted{
 				extent: extent{f.Trigger, f.Instant, f.Instant}, outcome: outcome{f.State, f.Reason}, generation: f.Generation,

@@ -80,7 +80,7 @@ func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
 				t.Errorf("got %s", e.Summary)
 			}
 			before := must(s.Ledger(t.Context(), acme, "t", report.Window{}))
-			w.Change(func(tx *lifecycle.Tx) error { tx.Purge(acme); return nil })
+			w.Change(func(tx *lifecycle.Tx) error { tx.RequestPurge(acme); return nil })
 			w.Run(8 * time.Second)
 			purged := must(s.Ledger(t.Context(), acme, "t", report.Window{}))
 			if len(reporttest.Rows(w, store.SkippedRanges)) == 0 || !before.Balanced || before.Skipped != purged.Skipped || before.Cancelled != purged.Cancelled {

@@ -172,7 +172,7 @@ func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
 		return nil, err
 	}
 	fires = slices.DeleteFunc(fires, func(f *store.Fire) bool {
-		return f == nil || outlook.Void(f) ||
+		return f == nil || outlook.InstantRemoved(f) ||
 			f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.Attempts == 0 && f.Instant.After(v.Now)
 	})
 	for _, f := range fires {

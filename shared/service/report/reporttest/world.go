@@ -233,7 +233,7 @@ func (w *World) end() {
 	})
 	if len(endings) > 0 {
 		w.Change(func(tx *lifecycle.Tx) error {
-			_, err := tx.End(endings)
+			_, err := tx.EndAttempts(endings)
 			return err
 		})
 	}
