@@ -3,7 +3,6 @@ package api
 import (
 	"net/http"
 
-	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -31,14 +30,6 @@ type ByID struct {
 	InTenant
 	ID string `path:"id"`
 }
-
-// Paging selects a page of a list.
-type Paging struct {
-	Cursor string `query:"cursor" maxLength:"2048" doc:"The next of the page before."`
-	Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"100" doc:"The most items to return."`
-}
-
-func (p Paging) page() control.Page { return control.Page(p) }
 
 // QueryReason is the reason for a write whose body, if any, is the resource.
 type QueryReason struct {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -21,7 +22,7 @@ type AuditQuery struct {
 	Subject string `query:"subject" maxLength:"1000"`
 	Action  string `query:"action" maxLength:"200"`
 	Period
-	Paging
+	paging.Page
 }
 
 func (q AuditQuery) filter() report.AuditFilter {
@@ -48,11 +49,11 @@ func (s *server) fireHistoryRoutes() {
 		Reason  fire.Reason `query:"reason"`
 		Batch   string      `query:"batch" maxLength:"200"`
 		Period
-		Paging
+		paging.Page
 	}) (*reply[wire.List[wire.Fire]], error) {
 		return answer(s.reports().Fires(ctx, in.Tenant, report.FireFilter{
 			Trigger: in.Trigger, Class: in.Class, State: in.State, Reason: in.Reason, Batch: in.Batch, Window: report.Window(in.Period),
-		}, report.Page(in.Paging)))
+		}, in.Page))
 	})
 
 	route(s, op{
@@ -85,9 +86,9 @@ func (s *server) fireHistoryRoutes() {
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Trigger string `query:"trigger"`
-		Paging
+		paging.Page
 	}) (*reply[wire.List[wire.BacklogRange]], error) {
-		return answer(s.reports().Backlog(ctx, in.Tenant, in.Trigger, report.Page(in.Paging)))
+		return answer(s.reports().Backlog(ctx, in.Tenant, in.Trigger, in.Page))
 	})
 
 	route(s, op{
@@ -115,9 +116,9 @@ func (s *server) ledgerRoutes() {
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Period
-		Paging
+		paging.Page
 	}) (*reply[wire.List[wire.Ledger]], error) {
-		return answer(s.reports().Ledgers(ctx, in.Tenant, report.Window(in.Period), report.Page(in.Paging)))
+		return answer(s.reports().Ledgers(ctx, in.Tenant, report.Window(in.Period), in.Page))
 	})
 }
 
@@ -129,7 +130,7 @@ func (s *server) auditRoutes() {
 		InTenant
 		AuditQuery
 	}) (*reply[wire.List[wire.AuditEntry]], error) {
-		return answer(s.reports().TenantAudit(ctx, in.Tenant, in.filter(), report.Page(in.Paging)))
+		return answer(s.reports().TenantAudit(ctx, in.Tenant, in.filter(), in.Page))
 	})
 
 	route(s, op{
@@ -139,6 +140,6 @@ func (s *server) auditRoutes() {
 		InPool
 		AuditQuery
 	}) (*reply[wire.List[wire.AuditEntry]], error) {
-		return answer(s.reports().PoolAudit(ctx, in.Pool, in.filter(), report.Page(in.Paging)))
+		return answer(s.reports().PoolAudit(ctx, in.Pool, in.filter(), in.Page))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -13,8 +14,8 @@ func (s *server) poolRoutes() {
 	route(s, op{
 		ID: "list-pools", Method: http.MethodGet, Path: "/v1/pools", Role: wire.Administrator,
 		Tag: tag, Summary: "List the pools",
-	}, func(ctx context.Context, in *Paging) (*reply[wire.List[wire.Pool]], error) {
-		return answer(s.Service.Pools(ctx, in.page()))
+	}, func(ctx context.Context, in *paging.Page) (*reply[wire.List[wire.Pool]], error) {
+		return answer(s.Service.Pools(ctx, *in))
 	})
 
 	route(s, op{

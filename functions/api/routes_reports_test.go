@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/functions/api"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -20,14 +20,14 @@ func TestReadingRoutes(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer db.Close()
-	w := reporttest.New(t, db)
+	w := stepped.New(t, db)
 	service := &control.Service{Store: w.Store}
-	w.EditTrigger("v1.report", reporttest.Every(10*time.Second))
+	w.EditTrigger("v1.report", stepped.Every(10*time.Second))
 	w.Run(21 * time.Second)
 	if _, err := service.SuspendPool(t.Context(), control.Author{Actor: "ada"}, store.DefaultPool); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := service.SuspendTenant(t.Context(), control.Author{Actor: "bob"}, reporttest.Tenant); err != nil {
+	if _, err := service.SuspendTenant(t.Context(), control.Author{Actor: "bob"}, stepped.Tenant); err != nil {
 		t.Fatal(err)
 	}
 	const key, acme, trigger = "administrator-key-of-the-test", "tenants/acme/", "tenants/acme/triggers/v1.report/"

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -16,16 +17,16 @@ func (s *server) tenantRoutes() {
 		ID: "list-tenants", Method: http.MethodGet, Path: "/v1/tenants", Role: anyCaller,
 		Tag: tag, Summary: "List the tenants in which the caller has a role",
 	}, func(ctx context.Context, in *struct {
-		Paging
+		paging.Page
 		Pool string `query:"pool" doc:"Only the tenants of this pool."`
 	}) (*reply[wire.List[wire.Tenant]], error) {
 		switch p := caller(ctx); {
 		case p.MoreTenantsOf != "":
-			return answer(s.Service.TenantsOfMember(ctx, p.MoreTenantsOf, in.Pool, in.page()))
+			return answer(s.Service.TenantsOfMember(ctx, p.MoreTenantsOf, in.Pool, in.Page))
 		case !p.Administrator:
-			return answer(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.page()))
+			return answer(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.Page))
 		}
-		return answer(s.Service.Tenants(ctx, in.Pool, in.page()))
+		return answer(s.Service.Tenants(ctx, in.Pool, in.Page))
 	})
 
 	route(s, op{
@@ -107,9 +108,9 @@ func (s *server) keyRoutes() {
 		Tag: tag, Summary: "List a tenant's keys",
 	}, func(ctx context.Context, in *struct {
 		InTenant
-		Paging
+		paging.Page
 	}) (*reply[wire.List[wire.Key]], error) {
-		return answer(s.Service.Keys(ctx, in.Tenant, in.page()))
+		return answer(s.Service.Keys(ctx, in.Tenant, in.Page))
 	})
 
 	route(s, op{

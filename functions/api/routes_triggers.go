@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -18,10 +19,10 @@ func (s *server) triggerRoutes() {
 		Tag: tag, Summary: "List a tenant's triggers",
 	}, func(ctx context.Context, in *struct {
 		InTenant
-		Paging
+		paging.Page
 		Prefix string `query:"prefix" maxLength:"200" doc:"Only names that begin with this."`
 	}) (*reply[wire.List[wire.Trigger]], error) {
-		return answer(s.Service.Triggers(ctx, in.Tenant, in.Prefix, caller(ctx).Role(in.Tenant), in.page()))
+		return answer(s.Service.Triggers(ctx, in.Tenant, in.Prefix, caller(ctx).Role(in.Tenant), in.Page))
 	})
 
 	route(s, op{

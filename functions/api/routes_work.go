@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -121,10 +122,10 @@ func (s *server) jobRoutes() {
 		Tag: tag, Summary: "List backfills, redrives and submissions of jobs, newest first",
 	}, func(ctx context.Context, in *struct {
 		InTenant
-		Paging
+		paging.Page
 		Kind store.BatchKind `query:"kind" enum:"backfill,redrive,jobs"`
 	}) (*reply[wire.List[wire.Batch]], error) {
-		return answer(s.Service.Batches(ctx, in.Tenant, in.Kind, in.page()))
+		return answer(s.Service.Batches(ctx, in.Tenant, in.Kind, in.Page))
 	})
 
 	route(s, op{

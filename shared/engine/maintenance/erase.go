@@ -119,7 +119,7 @@ func eraseUses(t *turn) (int, bool, error) {
 		hours[i], hour = hour, hour.Add(-time.Hour)
 	}
 	for _, pool := range pools {
-		if err := usage.Forget(t.W, pool.Name, t.tenant.Name, hours, t.Expiry().Sub(t.Now)); err != nil {
+		if err := usage.EraseTenant(t.W, pool.Name, t.tenant.Name, hours, t.Expiry().Sub(t.Now)); err != nil {
 			return 0, false, err
 		}
 	}

@@ -5,23 +5,23 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // newPool has 600 tenants, which is more than two steps take.
-func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*reporttest.World, *table.CountingDB) {
+func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*stepped.World, *table.CountingDB) {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
 	counting := table.NewCountingDB(db)
-	w := reporttest.New(t, counting)
+	w := stepped.New(t, counting)
 	w.Write(func(tx table.Writer) {
 		for i := range 600 {
 			tenant := store.NewTenant(fmt.Sprint("t", i), store.DefaultPool, w.Now)
@@ -35,11 +35,11 @@ func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*reporttes
 }
 
 func oneWaits(_ *store.Tenant, c *store.Counter) {
-	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = 1, reporttest.Start.Add(-time.Minute)
+	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = 1, stepped.Start.Add(-time.Minute)
 }
 
 // sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
-func sample(t *testing.T, w *reporttest.World, db *table.CountingDB) (most int64) {
+func sample(t *testing.T, w *stepped.World, db *table.CountingDB) (most int64) {
 	samplers := []*usage.Sampler{usage.NewSampler(w.Store, store.DefaultPool), usage.NewSampler(w.Store, store.DefaultPool)}
 	for range 2 {
 		w.Outage(time.Minute)
@@ -62,9 +62,9 @@ func TestWaitingIsCountedOnceUnderItsOwnHour(t *testing.T) {
 	if most := sample(t, w, db); most != 500 {
 		t.Errorf("the largest step wrote %d rows, want two for each of 250 tenants", most)
 	}
-	rows := reporttest.Rows(w, store.HourlyUsages)
+	rows := stepped.Rows(w, store.HourlyUsages)
 	for _, u := range rows {
-		if want := map[bool]float64{true: 120, false: 60}[u.Hour.Equal(reporttest.Start)]; u.SeenSeconds != want {
+		if want := map[bool]float64{true: 120, false: 60}[u.Hour.Equal(stepped.Start)]; u.SeenSeconds != want {
 			t.Fatalf("got %+v, want %g s", u, want)
 		}
 	}
@@ -80,7 +80,7 @@ func TestAPoolAtRestWritesNothing(t *testing.T) {
 		"deleting":  func(t *store.Tenant, c *store.Counter) { oneWaits(t, c); t.Deleting = true },
 		"not due": func(t *store.Tenant, c *store.Counter) {
 			oneWaits(t, c)
-			c.Head[fire.RequestedQueue] = reporttest.Start.Add(time.Hour)
+			c.Head[fire.RequestedQueue] = stepped.Start.Add(time.Hour)
 		},
 	} {
 		if w, db := newPool(t, edit); sample(t, w, db) != 0 {

@@ -128,9 +128,9 @@ func (t *Tally) stored(r table.Reader, like []*store.HourlyUsage) ([]*store.Hour
 	return rows, err
 }
 
-// Forget deletes a tenant's rows for some hours in one pool, and adds their
+// EraseTenant deletes a tenant's rows for some hours in one pool, and adds their
 // figures to those of Deleted.
-func Forget(w table.Writer, pool, tenant string, hours []time.Time, retention time.Duration) error {
+func EraseTenant(w table.Writer, pool, tenant string, hours []time.Time, retention time.Duration) error {
 	keys := make([]table.Key, len(hours))
 	for i, hour := range hours {
 		keys[i] = table.Key{pool, hour, tenant}

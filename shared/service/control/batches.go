@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -96,7 +97,7 @@ func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
 			return 0, err
 		}
 	}
-	if err := budget.Charge(r.Context(), failureStep*rowBytes); err != nil {
+	if err := budget.Charge(r.Context(), failureStep*1024); err != nil { // 1 KiB a row
 		return 0, err
 	}
 	span := b.FailureRange()
@@ -157,14 +158,13 @@ func (s *Service) Batch(ctx context.Context, tenant, id string) (wire.Batch, err
 }
 
 // Batches lists a tenant's batches, newest first. A kind other than "" selects those.
-func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKind, page Page) (wire.List[wire.Batch], error) {
+func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKind, page paging.Page) (wire.List[wire.Batch], error) {
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (list wire.List[wire.Batch], err error) {
-		rows, next, err := listing[store.Batch]{
-			table: store.Batches, prefix: table.Key{tenant},
-			name: func(b *store.Batch) string { return b.ID },
-			keep: func(b *store.Batch) bool { return kind == "" || b.Kind == kind },
-			size: func(b *store.Batch) int { return len(b.Why) },
-		}.read(r, page)
+		rows, next, err := paging.ByName[store.Batch]{
+			Table: store.Batches, Prefix: table.Key{tenant},
+			Keep:  func(b *store.Batch) bool { return kind == "" || b.Kind == kind },
+			Bytes: func(b *store.Batch) int { return len(b.Why) },
+		}.Read(r, page)
 		if err != nil {
 			return list, err
 		}

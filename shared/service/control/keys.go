@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -73,12 +74,10 @@ func (s *Service) Key(ctx context.Context, tenant, id string) (wire.Key, error) 
 }
 
 // Keys lists a tenant's keys, expired ones included.
-func (s *Service) Keys(ctx context.Context, tenant string, page Page) (wire.List[wire.Key], error) {
+func (s *Service) Keys(ctx context.Context, tenant string, page paging.Page) (wire.List[wire.Key], error) {
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Key], error) {
-		rows, next, err := listing[store.APIKey]{
-			table: store.APIKeys, prefix: table.Key{tenant}, name: func(k *store.APIKey) string { return k.ID },
-		}.read(r, page)
-		return listOf(rows, next, describeKey), err
+		rows, next, err := paging.ByName[store.APIKey]{Table: store.APIKeys, Prefix: table.Key{tenant}}.Read(r, page)
+		return paging.List(rows, next, describeKey), err
 	})
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -27,10 +28,10 @@ func (s *Service) Pool(ctx context.Context, name string) (wire.Pool, error) {
 }
 
 // Pools lists the pools by name.
-func (s *Service) Pools(ctx context.Context, page Page) (wire.List[wire.Pool], error) {
+func (s *Service) Pools(ctx context.Context, page paging.Page) (wire.List[wire.Pool], error) {
 	return view(ctx, s, func(r table.Reader) (wire.List[wire.Pool], error) {
-		rows, next, err := listing[store.Pool]{table: store.Pools, name: func(p *store.Pool) string { return p.Name }}.read(r, page)
-		return listOf(rows, next, describePool), err
+		rows, next, err := paging.ByName[store.Pool]{Table: store.Pools}.Read(r, page)
+		return paging.List(rows, next, describePool), err
 	})
 }
 

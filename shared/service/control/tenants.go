@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -30,24 +31,23 @@ func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) 
 }
 
 // Tenants lists the tenants by name. A pool other than "" selects its own.
-func (s *Service) Tenants(ctx context.Context, pool string, page Page) (wire.List[wire.Tenant], error) {
+func (s *Service) Tenants(ctx context.Context, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	return s.listTenants(ctx, nil, pool, page)
 }
 
 // TenantsAmong is Tenants for a caller that may know only of those named. Not
 // even a cursor names another.
-func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string, page Page) (wire.List[wire.Tenant], error) {
+func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	among := append([]string{}, names...) // nil would mean all
 	slices.Sort(among)
 	return s.listTenants(ctx, among, pool, page)
 }
 
 // TenantsOfMember is TenantsAmong for an identity with too many tenants to name at once.
-func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page Page) (wire.List[wire.Tenant], error) {
+func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	names, err := view(ctx, s, func(r table.Reader) (wire.List[string], error) {
-		name := func(m *store.Membership) string { return m.Tenant }
-		rows, next, err := listing[store.Membership]{table: store.Memberships, prefix: table.Key{email}, name: name}.read(r, page)
-		return listOf(rows, next, name), err
+		rows, next, err := paging.ByName[store.Membership]{Table: store.Memberships, Prefix: table.Key{email}}.Read(r, page)
+		return paging.List(rows, next, func(m *store.Membership) string { return m.Tenant }), err
 	})
 	if err != nil {
 		return wire.List[wire.Tenant]{}, err
@@ -62,14 +62,13 @@ const maxTenantRow = 288 << 10
 
 func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
 
-func (s *Service) listTenants(ctx context.Context, among []string, pool string, page Page) (wire.List[wire.Tenant], error) {
+func (s *Service) listTenants(ctx context.Context, among []string, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	return view(ctx, s, func(r table.Reader) (list wire.List[wire.Tenant], err error) {
-		rows, next, err := listing[store.Tenant]{
-			table: store.Tenants, among: among, maxRow: maxTenantRow,
-			name: func(t *store.Tenant) string { return t.Name },
-			keep: func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
-			size: tenantBytes,
-		}.read(r, page)
+		rows, next, err := paging.ByName[store.Tenant]{
+			Table: store.Tenants, Among: among, MaxRowBytes: maxTenantRow,
+			Keep:  func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
+			Bytes: tenantBytes,
+		}.Read(r, page)
 		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
 		for i := 0; i < len(rows) && err == nil; i++ {
 			list.Items[i], err = tenantProgress(r, rows[i])

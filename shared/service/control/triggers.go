@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -55,12 +56,12 @@ func (s *Service) Trigger(ctx context.Context, ref TriggerRef, reader wire.Role)
 }
 
 // Triggers lists a tenant's triggers by name, as a role may see them.
-func (s *Service) Triggers(ctx context.Context, tenant, startsWith string, reader wire.Role, page Page) (wire.List[wire.Trigger], error) {
+func (s *Service) Triggers(ctx context.Context, tenant, startsWith string, reader wire.Role, page paging.Page) (wire.List[wire.Trigger], error) {
 	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Trigger], error) {
-		rows, next, err := listing[store.Trigger]{
-			table: store.Triggers, prefix: table.Key{tenant}, startsWith: startsWith,
-			name: func(t *store.Trigger) string { return t.Name }, size: func(t *store.Trigger) int { return bytesRead(t, reader) },
-		}.read(r, page)
+		rows, next, err := paging.ByName[store.Trigger]{
+			Table: store.Triggers, Prefix: table.Key{tenant}, StartsWith: startsWith,
+			Bytes: func(t *store.Trigger) int { return bytesRead(t, reader) },
+		}.Read(r, page)
 		if err != nil {
 			return wire.List[wire.Trigger]{}, err
 		}

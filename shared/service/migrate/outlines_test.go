@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -28,7 +29,7 @@ func TestOldTargetsCanBeShownAndSentBack(t *testing.T) {
 	data.Migrate(t)
 
 	service := &control.Service{Store: data.Store, Sealer: data.Sealer, Policy: target.Policy{AllowLoopback: true}}
-	list, err := service.Triggers(t.Context(), "acme", "", wire.Viewer, control.Page{Limit: 10})
+	list, err := service.Triggers(t.Context(), "acme", "", wire.Viewer, paging.Page{Limit: 10})
 	if err != nil || len(list.Items) != 3 || list.Items[0].OnFailure.HTTP == nil {
 		t.Fatalf("listed %+v, %v", list, err)
 	}

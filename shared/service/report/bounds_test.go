@@ -6,10 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -21,7 +22,7 @@ const mostLedgerRows = 103_000
 func seconds(n int) time.Time { return after(time.Duration(n) * time.Second) }
 
 // fill calls write for 0 to n-1, in commits of a safe size.
-func fill(w *reporttest.World, n int, write func(tx table.Writer, i int)) {
+func fill(w *stepped.World, n int, write func(tx table.Writer, i int)) {
 	for first := 0; first < n; first += 1000 {
 		w.Write(func(tx table.Writer) {
 			for i := first; i < min(first+1000, n); i++ {
@@ -60,7 +61,7 @@ func putFire(tx table.Writer, trigger string, second, since int) {
 }
 
 // catchUpTo sets the clock just past a second, with an inbox that has been read.
-func catchUpTo(w *reporttest.World, second int) {
+func catchUpTo(w *stepped.World, second int) {
 	w.Now = seconds(second).Add(time.Millisecond)
 	w.Write(func(tx table.Writer) { store.Leases.Put(tx, &store.Lease{Pool: store.DefaultPool, InboxFrom: w.Now}) })
 }
@@ -114,7 +115,7 @@ func TestALedgerOfManyFiresSaysWhatItLeavesOut(t *testing.T) {
 	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Due != n || l.Succeeded != n || !l.From.Equal(report.Horizon(s.Store.Rules, s.Store.Now())) {
 		t.Errorf("in %d steps: %+v", steps, l)
 	}
-	l := must(s.Ledgers(t.Context(), acme, report.Window{From: seconds(1)}, report.Page{})).Items[0]
+	l := must(s.Ledgers(t.Context(), acme, report.Window{From: seconds(1)}, paging.Page{})).Items[0]
 	const monthOfMinutes = 31 * 24 * 60
 	if l.Uncounted == nil || *l.Uncounted != (wire.Window{From: seconds(1), To: l.From}) ||
 		l.Due != int64(l.To.Sub(l.From)/time.Second)+1 || l.Due < monthOfMinutes {
@@ -134,7 +135,7 @@ func TestTheLedgersOfManyTriggersShareReads(t *testing.T) {
 	catchUpTo(w, each)
 	var names []string
 	pages := 0
-	for page := (report.Page{Limit: 1000}); pages == 0 || page.Cursor != ""; pages++ {
+	for page := (paging.Page{Limit: 1000}); pages == 0 || page.Cursor != ""; pages++ {
 		list, cost := costOf(s, func(s report.Service) (wire.List[wire.Ledger], error) {
 			return s.Ledgers(t.Context(), acme, report.Window{}, page)
 		})
@@ -255,7 +256,7 @@ func TestAFullInboxIsNotRead(t *testing.T) {
 		t.Errorf("%+v cost %+v", l, cost)
 	}
 	list, cost := costOf(s, func(s report.Service) (wire.List[wire.Fire], error) {
-		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, report.Page{})
+		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, paging.Page{})
 	})
 	if len(list.Items) != 1 || cost.RowsRead > 700 {
 		t.Errorf("%+v cost %+v", list, cost)
@@ -296,7 +297,7 @@ func TestWaitingFiresComeInBoundedPages(t *testing.T) {
 		t.Errorf("listed %d of %d", len(all), n)
 	}
 	rare := report.FireFilter{State: fire.Waiting, Class: fire.CatchUp}
-	if first := must(s.Fires(t.Context(), acme, rare, report.Page{})); len(first.Items) > 0 || first.Next == "" {
+	if first := must(s.Fires(t.Context(), acme, rare, paging.Page{})); len(first.Items) > 0 || first.Next == "" {
 		t.Errorf("one page held them all: %+v", first)
 	}
 	if all := allFires(t, s, rare, 100); len(all) != 1 {
@@ -312,7 +313,7 @@ func TestTooManyPlacesGiveWayToAScanOfHistory(t *testing.T) {
 		store.Slots.Put(tx, &store.Slot{Pool: store.DefaultPool, SlotRef: store.SlotRef{Number: i}, Tenant: "bolt"})
 	})
 	list, cost := costOf(s, func(s report.Service) (wire.List[wire.Fire], error) {
-		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, report.Page{})
+		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, paging.Page{})
 	})
 	if len(list.Items) != 1 || cost.RowsRead > 31_000 {
 		t.Errorf("%+v cost %+v", list, cost)

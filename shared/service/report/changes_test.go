@@ -6,11 +6,11 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -24,10 +24,10 @@ func smeared(t *store.Trigger) {
 }
 
 func TestADoomedInstantIsShownAsItWillEnd(t *testing.T) {
-	for reason, change := range map[fire.Reason]func(*reporttest.World){
-		fire.Paused:  func(w *reporttest.World) { w.EditTrigger("t", paused(true)) },
-		fire.Edited:  func(w *reporttest.World) { w.EditTrigger("t", every(time.Hour)) },
-		fire.Deleted: func(w *reporttest.World) { w.DeleteTrigger("t") },
+	for reason, change := range map[fire.Reason]func(*stepped.World){
+		fire.Paused:  func(w *stepped.World) { w.EditTrigger("t", paused(true)) },
+		fire.Edited:  func(w *stepped.World) { w.EditTrigger("t", every(time.Hour)) },
+		fire.Deleted: func(w *stepped.World) { w.DeleteTrigger("t") },
 	} {
 		for when, c := range map[string]struct{ second, rows int }{"before admission": {61, 0}, "after admission": {65, 1}} {
 			t.Run(string(reason)+" "+when, func(t *testing.T) {
@@ -54,7 +54,7 @@ func TestADoomedInstantIsShownAsItWillEnd(t *testing.T) {
 				}
 				check(c.rows)
 				w.Run(10 * time.Second)
-				if f := reporttest.Rows(w, store.Fires)[0]; f.State != fire.Cancelled || f.Reason != reason {
+				if f := stepped.Rows(w, store.Fires)[0]; f.State != fire.Cancelled || f.Reason != reason {
 					t.Errorf("it ended as %+v", f)
 				}
 				check(1)
@@ -64,9 +64,9 @@ func TestADoomedInstantIsShownAsItWillEnd(t *testing.T) {
 }
 
 func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
-	for reason, change := range map[fire.Reason]func(*reporttest.World){
-		fire.Deleted: func(w *reporttest.World) { w.DeleteTrigger("t") },
-		fire.Discarded: func(w *reporttest.World) {
+	for reason, change := range map[fire.Reason]func(*stepped.World){
+		fire.Deleted: func(w *stepped.World) { w.DeleteTrigger("t") },
+		fire.Discarded: func(w *stepped.World) {
 			w.EditTrigger("t", func(t *store.Trigger) { t.BacklogDiscardedThrough = after(6 * time.Hour) })
 		},
 	} {
@@ -83,7 +83,7 @@ func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
 			w.Change(func(tx *lifecycle.Tx) error { tx.RequestPurge(acme); return nil })
 			w.Run(8 * time.Second)
 			purged := must(s.Ledger(t.Context(), acme, "t", report.Window{}))
-			if len(reporttest.Rows(w, store.SkippedRanges)) == 0 || !before.Balanced || before.Skipped != purged.Skipped || before.Cancelled != purged.Cancelled {
+			if len(stepped.Rows(w, store.SkippedRanges)) == 0 || !before.Balanced || before.Skipped != purged.Skipped || before.Cancelled != purged.Cancelled {
 				t.Errorf("before the purge: %+v\nafter it: %+v", before, purged)
 			}
 		})
@@ -125,7 +125,7 @@ func TestASkipThatLiesWhollyPastItsScheduleVersionsEndIsNotCounted(t *testing.T)
 }
 
 func TestExplainTakesTimesAsPeopleGiveThem(t *testing.T) {
-	type world = reporttest.World
+	type world = stepped.World
 	starting := func(at time.Time) func(*store.Trigger) { return func(t *store.Trigger) { t.Schedule.StartAt = at } }
 	const ms = time.Millisecond
 	for _, c := range []struct {
@@ -208,7 +208,7 @@ func TestExplainBlamesAnUnhealthyPool(t *testing.T) {
 	w.EditTrigger("t", every(time.Minute))
 	w.Run(time.Second)
 	w.Outage(time.Minute)
-	lease := reporttest.Rows(w, store.Leases)[0]
+	lease := stepped.Rows(w, store.Leases)[0]
 	lease.Until = w.Now.Add(time.Second)
 	w.Write(func(tx table.Writer) { store.Leases.Put(tx, lease) })
 	if e := must(s.Explain(t.Context(), acme, "t", time.Time{})); !strings.Contains(e.Summary, "unhealthy, since its dispatcher has finished no round") {

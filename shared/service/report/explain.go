@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -97,7 +98,7 @@ func (q *inquiry) resolve() time.Time {
 
 // readFires returns the scheduled fire at an instant, and notes any others.
 func (q *inquiry) readFires(t time.Time) (scheduled *store.Fire, err error) {
-	fires, err := store.Fires.Scan(q.r, table.Range{Prefix: table.Key{q.name, t, q.answer.Trigger}, Limit: defaultLimit})
+	fires, err := store.Fires.Scan(q.r, table.Range{Prefix: table.Key{q.name, t, q.answer.Trigger}, Limit: paging.DefaultLimit})
 	if err != nil {
 		return nil, err
 	}

@@ -4,17 +4,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func TestExplain(t *testing.T) {
-	type world = reporttest.World
+	type world = stepped.World
 	const second = time.Second
 	cron := func(expression string) func(*store.Trigger) {
 		return func(t *store.Trigger) {

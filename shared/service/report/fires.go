@@ -11,6 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -48,8 +49,8 @@ func allows[T ~string](wanted, got T) bool { return wanted == "" || wanted == go
 
 // Fires lists a tenant's fires and skipped ranges, newest first. A range sorts
 // by its last instant, and is listed whole if the window touches it.
-func (s Service) Fires(ctx context.Context, tenant string, filter FireFilter, page Page) (wire.List[wire.Fire], error) {
-	after, limit, err := page.open()
+func (s Service) Fires(ctx context.Context, tenant string, filter FireFilter, page paging.Page) (wire.List[wire.Fire], error) {
+	after, limit, err := parsePage(page)
 	if err := cmp.Or(err, filter.check()); err != nil {
 		return wire.List[wire.Fire]{}, err
 	}
@@ -65,13 +66,13 @@ func (s Service) Fires(ctx context.Context, tenant string, filter FireFilter, pa
 // mergedPage reads its sources in step, so that one cursor serves them all.
 func mergedPage(sources []source, filter FireFilter, after position, limit int) (wire.List[wire.Fire], error) {
 	list := wire.List[wire.Fire]{Items: []wire.Fire{}}
-	for seen := 0; seen < scanBudget && len(list.Items) < limit; seen += chunk(limit, seen) {
+	for seen := 0; seen < paging.MaxRowsScanned && len(list.Items) < limit; seen += paging.NextReadSize(limit, seen) {
 		var merged []wire.Fire
 		var reached position // as far as every source has been read; the start once all are exhausted
 		for _, read := range sources {
-			items, last, err := read(after, chunk(limit, seen))
+			items, last, err := read(after, paging.NextReadSize(limit, seen))
 			if errors.Is(err, errGatheredAll) {
-				list.Next = after.cursor()
+				list.Next = paging.Encode(after)
 				return list, nil
 			}
 			if err != nil {
@@ -88,7 +89,7 @@ func mergedPage(sources []source, filter FireFilter, after position, limit int) 
 				break
 			}
 			if len(list.Items) == limit {
-				list.Next = place(&list.Items[limit-1]).cursor()
+				list.Next = paging.Encode(place(&list.Items[limit-1]))
 				return list, nil
 			}
 			list.Items = append(list.Items, merged[i])
@@ -98,7 +99,7 @@ func mergedPage(sources []source, filter FireFilter, after position, limit int) 
 		}
 		after = reached
 	}
-	list.Next = after.cursor()
+	list.Next = paging.Encode(after)
 	return list, nil
 }
 

@@ -9,10 +9,11 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -22,7 +23,7 @@ import (
 
 func allFires(t *testing.T, s report.Service, filter report.FireFilter, limit int) (all []wire.Fire) {
 	t.Helper()
-	for page := (report.Page{Limit: limit}); ; {
+	for page := (paging.Page{Limit: limit}); ; {
 		list := must(s.Fires(t.Context(), acme, filter, page))
 		if len(list.Items) > limit {
 			t.Fatalf("a page of %d has %d items", limit, len(list.Items))
@@ -34,7 +35,7 @@ func allFires(t *testing.T, s report.Service, filter report.FireFilter, limit in
 }
 
 // mixedHistory has fires in every state, and skips by overlap and by window.
-func mixedHistory(t *testing.T) (*reporttest.World, report.Service) {
+func mixedHistory(t *testing.T) (*stepped.World, report.Service) {
 	w, s := newWorld(t)
 	w.Answer = func(id fire.ID) int {
 		return map[string]int{"ok": 200, "bad": 400, "flaky": 503, "gone": 503}[id.Trigger]
@@ -105,8 +106,8 @@ func TestOneQueryGivesBothKindsOfSkipAndTheLedgerBalances(t *testing.T) {
 	if want := []string{"12:00:40 catch_up_window x56", "12:00:30 overlap x0", "12:00:20 overlap x0"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	ledgers := must(s.Ledgers(t.Context(), acme, report.Window{}, report.Page{Limit: 3}))
-	rest := must(s.Ledgers(t.Context(), acme, report.Window{}, report.Page{Cursor: ledgers.Next}))
+	ledgers := must(s.Ledgers(t.Context(), acme, report.Window{}, paging.Page{Limit: 3}))
+	rest := must(s.Ledgers(t.Context(), acme, report.Window{}, paging.Page{Cursor: ledgers.Next}))
 	due := map[string]int64{}
 	for _, l := range append(ledgers.Items, rest.Items...) {
 		if due[l.Trigger] += l.Due; !l.Balanced {
@@ -139,7 +140,7 @@ func TestFiresAdmittedAheadAreHidden(t *testing.T) {
 	w, s := newWorld(t)
 	w.EditTrigger("t", every(10*time.Second))
 	w.Run(8 * time.Second)
-	if len(reporttest.Rows(w, store.Fires)) != 1 {
+	if len(stepped.Rows(w, store.Fires)) != 1 {
 		t.Fatal("nothing was admitted ahead")
 	}
 	if got := allFires(t, s, report.FireFilter{}, 10); len(got) > 0 {
@@ -197,11 +198,11 @@ func TestAFilteredPageHasABoundedCost(t *testing.T) {
 		})
 	}
 	filter := report.FireFilter{State: fire.Cancelled}
-	first := must(s.Fires(t.Context(), acme, filter, report.Page{}))
+	first := must(s.Fires(t.Context(), acme, filter, paging.Page{}))
 	if len(first.Items) != 0 || first.Next == "" {
 		t.Fatalf("the first page went through all of history: %+v", first)
 	}
-	if second := must(s.Fires(t.Context(), acme, filter, report.Page{Cursor: first.Next})); len(second.Items) != 1 || second.Next != "" {
+	if second := must(s.Fires(t.Context(), acme, filter, paging.Page{Cursor: first.Next})); len(second.Items) != 1 || second.Next != "" {
 		t.Errorf("second page: %+v", second)
 	}
 }
@@ -221,7 +222,7 @@ func TestAuditPagesNewestFirst(t *testing.T) {
 		"4523":       {Window: report.Window{From: after(time.Second), To: after(3 * time.Second)}},
 	} {
 		got := ""
-		for page := (report.Page{Limit: 3}); page.Cursor != "" || got == ""; {
+		for page := (paging.Page{Limit: 3}); page.Cursor != "" || got == ""; {
 			list := must(s.TenantAudit(t.Context(), acme, filter, page))
 			for _, e := range list.Items {
 				got += e.ID
@@ -238,11 +239,11 @@ func FuzzCursor(f *testing.F) {
 	w, s := newWorld(f)
 	w.EditTrigger("t", every(time.Second))
 	w.Run(3 * time.Second)
-	f.Add(must(s.Fires(f.Context(), acme, report.FireFilter{}, report.Page{Limit: 1})).Next)
+	f.Add(must(s.Fires(f.Context(), acme, report.FireFilter{}, paging.Page{Limit: 1})).Next)
 	f.Add("not a cursor")
 	f.Add("eyJhIjoiMDAwMC0wMS0wMVQwMDowMDowMFoifQ")
 	f.Fuzz(func(t *testing.T, cursor string) {
-		page := report.Page{Cursor: cursor}
+		page := paging.Page{Cursor: cursor}
 		_, fires := s.Fires(t.Context(), acme, report.FireFilter{}, page)
 		_, ledgers := s.Ledgers(t.Context(), acme, report.Window{}, page)
 		_, audit := s.TenantAudit(t.Context(), acme, report.AuditFilter{}, page)

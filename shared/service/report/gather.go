@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -16,7 +17,7 @@ const (
 	maxGathered     = 30_000
 	maxGatheredMail = 3000
 	// keptGathered is how many of those fires it holds: more than the largest page.
-	keptGathered = 2 * maxLimit
+	keptGathered = 2 * paging.MaxLimit
 )
 
 // errGatheredAll ends a page that has used the fires which were kept for it.

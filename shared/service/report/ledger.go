@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -43,9 +44,9 @@ func (s Service) Ledger(ctx context.Context, tenant, trigger string, w Window) (
 
 // Ledgers lists the ledgers of a tenant's triggers by name, deleted ones
 // included. A page may be short, and each ledger may be a part, as with Ledger.
-func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page Page) (wire.List[wire.Ledger], error) {
+func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page paging.Page) (wire.List[wire.Ledger], error) {
 	list := wire.List[wire.Ledger]{Items: []wire.Ledger{}}
-	after, limit, err := page.open()
+	after, limit, err := parsePage(page)
 	if err := cmp.Or(err, w.check()); err != nil {
 		return list, err
 	}
@@ -60,7 +61,7 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page Page
 				return list, err
 			}
 			if len(list.Items) == limit || a.meter.Rows >= ledgerPageRows {
-				list.Next = after.cursor()
+				list.Next = paging.Encode(after)
 				return list, nil
 			}
 			l, err := a.Ledger(trigger, a.To)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -21,17 +22,20 @@ func Reasons() wire.List[wire.ReasonMeaning] {
 }
 
 // Backlog lists the missed ranges of a tenant, or of one trigger, oldest first.
-func (s Service) Backlog(ctx context.Context, tenant, trigger string, page Page) (wire.List[wire.BacklogRange], error) {
-	after, limit, err := page.open()
+func (s Service) Backlog(ctx context.Context, tenant, trigger string, page paging.Page) (wire.List[wire.BacklogRange], error) {
+	after, limit, err := parsePage(page)
 	if err != nil {
 		return wire.List[wire.BacklogRange]{}, err
 	}
 	span := table.Range{Prefix: table.Key{tenant}, After: table.Key{after.At, after.Name}}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.BacklogRange], error) {
-		return filteredPage(v.r, store.Backlog, span, limit,
-			func(missed *store.MissedRange) position { return position{At: missed.First, Name: missed.Trigger} },
-			func(missed *store.MissedRange) (wire.BacklogRange, bool) {
-				return wire.BacklogRange{Trigger: missed.Trigger, First: missed.First, Last: missed.Last, Count: missed.Count}, allows(trigger, missed.Trigger)
-			})
+		rows, last, err := paging.Filter(v.r, store.Backlog, span, limit, func(m *store.MissedRange) bool { return allows(trigger, m.Trigger) })
+		list := paging.List(rows, "", func(m *store.MissedRange) wire.BacklogRange {
+			return wire.BacklogRange{Trigger: m.Trigger, First: m.First, Last: m.Last, Count: m.Count}
+		})
+		if last != nil {
+			list.Next = paging.Encode(position{At: last.First, Name: last.Trigger})
+		}
+		return list, err
 	})
 }

@@ -6,15 +6,15 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // putRows writes n rows, or small groups of rows, in commits that the store accepts.
-func putRows(w *reporttest.World, n int, put func(tx table.Writer, i int)) {
+func putRows(w *stepped.World, n int, put func(tx table.Writer, i int)) {
 	for first := 0; first < n; first += 1000 {
 		w.Write(func(tx table.Writer) {
 			for i := first; i < min(first+1000, n); i++ {
@@ -81,7 +81,7 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	})
 	w.Outage(hours * time.Hour)
 
-	asked := report.Window{From: reporttest.Start}
+	asked := report.Window{From: stepped.Start}
 	for _, want := range []struct{ from, hours int64 }{{6, 4}, {2, 4}, {0, 2}} {
 		from := after(time.Duration(want.from) * time.Hour)
 		shares := must(s.Shares(t.Context(), store.DefaultPool, asked, 1))
@@ -105,7 +105,7 @@ func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
 		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: after(time.Duration(i) * time.Second), Action: "tenant.delete"})
 	})
 	w.Outage(3 * time.Hour)
-	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: reporttest.Start}, 0))
+	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: stepped.Start}, 0))
 	if !got.From.Equal(after(time.Hour)) || got.Note == "" {
 		t.Errorf("got %+v", got)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/usage"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -17,7 +18,7 @@ import (
 // Shares sets each tenant's weight beside its demand, use and waiting over a
 // period, by default the last day, and lists the top that most need a look.
 func (s Service) Shares(ctx context.Context, pool string, w Window, top int) (wire.ShareReport, error) {
-	top, err := checkTop(top)
+	top, err := paging.CheckLimit("top", top, defaultTop)
 	if err := cmp.Or(err, w.check()); err != nil {
 		return wire.ShareReport{}, err
 	}

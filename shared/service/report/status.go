@@ -9,9 +9,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
 	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -22,13 +22,6 @@ const (
 	// recently is how far back a status looks for lateness.
 	recently = 5 * time.Minute
 )
-
-func checkTop(top int) (int, error) {
-	if top < 0 || top > maxLimit {
-		return 0, invalid.Field("top", "must be between 1 and %d", maxLimit)
-	}
-	return cmp.Or(top, defaultTop), nil
-}
 
 // TenantStatus says what a tenant is doing, as its dispatcher last counted it.
 func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantStatus, error) {
@@ -67,7 +60,7 @@ func describeFault(fault store.PoolFault) *wire.Fault {
 
 // PoolStatus says what a pool is doing, and lists its top most active tenants.
 func (s Service) PoolStatus(ctx context.Context, pool string, top int) (wire.PoolStatus, error) {
-	top, err := checkTop(top)
+	top, err := paging.CheckLimit("top", top, defaultTop)
 	if err != nil {
 		return wire.PoolStatus{}, err
 	}

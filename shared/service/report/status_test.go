@@ -8,17 +8,17 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func submit(w *reporttest.World, tenant string, n int) {
+func submit(w *stepped.World, tenant string, n int) {
 	w.Change(func(tx *lifecycle.Tx) error {
 		jobs := make([]*store.Job, n)
 		for i := range jobs {
@@ -109,13 +109,13 @@ func TestShareReportFlags(t *testing.T) {
 	for flag, c := range cases {
 		w.EditTenant("t-"+flag, c.edit)
 		w.Write(func(tx table.Writer) {
-			c.use.Pool, c.use.Hour, c.use.Tenant = store.DefaultPool, reporttest.Start, "t-"+flag
+			c.use.Pool, c.use.Hour, c.use.Tenant = store.DefaultPool, stepped.Start, "t-"+flag
 			store.HourlyUsages.Put(tx, &c.use)
 			store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: "t-" + flag, Backlog: c.backlog})
 		})
 	}
 	w.Outage(time.Hour)
-	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: reporttest.Start}, 6))
+	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: stepped.Start}, 6))
 	if got.Flagged != 5 || got.TenantCount != 7 || len(got.Tenants) != 6 || got.Tenants[0].MeanSlots != 150 || got.Tenants[0].WeightShare != 0.1 {
 		t.Errorf("got %+v", got)
 	}

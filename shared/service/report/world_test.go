@@ -4,32 +4,32 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-const acme = reporttest.Tenant
+const acme = stepped.Tenant
 
 var (
-	every  = reporttest.Every
-	paused = reporttest.Paused
+	every  = stepped.Every
+	paused = stepped.Paused
 )
 
-func newWorld(t testing.TB) (*reporttest.World, report.Service) {
+func newWorld(t testing.TB) (*stepped.World, report.Service) {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	w := reporttest.New(t, db)
+	w := stepped.New(t, db)
 	return w, report.Service{Store: w.Store}
 }
 
 // after is a time counted from the world's start.
-func after(d time.Duration) time.Time { return reporttest.Start.Add(d) }
+func after(d time.Duration) time.Time { return stepped.Start.Add(d) }
 
 func always(status int) func(fire.ID) int { return func(fire.ID) int { return status } }
 

@@ -1,17 +1,12 @@
 package verify
 
 import (
-	"encoding/base64"
-	"encoding/json"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
-
-const maxCursor = 2048
 
 // cursor is where a check goes on. It takes the pools by name, and then the tenants.
 type cursor struct {
@@ -35,22 +30,6 @@ type progress struct {
 	// Trigger's ledger has been checked back to Before, or all of it if that is zero.
 	Trigger string    `json:"trigger,omitempty"`
 	Before  time.Time `json:"before,omitzero"`
-}
-
-func (c cursor) String() string {
-	text, _ := json.Marshal(c) // fails only for a year that the store cannot hold
-	return base64.RawURLEncoding.EncodeToString(text)
-}
-
-func parseCursor(encoded string) (c cursor, err error) {
-	if encoded == "" {
-		return c, nil
-	}
-	text, err := base64.RawURLEncoding.DecodeString(encoded)
-	if err != nil || len(encoded) > maxCursor || json.Unmarshal(text, &c) != nil || !c.valid() {
-		return c, invalid.Field("cursor", "is not the next of an earlier answer")
-	}
-	return c, nil
 }
 
 func (c cursor) valid() bool {

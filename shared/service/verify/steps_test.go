@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -42,10 +42,10 @@ func submitForLater(w *world, n int) {
 	for first := 0; first < n; first += 500 {
 		jobs := make([]*store.Job, 500)
 		for i := range jobs {
-			jobs[i] = &store.Job{Tenant: reporttest.Tenant, ID: fmt.Sprint(first + i), Instant: w.Now.Add(24 * time.Hour)}
+			jobs[i] = &store.Job{Tenant: stepped.Tenant, ID: fmt.Sprint(first + i), Instant: w.Now.Add(24 * time.Hour)}
 		}
 		w.Change(func(tx *lifecycle.Tx) error {
-			return tx.AddJobs(&store.Batch{Tenant: reporttest.Tenant, ID: fmt.Sprint(first)}, jobs)
+			return tx.AddJobs(&store.Batch{Tenant: stepped.Tenant, ID: fmt.Sprint(first)}, jobs)
 		})
 		w.Run(time.Second)
 	}
@@ -54,10 +54,10 @@ func submitForLater(w *world, n int) {
 // longHistory has several pages of fires, of attempts and of jobs for later, and a second tenant.
 func longHistory(t *testing.T) *world {
 	w := newWorld(t)
-	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.Rate = 1000 })
+	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.Rate = 1000 })
 	w.EditTenant("other", func(*store.Tenant) {})
 	for i := range 100 {
-		w.EditTrigger(fmt.Sprint("t", i), reporttest.Every(5*time.Second))
+		w.EditTrigger(fmt.Sprint("t", i), stepped.Every(5*time.Second))
 	}
 	w.Run(180 * time.Second)
 	submitForLater(w, 2500)
@@ -77,7 +77,7 @@ func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
 	}
 
 	oldest := func(id fire.ID) bool {
-		return id.Trigger == "t99" && id.Instant.Equal(reporttest.Start.Add(5*time.Second))
+		return id.Trigger == "t99" && id.Instant.Equal(stepped.Start.Add(5*time.Second))
 	}
 	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(w)
 	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(w)
@@ -102,7 +102,7 @@ func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
 		"count of jobs for later of tenant acme": func(w *world) { submitForLater(w, 2500) },
 		"fires of tenant acme: dispatchers have too much unread news": func(w *world) {
 			for range 50 {
-				w.EditTenant(reporttest.Tenant, func(*store.Tenant) {})
+				w.EditTenant(stepped.Tenant, func(*store.Tenant) {})
 			}
 		},
 		"histograms of tenant acme": func(w *world) {
@@ -125,9 +125,9 @@ func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
 func TestTriggersTakeNoReadsOfTheirOwn(t *testing.T) {
 	w := newWorld(t)
 	w.Answer = func(fire.ID) int { return 0 }
-	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.Rate, t.MaxInFlight = 1000, 1000 })
+	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.Rate, t.MaxInFlight = 1000, 1000 })
 	for i := range 300 {
-		w.EditTrigger(fmt.Sprint("t", i), reporttest.Every(4*time.Second), func(t *store.Trigger) {
+		w.EditTrigger(fmt.Sprint("t", i), stepped.Every(4*time.Second), func(t *store.Trigger) {
 			t.Schedule.Jitter, t.Overlap = nil, fire.OverlapQueue
 		})
 	}
@@ -141,7 +141,7 @@ func TestTriggersTakeNoReadsOfTheirOwn(t *testing.T) {
 
 func TestAdmissionThatTheRoundsPassByIsAViolation(t *testing.T) {
 	w := newWorld(t)
-	w.EditTrigger("t", reporttest.Every(time.Second))
+	w.EditTrigger("t", stepped.Every(time.Second))
 	w.Run(5 * time.Second)
 	w.Outage(10 * time.Minute)
 	if got := check(t, w, ""); !got.OK || !mentions(got.Notes, "no dispatcher") {
@@ -152,7 +152,7 @@ func TestAdmissionThatTheRoundsPassByIsAViolation(t *testing.T) {
 		t.Errorf("as it ends: %+v", got)
 	}
 	tamper(store.Leases, nil, func(l *store.Lease) { l.GapUntil = w.Now.Add(-time.Minute) })(w)
-	if got := check(t, w, ""); !reports(got, "flow", "admission is overdue") || got.Violations[0].Tenant != reporttest.Tenant {
+	if got := check(t, w, ""); !reports(got, "flow", "admission is overdue") || got.Violations[0].Tenant != stepped.Tenant {
 		t.Errorf("a minute later: %+v", got)
 	}
 }
@@ -160,8 +160,8 @@ func TestAdmissionThatTheRoundsPassByIsAViolation(t *testing.T) {
 func TestStalledTriggersAreANote(t *testing.T) {
 	w := newWorld(t)
 	w.Answer = func(fire.ID) int { return 0 }
-	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxWaiting, t.MaxInFlight = 1, 1 })
-	w.EditTrigger("t", reporttest.Every(time.Second))
+	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting, t.MaxInFlight = 1, 1 })
+	w.EditTrigger("t", stepped.Every(time.Second))
 	w.Run(50 * time.Second)
 	if got := check(t, w, ""); !got.OK || !mentions(got.Notes, "tenant acme is at its waiting quota, which has stalled 1 of its triggers") {
 		t.Errorf("got %+v", got)

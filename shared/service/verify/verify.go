@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -59,22 +61,22 @@ func Check(ctx context.Context, storage lifecycle.Store, options Options) (wire.
 // invariant does not hold. Only the last step can be OK, and only if all were.
 func Step(ctx context.Context, storage lifecycle.Store, options Options) (wire.Verification, error) {
 	result := wire.Verification{At: storage.Now(), Violations: []wire.Violation{}}
-	at, err := parseCursor(options.Cursor)
-	if err != nil {
-		return result, err
+	at, ok := paging.Decode[cursor](options.Cursor)
+	if !ok || !at.valid() {
+		return result, invalid.Field("cursor", "is not the next of an earlier answer")
 	}
 	if err := budget.Charge(ctx, stepBytes); err != nil {
 		return result, err
 	}
 	options.Rows = cmp.Or(options.Rows, defaultRows)
 	s := &step{result: &result, store: storage, options: options, now: result.At, at: at, pools: map[string]*poolCheck{}}
-	err = storage.DB.View(ctx, func(r table.Reader) error {
+	err := storage.DB.View(ctx, func(r table.Reader) error {
 		s.snapshot, s.meter = r, &store.CountingReader{Reader: r}
 		return s.run()
 	})
 	s.at.Failed = s.at.Failed || len(result.Violations)+len(result.Unchecked) > 0
 	if errors.Is(err, errStepEnded) {
-		result.Next = s.at.String()
+		result.Next = paging.Encode(s.at)
 		return result, nil
 	}
 	result.OK = err == nil && !s.at.Failed

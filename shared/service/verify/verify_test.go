@@ -10,12 +10,13 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
-	"github.com/fairlane-scheduler/fairlane/shared/service/report/reporttest"
 	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -23,7 +24,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-type world = reporttest.World
+type world = stepped.World
 
 func newWorld(t *testing.T) *world {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
@@ -31,7 +32,7 @@ func newWorld(t *testing.T) *world {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	return reporttest.New(t, db)
+	return stepped.New(t, db)
 }
 
 func check(t *testing.T, w *world, tenant string) wire.Verification {
@@ -54,13 +55,13 @@ func reports(got wire.Verification, invariant, detail string) bool {
 func busyWorld(t *testing.T) *world {
 	w := newWorld(t)
 	w.Answer = func(id fire.ID) int { return map[string]int{"ok": 200, "bad": 400, "held": 503}[id.Trigger] }
-	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxWaiting = 20 })
+	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting = 20 })
 	for _, name := range []string{"ok", "bad", "held", "slow"} {
-		w.EditTrigger(name, reporttest.Every(10*time.Second))
+		w.EditTrigger(name, stepped.Every(10*time.Second))
 	}
-	w.EditTrigger("single", reporttest.Every(10*time.Second), func(t *store.Trigger) { t.Overlap = fire.OverlapQueue })
+	w.EditTrigger("single", stepped.Every(10*time.Second), func(t *store.Trigger) { t.Overlap = fire.OverlapQueue })
 	w.Run(21 * time.Second)
-	w.EditTrigger("held", reporttest.Paused(true))
+	w.EditTrigger("held", stepped.Paused(true))
 	w.Run(7 * time.Second)
 	w.Outage(5 * time.Minute)
 	w.Run(time.Second)
@@ -70,7 +71,7 @@ func busyWorld(t *testing.T) *world {
 // tamper changes the first row that matches, or deletes it if edit is nil.
 func tamper[R any](tab *table.Table[R], match func(*R) bool, edit func(*R)) func(*world) {
 	return func(w *world) {
-		rows := reporttest.Rows(w, tab)
+		rows := stepped.Rows(w, tab)
 		row := rows[slices.IndexFunc(rows, func(r *R) bool { return match == nil || match(r) })]
 		w.Write(func(tx table.Writer) {
 			if edit == nil {
@@ -90,7 +91,7 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 	queued := func(e *store.QueueEntry) bool { return e.Queue == store.Queue(fire.CatchUpQueue) }
 	upcoming := func(e *store.QueueEntry) bool { return e.Queue == store.Upcoming }
 	claimed := func(s *store.Slot) bool { return s.Claimant != "" }
-	ofTenant := func(h *store.Histogram) bool { return h.Scope == reporttest.Tenant }
+	ofTenant := func(h *store.Histogram) bool { return h.Scope == stepped.Tenant }
 	for _, c := range []struct {
 		invariant, detail string
 		damage            func(*world)
@@ -119,8 +120,8 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"places", "0 live places", tamper(store.ParkedFires, nil, nil)},
 		{"places", "stray entry", tamper(store.QueueEntries, queued, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })},
 		{"places", "2 live places", func(w *world) {
-			entries := reporttest.Rows(w, store.QueueEntries)
-			delta := &store.TenantDelta{Tenant: reporttest.Tenant, Add: []*store.QueueEntry{entries[slices.IndexFunc(entries, queued)]}}
+			entries := stepped.Rows(w, store.QueueEntries)
+			delta := &store.TenantDelta{Tenant: stepped.Tenant, Add: []*store.QueueEntry{entries[slices.IndexFunc(entries, queued)]}}
 			w.Write(func(tx table.Writer) {
 				lifecycle.SendToInbox(tx, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{delta}})
 			})
@@ -180,7 +181,7 @@ func TestOnlyTheNamedTenantIsChecked(t *testing.T) {
 		t.Fatalf("got %+v", got)
 	}
 	tamper(store.Attempts, nil, nil)(w)
-	if other, own := check(t, w, "other"), check(t, w, reporttest.Tenant); !other.OK || other.Tenants != 1 || own.OK {
+	if other, own := check(t, w, "other"), check(t, w, stepped.Tenant); !other.OK || other.Tenants != 1 || own.OK {
 		t.Errorf("got %+v and %+v", other, own)
 	}
 }
@@ -188,10 +189,10 @@ func TestOnlyTheNamedTenantIsChecked(t *testing.T) {
 func TestALoweredCapIsANote(t *testing.T) {
 	w := busyWorld(t)
 	w.SetSlots(1)
-	w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxInFlight = 1 })
+	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxInFlight = 1 })
 	w.Write(func(tx table.Writer) {
 		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: w.Now, Before: `{"slots":1000}`})
-		store.Audit.Put(tx, &store.AuditEntry{Scope: reporttest.Tenant, At: w.Now, Before: `{"quotas":{"in_flight":200}}`})
+		store.Audit.Put(tx, &store.AuditEntry{Scope: stepped.Tenant, At: w.Now, Before: `{"quotas":{"in_flight":200}}`})
 	})
 	if got := check(t, w, ""); !got.OK || len(got.Notes) != 2 {
 		t.Errorf("got %+v", got)
@@ -201,7 +202,7 @@ func TestALoweredCapIsANote(t *testing.T) {
 func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
 	w := busyWorld(t)
 	w.Outage(w.Store.Retention - 2*time.Minute)
-	before := len(reporttest.Rows(w, store.Attempts))
+	before := len(stepped.Rows(w, store.Attempts))
 	if err := w.Store.DB.(*embedded.DB).Expire(t.Context(), w.Now); err != nil {
 		t.Fatal(err)
 	}
@@ -217,14 +218,14 @@ func TestALiveSystemHasNoViolations(t *testing.T) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w, random := newWorld(t), rand.New(rand.NewPCG(seed, 0))
 			w.SetSlots(4)
-			w.EditTenant(reporttest.Tenant, func(t *store.Tenant) { t.MaxWaiting = 15 })
+			w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting = 15 })
 			w.Answer = func(fire.ID) int { return pick(random, 0, 0, 0, 200, 200, 400, 503) }
 			w.Between = func() {
 				if got := check(t, w, ""); !got.OK {
 					t.Fatalf("at %v: %+v", w.Now, got.Violations)
 				}
 				// These ledgers do without the inbox.
-				ledgers, err := report.Service{Store: w.Store}.Ledgers(t.Context(), reporttest.Tenant, report.Window{}, report.Page{})
+				ledgers, err := report.Service{Store: w.Store}.Ledgers(t.Context(), stepped.Tenant, report.Window{}, paging.Page{})
 				if err != nil || slices.ContainsFunc(ledgers.Items, func(l wire.Ledger) bool { return !l.Balanced }) {
 					t.Fatalf("at %v: %+v, %v", w.Now, ledgers.Items, err)
 				}

@@ -1,6 +1,9 @@
-// Package reporttest makes history for tests: the real dispatcher, chores and
-// transitions, stepped by hand on a clock that moves only when it is told to.
-package reporttest
+// Package stepped makes history for tests. It runs the real dispatcher, maintenance
+// and transitions one step at a time, on a clock that only the test moves.
+//
+// Unlike package virtual it has no goroutines and no API, so a test can look at
+// the store between any two commits, and can write rows that the API would refuse.
+package stepped
 
 import (
 	"slices"
@@ -181,7 +184,7 @@ func (w *World) Run(d time.Duration) {
 	}
 }
 
-// Step is one round, the claims and endings that are due, and a turn of the chores.
+// Step is one round, the claims and endings that are due, and one step of maintenance.
 func (w *World) Step() {
 	w.t.Helper()
 	ctx := w.t.Context()
