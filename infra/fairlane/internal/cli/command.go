@@ -9,9 +9,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/goccy/go-yaml"
 	"github.com/spf13/cobra"
 
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -117,7 +117,7 @@ func output[T any](a *app, cmd *cobra.Command, result T, show func(io.Writer, T)
 	}
 	text, err := json.MarshalIndent(result, "", "  ")
 	if err == nil && !a.json {
-		text, err = yaml.JSONToYAML(text)
+		text, err = manifest.JSONToYAML(text)
 	}
 	for line := range strings.Lines(string(text)) {
 		if line = strings.TrimSuffix(line, "\n"); !a.json {

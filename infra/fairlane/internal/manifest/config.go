@@ -1,5 +1,10 @@
 // Package manifest reads and writes configuration files, and works out what
 // applying one would change.
+//
+// Load turns each YAML or JSON document into a tree (parse.go), decodes the tree
+// into the API's types while it records each field's line (decode.go, source.go),
+// and merges the documents into a Config. NewPlan compares that with a server.
+// ReadOne and ReadList decode the command line's other files in the same way.
 package manifest
 
 import (
@@ -27,7 +32,7 @@ type Tenant struct {
 	Name   string `json:"name"`
 	wire.TenantSpec
 	Needs Requirements `json:"needs,omitzero" doc:"Grants and quotas that the tenant gets on top of its settings, which stay."`
-	// Triggers is nil where the files have no such list, which is never pruned.
+	// Triggers is nil if the files have no such list. Then --prune deletes nothing.
 	Triggers []Trigger `json:"triggers,omitzero"`
 }
 

@@ -14,7 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
 
-// place is a field of the item that is being read.
+// place is a field of the item (a pool, tenant, trigger or job) that is being read.
 type place struct {
 	*Source
 	field string
@@ -23,6 +23,7 @@ type place struct {
 
 func (p place) child(field string, n *yaml.Node) place { return place{p.Source, field, n.Line} }
 
+// refuse reports a problem, and marks the field so that later checks skip it.
 func (r *reader) refuse(at place, format string, args ...any) {
 	at.fields = append(at.fields, sourceField{path: at.field, line: at.line, bad: true})
 	r.note(at.Source, invalid.Field(at.field, format, args...))
@@ -30,13 +31,15 @@ func (r *reader) refuse(at place, format string, args ...any) {
 
 // decode reads a document into a type with JSON tags. The type, not YAML's
 // guess, says what a scalar is: "1.10" and "no" stay text where text is wanted.
+// The libraries' own decoders cannot give each problem its line and field.
 func decode[T any](r *reader, file string, root *yaml.Node) (value T) {
 	r.fill(reflect.ValueOf(&value).Elem(), root, nil, place{Source: &Source{file: file, line: root.Line}, line: root.Line})
 	return value
 }
 
+// fill sets v from n. Rules, which may be nil, come from the tags of v's field.
 func (r *reader) fill(v reflect.Value, n *yaml.Node, rules *huma.Schema, at place) {
-	n = resolved(n)
+	n = followAlias(n)
 	_, textual := v.Addr().Interface().(encoding.TextUnmarshaler)
 	switch kind := v.Kind(); {
 	case r.full():
@@ -67,22 +70,22 @@ func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, at place) {
 		r.refuse(at, "must be a mapping of fields to values")
 		return
 	}
-	shape := shapeOf(v.Type())
-	missing := slices.Clone(shape.Required)
+	schema := schemaOf(v.Type())
+	missing := slices.Clone(schema.Required)
 	defer r.placeTimes(v.Addr().Interface(), len(r.wallTimes))
 	for _, e := range r.entries(n, at) {
 		name := e.key.Value
 		here := at.child(join(at.field, name), e.key)
-		switch index, known := shape.fields[name]; {
-		case !known && r.lenient:
+		switch index, known := schema.fields[name]; {
+		case !known && r.allowUnknown:
 			at.Unknown = append(at.Unknown, here.field)
 		case !known && at.path+at.field == "" && (name == "$schema" || strings.HasPrefix(name, "x-")):
 		case !known:
-			r.refuse(here, "is not a field%s", shape.suggest(name))
-		case !isNull(resolved(e.value)):
+			r.refuse(here, "is not a field%s", schema.suggest(name))
+		case !isNull(followAlias(e.value)):
 			missing = slices.DeleteFunc(missing, func(required string) bool { return required == name })
 			at.fields = append(at.fields, sourceField{path: here.field, line: here.line})
-			r.fill(v.FieldByIndex(index), e.value, shape.Properties[name], here)
+			r.fill(v.FieldByIndex(index), e.value, schema.Properties[name], here)
 		}
 	}
 	for _, name := range missing {
@@ -138,7 +141,7 @@ func (r *reader) entries(n *yaml.Node, at place) (entries []entry) {
 	var merged []*yaml.Node
 	lines := make(map[string]int, len(n.Content)/2)
 	for pair := range slices.Chunk(n.Content, 2) {
-		key, value := resolved(pair[0]), resolved(pair[1])
+		key, value := followAlias(pair[0]), followAlias(pair[1])
 		switch first, seen := lines[key.Value]; {
 		case key.Kind != yaml.ScalarNode:
 			r.refuse(at.child(at.field, key), "has a key that is not text")
@@ -153,11 +156,11 @@ func (r *reader) entries(n *yaml.Node, at place) (entries []entry) {
 		}
 	}
 	for _, other := range merged {
-		if resolved(other).Kind != yaml.MappingNode {
+		if followAlias(other).Kind != yaml.MappingNode {
 			r.refuse(at.child(join(at.field, "<<"), other), "can merge only mappings")
 			continue
 		}
-		for _, e := range r.entries(resolved(other), at) {
+		for _, e := range r.entries(followAlias(other), at) {
 			if _, seen := lines[e.key.Value]; !seen {
 				lines[e.key.Value], entries = e.key.Line, append(entries, e)
 			}
@@ -166,8 +169,9 @@ func (r *reader) entries(n *yaml.Node, at place) (entries []entry) {
 	return entries
 }
 
-// suggest borrows the command line's "did you mean".
-func (s *shape) suggest(name string) string {
+// suggest returns a "did you mean" for a misspelt field, or nothing. It poses the
+// fields as commands, to use cobra's search for near names.
+func (s *structSchema) suggest(name string) string {
 	known := &cobra.Command{SuggestionsMinimumDistance: 2}
 	for field := range s.fields {
 		known.AddCommand(&cobra.Command{Use: field, Run: func(*cobra.Command, []string) {}})

@@ -18,7 +18,7 @@ import (
 // ${NAME} taken from the environment. It reports every problem that can be
 // found without a server, each wrapping an *invalid.Error.
 func Load(stdin io.Reader, paths ...string) (*Config, error) {
-	l := &loader{reader: reader{lookup: os.Getenv}, tenants: map[string]int{}, first: map[itemID]string{}}
+	l := &loader{reader: reader{getenv: os.Getenv}, tenants: map[string]int{}, definedAt: map[itemID]string{}}
 	names := slices.Clone(paths)
 	for i, path := range paths {
 		if path == "-" {
@@ -28,7 +28,7 @@ func Load(stdin io.Reader, paths ...string) (*Config, error) {
 			l.add(problemAt(path, 0, "%v", err))
 		}
 	}
-	if !l.spent {
+	if !l.overLimit {
 		l.config.check(&l.problems)
 	}
 	if len(l.problems) == 0 && l.items == 0 {
@@ -58,14 +58,14 @@ func ReadOne[T any](name string, in io.Reader) (value T, _ error) {
 	return value, r.err()
 }
 
-// ReadList reads another program's list, and passes over unknown fields. Each
+// ReadList reads another program's list, and allows unknown fields. Each
 // document is an item, a list of items, or a mapping with such a list at key.
 func ReadList[T any](name string, in io.Reader, key string) (items []T, _ error) {
-	r := reader{lenient: true}
+	r := reader{allowUnknown: true}
 	r.parse(name, in, func(root *yaml.Node) {
 		for pair := range slices.Chunk(root.Content, 2) {
 			if root.Kind == yaml.MappingNode && pair[0].Value == key {
-				root = resolved(pair[1])
+				root = followAlias(pair[1])
 				break
 			}
 		}
@@ -74,7 +74,7 @@ func ReadList[T any](name string, in io.Reader, key string) (items []T, _ error)
 		} else {
 			items = append(items, decode[T](&r, name, root))
 		}
-		if r.spent = len(items) > maxItems; r.spent {
+		if r.overLimit = len(items) > maxItems; r.overLimit {
 			r.add(problemAt(name, root.Line, "holds more than %d %s", maxItems, key))
 		}
 	})
@@ -87,10 +87,10 @@ func ReadList[T any](name string, in io.Reader, key string) (items []T, _ error)
 // loader merges documents into one Config.
 type loader struct {
 	reader
-	config  Config
-	items   int
-	tenants map[string]int    // indexes in config
-	first   map[itemID]string // positions
+	config    Config
+	items     int
+	tenants   map[string]int    // from name to index in config.Tenants
+	definedAt map[itemID]string // file and line
 }
 
 type itemID struct {
@@ -105,25 +105,25 @@ func (l *loader) walk(root string) error {
 		return errors.Unwrap(err)
 	}
 	if !info.IsDir() {
-		return l.open(root)
+		return l.loadFile(root)
 	}
 	return fs.WalkDir(os.DirFS(root), ".", func(path string, entry fs.DirEntry, err error) error {
 		hidden := err == nil && path != "." && strings.HasPrefix(entry.Name(), ".")
 		switch name := strings.ToLower(path); {
 		case err != nil:
 			return err
-		case l.spent || l.full():
+		case l.overLimit || l.full():
 			return fs.SkipAll
 		case hidden && entry.IsDir():
 			return fs.SkipDir
 		case hidden, entry.IsDir(), strings.HasSuffix(name, ".schema.json"), !slices.Contains([]string{".yaml", ".yml", ".json"}, filepath.Ext(name)):
 			return nil
 		}
-		return l.open(filepath.Join(root, path))
+		return l.loadFile(filepath.Join(root, path))
 	})
 }
 
-func (l *loader) open(path string) error {
+func (l *loader) loadFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -142,15 +142,16 @@ func (l *loader) load(file string, in io.Reader) {
 			}
 		}
 		for _, t := range document.Tenants {
-			l.merge(t)
+			l.mergeTenant(t)
 		}
-		if l.spent = l.items > maxItems; l.spent {
+		if l.overLimit = l.items > maxItems; l.overLimit {
 			l.add(problemAt(file, root.Line, "the input holds more than %d pools, tenants and triggers", maxItems))
 		}
 	})
 }
 
-func (l *loader) merge(t Tenant) {
+// mergeTenant adds one entry of a tenant to those before it. Only one may have settings.
+func (l *loader) mergeTenant(t Tenant) {
 	l.items++
 	i, known := l.tenants[t.Name]
 	if !known {
@@ -177,12 +178,13 @@ func (l *loader) merge(t Tenant) {
 	}
 }
 
+// isNew records where a pool or trigger is defined, and reports a second definition.
 func (l *loader) isNew(s *Source, id itemID) bool {
 	l.items++
-	if first, seen := l.first[id]; seen && id.name != "" {
+	if first, seen := l.definedAt[id]; seen && id.name != "" {
 		l.note(s, invalid.Field("name", "the %s %q is also defined at %s", id.kind, id.name, first))
 		return false
 	}
-	l.first[id] = s.Position()
+	l.definedAt[id] = s.Position()
 	return s.file != "" // else it had no value, which is already reported
 }

@@ -277,6 +277,22 @@ func survives(t *testing.T, c *Config) {
 	}
 }
 
+func TestMarkupIsWrittenUnescaped(t *testing.T) {
+	var text strings.Builder
+	err := mustLoad(t, oneTrigger(`every: 1m, description: "<a & b>", `+toExample)).WriteJSON(&text)
+	if err != nil || !strings.Contains(text.String(), `"description": "<a & b>"`) {
+		t.Errorf("got %s, %v", &text, err)
+	}
+}
+
+func TestYAMLForDisplayQuotesOnlyWhatWouldBeMisread(t *testing.T) {
+	got, err := JSONToYAML([]byte(`{"z": "plain text", "cron": "*/5 * * * *", "flag": "no", "n": "010", "list": [1, 2], "none": null}`))
+	const want = "z: plain text\ncron: \"*/5 * * * *\"\nflag: \"no\"\n\"n\": \"010\"\nlist:\n- 1\n- 2\nnone: null\n"
+	if err != nil || string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestALargeConfigIsWrittenInParts(t *testing.T) {
 	c := &Config{Tenants: []Tenant{{Name: "a", TenantSpec: wire.TenantSpec{Weight: 2}}, {Name: "b", Triggers: []Trigger{}}}}
 	for i := range 8 {

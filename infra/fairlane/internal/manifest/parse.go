@@ -28,46 +28,51 @@ const (
 )
 
 var (
-	errTooLarge  = fmt.Errorf("the input comes to more than %d MiB", maxBytes>>20)
-	errTooDeep   = fmt.Errorf("is nested more than %d deep", maxDepth)
-	errTooMany   = fmt.Errorf("a document holds more than %d values: split it with --- or into files", maxValues)
-	errTooManyIn = fmt.Errorf("the input holds more than %d documents or %d values", maxDocuments, maxAllValues)
+	errTooLarge       = fmt.Errorf("the input comes to more than %d MiB", maxBytes>>20)
+	errTooDeep        = fmt.Errorf("is nested more than %d deep", maxDepth)
+	errDocumentValues = fmt.Errorf("a document holds more than %d values: split it with --- or into files", maxValues)
+	errInputValues    = fmt.Errorf("the input holds more than %d documents or %d values", maxDocuments, maxAllValues)
 )
 
-// reader reads files against one set of limits.
+// reader parses and decodes files. It adds up their sizes, so that the limits
+// hold for all of them together.
 type reader struct {
 	problems
-	// lookup, unless nil, gives the values of ${NAME}.
-	lookup func(name string) string
-	// lenient passes over unknown fields.
-	lenient bool
-	// wallTimes wait for the zone of the mappings that are being read.
+	// getenv, unless nil, gives the values of ${NAME}.
+	getenv func(name string) string
+	// allowUnknown lists unknown fields in Source.Unknown instead of refusing them.
+	allowUnknown bool
+	// wallTimes are the times without an offset whose mapping has not ended yet.
 	wallTimes []wallTime
-	// spent is set once a limit is passed, which ends the reading.
-	spent                              bool
+	// overLimit is set once a limit is passed, which ends the reading.
+	overLimit                          bool
 	bytes, expanded, documents, values int
 }
 
-// parse hands each document that is not empty to use.
+// parse calls use with the root of each document that is not empty. Text with a
+// byte-order mark may be UTF-16.
 func (r *reader) parse(file string, in io.Reader, use func(*yaml.Node)) {
 	in = transform.NewReader(in, unicode.BOMOverride(transform.Nop))
 	text, err := io.ReadAll(io.LimitReader(in, int64(maxBytes-r.bytes+1)))
 	if r.bytes += len(text); r.bytes > maxBytes {
-		err, r.spent = errTooLarge, true
+		err, r.overLimit = errTooLarge, true
 	}
 	if err != nil {
 		r.add(problemAt(file, 0, "%v", err))
 		return
 	}
-	if !utf8.Valid(text) {
-		r.add(problemAt(file, firstBadLine(text), "is not UTF-8: save the file in that encoding"))
-		return
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; !utf8.Valid(line) {
+			r.add(problemAt(file, number, "is not UTF-8: save the file in that encoding"))
+			return
+		}
 	}
 	next := yamlDocuments(text)
 	if isJSON(text) {
-		next = (&jsonParser{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}).document
+		next = newJSONParser(text).document
 	}
-	for !r.spent && !r.full() {
+	for !r.overLimit && !r.full() {
 		root, err := next()
 		if errors.Is(err, io.EOF) {
 			return
@@ -76,48 +81,39 @@ func (r *reader) parse(file string, in io.Reader, use func(*yaml.Node)) {
 			return
 		}
 		r.documents++
-		if line, err := r.measure(root, 0, r.values); err != nil {
+		if line, err := r.checkLimits(root, 0, r.values); err != nil {
 			r.add(problemAt(file, line, "%v", err))
-			r.spent = true
+			r.overLimit = true
 		} else if !isNull(root) {
 			use(root)
 		}
 	}
 }
 
-func firstBadLine(text []byte) (number int) {
-	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
-			break
-		}
-	}
-	return number
-}
-
-// measure walks a document as its aliases expand it, and stops at the first
+// checkLimits walks a document as its aliases expand it, and stops at the first
 // limit. An alias that contains itself passes the limit on depth.
-func (r *reader) measure(n *yaml.Node, depth, valuesBefore int) (line int, err error) {
+func (r *reader) checkLimits(n *yaml.Node, depth, valuesBefore int) (line int, err error) {
 	r.values++
-	r.expanded += len(resolved(n).Value)
+	r.expanded += len(followAlias(n).Value)
 	switch {
 	case depth > maxDepth:
 		return n.Line, errTooDeep
 	case r.values-valuesBefore > maxValues:
-		return n.Line, errTooMany
+		return n.Line, errDocumentValues
 	case r.values > maxAllValues || r.documents > maxDocuments:
-		return n.Line, errTooManyIn
+		return n.Line, errInputValues
 	case r.expanded > maxBytes:
 		return n.Line, errTooLarge
 	}
-	for _, child := range resolved(n).Content {
-		if line, err = r.measure(child, depth+1, valuesBefore); err != nil {
+	for _, child := range followAlias(n).Content {
+		if line, err = r.checkLimits(child, depth+1, valuesBefore); err != nil {
 			break
 		}
 	}
 	return line, err
 }
 
-func resolved(n *yaml.Node) *yaml.Node {
+func followAlias(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
 	}
@@ -127,13 +123,13 @@ func resolved(n *yaml.Node) *yaml.Node {
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
 func yamlDocuments(text []byte) func() (*yaml.Node, error) {
-	meter := &markMeter{Reader: bytes.NewReader(text)}
-	decoder := yaml.NewDecoder(meter)
+	limiter := &punctuationLimiter{Reader: bytes.NewReader(text)}
+	decoder := yaml.NewDecoder(limiter)
 	return func() (*yaml.Node, error) {
-		meter.marks = 0
+		limiter.count = 0
 		var document yaml.Node
-		if err := decoder.Decode(&document); meter.marks > maxValues {
-			return nil, errTooMany
+		if err := decoder.Decode(&document); limiter.count > maxValues {
+			return nil, errDocumentValues
 		} else if err != nil {
 			return nil, err
 		}
@@ -141,32 +137,33 @@ func yamlDocuments(text []byte) func() (*yaml.Node, error) {
 	}
 }
 
-// markMeter stops the YAML library, which builds a whole document before it can
-// be measured, once it has read too many of the marks that can begin a value.
-type markMeter struct {
+// punctuationLimiter bounds the memory of the YAML library, which builds a whole
+// document before checkLimits can see it. Each value needs a character such as
+// "," or ":", so reading fails after maxValues of those.
+type punctuationLimiter struct {
 	io.Reader
-	marks int
+	count int
 }
 
-func (m *markMeter) Read(p []byte) (int, error) {
+func (m *punctuationLimiter) Read(p []byte) (int, error) {
 	n, err := m.Reader.Read(p)
-	if m.marks += countMarks(p[:n]); m.marks > maxValues {
-		return 0, errTooMany
+	if m.count += countPunctuation(p[:n]); m.count > maxValues {
+		return 0, errDocumentValues
 	}
 	return n, err
 }
 
-func countMarks(text []byte) (marks int) {
-	for _, mark := range []byte(",:-?[{#") {
-		marks += bytes.Count(text, []byte{mark})
+func countPunctuation(text []byte) (count int) {
+	for _, c := range []byte(",:-?[{#") {
+		count += bytes.Count(text, []byte{c})
 	}
-	return marks
+	return count
 }
 
 var yamlError = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
-// slips are common causes of errors whose own wording does not help.
-var slips = []struct {
+// commonMistakes cause syntax errors that the library words unhelpfully.
+var commonMistakes = []struct {
 	line  *regexp.Regexp
 	cause string
 }{
@@ -177,13 +174,14 @@ var slips = []struct {
 	{regexp.MustCompile(`^[ \w-]*:?\x{A0}`), "has a no-break space, where YAML needs a plain one"},
 }
 
+// syntaxProblem names a common mistake near the error, if there is one.
 func syntaxProblem(file string, text []byte, err error) *problem {
 	match := yamlError.FindStringSubmatch(err.Error())
 	if match == nil {
 		return problemAt(file, 0, "%v", err)
 	}
-	// The library gives no number for the first line, and may be off by a few.
-	// A slip on the first line can go unnoticed for longer.
+	// The library's line can be off by a few, so the lines around it are searched.
+	// So is the first line, where a mistake may cause an error only much later.
 	const near = 2
 	reported, _ := strconv.Atoi(match[1])
 	number := 0
@@ -191,40 +189,41 @@ func syntaxProblem(file string, text []byte, err error) *problem {
 		if number++; number > reported+near {
 			break
 		}
-		for _, slip := range slips {
-			if (number == 1 || number >= reported-near) && slip.line.Match(line) {
-				return problemAt(file, number, "%s", slip.cause)
+		for _, mistake := range commonMistakes {
+			if (number == 1 || number >= reported-near) && mistake.line.Match(line) {
+				return problemAt(file, number, "%s", mistake.cause)
 			}
 		}
 	}
 	return problemAt(file, reported, "is not YAML or JSON: %s", strings.TrimPrefix(err.Error(), match[0]))
 }
 
-// isJSON reports whether text is a series of JSON values. YAML is nearly a
-// superset, but has neither such series nor surrogate pairs.
+// isJSON reports whether text is a series of JSON values. The YAML library cannot
+// be given those: it refuses a series and "\ud83d\ude00", and turns U+0085 into a space.
 func isJSON(text []byte) bool {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	for range maxDocuments + 1 {
-		if err := decoder.Decode(&skipped{}); err != nil {
+		if err := decoder.Decode(new(json.RawMessage)); err != nil {
 			return errors.Is(err, io.EOF)
 		}
 	}
 	return true
 }
 
-type skipped struct{}
-
-func (*skipped) UnmarshalJSON([]byte) error { return nil }
-
-// jsonParser builds YAML's tree, with line numbers, from valid JSON.
+// jsonParser builds the YAML library's tree, with line numbers, from valid JSON.
 type jsonParser struct {
 	*json.Decoder
 	text                 []byte
 	offset, line, values int
 }
 
-func (p *jsonParser) document() (*yaml.Node, error) {
+func newJSONParser(text []byte) *jsonParser {
+	p := &jsonParser{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
 	p.UseNumber()
+	return p
+}
+
+func (p *jsonParser) document() (*yaml.Node, error) {
 	p.values = 0
 	return p.value()
 }
@@ -235,14 +234,14 @@ func (p *jsonParser) value() (*yaml.Node, error) {
 		return nil, err
 	}
 	if p.values++; p.values > maxValues {
-		return nil, errTooMany
+		return nil, errDocumentValues
 	}
 	end := int(p.InputOffset())
 	p.line, p.offset = p.line+bytes.Count(p.text[p.offset:end], []byte("\n")), end
 	n := &yaml.Node{Kind: yaml.ScalarNode, Line: p.line}
 	switch token := token.(type) {
 	case nil:
-		n.Tag = "!!null"
+		n.Tag, n.Value = "!!null", "null"
 	case string:
 		n.Tag, n.Value = "!!str", token
 	case json.Delim:

@@ -3,6 +3,7 @@ package manifest
 import (
 	"encoding"
 	"encoding/base64"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"math"
@@ -19,6 +20,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
+// fillScalar reads one value, and checks it against the rules in its field's tags.
 func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, at place) {
 	if n.Kind != yaml.ScalarNode {
 		r.refuse(at, "must be a single value: put quotes around text that starts with [ or {")
@@ -29,11 +31,11 @@ func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, a
 		r.refuse(at, "%v", err)
 		return
 	}
-	var plain any
+	var jsonValue any
 	if t, ok := v.Addr().Interface().(*time.Time); ok {
 		err = r.readTime(t, text, at)
 	} else {
-		plain, err = setScalar(v, text)
+		jsonValue, err = setScalar(v, text)
 	}
 	switch {
 	case err != nil:
@@ -41,18 +43,18 @@ func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, a
 	case rules == nil:
 	case rules.Format == span.NonzeroFormat && v.IsZero():
 		r.refuse(at, wire.ZeroProblem)
-	case plain != nil:
+	case jsonValue != nil:
 		var result huma.ValidateResult
-		huma.Validate(nil, rules, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, plain, &result)
+		huma.Validate(nil, rules, huma.NewPathBuffer(nil, 0), huma.ModeWriteToServer, jsonValue, &result)
 		if detail, ok := errors.AsType[*huma.ErrorDetail](errors.Join(result.Errors...)); ok {
 			r.refuse(at, "%s", detail.Message)
 		}
 	}
 }
 
-// setScalar parses text as v's type. For a type that JSON has, it also returns
-// the value as JSON would give it.
-func setScalar(v reflect.Value, text string) (plain any, err error) {
+// setScalar parses text as v's type. It also returns a string, boolean or number
+// in the form that huma validates.
+func setScalar(v reflect.Value, text string) (jsonValue any, err error) {
 	switch target := v.Addr().Interface().(type) {
 	case encoding.TextUnmarshaler:
 		return nil, target.UnmarshalText([]byte(text))
@@ -67,7 +69,7 @@ func setScalar(v reflect.Value, text string) (plain any, err error) {
 		return text, nil
 	}
 	if v.Kind() == reflect.Bool {
-		truth, ok := truths[strings.ToLower(text)]
+		truth, ok := booleans[strings.ToLower(text)]
 		if !ok {
 			return nil, fmt.Errorf("%.60q is not true or false", text)
 		}
@@ -75,35 +77,26 @@ func setScalar(v reflect.Value, text string) (plain any, err error) {
 		return truth, nil
 	}
 	number, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 64)
-	whole := number == math.Trunc(number) && math.Abs(number) < 1<<53
-	switch {
-	case err != nil || math.IsNaN(number) || math.IsInf(number, 0):
+	if err != nil || math.IsNaN(number) || math.IsInf(number, 0) {
 		return nil, fmt.Errorf("%.60q is not a number", text)
-	case v.CanFloat():
-		v.SetFloat(number)
-	case whole && v.CanInt() && !v.OverflowInt(int64(number)):
-		v.SetInt(int64(number))
-	case whole && v.CanUint() && number >= 0 && !v.OverflowUint(uint64(number)):
-		v.SetUint(uint64(number))
-	default:
+	}
+	inexact := !v.CanFloat() && math.Abs(number) >= 1<<53
+	if inexact || json.Unmarshal(encode(number), v.Addr().Interface()) != nil {
 		return nil, fmt.Errorf("%.60q is not a whole number in range", text)
 	}
 	return number, nil
 }
 
 var (
-	truths          = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
+	booleans        = map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}
 	base64Spellings = strings.NewReplacer("-", "+", "_", "/", " ", "")
 	variables       = regexp.MustCompile(`\$\$\{|\$\{(?:[A-Za-z_]\w*\})?`)
 )
 
-// escape makes text that substitute turns back into the same.
-func escape(text string) string { return strings.ReplaceAll(text, "${", "$${") }
-
 // substitute fills in ${NAME}. It runs on parsed values, so what a variable
 // holds cannot change the structure of the file.
 func (r *reader) substitute(text string, kind reflect.Kind, at place) (_ string, err error) {
-	if r.lookup == nil || !strings.Contains(text, "${") {
+	if r.getenv == nil || !strings.Contains(text, "${") {
 		return text, nil
 	}
 	if at.field == "name" || kind == reflect.Bool || kind == reflect.Int || kind == reflect.Float64 {
@@ -115,7 +108,7 @@ func (r *reader) substitute(text string, kind reflect.Kind, at place) (_ string,
 			return "${"
 		}
 		name := strings.Trim(match, "${}")
-		value := r.lookup(name)
+		value := r.getenv(name)
 		switch r.expanded += len(value); {
 		case name == "":
 			err = errors.New("has a ${ that does not begin ${NAME}: write $${ to keep it as text")

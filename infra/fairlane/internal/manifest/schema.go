@@ -9,27 +9,26 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 )
 
-// shape is a struct as a file spells it, with the rules that the API takes
-// from the same tags.
-type shape struct {
+// structSchema holds the rules that the API takes from a struct's tags.
+type structSchema struct {
 	*huma.Schema
-	fields map[string][]int
+	fields map[string][]int // from JSON name to reflect's field index
 }
 
-var shapes sync.Map // of reflect.Type to *shape
+var schemas sync.Map // of reflect.Type to *structSchema
 
-func shapeOf(t reflect.Type) *shape {
-	if known, ok := shapes.Load(t); ok {
-		return known.(*shape)
+func schemaOf(t reflect.Type) *structSchema {
+	if known, ok := schemas.Load(t); ok {
+		return known.(*structSchema)
 	}
 	registry := huma.NewMapRegistry("#/", func(t reflect.Type, _ string) string { return strings.TrimLeft(t.String(), "*") })
-	s := &shape{registry.Schema(t, false, ""), map[string][]int{}}
+	s := &structSchema{registry.Schema(t, false, ""), map[string][]int{}}
 	for _, field := range reflect.VisibleFields(t) {
 		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); s.Properties[name] != nil {
 			s.fields[name] = field.Index
 		}
 	}
-	shapes.Store(t, s)
+	schemas.Store(t, s)
 	return s
 }
 

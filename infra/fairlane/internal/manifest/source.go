@@ -14,21 +14,22 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// Source remembers where an item was written. Reading fills it in for any
-// struct that embeds it.
+// Source records where an item was written, so that an error can name the line.
+// Reading fills it in for any struct that embeds it.
 type Source struct {
 	file   string
 	line   int
 	path   string // from the top of the document
 	fields []sourceField
-	// Unknown lists the fields that ReadList passed over.
+	// Unknown lists the fields that ReadList did not know.
 	Unknown []string `json:"-"`
 }
 
 type sourceField struct {
 	path string // from the item
 	line int
-	// secrets are the field's value and the variables in it, if it used any.
+	// secrets is nil unless the field used ${NAME}. Then it holds each variable's
+	// value and the field's whole value.
 	secrets []string
 	bad     bool // already reported
 }
@@ -81,6 +82,9 @@ func (s *Source) mask(message string) string {
 	return message
 }
 
+// reveals reports whether a word of a message is the secret, or overlaps it. An
+// unquoted word of letters must match in full, or a secret that contains "a"
+// would blank each "a" of the message.
 func reveals(word, secret string) bool {
 	text, err := strconv.Unquote(word)
 	if err != nil {
@@ -91,7 +95,7 @@ func reveals(word, secret string) bool {
 	return text == secret || !prose && text != "" && (strings.Contains(secret, text) || strings.Contains(text, secret))
 }
 
-// hide blanks both sides of each change to a field that came from the
+// hide redacts both sides of each change to a field that came from the
 // environment: the value before was probably a secret too.
 func (s *Source) hide(changes []wire.FieldChange) []wire.FieldChange {
 	hidden := []byte(strconv.Quote(wire.Redacted))
@@ -152,7 +156,7 @@ func (ps *problems) add(p *problem) {
 	}
 }
 
-// note adds the errors that are not nil, which are about the item at s.
+// note adds the errors that are not nil, each at its field of the item s.
 func (ps *problems) note(s *Source, errs ...error) {
 	for _, err := range errs {
 		if err != nil {

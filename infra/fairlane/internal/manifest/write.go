@@ -4,128 +4,149 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
 	"regexp"
 	"strings"
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // document is a Config as it is written, where a tenant may lack its settings.
 type document struct {
-	Pools   []Pool `json:"pools,omitempty"`
-	Tenants []any  `json:"tenants,omitempty"`
+	Pools   []Pool        `json:"pools,omitempty"`
+	Tenants []tenantEntry `json:"tenants,omitempty"`
 }
 
-type withoutSettings struct {
-	Name     string       `json:"name"`
+type tenantEntry struct {
+	Name string `json:"name"`
+	*wire.TenantSpec
 	Needs    Requirements `json:"needs,omitzero"`
 	Triggers []Trigger    `json:"triggers,omitzero"`
 }
 
 // documents splits c, if it must, so that each part is well inside maxValues.
-func (c *Config) documents() []document {
-	documents, marks := []document{{Pools: c.Pools}}, 0
+// A tenant whose triggers span documents has its settings in the first.
+func (c *Config) documents() []*document {
+	last, punctuation := &document{Pools: c.Pools}, 0
+	documents := []*document{last}
+	startIfFull := func(item any) (started bool) {
+		own := countPunctuation(encode(item))
+		if punctuation += own; punctuation <= maxValues/4 {
+			return false
+		}
+		last, punctuation = &document{}, own
+		documents = append(documents, last)
+		return true
+	}
 	for _, t := range c.Tenants {
-		start := 0
-		flush := func(end int) {
-			part := t
-			part.Triggers = t.Triggers[start:end]
-			if start > 0 {
-				part.Needs = Requirements{}
-			}
-			var entry any = withoutSettings{t.Name, part.Needs, part.Triggers}
-			if start == 0 && t.hasSettings() {
-				entry = part
-			}
-			last := &documents[len(documents)-1]
-			last.Tenants, start = append(last.Tenants, entry), end
+		entry := tenantEntry{Name: t.Name, Needs: t.Needs, Triggers: t.Triggers[:0:0]}
+		if t.hasSettings() {
+			entry.TenantSpec = &t.TenantSpec
 		}
-		grow := func(item any, at int) {
-			own := countMarks(encode(item))
-			if marks += own; marks > maxValues/4 {
-				if at > start {
-					flush(at)
-				}
-				documents, marks = append(documents, document{}), own
+		startIfFull([]any{t.TenantSpec, t.Needs})
+		for _, trigger := range t.Triggers {
+			if full := last; startIfFull(trigger) && len(entry.Triggers) > 0 {
+				full.Tenants, entry = append(full.Tenants, entry), tenantEntry{Name: t.Name}
 			}
+			entry.Triggers = append(entry.Triggers, trigger)
 		}
-		grow([]any{t.TenantSpec, t.Needs}, 0)
-		for i, trigger := range t.Triggers {
-			grow(trigger, i)
-		}
-		flush(len(t.Triggers))
+		last.Tenants = append(last.Tenants, entry)
 	}
 	return documents
 }
 
+var jsonStringOrKey = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?`)
+
+// json doubles the $ of each ${ in a value, which Load would take for a variable.
+func (d *document) json() []byte {
+	text, _ := wire.Encode(d) // its numbers are finite, so it cannot fail
+	if !bytes.Contains(text, []byte("${")) {
+		return text
+	}
+	return jsonStringOrKey.ReplaceAllFunc(text, func(quoted []byte) []byte {
+		if bytes.HasSuffix(quoted, []byte(":")) {
+			return quoted
+		}
+		return bytes.ReplaceAll(quoted, []byte("${"), []byte("$${"))
+	})
+}
+
 // WriteJSON writes what Load reads. A very large Config becomes several objects.
 func (c *Config) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
 	for _, d := range c.documents() {
-		var text bytes.Buffer
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		encoder.SetIndent("", "  ")
-		if err := encoder.Encode(d); err != nil {
-			return err
-		}
-		if _, err := io.WriteString(w, escapeValues(text.String())); err != nil {
+		if err := encoder.Encode(json.RawMessage(d.json())); err != nil {
 			return err
 		}
 	}
 	return nil
 }
-
-// escapeValues escapes indented JSON, whose keys begin their lines.
-func escapeValues(text string) string {
-	var escaped strings.Builder
-	for line := range strings.Lines(text) {
-		key := jsonKey.FindString(line)
-		escaped.WriteString(key + escape(line[len(key):]))
-	}
-	return escaped.String()
-}
-
-var jsonKey = regexp.MustCompile(`^ *"(?:[^"\\]|\\.)*":`)
 
 // WriteYAML writes what Load reads. A very large Config becomes several documents.
 func (c *Config) WriteYAML(w io.Writer) error {
-	for i, d := range c.documents() {
-		text := encode(d)
-		root, err := (&jsonParser{Decoder: json.NewDecoder(bytes.NewReader(text)), text: text}).document()
+	separator := ""
+	for _, d := range c.documents() {
+		text, err := toYAML(d.json(), false)
+		if err == nil {
+			_, err = fmt.Fprintf(w, "%s%s", separator, text)
+		}
 		if err != nil {
 			return err
 		}
-		style(root, false)
-		var out bytes.Buffer
-		if i > 0 {
-			out.WriteString("---\n")
-		}
-		encoder := yaml.NewEncoder(&out)
-		encoder.SetIndent(2)
-		if err := cmp.Or(encoder.Encode(root), encoder.Close()); err != nil {
-			return err
-		}
-		if _, err := out.WriteTo(w); err != nil {
-			return err
-		}
+		separator = "---\n"
 	}
 	return nil
 }
 
-func style(n *yaml.Node, key bool) {
-	if !key {
-		n.Value = escape(n.Value)
+// JSONToYAML converts one value for display, and keeps the order of its keys.
+func JSONToYAML(text []byte) ([]byte, error) { return toYAML(text, true) }
+
+func toYAML(text []byte, forDisplay bool) ([]byte, error) {
+	root, err := newJSONParser(text).document()
+	if err != nil {
+		return nil, err
 	}
-	// The library's other styles do not keep all white space.
+	var out bytes.Buffer
+	encoder := yaml.NewEncoder(&out)
+	encoder.SetIndent(2)
+	if forDisplay {
+		encoder.CompactSeqIndent()
+		styleForDisplay(root)
+	} else {
+		styleForFile(root)
+	}
+	err = cmp.Or(encoder.Encode(root), encoder.Close())
+	return out.Bytes(), err
+}
+
+func styleForFile(n *yaml.Node) {
+	// Only double quotes keep every kind of white space, and a bare << would merge.
 	if n.Value == "<<" || strings.ContainsFunc(n.Value, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	if n.Kind == yaml.SequenceNode && len(n.Content) > 0 && n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Tag == "" {
-		n.Style = yaml.FlowStyle // numbers
+		n.Style = yaml.FlowStyle // a list of numbers fits on one line
 	}
-	for i, child := range n.Content {
-		style(child, n.Kind == yaml.MappingNode && i%2 == 0)
+	for _, child := range n.Content {
+		styleForFile(child)
+	}
+}
+
+// styleForDisplay puts double quotes around each line of text that needs any,
+// which includes "no" and "on": other programs read those as booleans.
+func styleForDisplay(n *yaml.Node) {
+	if n.Tag == "!!str" && !strings.Contains(n.Value, "\n") {
+		if plain, _ := yaml.Marshal(n.Value); string(plain) != n.Value+"\n" {
+			n.Style = yaml.DoubleQuotedStyle
+		}
+	}
+	for _, child := range n.Content {
+		styleForDisplay(child)
 	}
 }
