@@ -1,11 +1,18 @@
-// Package functions registers Fairlane's four HTTP functions, and wires each to
-// its clients. They share nothing but Spanner, Cloud Tasks and Pub/Sub.
+// Package functions holds the entry points of Fairlane's four HTTP functions, which share nothing but
+// Spanner, Cloud Tasks and Pub/Sub. Each has a package below this one:
+//
+//   - dispatch: Cloud Scheduler ticks it, and it decides which fires start.
+//   - attempt: Cloud Tasks calls it, and it calls the fires' targets.
+//   - lateness: Pub/Sub pushes attempt events to it, and it adds them to the histograms.
+//   - api: users call it. It serves the REST API and the console.
+//
+// On its first request a function reads its [Settings] from the environment, [Connect] opens its
+// clients, and [NewHandler] builds its handler from them.
 package functions
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -17,8 +24,6 @@ import (
 	framework "github.com/GoogleCloudPlatform/functions-framework-go/functions"
 	"github.com/caarlos0/env/v11"
 
-	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
@@ -42,13 +47,13 @@ var Names = []Name{Dispatch, Attempt, Lateness, API}
 
 func init() {
 	for _, name := range Names {
-		framework.HTTP(string(name), lazily(name))
+		framework.HTTP(string(name), connectOnFirstRequest(name))
 	}
 }
 
-// lazily connects on the first request, since every function's process runs
-// every init. It tries again on the next request if that fails.
-func lazily(name Name) http.HandlerFunc {
+// connectOnFirstRequest does not connect in init, because every function's process registers all four.
+// If connecting fails, the next request tries again.
+func connectOnFirstRequest(name Name) http.HandlerFunc {
 	var mu sync.Mutex
 	var function *Function
 	connect := func() (_ *Function, err error) {
@@ -77,7 +82,7 @@ func fromEnvironment(ctx context.Context, name Name) (f *Function, err error) {
 		return nil, err
 	}
 	if settings.emulated() && settings.SpannerEmulator == "" {
-		return nil, fmt.Errorf("SPANNER_EMULATOR_HOST is not set, though another emulator's host is")
+		return nil, errors.New("SPANNER_EMULATOR_HOST is not set, though another emulator's host is")
 	}
 	db, err := spannerdb.Open(ctx, spannerdb.Options{
 		Database: settings.Database, EmulatorHost: settings.SpannerEmulator, Schemas: store.Schemas(),
@@ -90,34 +95,35 @@ func fromEnvironment(ctx context.Context, name Name) (f *Function, err error) {
 			_ = db.Close() // the error that matters is the one being returned
 		}
 	}()
-	preparing, cancel := context.WithTimeout(ctx, 20*time.Second)
+	prepareCtx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	// On data of another format the function starts, and refuses each transaction until that changes.
-	err = store.Prepare(preparing, db)
+	// Data of another format is a refusal. The function still starts, and refuses each transaction until
+	// the data has been migrated.
+	err = store.Prepare(prepareCtx, db)
 	if _, refused := errors.AsType[*refuse.Error](err); refused {
 		slog.ErrorContext(ctx, "function cannot use the data", "function", name, "error", err)
 	} else if err != nil {
 		return nil, err
 	}
-	host := Host{DB: db, Timing: dispatcher.DefaultTiming, ClaimLease: runner.DefaultLease}
+	var options Options
 	if settings.Metrics == "cloud" && !settings.emulated() && (name == Dispatch || name == Lateness) {
-		if host.Metrics, err = telemetry.NewCloud(ctx, settings.Project, string(name)); err != nil {
+		if options.Metrics, err = telemetry.NewCloud(ctx, settings.Project, string(name)); err != nil {
 			return nil, err
 		}
 	}
-	if f, err = Build(ctx, name, settings, host); err != nil {
+	if f, err = Connect(ctx, name, settings, options, db); err != nil {
 		return nil, err
 	}
 	if name == API {
 		go budget.LimitHeap(ctx)
 	}
-	if host.Metrics != nil {
-		go flushBeforeExit(ctx, host.Metrics)
+	if options.Metrics != nil {
+		go flushBeforeExit(ctx, options.Metrics)
 	}
 	return f, nil
 }
 
-// flushBeforeExit uses the 10 s that Cloud Run allows after SIGTERM.
+// flushBeforeExit exports the last metrics in the 10 s that Cloud Run allows after SIGTERM.
 func flushBeforeExit(ctx context.Context, metrics *telemetry.Metrics) {
 	terminated, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	<-terminated.Done()

@@ -20,25 +20,28 @@ type Settings struct {
 	EventsTopic string        `env:"FAIRLANE_EVENTS_TOPIC,notEmpty"`
 	Grace       time.Duration `env:"FAIRLANE_GRACE" envDefault:"60s"`
 	Retention   time.Duration `env:"FAIRLANE_RETENTION" envDefault:"720h"`
-	// Pools lists those that have queues and ticks. Empty means any.
+	// Pools names the pools for which queues and ticks are deployed. If it is empty, any pool may be
+	// created.
 	Pools []string `env:"FAIRLANE_POOLS"`
 	// Metrics is "cloud" to export to Cloud Monitoring.
 	Metrics string `env:"FAIRLANE_METRICS"`
 
+	// Dispatch puts tasks on the queues that begin with QueuePrefix. They call AttemptURL as TaskAccount.
 	QueuePrefix string `env:"FAIRLANE_QUEUE_PREFIX"`
 	AttemptURL  string `env:"FAIRLANE_ATTEMPT_URL"`
 	TaskAccount string `env:"FAIRLANE_TASK_ACCOUNT"`
 
 	// SealKey is 32 bytes in base64.
-	SealKey      string   `env:"FAIRLANE_SEAL_KEY"`
-	APIURL       string   `env:"FAIRLANE_API_URL"`
+	SealKey string `env:"FAIRLANE_SEAL_KEY"`
+	APIURL  string `env:"FAIRLANE_API_URL"`
+	// No tenant's target may use the deployment's own service accounts, audiences or topics.
 	OwnAccounts  []string `env:"FAIRLANE_OWN_ACCOUNTS"`
 	OwnAudiences []string `env:"FAIRLANE_OWN_AUDIENCES"`
 	OwnTopics    []string `env:"FAIRLANE_OWN_TOPICS"`
 
 	AdminKey    string   `env:"FAIRLANE_ADMIN_KEY"`
 	AdminEmails []string `env:"FAIRLANE_ADMIN_EMAILS"`
-	// RateLimit is requests a second for each key, on each instance. Nil is the default.
+	// RateLimit is requests a second for each key, on each instance. Nil means api.DefaultRateLimit.
 	RateLimit *float64 `env:"FAIRLANE_RATE_LIMIT"`
 
 	// The rest is for running outside Google Cloud.
@@ -54,44 +57,45 @@ func (s Settings) emulated() bool {
 }
 
 func (s Settings) validate(name Name) error {
-	var missing []error
-	need := func(variable, value string) {
+	var problems []error
+	require := func(variable, value string) {
 		if value == "" {
-			missing = append(missing, fmt.Errorf("%s is not set", variable))
+			problems = append(problems, fmt.Errorf("%s is not set", variable))
 		}
 	}
 	if name == Dispatch {
-		need("FAIRLANE_QUEUE_PREFIX", s.QueuePrefix)
-		need("FAIRLANE_ATTEMPT_URL", s.AttemptURL)
-		need("FAIRLANE_API_URL", s.APIURL)
+		require("FAIRLANE_QUEUE_PREFIX", s.QueuePrefix)
+		require("FAIRLANE_ATTEMPT_URL", s.AttemptURL)
+		require("FAIRLANE_API_URL", s.APIURL)
 	}
 	if name == Attempt || name == API {
-		need("FAIRLANE_SEAL_KEY", s.SealKey)
-		need("FAIRLANE_API_URL", s.APIURL)
+		require("FAIRLANE_SEAL_KEY", s.SealKey)
+		require("FAIRLANE_API_URL", s.APIURL)
 	}
 	if name == API {
-		need("FAIRLANE_ADMIN_KEY", s.AdminKey)
+		require("FAIRLANE_ADMIN_KEY", s.AdminKey)
 	}
 	if s.emulated() && name != Lateness {
-		need("PUBSUB_EMULATOR_HOST", s.PubSubEmulator)
+		require("PUBSUB_EMULATOR_HOST", s.PubSubEmulator)
 	}
 	if s.emulated() && name == Dispatch {
-		need("FAIRLANE_TASKS_EMULATOR_HOST", s.TasksEmulator)
+		require("FAIRLANE_TASKS_EMULATOR_HOST", s.TasksEmulator)
 	}
 	if s.Grace < time.Second || s.Retention < time.Hour {
-		missing = append(missing, errors.New("the grace must be at least 1s, and the retention at least 1h"))
+		problems = append(problems, errors.New("the grace must be at least 1s, and the retention at least 1h"))
 	}
 	if s.rateLimit() <= 0 {
-		missing = append(missing, errors.New("FAIRLANE_RATE_LIMIT must be more than zero"))
+		problems = append(problems, errors.New("FAIRLANE_RATE_LIMIT must be more than zero"))
 	}
-	return errors.Join(missing...)
+	return errors.Join(problems...)
 }
 
 func (s Settings) rateLimit() float64 {
 	return *cmp.Or(s.RateLimit, new(float64(api.DefaultRateLimit)))
 }
 
-func (s Settings) rules() lifecycle.Rules {
+// Rules are the settings that the store applies.
+func (s Settings) Rules() lifecycle.Rules {
 	return lifecycle.Rules{Grace: s.Grace, Retention: s.Retention}
 }
 

@@ -72,14 +72,14 @@ func BenchmarkCost(b *testing.B) {
 			target, r := newSink(b, 20*time.Millisecond), start(b, realistic)
 			r.steady(rate, time.Now().Add(5*time.Second), target.URL)
 			target.take(3 * rate)
-			before, tasks, messages := r.counts.Counts(), r.Tasks.Stats().Created, r.PubSub.Stats().Published
+			before, tasks, messages := r.counts.Counts(), r.Tasks.Stats().Accepted, r.PubSub.Stats().Published
 			fires := float64(len(target.take(20 * rate)))
 			after := r.counts.Counts()
 			for unit, n := range map[string]int64{
 				"commits": after.Commits - before.Commits, "rows-written": after.RowsWritten - before.RowsWritten,
 				"mutations": after.Mutations - before.Mutations, "reads": after.Reads - before.Reads,
 				"rows-read": after.RowsRead - before.RowsRead,
-				"tasks":     r.Tasks.Stats().Created - tasks, "messages": r.PubSub.Stats().Published - messages,
+				"tasks":     r.Tasks.Stats().Accepted - tasks, "messages": r.PubSub.Stats().Published - messages,
 			} {
 				b.ReportMetric(float64(n)/fires, unit+"/fire")
 			}

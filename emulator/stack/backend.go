@@ -12,6 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -27,6 +28,8 @@ const (
 	Google Backend = "google"
 )
 
+// startBackend opens the database, starts Pub/Sub with a subscription that pushes to pushURL, and puts
+// the emulators' hosts in settings.
 func (s *Stack) startBackend(ctx context.Context, o Options, settings *functions.Settings, pushURL string) (table.DB, error) {
 	switch o.Backend {
 	case Embedded, "":
@@ -53,20 +56,15 @@ func (s *Stack) startEmbedded(o Options, settings *functions.Settings, pushURL s
 	return db, nil
 }
 
-// expireHourly does what Spanner's row deletion policies do.
+// expireHourly deletes expired rows, as Spanner's row deletion policies do.
 func (s *Stack) expireHourly(db *embedded.DB) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	running.Go(func() {
-		// The first pass reads all history, so it keeps out of the way of a restart.
-		for wait := 5 * time.Minute; ; wait = time.Hour {
-			select {
-			case <-ctx.Done():
-				return
-			case now := <-time.After(wait):
-				if err := db.Expire(ctx, now); err != nil && ctx.Err() == nil {
-					slog.Warn("old history not deleted", "error", err)
-				}
+		// The first pass reads all history. It waits, so as not to slow the catch-up after a restart.
+		for wait := 5 * time.Minute; span.Sleep(ctx, wait) == nil; wait = time.Hour {
+			if err := db.Expire(ctx, time.Now()); err != nil && ctx.Err() == nil {
+				slog.Warn("old history not deleted", "error", err)
 			}
 		}
 	})
@@ -74,10 +72,10 @@ func (s *Stack) expireHourly(db *embedded.DB) {
 }
 
 func (s *Stack) startGoogle(ctx context.Context, o Options, settings *functions.Settings, pushURL string) (_ table.DB, err error) {
-	if settings.SpannerEmulator, err = s.emulator(ctx, o.SpannerHost, google.StartSpanner); err != nil {
+	if settings.SpannerEmulator, err = s.hostOrStart(ctx, o.SpannerHost, google.StartSpanner); err != nil {
 		return nil, err
 	}
-	if settings.PubSubEmulator, err = s.emulator(ctx, o.PubSubHost, google.StartPubSub); err != nil {
+	if settings.PubSubEmulator, err = s.hostOrStart(ctx, o.PubSubHost, google.StartPubSub); err != nil {
 		return nil, err
 	}
 	ddl, err := store.DDL()
@@ -100,8 +98,8 @@ func (s *Stack) startGoogle(ctx context.Context, o Options, settings *functions.
 	return db, nil
 }
 
-// emulator returns the host of a running emulator, starting one if none is given.
-func (s *Stack) emulator(ctx context.Context, host string, start func(context.Context) (*google.Process, error)) (string, error) {
+// hostOrStart returns host if it is set. Otherwise it starts an emulator and returns its host.
+func (s *Stack) hostOrStart(ctx context.Context, host string, start func(context.Context) (*google.Process, error)) (string, error) {
 	if host != "" {
 		return host, nil
 	}

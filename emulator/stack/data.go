@@ -11,7 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// prepareData readies a new store, and migrates one of an older format.
+// prepareData initialises a new store, or migrates one of an older format.
 func (s *Stack) prepareData(ctx context.Context, o Options, sealKey string) error {
 	sealer, err := functions.NewSealer(sealKey)
 	if err != nil {
@@ -19,10 +19,10 @@ func (s *Stack) prepareData(ctx context.Context, o Options, sealKey string) erro
 	}
 	if _, err := migrate.Run(ctx, migrate.Options{
 		Store: s.Store, Sealer: sealer,
-		// The folder's lock keeps others from the embedded store, but not from an
-		// emulator. There the lease and claims of a killed process must run out.
+		// The folder's lock proves that nobody else uses the embedded store. On an emulator, the
+		// migration must wait for the lease and claims of any killed process to run out.
 		Alone: o.Backend != Google, Patience: time.Minute,
-		Report: func(news string) { slog.InfoContext(ctx, "migrating the data: "+news) },
+		Report: func(step string) { slog.InfoContext(ctx, "migrating the data: "+step) },
 	}); err != nil {
 		return fmt.Errorf("open the data: %w", err)
 	}

@@ -11,7 +11,8 @@ import (
 
 const echoPath = "/echo"
 
-// echo is a target to try things on. Its answer shows up in the fire's attempts.
+// echo is a target for trying Fairlane out. It answers with the fire's key, the attempt's number and
+// the start of the body, which then show in the fire's attempts.
 func echo(w http.ResponseWriter, r *http.Request) {
 	status, delay := http.StatusOK, span.Duration(0)
 	query := r.URL.Query()

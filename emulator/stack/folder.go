@@ -15,7 +15,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 )
 
-// AdminKeyFile holds the administrator's key, in the data folder, unless one is given.
+// AdminKeyFile is the file in the data folder that holds the administrator's key, unless
+// Options.AdminKey is set.
 const AdminKeyFile = "admin.key"
 
 // openFolder locks the data folder and returns its keys, making any that it lacks.
@@ -35,11 +36,11 @@ func (s *Stack) openFolder(dir, givenAdminKey string) (sealKey, adminKey string,
 	if exists(filepath.Join(dir, "store")) && !exists(sealFile) {
 		return "", "", fmt.Errorf("%s is missing, and the stored targets cannot be read without it: restore it from a backup", sealFile)
 	}
-	if sealKey, err = keptSecret(sealFile, base64.StdEncoding.EncodeToString(seal.GenerateKey())); err != nil {
+	if sealKey, err = readOrCreateSecret(sealFile, base64.StdEncoding.EncodeToString(seal.GenerateKey())); err != nil {
 		return "", "", err
 	}
 	if adminKey = givenAdminKey; adminKey == "" {
-		adminKey, err = keptSecret(filepath.Join(dir, AdminKeyFile), rand.Text())
+		adminKey, err = readOrCreateSecret(filepath.Join(dir, AdminKeyFile), rand.Text())
 	}
 	return sealKey, adminKey, err
 }
@@ -49,9 +50,9 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// keptSecret reads a secret's file, first writing fresh to it if there is none.
-// The file appears whole or not at all.
-func keptSecret(path, fresh string) (string, error) {
+// readOrCreateSecret reads the secret in a file. If there is no file it writes fresh, by way of a
+// rename, so that a crash cannot leave half a secret.
+func readOrCreateSecret(path, fresh string) (string, error) {
 	text, err := os.ReadFile(path)
 	if !errors.Is(err, fs.ErrNotExist) {
 		return strings.TrimSpace(string(text)), err

@@ -1,5 +1,6 @@
-// Package stack runs all of Fairlane in one process: the real functions and the
-// real Google clients, talking to each other over loopback servers.
+// Package stack is what `fairlane dev` runs: all of Fairlane in one process. The functions and their
+// Google clients are the real ones. They talk over loopback to the stand-ins in emulator/standins, or
+// to Google's emulators.
 package stack
 
 import (
@@ -14,6 +15,8 @@ import (
 	"sync"
 	"time"
 
+	"encoding/json"
+
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/scheduler"
@@ -22,7 +25,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -45,7 +47,8 @@ type Options struct {
 	// Dir holds the keys, and the embedded store.
 	Dir     string
 	Backend Backend
-	// NoSync gives up surviving a power cut, but not a kill.
+	// NoSync does not wait for the disk on a commit. The data then survives a killed process, but not a
+	// power cut.
 	NoSync bool
 	// AdminKey defaults to one that is made once and kept in Dir.
 	AdminKey string
@@ -57,7 +60,7 @@ type Options struct {
 	// The rest is for tests and benchmarks.
 
 	TaskFaults, PushFaults faults.Plan
-	// WrapDB stands between the functions and the store.
+	// WrapDB, if set, wraps the database that the functions use.
 	WrapDB func(table.DB) table.DB
 	// Dispatchers is how many dispatchers each tick starts, as when ticks come twice.
 	Dispatchers int
@@ -75,17 +78,18 @@ type Stack struct {
 	EchoURL string
 
 	Store lifecycle.Store
-	Tasks *tasks.Server
+	Tasks *faults.Server
 	// PubSub is nil on the Google backend.
 	PubSub *pubsub.Server
 
 	stops []func()
-	// ballast is never touched, so it takes no memory. It keeps the collector
-	// from running every few megabytes of a burst, while the heap is small.
+	// ballast makes the heap look 32 MiB larger, so that the garbage collector does not run every few
+	// megabytes during a burst. It is never touched, so it takes no real memory.
 	ballast []byte
 }
 
-// Start returns once fires can flow. ctx bounds only the starting.
+// Start returns once a dispatcher runs the default pool. Cancelling ctx afterwards does not stop the
+// stack.
 func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 	s := &Stack{ballast: make([]byte, 32<<20)}
 	defer func() {
@@ -116,7 +120,7 @@ func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 	if err != nil {
 		return nil, err
 	}
-	s.Store = lifecycle.Store{DB: db, Rules: lifecycle.Rules{Grace: settings.Grace, Retention: settings.Retention}}
+	s.Store = lifecycle.Store{DB: db, Rules: settings.Rules()}
 	if err := s.prepareData(ctx, o, settings.SealKey); err != nil {
 		return nil, err
 	}
@@ -128,12 +132,9 @@ func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 	if err := s.serveFunctions(ctx, o, settings, public, internal); err != nil {
 		return nil, err
 	}
+	pools := func(ctx context.Context) ([]string, error) { return scheduler.StoredPools(ctx, db) }
 	for range max(o.Dispatchers, 1) {
-		ticker, err := scheduler.Start(scheduler.Config{URL: urlFor(functions.Dispatch), Pools: s.pools})
-		if err != nil {
-			return nil, err
-		}
-		s.stops = append(s.stops, ticker.Stop)
+		s.stops = append(s.stops, scheduler.Start(scheduler.Config{URL: urlFor(functions.Dispatch), Pools: pools}).Stop)
 	}
 	return s, s.awaitDispatcher(ctx)
 }
@@ -146,35 +147,35 @@ func (s *Stack) Stop() {
 	s.stops = nil
 }
 
+// serveFunctions puts the API on the public listener. The other functions do not check who calls them,
+// so they go on the internal one, which is always on loopback.
 func (s *Stack) serveFunctions(ctx context.Context, o Options, settings functions.Settings, public, internal net.Listener) error {
 	metrics, prometheus, err := telemetry.NewPrometheus()
 	if err != nil {
 		return err
 	}
-	host := functions.Host{
-		DB: s.Store.DB, Metrics: metrics, Order: o.Order,
-		Timing: cmp.Or(o.Timing, dispatcher.DefaultTiming), ClaimLease: cmp.Or(o.ClaimLease, runner.DefaultLease),
-	}
+	options := functions.Options{Metrics: metrics, Timing: o.Timing, ClaimLease: o.ClaimLease, Order: o.Order}
+	db := s.Store.DB
 	if o.WrapDB != nil {
-		host.DB = o.WrapDB(host.DB)
+		db = o.WrapDB(db)
 	}
-	outside, inside := http.NewServeMux(), http.NewServeMux()
-	outside.Handle("/metrics", prometheus)
-	outside.HandleFunc(echoPath, echo)
+	publicMux, internalMux := http.NewServeMux(), http.NewServeMux()
+	publicMux.Handle("/metrics", prometheus)
+	publicMux.HandleFunc(echoPath, echo)
 	for _, name := range functions.Names {
-		f, err := functions.Build(context.WithoutCancel(ctx), name, settings, host)
+		f, err := functions.Connect(context.WithoutCancel(ctx), name, settings, options, db)
 		if err != nil {
 			return fmt.Errorf("%s: %w", name, err)
 		}
 		s.stops = append(s.stops, func() { _ = f.Close() }) // nothing is buffered in a client
 		if name == functions.API {
-			outside.Handle("/", f)
+			publicMux.Handle("/", f)
 		} else {
-			inside.Handle("POST /"+string(name), f)
+			internalMux.Handle("POST /"+string(name), f)
 		}
 	}
-	s.serve(public, outside)
-	s.serve(internal, inside)
+	s.serve(public, publicMux)
+	s.serve(internal, internalMux)
 	return nil
 }
 
@@ -187,11 +188,11 @@ func (s *Stack) listen(addr string) (net.Listener, error) {
 	return l, nil
 }
 
-// serve runs a server whose stop cancels its requests, and waits for them, so
-// that the dispatcher resigns and attempts are recorded before the store closes.
+// serve runs an HTTP server until the stack stops. Stopping cancels its requests and waits for them,
+// so that the dispatcher gives up its lease and attempts are recorded before the store closes.
 func (s *Stack) serve(l net.Listener, handler http.Handler) {
 	ctx, cancel := context.WithCancel(context.Background())
-	var serving sync.RWMutex
+	var serving sync.RWMutex // each request holds a read lock, and stopping takes the write lock
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if !serving.TryRLock() {
@@ -214,22 +215,11 @@ func (s *Stack) serve(l net.Listener, handler http.Handler) {
 }
 
 func urlOf(l net.Listener) string {
-	addr := l.Addr().(*net.TCPAddr) //nolint:forcetypeassert // listen opens only TCP
+	addr := l.Addr().(*net.TCPAddr) // listen opens only TCP
 	if addr.IP.IsUnspecified() {
 		return "http://127.0.0.1:" + strconv.Itoa(addr.Port)
 	}
 	return "http://" + addr.String()
-}
-
-func (s *Stack) pools(ctx context.Context) (names []string, err error) {
-	err = s.Store.DB.View(ctx, func(r table.Reader) error {
-		pools, err := store.Pools.Scan(store.SkipDamaged(r), table.Range{})
-		for _, p := range pools {
-			names = append(names, p.Name)
-		}
-		return err
-	})
-	return names, err
 }
 
 // awaitDispatcher waits until the default pool's lease is held. After a kill it
@@ -252,4 +242,25 @@ func (s *Stack) awaitDispatcher(ctx context.Context) error {
 		}
 	}
 	return errors.New("no dispatcher took the default pool within 30s")
+}
+
+// ConsoleURL is a short-lived link that opens the console as the administrator.
+// Once the stack has stopped, it is the plain address.
+func (s *Stack) ConsoleURL() string {
+	req, err := http.NewRequest(http.MethodPost, s.URL+"/signin/link", nil)
+	if err != nil {
+		return s.URL
+	}
+	req.Header.Set("Authorization", "Bearer "+s.AdminKey)
+	req.Close = true
+	resp, err := (&http.Client{Timeout: 10 * time.Second}).Do(req)
+	if err != nil {
+		return s.URL
+	}
+	defer resp.Body.Close()
+	var link struct{ URL string }
+	if json.NewDecoder(resp.Body).Decode(&link) != nil || link.URL == "" {
+		return s.URL
+	}
+	return link.URL
 }

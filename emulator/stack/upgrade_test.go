@@ -2,7 +2,6 @@ package stack_test
 
 import (
 	"bytes"
-	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -11,9 +10,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
-	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -64,11 +61,7 @@ func checkOldWorkEnds(t *testing.T, data *migratetest.Data, options stack.Option
 	ctx := t.Context()
 	options.Dir = data.Dir
 	s, err := stack.Start(ctx, options)
-	if errors.Is(err, google.ErrNotInstalled) {
-		prerequisite.Missing(t, err.Error())
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	googletest.CheckStarted(t, err)
 	defer s.Stop()
 
 	worker := client.New(s.URL, data.File(t, migratetest.TokenFile))

@@ -4,7 +4,6 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"net/http"
 	"reflect"
@@ -14,11 +13,11 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -37,7 +36,7 @@ type Config struct {
 	IDTokens access.IDTokenVerifier
 	// Publish sends the events of an attempt that a worker has ended. What it
 	// does not send, the sweep will.
-	Publish func(context.Context, *store.EventBatch)
+	Publish lifecycle.PublishEvents
 	// RateLimit is requests a second for each key and identity, on each
 	// instance. Zero means DefaultRateLimit. Administrators have no limit.
 	RateLimit float64

@@ -55,7 +55,7 @@ func newSite(t testing.TB, options ...func(*api.Config)) *site {
 	s.config = api.Config{
 		Service:  &control.Service{Store: storage, Sealer: sealer},
 		AdminKey: adminKey, AdminEmails: []string{"Root@example.com"}, URL: apiURL, IDTokens: fakeGoogle{},
-		Publish: func(_ context.Context, m *store.EventBatch) { s.published = append(s.published, m) },
+		Publish: func(_ context.Context, events []*store.EventBatch) { s.published = append(s.published, events...) },
 	}
 	for _, option := range options {
 		option(&s.config)

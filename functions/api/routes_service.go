@@ -7,6 +7,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -60,7 +61,7 @@ func (s *server) callbackRoutes() {
 	}, func(ctx context.Context, in *struct{ Body wire.WorkerResult }) (*reply[wire.Acknowledgement], error) {
 		acknowledgement, events, err := s.Service.Complete(ctx, attemptOf(ctx), in.Body)
 		if events != nil && s.Publish != nil {
-			s.Publish(ctx, events)
+			s.Publish(ctx, []*store.EventBatch{events})
 		}
 		return answer(acknowledgement, err)
 	})

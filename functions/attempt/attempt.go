@@ -1,4 +1,5 @@
-// Package attempt is the function that Cloud Tasks calls to make a batch of attempts.
+// Package attempt is the function that Cloud Tasks calls with a task. It hands the task to package
+// runner, which makes the task's attempts.
 package attempt
 
 import (
@@ -14,8 +15,9 @@ import (
 // deadline leaves time to record outcomes before the platform ends the request.
 const deadline = task.Deadline - 15*time.Second
 
-// New returns the function. It answers 2xx whatever the targets said, because
-// errors slow the whole queue and so would let one tenant delay another.
+// New returns the function's handler. It answers 2xx whatever the targets answered, because Cloud
+// Tasks slows a whole queue when it gets errors, and one tenant's failing target would delay the
+// others.
 func New(r *runner.Runner) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		ctx, cancel := context.WithTimeout(request.Context(), deadline)

@@ -1,5 +1,5 @@
-// Package dispatch is the function that Cloud Scheduler ticks. A tick runs one
-// pool's dispatcher, or stands by for it, and answers when its time is up.
+// Package dispatch is the function that Cloud Scheduler calls each minute for each pool. One call, a
+// tick, runs the pool's dispatcher if it can take the lease, and otherwise waits as a standby.
 package dispatch
 
 import (
@@ -12,11 +12,11 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
 )
 
-// TickLength is how long a tick lasts. With a tick each minute, one or two
-// standbys are always waiting.
+// TickLength is how long a tick lasts. With a tick each minute, two or three are open at once: one
+// dispatches, and the others are standbys.
 const TickLength = 150 * time.Second
 
-// New returns the function.
+// New returns the function's handler.
 func New(d *dispatcher.Dispatcher) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var tick struct {

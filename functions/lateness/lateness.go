@@ -1,4 +1,5 @@
-// Package lateness is the function that Pub/Sub pushes attempt events to.
+// Package lateness is the function that Pub/Sub pushes attempt events to. It adds them to the stored
+// histograms and to the metrics.
 package lateness
 
 import (
@@ -14,18 +15,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
 )
 
-// deadline has the function answer before Pub/Sub gives up on the push.
+// deadline makes the function answer before Pub/Sub gives up on the push.
 const deadline = 20 * time.Second
 
-// Config is what the function needs. Metrics may be nil.
-type Config struct {
-	Store   lifecycle.Store
-	Metrics *telemetry.Metrics
-}
-
-// New returns the function's handler. It acknowledges a push that it cannot
-// parse: the events stay marked in the store, so nothing is lost with it.
-func New(config Config) http.Handler {
+// New returns the function's handler. metrics may be nil.
+//
+// It acknowledges a push that it cannot parse. Nothing is lost by that: the event batches stay in the
+// outbox until they are counted, and the sweep publishes them again.
+func New(db lifecycle.Store, metrics *telemetry.Metrics) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), deadline)
 		defer cancel()
@@ -34,7 +31,7 @@ func New(config Config) http.Handler {
 			discard(ctx, w, err)
 			return
 		}
-		pool, events, err := lateness.Fold(ctx, config.Store, message)
+		pool, events, err := lateness.Fold(ctx, db, message)
 		switch {
 		case errors.Is(err, lateness.ErrMalformed):
 			discard(ctx, w, err)
@@ -42,8 +39,8 @@ func New(config Config) http.Handler {
 			slog.WarnContext(ctx, "attempt events not counted yet", "pool", pool, "error", err)
 			http.Error(w, "the events could not be stored", http.StatusServiceUnavailable)
 		default:
-			config.Metrics.Attempts(pool, events)
-			config.Metrics.Flush(ctx)
+			metrics.Attempts(pool, events)
+			metrics.Flush(ctx)
 			w.WriteHeader(http.StatusNoContent)
 		}
 	})

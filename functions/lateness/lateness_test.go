@@ -23,7 +23,7 @@ var events = &store.EventBatch{
 	Events: []byte(`[{"tenant":"acme","class":"on-time","outcome":"success","started":"2027-03-01T12:00:00Z"}]`),
 }
 
-func booksWithMark(t testing.TB) lifecycle.Store {
+func storeWithEventBatch(t testing.TB) lifecycle.Store {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
@@ -50,7 +50,7 @@ func TestARepeatedPushIsAcknowledgedAndCountedOnce(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	h := function.New(function.Config{Store: booksWithMark(t), Metrics: metrics})
+	h := function.New(storeWithEventBatch(t), metrics)
 	for range 2 {
 		if got := post(h, envelope(lateness.Message([]*store.EventBatch{events}))); got.Code != http.StatusNoContent {
 			t.Fatalf("got %d", got.Code)
@@ -62,16 +62,16 @@ func TestARepeatedPushIsAcknowledgedAndCountedOnce(t *testing.T) {
 }
 
 func TestAPushComesAgainWhileTheStoreIsDown(t *testing.T) {
-	storage := booksWithMark(t)
+	storage := storeWithEventBatch(t)
 	storage.DB.Close()
-	if got := post(function.New(function.Config{Store: storage}), envelope(lateness.Message([]*store.EventBatch{events}))); got.Code != http.StatusServiceUnavailable {
+	if got := post(function.New(storage, nil), envelope(lateness.Message([]*store.EventBatch{events}))); got.Code != http.StatusServiceUnavailable {
 		t.Errorf("got %d", got.Code)
 	}
 }
 
 // While the store works, no push is worth delivering again.
 func FuzzPush(f *testing.F) {
-	h := function.New(function.Config{Store: booksWithMark(f)})
+	h := function.New(storeWithEventBatch(f), nil)
 	f.Add(lateness.Message([]*store.EventBatch{events}))
 	f.Add([]byte(`{"message":{"data":"e30="}}`))
 	f.Add([]byte(`{"x":[{}],"marks":[{"shard":-1,"at":"9999-12-31T23:59:59-23:00"}],"pool":"p","version":1}`))

@@ -1,4 +1,5 @@
-// Package prerequisite lets a test depend on something that a plain Go install lacks.
+// Package prerequisite decides what happens to a test that needs a program which is not installed,
+// such as an emulator, Terraform or Chromium.
 package prerequisite
 
 import (

@@ -1,4 +1,6 @@
-// Package processtest runs Fairlane's programs as real processes, for tests.
+// Package processtest builds Fairlane's programs and runs them as real processes, for tests that kill
+// a process, measure its memory or start it from a deployment's environment. [Run] starts any program,
+// and [StartFunctions] starts the four functions.
 package processtest
 
 import (
@@ -13,7 +15,7 @@ import (
 	"net/http"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/scheduler"
@@ -23,21 +25,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
-
-// Emulators starts fresh Spanner and Pub/Sub emulators, and returns their hosts.
-func Emulators(tb testing.TB) (spannerHost, pubSubHost string) {
-	tb.Helper()
-	start := func(emulator func(context.Context) (*google.Process, error)) string {
-		process, err := emulator(tb.Context())
-		if errors.Is(err, google.ErrNotInstalled) {
-			prerequisite.Missing(tb, err.Error())
-		}
-		must(tb, err)
-		tb.Cleanup(process.Stop)
-		return process.Host
-	}
-	return start(google.StartSpanner), start(google.StartPubSub)
-}
 
 // FunctionConfig is how one function is deployed.
 type FunctionConfig struct {
@@ -63,11 +50,12 @@ type instance struct {
 	ticks   *scheduler.Server // only of dispatch
 }
 
-// StartFunctions returns once fires can flow. Of each function's configuration it replaces
-// only the URLs and the secrets, and adds what a run outside Google Cloud needs.
+// StartFunctions runs program, a build of functions/standalone, once for each function, and returns
+// when the API is healthy. It replaces the URLs and secrets in each configuration, adds the emulators'
+// hosts, and leaves the rest as given.
 func StartFunctions(tb testing.TB, program string, configs map[functions.Name]FunctionConfig) *Functions {
 	tb.Helper()
-	spannerHost, pubSubHost := Emulators(tb)
+	spannerHost, pubSubHost := googletest.Spanner(tb), googletest.PubSub(tb)
 	queues, err := tasks.Start(tasks.Config{})
 	must(tb, err)
 	tb.Cleanup(queues.Stop)
@@ -122,7 +110,7 @@ func (f *Functions) Restart(name functions.Name) {
 	f.instances[name] = f.launch(name, f.instances[name].address)
 }
 
-// FailOver starts a standby dispatcher, and returns when it has killed the leader.
+// FailOver starts a second process of dispatch as a standby, and then kills the first.
 func (f *Functions) FailOver() {
 	f.tb.Helper()
 	leader := f.instances[functions.Dispatch]
@@ -150,11 +138,10 @@ func (f *Functions) launch(name functions.Name, address string) *instance {
 		return errors.Join(err, response.Body.Close())
 	})
 	if name == functions.Dispatch {
-		i.ticks, err = scheduler.Start(scheduler.Config{
+		i.ticks = scheduler.Start(scheduler.Config{
 			URL: "http://" + address + "/", Logger: slog.New(slog.DiscardHandler),
 			Pools: func(context.Context) ([]string, error) { return []string{store.DefaultPool}, nil },
 		})
-		must(f.tb, err)
 		f.tb.Cleanup(i.ticks.Stop)
 	}
 	return i

@@ -1,7 +1,6 @@
 package processtest
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"os"
@@ -14,10 +13,10 @@ import (
 	"time"
 )
 
-// WaitTimeout bounds each wait. Only a failing test uses it up.
+// WaitTimeout bounds each wait. It is long, since only a failing test waits it out.
 const WaitTimeout = 2 * time.Minute
 
-// Await polls check until it returns nil, and fails the test with its last error.
+// Await polls check until it returns nil. After WaitTimeout it fails the test with check's last error.
 func Await(tb testing.TB, check func() error) {
 	tb.Helper()
 	deadline := time.Now().Add(WaitTimeout)
@@ -40,7 +39,7 @@ func Build(dir, out string, arguments ...string) error {
 	if info, ok := debug.ReadBuildInfo(); ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		flags = append(flags, "-race")
 	}
-	cmd := exec.CommandContext(context.Background(), "go", append(flags, arguments...)...)
+	cmd := exec.Command("go", append(flags, arguments...)...)
 	cmd.Dir = dir
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, output)
@@ -65,14 +64,14 @@ type Process struct {
 	err    error
 }
 
-// Run starts a program. Of Fairlane's and the emulators' variables it gets only
-// those in env. A data race or a panic in it fails the test.
+// Run starts a program in the test's environment, without any variables of Fairlane or the emulators
+// except those in env. A data race or a panic in the program fails the test.
 func Run(tb testing.TB, env map[string]string, program string, arguments ...string) *Process {
 	tb.Helper()
 	log, err := os.Create(filepath.Join(tb.TempDir(), "log"))
 	must(tb, err)
 	defer log.Close()
-	cmd := exec.CommandContext(context.Background(), program, arguments...)
+	cmd := exec.Command(program, arguments...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "FAIRLANE_") || strings.Contains(entry, "_EMULATOR_HOST=")
@@ -104,7 +103,7 @@ func (p *Process) Kill() {
 	<-p.exited
 }
 
-// Wait returns the error of a process that ends by itself.
+// Wait waits for the process to exit, for at most WaitTimeout.
 func (p *Process) Wait() error {
 	select {
 	case <-p.exited:

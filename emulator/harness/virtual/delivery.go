@@ -10,17 +10,15 @@ import (
 	"net/http/httptest"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/scheduler"
 	"github.com/fairlane-scheduler/fairlane/functions"
-	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-const (
-	tickPeriod = time.Minute
-	// A task or push that fails comes again after a wait that doubles.
-	firstRetry, lastRetry = time.Second, 10 * time.Minute
-)
+const tickPeriod = time.Minute
+
+// redelivery is the wait before a task or push that failed comes again.
+var redelivery = faults.Backoff{Min: time.Second, Max: 10 * time.Minute}
 
 // queues stands in for Cloud Tasks.
 type queues struct{ *System }
@@ -43,7 +41,11 @@ func (sys *System) schedule() {
 	defer period.Stop()
 	ticked := map[string]bool{}
 	for {
-		for _, pool := range sys.pools() {
+		pools, err := scheduler.StoredPools(context.Background(), sys.Store.DB)
+		if err != nil {
+			sys.t.Errorf("list the pools: %v", err)
+		}
+		for _, pool := range pools {
 			if !ticked[pool] {
 				ticked[pool] = true
 				for range max(sys.options.Dispatchers, 1) {
@@ -63,15 +65,7 @@ func (sys *System) schedule() {
 	}
 }
 
-func (sys *System) pools() (names []string) {
-	if err := sys.Store.DB.View(context.Background(), func(r table.Reader) error {
-		return store.Each(r, store.Pools, table.Range{}, func(p *store.Pool) { names = append(names, p.Name) })
-	}); err != nil {
-		sys.t.Errorf("list the pools: %v", err)
-	}
-	return names
-}
-
+// send delivers each copy of a request in the background.
 func (sys *System) send(to functions.Name, body []byte) {
 	delays := []time.Duration{0}
 	if sys.options.Deliveries != nil {
@@ -82,28 +76,28 @@ func (sys *System) send(to functions.Name, body []byte) {
 	}
 }
 
-// deliver tries a tick once, and anything else until it is acknowledged.
-func (sys *System) deliver(to functions.Name, body []byte, wait time.Duration) {
-	for retry := firstRetry; span.Sleep(sys.ctx, wait) == nil; wait, retry = retry, min(2*retry, lastRetry) {
+// deliver tries a tick once, and a task or push until it is acknowledged. While the function is
+// down, a tick is lost and the others wait.
+func (sys *System) deliver(to functions.Name, body []byte, delay time.Duration) {
+	isTick := to == functions.Dispatch
+	redelivery.Retry(sys.ctx, delay, func() (done bool) {
 		p, up := sys.spawn(sys.ctx, to)
-		for p == nil && to != functions.Dispatch {
+		for p == nil && !isTick {
 			select {
 			case <-up:
 				p, up = sys.spawn(sys.ctx, to)
 			case <-sys.ctx.Done():
-				return
+				return true
 			}
 		}
-		if p == nil || p.serve(body) || to == functions.Dispatch {
-			return
-		}
-	}
+		return p == nil || p.serve(body) || isTick
+	})
 }
 
 func (p *Process) serve(body []byte) (acknowledged bool) {
 	defer p.exit()
 	request := &http.Request{Method: http.MethodPost, Body: io.NopCloser(bytes.NewReader(body))}
-	answer := httptest.NewRecorder()
-	p.world.newFunction(p).ServeHTTP(answer, request.WithContext(p.life))
-	return answer.Code < http.StatusMultipleChoices && !p.Crashed()
+	response := httptest.NewRecorder()
+	p.system.newHandler(p).ServeHTTP(response, request.WithContext(p.ctx))
+	return response.Code < http.StatusMultipleChoices && !p.Crashed()
 }

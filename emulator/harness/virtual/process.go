@@ -11,18 +11,18 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// errCrashed is all that a dead process gets from the world outside it.
+// errCrashed is the result of every action that a crashed process tries.
 var errCrashed = errors.New("the process has crashed")
 
-// Process is one instance of a function, which serves one request. Goroutines
-// cannot be killed, so a crash cuts it off instead: it takes no further step.
+// Process is one instance of a function, which serves one request. Goroutines cannot be killed, so a
+// crash is simulated: the context is cancelled, and every later action fails without effect.
 type Process struct {
 	Function functions.Name
 
-	world *System
-	life  context.Context
-	end   context.CancelFunc
-	skew  atomic.Int64
+	system *System
+	ctx    context.Context
+	cancel context.CancelFunc
+	skew   atomic.Int64
 }
 
 // StepClock moves the clock of a process of dispatch, attempt or lateness.
@@ -32,13 +32,13 @@ func (p *Process) now() time.Time { return time.Now().Add(time.Duration(p.skew.L
 
 // Crash ends the process at once. Its open calls are broken off, and nothing
 // more that it does has any effect.
-func (p *Process) Crash() { p.end() }
+func (p *Process) Crash() { p.cancel() }
 
 // Crashed reports whether the process is gone.
-func (p *Process) Crashed() bool { return p.life.Err() != nil }
+func (p *Process) Crashed() bool { return p.ctx.Err() != nil }
 
-// Stall holds up the step that a hook was called for, unless the process crashes.
-func (p *Process) Stall(d time.Duration) { _ = span.Sleep(p.life, d) }
+// Stall, called from a hook, delays the step by d or until the process crashes.
+func (p *Process) Stall(d time.Duration) { _ = span.Sleep(p.ctx, d) }
 
 // Action is a way in which a process reaches outside itself.
 type Action string
@@ -59,8 +59,9 @@ type Step struct {
 	After  bool
 }
 
-// Hook is called at every Step, and may crash or stall the process. An error
-// fails the action: before it, with no effect, and after it, in spite of its effect.
+// Hook is called at every Step, and may crash or stall the process. If it returns an error before the
+// action, the action does not happen. If it does so after, the action has happened but the process
+// sees the error, as when a reply is lost.
 type Hook func(Step) error
 
 // SetHook replaces the hook. It may be nil.
@@ -111,24 +112,25 @@ func orAll(names []functions.Name) []functions.Name {
 
 type processKey struct{}
 
-// spawn starts a process or, if the function is down, returns what to wait for.
+// spawn starts a process. If the function is down, it returns instead a channel that closes when it is
+// up.
 func (sys *System) spawn(ctx context.Context, name functions.Name) (_ *Process, up <-chan struct{}) {
 	sys.mu.Lock()
 	defer sys.mu.Unlock()
 	if up := sys.down[name]; up != nil {
 		return nil, up
 	}
-	p := &Process{Function: name, world: sys}
-	p.life, p.end = context.WithCancel(context.WithValue(ctx, processKey{}, p))
+	p := &Process{Function: name, system: sys}
+	p.ctx, p.cancel = context.WithCancel(context.WithValue(ctx, processKey{}, p))
 	sys.processes[p] = struct{}{}
 	return p, nil
 }
 
 func (p *Process) exit() {
-	p.end()
-	p.world.mu.Lock()
-	defer p.world.mu.Unlock()
-	delete(p.world.processes, p)
+	p.cancel()
+	p.system.mu.Lock()
+	defer p.system.mu.Unlock()
+	delete(p.system.processes, p)
 }
 
 // ProcessOf returns the process whose request ctx belongs to, or nil.
@@ -137,22 +139,22 @@ func ProcessOf(ctx context.Context) *Process {
 	return p
 }
 
-// act takes an action for the process that ctx belongs to.
+// act takes an action for the process that ctx belongs to, and calls the hook before and after it.
 func act(ctx context.Context, action Action, do func() error) error {
 	p := ProcessOf(ctx)
-	if err := p.reach(Step{p, action, false}); err != nil {
+	if err := p.runHook(Step{p, action, false}); err != nil {
 		return err
 	}
 	if err := do(); err != nil {
 		return err
 	}
-	return p.reach(Step{p, action, true})
+	return p.runHook(Step{p, action, true})
 }
 
-func (p *Process) reach(step Step) (err error) {
-	p.world.mu.Lock()
-	hook := p.world.hook
-	p.world.mu.Unlock()
+func (p *Process) runHook(step Step) (err error) {
+	p.system.mu.Lock()
+	hook := p.system.hook
+	p.system.mu.Unlock()
 	if hook != nil && !p.Crashed() {
 		err = hook(step)
 	}
@@ -162,17 +164,18 @@ func (p *Process) reach(step Step) (err error) {
 	return err
 }
 
-// steppedDB makes each transaction an action.
-type steppedDB struct{ table.DB }
+// hookedDB makes each transaction an action.
+type hookedDB struct{ table.DB }
 
-func (db steppedDB) View(ctx context.Context, fn func(table.Reader) error) error {
+func (db hookedDB) View(ctx context.Context, fn func(table.Reader) error) error {
 	return act(ctx, Read, func() error { return db.DB.View(ctx, fn) })
 }
 
-func (db steppedDB) Update(ctx context.Context, fn func(table.Writer) error) error {
+func (db hookedDB) Update(ctx context.Context, fn func(table.Writer) error) error {
 	return act(ctx, Commit, func() error { return db.DB.Update(ctx, fn) })
 }
 
+// signal wakes the reader of c without blocking.
 func signal(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:

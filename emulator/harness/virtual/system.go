@@ -1,14 +1,16 @@
 // Package virtual runs all of Fairlane in a testing/synctest bubble: the four
 // real function handlers and the real store, with no sockets. Time passes when
-// the test sleeps, and costs only the work that is done in it.
+// the test sleeps, and costs only the work that is done in it. Each request
+// runs as a [Process] of its own, which a [Hook] can crash or stall before or
+// after any read, commit or call.
 //
 //	synctest.Test(t, func(t *testing.T) {
-//		w := virtual.New(t, virtual.Options{Timing: virtual.Coarse})
-//		w.API.PutTenant(t.Context(), "acme", wire.TenantSpec{})
+//		sys := virtual.New(t, virtual.Options{Timing: virtual.Coarse})
+//		sys.API.PutTenant(t.Context(), "acme", wire.TenantSpec{})
 //		...
-//		w.Sleep(time.Hour)
-//		calls := w.Calls()
-//		w.Verify()
+//		sys.Sleep(time.Hour)
+//		calls := sys.Calls()
+//		sys.Verify()
 //	})
 package virtual
 
@@ -27,7 +29,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
 	"github.com/fairlane-scheduler/fairlane/shared/service/verify"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -36,7 +37,7 @@ import (
 
 // Coarse polls seldom, so that simulated days are cheap. An instant that the
 // dispatcher knows of still runs on time, but an edit, a job or a freed slot may
-// wait 5 s to be noticed, a chore 10 s for each step, and a takeover 40 s.
+// wait 5 s to be noticed, maintenance 10 s for each step, and a takeover 40 s.
 var Coarse = dispatcher.Timing{
 	Lease:      40 * time.Second,
 	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
@@ -46,8 +47,8 @@ var Coarse = dispatcher.Timing{
 
 // Options configure a System. The zero value is Fairlane as it is deployed.
 type Options struct {
-	// Start is the time to begin at. A bubble's own is midnight UTC on 1 January
-	// 2000, and it cannot go back.
+	// Start is the time to begin at. A bubble starts at midnight UTC on 1 January 2000, and cannot go back
+	// from there.
 	Start      time.Time
 	Timing     dispatcher.Timing
 	Rules      lifecycle.Rules
@@ -58,16 +59,16 @@ type Options struct {
 	// Target answers every call. The default is 200 at once.
 	Target Target
 
-	// Hook is the first hook: see [System.SetHook].
+	// Hook is installed before anything runs: see [System.SetHook].
 	Hook Hook
 	// Deliveries returns the delay of each copy of a task, push or tick that is
 	// bound for a function. The default is one copy, at once.
 	Deliveries func(to functions.Name) []time.Duration
-	// Skew returns the error of a new process's clock.
+	// Skew returns how far ahead a new process's clock is.
 	Skew func(functions.Name) time.Duration
-	// WrapDB stands between the functions and the store.
+	// WrapDB, if set, wraps the database that the functions use.
 	WrapDB func(table.DB) table.DB
-	// Fill writes to the store before anything runs, and SealKey opens what it wrote.
+	// Fill writes to the store before anything runs. SealKey is the key under which it sealed any secrets.
 	Fill    func(table.DB) error
 	SealKey []byte
 }
@@ -76,7 +77,7 @@ type Options struct {
 type System struct {
 	// API is the administrator's client.
 	API *client.Client
-	// Store reaches the store directly, past every fault.
+	// Store reads and writes directly, bypassing hooks and WrapDB.
 	Store lifecycle.Store
 
 	t       testing.TB
@@ -104,7 +105,6 @@ type System struct {
 func New(t testing.TB, o Options) *System {
 	t.Helper()
 	time.Sleep(time.Until(o.Start))
-	o.Timing, o.ClaimLease = cmp.Or(o.Timing, dispatcher.DefaultTiming), cmp.Or(o.ClaimLease, runner.DefaultLease)
 	o.Rules.Grace = cmp.Or(o.Rules.Grace, lifecycle.DefaultRules.Grace)
 	o.Rules.Retention = cmp.Or(o.Rules.Retention, lifecycle.DefaultRules.Retention)
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
@@ -139,13 +139,14 @@ func New(t testing.TB, o Options) *System {
 	if err := store.Prepare(ctx, db); err != nil {
 		t.Fatal(err)
 	}
-	sys.db = steppedDB{db}
+	sys.db = hookedDB{db}
 	if o.WrapDB != nil {
-		sys.db = steppedDB{o.WrapDB(db)}
+		sys.db = hookedDB{o.WrapDB(db)}
 	}
 	sys.SetTarget(o.Target)
-	sys.api = sys.newAPI()
 	sys.API = sys.Client(adminKey)
+	// The API is slow to build, so all of its processes share one handler and one clock.
+	sys.api = sys.newHandler(&Process{Function: functions.API})
 	sys.running.Go(sys.schedule)
 	synctest.Wait()
 	return sys

@@ -1,6 +1,6 @@
-// Package faults delivers HTTP requests the way Google's queues do: at least
-// once, in no order and, on demand, twice, late or never. The Cloud Tasks and
-// Pub/Sub stand-ins are both built on it.
+// Package faults delivers HTTP requests the way Google's queues do: at least once, and in no fixed
+// order. A [Plan] makes it deliver some of them twice, late or never. The stand-ins for Cloud Tasks
+// and Pub/Sub are both built on it.
 package faults
 
 import (
@@ -20,8 +20,9 @@ type Plan struct {
 	Seed uint64
 }
 
-// fate returns the delay of each copy of the next message: none, one or two.
-func (p Plan) fate(random *rand.Rand) []time.Duration {
+// copyDelays decides how many copies of the next message arrive (0, 1 or 2), and returns the delay of
+// each.
+func (p Plan) copyDelays(random *rand.Rand) []time.Duration {
 	if random.Float64() < p.Drop {
 		return nil
 	}

@@ -14,14 +14,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
 )
 
-// CreateDatabase makes a database, and its instance, on a Spanner emulator. One
-// that exists keeps its rows, and gets the statements that it lacks.
+// CreateDatabase makes a database, and its instance, on a Spanner emulator. If the database exists, it
+// keeps its rows and gets only the statements of ddl that it lacks.
 func CreateDatabase(ctx context.Context, emulatorHost, database string, ddl []string) error {
 	project, instance, name, err := spannerdb.SplitName(database)
 	if err != nil {
 		return err
 	}
-	if err := unlessExists(createInstance(ctx, emulatorHost, project, instance)); err != nil {
+	if err := createInstance(ctx, emulatorHost, project, instance); err != nil && status.Code(err) != codes.AlreadyExists {
 		return fmt.Errorf("create the instance of %s on %s: %w", database, emulatorHost, err)
 	}
 	err = createDatabase(ctx, emulatorHost, project+"/instances/"+instance, name, ddl)
@@ -32,13 +32,6 @@ func CreateDatabase(ctx context.Context, emulatorHost, database string, ddl []st
 		return fmt.Errorf("create %s on %s: %w", database, emulatorHost, err)
 	}
 	return nil
-}
-
-func unlessExists(err error) error {
-	if status.Code(err) == codes.AlreadyExists {
-		return nil
-	}
-	return err
 }
 
 func createInstance(ctx context.Context, host, project, id string) error {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 )
 
@@ -25,12 +25,7 @@ func TestStartAndStop(t *testing.T) {
 			ctx, cancel := context.WithCancel(t.Context())
 			emulator, err := start(ctx)
 			cancel()
-			if errors.Is(err, google.ErrNotInstalled) {
-				prerequisite.Missing(t, err.Error())
-			}
-			if err != nil {
-				t.Fatal(err)
-			}
+			googletest.CheckStarted(t, err)
 			defer emulator.Stop()
 			listens := func() bool {
 				conn, err := new(net.Dialer).DialContext(t.Context(), "tcp", emulator.Host)

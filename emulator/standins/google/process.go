@@ -15,7 +15,7 @@ import (
 const (
 	startTimeout = time.Minute
 	pollInterval = 10 * time.Millisecond
-	// keptOutput is how much of an emulator's output explains a failed start.
+	// keptOutput is how many bytes of an emulator's output are shown if it fails to start.
 	keptOutput = 2 << 10
 )
 
@@ -36,8 +36,8 @@ func StartSpanner(ctx context.Context) (*Process, error) {
 		return nil, err
 	}
 	return start(ctx, program, func(port string) []string {
-		// Its default of sometimes aborting the open transaction stays: without
-		// that, a client that is killed in one keeps the database locked for good.
+		// By default the emulator sometimes aborts the open transaction. Leave that on: without it,
+		// a client that is killed in a transaction would keep the database locked for good.
 		return []string{"--host_port=127.0.0.1:" + port}
 	})
 }
@@ -60,7 +60,7 @@ func StartPubSub(ctx context.Context) (*Process, error) {
 func (p *Process) Stop() {
 	p.stop.Do(func() {
 		select {
-		case <-p.exited: // its id may be another's by now
+		case <-p.exited: // do not kill: another process may have its ID by now
 		default:
 			killTree(p.process)
 		}
@@ -69,7 +69,7 @@ func (p *Process) Stop() {
 }
 
 func start(ctx context.Context, program string, arguments func(port string) []string) (*Process, error) {
-	port, err := freePort(ctx)
+	port, err := freePort()
 	if err != nil {
 		return nil, err
 	}
@@ -81,7 +81,7 @@ func start(ctx context.Context, program string, arguments func(port string) []st
 	started := make(chan error)
 	go func() {
 		defer close(p.exited)
-		// Linux signals the child when the thread that started it ends.
+		// Linux sends Pdeathsig when the thread that started the child ends, so keep this thread alive.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		err := cmd.Start()
@@ -101,8 +101,8 @@ func start(ctx context.Context, program string, arguments func(port string) []st
 	return p, nil
 }
 
-func freePort(ctx context.Context) (string, error) {
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", "127.0.0.1:0")
+func freePort() (string, error) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return "", err
 	}

@@ -28,11 +28,11 @@ func SchemaOf(ddl []string) (Schema, error) {
 }
 
 func (s Schema) apply(statement string) error {
-	added, needs, err := additions(statement)
+	added, required, err := additions(statement)
 	if err != nil {
 		return err
 	}
-	for _, name := range needs {
+	for _, name := range required {
 		if s[name] == "" {
 			return fmt.Errorf("%s does not exist yet", name)
 		}
@@ -46,9 +46,9 @@ func (s Schema) apply(statement string) error {
 	return nil
 }
 
-// additions returns what a statement adds, and the names that it builds on. It
-// refuses any other change, which would break the release that is still running.
-func additions(statement string) (added Schema, needs []string, err error) {
+// additions returns what a statement adds, and the names that must exist before it. It refuses any
+// statement that is not an addition, since that could break the release that is still running.
+func additions(statement string) (added Schema, required []string, err error) {
 	parsed, err := spansql.ParseDDLStmt(statement)
 	if err != nil {
 		return nil, nil, err
@@ -86,8 +86,8 @@ func columnName(table, column spansql.ID) string {
 	return fmt.Sprintf("column %s.%s", table, column)
 }
 
-// lacks returns the statements that add something which the schema does not have.
-func (s Schema) lacks(ddl []string) (pending []string, err error) {
+// missingStatements returns those that add something which the schema does not have.
+func (s Schema) missingStatements(ddl []string) (pending []string, err error) {
 	for _, statement := range ddl {
 		added, _, err := additions(statement)
 		if err != nil {
@@ -123,7 +123,7 @@ func extendSchema(ctx context.Context, host, database string, ddl []string) erro
 	if err != nil {
 		return err
 	}
-	pending, err := schema.lacks(ddl)
+	pending, err := schema.missingStatements(ddl)
 	if err != nil || len(pending) == 0 {
 		return err
 	}

@@ -16,7 +16,7 @@ var ErrNotInstalled = errors.New("not installed: get the Google Cloud CLI from h
 	"run `gcloud components install cloud-spanner-emulator pubsub-emulator` (the first is for Linux, the second needs Java), " +
 	"and put gcloud on PATH or set CLOUDSDK_ROOT_DIR")
 
-// sdkRoots lists where the Cloud SDK may be. An explicit setting is final.
+// sdkRoots lists where the Cloud SDK may be installed. If CLOUDSDK_ROOT_DIR is set, only it counts.
 func sdkRoots() []string {
 	if root := os.Getenv("CLOUDSDK_ROOT_DIR"); root != "" {
 		return []string{root}

@@ -39,7 +39,7 @@ func Provision(ctx context.Context, emulatorHost, topic, pushURL string) error {
 	}
 	name, push := subscriptionOf(topic), &pubsubpb.PushConfig{PushEndpoint: pushURL}
 	_, err = subscriptions.CreateSubscription(ctx, &pubsubpb.Subscription{
-		Name: name, Topic: topic, PushConfig: push, AckDeadlineSeconds: int32(defaultAckDeadline / time.Second),
+		Name: name, Topic: topic, PushConfig: push, AckDeadlineSeconds: int32(ackDeadline / time.Second),
 	})
 	if status.Code(err) == codes.AlreadyExists {
 		err = subscriptions.ModifyPushConfig(ctx, &pubsubpb.ModifyPushConfigRequest{Subscription: name, PushConfig: push})

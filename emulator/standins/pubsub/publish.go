@@ -15,6 +15,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
 )
 
+// The documented limits of one publish request.
 const (
 	maxRequestSize        = 10_000_000
 	maxMessages           = 1000
@@ -52,7 +53,7 @@ func (t *topics) Publish(_ context.Context, req *pubsubpb.PublishRequest) (*pubs
 		for i, message := range messages {
 			pushes[i] = subscription.push(message)
 		}
-		if err := t.courier.Send(subscription.route, pushes...); err != nil {
+		if err := t.sender.Send(subscription.queue, pushes...); err != nil {
 			return nil, err
 		}
 	} else {

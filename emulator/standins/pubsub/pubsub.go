@@ -8,6 +8,7 @@ package pubsub
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -18,41 +19,32 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
 )
 
-// Config names the push subscriptions and sets their limits. Zero fields take
-// the defaults shown.
+// Config names the push subscriptions, and holds the limits that tests vary.
 type Config struct {
 	// Push maps a topic's full name to the URL that receives its messages.
-	// Messages for other topics are kept for Messages.
+	// Messages for other topics are kept for [Server.Messages].
 	Push        map[string]string
-	Concurrency int           // outstanding pushes for each subscription: 64
-	AckDeadline time.Duration // 1 min
-	MaxAttempts int           // before a message counts as a dead letter: 20
-	MinBackoff  time.Duration // 100 ms
-	MaxBackoff  time.Duration // 1 min
+	MaxAttempts int           // before a message is abandoned as a dead letter; 20 by default
+	MinBackoff  time.Duration // 100 ms by default
 	Faults      faults.Plan
 }
 
-// Stats are totals since the start, but for Pending.
+// Stats counts the pushes, and the messages that were published to any topic.
 type Stats struct {
-	Published    int64 // to any topic
-	Delivered    int64 // acknowledged pushes, duplicates included
-	Failed       int64 // other pushes
-	DeadLettered int64
-	Dropped      int64
-	Duplicated   int64
-	Pending      int64
+	faults.Stats
+	Published int64
 }
 
-// Server is a running stand-in, with Host, SetFaults and Stop.
+// Server is a running stand-in.
 type Server struct {
-	*faults.Service
+	*faults.Server
 	topics *topics
 }
 
-// topics is the gRPC service.
+// topics implements the publishing half of the gRPC API of Pub/Sub.
 type topics struct {
 	pubsubpb.UnimplementedPublisherServer
-	courier       *faults.Courier
+	sender        *faults.Sender
 	subscriptions map[string]*subscription
 	lastID        atomic.Int64
 	published     atomic.Int64
@@ -61,55 +53,41 @@ type topics struct {
 
 // Start serves on a free loopback port.
 func Start(config Config) (*Server, error) {
-	t := &topics{courier: faults.NewCourier(config.Faults), subscriptions: map[string]*subscription{}}
+	t := &topics{sender: faults.NewSender(config.Faults), subscriptions: map[string]*subscription{}}
 	for topic, url := range config.Push {
 		if err := checkTopic(topic); err != nil {
 			return nil, err
 		}
 		t.subscriptions[topic] = &subscription{
-			name:        subscriptionOf(topic),
-			url:         url,
-			ackDeadline: cmp.Or(config.AckDeadline, defaultAckDeadline),
-			route: faults.NewRoute(faults.Limits{
-				Concurrency:  cmp.Or(config.Concurrency, 64),
-				MaxAttempts:  cmp.Or(config.MaxAttempts, 20),
-				MinBackoff:   cmp.Or(config.MinBackoff, 100*time.Millisecond),
-				MaxBackoff:   cmp.Or(config.MaxBackoff, time.Minute),
+			name: subscriptionOf(topic), url: url,
+			queue: faults.NewQueue(faults.Limits{
+				Concurrency: 64, MaxAttempts: cmp.Or(config.MaxAttempts, 20),
+				Backoff:      faults.Backoff{Min: cmp.Or(config.MinBackoff, 100*time.Millisecond), Max: time.Minute},
 				Acknowledges: acknowledges,
 			}),
 		}
 	}
-	service, err := faults.Serve(t.courier, func(s *grpc.Server) { pubsubpb.RegisterPublisherServer(s, t) })
+	server, err := faults.Serve(t.sender, func(s *grpc.Server) { pubsubpb.RegisterPublisherServer(s, t) })
 	if err != nil {
 		return nil, err
 	}
-	return &Server{service, t}, nil
+	return &Server{server, t}, nil
 }
 
 // Stats covers all topics.
-func (s *Server) Stats() Stats {
-	c := s.topics.courier.Counts()
-	return Stats{
-		Published: s.topics.published.Load(), Delivered: c.Delivered, Failed: c.Failed, DeadLettered: c.Abandoned,
-		Dropped: c.Dropped, Duplicated: c.Duplicated, Pending: c.Pending,
-	}
-}
+func (s *Server) Stats() Stats { return Stats{s.Server.Stats(), s.topics.published.Load()} }
 
 // Messages returns, oldest first, what was lately published to a topic that has
 // no push endpoint. All such topics together keep their last 1,000 messages.
 func (s *Server) Messages(topic string) []Message { return s.topics.recent.of(topic) }
 
-const defaultAckDeadline = time.Minute
+const ackDeadline = time.Minute
 
 func subscriptionOf(topic string) string {
 	return strings.Replace(topic, "/topics/", "/subscriptions/", 1) + "-push"
 }
 
+// acknowledges follows Pub/Sub, for which not every 2xx is an acknowledgement.
 func acknowledges(status int) bool {
-	switch status {
-	case http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent:
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent}, status)
 }

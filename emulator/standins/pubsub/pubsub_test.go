@@ -2,7 +2,6 @@ package pubsub_test
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -14,9 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/harness/prerequisite"
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
-	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/cloud"
 )
@@ -99,7 +97,7 @@ func TestAPushIsRetriedUntilItIsADeadLetter(t *testing.T) {
 	for poll := time.Tick(time.Millisecond); server.Stats().Pending > 0; {
 		<-poll
 	}
-	if stats := server.Stats(); stats != (pubsub.Stats{Published: 1, Failed: 3, DeadLettered: 1}) {
+	if stats := server.Stats(); stats != (pubsub.Stats{Published: 1, Stats: faults.Stats{Accepted: 1, Failed: 3, Abandoned: 1}}) {
 		t.Errorf("got %+v", stats)
 	}
 }
@@ -149,24 +147,16 @@ func TestLimits(t *testing.T) {
 }
 
 func TestProvisionOnGooglesEmulator(t *testing.T) {
-	emulator, err := google.StartPubSub(t.Context())
-	if errors.Is(err, google.ErrNotInstalled) {
-		prerequisite.Missing(t, err.Error())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer emulator.Stop()
-
+	host := googletest.PubSub(t)
 	// The second run finds everything there, as after a restart on another port.
 	old, pushedToOld := collect(t)
 	current, pushed := collect(t)
 	for _, url := range []string{old, current} {
-		if err := pubsub.Provision(t.Context(), emulator.Host, events, url); err != nil {
+		if err := pubsub.Provision(t.Context(), host, events, url); err != nil {
 			t.Fatal(err)
 		}
 	}
-	publish(t, connect(t, emulator.Host), events, "hi")
+	publish(t, connect(t, host), events, "hi")
 	select {
 	case got := <-pushed:
 		if got != "hi" {

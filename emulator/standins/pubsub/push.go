@@ -11,19 +11,20 @@ import (
 )
 
 type subscription struct {
-	name        string
-	url         string
-	ackDeadline time.Duration
-	route       *faults.Route
+	name  string
+	url   string
+	queue *faults.Queue
 }
 
+// envelope is the body of a push.
 type envelope struct {
 	Message         pushedMessage `json:"message"`
 	Subscription    string        `json:"subscription"`
 	DeliveryAttempt int           `json:"deliveryAttempt"`
 }
 
-// pushedMessage has two fields in both spellings, as Pub/Sub sends them.
+// pushedMessage holds its ID and time twice, because Pub/Sub sends each in camel case and in snake
+// case.
 type pushedMessage struct {
 	Data             []byte            `json:"data,omitempty"`
 	Attributes       map[string]string `json:"attributes,omitempty"`
@@ -50,5 +51,5 @@ func (s *subscription) push(m Message) faults.Message {
 		req.Header.Set("Content-Type", "application/json")
 		return req, nil
 	}
-	return faults.Message{Size: m.size, Timeout: s.ackDeadline, Request: request}
+	return faults.Message{Size: m.size, Timeout: ackDeadline, Request: request}
 }

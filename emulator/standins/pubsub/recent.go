@@ -7,7 +7,7 @@ const (
 	maxRecentBytes = 32 << 20
 )
 
-// recent keeps the last messages that had nowhere to be pushed.
+// recent keeps the latest messages of topics that have no subscription, for tests to read.
 type recent struct {
 	mu       sync.Mutex
 	messages []Message

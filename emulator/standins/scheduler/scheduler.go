@@ -1,8 +1,8 @@
-// Package scheduler stands in for the Cloud Scheduler jobs that tick dispatch:
-// for each pool, a few jobs on one period with staggered starts.
+// Package scheduler stands in for the Cloud Scheduler jobs that tick dispatch. As in a deployment,
+// each pool has three jobs that run every three minutes, a minute apart.
 //
-// So that nobody waits a minute locally, a pool's first job runs as soon as the
-// pool is seen, and a failed tick is sent again after a second.
+// So that nobody waits a minute locally, a pool's first job runs as soon as the pool is seen, and a
+// failed tick is sent again after a second.
 package scheduler
 
 import (
@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -20,23 +19,40 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Config says whom to tick and how often. Zero fields take the defaults shown.
+const (
+	tickDeadline = 170 * time.Second
+	// pollInterval is how often the pools are listed.
+	pollInterval = 250 * time.Millisecond
+)
+
+// Config says whom to tick and how often. URL and Pools are required.
 type Config struct {
 	// URL receives each tick, a POST of {"pool":"NAME"}.
 	URL string
-	// Pools lists the pools to tick. While it fails, the last list stands.
+	// Pools lists the pools to tick. While it fails, the pools that it last listed are ticked.
 	Pools func(ctx context.Context) ([]string, error)
 
-	Jobs         int               // for each pool: 3
-	Period       time.Duration     // of each job: 3 min
-	Offset       time.Duration     // from one job to the next: Period / Jobs
-	Deadline     time.Duration     // of a tick: 170 s
-	PollInterval time.Duration     // of Pools: 250 ms
-	AfterFailure time.Duration     // until a failed tick is sent again: 1 s; negative for never, as deployed
-	Transport    http.RoundTripper // one of its own, with no proxy
-	Logger       *slog.Logger      // slog.Default()
+	Jobs         int               // for each pool; 3 by default
+	Period       time.Duration     // of each job; 3 min by default
+	AfterFailure time.Duration     // until a failed tick is sent again; 1 s by default, negative for never
+	Transport    http.RoundTripper // by default one with no proxy
+	Logger       *slog.Logger      // slog.Default() by default
+}
+
+// StoredPools lists the names of the pools in db, for Config.Pools.
+func StoredPools(ctx context.Context, db table.DB) (names []string, err error) {
+	err = db.View(ctx, func(r table.Reader) error {
+		pools, err := store.Pools.Scan(store.SkipDamaged(r), table.Range{})
+		for _, p := range pools {
+			names = append(names, p.Name)
+		}
+		return err
+	})
+	return names, err
 }
 
 // Server is a running stand-in. It only sends, so it has no host.
@@ -48,28 +64,19 @@ type Server struct {
 }
 
 // Start begins ticking.
-func Start(config Config) (*Server, error) {
-	if config.URL == "" || config.Pools == nil {
-		return nil, errors.New("the scheduler stand-in needs URL and Pools")
-	}
+func Start(config Config) *Server {
 	config.Jobs = cmp.Or(config.Jobs, 3)
 	config.Period = cmp.Or(config.Period, 3*time.Minute)
-	config.Offset = cmp.Or(config.Offset, config.Period/time.Duration(config.Jobs))
-	config.Deadline = cmp.Or(config.Deadline, 170*time.Second)
-	config.PollInterval = cmp.Or(config.PollInterval, 250*time.Millisecond)
 	config.AfterFailure = cmp.Or(config.AfterFailure, time.Second)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
-	if config.Jobs < 0 || min(config.Period, config.Offset, config.Deadline, config.PollInterval) < 0 {
-		return nil, errors.New("the scheduler stand-in's Jobs, Period, Offset, Deadline and PollInterval cannot be negative")
-	}
 	if config.Transport == nil {
 		config.Transport = &http.Transport{DisableKeepAlives: true}
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
-	s := &Server{config: config, client: &http.Client{Transport: config.Transport, Timeout: config.Deadline}, cancel: cancel}
+	s := &Server{config: config, client: &http.Client{Transport: config.Transport, Timeout: tickDeadline}, cancel: cancel}
 	s.running.Go(func() { s.watchPools(ctx) })
-	return s, nil
+	return s
 }
 
 // Stop cancels the open ticks and returns when their requests have ended.
@@ -88,12 +95,13 @@ func (s *Server) watchPools(ctx context.Context) {
 			s.config.Logger.WarnContext(ctx, "listing pools to tick failed", "error", err)
 		}
 		failing = err != nil
-		if span.Sleep(ctx, s.config.PollInterval) != nil {
+		if span.Sleep(ctx, pollInterval) != nil {
 			return
 		}
 	}
 }
 
+// reconcile stops the jobs of pools that are gone, and starts those of new ones.
 func (s *Server) reconcile(ctx context.Context, ticking map[string]context.CancelFunc, pools []string) {
 	for pool, cancel := range ticking {
 		if !slices.Contains(pools, pool) {
@@ -110,9 +118,9 @@ func (s *Server) reconcile(ctx context.Context, ticking map[string]context.Cance
 
 func (s *Server) startJobs(ctx context.Context, pool string) context.CancelFunc {
 	ctx, cancel := context.WithCancel(ctx)
-	now := time.Now()
+	now, offset := time.Now(), s.config.Period/time.Duration(s.config.Jobs)
 	for job := range s.config.Jobs {
-		s.running.Go(func() { s.runJob(ctx, pool, job, now.Add(time.Duration(job)*s.config.Offset)) })
+		s.running.Go(func() { s.runJob(ctx, pool, job, now.Add(time.Duration(job)*offset)) })
 	}
 	return cancel
 }

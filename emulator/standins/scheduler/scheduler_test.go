@@ -93,10 +93,7 @@ func TestTicks(t *testing.T) {
 					}
 					return c.pools(time.Since(d.start))
 				}
-				server, err := scheduler.Start(c.config)
-				if err != nil {
-					t.Fatal(err)
-				}
+				server := scheduler.Start(c.config)
 				time.Sleep(length)
 				server.Stop()
 				if diff := cmp.Diff(c.want, d.ticks); diff != "" || time.Since(d.start) != length {

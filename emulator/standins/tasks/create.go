@@ -39,17 +39,17 @@ type task struct {
 	deadline time.Duration
 }
 
-func (q *queues) CreateTask(_ context.Context, req *cloudtaskspb.CreateTaskRequest) (*cloudtaskspb.Task, error) {
+func (s *service) CreateTask(_ context.Context, req *cloudtaskspb.CreateTaskRequest) (*cloudtaskspb.Task, error) {
 	now := time.Now()
 	t, err := newTask(req, now)
 	if err != nil {
 		return nil, err
 	}
-	route, err := q.route(req.GetParent())
+	queue, err := s.queue(req.GetParent())
 	if err != nil {
 		return nil, err
 	}
-	err = q.courier.Send(route, faults.Message{Size: t.size, NotBefore: t.eta, Timeout: t.deadline, Request: t.dispatch})
+	err = s.sender.Send(queue, faults.Message{Size: t.size, NotBefore: t.eta, Timeout: t.deadline, Request: t.newRequest})
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +88,9 @@ func newTask(req *cloudtaskspb.CreateTaskRequest, now time.Time) (*task, error) 
 	return t, nil
 }
 
-func (t *task) dispatch(ctx context.Context, earlier []int) (*http.Request, error) {
+// newRequest builds one delivery, with the headers that Cloud Tasks documents. The execution count
+// leaves out tries that got a 5xx or no response.
+func (t *task) newRequest(ctx context.Context, earlier []int) (*http.Request, error) {
 	method := http.MethodPost
 	if given := t.request.GetHttpMethod(); given != cloudtaskspb.HttpMethod_HTTP_METHOD_UNSPECIFIED {
 		method = given.String()
@@ -102,13 +104,13 @@ func (t *task) dispatch(ctx context.Context, earlier []int) (*http.Request, erro
 	}
 
 	executions, eta := 0, t.eta
-	for _, answer := range earlier {
-		if answer != 0 && answer < http.StatusInternalServerError {
+	for _, code := range earlier {
+		if code != 0 && code < http.StatusInternalServerError {
 			executions++
 		}
 	}
 	if len(earlier) > 0 {
-		eta = time.Now() // it moves on a retry
+		eta = time.Now() // a retry reports its own scheduled time
 		if previous := earlier[len(earlier)-1]; previous != 0 {
 			req.Header.Set("X-Cloudtasks-Taskpreviousresponse", strconv.Itoa(previous))
 		}

@@ -20,89 +20,52 @@ import (
 
 const maxQueues = 1000
 
-// Config sets every queue's limits. Zero fields take the real service's largest
-// rate and concurrency, and its default retries.
+// Config holds what tests vary. The other limits are the real service's largest concurrency and
+// its default retries.
 type Config struct {
-	Rate        float64       // dispatches a second: 500
-	Burst       int           // 100
-	Concurrency int           // 5,000
-	MaxAttempts int           // 100
-	MinBackoff  time.Duration // 100 ms
-	MaxBackoff  time.Duration // 1 h
-	Faults      faults.Plan
-}
-
-// Stats are totals since the start, but for Pending.
-type Stats struct {
-	Created    int64
-	Delivered  int64 // answered with 2xx, duplicates included
-	Failed     int64 // dispatches with another answer, or none
-	Abandoned  int64 // ran out of attempts
-	Dropped    int64
-	Duplicated int64
-	Pending    int64
-}
-
-// Server is a running stand-in, with Host, SetFaults and Stop.
-type Server struct {
-	*faults.Service
-	queues *queues
+	Rate       float64       // dispatches a second from each queue; 500 by default
+	MinBackoff time.Duration // 100 ms by default
+	Faults     faults.Plan
 }
 
 // Start serves on a free loopback port.
-func Start(config Config) (*Server, error) {
-	q := &queues{
-		courier: faults.NewCourier(config.Faults),
-		routes:  map[string]*faults.Route{},
+func Start(config Config) (*faults.Server, error) {
+	s := &service{
+		sender: faults.NewSender(config.Faults),
+		queues: map[string]*faults.Queue{},
 		limits: faults.Limits{
-			Rate:         cmp.Or(config.Rate, 500),
-			Burst:        cmp.Or(config.Burst, 100),
-			Concurrency:  cmp.Or(config.Concurrency, 5000),
-			MaxAttempts:  cmp.Or(config.MaxAttempts, 100),
-			MinBackoff:   cmp.Or(config.MinBackoff, 100*time.Millisecond),
-			MaxBackoff:   cmp.Or(config.MaxBackoff, time.Hour),
+			Rate: cmp.Or(config.Rate, 500), Burst: 100, Concurrency: 5000, MaxAttempts: 100,
+			Backoff:      faults.Backoff{Min: cmp.Or(config.MinBackoff, 100*time.Millisecond), Max: time.Hour},
 			Acknowledges: func(status int) bool { return status/100 == 2 },
 		},
 	}
-	service, err := faults.Serve(q.courier, func(s *grpc.Server) { cloudtaskspb.RegisterCloudTasksServer(s, q) })
-	if err != nil {
-		return nil, err
-	}
-	return &Server{service, q}, nil
+	return faults.Serve(s.sender, func(server *grpc.Server) { cloudtaskspb.RegisterCloudTasksServer(server, s) })
 }
 
-// Stats covers all queues.
-func (s *Server) Stats() Stats {
-	c := s.queues.courier.Counts()
-	return Stats{
-		Created: c.Accepted, Delivered: c.Delivered, Failed: c.Failed, Abandoned: c.Abandoned,
-		Dropped: c.Dropped, Duplicated: c.Duplicated, Pending: c.Pending,
-	}
-}
-
-// queues is the gRPC service.
-type queues struct {
+// service implements the gRPC API of Cloud Tasks.
+type service struct {
 	cloudtaskspb.UnimplementedCloudTasksServer
-	courier *faults.Courier
-	limits  faults.Limits
+	sender *faults.Sender
+	limits faults.Limits
 
 	mu     sync.Mutex
-	routes map[string]*faults.Route
+	queues map[string]*faults.Queue
 }
 
-func (q *queues) route(queue string) (*faults.Route, error) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if route, ok := q.routes[queue]; ok {
-		return route, nil
+// queue returns the queue of a full name, and creates it on first use.
+func (s *service) queue(name string) (*faults.Queue, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if queue, ok := s.queues[name]; ok {
+		return queue, nil
 	}
-	if !queuePattern.MatchString(queue) {
+	if !queuePattern.MatchString(name) {
 		return nil, status.Errorf(codes.InvalidArgument,
-			"parent: %q is not projects/P/locations/L/queues/ID with an ID of up to 100 letters, digits and hyphens", queue)
+			"parent: %q is not projects/P/locations/L/queues/ID with an ID of up to 100 letters, digits and hyphens", name)
 	}
-	if len(q.routes) == maxQueues {
+	if len(s.queues) == maxQueues {
 		return nil, status.Errorf(codes.ResourceExhausted, "parent: a region holds at most %d queues", maxQueues)
 	}
-	q.routes[queue] = faults.NewRoute(q.limits)
-	return q.routes[queue], nil
+	s.queues[name] = faults.NewQueue(s.limits)
+	return s.queues[name], nil
 }

@@ -21,13 +21,13 @@ import (
 
 const prefix = "projects/p/locations/l/queues/fl-"
 
-type stack struct {
-	server *tasks.Server
+type fixture struct {
+	server *faults.Server
 	client *cloud.Tasks
 	url    string
 }
 
-func start(tb testing.TB, config tasks.Config, handler http.HandlerFunc) stack {
+func start(tb testing.TB, config tasks.Config, handler http.HandlerFunc) fixture {
 	tb.Helper()
 	endpoint := httptest.NewServer(handler)
 	tb.Cleanup(endpoint.Close)
@@ -41,18 +41,18 @@ func start(tb testing.TB, config tasks.Config, handler http.HandlerFunc) stack {
 		tb.Fatal(err)
 	}
 	tb.Cleanup(func() { client.Close() })
-	return stack{server, client, endpoint.URL}
+	return fixture{server, client, endpoint.URL}
 }
 
-func (s stack) enqueue(tb testing.TB, body string) {
+func (s fixture) enqueue(tb testing.TB, body string) {
 	tb.Helper()
 	if err := s.client.Enqueue(tb.Context(), "default", "on-time", []byte(body), time.Minute); err != nil {
 		tb.Fatal(err)
 	}
 }
 
-// create sends a valid request, after change has had its way with it.
-func (s stack) create(t *testing.T, change func(*cloudtaskspb.CreateTaskRequest)) error {
+// create sends a valid request, as altered by change.
+func (s fixture) create(t *testing.T, change func(*cloudtaskspb.CreateTaskRequest)) error {
 	t.Helper()
 	options, err := cloud.ClientOptions(s.server.Host)
 	if err != nil {
@@ -91,7 +91,7 @@ func TestATaskIsRetriedWithTheDocumentedHeaders(t *testing.T) {
 			t.Errorf("got %q, want it to end in %q", got, want)
 		}
 	}
-	if stats := s.server.Stats(); stats.Created != 1 || stats.Failed != 2 {
+	if stats := s.server.Stats(); stats.Accepted != 1 || stats.Failed != 2 {
 		t.Errorf("got %+v", stats)
 	}
 }
@@ -124,7 +124,7 @@ func TestLimits(t *testing.T) {
 			t.Errorf("%s: got %v", field, err)
 		}
 	}
-	if stats := s.server.Stats(); stats != (tasks.Stats{}) {
+	if stats := s.server.Stats(); stats != (faults.Stats{}) {
 		t.Errorf("refused tasks were counted: %+v", stats)
 	}
 }
@@ -143,7 +143,7 @@ func TestFaultsChangeWhileRunningAndStopCancelsDeliveries(t *testing.T) {
 	if got := <-bodies + " " + <-bodies; got != "twice twice" {
 		t.Errorf("got %q", got)
 	}
-	if stats := s.server.Stats(); stats != (tasks.Stats{Created: 2, Dropped: 1, Duplicated: 1, Pending: 2}) {
+	if stats := s.server.Stats(); stats != (faults.Stats{Accepted: 2, Dropped: 1, Duplicated: 1, Pending: 2}) {
 		t.Errorf("got %+v", stats)
 	}
 	s.server.Stop()

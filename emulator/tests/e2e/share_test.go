@@ -126,7 +126,7 @@ func TestEverythingTwice(t *testing.T) {
 		}
 		processtest.Await(t, func() error {
 			tasks := s.Tasks.Stats()
-			return unless(tasks.Pending == 0 && tasks.Delivered == 2*tasks.Created, "not every task came twice: %+v", tasks)
+			return unless(tasks.Pending == 0 && tasks.Delivered == 2*tasks.Accepted, "not every task came twice: %+v", tasks)
 		})
 		if s.PubSub != nil {
 			processtest.Await(t, func() error {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/emulator/harness/googletest"
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
@@ -43,7 +44,7 @@ func start(t *testing.T, backend stack.Backend, options stack.Options) *system {
 	t.Helper()
 	options.Backend, options.Dir, options.NoSync = backend, t.TempDir(), true
 	if backend == stack.Google {
-		options.SpannerHost, options.PubSubHost = processtest.Emulators(t)
+		options.SpannerHost, options.PubSubHost = googletest.Spanner(t), googletest.PubSub(t)
 	}
 	s := &system{options: options, api: client.New("", "")}
 	s.boot(t)

@@ -38,21 +38,21 @@ func (e *endpoint) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 }
 
-func start(t *testing.T, plan Plan, e *endpoint) *Courier {
-	c := NewCourier(plan)
+func start(t *testing.T, plan Plan, e *endpoint) *Sender {
+	c := NewSender(plan)
 	c.transport, e.start = e, time.Now()
 	t.Cleanup(c.Stop)
 	return c
 }
 
-func route(perSecond float64, concurrency int) *Route {
-	return NewRoute(Limits{
-		Rate: perSecond, Burst: 100, Concurrency: concurrency, MaxAttempts: 5, MinBackoff: time.Second, MaxBackoff: 5 * time.Second,
+func queue(perSecond float64, concurrency int) *Queue {
+	return NewQueue(Limits{
+		Rate: perSecond, Burst: 100, Concurrency: concurrency, MaxAttempts: 5, Backoff: Backoff{time.Second, 5 * time.Second},
 		Acknowledges: func(status int) bool { return status == 200 },
 	})
 }
 
-func send(t *testing.T, c *Courier, r *Route, count int) {
+func send(t *testing.T, c *Sender, r *Queue, count int) {
 	t.Helper()
 	for id := range count {
 		err := c.Send(r, Message{Timeout: time.Minute, Request: func(ctx context.Context, _ []int) (*http.Request, error) {
@@ -64,8 +64,8 @@ func send(t *testing.T, c *Courier, r *Route, count int) {
 	}
 }
 
-func seconds(counts ...int) (times []time.Duration) {
-	for _, count := range counts {
+func seconds(stats ...int) (times []time.Duration) {
+	for _, count := range stats {
 		times = append(times, time.Duration(count)*time.Second)
 	}
 	return times
@@ -75,7 +75,7 @@ func TestRateAndBurst(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &endpoint{status: 200}
 		c := start(t, Plan{}, e)
-		send(t, c, route(500, 5000), 600)
+		send(t, c, queue(500, 5000), 600)
 		c.running.Wait()
 		if e.times[99] != 0 || e.times[100] != 2*time.Millisecond || e.times[599] != time.Second {
 			t.Errorf("deliveries 100, 101 and 600 came at %v, %v and %v", e.times[99], e.times[100], e.times[599])
@@ -88,18 +88,18 @@ func TestTimingOfTries(t *testing.T) {
 		endpoint *endpoint
 		messages int
 		want     []time.Duration
-		counts   Counts
+		stats    Stats
 	}{
-		"concurrency": {&endpoint{status: 200, hold: time.Second}, 5, seconds(0, 0, 1, 1, 2), Counts{Accepted: 5, Delivered: 5}},
-		"backoff":     {&endpoint{status: 404}, 1, seconds(0, 1, 3, 7, 12), Counts{Accepted: 1, Failed: 5, Abandoned: 1}},
-		"deadline":    {&endpoint{status: 200, hold: time.Hour}, 1, seconds(0, 61, 123, 187, 252), Counts{Accepted: 1, Failed: 5, Abandoned: 1}},
+		"concurrency": {&endpoint{status: 200, hold: time.Second}, 5, seconds(0, 0, 1, 1, 2), Stats{Accepted: 5, Delivered: 5}},
+		"backoff":     {&endpoint{status: 404}, 1, seconds(0, 1, 3, 7, 12), Stats{Accepted: 1, Failed: 5, Abandoned: 1}},
+		"deadline":    {&endpoint{status: 200, hold: time.Hour}, 1, seconds(0, 61, 123, 187, 252), Stats{Accepted: 1, Failed: 5, Abandoned: 1}},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			courier := start(t, Plan{}, c.endpoint)
-			send(t, courier, route(0, 2), c.messages)
-			courier.running.Wait()
-			if !slices.Equal(c.endpoint.times, c.want) || courier.Counts() != c.counts {
-				t.Errorf("%s: tried at %v with %+v", name, c.endpoint.times, courier.Counts())
+			sender := start(t, Plan{}, c.endpoint)
+			send(t, sender, queue(0, 2), c.messages)
+			sender.running.Wait()
+			if !slices.Equal(c.endpoint.times, c.want) || sender.Stats() != c.stats {
+				t.Errorf("%s: tried at %v with %+v", name, c.endpoint.times, sender.Stats())
 			}
 		})
 	}
@@ -110,10 +110,10 @@ func TestFaultsFollowThePlanAndItsSeed(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			e := &endpoint{status: 200}
 			c := start(t, Plan{Drop: 1}, e)
-			c.SetPlan(Plan{Duplicate: 0.5, Drop: 0.2, MinDelay: time.Second, MaxDelay: time.Minute, Seed: seed})
-			send(t, c, route(0, 10), 1000)
+			c.SetFaults(Plan{Duplicate: 0.5, Drop: 0.2, MinDelay: time.Second, MaxDelay: time.Minute, Seed: seed})
+			send(t, c, queue(0, 10), 1000)
 			c.running.Wait()
-			n := c.Counts()
+			n := c.Stats()
 			if n.Dropped < 150 || n.Dropped > 250 || n.Duplicated < 340 || n.Duplicated > 460 || int64(len(e.ids)) != 1000-n.Dropped+n.Duplicated {
 				t.Errorf("%d arrived with %+v", len(e.ids), n)
 			}
@@ -132,7 +132,7 @@ func TestFaultsFollowThePlanAndItsSeed(t *testing.T) {
 func TestBacklogIsBoundedAndStopIsPrompt(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		e := &endpoint{status: 200, hold: time.Hour}
-		c, r := start(t, Plan{}, e), route(0, 1)
+		c, r := start(t, Plan{}, e), queue(0, 1)
 		send(t, c, r, 3)
 		synctest.Wait()
 		if err := c.Send(r, Message{Size: maxPendingBytes, NotBefore: time.Now().Add(time.Hour)}); err != nil {
@@ -144,8 +144,8 @@ func TestBacklogIsBoundedAndStopIsPrompt(t *testing.T) {
 			}
 		}
 		c.Stop()
-		if err := c.Send(r, Message{}); time.Since(e.start) != 0 || c.Counts().Pending != 0 || status.Code(err) != codes.Unavailable {
-			t.Errorf("stopped after %v with %+v, then got %v", time.Since(e.start), c.Counts(), err)
+		if err := c.Send(r, Message{}); time.Since(e.start) != 0 || c.Stats().Pending != 0 || status.Code(err) != codes.Unavailable {
+			t.Errorf("stopped after %v with %+v, then got %v", time.Since(e.start), c.Stats(), err)
 		}
 	})
 }

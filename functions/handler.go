@@ -1,0 +1,76 @@
+package functions
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/functions/api"
+	"github.com/fairlane-scheduler/fairlane/functions/api/console"
+	"github.com/fairlane-scheduler/fairlane/functions/attempt"
+	"github.com/fairlane-scheduler/fairlane/functions/dispatch"
+	latenessfunction "github.com/fairlane-scheduler/fairlane/functions/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/maintenance"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/runner"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/lateness"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
+)
+
+// Options are the choices that no environment variable makes. The zero value is how Fairlane is
+// deployed, without metrics.
+type Options struct {
+	Metrics    *telemetry.Metrics
+	Timing     dispatcher.Timing
+	ClaimLease time.Duration
+	Order      fair.Order
+}
+
+// Dependencies are everything outside a function that it uses. Connect fills them with real
+// clients, and tests in virtual time with stand-ins. A function needs only those that name it.
+type Dependencies struct {
+	Store lifecycle.Store
+	// SendEvents publishes a message to the events topic, for all but lateness.
+	SendEvents func(ctx context.Context, message []byte) error
+
+	Queues    task.Queues            // dispatch
+	APIClient *http.Client           // dispatch, to check that workers can reach the API
+	Caller    runner.Caller          // attempt
+	Sealer    *seal.Sealer           // attempt and api
+	IDTokens  access.IDTokenVerifier // api; without it, only keys are accepted
+}
+
+// NewHandler puts one of the four functions together. It opens nothing.
+func NewHandler(name Name, s Settings, o Options, d Dependencies) http.Handler {
+	publish := (&lateness.Publisher{Send: d.SendEvents}).Publish
+	switch name {
+	case Dispatch:
+		return dispatch.New(&dispatcher.Dispatcher{
+			Store: d.Store, Queues: d.Queues, Publish: publish, CheckAPI: maintenance.CheckAPIAt(s.APIURL, d.APIClient),
+			Metrics: o.Metrics, Timing: cmp.Or(o.Timing, dispatcher.DefaultTiming), Order: o.Order,
+		})
+	case Attempt:
+		return attempt.New(&runner.Runner{
+			Store: d.Store, Sealer: d.Sealer, Caller: d.Caller, Publish: publish, APIURL: s.APIURL,
+			Lease: cmp.Or(o.ClaimLease, runner.DefaultLease),
+		})
+	case Lateness:
+		return latenessfunction.New(d.Store, o.Metrics)
+	case API:
+		config := api.Config{
+			Service:  &control.Service{Store: d.Store, Sealer: d.Sealer, Policy: s.policy(), DeployedPools: s.Pools},
+			AdminKey: s.AdminKey, AdminEmails: s.AdminEmails, URL: s.APIURL, IDTokens: d.IDTokens,
+			Publish: publish, RateLimit: s.rateLimit(), Budget: budget.New(),
+		}
+		return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), Sealer: d.Sealer, URL: s.APIURL, Budget: config.Budget})
+	}
+	panic("no function is named " + name)
+}
