@@ -1,17 +1,11 @@
 // Package client calls Fairlane's REST API. Its types are those of package wire,
-// and a refusal is a *wire.Problem. Package receiver is the other half: what a
-// target needs.
+// and a refusal is a *wire.Problem. A target that receives Fairlane's calls
+// uses package receiver instead.
 package client
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"iter"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -20,7 +14,8 @@ import (
 
 	"github.com/google/go-querystring/query"
 
-	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/client/internal/rest"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -32,8 +27,8 @@ type Client struct {
 	Key string
 	// HTTP defaults to http.DefaultClient.
 	HTTP *http.Client
-	// Patience is how long a call waits and tries again when it gets 429, which
-	// always means that nothing was changed.
+	// Patience is how long, in all, a call waits and tries again when it gets 429.
+	// That is safe, since 429 always means that nothing was changed.
 	Patience time.Duration
 	// BusyPatience, if longer, applies to a 429 that names no quota: the server
 	// is short of memory, or the caller is past its request rate.
@@ -41,9 +36,7 @@ type Client struct {
 }
 
 // New returns a client that waits out the request rate limit and a busy server.
-func New(url, key string) *Client {
-	return &Client{URL: url, Key: key, Patience: 3 * time.Second, BusyPatience: time.Minute}
-}
+func New(url, key string) *Client { return (*Client)(rest.New(url, key)) }
 
 // StatusOf returns the HTTP status of a refusal, and 0 for any other error.
 func StatusOf(err error) int {
@@ -78,15 +71,30 @@ func Idempotent(key string) Option {
 
 type request struct {
 	method, path string
-	query, body  any // anything that can be encoded
+	query, body  any // a struct with url tags, and a value for JSON; either may be nil
 	header       http.Header
 	reason       string
+}
+
+// parameters are the query parameters of the API. Each request sets a few.
+type parameters struct {
+	Pool    string     `url:"pool,omitempty"`
+	Tenant  string     `url:"tenant,omitempty"`
+	Trigger string     `url:"trigger,omitempty"`
+	Prefix  string     `url:"prefix,omitempty"`
+	Kind    string     `url:"kind,omitempty"`
+	Reason  string     `url:"reason,omitempty"`
+	Class   fire.Class `url:"class,omitempty"`
+	At      time.Time  `url:"at,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
+	Top     int        `url:"top,omitempty"`
+	Period  Period
+	Page
 }
 
 // path fills each {} of a pattern with one escaped name.
 func path(pattern string, names ...string) string {
 	for _, name := range names {
-		// An empty name or a dot would change which route is meant.
+		// "", "." or ".." would lead to another route. In brackets it is just an unknown name.
 		if strings.Trim(name, ".") == "" {
 			name = "(" + name + ")"
 		}
@@ -99,151 +107,40 @@ func get[T any](ctx context.Context, c *Client, path string, query any) (T, erro
 	return send[T](ctx, c, request{method: http.MethodGet, path: path, query: query})
 }
 
-// change sends a request whose reason, if it is not in the body, goes in the query.
-func change[T any](ctx context.Context, c *Client, method, path string, body any, options []Option) (T, error) {
+func newRequest(method, path string, body any, options []Option) request {
 	r := request{method: method, path: path, body: body, header: http.Header{}}
 	for _, apply := range options {
 		apply(&r)
 	}
-	r.query = struct {
-		Reason string `url:"reason,omitempty"`
-	}{r.reason}
+	return r
+}
+
+// change sends a request with a body of its own, so Because's reason goes in the query.
+func change[T any](ctx context.Context, c *Client, method, path string, body any, options []Option) (T, error) {
+	r := newRequest(method, path, body, options)
+	r.query = parameters{Reason: r.reason}
 	return send[T](ctx, c, r)
 }
 
-// act posts an action whose body is only its reason.
+// act posts an action, such as a pause, whose body is only Because's reason.
 func act[T any](ctx context.Context, c *Client, path string, options []Option) (T, error) {
-	r := request{method: http.MethodPost, path: path, header: http.Header{}}
-	for _, apply := range options {
-		apply(&r)
-	}
+	r := newRequest(http.MethodPost, path, nil, options)
 	r.body = wire.Why{Reason: r.reason}
 	return send[T](ctx, c, r)
 }
 
-type nothing struct{}
+// noReply is the reply of a request that returns only an error.
+type noReply struct{}
 
-func done(_ nothing, err error) error { return err }
+func errorOf(_ noReply, err error) error { return err }
 
 func send[T any](ctx context.Context, c *Client, r request) (reply T, err error) {
-	address := strings.TrimSuffix(c.URL, "/") + "/v1" + r.path
 	values, err := query.Values(r.query)
 	if err != nil {
 		return reply, err
 	}
 	if len(values) > 0 {
-		address += "?" + values.Encode()
+		r.path += "?" + values.Encode()
 	}
-	var body []byte
-	if r.body != nil {
-		if body, err = wire.Encode(r.body); err != nil {
-			return reply, err
-		}
-	}
-	for waited := time.Duration(0); ; {
-		req, err := http.NewRequestWithContext(ctx, r.method, address, bytes.NewReader(body))
-		if err != nil {
-			return reply, err
-		}
-		for name := range r.header {
-			req.Header.Set(name, r.header.Get(name))
-		}
-		req.Header.Set("Authorization", "Bearer "+c.Key)
-		req.Header.Set("Content-Type", "application/json")
-		wait, err := c.exchange(req, &reply)
-		if waited += wait; wait == 0 || waited > c.patienceFor(err) {
-			return reply, err
-		}
-		if span.Sleep(ctx, wait) != nil {
-			return reply, errors.Join(err, ctx.Err())
-		}
-	}
-}
-
-func (c *Client) patienceFor(refusal error) time.Duration {
-	if problem, ok := errors.AsType[*wire.Problem](refusal); ok && problem.Limit == 0 {
-		return max(c.Patience, c.BusyPatience)
-	}
-	return c.Patience
-}
-
-// exchange makes one request. After a 429 it also returns how long to wait.
-func (c *Client) exchange(req *http.Request, reply any) (time.Duration, error) {
-	resp, err := cmp.Or(c.HTTP, http.DefaultClient).Do(req)
-	if err != nil {
-		return 0, err
-	}
-	defer resp.Body.Close()
-	text, err := io.ReadAll(resp.Body)
-	switch {
-	case err != nil || resp.StatusCode == http.StatusNoContent:
-		return 0, err
-	case resp.StatusCode/100 == 2:
-		if err := json.Unmarshal(text, reply); err != nil {
-			return 0, fmt.Errorf("%s did not answer as Fairlane does: %w", c.URL, err)
-		}
-		return 0, nil
-	}
-	problem := &wire.Problem{}
-	if json.Unmarshal(text, problem) != nil || problem.Detail == "" { // from a proxy, perhaps
-		problem = &wire.Problem{Title: http.StatusText(resp.StatusCode), Detail: c.URL + " answered " + resp.Status}
-	}
-	problem.Status = resp.StatusCode
-	if resp.StatusCode != http.StatusTooManyRequests {
-		return 0, problem
-	}
-	seconds, _ := strconv.Atoi(resp.Header.Get("Retry-After"))
-	return time.Duration(max(seconds, 1)) * time.Second, problem
-}
-
-// Page selects a page of a list. The zero value is the first, of 100 items.
-type Page struct {
-	Cursor string `url:"cursor,omitempty"`
-	Limit  int    `url:"limit,omitempty"`
-}
-
-// Period is the times from From up to, but not including, To. Either may be zero.
-type Period struct{ From, To time.Time }
-
-// EncodeValues implements query.Encoder.
-func (p Period) EncodeValues(_ string, v *url.Values) error {
-	for name, t := range map[string]time.Time{"from": p.From, "to": p.To} {
-		if !t.IsZero() {
-			v.Set(name, t.Format(time.RFC3339Nano))
-		}
-	}
-	return nil
-}
-
-// All yields the items of every page of a list, and ends at the first error.
-func All[T any](list func(Page) (wire.List[T], error)) iter.Seq2[T, error] {
-	return func(yield func(T, error) bool) {
-		for page := (Page{Limit: 500}); ; {
-			l, err := list(page)
-			if err != nil {
-				var none T
-				yield(none, err)
-				return
-			}
-			for _, item := range l.Items {
-				if !yield(item, nil) {
-					return
-				}
-			}
-			if page.Cursor = l.Next; l.Next == "" {
-				return
-			}
-		}
-	}
-}
-
-// Collect returns the items of every page of a list.
-func Collect[T any](list func(Page) (wire.List[T], error)) (items []T, err error) {
-	for item, err := range All(list) {
-		if err != nil {
-			return nil, err
-		}
-		items = append(items, item)
-	}
-	return items, nil
+	return rest.Send[T](ctx, (*rest.Client)(c), r.method, r.path, r.header, r.body)
 }

@@ -1,58 +1,14 @@
 package client_test
 
 import (
-	"context"
 	"fmt"
-	"log"
 	"net/http"
-	"os"
 	"testing"
 	"testing/synctest"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/target"
-	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
-
-func Example() {
-	ctx := context.Background()
-	dir, err := os.MkdirTemp("", "fairlane")
-	if err != nil {
-		log.Fatal(err)
-	}
-	defer os.RemoveAll(dir)
-	local, err := stack.Start(ctx, stack.Options{Dir: dir})
-	if err != nil {
-		log.Panic(err)
-	}
-	defer local.Stop()
-
-	api := client.New(local.URL, local.AdminKey)
-	if _, err := api.PutTenant(ctx, "acme", wire.TenantSpec{Weight: 3}); err != nil {
-		log.Panic(err)
-	}
-	for _, cron := range []string{"30 2 * * *", "0 0 30 2 *"} {
-		_, err := api.PutTrigger(ctx, "acme", "nightly", wire.TriggerSpec{
-			Spec:   schedule.Spec{Cron: cron, TimeZone: "Europe/London"},
-			Target: target.Target{HTTP: &target.HTTP{URL: "https://example.com/report"}},
-			Paused: new(true),
-		}, client.Because("set-up"))
-		fmt.Println(cron, "refused:", client.StatusOf(err) == http.StatusUnprocessableEntity)
-	}
-	for trigger, err := range client.All(func(p client.Page) (wire.List[wire.Trigger], error) { return api.Triggers(ctx, "acme", "", p) }) {
-		if err != nil {
-			log.Panic(err)
-		}
-		fmt.Println(trigger.Name, trigger.Summary(), trigger.State())
-	}
-	// Output:
-	// 30 2 * * * refused: false
-	// 0 0 30 2 * refused: true
-	// nightly 30 2 * * * (Europe/London) paused
-}
 
 func TestARateLimitIsWaitedOutWithinPatience(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -25,17 +25,6 @@ type AuditFilter struct {
 	Period  Period
 }
 
-// selection is the query of the reports, each of which uses some of it.
-type selection struct {
-	Tenant  string     `url:"tenant,omitempty"`
-	Trigger string     `url:"trigger,omitempty"`
-	Class   fire.Class `url:"class,omitempty"`
-	At      time.Time  `url:"at,omitempty" layout:"2006-01-02T15:04:05.999999999Z07:00"`
-	Top     int        `url:"top,omitempty"`
-	Period  Period
-	Page
-}
-
 // Fires lists fires and skipped ranges, newest instant first. A short page may still have a Next.
 func (c *Client) Fires(ctx context.Context, tenant string, filter FireFilter, page Page) (wire.List[wire.Fire], error) {
 	return get[wire.List[wire.Fire]](ctx, c, path("/tenants/{}/fires", tenant), struct {
@@ -51,12 +40,12 @@ func (c *Client) Fire(ctx context.Context, tenant, key string) (wire.Fire, error
 
 // Explain says what happened to a trigger at a time, or if that is zero at its last instant.
 func (c *Client) Explain(ctx context.Context, tenant, name string, at time.Time) (wire.Explanation, error) {
-	return get[wire.Explanation](ctx, c, path("/tenants/{}/triggers/{}/explain", tenant, name), selection{At: at})
+	return get[wire.Explanation](ctx, c, path("/tenants/{}/triggers/{}/explain", tenant, name), parameters{At: at})
 }
 
 // Backlog lists the missed ranges that await catch-up: those of one trigger, or with "" all.
 func (c *Client) Backlog(ctx context.Context, tenant, trigger string, page Page) (wire.List[wire.BacklogRange], error) {
-	return get[wire.List[wire.BacklogRange]](ctx, c, path("/tenants/{}/backlog", tenant), selection{Trigger: trigger, Page: page})
+	return get[wire.List[wire.BacklogRange]](ctx, c, path("/tenants/{}/backlog", tenant), parameters{Trigger: trigger, Page: page})
 }
 
 // TenantAudit lists the changes to a tenant and what it owns, newest first.
@@ -87,32 +76,74 @@ func (c *Client) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 
 // PoolStatus describes a pool's lanes and tiers, and its top busiest tenants.
 func (c *Client) PoolStatus(ctx context.Context, pool string, top int) (wire.PoolStatus, error) {
-	return get[wire.PoolStatus](ctx, c, path("/pools/{}/status", pool), selection{Top: top})
+	return get[wire.PoolStatus](ctx, c, path("/pools/{}/status", pool), parameters{Top: top})
 }
 
 // TenantLateness reads a tenant's lateness: of one class, or with "" of each.
 func (c *Client) TenantLateness(ctx context.Context, tenant string, class fire.Class, period Period) (wire.Lateness, error) {
-	return get[wire.Lateness](ctx, c, path("/tenants/{}/lateness", tenant), selection{Class: class, Period: period})
+	return get[wire.Lateness](ctx, c, path("/tenants/{}/lateness", tenant), parameters{Class: class, Period: period})
 }
 
 // PoolLateness reads a pool's lateness: of one class, or with "" of each.
 func (c *Client) PoolLateness(ctx context.Context, pool string, class fire.Class, period Period) (wire.Lateness, error) {
-	return get[wire.Lateness](ctx, c, path("/pools/{}/lateness", pool), selection{Class: class, Period: period})
+	return get[wire.Lateness](ctx, c, path("/pools/{}/lateness", pool), parameters{Class: class, Period: period})
 }
 
 // Shares sets the weights of a pool's top tenants beside their demand, use and waiting.
 func (c *Client) Shares(ctx context.Context, pool string, period Period, top int) (wire.ShareReport, error) {
-	return get[wire.ShareReport](ctx, c, path("/pools/{}/shares", pool), selection{Period: period, Top: top})
+	return get[wire.ShareReport](ctx, c, path("/pools/{}/shares", pool), parameters{Period: period, Top: top})
 }
 
 // Verify checks the invariants: for one tenant, or with "" for all. It takes as
 // many requests as the check has steps.
 func (c *Client) Verify(ctx context.Context, tenant string) (wire.Verification, error) {
-	v, err := get[wire.Verification](ctx, c, "/verify", selection{Tenant: tenant})
+	v, err := get[wire.Verification](ctx, c, "/verify", parameters{Tenant: tenant})
 	for err == nil && v.Next != "" {
 		var next wire.Verification
-		next, err = get[wire.Verification](ctx, c, "/verify", selection{Tenant: tenant, Page: Page{Cursor: v.Next}})
+		next, err = get[wire.Verification](ctx, c, "/verify", parameters{Tenant: tenant, Page: Page{Cursor: v.Next}})
 		v.Continue(next)
 	}
 	return v, err
+}
+
+// Ledger accounts for all of a trigger's instants in a period. It takes a request
+// for about every 50,000 fires.
+func (c *Client) Ledger(ctx context.Context, tenant, name string, period Period) (wire.Ledger, error) {
+	part, err := c.LedgerPart(ctx, tenant, name, period)
+	if err != nil {
+		return part, err
+	}
+	return c.CompleteLedger(ctx, tenant, part)
+}
+
+// Ledgers lists the ledgers of a tenant's triggers, each counted to the end as by Ledger.
+func (c *Client) Ledgers(ctx context.Context, tenant string, period Period, page Page) (wire.List[wire.Ledger], error) {
+	list, err := c.LedgerParts(ctx, tenant, period, page)
+	for i := 0; i < len(list.Items) && err == nil; i++ {
+		list.Items[i], err = c.CompleteLedger(ctx, tenant, list.Items[i])
+	}
+	return list, err
+}
+
+// LedgerPart is Ledger in one request. With many fires it leaves the start of the
+// period Uncounted, for CompleteLedger.
+func (c *Client) LedgerPart(ctx context.Context, tenant, name string, period Period) (wire.Ledger, error) {
+	return get[wire.Ledger](ctx, c, path("/tenants/{}/triggers/{}/ledger", tenant, name), parameters{Period: period})
+}
+
+// LedgerParts is Ledgers in one request. Each may leave its earlier part Uncounted.
+func (c *Client) LedgerParts(ctx context.Context, tenant string, period Period, page Page) (wire.List[wire.Ledger], error) {
+	return get[wire.List[wire.Ledger]](ctx, c, path("/tenants/{}/ledger", tenant), parameters{Period: period, Page: page})
+}
+
+// CompleteLedger adds to a ledger what it left Uncounted.
+func (c *Client) CompleteLedger(ctx context.Context, tenant string, l wire.Ledger) (wire.Ledger, error) {
+	for l.Uncounted != nil {
+		rest, err := c.LedgerPart(ctx, tenant, l.Trigger, Period{From: l.Uncounted.From, To: l.Uncounted.To})
+		if err != nil {
+			return l, err
+		}
+		l.Add(rest)
+	}
+	return l, nil
 }

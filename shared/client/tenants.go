@@ -10,7 +10,7 @@ import (
 
 // Health fails unless fires can flow.
 func (c *Client) Health(ctx context.Context) error {
-	return done(get[nothing](ctx, c, "/health", nil))
+	return errorOf(get[noReply](ctx, c, "/health", nil))
 }
 
 // WhoAmI says who the client's key belongs to.
@@ -40,7 +40,7 @@ func (c *Client) PatchPool(ctx context.Context, pool string, patch json.RawMessa
 
 // DeletePool deletes a pool that has no tenants.
 func (c *Client) DeletePool(ctx context.Context, pool string, options ...Option) error {
-	return done(change[nothing](ctx, c, http.MethodDelete, path("/pools/{}", pool), nil, options))
+	return errorOf(change[noReply](ctx, c, http.MethodDelete, path("/pools/{}", pool), nil, options))
 }
 
 // SuspendPool stops anything of a pool from starting.
@@ -55,10 +55,7 @@ func (c *Client) ResumePool(ctx context.Context, pool string, how wire.Resumptio
 
 // Tenants lists the tenants that the caller may see: those of one pool, or with "" all.
 func (c *Client) Tenants(ctx context.Context, pool string, page Page) (wire.List[wire.Tenant], error) {
-	return get[wire.List[wire.Tenant]](ctx, c, "/tenants", struct {
-		Pool string `url:"pool,omitempty"`
-		Page
-	}{pool, page})
+	return get[wire.List[wire.Tenant]](ctx, c, "/tenants", parameters{Pool: pool, Page: page})
 }
 
 // Tenant reads a tenant.
@@ -108,7 +105,7 @@ func (c *Client) KeyInfo(ctx context.Context, tenant, id string) (wire.Key, erro
 
 // RevokeKey deletes a key.
 func (c *Client) RevokeKey(ctx context.Context, tenant, id string, options ...Option) error {
-	return done(change[nothing](ctx, c, http.MethodDelete, path("/tenants/{}/keys/{}", tenant, id), nil, options))
+	return errorOf(change[noReply](ctx, c, http.MethodDelete, path("/tenants/{}/keys/{}", tenant, id), nil, options))
 }
 
 // RotateSigningSecret makes a new signing secret. The one before also signs for a day.

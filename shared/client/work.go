@@ -15,10 +15,7 @@ func (c *Client) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Pre
 
 // Triggers lists a tenant's triggers whose names begin with prefix.
 func (c *Client) Triggers(ctx context.Context, tenant, prefix string, page Page) (wire.List[wire.Trigger], error) {
-	return get[wire.List[wire.Trigger]](ctx, c, path("/tenants/{}/triggers", tenant), struct {
-		Prefix string `url:"prefix,omitempty"`
-		Page
-	}{prefix, page})
+	return get[wire.List[wire.Trigger]](ctx, c, path("/tenants/{}/triggers", tenant), parameters{Prefix: prefix, Page: page})
 }
 
 // Trigger reads a trigger. Its secrets are wire.Redacted, which a write takes to mean unchanged.
@@ -38,7 +35,7 @@ func (c *Client) PatchTrigger(ctx context.Context, tenant, name string, patch js
 
 // DeleteTrigger deletes a trigger and cancels its waiting fires.
 func (c *Client) DeleteTrigger(ctx context.Context, tenant, name string, options ...Option) error {
-	return done(change[nothing](ctx, c, http.MethodDelete, path("/tenants/{}/triggers/{}", tenant, name), nil, options))
+	return errorOf(change[noReply](ctx, c, http.MethodDelete, path("/tenants/{}/triggers/{}", tenant, name), nil, options))
 }
 
 // PauseTrigger pauses a trigger and holds its waiting fires.
@@ -78,17 +75,17 @@ func (c *Client) CancelFire(ctx context.Context, tenant, key string, options ...
 
 // CancelRunning cancels every fire of a tenant that is running now.
 func (c *Client) CancelRunning(ctx context.Context, tenant string, options ...Option) error {
-	return done(act[nothing](ctx, c, path("/tenants/{}/running/cancel", tenant), options))
+	return errorOf(act[noReply](ctx, c, path("/tenants/{}/running/cancel", tenant), options))
 }
 
 // DiscardBacklog drops a tenant's catch-up work.
 func (c *Client) DiscardBacklog(ctx context.Context, tenant string, options ...Option) error {
-	return done(act[nothing](ctx, c, path("/tenants/{}/backlog/discard", tenant), options))
+	return errorOf(act[noReply](ctx, c, path("/tenants/{}/backlog/discard", tenant), options))
 }
 
 // DiscardTriggerBacklog drops a trigger's catch-up work.
 func (c *Client) DiscardTriggerBacklog(ctx context.Context, tenant, name string, options ...Option) error {
-	return done(act[nothing](ctx, c, path("/tenants/{}/triggers/{}/backlog/discard", tenant, name), options))
+	return errorOf(act[noReply](ctx, c, path("/tenants/{}/triggers/{}/backlog/discard", tenant, name), options))
 }
 
 // SubmitJobs submits up to wire.MaxJobs jobs, all or none.
@@ -103,10 +100,7 @@ func (c *Client) Job(ctx context.Context, tenant, id string) (wire.Job, error) {
 
 // Batches lists a tenant's batches, newest first: those of one kind, or with "" all.
 func (c *Client) Batches(ctx context.Context, tenant, kind string, page Page) (wire.List[wire.Batch], error) {
-	return get[wire.List[wire.Batch]](ctx, c, path("/tenants/{}/batches", tenant), struct {
-		Kind string `url:"kind,omitempty"`
-		Page
-	}{kind, page})
+	return get[wire.List[wire.Batch]](ctx, c, path("/tenants/{}/batches", tenant), parameters{Kind: kind, Page: page})
 }
 
 // Batch reads a batch's progress.

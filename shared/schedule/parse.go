@@ -3,8 +3,8 @@ package schedule
 import (
 	"fmt"
 	"strings"
+	"sync"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	cron "github.com/netresearch/go-cron"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -35,21 +35,32 @@ var (
 	calendarCached = cached(1<<12, dayFields.calendar)
 )
 
-// cached remembers the most recently used successes of compute.
+// cached remembers up to size successes of compute, and forgets one at random to
+// make room. A cache library would be one more module for every client to compile.
 func cached[K comparable, V any](size int, compute func(K) (V, error)) func(K) (V, error) {
-	cache, err := lru.New[K, V](size)
-	if err != nil {
-		panic(err) // size is not positive
-	}
+	var mu sync.RWMutex
+	cache := map[K]V{}
 	return func(key K) (V, error) {
-		if value, ok := cache.Get(key); ok {
+		mu.RLock()
+		value, ok := cache[key]
+		mu.RUnlock()
+		if ok {
 			return value, nil
 		}
 		value, err := compute(key)
-		if err == nil {
-			cache.Add(key, value)
+		if err != nil {
+			return value, err
 		}
-		return value, err
+		mu.Lock()
+		defer mu.Unlock()
+		for other := range cache {
+			if len(cache) < size {
+				break
+			}
+			delete(cache, other)
+		}
+		cache[key] = value
+		return value, nil
 	}
 }
 

@@ -14,7 +14,7 @@ import (
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/client/internal/rest"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -53,14 +53,14 @@ func Verify(r *http.Request, secrets ...string) (*Call, error) {
 		}
 		if hook, err = webhooks.NewWebhook(secret); err == nil {
 			if err = hook.Verify(body, r.Header); err == nil {
-				return read(r.Header, body)
+				return parseCall(r.Header, body)
 			}
 		}
 	}
 	return nil, fmt.Errorf("verify the call: %w", err)
 }
 
-func read(h http.Header, body []byte) (*Call, error) {
+func parseCall(h http.Header, body []byte) (*Call, error) {
 	key := h.Get("Webhook-Id")
 	id, err := fire.ParseKey(key)
 	if err != nil {
@@ -89,13 +89,14 @@ type Callback struct {
 // ErrStopped is the cause with which Run cancels work that Fairlane has told to stop.
 var ErrStopped = errors.New("the attempt was cancelled or has ended")
 
-func (c Callback) client() *client.Client {
-	return client.New(strings.TrimSuffix(c.URL, "/v1/callbacks"), c.Token)
+func post[T any](ctx context.Context, c Callback, action string, body any) (T, error) {
+	api := rest.New(strings.TrimSuffix(c.URL, "/v1/callbacks"), c.Token)
+	return rest.Send[T](ctx, api, http.MethodPost, "/callbacks/"+action, nil, body)
 }
 
 // Heartbeat keeps the attempt alive, and learns whether to stop.
 func (c Callback) Heartbeat(ctx context.Context) (wire.Pulse, error) {
-	return c.client().Heartbeat(ctx)
+	return post[wire.Pulse](ctx, c, "heartbeat", nil)
 }
 
 // Complete reports success if failure is nil, and otherwise a failure that may
@@ -105,7 +106,7 @@ func (c Callback) Complete(ctx context.Context, failure error) error {
 	if failure != nil {
 		result = wire.WorkerResult{Status: fire.Failed, Message: fmt.Sprintf("%.250s", failure)}
 	}
-	_, err := c.client().Complete(ctx, result)
+	_, err := post[wire.Acknowledgement](ctx, c, "complete", result)
 	return err
 }
 
@@ -124,7 +125,7 @@ func (c Callback) Run(ctx context.Context, interval time.Duration, work func(con
 				return
 			case <-beat:
 			}
-			// One that fails is made up for by the next.
+			// A heartbeat that fails is not repeated, since the next is due soon.
 			attempt, cancel := context.WithTimeout(working, max(interval, time.Second))
 			if pulse, err := c.Heartbeat(attempt); err == nil && pulse.Stop {
 				stop(ErrStopped)
@@ -132,24 +133,21 @@ func (c Callback) Run(ctx context.Context, interval time.Duration, work func(con
 			cancel()
 		}
 	}()
-	return c.report(ctx, work(working), min(interval, longestPause))
+	return c.report(ctx, work(working), min(interval, maxReportInterval))
 }
 
-const longestPause = 5 * time.Second
+const maxReportInterval = 5 * time.Second
 
-// report outlasts an outage of Fairlane, which waits for it afterwards. It tries
-// once even if ctx has ended.
+// report repeats Complete through an outage of Fairlane, which gives workers time
+// to report when it comes back. It tries once even if ctx has ended.
 func (c Callback) report(ctx context.Context, failure error, pause time.Duration) error {
 	for giveUp := time.Now().Add(fire.MaxDeadline); ; {
 		reporting, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 		err := c.Complete(reporting, failure)
 		cancel()
-		status := client.StatusOf(err)
-		refused := status/100 == 4 && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests
-		if err == nil || refused || time.Now().After(giveUp) {
-			return err
-		}
-		if span.Sleep(ctx, pause) != nil {
+		problem, answered := errors.AsType[*wire.Problem](err)
+		refused := answered && problem.Status/100 == 4 && problem.Status != http.StatusRequestTimeout && problem.Status != http.StatusTooManyRequests
+		if err == nil || refused || time.Now().After(giveUp) || span.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
