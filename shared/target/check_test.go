@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -124,6 +125,18 @@ func TestCheck(t *testing.T) {
 			if err := deployed.Check(given, grants); faultyField(t, err) != field {
 				t.Errorf("case %d of %q: got %v", i, field, err)
 			}
+		}
+	}
+}
+
+func TestHeadersAreCheckedAsNetHTTPChecksThem(t *testing.T) {
+	for c := range 256 {
+		text := string([]byte{'x', byte(c)})
+		if err := deployed.Check(withHeader(text, "v"), target.Grants{}); (err == nil) != httpguts.ValidHeaderFieldName(text) {
+			t.Errorf("the name %q: got %v", text, err)
+		}
+		if err := deployed.Check(withHeader("n", text), target.Grants{}); (err == nil) != httpguts.ValidHeaderFieldValue(text) {
+			t.Errorf("the value %q: got %v", text, err)
 		}
 	}
 }

@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"net/http"
 	"reflect"
 	"time"
 
@@ -40,22 +39,13 @@ func (s TriggerSpec) WithAllDefaults() TriggerSpec {
 	s.Overlap = cmp.Or(s.Overlap, fire.OverlapAllow)
 	s.CatchUp.Policy = cmp.Or(s.CatchUp.Policy, schedule.PolicyAll)
 	s.CatchUp.Window = cmp.Or(s.CatchUp.Window, span.Duration(schedule.DefaultWindow))
-	return s.MapTargets(func(t target.Target) target.Target {
-		if t.HTTP != nil && t.HTTP.Method == "" {
-			t.HTTP = new(*t.HTTP)
-			t.HTTP.Method = http.MethodPost
-		}
-		return t
-	})
+	return s.MapTargets(target.Target.WithDefaults)
 }
 
 // WithoutDefaults clears the fields that hold their defaults, as an export does.
 func (s TriggerSpec) WithoutDefaults() TriggerSpec {
 	clearEqual(reflect.ValueOf(&s).Elem(), reflect.ValueOf(TriggerSpec{}.WithAllDefaults()))
-	if h := s.Target.HTTP; h != nil && h.Method == http.MethodPost {
-		s.Target.HTTP = new(*h)
-		s.Target.HTTP.Method = ""
-	}
+	s.Target = s.Target.WithoutDefaults()
 	return s
 }
 

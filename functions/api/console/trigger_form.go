@@ -15,7 +15,7 @@ import (
 var (
 	nameField        = field{Name: "name", Label: "Name", Example: "nightly-report", Required: true}
 	descriptionField = field{Name: "description", Label: "Description"}
-	targetSwitch     = field{Name: "calls", Label: "Kind", Kind: switchKind, Options: []string{"http", "pubsub"}, Wide: true}
+	targetSwitch     = field{Name: "calls", Label: "Kind", Kind: switchKind, Options: targetKinds, Wide: true}
 
 	scheduleFields = []field{
 		{Name: "schedule", Label: "Kind", Kind: switchKind, Options: []string{"cron", "every", "at"}, Wide: true},
@@ -27,7 +27,8 @@ var (
 		{Name: "end_at", Label: "End", Kind: momentKind, Help: "Optional, and exclusive."},
 		{Name: "jitter", Label: "Jitter", Kind: durationKind, Example: "60s", Help: "Bounds the smear. 0s fires on the instant."},
 	}
-	httpFields = []field{
+	targetKinds  = []string{"http", "pubsub"}
+	targetFields = []field{
 		{Name: "target.http.url", Label: "URL", Only: "http", Example: "https://example.com/report"},
 		{Name: "target.http.method", Label: "Method", Only: "http", Options: []string{"POST", "GET", "PUT", "PATCH", "DELETE", "HEAD", "OPTIONS"}},
 		{
@@ -35,8 +36,6 @@ var (
 			Help: "One to a line. " + wire.Redacted + " keeps the stored value.",
 		},
 		{Name: "target.http.body", Label: "Body", Only: "http", Kind: longTextKind},
-	}
-	pubSubFields = []field{
 		{Name: "target.pubsub.topic", Label: "Topic", Only: "pubsub", Example: "projects/PROJECT/topics/TOPIC", Wide: true},
 		{Name: "target.pubsub.data", Label: "Data", Only: "pubsub", Kind: longTextKind, Wide: true},
 	}
@@ -84,7 +83,7 @@ func triggerSections(identity, target []field) []section {
 func newTrigger(v *visit) (*form, error) {
 	return &form{
 		Title: "New trigger", Submit: "Create trigger", Back: v.Home() + "/triggers", Tab: "/triggers", Coming: &coming{},
-		Sections: triggerSections([]field{nameField, descriptionField}, slices.Concat([]field{targetSwitch}, httpFields, pubSubFields)),
+		Sections: triggerSections([]field{nameField, descriptionField}, slices.Concat([]field{targetSwitch}, targetFields)),
 		Values:   values{"schedule": "cron", targetSwitch.Name: "http"},
 		submit: func(s submission) (string, error) {
 			t, err := wire.Decode[wire.NamedTrigger](s.edits)
@@ -109,12 +108,13 @@ func editTrigger(v *visit) (*form, error) {
 		return nil, err
 	}
 	// A target keeps its kind, since the form does not show all that a change of kind would drop.
-	target := slices.Clone(httpFields)
-	if t.Target.PubSub != nil {
-		target = slices.Clone(pubSubFields)
-	}
-	for i := range target {
-		target[i].Only = ""
+	kind := cmp.Or(t.Target.Summary().Kind, "http") // a damaged target has none
+	var target []field
+	for _, f := range targetFields {
+		if f.Only == kind {
+			f.Only = ""
+			target = append(target, f)
+		}
 	}
 	f := &form{
 		Title: "Edit " + t.Name, Intro: "Only what you change is saved. Settings that this form does not show stay as they are.",

@@ -29,7 +29,7 @@ const (
 	defaultDoublings  = 5
 
 	longestTimeout     = span.Duration(fire.MaxTimeout)
-	longestBackoff     = span.Duration(24 * time.Hour)
+	longestBackoff     = span.Duration(fire.LongestBackoff)
 	mostAttempts       = 100
 	longestDescription = 1000
 )
@@ -205,7 +205,7 @@ func (c *conversion) allowed(field string, entries map[string]string, with func(
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		trial := with(map[string]string{name: entries[name]})
-		if fault, ok := errors.AsType[*invalid.Error](target.Policy{}.Check(trial, manifest.Needs(trial))); ok {
+		if fault, ok := errors.AsType[*invalid.Error](target.Policy{}.Check(trial, trial.Needs())); ok {
 			c.note(field+"."+name, "is dropped: it %s", fault.Problem)
 		} else if credential.MatchString(name) && !c.Secrets {
 			kept[name] = target.Redacted

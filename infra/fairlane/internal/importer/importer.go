@@ -121,7 +121,7 @@ func (all tenants) add(c *conversion) error {
 	}
 	t := cmp.Or(all.byName[tenant], &manifest.Tenant{Name: tenant})
 	needs := t.Needs
-	needs.Add(manifest.Requirements{Grants: manifest.Needs(trigger.Target)})
+	needs.Add(manifest.Requirements{Grants: trigger.Target.Needs()})
 	grants := needs.Grants
 	if err := cmp.Or(append(trigger.Check(&grants), invalid.Within("grants", target.Policy{}.CheckGrants(grants)))...); err != nil {
 		return err

@@ -1,11 +1,6 @@
 package manifest
 
 import (
-	"cmp"
-	"net/netip"
-	"net/url"
-	"strings"
-
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
@@ -36,7 +31,7 @@ func (c *Config) check(ps *problems) {
 			ps.note(&t.Source, t.CheckMembers())
 			err := invalid.Within("grants", anyServer.CheckGrants(t.Grants))
 			if ps.note(&t.Source, err); err == nil && t.hasSettings() {
-				grants = new(withGrants(t.Grants, t.Needs.Grants))
+				grants = new(t.Grants.With(t.Needs.Grants))
 			}
 		}
 		for _, trigger := range t.Triggers {
@@ -82,46 +77,8 @@ func (t Trigger) Check(grants *target.Grants) (errs []error) {
 }
 
 func checkTarget(to target.Target, grants *target.Grants) error {
-	if h := to.HTTP; h != nil && h.OIDC != nil && strings.Contains(cmp.Or(h.OIDC.Audience, h.URL), wire.Redacted) {
-		grants = nil // only the server knows the audience
-	}
-	if grants == nil {
-		grants = new(Needs(to))
+	if grants == nil || to.AudienceIsRedacted() {
+		grants = new(to.Needs())
 	}
 	return anyServer.Check(to, *grants)
-}
-
-// Needs returns the account, audience, topic and private address that a target must be granted.
-func Needs(to target.Target) (needs target.Grants) {
-	if to.PubSub != nil {
-		needs.Topics = []string{to.PubSub.Topic}
-	}
-	if to.HTTP != nil {
-		needs.Networks = privateHost(to.HTTP.URL)
-	}
-	if h := to.HTTP; h != nil && h.OIDC != nil {
-		audience := h.OIDC.Audience
-		if audience == "" {
-			audience = h.URL
-		}
-		if u, err := url.Parse(audience); err == nil && u.Host != "" && u.User == nil {
-			audience = u.Scheme + "://" + u.Host
-		}
-		needs.ServiceAccounts, needs.Audiences = []string{h.OIDC.ServiceAccount}, []string{audience}
-	}
-	return needs
-}
-
-// privateHost returns the URL's address as a range, if that can be granted.
-func privateHost(rawURL string) []string {
-	u, err := url.Parse(rawURL)
-	if err != nil {
-		return nil
-	}
-	address, err := netip.ParseAddr(u.Hostname())
-	networks := []string{netip.PrefixFrom(address.Unmap(), address.Unmap().BitLen()).String()}
-	if err != nil || anyServer.CheckGrants(target.Grants{Networks: networks}) != nil {
-		return nil
-	}
-	return networks
 }

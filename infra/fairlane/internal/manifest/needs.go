@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"math"
-	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -17,31 +16,15 @@ type Requirements struct {
 
 // Add makes r cover other too.
 func (r *Requirements) Add(other Requirements) {
-	r.Quotas, r.Grants = r.Quotas.Combine(other.Quotas, math.Max), withGrants(r.Grants, other.Grants)
+	r.Quotas, r.Grants = r.Quotas.Combine(other.Quotas, math.Max), r.Grants.With(other.Grants)
 }
 
 // metBy returns a tenant's settings with what it takes to meet r. Only quotas
 // that are at their defaults are raised: one that someone has chosen stays.
 func (r Requirements) metBy(t wire.TenantSpec) wire.TenantSpec {
 	t.Quotas = t.Quotas.WithoutDefaults().Or(r.Quotas.Combine(wire.DefaultQuotas(), math.Max))
-	t.Grants = withGrants(t.Grants, r.Grants)
+	t.Grants = t.Grants.With(r.Grants)
 	return t
-}
-
-// withGrants keeps the order of had, so that adding nothing changes nothing.
-func withGrants(had, more target.Grants) target.Grants {
-	add := func(list, items []string) []string {
-		list = slices.Clip(list)
-		for _, item := range items {
-			if !slices.Contains(list, item) {
-				list = append(list, item)
-			}
-		}
-		return list
-	}
-	had.ServiceAccounts, had.Audiences = add(had.ServiceAccounts, more.ServiceAccounts), add(had.Audiences, more.Audiences)
-	had.Topics, had.Networks = add(had.Topics, more.Topics), add(had.Networks, more.Networks)
-	return had
 }
 
 // Settings are those that t would have on a server that lacks it.
