@@ -16,7 +16,7 @@ const (
 	// samplePeriod has no factor in common with a minute, so that samples do not
 	// keep meeting the same schedules.
 	samplePeriod = 37 * time.Second
-	// longWait is the wait from which a queue is worth a write.
+	// longWait is how long a tenant's work must have waited for a sample of it to be worth a write.
 	longWait       = 10 * time.Second
 	tenantsPerStep = 250
 )
@@ -26,8 +26,8 @@ const (
 type Sampler struct {
 	store lifecycle.Store
 	pool  string
-	// period is the one that was last sampled, and after is the last tenant of a
-	// pass that has yet to end.
+	// period is the start of the last samplePeriod in which a step ran. after is the
+	// last tenant sampled, and is nil between passes over the pool.
 	period time.Time
 	after  table.Key
 }
@@ -45,21 +45,21 @@ func (s *Sampler) Step(ctx context.Context) (more bool, err error) {
 		return false, nil
 	}
 	s.period = period
-	var queues map[string]Queue
+	var overdue map[string]Overdue
 	if err := s.store.DB.View(ctx, func(r table.Reader) (err error) {
-		queues, err = s.nextPage(r, now)
+		overdue, err = s.nextPage(r, now)
 		return err
 	}); err != nil {
 		return false, err
 	}
-	if len(queues) > 0 {
-		err = s.store.DB.Update(ctx, func(w table.Writer) error { return s.record(w, queues, now) })
+	if len(overdue) > 0 {
+		err = s.store.DB.Update(ctx, func(w table.Writer) error { return s.record(w, overdue, now) })
 	}
 	return s.after != nil, err
 }
 
-// nextPage returns the tenants that hold slots or have waited for long.
-func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Queue, error) {
+// nextPage reads the next page of tenants, and returns those that hold slots or have waited for long.
+func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Overdue, error) {
 	counters, err := store.Counters.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{s.pool}, After: s.after, Limit: tenantsPerStep})
 	if err != nil {
 		return nil, err
@@ -67,51 +67,51 @@ func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Queue, err
 	if s.after = nil; len(counters) == tenantsPerStep {
 		s.after = table.Key{counters[len(counters)-1].Tenant}
 	}
-	queues := map[string]Queue{}
+	overdue := map[string]Overdue{}
 	var waiting []*store.Counter
 	for _, c := range counters {
 		if c.InFlight != [fire.Lanes]int{} {
-			queues[c.Tenant] = Queue{}
+			overdue[c.Tenant] = Overdue{}
 		}
-		if QueueOf(c, c.DueAtMost(now.Add(-longWait))).Fires > 0 {
+		if OverdueOf(c, c.DueAtMost(now.Add(-longWait))).Fires > 0 {
 			waiting = append(waiting, c)
 		}
 	}
 	if len(waiting) == 0 {
-		return queues, nil
+		return overdue, nil
 	}
 	if pool, err := store.Pools.Get(r, s.pool); pool == nil || pool.Suspended {
-		return queues, err
+		return overdue, err
 	}
 	due, _, err := store.CountDue(r, waiting, now)
 	for i := range due {
-		queues[waiting[i].Tenant] = QueueOf(waiting[i], due[i])
+		overdue[waiting[i].Tenant] = OverdueOf(waiting[i], due[i])
 	}
-	return queues, err
+	return overdue, err
 }
 
-// record passes over suspended tenants, whose work may wait for ever. A report
-// counts that from the queue itself.
-func (s *Sampler) record(w table.Writer, queues map[string]Queue, now time.Time) error {
-	live, err := LiveTenants(w, slices.Collect(maps.Keys(queues)))
+// record writes the samples. It passes over suspended tenants, whose work may wait
+// for ever. The share report counts that from their queues instead.
+func (s *Sampler) record(w table.Writer, overdue map[string]Overdue, now time.Time) error {
+	live, err := LiveTenants(w, slices.Collect(maps.Keys(overdue)))
 	if err != nil {
 		return err
 	}
-	t, hour := NewTally(s.pool, s.store.Retention), now.Truncate(time.Hour)
+	d, hour := NewDelta(s.pool, s.store.Retention), now.Truncate(time.Hour)
 	var wanted []*store.HourlyUsage
 	for name, tenant := range live {
 		if tenant.Suspended {
 			continue
 		}
-		wanted = append(wanted, t.row(name, hour))
-		if q := queues[name]; q.Fires > 0 && q.Since.Before(hour) {
-			wanted = append(wanted, t.row(name, hour.Add(-time.Hour)))
+		wanted = append(wanted, d.row(name, hour))
+		if q := overdue[name]; q.Fires > 0 && q.Since.Before(hour) {
+			wanted = append(wanted, d.row(name, hour.Add(-time.Hour)))
 		}
 	}
-	rows, err := t.stored(w, wanted)
+	rows, err := d.readStored(w, wanted)
 	for _, u := range rows {
 		before := *u
-		See(u, queues[u.Tenant], now)
+		AddSample(u, overdue[u.Tenant], now)
 		if u.Weight == 0 || u.Hour.Equal(hour) {
 			u.Weight = live[u.Tenant].Weight
 		}

@@ -20,11 +20,11 @@ const (
 	exportInterval = 15 * time.Second
 	exportTimeout  = 5 * time.Second
 	// Cloud Monitoring refuses points of one series that are closer than this.
-	shortestInterval = 5 * time.Second
+	minExportInterval = 5 * time.Second
 )
 
-// push exports when it is asked to, since a function has no CPU between requests.
-type push struct {
+// cloudExport sends metrics only when it is asked to, since a function has no CPU between requests.
+type cloudExport struct {
 	reader   *sdk.ManualReader
 	exporter sdk.Exporter
 	now      func() time.Time
@@ -51,7 +51,7 @@ func NewCloud(ctx context.Context, project, function string, client ...option.Cl
 		attribute.String("service.name", function),
 		attribute.String("service.instance.id", rand.Text()),
 	)))
-	m.push = &push{reader: reader, exporter: exporter, now: time.Now}
+	m.cloudExport = &cloudExport{reader: reader, exporter: exporter, now: time.Now}
 	return m, err
 }
 
@@ -59,28 +59,28 @@ func NewCloud(ctx context.Context, project, function string, client ...option.Cl
 // free. Call it inside a request. An export may take up to 5 s, and one that
 // fails is logged: totals are cumulative, so the next makes up for it.
 func (m *Metrics) Flush(ctx context.Context) {
-	if m == nil || m.push == nil || !m.push.mu.TryLock() {
+	if m == nil || m.cloudExport == nil || !m.cloudExport.mu.TryLock() {
 		return
 	}
-	defer m.push.mu.Unlock()
-	if m.push.now().Sub(m.push.last) >= exportInterval {
-		m.push.export(ctx)
+	defer m.cloudExport.mu.Unlock()
+	if m.cloudExport.now().Sub(m.cloudExport.last) >= exportInterval {
+		m.cloudExport.export(ctx)
 	}
 }
 
-// FlushLast exports what has been recorded since the last export, as the
-// process ends. With the wait for its turn, it takes at most 10 s.
+// FlushLast exports what has been recorded since the last export, as the process
+// ends. It waits up to 5 s for minExportInterval to pass, and so takes at most 10 s.
 func (m *Metrics) FlushLast(ctx context.Context) {
-	if m == nil || m.push == nil {
+	if m == nil || m.cloudExport == nil {
 		return
 	}
-	m.push.mu.Lock()
-	defer m.push.mu.Unlock()
-	time.Sleep(m.push.last.Add(shortestInterval).Sub(m.push.now()))
-	m.push.export(ctx)
+	m.cloudExport.mu.Lock()
+	defer m.cloudExport.mu.Unlock()
+	time.Sleep(m.cloudExport.last.Add(minExportInterval).Sub(m.cloudExport.now()))
+	m.cloudExport.export(ctx)
 }
 
-func (p *push) export(ctx context.Context) {
+func (p *cloudExport) export(ctx context.Context) {
 	p.last = p.now()
 	ctx, cancel := context.WithTimeout(ctx, exportTimeout)
 	defer cancel()

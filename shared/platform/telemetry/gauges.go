@@ -22,7 +22,7 @@ type Gauges struct {
 	Backlog int64
 	// Deferred counts the fires in queues whose first fire a limit holds.
 	Deferred map[Deferral]int64
-	// StuckFor is how long work that nothing holds has not moved.
+	// StuckFor is how long work that no limit holds back has failed to move.
 	StuckFor time.Duration
 	// Later counts the jobs whose time has not come. Waiting leaves them out.
 	Later int64
@@ -31,14 +31,14 @@ type Gauges struct {
 	StalledTriggers, StalledTenants int64
 }
 
-// Deferral is a limit at work in a tier.
+// Deferral names a tier, and the limit that holds its fires back.
 type Deferral struct {
 	Tier   fire.Tier
 	Reason fire.Reason
 }
 
-// SetPool has g, which must not change afterwards, reported for a pool. A
-// dispatcher that gives up its lease passes nil, and the pool's series end.
+// SetPool makes g the pool's gauges. The caller must not change g afterwards. A
+// dispatcher that gives up its lease passes nil, which ends the pool's series.
 func (m *Metrics) SetPool(pool string, g *Gauges) {
 	switch {
 	case m == nil:
@@ -64,7 +64,7 @@ func (m *Metrics) observePools(meter metric.Meter) error {
 	perLane := func(name, unit, description string, value func(*Gauges, fire.Lane) float64) {
 		gauge(name, unit, description, func(pool string, g *Gauges, o metric.Float64Observer) {
 			for lane := range fire.Lane(fire.Lanes) {
-				o.Observe(value(g, lane), with(pool, attribute.String("lane", lane.String())))
+				o.Observe(value(g, lane), poolLabels(pool, attribute.String("lane", lane.String())))
 			}
 		})
 	}
@@ -75,7 +75,7 @@ func (m *Metrics) observePools(meter metric.Meter) error {
 	perLane("fairlane.oldest_age", "s", "How long the oldest queued fire has been ready.",
 		func(g *Gauges, lane fire.Lane) float64 { return g.OldestAge[lane].Seconds() })
 	perPool := func(name, unit, description string, value func(*Gauges) float64) {
-		gauge(name, unit, description, func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(value(g), with(pool)) })
+		gauge(name, unit, description, func(pool string, g *Gauges, o metric.Float64Observer) { o.Observe(value(g), poolLabels(pool)) })
 	}
 	perPool("fairlane.slots", "", "The pool's slots.", func(g *Gauges) float64 { return float64(g.Slots) })
 	perPool("fairlane.backlog", "", "Missed instants that are yet to become fires.", func(g *Gauges) float64 { return float64(g.Backlog) })
@@ -86,7 +86,7 @@ func (m *Metrics) observePools(meter metric.Meter) error {
 	gauge("fairlane.deferred", "", "Fires in queues that a limit holds.",
 		func(pool string, g *Gauges, o metric.Float64Observer) {
 			for d, n := range g.Deferred {
-				o.Observe(float64(n), with(pool, attribute.String("tier", d.Tier.String()), attribute.String("reason", string(d.Reason))))
+				o.Observe(float64(n), poolLabels(pool, attribute.String("tier", d.Tier.String()), attribute.String("reason", string(d.Reason))))
 			}
 		})
 	return errors.Join(errs...)

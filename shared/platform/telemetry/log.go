@@ -1,9 +1,11 @@
-// Package telemetry holds the logs and metrics of the functions.
+// Package telemetry holds the logs and metrics of the functions. The same [Metrics]
+// are sent to Cloud Monitoring when deployed, and scraped by Prometheus locally.
 package telemetry
 
 import (
 	"io"
 	"log/slog"
+	"strings"
 )
 
 // NewLogger writes one JSON object per line, with the field names that Cloud
@@ -21,21 +23,8 @@ func forCloudLogging(groups []string, a slog.Attr) slog.Attr {
 		a.Key = "message"
 	case slog.LevelKey:
 		if level, ok := a.Value.Any().(slog.Level); ok {
-			return slog.String("severity", severity(level))
+			return slog.String("severity", strings.Replace(level.String(), "WARN", "WARNING", 1))
 		}
 	}
 	return a
-}
-
-func severity(level slog.Level) string {
-	switch {
-	case level >= slog.LevelError:
-		return "ERROR"
-	case level >= slog.LevelWarn:
-		return "WARNING"
-	case level >= slog.LevelInfo:
-		return "INFO"
-	default:
-		return "DEBUG"
-	}
 }

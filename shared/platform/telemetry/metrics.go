@@ -23,15 +23,16 @@ var latenessBounds = []float64{
 // records nothing. It is safe for concurrent use.
 type Metrics struct {
 	lateness metric.Float64Histogram
-	// scheduled is the part of lateness that only the pool can cause.
-	scheduled metric.Float64Histogram
-	attempts  metric.Int64Counter
-	rounds    metric.Int64Counter
-	failures  metric.Int64Counter
+	// scheduledLateness covers only the fires that no limit of their tenant delayed,
+	// so only the pool can raise it.
+	scheduledLateness metric.Float64Histogram
+	attempts          metric.Int64Counter
+	rounds            metric.Int64Counter
+	failedRounds      metric.Int64Counter
 	// pools maps the name of each pool that this instance leads to its *Gauges.
 	pools sync.Map
-	// push is nil when the metrics are scraped.
-	push *push
+	// cloudExport is nil when the metrics are scraped.
+	cloudExport *cloudExport
 }
 
 func newMetrics(options ...sdk.Option) (*Metrics, error) {
@@ -44,8 +45,8 @@ func newMetrics(options ...sdk.Option) (*Metrics, error) {
 		metric.WithExplicitBucketBoundaries(latenessBounds...))
 	m.attempts, errs[1] = meter.Int64Counter("fairlane.attempts", metric.WithDescription("Attempts that have ended."))
 	m.rounds, errs[2] = meter.Int64Counter("fairlane.rounds", metric.WithDescription("Dispatch rounds that have finished."))
-	m.failures, errs[3] = meter.Int64Counter("fairlane.failed_rounds", metric.WithDescription("Dispatch rounds that have failed."))
-	m.scheduled, errs[4] = meter.Float64Histogram("fairlane.scheduled_lateness", metric.WithUnit("s"),
+	m.failedRounds, errs[3] = meter.Int64Counter("fairlane.failed_rounds", metric.WithDescription("Dispatch rounds that have failed."))
+	m.scheduledLateness, errs[4] = meter.Float64Histogram("fairlane.scheduled_lateness", metric.WithUnit("s"),
 		metric.WithDescription("Lateness of scheduled fires that their tenant's own limits did not delay."),
 		metric.WithExplicitBucketBoundaries(latenessBounds...))
 	errs[5] = m.observePools(meter)
@@ -62,37 +63,37 @@ func (m *Metrics) Attempts(pool string, events []fire.Event) {
 		outcome fire.Outcome
 	}
 	ctx, counts, labels := context.Background(), map[kind]int64{}, map[fire.Class][]metric.RecordOption{}
-	ofPool := []metric.RecordOption{with(pool)}
+	ofPool := []metric.RecordOption{poolLabels(pool)}
 	for i := range events {
 		e := &events[i]
 		if labels[e.Class] == nil {
-			labels[e.Class] = []metric.RecordOption{with(pool, attribute.String("class", string(e.Class)))}
+			labels[e.Class] = []metric.RecordOption{poolLabels(pool, attribute.String("class", string(e.Class)))}
 		}
 		m.lateness.Record(ctx, e.Lateness().Seconds(), labels[e.Class]...)
 		if e.WithinQuota {
-			m.scheduled.Record(ctx, e.Lateness().Seconds(), ofPool...)
+			m.scheduledLateness.Record(ctx, e.Lateness().Seconds(), ofPool...)
 		}
 		counts[kind{e.Class, e.Outcome}]++
 	}
 	for k, n := range counts {
-		m.attempts.Add(ctx, n, with(pool, attribute.String("class", string(k.class)), attribute.String("outcome", string(k.outcome))))
+		m.attempts.Add(ctx, n, poolLabels(pool, attribute.String("class", string(k.class)), attribute.String("outcome", string(k.outcome))))
 	}
 }
 
 // Round records that a pool's dispatcher finished a round.
 func (m *Metrics) Round(pool string) {
 	if m != nil {
-		m.rounds.Add(context.Background(), 1, with(pool))
+		m.rounds.Add(context.Background(), 1, poolLabels(pool))
 	}
 }
 
 // RoundFailed records that a round of a pool's dispatcher failed.
 func (m *Metrics) RoundFailed(pool string) {
 	if m != nil {
-		m.failures.Add(context.Background(), 1, with(pool))
+		m.failedRounds.Add(context.Background(), 1, poolLabels(pool))
 	}
 }
 
-func with(pool string, labels ...attribute.KeyValue) metric.MeasurementOption {
+func poolLabels(pool string, labels ...attribute.KeyValue) metric.MeasurementOption {
 	return metric.WithAttributeSet(attribute.NewSet(append(labels, attribute.String("pool", pool))...))
 }

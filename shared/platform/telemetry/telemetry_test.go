@@ -112,7 +112,7 @@ func TestCloudExportsInsideFlushAtMostEvery15Seconds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		m.push.now = func() time.Time { return now }
+		m.cloudExport.now = func() time.Time { return now }
 		record(m)
 		return m
 	}
@@ -137,7 +137,7 @@ func TestCloudExportsInsideFlushAtMostEvery15Seconds(t *testing.T) {
 		t.Error(diff)
 	}
 	<-mock.exports
-	now = now.Add(shortestInterval)
+	now = now.Add(minExportInterval)
 	if m.FlushLast(t.Context()); len(mock.exports) != 1 {
 		t.Fatalf("%d exports as the process ends, want 1", len(mock.exports))
 	}

@@ -15,43 +15,43 @@ import (
 )
 
 // maxRows keeps a commit within Spanner's mutation limit, whatever a message
-// names. Marks past it stay in the outbox, and are published again.
+// names. Batches that do not fit stay in the outbox, and are published again.
 var maxRows = table.MaxMutations / max(len(store.HourlyUsages.Schema().Columns), len(store.Histograms.Schema().Columns))
 
-// fixedRows is what an event may need besides its hours: the histograms of its
-// tenant and pool, and the row of the hour in which it started.
+// fixedRows is the rows that an event may need besides one for each hour that it touches:
+// the histograms of its tenant and pool, and the usage of the hour in which it started.
 const fixedRows = 3
 
-// marksPerRow is how many marks can be deleted for the mutations of one row.
-const marksPerRow = 10
+// deletesPerRow is how many batches can be deleted for the mutations of one written row.
+const deletesPerRow = 10
 
-// Fold counts the events of those of a message's marks that are still in the
-// outbox, and deletes the marks in the same commit. It returns the events that
-// it counted. An error that is [ErrMalformed] is not worth another try.
+// Fold adds a message's events to the histograms and the hourly usage. It takes only the batches that
+// are still in the outbox, and deletes them in the same commit, so a message that is delivered again
+// adds nothing. It returns the events that it counted. An [ErrMalformed] is not worth another try.
 func Fold(ctx context.Context, storage lifecycle.Store, message []byte) (pool string, counted []fire.Event, err error) {
-	pool, keys, err := markKeys(message)
+	pool, keys, err := batchKeys(message)
 	if err != nil {
 		return "", nil, err
 	}
 	err = storage.DB.Update(ctx, func(w table.Writer) error {
-		marks, err := store.Outbox.GetMany(store.SkipDamaged(w), keys)
+		batches, err := store.Outbox.GetMany(store.SkipDamaged(w), keys)
 		if err != nil {
 			return err
 		}
-		f := folding{pool: pool, retention: storage.Retention, cells: map[cell]*Summary{}, uses: usage.NewTally(pool, storage.Retention)}
+		c := commit{pool: pool, retention: storage.Retention, histograms: map[histogramKey]*Summary{}, usage: usage.NewDelta(pool, storage.Retention)}
 		counted = nil
-		for _, m := range marks {
-			if m == nil {
+		for _, batch := range batches {
+			if batch == nil {
 				continue
 			}
-			events := m.Decode()
-			if !f.addMark(events) {
+			events := batch.Decode()
+			if !c.addBatch(events) {
 				break
 			}
-			f.shard, counted = m.Shard, append(counted, events...)
-			store.Outbox.DeleteRow(w, m)
+			c.shard, counted = batch.Shard, append(counted, events...)
+			store.Outbox.DeleteRow(w, batch)
 		}
-		return f.write(w, storage.Now())
+		return c.write(w, storage.Now())
 	})
 	if err != nil {
 		return pool, nil, fmt.Errorf("fold attempt events of pool %s: %w", pool, err)
@@ -59,83 +59,81 @@ func Fold(ctx context.Context, storage lifecycle.Store, message []byte) (pool st
 	return pool, counted, nil
 }
 
-// cell is one histogram row. It has no tenant if it is the pool's.
-type cell struct {
+// histogramKey names one histogram row. It has no tenant if the row is the pool's.
+type histogramKey struct {
 	tenant string
 	minute int64
 	class  fire.Class
 }
 
-// folding is what one commit adds.
-type folding struct {
-	pool      string
-	shard     int
-	retention time.Duration
-	cells     map[cell]*Summary
-	uses      *usage.Tally
-	marks     int
+// commit is what one call of Fold adds.
+type commit struct {
+	pool       string
+	shard      int
+	retention  time.Duration
+	histograms map[histogramKey]*Summary
+	usage      *usage.Delta
+	batches    int
 }
 
-// addMark adds the events of one mark, unless the commit might then be too
-// large. The first mark always fits, since its events share the rows.
-func (f *folding) addMark(events []fire.Event) (added bool) {
+// addBatch adds the events of one batch, unless the commit might then be too large. The first batch
+// always fits: maxHours divides the rows among its events, and a longer attempt loses its last hours.
+func (c *commit) addBatch(events []fire.Event) (added bool) {
 	maxHours := max((maxRows-1)/max(len(events), 1)-fixedRows, 1)
-	rows := len(f.cells) + f.uses.Rows() + f.marks/marksPerRow + 1
+	rows := len(c.histograms) + c.usage.Rows() + c.batches/deletesPerRow + 1
 	for i := range events {
-		rows += fixedRows + min(usage.Hours(&events[i]), maxHours)
+		rows += fixedRows + min(usage.HoursTouched(&events[i]), maxHours)
 	}
-	if f.marks > 0 && rows > maxRows {
+	if c.batches > 0 && rows > maxRows {
 		return false
 	}
-	f.marks++
+	c.batches++
 	for i := range events {
-		f.addLateness(&events[i])
-		f.uses.Add(&events[i], maxHours)
+		c.addLateness(&events[i])
+		c.usage.Add(&events[i], maxHours)
 	}
 	return true
 }
 
-func (f *folding) addLateness(e *fire.Event) {
+func (c *commit) addLateness(e *fire.Event) {
 	minute, class := e.Started.Unix()/60, e.Class
 	if e.WithinQuota {
 		class = store.WithinQuota
 	}
-	for _, c := range [...]cell{{e.Tenant, minute, class}, {"", minute, class}} {
-		s := f.cells[c]
-		if s == nil {
-			s = new(Summary)
-			f.cells[c] = s
+	for _, key := range [...]histogramKey{{e.Tenant, minute, class}, {"", minute, class}} {
+		if c.histograms[key] == nil {
+			c.histograms[key] = new(Summary)
 		}
-		s.add(e)
+		c.histograms[key].add(e)
 	}
 }
 
-func (f *folding) write(w table.Writer, now time.Time) error {
+func (c *commit) write(w table.Writer, now time.Time) error {
 	names := map[string]bool{}
-	for c := range f.cells {
-		names[c.tenant] = true
+	for key := range c.histograms {
+		names[key.tenant] = true
 	}
 	delete(names, "")
 	live, err := usage.LiveTenants(w, slices.Collect(maps.Keys(names)))
 	if err != nil {
 		return err
 	}
-	if err := f.writeHistograms(w, live); err != nil {
+	if err := c.writeHistograms(w, live); err != nil {
 		return err
 	}
-	return f.uses.Write(w, live, now)
+	return c.usage.Write(w, live, now)
 }
 
-func (f *folding) writeHistograms(w table.Writer, live map[string]*store.Tenant) error {
+func (c *commit) writeHistograms(w table.Writer, live map[string]*store.Tenant) error {
 	var rows []*store.Histogram
 	var sums []*Summary
 	var keys []table.Key
-	for c, s := range f.cells {
-		minute := time.Unix(c.minute*60, 0).UTC()
-		h := &store.Histogram{Scope: c.tenant, Minute: minute, Class: c.class, Expires: minute.Add(time.Minute + f.retention)}
-		if c.tenant == "" {
-			h.Scope, h.Shard = store.PoolScope(f.pool), f.shard
-		} else if live[c.tenant] == nil {
+	for key, s := range c.histograms {
+		minute := time.Unix(key.minute*60, 0).UTC()
+		h := &store.Histogram{Scope: key.tenant, Minute: minute, Class: key.class, Expires: minute.Add(time.Minute + c.retention)}
+		if key.tenant == "" {
+			h.Scope, h.Shard = store.PoolScope(c.pool), c.shard
+		} else if live[key.tenant] == nil {
 			continue
 		}
 		rows, sums, keys = append(rows, h), append(sums, s), append(keys, table.Key{h.Scope, h.Minute, h.Class, h.Shard})

@@ -48,15 +48,15 @@ func (f fixture) write(write func(table.Writer)) {
 	}
 }
 
-func (f fixture) mark(events ...fire.Event) *store.EventBatch {
+func (f fixture) putBatch(events ...fire.Event) *store.EventBatch {
 	text, _ := json.Marshal(events)
 	m := &store.EventBatch{Pool: "p", Shard: rand.IntN(store.Shards), At: noon, ID: rand.Int64(), Events: text}
 	f.write(func(w table.Writer) { store.Outbox.Put(w, m) })
 	return m
 }
 
-func (f fixture) fold(marks ...*store.EventBatch) int {
-	_, counted, err := lateness.Fold(f.Context(), f.store, lateness.Message(marks))
+func (f fixture) fold(batches ...*store.EventBatch) int {
+	_, counted, err := lateness.Fold(f.Context(), f.store, lateness.Message(batches))
 	if err != nil {
 		f.Error(err)
 	}
@@ -92,10 +92,10 @@ func event(tenant int, late time.Duration) fire.Event {
 
 func TestEachEventCountsOnce(t *testing.T) {
 	f := newFixture(t, 1)
-	a, b := f.mark(event(0, time.Second), event(0, 3*time.Second)), f.mark(event(0, 0))
+	a, b := f.putBatch(event(0, time.Second), event(0, 3*time.Second)), f.putBatch(event(0, 0))
 	var deliveries sync.WaitGroup
-	for _, marks := range [][]*store.EventBatch{{a, a}, {a}, {b, a}, {b}} {
-		deliveries.Go(func() { f.fold(marks...) })
+	for _, batches := range [][]*store.EventBatch{{a, a}, {a}, {b, a}, {b}} {
+		deliveries.Go(func() { f.fold(batches...) })
 	}
 	deliveries.Wait()
 	for _, scope := range []string{"t0", store.PoolScope("p")} {
@@ -107,13 +107,13 @@ func TestEachEventCountsOnce(t *testing.T) {
 		t.Errorf("uses: %+v", u)
 	}
 	if left := rows(f, store.Outbox); len(left) > 0 {
-		t.Errorf("%d marks are left", len(left))
+		t.Errorf("%d event batches are left", len(left))
 	}
 }
 
 func TestOnlyStoredEventsCount(t *testing.T) {
 	f := newFixture(t, 1)
-	altered := *f.mark(event(0, time.Second))
+	altered := *f.putBatch(event(0, time.Second))
 	altered.Events, _ = json.Marshal([]fire.Event{event(0, time.Hour), event(0, time.Hour)})
 	if n := f.fold(&altered); n != 1 || f.summary("t0").MaxLateness != time.Second {
 		t.Errorf("counted %d: %+v", n, f.summary("t0"))
@@ -123,11 +123,11 @@ func TestOnlyStoredEventsCount(t *testing.T) {
 func TestAnErasedTenantGetsNoRows(t *testing.T) {
 	f := newFixture(t, 0)
 	f.write(func(w table.Writer) { store.Tenants.Put(w, &store.Tenant{Name: "t0", Deleting: true}) })
-	f.fold(f.mark(event(0, 0), event(1, 0)))
+	f.fold(f.putBatch(event(0, 0), event(1, 0)))
 	if h := rows(f, store.Histograms); len(h) != 1 || h[0].Scope != store.PoolScope("p") || h[0].Attempts != 2 {
 		t.Errorf("got %+v", h)
 	}
-	if u := rows(f, store.HourlyUsages); len(u) != 1 || u[0].Tenant != usage.Deleted || u[0].SlotSeconds != 4 {
+	if u := rows(f, store.HourlyUsages); len(u) != 1 || u[0].Tenant != usage.DeletedTenants || u[0].SlotSeconds != 4 {
 		t.Errorf("uses: %+v", u)
 	}
 }
@@ -141,7 +141,7 @@ func TestQuantilesAreWithinOnePercent(t *testing.T) {
 			late := time.Duration(math.Exp(random.NormFloat64()*3) * 1e8)
 			events[i], all = event(0, late), append(all, late)
 		}
-		f.fold(f.mark(events...))
+		f.fold(f.putBatch(events...))
 	}
 	slices.Sort(all)
 	for q, want := range map[float64]time.Duration{0: all[0], 0.5: all[999], 0.99: all[1979], 1: all[1999]} {
@@ -153,21 +153,21 @@ func TestQuantilesAreWithinOnePercent(t *testing.T) {
 
 func TestTheWorstMessagesFitInACommit(t *testing.T) {
 	f := newFixture(t, 4000)
-	var marks []*store.EventBatch
+	var batches []*store.EventBatch
 	for batch := range 80 {
 		events := make([]fire.Event, 50)
 		for i := range events {
 			events[i] = event(batch*50+i, time.Duration(batch*50+i)*time.Minute)
 		}
-		marks = append(marks, f.mark(events...))
+		batches = append(batches, f.putBatch(events...))
 	}
 	// Each event has rows of its own, so only part of this message fits.
-	counted := f.fold(marks...)
+	counted := f.fold(batches...)
 	if counted < 1000 || counted == 4000 {
 		t.Errorf("the first commit counted %d", counted)
 	}
 	for range 3 {
-		counted += f.fold(marks...)
+		counted += f.fold(batches...)
 	}
 	if counted != 4000 {
 		t.Errorf("four commits counted %d", counted)
@@ -183,7 +183,7 @@ func TestTheLongestAttemptsFitInACommit(t *testing.T) {
 			events[i] = event(i, time.Minute)
 			events[i].Ended = events[i].Started.Add(length)
 		}
-		if counted := f.fold(f.mark(events...), f.mark(events...)); counted != 200 {
+		if counted := f.fold(f.putBatch(events...), f.putBatch(events...)); counted != 200 {
 			t.Errorf("counted %d", counted)
 		}
 		var seconds float64
@@ -206,7 +206,7 @@ func TestSubscribersGetEveryEvent(t *testing.T) {
 		Pool    string
 		Events  []fire.Event
 	}
-	if err := json.Unmarshal(lateness.Message([]*store.EventBatch{f.mark(want[:2]...), f.mark(want[2])}), &got); err != nil {
+	if err := json.Unmarshal(lateness.Message([]*store.EventBatch{f.putBatch(want[:2]...), f.putBatch(want[2])}), &got); err != nil {
 		t.Fatal(err)
 	}
 	if diff := cmp.Diff(want, got.Events); diff != "" || got.Version != 1 || got.Pool != "p" {
@@ -232,7 +232,7 @@ func BenchmarkFold(b *testing.B) {
 	for i := range events {
 		events[i] = event(i%50, time.Duration(i)*time.Millisecond)
 	}
-	m := f.mark(events...)
+	m := f.putBatch(events...)
 	for b.Loop() {
 		f.write(func(w table.Writer) { store.Outbox.Put(w, m) })
 		f.fold(m)

@@ -1,5 +1,6 @@
-// Package lateness turns attempt events into mergeable histograms, counting
-// each event once however often its message is delivered.
+// Package lateness turns attempt events into mergeable histograms. A commit that ends
+// attempts leaves an event batch in the outbox, a [Publisher] sends it to Pub/Sub, and
+// [Fold] counts each event once, however often its message is delivered.
 package lateness
 
 import (
@@ -16,19 +17,18 @@ import (
 )
 
 const (
-	// MaxEvents is about the most events that one message should carry.
-	MaxEvents = 2000
+	// eventsPerMessage is about the most events that one message should carry.
+	eventsPerMessage = 2000
 
 	schemaVersion = 1
-	maxMarks      = 5 * MaxEvents
+	maxBatches    = 5 * eventsPerMessage
 )
 
 // ErrMalformed says that no later delivery of a message could be read either.
 var ErrMalformed = errors.New("not a message of attempt events")
 
-// markKey is a mark's key within its pool. The ID is text, since many JSON
-// readers would round it.
-type markKey struct {
+// batchKey is an event batch's key within its pool. The ID is text, since many JSON readers would round it.
+type batchKey struct {
 	Shard int       `json:"shard"`
 	At    time.Time `json:"at"`
 	ID    int64     `json:"id,string"`
@@ -36,44 +36,45 @@ type markKey struct {
 
 // header is the part of a message before its events.
 type header struct {
-	Version int       `json:"version"`
-	Pool    string    `json:"pool"`
-	Marks   []markKey `json:"marks"`
+	Version int        `json:"version"`
+	Pool    string     `json:"pool"`
+	Batches []batchKey `json:"marks"`
 }
 
-// Message is the Pub/Sub message for one or more marks of one pool:
+// Message is the Pub/Sub message for one or more event batches of one pool:
 //
 //	{"version": 1, "pool": "default", "marks": [...], "events": [...]}
 //
-// The events, each a [fire.Event], are for subscribers. [Fold] reads only the
-// marks, and takes their events from the store.
-func Message(marks []*store.EventBatch) []byte {
-	h, size := header{Version: schemaVersion, Marks: make([]markKey, len(marks))}, 0
-	for i, m := range marks {
-		h.Pool, h.Marks[i] = m.Pool, markKey{m.Shard, m.At, m.ID}
-		size += len(m.Events)
+// The events, each a [fire.Event], are for subscribers. [Fold] reads only "marks",
+// which holds the keys of the batches, and takes their events from the store.
+func Message(batches []*store.EventBatch) []byte {
+	h, size := header{Version: schemaVersion, Batches: make([]batchKey, len(batches))}, 0
+	for i, batch := range batches {
+		h.Pool, h.Batches[i] = batch.Pool, batchKey{batch.Shard, batch.At, batch.ID}
+		size += len(batch.Events)
 	}
 	head, _ := json.Marshal(h) // fails only for a year that the store cannot hold
+	// The events are stored as JSON arrays, so they are spliced in without being decoded.
 	const opening, closing = `,"events":[`, `]}`
 	message := make([]byte, 0, len(head)+len(opening)+size+len(closing))
 	message = append(append(message, bytes.TrimSuffix(head, []byte("}"))...), opening...)
 	separator := ""
-	for _, m := range marks {
-		if len(m.Events) > len("[]") {
-			message = append(append(message, separator...), m.Events[1:len(m.Events)-1]...)
+	for _, batch := range batches {
+		if len(batch.Events) > len("[]") {
+			message = append(append(message, separator...), batch.Events[1:len(batch.Events)-1]...)
 			separator = ","
 		}
 	}
 	return append(message, closing...)
 }
 
-// readHeader stops once it has the header, so the events cost nothing.
+// readHeader stops once it has the header, so that it never parses the events.
 func readHeader(message []byte) (h header, err error) {
 	d := json.NewDecoder(bytes.NewReader(message))
 	if token, _ := d.Token(); token != json.Delim('{') {
 		return h, errors.New("it is not a JSON object")
 	}
-	for h.Version == 0 || h.Pool == "" || h.Marks == nil {
+	for h.Version == 0 || h.Pool == "" || h.Batches == nil {
 		field, err := d.Token()
 		if err != nil {
 			return h, err
@@ -86,7 +87,7 @@ func readHeader(message []byte) (h header, err error) {
 		case "pool":
 			err = d.Decode(&h.Pool)
 		case "marks":
-			err = d.Decode(&h.Marks)
+			err = d.Decode(&h.Batches)
 		default:
 			err = d.Decode(new(json.RawMessage))
 		}
@@ -97,8 +98,8 @@ func readHeader(message []byte) (h header, err error) {
 	return h, nil
 }
 
-// markKeys returns a message's pool and the keys of its marks, each once.
-func markKeys(message []byte) (pool string, keys []table.Key, err error) {
+// batchKeys returns a message's pool and the keys of its event batches, each once.
+func batchKeys(message []byte) (pool string, keys []table.Key, err error) {
 	h, err := readHeader(message)
 	switch {
 	case err != nil:
@@ -107,17 +108,17 @@ func markKeys(message []byte) (pool string, keys []table.Key, err error) {
 		return "", nil, fmt.Errorf("%w: it has version %d, not %d", ErrMalformed, h.Version, schemaVersion)
 	case len(h.Pool) > fire.MaxNameLength || !utf8.ValidString(h.Pool):
 		return "", nil, fmt.Errorf("%w: no pool has such a name", ErrMalformed)
-	case len(h.Marks) > maxMarks:
-		return "", nil, fmt.Errorf("%w: it has more than %d marks", ErrMalformed, maxMarks)
+	case len(h.Batches) > maxBatches:
+		return "", nil, fmt.Errorf("%w: it has more than %d marks", ErrMalformed, maxBatches)
 	}
-	seen := make(map[markKey]bool, len(h.Marks))
-	for _, m := range h.Marks {
-		if m.At = m.At.UTC(); m.At.Year() < 1 || m.At.Year() > 9999 {
+	seen := make(map[batchKey]bool, len(h.Batches))
+	for _, batch := range h.Batches {
+		if batch.At = batch.At.UTC(); table.CheckTime(batch.At) != nil {
 			return "", nil, fmt.Errorf("%w: no mark has such a time", ErrMalformed)
 		}
-		if !seen[m] {
-			seen[m] = true
-			keys = append(keys, table.Key{h.Pool, m.Shard, m.At, m.ID})
+		if !seen[batch] {
+			seen[batch] = true
+			keys = append(keys, table.Key{h.Pool, batch.Shard, batch.At, batch.ID})
 		}
 	}
 	return h.Pool, keys, nil

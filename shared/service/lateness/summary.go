@@ -17,7 +17,7 @@ import (
 // mapping out, so changing it changes the format of the data.
 const accuracy = 0.01
 
-var scale, _ = mapping.NewLogarithmicMapping(accuracy) // fails only outside (0, 1)
+var sketchMapping, _ = mapping.NewLogarithmicMapping(accuracy) // fails only outside (0, 1)
 
 // Summary sums up any number of attempts. The zero value is empty.
 type Summary struct {
@@ -30,9 +30,9 @@ type Summary struct {
 	sketch       *ddsketch.DDSketch
 }
 
-func (s *Summary) lateness() *ddsketch.DDSketch {
+func (s *Summary) ensureSketch() *ddsketch.DDSketch {
 	if s.sketch == nil {
-		s.sketch = ddsketch.NewDDSketchFromStoreProvider(scale, bins.BufferedPaginatedStoreConstructor)
+		s.sketch = ddsketch.NewDDSketchFromStoreProvider(sketchMapping, bins.BufferedPaginatedStoreConstructor)
 	}
 	return s.sketch
 }
@@ -45,7 +45,7 @@ func (s *Summary) add(e *fire.Event) {
 	}
 	s.MaxLateness, s.MaxSmear = max(s.MaxLateness, late), max(s.MaxSmear, smear)
 	s.smearSeconds += smear.Seconds()
-	_ = s.lateness().Add(late.Seconds()) // every Duration is within the sketch's range
+	_ = s.ensureSketch().Add(late.Seconds()) // every Duration is within the sketch's range
 }
 
 // Merge adds a stored row. One whose sketch is damaged still adds its counts.
@@ -54,7 +54,7 @@ func (s *Summary) Merge(h *store.Histogram) {
 	s.Succeeded += h.Succeeded
 	s.MaxLateness, s.MaxSmear = max(s.MaxLateness, h.MaxLateness), max(s.MaxSmear, h.MaxSmear)
 	s.smearSeconds += h.Smear.Seconds()
-	if err := s.lateness().DecodeAndMergeWith(h.Lateness); err != nil {
+	if err := s.ensureSketch().DecodeAndMergeWith(h.Lateness); err != nil {
 		slog.Error("unreadable lateness sketch", "scope", h.Scope, "minute", h.Minute, "error", err)
 	}
 }
@@ -62,33 +62,33 @@ func (s *Summary) Merge(h *store.Histogram) {
 // fill sets the figures of a row.
 func (s *Summary) fill(h *store.Histogram) {
 	h.Attempts, h.Succeeded, h.MaxLateness, h.MaxSmear = s.Attempts, s.Succeeded, s.MaxLateness, s.MaxSmear
-	h.Smear, h.Lateness = seconds(s.smearSeconds), nil
-	s.lateness().Encode(&h.Lateness, true)
+	h.Smear, h.Lateness = duration(s.smearSeconds), nil
+	s.ensureSketch().Encode(&h.Lateness, true)
 }
 
 // Quantile is the lateness that a fraction q of the attempts did not pass, by
 // nearest rank: among a few attempts, the 99th percentile is the worst.
 func (s *Summary) Quantile(q float64) time.Duration {
-	n := s.lateness().GetCount()
+	n := s.ensureSketch().GetCount()
 	below := float64(int64(q*n - 1e-9)) // attempts that rank below the one wanted
 	if below+1 >= n {
 		return s.MaxLateness
 	}
 	value, _ := s.sketch.GetValueAtQuantile((below + 0.5) / (n - 1)) // not empty, and the fraction is in range
-	return min(seconds(value), s.MaxLateness)
+	return min(duration(value), s.MaxLateness)
 }
 
 // MeanSmear is the average distance from instant to due time.
 func (s *Summary) MeanSmear() time.Duration {
-	return seconds(s.smearSeconds / float64(max(s.Attempts, 1)))
+	return duration(s.smearSeconds / float64(max(s.Attempts, 1)))
 }
 
-// Bins yields latenesses and the number of attempts near each, in no order.
+// Bins yields values of lateness, each with the number of attempts near it, in no order.
 func (s *Summary) Bins() iter.Seq2[time.Duration, int64] {
 	return func(yield func(time.Duration, int64) bool) {
-		s.lateness().ForEach(func(value, count float64) bool { return !yield(seconds(value), int64(count)) })
+		s.ensureSketch().ForEach(func(value, count float64) bool { return !yield(duration(value), int64(count)) })
 	}
 }
 
-// seconds stops at the longest Duration that it can convert exactly.
-func seconds(s float64) time.Duration { return time.Duration(min(s*1e9, 1<<62)) }
+// duration converts seconds, and stops at 146 years so as not to overflow.
+func duration(s float64) time.Duration { return time.Duration(min(s*1e9, 1<<62)) }

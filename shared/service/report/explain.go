@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -19,242 +18,249 @@ import (
 // an instant, its second or minute, a time within its smear, or a wall time that
 // the clocks moved. A zero time asks about the last instant that has passed.
 func (s Service) Explain(ctx context.Context, tenant, trigger string, at time.Time) (wire.Explanation, error) {
-	if err := fire.CheckName("trigger", trigger); err != nil {
+	if err := cmp.Or(fire.CheckName("trigger", trigger), checkTime("at", at)); err != nil {
 		return wire.Explanation{}, err
 	}
-	if table.CheckTime(at) != nil {
-		return wire.Explanation{}, invalid.Field("at", "must be in the years 1 to 9999")
-	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.Explanation, error) {
-		q := &inquiry{tenantView: v, answer: wire.Explanation{Trigger: trigger}}
-		err := q.readPeriods(at)
+		e := &explainer{tenantView: v, answer: wire.Explanation{Trigger: trigger}}
+		err := e.readVersions(at)
 		if err == nil {
-			err = q.run()
+			err = e.explain()
 		}
-		return q.answer, err
+		return e.answer, err
 	})
 }
 
-// inquiry works out one explanation.
-type inquiry struct {
+// explainer works out one explanation.
+type explainer struct {
 	tenantView
-	// periods follow each other around the time asked about, and latest up to
-	// now. Both are newest first.
-	periods, latest timeline
-	answer          wire.Explanation
+	// versions are those around the time asked about, and latest those up to now. They
+	// differ only for a trigger that has more than maxTimeline.
+	versions, latest timeline
+	answer           wire.Explanation
 }
 
-func (q *inquiry) run() error {
-	t := q.resolve()
-	scheduled, err := q.readFires(t)
+func (e *explainer) explain() error {
+	t := e.resolve()
+	scheduled, err := e.readFires(t)
 	if err != nil {
 		return err
 	}
-	owner := q.periods.owner(t)
+	owner := e.versions.owner(t)
 	switch {
 	case scheduled != nil:
-		return q.explainFire(scheduled)
-	case owner >= 0 && q.periods[owner].names(t):
-		return q.explainInstant(owner, t)
-	case t.Before(Horizon(q.rules, q.Now)):
-		q.conclude(wire.FoundExpired, "", q.expired())
+		return e.explainFire(scheduled)
+	case owner >= 0 && e.versions[owner].hasInstant(t):
+		return e.explainInstant(owner, t)
+	case t.Before(HistoryStart(e.rules, e.Now)):
+		e.conclude(wire.FoundExpired, "", e.expired())
 	case owner >= 0:
-		q.explainUnscheduled(owner, t)
+		e.explainUnscheduled(owner, t)
 	default:
-		q.explainAbsence(t)
+		e.explainAbsence(t)
 	}
 	return nil
 }
 
-// resolve returns the instant that the time asked about stands for, or else that
-// time. People copy times to the second, and name them by the minute.
-func (q *inquiry) resolve() time.Time {
-	at := q.answer.At
-	owner := q.periods.owner(at)
+// resolve returns the instant that the time asked about stands for, or else that time. People
+// drop fractions and seconds, so 12:01:23 and 12:01 may both mean the instant 12:01:23.250.
+func (e *explainer) resolve() time.Time {
+	at := e.answer.At
+	owner := e.versions.owner(at)
 	if owner >= 0 {
-		p := q.periods[owner]
-		if shift, ok := p.instants.Shift(at); ok && (shift.Instant.Equal(at) || !p.names(at)) {
-			q.answer.DaylightSaving = &wire.ClockChange{Kind: string(shift.Kind), WallTime: shift.Wall}
+		v := e.versions[owner]
+		if shift, ok := v.instants.Shift(at); ok && (shift.Instant.Equal(at) || !v.hasInstant(at)) {
+			e.answer.DaylightSaving = &wire.ClockChange{Kind: string(shift.Kind), WallTime: shift.Wall}
 			return shift.Instant
 		}
 	}
-	next, nextOf := q.periods.firstInstant(at)
-	last, lastOf := q.periods.lastInstant(at)
+	next, nextOf := e.versions.firstInstant(at)
+	last, lastOf := e.versions.lastInstant(at)
 	minute := at.Truncate(time.Minute)
 	inMinute := func(t time.Time) bool { return t.Truncate(time.Minute).Equal(minute) }
 	switch {
+	// The time is the instant, or its second.
 	case nextOf != nil && (next.Equal(at) || next.Truncate(time.Second).Equal(at)):
 		return next
+	// It lies between an instant and its smeared due time.
 	case lastOf != nil && !at.Truncate(time.Second).After(lastOf.instants.Due(last)):
 		return last
-	case lastOf != nil && lastOf.Paused && inMinute(last) && owner >= 0 && q.periods[owner].Paused:
+	// It lies later in the minute of a paused instant.
+	case lastOf != nil && lastOf.Paused && inMinute(last) && owner >= 0 && e.versions[owner].Paused:
 		return last
+	// The rest needs an instant later in the same minute.
 	case nextOf == nil || !inMinute(next):
-	case nextOf.Paused, at.Equal(minute) && !slices.ContainsFunc(q.periods, func(p *period) bool { return p.names(at) }):
+	case nextOf.Paused, at.Equal(minute) && !slices.ContainsFunc(e.versions, func(v *compiledVersion) bool { return v.hasInstant(at) }):
 		return next
 	}
 	return at
 }
 
-// readFires returns the scheduled fire at an instant, and notes any others.
-func (q *inquiry) readFires(t time.Time) (scheduled *store.Fire, err error) {
-	fires, err := store.Fires.Scan(q.r, table.Range{Prefix: table.Key{q.name, t, q.answer.Trigger}, Limit: paging.DefaultLimit})
+// readFires returns the scheduled fire at an instant, and adds any others, such as
+// a backfill's, to the answer.
+func (e *explainer) readFires(t time.Time) (scheduled *store.Fire, err error) {
+	fires, err := store.Fires.Scan(e.r, table.Range{Prefix: table.Key{e.name, t, e.answer.Trigger}, Limit: paging.DefaultLimit})
 	if err != nil {
 		return nil, err
 	}
-	fires, err = q.visible(fires)
+	fires, err = e.visible(fires)
 	for _, f := range fires {
 		if f.Tag == "" {
 			scheduled = f
 		} else {
-			q.answer.Others = append(q.answer.Others, q.describe(f))
+			e.answer.Others = append(e.answer.Others, e.describe(f))
 		}
 	}
 	return scheduled, err
 }
 
-func (q *inquiry) setInstant(instant, due time.Time) {
-	q.answer.Instant, q.answer.Due, q.answer.Smear = instant, due, span.Duration(due.Sub(instant))
+func (e *explainer) setInstant(instant, due time.Time) {
+	e.answer.Instant, e.answer.Due, e.answer.Smear = instant, due, span.Duration(due.Sub(instant))
 }
 
-func (q *inquiry) explainFire(f *store.Fire) error {
-	d, err := q.withAttempts(f)
-	q.answer.Fire = &d
-	q.setInstant(f.Instant, f.Due)
+func (e *explainer) explainFire(f *store.Fire) error {
+	d, err := e.withAttempts(f)
+	e.answer.Fire = &d
+	e.setInstant(f.Instant, f.Due)
 	if len(d.Attempts) > 0 && d.Attempts[0].Number == 1 {
-		q.answer.Lateness = rounded(max(d.Attempts[0].Started.Sub(f.Due), 0))
+		e.answer.Lateness = rounded(max(d.Attempts[0].Started.Sub(f.Due), 0))
 	}
-	admitter := slices.IndexFunc(q.periods, func(p *period) bool { return p.Generation == f.Generation })
+	admittedBy := slices.IndexFunc(e.versions, func(v *compiledVersion) bool { return v.Generation == f.Generation })
 	switch {
-	case f.State == fire.Waiting && f.Reason == fire.Paused && q.latest[0].Paused:
-		q.answer.Change = q.latest.pause(0)
-	case f.State == fire.Cancelled && admitter >= 0:
-		q.answer.Change = q.periods.ending(admitter, f.Reason)
+	case f.State == fire.Waiting && f.Reason == fire.Paused && e.latest[0].Paused:
+		e.answer.Change = e.latest.pausedBy(0)
+	case f.State == fire.Cancelled && admittedBy >= 0:
+		e.answer.Change = e.versions.closedFor(admittedBy, f.Reason)
 	}
-	q.conclude(wire.Finding(f.State), d.Reason, q.told(&d))
+	e.conclude(wire.Finding(f.State), d.Reason, e.firePredicate(&d))
 	return err
 }
 
 // explainInstant covers an instant that has no fire.
-func (q *inquiry) explainInstant(owner int, t time.Time) error {
-	p := q.periods[owner]
-	q.setInstant(t, p.instants.Due(t))
+func (e *explainer) explainInstant(owner int, t time.Time) error {
+	v := e.versions[owner]
+	e.setInstant(t, v.instants.Due(t))
 	switch {
-	case p.Paused:
-		q.answer.Change = q.periods.pause(owner)
-		q.conclude(wire.FoundPaused, fire.Paused, tense(t, q.Now, "did not", "will not")+" run, because "+pausedBy(q.answer.Change))
+	case v.Paused:
+		e.answer.Change = e.versions.pausedBy(owner)
+		verb := "did not"
+		if t.After(e.Now) {
+			verb = "will not"
+		}
+		e.conclude(wire.FoundPaused, fire.Paused, verb+" run, because "+describePause(e.answer.Change))
 		return nil
-	case t.After(q.Now):
-		q.conclude(wire.FoundUpcoming, fire.NotDue, "is still to come")
+	case t.After(e.Now):
+		e.conclude(wire.FoundUpcoming, fire.NotDue, "is still to come")
 		return nil
 	}
-	skip, err := skipAt(q.r, q.name, p.Trigger, t)
+	skip, err := skippedRangeAt(e.r, e.name, v.Trigger, t)
 	switch {
 	case err != nil:
 		return err
 	case skip == nil:
-		return q.explainPending(owner, t)
+		return e.explainPending(owner, t)
 	}
-	d := describeSkip(skip)
-	q.answer.Fire = &d
-	q.explainEnd(owner, &d)
+	d := describeSkipped(skip)
+	e.answer.Fire = &d
+	e.explainEnd(owner, &d)
 	return nil
 }
 
-func (q *inquiry) explainEnd(owner int, d *wire.Fire) {
-	q.answer.Change = q.periods.ending(owner, d.Reason)
-	q.conclude(wire.Finding(d.State), d.Reason, q.told(d))
+func (e *explainer) explainEnd(owner int, d *wire.Fire) {
+	e.answer.Change = e.versions.closedFor(owner, d.Reason)
+	e.conclude(wire.Finding(d.State), d.Reason, e.firePredicate(d))
 }
 
 // explainPending covers an instant that should be in the backlog, or await admission.
-func (q *inquiry) explainPending(owner int, t time.Time) error {
-	p := q.periods[owner]
-	a, err := q.accounts(p.Trigger, Window{})
+func (e *explainer) explainPending(owner int, t time.Time) error {
+	v := e.versions[owner]
+	lr, err := e.ledgerReader(v.Trigger, Window{})
 	if err != nil {
 		return err
 	}
-	run, err := a.backlogAt(p.Trigger, t)
-	inBacklog := run != nil
+	o, err := lr.backlogAt(v.Trigger, t)
+	inBacklog := o != nil
 	if !inBacklog && err == nil {
-		run, err = a.unadmittedAt(p, t)
+		o, err = lr.unadmittedAt(v, t)
 	}
 	switch {
 	case err != nil:
 		return err
-	case run == nil && t.Before(Horizon(q.rules, q.Now)):
-		q.conclude(wire.FoundExpired, "", q.expired())
-	case run == nil:
-		q.conclude(wire.FoundMissing, "", "was due, but nothing accounts for it, which is a fault: run fairlane verify")
-	case run.state != fire.Waiting:
-		q.explainEnd(owner, &wire.Fire{State: run.state, Reason: run.reason})
+	case o == nil && t.Before(HistoryStart(e.rules, e.Now)):
+		e.conclude(wire.FoundExpired, "", e.expired())
+	case o == nil:
+		e.conclude(wire.FoundMissing, "", "was due, but nothing accounts for it, which is a fault: run fairlane verify")
+	case o.state != fire.Waiting:
+		e.explainEnd(owner, &wire.Fire{State: o.state, Reason: o.reason})
 	case inBacklog:
-		q.wait("was missed, and waits in the backlog to be caught up", q.holdOn(fire.CatchUpQueue))
-	case q.answer.Due.After(q.Now):
-		q.wait("is waiting", fire.NotDue)
-	case p.unadmitted.evidence == stalledEntry && !q.latest[0].Paused:
-		q.wait("has not been admitted yet", fire.WaitingLimit)
+		e.concludeWaiting("was missed, and waits in the backlog to be caught up", e.reasonIn(fire.CatchUpQueue))
+	case e.answer.Due.After(e.Now):
+		e.concludeWaiting("is waiting", fire.NotDue)
+	case v.unadmitted.evidence == stalledEntry && !e.latest[0].Paused:
+		e.concludeWaiting("has not been admitted yet", fire.WaitingLimit)
 	default:
-		q.wait("has not been admitted yet", q.holdOn(fire.ScheduledQueue))
+		e.concludeWaiting("has not been admitted yet", e.reasonIn(fire.ScheduledQueue))
 	}
 	return nil
 }
 
-// holdOn is what would hold a fire of the trigger in a queue. It notes a pause.
-func (q *inquiry) holdOn(queue fire.RunQueue) fire.Reason {
-	if q.latest[0].Paused {
-		q.answer.Change = q.latest.pause(0)
+// reasonIn is why a fire of the trigger would wait in a queue. If that is a pause,
+// it adds the change to the answer.
+func (e *explainer) reasonIn(queue fire.RunQueue) fire.Reason {
+	if e.latest[0].Paused {
+		e.answer.Change = e.latest.pausedBy(0)
 		return fire.Paused
 	}
-	_, reason := q.Why(queue)
+	_, reason := e.Why(queue)
 	return reason
 }
 
-func (q *inquiry) wait(how string, reason fire.Reason) {
-	q.conclude(wire.Finding(fire.Waiting), reason, how+q.waitsFor(reason))
+func (e *explainer) concludeWaiting(how string, reason fire.Reason) {
+	e.conclude(wire.Finding(fire.Waiting), reason, how+e.waitsFor(reason))
 }
 
-// explainUnscheduled covers a time that the schedule of the day did not name.
-func (q *inquiry) explainUnscheduled(owner int, t time.Time) {
-	p := q.periods[owner]
-	if previous, ok := p.lastOwned(t); ok {
-		q.answer.Previous = previous
+// explainUnscheduled covers a time that the schedule then in force did not name.
+func (e *explainer) explainUnscheduled(owner int, t time.Time) {
+	v := e.versions[owner]
+	if previous, ok := v.lastInstant(t); ok {
+		e.answer.Previous = previous
 	}
-	if next, ok := p.firstOwned(t); ok {
-		q.answer.Next = next
+	if next, ok := v.firstInstant(t); ok {
+		e.answer.Next = next
 	}
-	bound, aside := boundPassed(p.Schedule, t), ""
+	bound, aside := boundPassed(v.Schedule, t), ""
 	if bound != "" {
 		aside = ", and it " + bound
 	}
-	for i := owner + 1; i < len(q.periods); i++ {
-		if q.periods[i].namesAsShown(t) {
-			q.answer.Change = q.periods.end(i)
-			q.conclude(wire.FoundEdited, fire.Edited, "was on an earlier schedule only: "+changed(q.answer.Change)+aside)
+	for i := owner + 1; i < len(e.versions); i++ {
+		if e.versions[i].hasInstantInSecond(t) {
+			e.answer.Change = e.versions.closedBy(i)
+			e.conclude(wire.FoundEdited, fire.Edited, "was on an earlier schedule only: "+describeChange(e.answer.Change)+aside)
 			return
 		}
 	}
 	for i := owner - 1; i >= 0; i-- {
-		if q.periods[i].namesAsShown(t) {
-			q.answer.Change = q.periods.beginning(i)
-			q.conclude(wire.FoundEdited, "", "had passed before the schedule named it: "+changed(q.answer.Change))
+		if e.versions[i].hasInstantInSecond(t) {
+			e.answer.Change = e.versions.openedBy(i)
+			e.conclude(wire.FoundEdited, "", "had passed before the schedule named it: "+describeChange(e.answer.Change))
 			return
 		}
 	}
-	predicate := cmp.Or(bound, "is not a time that the schedule names") + q.neighbours()
-	if p.Paused {
-		q.answer.Change = q.periods.pause(owner)
-		predicate += "; also, " + pausedBy(q.answer.Change)
+	predicate := cmp.Or(bound, "is not a time that the schedule names") + e.neighbouringInstants()
+	if v.Paused {
+		e.answer.Change = e.versions.pausedBy(owner)
+		predicate += "; also, " + describePause(e.answer.Change)
 	}
-	q.conclude(wire.FoundNotScheduled, "", predicate)
+	e.conclude(wire.FoundNotScheduled, "", predicate)
 }
 
 // explainAbsence covers a time at which no trigger had the name.
-func (q *inquiry) explainAbsence(t time.Time) {
-	if before := slices.IndexFunc(q.periods, func(p *period) bool { return p.EndedBefore(t) }); before >= 0 {
-		q.answer.Change = q.periods.end(before)
-		q.conclude(wire.FoundDeleted, fire.Deleted, "has no fire, because "+changed(q.answer.Change))
+func (e *explainer) explainAbsence(t time.Time) {
+	if before := slices.IndexFunc(e.versions, func(v *compiledVersion) bool { return v.EndedBefore(t) }); before >= 0 {
+		e.answer.Change = e.versions.closedBy(before)
+		e.conclude(wire.FoundDeleted, fire.Deleted, "has no fire, because "+describeChange(e.answer.Change))
 		return
 	}
-	q.answer.Change = q.periods.beginning(len(q.periods) - 1)
-	q.conclude(wire.FoundNotCreated, "", "had passed before "+changed(q.answer.Change)+"; a backfill can run it")
+	e.answer.Change = e.versions.openedBy(len(e.versions) - 1)
+	e.conclude(wire.FoundNotCreated, "", "had passed before "+describeChange(e.answer.Change)+"; a backfill can run it")
 }

@@ -24,7 +24,7 @@ func TestExplain(t *testing.T) {
 	smeared := func(t *store.Trigger) { t.Schedule.Jitter = nil }
 	for _, c := range []struct {
 		name    string
-		story   func(*world)
+		setup   func(*world)
 		at      time.Time
 		finding wire.Finding
 		reason  fire.Reason
@@ -90,7 +90,7 @@ func TestExplain(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			w, s := newWorld(t)
 			w.EditTrigger("t", every(10*second))
-			c.story(w)
+			c.setup(w)
 			got := must(s.Explain(t.Context(), acme, "t", c.at))
 			if got.Finding != c.finding || got.Reason != c.reason || got.Summary != c.summary {
 				t.Errorf("got %s, %q: %s\nwant %s, %q: %s", got.Finding, got.Reason, got.Summary, c.finding, c.reason, c.summary)

@@ -21,7 +21,8 @@ const (
 
 var (
 	steps = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour}
-	// bucketBounds end where the bucket of the latest attempt takes over.
+	// bucketBounds are the upper ends of a distribution's buckets. Lateness past the
+	// last gets one more bucket.
 	bucketBounds = []time.Duration{
 		time.Millisecond, 2 * time.Millisecond, 5 * time.Millisecond, 10 * time.Millisecond, 20 * time.Millisecond,
 		50 * time.Millisecond, 100 * time.Millisecond, 200 * time.Millisecond, 500 * time.Millisecond,
@@ -45,21 +46,22 @@ func (s Service) PoolLateness(ctx context.Context, pool string, class fire.Class
 	})
 }
 
-// course is one class's lateness as the rows go by, newest first.
-type course struct {
+// classSeries sums one class's histograms, in all and for each step of the chart.
+// They must be added newest first.
+type classSeries struct {
 	whole, step lateness.Summary
 	stepAt      time.Time
 	series      []wire.LatenessPoint
 }
 
-func (c *course) endStep() {
+func (c *classSeries) endStep() {
 	if c.step.Attempts > 0 {
 		c.series = append(c.series, wire.LatenessPoint{At: c.stepAt, LatenessFigures: figures(&c.step)})
 	}
 	c.step = lateness.Summary{}
 }
 
-func (c *course) add(h *store.Histogram, step time.Duration) {
+func (c *classSeries) add(h *store.Histogram, step time.Duration) {
 	if at := h.Minute.Truncate(step); !at.Equal(c.stepAt) {
 		c.endStep()
 		c.stepAt = at
@@ -68,8 +70,8 @@ func (c *course) add(h *store.Histogram, step time.Duration) {
 	c.step.Merge(h)
 }
 
-// describe ends the course. It returns nil for one without attempts.
-func (c *course) describe(class fire.Class) *wire.ClassLateness {
+// describe finishes the series. It returns nil for one without attempts.
+func (c *classSeries) describe(class fire.Class) *wire.ClassLateness {
 	if c == nil || c.whole.Attempts == 0 {
 		return nil
 	}
@@ -78,7 +80,8 @@ func (c *course) describe(class fire.Class) *wire.ClassLateness {
 	return &wire.ClassLateness{Class: class, LatenessFigures: figures(&c.whole), Series: c.series, Distribution: distribution(&c.whole)}
 }
 
-// classOf is the class of a row's attempts.
+// classOf undoes the one split in how histograms are stored: on-time attempts
+// within quota have rows of their own.
 func classOf(h *store.Histogram) fire.Class {
 	if h.Class == store.WithinQuota {
 		return fire.OnTime
@@ -90,22 +93,22 @@ func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Wind
 	if err := w.check(); err != nil {
 		return wire.Lateness{}, err
 	}
-	w = w.kept(s.Store.Rules, s.Store.Now(), time.Hour)
+	w = w.clampToHistory(s.Store.Rules, s.Store.Now(), time.Hour)
 	w.From, w.To = w.From.Truncate(time.Minute), w.To.Add(time.Minute-1).Truncate(time.Minute)
 	step := day
 	if i := slices.IndexFunc(steps, func(d time.Duration) bool { return w.To.Sub(w.From) <= maxPoints*d }); i >= 0 {
 		step = steps[i]
 	}
-	courses := map[fire.Class]*course{}
+	byClass := map[fire.Class]*classSeries{}
 	for _, c := range fire.Classes {
-		if allows(class, c) {
-			courses[c] = new(course)
+		if matches(class, c) {
+			byClass[c] = new(classSeries)
 		}
 	}
-	var scheduled course
-	covered, err := hourly[store.Histogram]{store.Histograms, scope}.newestFirst(r, w, func(_ time.Time, rows []*store.Histogram) (int, error) {
+	var scheduled classSeries
+	covered, err := eachHour(r, store.Histograms, scope, w, func(_ time.Time, rows []*store.Histogram) (int, error) {
 		for _, h := range slices.Backward(rows) {
-			if c := courses[classOf(h)]; c != nil {
+			if c := byClass[classOf(h)]; c != nil {
 				c.add(h, step)
 				if h.Class == store.WithinQuota {
 					scheduled.add(h, step)
@@ -116,10 +119,10 @@ func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Wind
 	})
 	answer := wire.Lateness{
 		From: covered.From, To: w.To, Step: span.Duration(step), Classes: []wire.ClassLateness{},
-		Scheduled: scheduled.describe(fire.OnTime), Note: shortfall(w, covered),
+		Scheduled: scheduled.describe(fire.OnTime), Note: truncationNote(w, covered),
 	}
 	for _, name := range fire.Classes {
-		if described := courses[name].describe(name); described != nil {
+		if described := byClass[name].describe(name); described != nil {
 			answer.Classes = append(answer.Classes, *described)
 		}
 	}

@@ -16,11 +16,11 @@ import (
 )
 
 const (
-	// ledgerRows is the count of rows at which a ledger stops. A fire takes two,
+	// maxLedgerRows is the count of rows at which a ledger stops. A fire takes two,
 	// with its index entry, so a month of a minutely trigger fits.
-	ledgerRows = 100_000
-	// ledgerPageRows is the count past which a page begins no further ledger.
-	ledgerPageRows = ledgerRows / 4
+	maxLedgerRows = 100_000
+	// maxLedgerPageRows is the count past which a page begins no further ledger.
+	maxLedgerPageRows = maxLedgerRows / 4
 )
 
 // Ledger accounts for a trigger's instants, by default all that history covers.
@@ -30,15 +30,15 @@ func (s Service) Ledger(ctx context.Context, tenant, trigger string, w Window) (
 		return wire.Ledger{}, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.Ledger, error) {
-		scheduleVersions, err := store.ScheduleVersions.Scan(v.r, table.Range{Prefix: table.Key{tenant, trigger}, Limit: 1})
-		if len(scheduleVersions) == 0 {
+		versions, err := store.ScheduleVersions.Scan(v.r, table.Range{Prefix: table.Key{tenant, trigger}, Limit: 1})
+		if len(versions) == 0 {
 			return wire.Ledger{}, cmp.Or(err, refuse.NotFound("trigger", trigger))
 		}
-		a, err := v.accounts(trigger, w)
+		lr, err := v.ledgerReader(trigger, w)
 		if err != nil {
 			return wire.Ledger{}, err
 		}
-		return a.Ledger(trigger, a.To)
+		return lr.Ledger(trigger, lr.To)
 	})
 }
 
@@ -51,20 +51,20 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page pagi
 		return list, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.Ledger], error) {
-		a, err := v.accounts("", w)
+		lr, err := v.ledgerReader("", w)
 		if err != nil {
 			return list, err
 		}
 		for {
-			trigger, err := a.NextTrigger(after.Name)
+			trigger, err := lr.NextTrigger(after.Name)
 			if trigger == "" {
 				return list, err
 			}
-			if len(list.Items) == limit || a.meter.Rows >= ledgerPageRows {
+			if len(list.Items) == limit || lr.counted.Rows >= maxLedgerPageRows {
 				list.Next = paging.Encode(after)
 				return list, nil
 			}
-			l, err := a.Ledger(trigger, a.To)
+			l, err := lr.Ledger(trigger, lr.To)
 			if err != nil {
 				return list, err
 			}
@@ -73,114 +73,115 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page pagi
 	})
 }
 
-// Ledger counts the instants that a trigger's schedule versions name, and apart from that
-// what became of them. It works back from the time to, until it reaches the
-// start of the window or has read ledgerRows.
-func (a *Accounts) Ledger(trigger string, to time.Time) (l wire.Ledger, err error) {
+// Ledger counts the instants that a trigger's schedules name and, independently, what
+// became of them. It balances if the two agree. It works back from the time to, a
+// segment at a time, until it reaches the start of the window or has read maxLedgerRows.
+func (lr *LedgerReader) Ledger(trigger string, to time.Time) (l wire.Ledger, err error) {
 	l = wire.Ledger{Trigger: trigger, From: to, To: to, Reasons: map[fire.Reason]int64{}}
-	stop := a.meter.Rows + ledgerRows
-	// Only schedule versions that took no time at all can keep a stretch from ending near stop.
-	a.meter.Limit = stop + ledgerRows
-	for l.From.After(a.From) && a.meter.Rows < stop {
-		from, err := a.enterStretch(&l, l.From.Add(-time.Nanosecond).Truncate(time.Millisecond))
+	stop := lr.counted.Rows + maxLedgerRows
+	// A segment ends within a page of stop, unless very many schedule versions began
+	// at one moment. This hard limit is for that case.
+	lr.counted.Limit = stop + maxLedgerRows
+	for l.From.After(lr.From) && lr.counted.Rows < stop {
+		from, err := lr.addSegment(&l, l.From.Add(-time.Nanosecond).Truncate(time.Millisecond))
 		if err != nil {
 			return l, err
 		}
-		l.From = span.Later(from, a.From)
+		l.From = span.Later(from, lr.From)
 	}
-	if l.From.After(a.From) {
-		l.Uncounted = &wire.Window{From: a.From, To: l.From}
+	if l.From.After(lr.From) {
+		l.Uncounted = &wire.Window{From: lr.From, To: l.From}
 	}
 	l.Balanced = l.Due == l.Accounted()
 	return l, nil
 }
 
-// enterStretch enters the instants up to last that lie in one schedule version, and in one
-// page of each stream. It returns the time from which all are entered.
-func (a *Accounts) enterStretch(l *wire.Ledger, last time.Time) (time.Time, error) {
-	periods, _, err := a.scheduleVersions.from(l.Trigger, last)
-	if len(periods) == 0 || last.Before(a.From) {
-		return a.From, err
+// addSegment adds the segment that ends at last to the ledger, and returns the time at which it begins.
+func (lr *LedgerReader) addSegment(l *wire.Ledger, last time.Time) (time.Time, error) {
+	versions, _, err := lr.versions.from(l.Trigger, last)
+	if len(versions) == 0 || last.Before(lr.From) {
+		return lr.From, err
 	}
-	p := periods[0]
-	if p.EndedBefore(last) {
-		return p.Until.Add(time.Nanosecond), nil
+	v := versions[0]
+	if v.EndedBefore(last) {
+		return v.Until.Add(time.Nanosecond), nil
 	}
-	if p.err != nil {
-		return last, p.err
+	if v.err != nil {
+		return last, v.err
 	}
-	s := stretch{p, extent{l.Trigger, span.Later(p.bounds().first, a.From), last}}
-	if p.Paused {
-		l.Paused += p.instants.Count(s.first, s.last)
+	s := segment{v, extent{l.Trigger, span.Later(v.bounds().first, lr.From), last}}
+	if v.Paused {
+		l.Paused += v.instants.Count(s.first, s.last)
 		return s.first, nil
 	}
-	fires, firesSince, firesErr := a.fires.from(l.Trigger, last)
-	skips, skipsSince, skipsErr := a.skips.from(l.Trigger, last)
-	backlog, backlogSince, backlogErr := a.backlog.from(l.Trigger, last)
-	if err := cmp.Or(firesErr, skipsErr, backlogErr); err != nil {
+	fires, firesSince, firesErr := lr.fires.from(l.Trigger, last)
+	skipped, skippedSince, skippedErr := lr.skipped.from(l.Trigger, last)
+	backlog, backlogSince, backlogErr := lr.backlog.from(l.Trigger, last)
+	if err := cmp.Or(firesErr, skippedErr, backlogErr); err != nil {
 		return last, err
 	}
-	s.first = span.Later(span.Later(s.first, firesSince), span.Later(skipsSince, backlogSince))
-	s.enter(l, s.within(fires), slices.Concat(s.within(skips), s.within(backlog)))
+	s.first = span.Later(span.Later(s.first, firesSince), span.Later(skippedSince, backlogSince))
+	s.addTo(l, s.within(fires), slices.Concat(s.within(skipped), s.within(backlog)))
 	return s.first, nil
 }
 
-// stretch is a part of an unpaused schedule version.
-type stretch struct {
-	period *period
+// segment is a time range within one unpaused schedule version, and within the page that each scanner holds.
+type segment struct {
+	version *compiledVersion
 	extent
 }
 
-// within cuts items, which are newest first, where the stretch begins.
-func (s stretch) within(items []accounted) []accounted {
-	if i := slices.IndexFunc(items, func(a accounted) bool { return a.last.Before(s.first) }); i >= 0 {
+// within drops the items that end before the segment. They must be newest first.
+func (s segment) within(items []outcomeRange) []outcomeRange {
+	if i := slices.IndexFunc(items, func(a outcomeRange) bool { return a.last.Before(s.first) }); i >= 0 {
 		return items[:i]
 	}
 	return items
 }
 
-func (s stretch) enter(l *wire.Ledger, fires, runs []accounted) {
-	p := s.period
-	l.Due += p.instants.Count(s.first, s.last)
+func (s segment) addTo(l *wire.Ledger, fires, ranges []outcomeRange) {
+	v := s.version
+	l.Due += v.instants.Count(s.first, s.last)
 	var newest time.Time // of the instants that the schedule version has admitted
-	var adopted []time.Time
+	var inherited []time.Time
 	for _, f := range fires {
 		switch {
-		case f.generation == p.Generation:
+		case f.generation == v.Generation:
 			newest = span.Later(newest, f.last)
-		case p.names(f.first):
-			// An earlier schedule version ran the instant while it was being edited away.
-			adopted = append(adopted, f.first)
+		case v.hasInstant(f.first):
+			// An earlier version ran this instant just as an edit replaced it. This version names
+			// it too, so count the fire, and take the instant out of any range that holds it.
+			inherited = append(inherited, f.first)
 		default:
 			continue
 		}
-		enter(l, f.outcome, 1)
+		addOutcome(l, f.outcome, 1)
 	}
-	runs = slices.DeleteFunc(runs, func(run accounted) bool { return !p.recorded(run) })
-	for _, run := range runs {
-		newest = span.Later(newest, run.last)
+	ranges = slices.DeleteFunc(ranges, func(o outcomeRange) bool { return !v.ownsRange(o) })
+	for _, o := range ranges {
+		newest = span.Later(newest, o.last)
 	}
-	for _, run := range append(runs, p.unadmitted.after(newest)...) {
-		n := s.count(run)
-		for _, instant := range adopted {
-			if run.holds(instant) {
+	for _, o := range append(ranges, v.unadmitted.after(newest)...) {
+		n := s.count(o)
+		for _, instant := range inherited {
+			if o.holds(instant) {
 				n--
 			}
 		}
-		enter(l, run.outcome, n)
+		addOutcome(l, o.outcome, n)
 	}
 }
 
-// count is how many of a run's instants lie in the stretch. A run that is whole
-// keeps its stored count, so that a wrong one unbalances the ledger.
-func (s stretch) count(run accounted) int64 {
-	if run.stored > 0 && s.holds(run.first) && s.holds(run.last) {
-		return run.stored
+// count is how many of a range's instants lie in the segment. A range that lies
+// wholly inside gives its stored count, so that a wrong one unbalances the ledger.
+func (s segment) count(o outcomeRange) int64 {
+	if o.storedCount > 0 && s.holds(o.first) && s.holds(o.last) {
+		return o.storedCount
 	}
-	return s.period.instants.Count(span.Later(run.first, s.first), span.Earlier(run.last, s.last))
+	return s.version.instants.Count(span.Later(o.first, s.first), span.Earlier(o.last, s.last))
 }
 
-func enter(l *wire.Ledger, o outcome, n int64) {
+func addOutcome(l *wire.Ledger, o outcome, n int64) {
 	switch o.state {
 	case fire.Succeeded:
 		l.Succeeded += n

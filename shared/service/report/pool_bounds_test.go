@@ -13,17 +13,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// putRows writes n rows, or small groups of rows, in commits that the store accepts.
-func putRows(w *stepped.World, n int, put func(tx table.Writer, i int)) {
-	for first := 0; first < n; first += 1000 {
-		w.Write(func(tx table.Writer) {
-			for i := first; i < min(first+1000, n); i++ {
-				put(tx, i)
-			}
-		})
-	}
-}
-
 // countingRows returns a service, and a function that gives the rows it has read since the last call.
 func countingRows(s report.Service) (report.Service, func() int64) {
 	db, seen := table.NewCountingDB(s.Store.DB), int64(0)
@@ -40,7 +29,7 @@ func numbered(i int) string { return fmt.Sprintf("t%05d", i) }
 func TestPoolReportsReadOnlyThePoolsOwnTenants(t *testing.T) {
 	w, s := newWorld(t)
 	w.Step()
-	putRows(w, 2000, func(tx table.Writer, i int) {
+	fill(w, 2000, func(tx table.Writer, i int) {
 		store.Tenants.Put(tx, store.NewTenant(numbered(i), "other", w.Now))
 		store.Counters.Put(tx, &store.Counter{Pool: "other", Tenant: numbered(i)})
 	})
@@ -54,7 +43,7 @@ func TestPoolReportsReadOnlyThePoolsOwnTenants(t *testing.T) {
 
 func TestAPoolWithTooManyTenantsSaysSo(t *testing.T) {
 	w, s := newWorld(t)
-	putRows(w, 31_000, func(tx table.Writer, i int) {
+	fill(w, 31_000, func(tx table.Writer, i int) {
 		store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)})
 	})
 	s, rowsRead := countingRows(s)
@@ -71,10 +60,10 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	const hours, perHour = 10, 300
 	report.LimitReportRows(t, 4*perHour+perHour/2)
 	w, s := newWorld(t)
-	putRows(w, perHour, func(tx table.Writer, i int) {
+	fill(w, perHour, func(tx table.Writer, i int) {
 		store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, w.Now))
 	})
-	putRows(w, hours*perHour, func(tx table.Writer, i int) {
+	fill(w, hours*perHour, func(tx table.Writer, i int) {
 		hour, i := after(time.Duration(i/perHour)*time.Hour), i%perHour
 		store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: store.DefaultPool, Hour: hour, Tenant: numbered(i), Attempts: 1, SlotSeconds: 3600})
 		store.Histograms.Put(tx, &store.Histogram{Scope: acme, Minute: hour.Add(time.Duration(i/5) * time.Minute), Class: fire.Classes[i%5], Attempts: 1})
@@ -101,7 +90,7 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 
 func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
 	w, s := newWorld(t)
-	putRows(w, 10_100, func(tx table.Writer, i int) {
+	fill(w, 10_100, func(tx table.Writer, i int) {
 		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: after(time.Duration(i) * time.Second), Action: "tenant.delete"})
 	})
 	w.Outage(3 * time.Hour)
@@ -117,11 +106,11 @@ func TestStatusReadsLittleOfLongQueues(t *testing.T) {
 	c := &store.Counter{Pool: store.DefaultPool, Tenant: acme, Parked: [fire.Lanes]int64{parked - 1, 0, 1}}
 	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = ready+backingOff, w.Now
 	w.Write(func(tx table.Writer) { store.Counters.Put(tx, c) })
-	putRows(w, ready+backingOff, func(tx table.Writer, i int) {
+	fill(w, ready+backingOff, func(tx table.Writer, i int) {
 		at := after(time.Duration(max(i-ready+1, 0)) * time.Second)
 		store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: acme, Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 	})
-	putRows(w, parked, func(tx table.Writer, i int) {
+	fill(w, parked, func(tx table.Writer, i int) {
 		p := &store.ParkedFire{Tenant: acme, Gate: "key/k", Queue: fire.RequestedQueue, Tag: numbered(i)}
 		if i == 0 {
 			p.Queue = fire.BackfillQueue // which sorts last
@@ -141,13 +130,13 @@ func TestStatusSaysWhenReadyIsOnlyABound(t *testing.T) {
 		atMost            bool
 	}{{100, 1, false}, {101, 1, true}, {1, store.MaxEntriesCounted + 1, true}} {
 		w, s := newWorld(t)
-		putRows(w, c.tenants, func(tx table.Writer, i int) {
+		fill(w, c.tenants, func(tx table.Writer, i int) {
 			counter := &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)}
 			counter.Length[fire.RequestedQueue], counter.Head[fire.RequestedQueue] = int64(2*c.eachSide), w.Now
 			store.Counters.Put(tx, counter)
 			store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, w.Now))
 		})
-		putRows(w, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
+		fill(w, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
 			at := after(time.Duration(i%2) * time.Hour)
 			store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: numbered(i / 2 / c.eachSide), Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 		})

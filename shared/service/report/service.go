@@ -1,6 +1,3 @@
-// Package report answers questions about the past and the present: history,
-// explanations, ledgers, status, lateness and shares. It writes nothing, and
-// each answer comes from one snapshot.
 package report
 
 import (
@@ -10,27 +7,32 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
-// Service reads the books.
+// Service answers the API's questions from the store.
 type Service struct{ Store lifecycle.Store }
 
 // Window is the times in [From, To). Each call has its own default for a zero end.
 type Window struct{ From, To time.Time }
 
 func (w Window) check() error {
-	switch {
-	case table.CheckTime(w.From) != nil:
-		return invalid.Field("from", "must be in the years 1 to 9999")
-	case table.CheckTime(w.To) != nil:
-		return invalid.Field("to", "must be in the years 1 to 9999")
-	case !w.To.IsZero() && w.To.Before(w.From):
+	err := cmp.Or(checkTime("from", w.From), checkTime("to", w.To))
+	if err == nil && !w.To.IsZero() && w.To.Before(w.From) {
 		return invalid.Field("to", "is before from")
+	}
+	return err
+}
+
+func checkTime(parameter string, t time.Time) error {
+	if table.CheckTime(t) != nil {
+		return invalid.Field(parameter, "must be in the years 1 to 9999")
 	}
 	return nil
 }
@@ -40,24 +42,19 @@ func (w Window) overlaps(first, last time.Time) bool {
 	return !last.Before(w.From) && (w.To.IsZero() || first.Before(w.To))
 }
 
-// kept clamps the window to the history that is kept. Without a start, it has
-// the given length.
-func (w Window) kept(rules lifecycle.Rules, now time.Time, length time.Duration) Window {
-	oldest := Horizon(rules, now)
+// clampToHistory narrows the window to the history that is kept. A zero To means
+// now, and a zero From gives the window the default length.
+func (w Window) clampToHistory(rules lifecycle.Rules, now time.Time, length time.Duration) Window {
+	oldest := HistoryStart(rules, now)
 	w.To = span.Later(span.Earlier(cmp.Or(w.To, now), now), oldest).UTC()
 	w.From = span.Earlier(span.Later(cmp.Or(w.From, w.To.Add(-length)), oldest), w.To).UTC()
 	return w
 }
 
-// Horizon is the time from which history is certain to be whole. It leaves a
-// margin, since clocks differ and a fire may be cancelled before its instant.
-func Horizon(rules lifecycle.Rules, now time.Time) time.Time {
+// HistoryStart is the time from which no history can have expired. It lies up to a minute
+// inside the retention, since clocks differ and a fire may be cancelled before its instant.
+func HistoryStart(rules lifecycle.Rules, now time.Time) time.Time {
 	return now.Add(min(time.Minute, rules.Retention/10) - rules.Retention)
-}
-
-// view logs the rows that cannot be decoded, so that one does not hide the rest.
-func (s Service) view(ctx context.Context, read func(table.Reader) error) error {
-	return s.Store.DB.View(ctx, func(r table.Reader) error { return read(store.SkipDamaged(r)) })
 }
 
 // poolView is a snapshot, and the pool that a question is about.
@@ -77,18 +74,15 @@ func (s Service) openPool(r table.Reader, name string) (poolView, error) {
 	return poolView{r: r, pool: pool, lease: cmp.Or(lease, &store.Lease{}), now: s.Store.Now()}, err
 }
 
-func (v poolView) dispatcherAlive() bool { return v.lease.Until.After(v.now) }
-
-// standing takes a nil counter for one of zeroes.
-func (v poolView) standing(t *store.Tenant, c *store.Counter) standing {
-	if c == nil {
-		c = new(store.Counter)
-	}
-	return standing{TenantState: policy.TenantState{Pool: v.pool, InFlight: v.lease.InFlight, Tenant: t, Counter: c, Due: c.DueAtMost(v.now), Now: v.now}}
+func (v poolView) stateOf(t *store.Tenant, c *store.Counter) tenantState {
+	return tenantState{TenantState: policy.TenantState{Pool: v.pool, InFlight: v.lease.InFlight, Tenant: t, Counter: c, Due: c.DueAtMost(v.now), Now: v.now}}
 }
 
+// viewPool calls read on one snapshot. Rows that cannot be decoded are logged and
+// passed over, so that one does not hide the rest.
 func viewPool[T any](ctx context.Context, s Service, pool string, read func(poolView) (T, error)) (answer T, err error) {
-	err = s.view(ctx, func(r table.Reader) error {
+	err = s.Store.DB.View(ctx, func(r table.Reader) error {
+		r = store.SkipDamaged(r)
 		v, err := s.openPool(r, pool)
 		if err == nil {
 			answer, err = read(v)
@@ -100,16 +94,17 @@ func viewPool[T any](ctx context.Context, s Service, pool string, read func(pool
 
 // tenantView is a snapshot, and the tenant that a question is about.
 type tenantView struct {
-	standing
-	r               table.Reader
-	name            string
-	rules           lifecycle.Rules
-	dispatcherAlive bool
-	fault           store.PoolFault
+	tenantState
+	r     table.Reader
+	name  string
+	rules lifecycle.Rules
+	lease *store.Lease
 }
 
+// viewTenant is viewPool for a question about a tenant.
 func viewTenant[T any](ctx context.Context, s Service, name string, read func(tenantView) (T, error)) (answer T, err error) {
-	err = s.view(ctx, func(r table.Reader) error {
+	err = s.Store.DB.View(ctx, func(r table.Reader) error {
+		r = store.SkipDamaged(r)
 		tenant, err := store.Tenants.Get(r, name)
 		if tenant == nil {
 			return cmp.Or(err, refuse.NotFound("tenant", name))
@@ -122,8 +117,54 @@ func viewTenant[T any](ctx context.Context, s Service, name string, read func(te
 		if err != nil {
 			return err
 		}
-		answer, err = read(tenantView{home.standing(tenant, counter), r, name, s.Store.Rules, home.dispatcherAlive(), home.lease.Fault(home.now)})
+		answer, err = read(tenantView{home.stateOf(tenant, cmp.Or(counter, &store.Counter{})), r, name, s.Store.Rules, home.lease})
 		return err
 	})
 	return answer, err
+}
+
+// tenantState is a tenant's row and counters, from which the reason that its fires wait is worked out.
+type tenantState struct {
+	policy.TenantState
+	// dueIsExact is false while Due is only an upper bound.
+	dueIsExact bool
+}
+
+func sumLanes(inFlight [fire.Lanes]int) (n int) {
+	for _, inLane := range inFlight {
+		n += inLane
+	}
+	return n
+}
+
+func waiting(c *store.Counter) (n int64) {
+	for lane := range fire.Lane(fire.Lanes) {
+		n += c.Waiting(lane)
+	}
+	return n
+}
+
+// rounded keeps three significant digits, or whole seconds, since people read these.
+func rounded(d time.Duration) span.Duration {
+	unit := time.Microsecond
+	for unit < time.Second && d >= 1000*unit {
+		unit *= 10
+	}
+	return span.Duration(d.Round(unit))
+}
+
+// What a report charges to the API's memory budget for each thing that it holds.
+const (
+	// tenantBytes covers a tenant's rows, its sums and its part of the answer.
+	tenantBytes = 2500
+	// listedTenantBytes covers the histograms and the answer of a tenant that a status lists.
+	listedTenantBytes = 24 << 10
+	// summaryRowBytes covers an hour's usage, or a histogram with its sketch.
+	summaryRowBytes = 600
+	// smallRowBytes covers a queue entry, a parked fire or a slot.
+	smallRowBytes = 300
+)
+
+func charge(r table.Reader, rows, bytesPerRow int) error {
+	return budget.Charge(r.Context(), rows*bytesPerRow)
 }

@@ -15,15 +15,15 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// Shares sets each tenant's weight beside its demand, use and waiting over a
-// period, by default the last day, and lists the top that most need a look.
+// Shares compares each tenant's weight with its demand, usage and waiting over a
+// period, by default the last day, and lists the top that most need attention.
 func (s Service) Shares(ctx context.Context, pool string, w Window, top int) (wire.ShareReport, error) {
 	top, err := paging.CheckLimit("top", top, defaultTop)
 	if err := cmp.Or(err, w.check()); err != nil {
 		return wire.ShareReport{}, err
 	}
 	return viewPool(ctx, s, pool, func(v poolView) (wire.ShareReport, error) {
-		report, err := v.shares(w.kept(s.Store.Rules, v.now, day))
+		report, err := v.shares(w.clampToHistory(s.Store.Rules, v.now, day))
 		report.Tenants = slices.Clone(report.Tenants[:min(top, len(report.Tenants))])
 		return report, err
 	})
@@ -33,19 +33,19 @@ func (s Service) Shares(ctx context.Context, pool string, w Window, top int) (wi
 // them, so that the time before a pool was in use does not thin out the means.
 func (v poolView) shares(asked Window) (wire.ShareReport, error) {
 	asked.From, asked.To = asked.From.Truncate(time.Hour), span.Earlier(hourAtOrAfter(asked.To), v.now)
-	counters, note, err := v.counters()
+	counters, note, err := v.readCounters()
 	if err != nil {
 		return wire.ShareReport{}, err
 	}
-	p, err := v.openPeriod(asked, counters)
+	p, err := v.readPoolUsage(asked, counters)
 	if err != nil {
 		return wire.ShareReport{}, err
 	}
-	known := Window{span.Earlier(hourAtOrAfter(p.capacity.knownFrom), asked.To), asked.To}
-	if p.Window, err = (hourly[store.HourlyUsage]{store.HourlyUsages, v.pool.Name}).newestFirst(v.r, known, p.addHour); err != nil {
+	known := Window{span.Earlier(hourAtOrAfter(p.sizes.knownFrom), asked.To), asked.To}
+	if p.Window, err = eachHour(v.r, store.HourlyUsages, v.pool.Name, known, p.addHour); err != nil {
 		return wire.ShareReport{}, err
 	}
-	note = cmp.Or(note, shortfall(asked, p.Window))
+	note = cmp.Or(note, truncationNote(asked, p.Window))
 	if p.busySeconds > 0 && note == "" {
 		p.From = p.first
 	}
@@ -56,13 +56,13 @@ func (v poolView) shares(asked Window) (wire.ShareReport, error) {
 
 func hourAtOrAfter(t time.Time) time.Time { return t.Add(time.Hour - 1).Truncate(time.Hour) }
 
-func (p *usePeriod) report() wire.ShareReport {
-	slots := p.capacity.meanSlots(p.Window)
+func (p *poolUsage) report() wire.ShareReport {
+	slots := p.sizes.meanSlots(p.Window)
 	var shares []*share
 	contended := false
 	for _, s := range p.shares {
 		if s.busySeconds > 0 || !s.Tenant.Created.After(p.To) {
-			s.settle(p, slots)
+			s.computeMeans(p, slots)
 			shares, contended = append(shares, s), contended || s.outgrewWeight()
 		}
 	}
@@ -74,10 +74,10 @@ func (p *usePeriod) report() wire.ShareReport {
 	for i, s := range shares {
 		report.Tenants[i] = wire.TenantShare{
 			Tenant: s.Tenant.Name, Weight: hundredths(s.weight), WeightShare: fraction(s.fraction, 1),
-			UseShare: fraction(s.use.SlotSeconds, p.slotSeconds), Demand: hundredths(s.meanDemand()),
-			MeanSlots: hundredths(s.use.SlotSeconds / s.seconds), Attempts: s.attempts(), Succeeded: s.use.Succeeded,
+			UseShare: fraction(s.usage.SlotSeconds, p.slotSeconds), Demand: hundredths(s.meanDemand()),
+			MeanSlots: hundredths(s.usage.SlotSeconds / s.seconds), Attempts: s.attempts(), Succeeded: s.usage.Succeeded,
 			MeanCall: rounded(duration(s.meanCall())), MeanWait: rounded(duration(s.meanWait())),
-			Waiting: waiting(s.Counter), Backlog: s.arrears(), Flags: s.flags(contended),
+			Waiting: waiting(s.Counter), Backlog: s.missedInstants(), Flags: s.flags(contended),
 		}
 		report.Flagged += min(len(report.Tenants[i].Flags), 1)
 	}
@@ -90,28 +90,28 @@ func (p *usePeriod) report() wire.ShareReport {
 
 // share is one tenant over the period of a report.
 type share struct {
-	standing
-	// current is set if the period ends now, and so the standing belongs to it.
+	tenantState
+	// current is set if the period ends now. Only then does the tenant's present state say anything about it.
 	current bool
 
-	use     store.HourlyUsage
+	usage   store.HourlyUsage
 	running int64
 	waited  float64
-	// busySeconds is the length of the hours in which it had work. The next three
-	// are sums over them, each term multiplied by its hour's length.
+	// busySeconds is the length of the hours in which it had work. The next three are
+	// sums over those hours, each term multiplied by its hour's length.
 	busySeconds, weightSum, fractionSum, slotsSum float64
 	// earnedSeconds is its weight's part of the slot-time that all tenants used.
 	earnedSeconds float64
 
-	// settle sets the rest. fraction is the part of the pool that its weight earns
-	// among the busy tenants, and slots is what that comes to while it has work.
+	// computeMeans sets the rest. fraction is the part of the pool that its weight earns among the busy
+	// tenants, and slots is what that comes to: weight 3 beside weight 1 in 36 slots earns 0.75, or 27.
 	seconds, weight, fraction, slots float64
 }
 
 // addHour counts an hour in which the tenant had a fraction of the busy weight.
 func (s *share) addHour(u *store.HourlyUsage, fraction, seconds, poolSlots, poolSlotSeconds float64) {
-	usage.Add(&s.use, u)
-	s.waited += usage.Waited(u)
+	usage.Add(&s.usage, u)
+	s.waited += usage.WaitSeconds(u)
 	s.busySeconds += seconds
 	s.weightSum += u.Weight * seconds
 	s.fractionSum += fraction * seconds
@@ -119,8 +119,8 @@ func (s *share) addHour(u *store.HourlyUsage, fraction, seconds, poolSlots, pool
 	s.earnedSeconds += fraction * poolSlotSeconds
 }
 
-// settle turns the sums into means.
-func (s *share) settle(p *usePeriod, poolSlots float64) {
+// computeMeans is called once all the hours have been added.
+func (s *share) computeMeans(p *poolUsage, poolSlots float64) {
 	s.seconds = p.seconds()
 	if s.busySeconds == 0 {
 		// An idle tenant is measured by what it would get on joining the others.
@@ -135,24 +135,26 @@ func (s *share) settle(p *usePeriod, poolSlots float64) {
 	}
 }
 
-func (s *share) attempts() int64 { return s.use.Attempts + s.running }
+func (s *share) attempts() int64 { return s.usage.Attempts + s.running }
 
-func (s *share) meanCall() float64 { return s.use.SlotSeconds / float64(max(s.attempts(), 1)) }
+func (s *share) meanCall() float64 { return s.usage.SlotSeconds / float64(max(s.attempts(), 1)) }
 
-// meanWait divides among the fires that started or still wait, or among those
-// that were seen waiting if more of them never ran.
+// meanWait divides the time waited by the fires that started or still wait. If a sample
+// saw more fires than that, some never ran, and it divides by the sample instead.
 func (s *share) meanWait() float64 {
-	fires := s.attempts() - s.use.CatchUp
+	fires := s.attempts() - s.usage.CatchUp
 	if s.current {
-		fires += usage.QueueOf(s.Counter, s.Due).Fires
+		fires += usage.OverdueOf(s.Counter, s.Due).Fires
 	}
-	return s.waited / float64(max(fires, s.use.MostSeen, 1))
+	return s.waited / float64(max(fires, s.usage.MostSeen, 1))
 }
 
 // meanDemand is, by Little's law, the mean number of attempts running or overdue.
-func (s *share) meanDemand() float64 { return (s.use.SlotSeconds + s.waited) / s.seconds }
+func (s *share) meanDemand() float64 { return (s.usage.SlotSeconds + s.waited) / s.seconds }
 
-func (s *share) arrears() int64 { return s.Counter.Backlog + s.Counter.Waiting(fire.CatchUpLane) }
+func (s *share) missedInstants() int64 {
+	return s.Counter.Backlog + s.Counter.Waiting(fire.CatchUpLane)
+}
 
 func duration(seconds float64) time.Duration { return time.Duration(min(seconds*1e9, 1<<62)) }
 

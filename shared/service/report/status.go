@@ -19,8 +19,8 @@ import (
 
 const (
 	defaultTop = 20
-	// recently is how far back a status looks for lateness.
-	recently = 5 * time.Minute
+	// recentWindow is how far back a status looks for lateness.
+	recentWindow = 5 * time.Minute
 )
 
 // TenantStatus says what a tenant is doing, as its dispatcher last counted it.
@@ -31,19 +31,19 @@ func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 			return wire.TenantStatus{}, err
 		}
 		v.Due = due[0]
-		described, lanesErr := describeLanes(v.r, []standing{v.standing})
+		described, lanesErr := describeLanes(v.r, []tenantState{v.tenantState})
 		late, lateErr := recentLateness(v.r, []string{tenant}, v.Now)
-		usage, err := store.QuotaCounts.Get(v.r, tenant)
+		quotaCount, err := store.QuotaCounts.Get(v.r, tenant)
 		if err := cmp.Or(lanesErr, lateErr, err); err != nil {
 			return wire.TenantStatus{}, err
 		}
 		status := wire.TenantStatus{
-			Tenant: tenant, Pool: v.Pool.Name, At: v.Now, DispatcherAlive: v.dispatcherAlive, Fault: describeFault(v.fault),
-			Suspended: v.Tenant.Suspended || v.Pool.Suspended, InFlight: held(v.Counter), Waiting: waiting(v.Counter), Lanes: described[0],
-			Later: v.Counter.LaterLength, Backlog: v.Counter.Backlog, ActiveTriggers: cmp.Or(usage, &store.QuotaCount{}).Triggers,
-			AtWaitingLimit: v.atWaitingLimit(fire.OnTimeLane), StalledTriggers: v.Counter.StalledLength, ScheduledLateness: late[0].scheduled,
+			Tenant: tenant, Pool: v.Pool.Name, At: v.Now, DispatcherAlive: v.lease.Until.After(v.Now), Fault: describeFault(v.lease.Fault(v.Now)),
+			Suspended: v.Tenant.Suspended || v.Pool.Suspended, InFlight: sumLanes(v.Counter.InFlight), Waiting: waiting(v.Counter), Lanes: described[0],
+			Later: v.Counter.LaterLength, Backlog: v.Counter.Backlog, ActiveTriggers: cmp.Or(quotaCount, &store.QuotaCount{}).Triggers,
+			AtWaitingLimit: v.Counter.Waiting(fire.OnTimeLane) >= int64(v.Tenant.MaxWaiting), StalledTriggers: v.Counter.StalledLength,
+			ScheduledLateness: late[0].scheduled, ReadyAtMost: !exact,
 		}
-		status.ReadyAtMost = !exact
 		for _, n := range v.Due {
 			status.Ready += n
 		}
@@ -65,11 +65,11 @@ func (s Service) PoolStatus(ctx context.Context, pool string, top int) (wire.Poo
 		return wire.PoolStatus{}, err
 	}
 	return viewPool(ctx, s, pool, func(v poolView) (wire.PoolStatus, error) {
-		counters, note, err := v.counters()
+		counters, note, err := v.readCounters()
 		if err != nil {
 			return wire.PoolStatus{}, err
 		}
-		active, err := v.standings(mostActive(counters, top))
+		active, err := v.readStates(mostActive(counters, top))
 		if err != nil {
 			return wire.PoolStatus{}, err
 		}
@@ -80,23 +80,24 @@ func (s Service) PoolStatus(ctx context.Context, pool string, top int) (wire.Poo
 	})
 }
 
-// mostActive sorts counters, and keeps all that have any work and at least top.
+// mostActive sorts counters, busiest first. It keeps all that have any work, and
+// enough idle ones to make up top.
 func mostActive(counters []*store.Counter, top int) []*store.Counter {
 	slices.SortFunc(counters, func(a, b *store.Counter) int {
-		// The buckets were last refilled when the tenant last started work.
-		return cmp.Or(cmp.Compare(min(b.StalledLength, 1), min(a.StalledLength, 1)), cmp.Compare(held(b), held(a)),
+		// RefilledAt stands for the time at which the tenant last started work.
+		return cmp.Or(cmp.Compare(min(b.StalledLength, 1), min(a.StalledLength, 1)), cmp.Compare(sumLanes(b.InFlight), sumLanes(a.InFlight)),
 			cmp.Compare(waiting(b)+b.Backlog, waiting(a)+a.Backlog), cmp.Compare(min(b.LaterLength, 1), min(a.LaterLength, 1)),
 			b.RefilledAt.Compare(a.RefilledAt), cmp.Compare(a.Tenant, b.Tenant))
 	})
 	for i, c := range counters {
-		if i >= top && int64(held(c))+waiting(c)+c.Backlog+c.LaterLength+c.StalledLength == 0 {
+		if i >= top && int64(sumLanes(c.InFlight))+waiting(c)+c.Backlog+c.LaterLength+c.StalledLength == 0 {
 			return counters[:i]
 		}
 	}
 	return counters
 }
 
-func (v poolView) totals(active []standing) wire.PoolStatus {
+func (v poolView) totals(active []tenantState) wire.PoolStatus {
 	g := policy.NewGauges(v.pool, v.lease.InFlight)
 	var ready [fire.Lanes]int64
 	for _, s := range active {
@@ -106,9 +107,9 @@ func (v poolView) totals(active []standing) wire.PoolStatus {
 		}
 	}
 	status := wire.PoolStatus{
-		Pool: v.pool.Name, At: v.now, DispatcherAlive: v.dispatcherAlive(), Fault: describeFault(v.lease.Fault(v.now)),
+		Pool: v.pool.Name, At: v.now, DispatcherAlive: v.lease.Until.After(v.now), Fault: describeFault(v.lease.Fault(v.now)),
 		Suspended: v.pool.Suspended, Slots: g.Slots, Later: g.Later, Backlog: g.Backlog, StalledTenants: g.StalledTenants,
-		Tiers: tiers(policy.Limits(v.pool), g), ReadyAtMost: slices.ContainsFunc(active, func(s standing) bool { return !s.dueIsExact }),
+		Tiers: tiers(policy.Limits(v.pool), g), ReadyAtMost: slices.ContainsFunc(active, func(s tenantState) bool { return !s.dueIsExact }),
 	}
 	for lane := range fire.Lane(fire.Lanes) {
 		status.InFlight += g.InFlight[lane]
@@ -128,20 +129,20 @@ func tiers(limits fair.Limits, g *telemetry.Gauges) []wire.TierStatus {
 	}
 	for d, n := range g.Deferred {
 		all[d.Tier].Deferred[d.Reason] = n
-		all[d.Tier].Shedding = all[d.Tier].Shedding || crowded(d.Reason)
+		all[d.Tier].Shedding = all[d.Tier].Shedding || isPoolLoad(d.Reason)
 	}
 	return all
 }
 
 // crowded reports whether a reason lies in the pool's load, not in a tenant's quota.
-func crowded(reason fire.Reason) bool {
+func isPoolLoad(reason fire.Reason) bool {
 	return reason == fire.PoolFull || reason == fire.Headroom || reason == fire.TierCeiling
 }
 
 // listTenants adds the first top of the active tenants, and the recent lateness.
-func (v poolView) listTenants(status *wire.PoolStatus, active []standing, top int) error {
+func (v poolView) listTenants(status *wire.PoolStatus, active []tenantState, top int) error {
 	listed := active[:min(top, len(active))]
-	if err := spend(v.r, len(listed), listedCost); err != nil {
+	if err := charge(v.r, len(listed), listedTenantBytes); err != nil {
 		return err
 	}
 	described, err := describeLanes(v.r, listed)
@@ -164,27 +165,27 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []standing, top in
 	}
 	status.Tenants = make([]wire.TenantSlots, len(listed))
 	for i, s := range listed {
-		main := described[i].main()
+		lane := described[i].mainLane()
 		status.Tenants[i] = wire.TenantSlots{
-			Tenant: s.Tenant.Name, Weight: s.Tenant.Weight, InFlight: held(s.Counter), Entitled: hundredths(entitled[i]),
+			Tenant: s.Tenant.Name, Weight: s.Tenant.Weight, InFlight: sumLanes(s.Counter.InFlight), Entitled: hundredths(entitled[i]),
 			Waiting: waiting(s.Counter), Later: s.Counter.LaterLength, Backlog: s.Counter.Backlog, StalledTriggers: s.Counter.StalledLength,
-			OldestAge: main.OldestAge, Reason: main.Reason, Lanes: described[i], Lateness: late[i].onTime, ScheduledLateness: late[i].scheduled,
+			OldestAge: lane.OldestAge, Reason: lane.Reason, Lanes: described[i], Lateness: late[i].onTime, ScheduledLateness: late[i].scheduled,
 		}
 	}
 	return nil
 }
 
 // recent is the lateness of on-time attempts, and of the scheduled fires within quota among them.
-type recent struct{ onTime, scheduled wire.LatenessFigures }
+type recentFigures struct{ onTime, scheduled wire.LatenessFigures }
 
-// recentLateness is aligned with scopes.
-func recentLateness(r table.Reader, scopes []string, now time.Time) ([]recent, error) {
+// recentLateness returns the figures of each scope, in the same order.
+func recentLateness(r table.Reader, scopes []string, now time.Time) ([]recentFigures, error) {
 	ranges := make([]table.Range, len(scopes))
 	for i, scope := range scopes {
-		ranges[i] = table.Range{Prefix: table.Key{scope}, From: table.Key{now.Add(-recently).Truncate(time.Minute)}, Through: table.Key{now.Add(time.Minute)}}
+		ranges[i] = table.Range{Prefix: table.Key{scope}, From: table.Key{now.Add(-recentWindow).Truncate(time.Minute)}, Through: table.Key{now.Add(time.Minute)}}
 	}
 	found, err := store.Histograms.ScanEach(r, ranges)
-	all := make([]recent, len(scopes))
+	all := make([]recentFigures, len(scopes))
 	for i, rows := range found {
 		var onTime, scheduled lateness.Summary
 		for _, h := range rows {
@@ -195,7 +196,74 @@ func recentLateness(r table.Reader, scopes []string, now time.Time) ([]recent, e
 				scheduled.Merge(h)
 			}
 		}
-		all[i] = recent{figures(&onTime), figures(&scheduled)}
+		all[i] = recentFigures{figures(&onTime), figures(&scheduled)}
 	}
 	return all, err
+}
+
+// wantedSlots counts the tenant's on-time work that runs or is ready.
+func (s tenantState) wantedSlots() int {
+	want := s.Counter.InFlight[fire.OnTimeLane]
+	if !policy.Quota(s.Tenant).Suspended {
+		want += int(s.Due[fire.ScheduledQueue] + s.Due[fire.RequestedQueue])
+	}
+	return want
+}
+
+// entitled is the slots that each tenant's weight and quotas earn it, given everyone's demand.
+func (v poolView) entitled(tenants []tenantState) ([]float64, error) {
+	calls, err := v.callLengths(tenants)
+	if err != nil {
+		return nil, err
+	}
+	demands := make([]fair.Demand, len(tenants))
+	for i, s := range tenants {
+		t := s.Tenant
+		demands[i] = fair.Demand{Weight: t.Weight, Want: s.wantedSlots(), Cap: t.MaxInFlight, Rate: t.Rate, StrictRate: t.StrictRate, MeanHold: calls[t.Name]}
+	}
+	return fair.Entitled(policy.Limits(v.pool), demands), nil
+}
+
+// mean is a sum of seconds, and the number of its terms.
+type mean struct{ seconds, count float64 }
+
+func (m mean) plus(seconds, count float64) mean { return mean{m.seconds + seconds, m.count + count} }
+func (m mean) length() time.Duration            { return duration(m.seconds / max(m.count, 1)) }
+
+// callLengths is the mean length of the calls that ended in this hour and the
+// last, for the tenants that want slots and have had any. If those that still run
+// are older, as when a target begins to hang, their age counts instead.
+func (v poolView) callLengths(tenants []tenantState) (map[string]time.Duration, error) {
+	var keys []table.Key
+	hour := v.now.Truncate(time.Hour)
+	for _, s := range tenants {
+		if s.wantedSlots() > 0 {
+			keys = append(keys, table.Key{v.pool.Name, hour, s.Tenant.Name}, table.Key{v.pool.Name, hour.Add(-time.Hour), s.Tenant.Name})
+		}
+	}
+	usages, err := store.HourlyUsages.GetMany(v.r, keys)
+	if err != nil || len(keys) == 0 {
+		return nil, err
+	}
+	ended, running := map[string]mean{}, map[string]mean{}
+	for _, u := range usages {
+		if u != nil && u.Attempts > 0 {
+			ended[u.Tenant] = ended[u.Tenant].plus(u.SlotSeconds, float64(u.Attempts))
+		}
+	}
+	err = v.eachRunning(func(s *store.Slot) { running[s.Tenant] = running[s.Tenant].plus(v.now.Sub(s.StartAt).Seconds(), 1) })
+	lengths := make(map[string]time.Duration, len(ended))
+	for tenant, m := range ended {
+		lengths[tenant] = max(m.length(), running[tenant].length())
+	}
+	return lengths, err
+}
+
+// eachRunning visits the attempts that have started. A pool has at most 100,000 slots.
+func (v poolView) eachRunning(visit func(*store.Slot)) error {
+	return store.Each(v.r, store.Slots, table.Range{Prefix: table.Key{v.pool.Name}}, func(s *store.Slot) {
+		if s.Claimant != "" {
+			visit(s)
+		}
+	})
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 const acme = stepped.Tenant
@@ -38,4 +39,17 @@ func must[T any](answer T, err error) T {
 		panic(err)
 	}
 	return answer
+}
+
+func seconds(n int) time.Time { return after(time.Duration(n) * time.Second) }
+
+// fill calls write for 0 to n-1, in commits of a safe size.
+func fill(w *stepped.World, n int, write func(tx table.Writer, i int)) {
+	for first := 0; first < n; first += 1000 {
+		w.Write(func(tx table.Writer) {
+			for i := first; i < min(first+1000, n); i++ {
+				write(tx, i)
+			}
+		})
+	}
 }

@@ -1,26 +1,26 @@
 // Package verify checks the invariants of the stored data. It only reads, and
 // is right on a live system: it compares only what one snapshot holds, and counts
-// the letters that the dispatcher has yet to read as if it had. A check goes in
-// steps of bounded size, one for each request.
+// the inbox messages that the dispatcher has yet to read as if it had. A check goes
+// in steps of bounded size, one for each request.
 //
 // The invariants, by the names that violations carry:
 //
 //   - ledger: for every trigger, deleted ones included, the unpaused instants due
 //     within retention equal those that succeeded, failed, were cancelled or
 //     skipped, wait or run.
-//   - counters: each counter equals the rows that it counts: the lengths of lines,
+//   - counters: each counter equals the rows that it counts: the lengths of queues,
 //     parked fires, backlog, slots by tenant and by pool, submissions, active
-//     triggers, and the fires in each gate. No line starts before its recorded head.
+//     triggers, and the fires in each gate. No queue starts before its recorded head.
 //   - caps: a pool holds no more than its slots, a tenant no more than its in-flight
 //     quota, and a gate no more than its limit. Running work is never killed, so a
 //     cap that the audit log shows was lowered under it is a note, not a violation.
-//   - places: a waiting fire has exactly one live place: an entry or an unclaimed
-//     slot with its ticket, a parking, or a letter. A running fire has exactly one
-//     claimed slot. No parking or claimed slot is without its fire.
-//   - wakes: a parked fire has something to wake it: a paused trigger, a chore, a
-//     fire in its gate, or one on its way there. A backlog has its chore.
-//   - attempts: a fire has one row for each attempt that has ended, and is marked
-//     if it failed or was skipped.
+//   - places: a waiting fire has exactly one live place: a queue entry, an unclaimed
+//     slot or an inbox message with its queue version, or a row at a gate. A running fire
+//     has exactly one claimed slot. No row at a gate or claimed slot is without its fire.
+//   - wakes: a parked fire has something to wake it: a paused trigger, a maintenance item,
+//     a fire in its gate, or one on its way there. A backlog has its maintenance item.
+//   - attempts: a fire has one row for each attempt that has ended, and is listed
+//     in Failures or SkippedFires if it failed or was skipped.
 //   - histograms: each attempt of a tenant within retention is counted once, in its
 //     minute's histograms or still in the outbox.
 //   - readable: every row that these checks read can be decoded.

@@ -28,7 +28,7 @@ type findings struct {
 	pool, tenant string
 }
 
-func (f findings) broken(name invariant, format string, args ...any) {
+func (f findings) violation(name invariant, format string, args ...any) {
 	v := wire.Violation{Invariant: string(name), Pool: f.pool, Tenant: f.tenant, Detail: fmt.Sprintf(format, args...)}
 	f.result.Add(wire.Verification{Violations: []wire.Violation{v}})
 }
@@ -46,14 +46,15 @@ func (f findings) unchecked(what, why string) {
 	f.result.Add(wire.Verification{Unchecked: []string{fmt.Sprintf("the %s of %s: %s", what, whose, why)}})
 }
 
-// equal checks a counter, with unread mail added, against its rows.
-func (f findings) equal(what string, counted, rows int64) {
+// checkCounter compares a counter, to which the caller has added the unread
+// deltas, with the rows that it counts.
+func (f findings) checkCounter(what string, counted, rows int64) {
 	if counted != rows {
-		f.broken(counters, "%s: counted %d, but the rows come to %d", what, counted, rows)
+		f.violation(counters, "%s: counted %d, but the rows come to %d", what, counted, rows)
 	}
 }
 
 // reader reports the rows that cannot be decoded, and lets the check go on.
 func (f findings) reader(r table.Reader) table.Reader {
-	return store.Tolerant{Reader: r, Report: func(damaged *table.DecodeError) { f.broken(readable, "%v", damaged) }}
+	return store.Tolerant{Reader: r, Report: func(damaged *table.DecodeError) { f.violation(readable, "%v", damaged) }}
 }

@@ -6,14 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// marksPerRead is small, since a mark holds the events of a whole commit.
-const marksPerRead = 50
+// eventBatchesPerRead is small, since each holds the events of a whole commit.
+const eventBatchesPerRead = 50
 
 // minute counts from 1970.
 type minute int64
@@ -22,37 +21,38 @@ func minuteOf(t time.Time) minute { return minute(t.Unix() / 60) }
 
 func (m minute) String() string { return time.Unix(int64(m)*60, 0).UTC().Format(time.RFC3339) }
 
-// outbox is the attempts that are yet to be counted, by tenant.
+// outbox counts, by tenant and minute, the attempts that are not in a histogram yet.
 type outbox struct {
 	uncounted map[string]map[minute]int64
 	err       error
 }
 
-// readOutbox reads the marks of every pool, since a tenant may have moved.
+// readOutbox reads the event batches of every pool, since a tenant may have moved. It does so once a step.
 func (s *step) readOutbox() *outbox {
 	if s.outbox != nil {
 		return s.outbox
 	}
 	o := &outbox{uncounted: map[string]map[minute]int64{}}
-	meter := &store.CountingReader{Reader: s.snapshot, Limit: s.options.Rows}
-	o.err = store.Each(findings{result: s.result}.reader(meter), store.Outbox, table.Range{Limit: marksPerRead}, func(m *store.EventBatch) {
-		for _, e := range m.Decode() {
+	counted := &store.CountingReader{Reader: s.snapshot, Limit: s.options.Rows}
+	o.err = store.Each(findings{result: s.result}.reader(counted), store.Outbox, table.Range{Limit: eventBatchesPerRead}, func(batch *store.EventBatch) {
+		for _, e := range batch.Decode() {
 			if o.uncounted[e.Tenant] == nil {
 				o.uncounted[e.Tenant] = map[minute]int64{}
 			}
 			o.uncounted[e.Tenant][minuteOf(e.Started)]++
-			meter.Rows++
+			counted.Rows++
 		}
 	})
 	s.outbox = o
 	return o
 }
 
-// surplus is, for each minute, the attempts counted less those that have a row.
+// surplus is, for each minute, the attempts in the histograms and the outbox less
+// those that have a row. It should be 0.
 type surplus map[minute]int64
 
-// surplusSum carries a surplus from step to step, for the minutes in [First, End).
-// Weighted counts each attempt by its minute, so one in the wrong minute shows.
+// surplusSum is a surplus made small enough for a cursor, for the minutes in [First, End). Weighted
+// multiplies each count by its minute, so that an attempt in the wrong minute shows although Total is 0.
 type surplusSum struct {
 	First    minute `json:"first"`
 	End      minute `json:"end"`
@@ -71,32 +71,32 @@ func (sum *surplusSum) add(s surplus) {
 // checkHistograms compares minute by minute if one snapshot takes in all the
 // attempts, and otherwise by sums.
 func (t *tenantCheck) checkHistograms() error {
-	at, found, span := &t.at.Within, surplus{}, t.own()
-	if at.Fire != nil {
-		span.After = append(store.FireKey(*at.Fire)[1:], at.Attempt)
+	within, found, keyRange := &t.position.Within, surplus{}, t.tenantRange()
+	if within.Fire != nil {
+		keyRange = keyRange.ResumeAfter(append(store.FireKey(*within.Fire), within.Attempt))
 	} else if err := t.addCounted(found); err != nil {
 		return err
 	}
-	err := resumable(t, store.Attempts, span, func(attempts []*store.Attempt) error {
+	err := resumablePages(t, store.Attempts, keyRange, func(attempts []*store.Attempt) error {
 		for _, a := range attempts {
 			found[minuteOf(a.Started)]--
-			at.Fire, at.Attempt = &a.ID, a.Number
+			within.Fire, within.Attempt = &a.ID, a.Number
 		}
 		t.result.Attempts += int64(len(attempts))
 		return nil
 	})
-	if errors.Is(err, errStepEnded) && at.Surplus == nil {
-		at.Surplus = t.settledMinutes()
+	if errors.Is(err, errStepEnded) && within.Surplus == nil {
+		within.Surplus = t.stableMinutes()
 	}
-	if at.Surplus != nil {
-		at.Surplus.add(found)
+	if within.Surplus != nil {
+		within.Surplus.add(found)
 	}
 	switch {
 	case err != nil:
-	case at.Surplus == nil:
+	case within.Surplus == nil:
 		t.checkMinutes(found)
 	default:
-		t.checkSum(at.Surplus)
+		t.checkSum(within.Surplus)
 	}
 	return err
 }
@@ -107,37 +107,37 @@ func (t *tenantCheck) addCounted(to surplus) error {
 		return outbox.err
 	}
 	maps.Copy(to, outbox.uncounted[t.tenant])
-	return store.Each(t.r, store.Histograms, t.own(), func(h *store.Histogram) { to[minuteOf(h.Minute)] += h.Attempts })
+	return store.Each(t.r, store.Histograms, t.tenantRange(), func(h *store.Histogram) { to[minuteOf(h.Minute)] += h.Attempts })
 }
 
-// settledMinutes are those whose attempts later snapshots will agree on: none
-// is still running, and none is about to expire.
-func (t *tenantCheck) settledMinutes() *surplusSum {
+// stableMinutes starts a sum over the minutes that later snapshots will agree on:
+// none of their attempts is still running, or about to expire.
+func (t *tenantCheck) stableMinutes() *surplusSum {
 	end := t.now
 	for _, s := range t.attempts {
 		end = span.Earlier(end, s.StartAt)
 	}
 	return &surplusSum{
-		First: minuteOf(report.Horizon(t.rules, t.now).Add(t.rules.Retention/100)) + 1,
+		First: minuteOf(t.historyStart.Add(t.rules.Retention/100)) + 1,
 		End:   minuteOf(end.Add(-time.Minute)), // clocks differ
 	}
 }
 
 func (t *tenantCheck) checkMinutes(found surplus) {
-	first := minuteOf(report.Horizon(t.rules, t.now)) + 1
+	first := minuteOf(t.historyStart) + 1
 	for _, m := range slices.Sorted(maps.Keys(found)) {
 		if m >= first && found[m] != 0 {
-			t.broken(histograms, "the count of attempts in the minute from %s is off by %+d", m, found[m])
+			t.violation(histograms, "the count of attempts in the minute from %s is off by %+d", m, found[m])
 		}
 	}
 }
 
 func (t *tenantCheck) checkSum(sum *surplusSum) {
 	switch {
-	case sum.First >= sum.End || sum.First <= minuteOf(report.Horizon(t.rules, t.now)):
+	case sum.First >= sum.End || sum.First <= minuteOf(t.historyStart):
 		t.unchecked("histograms", "its attempts changed while they were read")
 	case sum.Total != 0 || sum.Weighted != 0:
-		t.broken(histograms, "the counts of attempts in the minutes from %s to %s are wrong, and off by %+d in all", sum.First, sum.End, sum.Total)
+		t.violation(histograms, "the counts of attempts in the minutes from %s to %s are wrong, and off by %+d in all", sum.First, sum.End, sum.Total)
 	default:
 		t.note("tenant %s has too many attempts for one snapshot, so its histograms were checked from %s to %s", t.tenant, sum.First, sum.End)
 	}

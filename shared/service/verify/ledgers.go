@@ -10,41 +10,42 @@ import (
 )
 
 func (t *tenantCheck) checkLedgers() error {
-	accounts, err := report.OpenAccounts(t.r, report.Scope{
-		Pool: t.poolRow, Lease: t.lease, Tenant: t.row, Rules: t.rules, Now: t.now, Mail: t.mail,
-		Window: report.Window{From: report.Horizon(t.rules, t.now), To: t.now},
-	}, t.heldItems())
+	ledgers, err := report.NewLedgerReader(t.r, report.LedgerScope{
+		Pool: t.poolRow, Lease: t.lease, Tenant: t.row, Rules: t.rules, Now: t.now, Inbox: t.inbox,
+		Window: report.Window{From: t.historyStart, To: t.now},
+	}, t.maxItemsHeld())
 	if err != nil {
 		return err
 	}
-	if accounts.LinesCut {
+	if ledgers.QueuesTruncated {
 		return store.ErrTooManyRows
 	}
-	for at := &t.at.Within; ; {
-		if at.Before.IsZero() {
-			if at.Trigger, err = accounts.NextTrigger(at.Trigger); at.Trigger == "" {
+	for within := &t.position.Within; ; {
+		if within.Before.IsZero() {
+			if within.Trigger, err = ledgers.NextTrigger(within.Trigger); within.Trigger == "" {
 				return err
 			}
 			t.result.Triggers++
 		}
-		if at.Before, err = t.checkLedger(accounts, at.Trigger, cmp.Or(at.Before, t.now)); err != nil {
+		if within.Before, err = t.checkLedger(ledgers, within.Trigger, cmp.Or(within.Before, t.now)); err != nil {
 			return err
 		}
-		if err := t.proceed(); err != nil {
+		if err := t.checkpoint(); err != nil {
 			return err
 		}
 	}
 }
 
-// checkLedger returns the end of the window that is left, or zero.
-func (t *tenantCheck) checkLedger(accounts *report.Accounts, trigger string, to time.Time) (time.Time, error) {
-	l, err := accounts.Ledger(trigger, to)
+// checkLedger checks as much of a ledger as one call reads. It returns the end of
+// the window that is left, or zero if none is.
+func (t *tenantCheck) checkLedger(ledgers *report.LedgerReader, trigger string, to time.Time) (time.Time, error) {
+	l, err := ledgers.Ledger(trigger, to)
 	if _, damaged := errors.AsType[report.ScheduleError](err); damaged {
-		t.broken(readable, "%v", err)
+		t.violation(readable, "%v", err)
 		return time.Time{}, nil
 	}
 	if err == nil && !l.Balanced {
-		t.broken(ledger, "trigger %s had %d instants due from %s to %s, but %d succeeded, %d failed, %d were cancelled, %d were skipped, %d wait and %d run",
+		t.violation(ledger, "trigger %s had %d instants due from %s to %s, but %d succeeded, %d failed, %d were cancelled, %d were skipped, %d wait and %d run",
 			trigger, l.Due, l.From.Format(time.RFC3339), l.To.Format(time.RFC3339), l.Succeeded, l.Failed, l.Cancelled, l.Skipped, l.Waiting, l.Running)
 	}
 	if l.Uncounted == nil {

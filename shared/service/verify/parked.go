@@ -8,70 +8,67 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// findWoken adds to the woken fires of the queues those that hold a slot or are in the mail.
+// findWoken completes t.woken, which checkQueues began, from the fires that hold a slot or are in the inbox.
 func (t *tenantCheck) findWoken() error {
-	return t.eachFire(t.whereabouts().held, func(_ queueVersion, f *store.Fire) {
+	return t.eachFire(t.firePlaces().held, func(_ versionedFire, f *store.Fire) {
 		if f != nil && f.State == fire.Waiting {
 			t.woken[f.WokenByGate] = true
 		}
 	})
 }
 
-// checkParked follows checkLines and findWoken.
+// checkParked needs t.woken to be complete.
 func (t *tenantCheck) checkParked() error {
 	var rows [fire.Lanes]int64
 	lastGate := ""
-	err := store.Pages(t.r, store.ParkedFires, t.own(), func(parkings []*store.ParkedFire) error {
-		fires, err := firesOf(t.r, parkings, (*store.ParkedFire).FireID)
+	err := store.Pages(t.r, store.ParkedFires, t.tenantRange(), func(parked []*store.ParkedFire) error {
+		fires, err := firesOf(t.r, parked, (*store.ParkedFire).FireID)
 		if err != nil {
 			return err
 		}
-		var firsts []*store.Fire
+		var firstAtGate []*store.Fire
 		for i, f := range fires {
-			p := parkings[i]
+			p := parked[i]
 			rows[p.Queue.Lane()]++
 			if f == nil || f.State != fire.Waiting || f.ParkedAtGate != p.Gate {
-				t.broken(places, "gate %s holds fire %s, which is not parked there", p.Gate, p.FireID().Key())
+				t.violation(places, "gate %s holds fire %s, which is not parked there", p.Gate, p.FireID().Key())
 			} else if p.Gate != lastGate {
-				lastGate, firsts = p.Gate, append(firsts, f)
+				lastGate, firstAtGate = p.Gate, append(firstAtGate, f)
 			}
 		}
-		return t.checkWakes(firsts)
+		return t.checkWakes(firstAtGate)
 	})
 	if err != nil {
 		return err
 	}
 	for lane := range fire.Lane(fire.Lanes) {
 		counted := t.counter.Parked[lane]
-		for _, n := range t.notes {
-			counted += n.Parked[lane]
+		for _, delta := range t.deltas {
+			counted += delta.Parked[lane]
 		}
-		t.equal("parked "+lane.String()+" fires", counted, rows[lane])
+		t.checkCounter("parked "+lane.String()+" fires", counted, rows[lane])
 	}
 	return nil
 }
 
-// checkWakes takes the first fire that is parked at each of some gates.
+// checkWakes is given the first parked fire of each of some gates. A purge excuses
+// them all, since it will visit every one.
 func (t *tenantCheck) checkWakes(fires []*store.Fire) error {
-	if t.purging || t.chores[chore{kind: store.RequestPurge}] || t.chores[chore{kind: store.RunPurge}] {
+	if t.purging || t.maintenance[maintenanceKey{kind: store.RequestPurge}] || t.maintenance[maintenanceKey{kind: store.RunPurge}] {
 		return nil
 	}
-	triggerKeys, gateKeys := make([]table.Key, len(fires)), make([]table.Key, len(fires))
-	for i, f := range fires {
-		triggerKeys[i], gateKeys[i] = table.Key{t.tenant, f.Trigger}, table.Key{t.tenant, f.ParkedAtGate}
-	}
-	triggers, triggerErr := store.Triggers.GetMany(t.r, triggerKeys)
-	gates, gateErr := store.Gates.GetMany(t.r, gateKeys)
+	triggers, triggerErr := rowsFor(t.r, store.Triggers, fires, func(f *store.Fire) table.Key { return table.Key{t.tenant, f.Trigger} })
+	gates, gateErr := rowsFor(t.r, store.Gates, fires, func(f *store.Fire) table.Key { return table.Key{t.tenant, f.ParkedAtGate} })
 	if err := cmp.Or(triggerErr, gateErr); err != nil {
 		return err
 	}
 	for i, f := range fires {
-		woken := gates[i] != nil || t.woken[f.ParkedAtGate] || t.chores[chore{store.WakeParked, f.ParkedAtGate}]
+		woken := gates[i] != nil || t.woken[f.ParkedAtGate] || t.maintenance[maintenanceKey{store.WakeParked, f.ParkedAtGate}]
 		if f.Reason == fire.Paused {
-			woken = triggers[i] != nil && triggers[i].Paused || t.chores[chore{store.RequeueResumed, f.Trigger}]
+			woken = triggers[i] != nil && triggers[i].Paused || t.maintenance[maintenanceKey{store.RequeueResumed, f.Trigger}]
 		}
 		if !woken {
-			t.broken(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAtGate)
+			t.violation(wakes, "fire %s is parked at %s, and nothing will wake it", f.Key(), f.ParkedAtGate)
 		}
 	}
 	return nil

@@ -17,15 +17,15 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// capDelay is how long a dispatcher may seem to go on under a cap that was
-// lowered: its letter takes a moment, and clocks differ.
-const capDelay = time.Minute
-
-// auditEntriesPerRead is small, since an entry may hold two large definitions.
-const auditEntriesPerRead = 20
-
-// slotBytes is about what a slot takes in memory.
-const slotBytes = 500
+const (
+	// capDelay is how long a dispatcher may seem to go on under a cap that was lowered:
+	// its inbox message takes a moment to be read, and clocks differ.
+	capDelay = time.Minute
+	// auditEntriesPerRead is small, since an entry may hold two large definitions.
+	auditEntriesPerRead = 20
+	// slotBytes is about what a slot takes in memory.
+	slotBytes = 500
+)
 
 // poolCheck holds what all of a pool's tenants are checked against.
 type poolCheck struct {
@@ -36,7 +36,7 @@ type poolCheck struct {
 	// slots and released are by tenant.
 	slots    map[string][]*store.Slot
 	released map[string][]store.Release
-	// purging is set while a chore may cancel any of the pool's waiting fires.
+	// purging is set while maintenance may cancel any of the pool's waiting fires.
 	purging bool
 }
 
@@ -49,8 +49,8 @@ func (s *step) openPool(name string) (*poolCheck, error) {
 	}
 	p := &poolCheck{findings: findings{result: s.result, pool: name}, step: s, slots: map[string][]*store.Slot{}, released: map[string][]store.Release{}}
 	s.pools[name] = p
-	if s.mail != nil {
-		for _, r := range s.mail.Releases[name] {
+	if s.inbox != nil {
+		for _, r := range s.inbox.Releases[name] {
 			p.released[r.Tenant] = append(p.released[r.Tenant], r)
 		}
 	}
@@ -59,18 +59,18 @@ func (s *step) openPool(name string) (*poolCheck, error) {
 		for _, slot := range slots {
 			p.slots[slot.Tenant] = append(p.slots[slot.Tenant], slot)
 		}
-		s.slotsHeld, s.meter.Rows = s.slotsHeld+len(slots), s.meter.Rows+len(slots)
+		s.slotsHeld, s.counted.Rows = s.slotsHeld+len(slots), s.counted.Rows+len(slots)
 		return budget.Charge(r.Context(), len(slots)*slotBytes)
 	})
 	pool, poolErr := store.Pools.Get(r, name)
 	lease, leaseErr := store.Leases.Get(r, name)
-	purges, purgeErr := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a pool has no other chores
+	purges, purgeErr := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a purge is the only maintenance item that has no tenant
 	p.poolRow, p.lease, p.purging = cmp.Or(pool, store.NewPool(name)), cmp.Or(lease, &store.Lease{}), len(purges) > 0
 	return p, cmp.Or(slotsErr, poolErr, leaseErr, purgeErr)
 }
 
 func (s *step) checkPool(name string) error {
-	if err := s.proceed(); err != nil {
+	if err := s.checkpoint(); err != nil {
 		return err
 	}
 	p, err := s.openPool(name)
@@ -80,12 +80,12 @@ func (s *step) checkPool(name string) error {
 	s.result.Pools++
 	p.checkFlow()
 	held := slices.Concat(slices.Collect(maps.Values(p.slots))...)
-	if s.mail == nil {
-		p.unchecked("counters", mailTooLong)
+	if s.inbox == nil {
+		p.unchecked("counters", inboxTooLong)
 	} else {
-		p.equalInFlight(p.lease.InFlight, s.mail.Releases[name], held)
+		p.checkInFlightCounters(p.lease.InFlight, s.inbox.Releases[name], held)
 	}
-	err = checkCap(p.findings, p.reader(s.meter), store.PoolScope(name), held, p.poolRow.Slots, func(before wire.Pool) int { return before.Slots })
+	err = checkCap(p.findings, p.reader(s.counted), store.PoolScope(name), held, p.poolRow.Slots, func(before wire.Pool) int { return before.Slots })
 	if errors.Is(err, store.ErrTooManyRows) {
 		p.unchecked("cap", err.Error())
 		return nil
@@ -108,11 +108,11 @@ func (t *tenantCheck) loadAttempts(r table.Reader) error {
 
 func (t *tenantCheck) checkInFlight() error {
 	held := t.slots[t.tenant]
-	t.equalInFlight(t.counter.InFlight, t.released[t.tenant], held)
+	t.checkInFlightCounters(t.counter.InFlight, t.released[t.tenant], held)
 	return checkCap(t.findings, t.r, t.tenant, held, t.row.MaxInFlight, func(before wire.Tenant) int { return before.Quotas.InFlight })
 }
 
-func (f findings) equalInFlight(counted [fire.Lanes]int, released []store.Release, slots []*store.Slot) {
+func (f findings) checkInFlightCounters(counted [fire.Lanes]int, released []store.Release, slots []*store.Slot) {
 	var rows [fire.Lanes]int64
 	for _, r := range released {
 		counted[r.Queue.Lane()]--
@@ -121,12 +121,12 @@ func (f findings) equalInFlight(counted [fire.Lanes]int, released []store.Releas
 		rows[s.Queue.Lane()]++
 	}
 	for lane := range fire.Lane(fire.Lanes) {
-		f.equal(lane.String()+" in flight", int64(counted[lane]), rows[lane])
+		f.checkCounter(lane.String()+" in flight", int64(counted[lane]), rows[lane])
 	}
 }
 
-// checkCap excuses an excess if the cap allowed it when the last slot was given.
-// capOf finds the cap in the earlier state that an audit entry records.
+// checkCap reports more slots held than the cap allows. That is only a note if the cap was high enough
+// when the last slot was given out. capOf reads the cap from the earlier state in an audit entry.
 func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slot, limit int, capOf func(T) int) error {
 	if len(held) <= limit {
 		return nil
@@ -151,7 +151,7 @@ func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slo
 	if lowered {
 		f.note("%s holds %d slots from before its cap was lowered to %d", cmp.Or(f.tenant, "pool "+f.pool), len(held), limit)
 	} else {
-		f.broken(caps, "%d slots are held, and the cap is %d", len(held), limit)
+		f.violation(caps, "%d slots are held, and the cap is %d", len(held), limit)
 	}
 	return nil
 }
@@ -163,18 +163,18 @@ func (t *tenantCheck) checkGates() error {
 		inside[s.KeyGate]++
 	}
 	delete(inside, "")
-	err := store.Each(t.r, store.Gates, t.own(), func(g *store.Gate) {
-		t.equal(fmt.Sprintf("fires in gate %s", g.Name), int64(g.Running), inside[g.Name])
+	err := store.Each(t.r, store.Gates, t.tenantRange(), func(g *store.Gate) {
+		t.checkCounter(fmt.Sprintf("fires in gate %s", g.Name), int64(g.Running), inside[g.Name])
 		delete(inside, g.Name)
 		if g.Running > g.Capacity {
-			t.broken(caps, "gate %s holds %d fires, and its limit is %d", g.Name, g.Running, g.Capacity)
+			t.violation(caps, "gate %s holds %d fires, and its limit is %d", g.Name, g.Running, g.Capacity)
 		}
 	})
 	if err != nil {
 		return err
 	}
 	for gate, n := range inside {
-		t.equal(fmt.Sprintf("fires in gate %s", gate), 0, n)
+		t.checkCounter(fmt.Sprintf("fires in gate %s", gate), 0, n)
 	}
 	return nil
 }

@@ -22,8 +22,8 @@ func mentions(lines []string, text string) bool {
 	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, text) })
 }
 
-// inSteps checks in steps of some rows, and lets between run after each.
-func inSteps(t *testing.T, w *world, rows int, between func()) (whole wire.Verification, steps int) {
+// checkInSteps checks in steps of some rows, and lets between run after each.
+func checkInSteps(t *testing.T, w *world, rows int, between func()) (whole wire.Verification, steps int) {
 	t.Helper()
 	for ; steps == 0 || whole.Next != ""; steps++ {
 		storage, counter := w.Store, table.NewCountingDB(w.Store.DB)
@@ -67,12 +67,12 @@ func longHistory(t *testing.T) *world {
 func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
 	w := longHistory(t)
 	atOnce := check(t, w, "")
-	still, steps := inSteps(t, w, 3000, func() {})
+	still, steps := checkInSteps(t, w, 3000, func() {})
 	if !atOnce.OK || !still.OK || steps < 6 || still.Pools != 1 || still.Tenants != 2 ||
 		still.Triggers != 100 || still.Fires != atOnce.Fires || still.Attempts != atOnce.Attempts {
 		t.Errorf("in %d steps: %+v\nat once: %+v", steps, still, atOnce)
 	}
-	if live, _ := inSteps(t, w, 3000, func() { w.Run(3 * time.Second) }); !live.OK || !mentions(live.Notes, "histograms were checked from") {
+	if live, _ := checkInSteps(t, w, 3000, func() { w.Run(3 * time.Second) }); !live.OK || !mentions(live.Notes, "histograms were checked from") {
 		t.Errorf("got %+v", live)
 	}
 
@@ -82,7 +82,7 @@ func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
 	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(w)
 	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(w)
 	tamper(store.QueueEntries, func(e *store.QueueEntry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(w)
-	got, _ := inSteps(t, w, 3000, func() {})
+	got, _ := checkInSteps(t, w, 3000, func() {})
 	if !reports(got, "ledger", "t99") || !reports(got, "histograms", "are wrong") || !reports(got, "places", "stray entry") {
 		t.Errorf("got %+v", got)
 	}
@@ -116,7 +116,7 @@ func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
 		w := newWorld(t)
 		w.Run(time.Second)
 		grow(w)
-		if got, _ := inSteps(t, w, 1000, func() {}); got.OK || len(got.Violations) > 0 || !mentions(got.Unchecked, what) {
+		if got, _ := checkInSteps(t, w, 1000, func() {}); got.OK || len(got.Violations) > 0 || !mentions(got.Unchecked, what) {
 			t.Errorf("%s: got %+v", what, got)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -13,37 +14,37 @@ import (
 type tenantCheck struct {
 	findings
 	*poolCheck
-	r       table.Reader
-	rules   lifecycle.Rules
-	row     *store.Tenant
-	counter *store.Counter
-	notes   []*store.TenantDelta
-	chores  map[chore]bool
-	// attempts holds its slots, and what its reclaimed attempts had in theirs.
+	r           table.Reader
+	rules       lifecycle.Rules
+	row         *store.Tenant
+	counter     *store.Counter
+	deltas      []*store.TenantDelta
+	maintenance map[maintenanceKey]bool
+	// attempts holds the tenant's slots, and the former slots of attempts whose slot was taken back.
 	attempts []*store.Slot
-	// woken names the gates that a waiting fire is on its way back to.
+	// woken is the gates that have woken a fire which is still waiting. That fire will wake the next.
 	woken map[string]bool
 }
 
-type chore struct {
+type maintenanceKey struct {
 	kind    store.MaintenanceKind
 	subject string
 }
 
-// stage is a part of a tenant's check that needs no other part's snapshot. One
-// that reads history notes its progress, and may end the step between pages.
+// stage is a part of a tenant's check that can have a snapshot of its own. A stage that reads history
+// records its progress in the cursor, and may end the step between pages. Cursors name a stage by its index.
 type stage struct {
-	name      string
-	needsMail bool
-	checks    []func() error
+	name       string
+	needsInbox bool
+	checks     []func() error
 }
 
 func (t *tenantCheck) stages() []stage {
 	return []stage{
 		{"admission", false, []func() error{t.checkAdmission}},
-		{"usage", true, []func() error{t.checkUsage}},
+		{"usage", true, []func() error{t.checkQuotaCounts}},
 		{"slots", true, []func() error{t.checkInFlight, t.checkGates, t.checkClaims}},
-		{"queues", true, []func() error{t.checkLines, t.findWoken, t.checkParked}},
+		{"queues", true, []func() error{t.checkQueues, t.findWoken, t.checkParked}},
 		{"backlog", true, []func() error{t.checkBacklog}},
 		{"count of jobs for later", false, []func() error{t.checkLaterLength}},
 		{"jobs for later", false, []func() error{t.checkLaterEntries}},
@@ -53,11 +54,11 @@ func (t *tenantCheck) stages() []stage {
 	}
 }
 
-const mailTooLong = "dispatchers have too much unread news"
+const inboxTooLong = "dispatchers have too much unread news"
 
 func (s *step) checkTenant(row *store.Tenant) error {
-	if row.Name != s.at.Tenant || !row.Created.Equal(s.at.Created) {
-		s.at = cursor{Failed: s.at.Failed, Tenant: row.Name, Created: row.Created}
+	if row.Name != s.position.Tenant || !row.Created.Equal(s.position.Created) {
+		s.position = cursor{Failed: s.position.Failed, Tenant: row.Name, Created: row.Created}
 	}
 	found := findings{s.result, row.DispatchPool, row.Name}
 	if row.Deleting {
@@ -65,17 +66,17 @@ func (s *step) checkTenant(row *store.Tenant) error {
 		return nil
 	}
 	t := &tenantCheck{
-		findings: found, r: found.reader(s.meter), rules: s.store.Rules, row: row,
-		chores: map[chore]bool{}, woken: map[string]bool{},
+		findings: found, r: found.reader(s.counted), rules: s.store.Rules, row: row,
+		maintenance: map[maintenanceKey]bool{}, woken: map[string]bool{},
 	}
 	if err := t.load(s); err != nil {
 		return err
 	}
-	for stages := t.stages(); s.at.Stage < len(stages); s.at.Stage, s.at.Within = s.at.Stage+1, (progress{}) {
-		if err := s.proceed(); err != nil {
+	for stages := t.stages(); s.position.Stage < len(stages); s.position.Stage, s.position.Within = s.position.Stage+1, (progress{}) {
+		if err := s.checkpoint(); err != nil {
 			return err
 		}
-		if err := t.take(stages[s.at.Stage]); err != nil {
+		if err := t.runStage(stages[s.position.Stage]); err != nil {
 			return err
 		}
 	}
@@ -83,9 +84,9 @@ func (s *step) checkTenant(row *store.Tenant) error {
 	return nil
 }
 
-func (t *tenantCheck) take(stage stage) error {
-	if stage.needsMail && t.mail == nil {
-		t.unchecked(stage.name, mailTooLong)
+func (t *tenantCheck) runStage(stage stage) error {
+	if stage.needsInbox && t.inbox == nil {
+		t.unchecked(stage.name, inboxTooLong)
 		return nil
 	}
 	for _, check := range stage.checks {
@@ -103,27 +104,40 @@ func (t *tenantCheck) load(s *step) (err error) {
 	if t.poolCheck, err = s.openPool(t.row.DispatchPool); err != nil {
 		return err
 	}
-	if s.mail != nil {
-		t.notes = s.mail.Notes[t.tenant]
+	if s.inbox != nil {
+		t.deltas = s.inbox.Deltas[t.tenant]
 	}
 	r := t.reader(s.snapshot)
 	counter, err := store.Counters.Get(r, t.pool, t.tenant)
 	t.counter = cmp.Or(counter, &store.Counter{})
-	return cmp.Or(err, t.loadAttempts(r), store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(c *store.MaintenanceItem) {
-		t.chores[chore{c.Kind, c.Subject}] = true
+	return cmp.Or(err, t.loadAttempts(r), store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(item *store.MaintenanceItem) {
+		t.maintenance[maintenanceKey{item.Kind, item.Subject}] = true
 	}))
 }
 
-// own is the range of the tenant's rows in any table that it leads the key of.
-func (t *tenantCheck) own() table.Range { return table.Range{Prefix: table.Key{t.tenant}} }
+// tenantRange selects the tenant's rows in any table whose key begins with the tenant.
+func (t *tenantCheck) tenantRange() table.Range { return table.Range{Prefix: table.Key{t.tenant}} }
 
-// resumable visits a range in pages, each of which must note its last row in the
-// cursor. The step may end between two.
-func resumable[R any](t *tenantCheck, rows *table.Table[R], span table.Range, visit func([]*R) error) error {
-	return store.Pages(t.r, rows, span, func(page []*R) error {
+// resumablePages is store.Pages with a checkpoint after each full page. visit must
+// record the page's last row in the cursor.
+func resumablePages[R any](t *tenantCheck, rows *table.Table[R], keyRange table.Range, visit func([]*R) error) error {
+	return store.Pages(t.r, rows, keyRange, func(page []*R) error {
 		if err := visit(page); err != nil || len(page) < store.PageRows {
 			return err
 		}
-		return t.proceed()
+		return t.checkpoint()
 	})
+}
+
+// rowsFor reads one row of a table for each item. A missing one is nil.
+func rowsFor[R, T any](r table.Reader, t *table.Table[R], items []T, key func(T) table.Key) ([]*R, error) {
+	keys := make([]table.Key, len(items))
+	for i, item := range items {
+		keys[i] = key(item)
+	}
+	return t.GetMany(r, keys)
+}
+
+func firesOf[T any](r table.Reader, items []T, id func(T) fire.ID) ([]*store.Fire, error) {
+	return rowsFor(r, store.Fires, items, func(item T) table.Key { return store.FireKey(id(item)) })
 }

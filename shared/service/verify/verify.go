@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
@@ -19,20 +20,21 @@ import (
 )
 
 const (
-	// defaultRows and patience are the rows and the time after which a step ends
-	// at the next place that it can go on from.
+	// After defaultRows or maxStepTime, a step ends at its next checkpoint.
 	defaultRows = 1_000_000
-	patience    = 15 * time.Second
-	// rowsPerHeldItem relates the bound on what a step holds, of unread news or of
-	// triggers that await admission, to the bound on what it reads.
+	maxStepTime = 15 * time.Second
+	// A step may hold one inbox item, or one trigger that awaits admission, for every
+	// rowsPerHeldItem rows that it may read: 100,000 of each by default.
 	rowsPerHeldItem = 10
-	// maxSlotsHeld bounds the slots of other pools that are kept for their next tenant.
+	// maxSlotsHeld bounds the slots that stay cached for pools whose other tenants are still to come.
 	maxSlotsHeld = 50_000
 	// stepBytes is the memory of a step's pages of rows.
 	stepBytes = 8 << 20
+	// tenantsPerRead is small, since a tenant's row holds its grants and members.
+	tenantsPerRead = 100
 )
 
-// errStepEnded unwinds a step whose cursor says where to go on.
+// errStepEnded unwinds a step that has used its rows or its time. Its position says where the next begins.
 var errStepEnded = errors.New("the step has ended")
 
 // Options narrows a check.
@@ -61,61 +63,66 @@ func Check(ctx context.Context, storage lifecycle.Store, options Options) (wire.
 // invariant does not hold. Only the last step can be OK, and only if all were.
 func Step(ctx context.Context, storage lifecycle.Store, options Options) (wire.Verification, error) {
 	result := wire.Verification{At: storage.Now(), Violations: []wire.Violation{}}
-	at, ok := paging.Decode[cursor](options.Cursor)
-	if !ok || !at.valid() {
+	position, ok := paging.Decode[cursor](options.Cursor)
+	if !ok || !position.valid() {
 		return result, invalid.Field("cursor", "is not the next of an earlier answer")
 	}
 	if err := budget.Charge(ctx, stepBytes); err != nil {
 		return result, err
 	}
 	options.Rows = cmp.Or(options.Rows, defaultRows)
-	s := &step{result: &result, store: storage, options: options, now: result.At, at: at, pools: map[string]*poolCheck{}}
+	s := &step{
+		result: &result, store: storage, options: options, position: position, pools: map[string]*poolCheck{},
+		now: result.At, historyStart: report.HistoryStart(storage.Rules, result.At),
+	}
 	err := storage.DB.View(ctx, func(r table.Reader) error {
-		s.snapshot, s.meter = r, &store.CountingReader{Reader: r}
+		s.snapshot, s.counted = r, &store.CountingReader{Reader: r}
 		return s.run()
 	})
-	s.at.Failed = s.at.Failed || len(result.Violations)+len(result.Unchecked) > 0
+	s.position.Failed = s.position.Failed || len(result.Violations)+len(result.Unchecked) > 0
 	if errors.Is(err, errStepEnded) {
-		result.Next = paging.Encode(s.at)
+		result.Next = paging.Encode(s.position)
 		return result, nil
 	}
-	result.OK = err == nil && !s.at.Failed
+	result.OK = err == nil && !s.position.Failed
 	return result, err
 }
 
 // step is one request's part of a check.
 type step struct {
-	result  *wire.Verification
-	store   lifecycle.Store
-	options Options
-	now     time.Time
-	at      cursor
-	// worked is set once the cursor has moved.
-	worked bool
+	result       *wire.Verification
+	store        lifecycle.Store
+	options      Options
+	now          time.Time
+	historyStart time.Time
+	position     cursor
+	// progressed is set once the step has passed its first checkpoint.
+	progressed bool
 
 	snapshot table.Reader
-	// meter counts what the checks read. What they all share has bounds of its own.
-	meter *store.CountingReader
-	// mail is nil if it is too long to read.
-	mail      *report.Mail
+	// counted is the snapshot, counting what the checks read. The inbox and the outbox
+	// have bounds of their own.
+	counted *store.CountingReader
+	// inbox is nil if it is too long to read.
+	inbox     *report.UnreadInbox
 	outbox    *outbox
 	pools     map[string]*poolCheck
 	slotsHeld int
 }
 
-// proceed comes before each piece of work, with the cursor on it. The first
-// always goes ahead, so that every step makes progress.
-func (s *step) proceed() error {
-	if s.worked && (s.meter.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= patience) {
+// checkpoint is called before each piece of work, once the position names it, and
+// may end the step. The first call never does, so that every step makes progress.
+func (s *step) checkpoint() error {
+	if s.progressed && (s.counted.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= maxStepTime) {
 		return errStepEnded
 	}
-	// What must be counted in one snapshot cannot be split. It may pass the bound
-	// by a little, which takes in a full default quota of jobs for later.
-	s.worked, s.meter.Limit = true, s.meter.Rows+s.options.Rows+s.options.Rows/5
+	// A count needs one snapshot and cannot be split, so each piece may read a step's rows
+	// and a fifth more. That is enough to count a full default quota of jobs for later.
+	s.progressed, s.counted.Limit = true, s.counted.Rows+s.options.Rows+s.options.Rows/5
 	return nil
 }
 
-func (s *step) heldItems() int { return s.options.Rows / rowsPerHeldItem }
+func (s *step) maxItemsHeld() int { return s.options.Rows / rowsPerHeldItem }
 
 func (s *step) run() error {
 	r := findings{result: s.result}.reader(s.snapshot)
@@ -123,12 +130,12 @@ func (s *step) run() error {
 	if err := store.Each(r, store.Pools, table.Range{}, func(p *store.Pool) { pools = append(pools, p.Name) }); err != nil {
 		return err
 	}
-	// A note to a tenant that has moved may still lie in any pool's inbox.
+	// A delta for a tenant that has moved may still lie in any pool's inbox.
 	var err error
-	if s.mail, err = report.ReadMail(r, pools, s.options.Tenant, s.heldItems()); err != nil && !errors.Is(err, store.ErrTooManyRows) {
+	if s.inbox, err = report.ReadInboxes(r, pools, s.options.Tenant, s.maxItemsHeld()); err != nil && !errors.Is(err, store.ErrTooManyRows) {
 		return err
 	}
-	tenants := table.Range{From: table.Key{s.at.Tenant}, Limit: tenantsPerRead}
+	tenants := table.Range{From: table.Key{s.position.Tenant}, Limit: tenantsPerRead}
 	if name := s.options.Tenant; name != "" {
 		t, err := store.Tenants.Get(r, name)
 		if t == nil {
@@ -137,8 +144,8 @@ func (s *step) run() error {
 		pools, tenants.From, tenants.Through = []string{t.DispatchPool}, table.Key{name}, table.Key{name}
 	}
 	for _, pool := range pools {
-		if s.at.Tenant == "" && pool >= s.at.Pool {
-			s.at.Pool = pool
+		if s.position.Tenant == "" && pool >= s.position.Pool {
+			s.position.Pool = pool
 			if err := s.checkPool(pool); err != nil {
 				return err
 			}
@@ -154,5 +161,33 @@ func (s *step) run() error {
 	})
 }
 
-// tenantsPerRead is small, since a tenant's row holds its grants and members.
-const tenantsPerRead = 100
+// cursor is where the next step begins. A check takes the pools by name, and then the tenants.
+type cursor struct {
+	// Failed is set once a step has found a violation, or left something unchecked.
+	Failed bool   `json:"failed,omitempty"`
+	Pool   string `json:"pool,omitempty"`
+	Tenant string `json:"tenant,omitempty"`
+	// Created tells the tenant apart from a later one with the same name.
+	Created time.Time `json:"created,omitzero"`
+	Stage   int       `json:"stage,omitempty"`
+	Within  progress  `json:"within,omitzero"`
+}
+
+// progress is how far a stage has come. Each uses the fields that fit its rows.
+type progress struct {
+	// Entry, or Fire and Attempt, name the last row that was checked.
+	Entry   *store.QueueEntry `json:"entry,omitempty"`
+	Fire    *fire.ID          `json:"fire,omitempty"`
+	Attempt int               `json:"attempt,omitempty"`
+	Surplus *surplusSum       `json:"surplus,omitempty"`
+	// Trigger's ledger has been checked back to Before, or all of it if that is zero.
+	Trigger string    `json:"trigger,omitempty"`
+	Before  time.Time `json:"before,omitzero"`
+}
+
+func (c cursor) valid() bool {
+	p := c.Within
+	storable := func(t time.Time) bool { return table.CheckTime(t) == nil }
+	return c.Stage >= 0 && storable(p.Before) && (p.Fire == nil || storable(p.Fire.Instant)) &&
+		(p.Entry == nil || storable(p.Entry.ReadyAt) && storable(p.Entry.Instant))
+}

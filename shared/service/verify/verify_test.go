@@ -211,8 +211,8 @@ func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
 	}
 }
 
-// The check runs between any two commits, so it meets unread letters, unclaimed
-// slots, void fires and events that are yet to be counted.
+// The check runs between any two commits, so it meets unread inbox messages,
+// unclaimed slots, void fires and events that are yet to be counted.
 func TestALiveSystemHasNoViolations(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
@@ -231,7 +231,7 @@ func TestALiveSystemHasNoViolations(t *testing.T) {
 				}
 			}
 			for range 40 {
-				disturb(w, random)
+				makeRandomChange(w, random)
 				w.Run(time.Second)
 			}
 		})
@@ -240,7 +240,7 @@ func TestALiveSystemHasNoViolations(t *testing.T) {
 
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
 
-func disturb(w *world, random *rand.Rand) {
+func makeRandomChange(w *world, random *rand.Rand) {
 	name := pick(random, "a", "b", "c")
 	switch random.IntN(10) {
 	case 0:

@@ -16,21 +16,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// mostLedgerRows is a ledger's bound, and the pages that it may have begun by then.
-const mostLedgerRows = 103_000
-
-func seconds(n int) time.Time { return after(time.Duration(n) * time.Second) }
-
-// fill calls write for 0 to n-1, in commits of a safe size.
-func fill(w *stepped.World, n int, write func(tx table.Writer, i int)) {
-	for first := 0; first < n; first += 1000 {
-		w.Write(func(tx table.Writer) {
-			for i := first; i < min(first+1000, n); i++ {
-				write(tx, i)
-			}
-		})
-	}
-}
+// maxLedgerRowsRead is a ledger's bound, and the pages that it may have begun by then.
+const maxLedgerRowsRead = 103_000
 
 // putScheduleVersion stores a schedule version of a one-second trigger that owns the instants after
 // second since. With an until of 0 it is open, and has its trigger.
@@ -60,13 +47,13 @@ func putFire(tx table.Writer, trigger string, second, since int) {
 	})
 }
 
-// catchUpTo sets the clock just past a second, with an inbox that has been read.
-func catchUpTo(w *stepped.World, second int) {
+// setClockPast sets the clock just past a second, and marks the inbox as read.
+func setClockPast(w *stepped.World, second int) {
 	w.Now = seconds(second).Add(time.Millisecond)
 	w.Write(func(tx table.Writer) { store.Leases.Put(tx, &store.Lease{Pool: store.DefaultPool, InboxFrom: w.Now}) })
 }
 
-func costOf[T any](s report.Service, ask func(report.Service) (T, error)) (T, table.Counts) {
+func countReads[T any](s report.Service, ask func(report.Service) (T, error)) (T, table.Counts) {
 	counter := table.NewCountingDB(s.Store.DB)
 	s.Store.DB = counter
 	answer := must(ask(s))
@@ -77,8 +64,8 @@ func costOf[T any](s report.Service, ask func(report.Service) (T, error)) (T, ta
 func wholeLedger(t testing.TB, s report.Service, trigger string) (whole wire.Ledger, steps int) {
 	t.Helper()
 	for window := (report.Window{}); ; window = report.Window(*whole.Uncounted) {
-		l, cost := costOf(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, trigger, window) })
-		if cost.RowsRead > mostLedgerRows || cost.Reads > 170 || !l.Balanced {
+		l, cost := countReads(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, trigger, window) })
+		if cost.RowsRead > maxLedgerRowsRead || cost.Reads > 170 || !l.Balanced {
 			t.Fatalf("%+v cost %+v", l, cost)
 		}
 		if steps++; steps == 1 {
@@ -92,9 +79,9 @@ func wholeLedger(t testing.TB, s report.Service, trigger string) (whole wire.Led
 	}
 }
 
-func explainCheaply(t *testing.T, s report.Service, trigger string, at time.Time, mostRows int64) wire.Explanation {
+func explainWithinRows(t *testing.T, s report.Service, trigger string, at time.Time, mostRows int64) wire.Explanation {
 	t.Helper()
-	e, cost := costOf(s, func(s report.Service) (wire.Explanation, error) { return s.Explain(t.Context(), acme, trigger, at) })
+	e, cost := countReads(s, func(s report.Service) (wire.Explanation, error) { return s.Explain(t.Context(), acme, trigger, at) })
 	if cost.RowsRead > mostRows || cost.Reads > 50 {
 		t.Errorf("%q cost %+v", e.Summary, cost)
 	}
@@ -105,14 +92,14 @@ func manyFires(t testing.TB, n int) report.Service {
 	w, s := newWorld(t)
 	w.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
 	fill(w, n, func(tx table.Writer, i int) { putFire(tx, "t", i+1, 0) })
-	catchUpTo(w, n)
+	setClockPast(w, n)
 	return s
 }
 
 func TestALedgerOfManyFiresSaysWhatItLeavesOut(t *testing.T) {
 	const n = 53_000
 	s := manyFires(t, n)
-	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Due != n || l.Succeeded != n || !l.From.Equal(report.Horizon(s.Store.Rules, s.Store.Now())) {
+	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Due != n || l.Succeeded != n || !l.From.Equal(report.HistoryStart(s.Store.Rules, s.Store.Now())) {
 		t.Errorf("in %d steps: %+v", steps, l)
 	}
 	l := must(s.Ledgers(t.Context(), acme, report.Window{From: seconds(1)}, paging.Page{})).Items[0]
@@ -132,11 +119,11 @@ func TestTheLedgersOfManyTriggersShareReads(t *testing.T) {
 			putScheduleVersion(tx, name, 0, 0)
 		}
 	})
-	catchUpTo(w, each)
+	setClockPast(w, each)
 	var names []string
 	pages := 0
 	for page := (paging.Page{Limit: 1000}); pages == 0 || page.Cursor != ""; pages++ {
-		list, cost := costOf(s, func(s report.Service) (wire.List[wire.Ledger], error) {
+		list, cost := countReads(s, func(s report.Service) (wire.List[wire.Ledger], error) {
 			return s.Ledgers(t.Context(), acme, report.Window{}, page)
 		})
 		if page.Cursor = list.Next; cost.Reads > 50 || cost.RowsRead > 28_000 {
@@ -160,7 +147,7 @@ func TestATriggerWithVeryManyEdits(t *testing.T) {
 		putScheduleVersion(tx, "t", i, (i+1)%edits)
 		putFire(tx, "t", i+1, i)
 	})
-	catchUpTo(w, edits)
+	setClockPast(w, edits)
 	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Succeeded != edits {
 		t.Errorf("in %d steps: %+v", steps, l)
 	}
@@ -168,7 +155,7 @@ func TestATriggerWithVeryManyEdits(t *testing.T) {
 		{}: "succeeded", seconds(1): "succeeded", seconds(edits / 2): "succeeded", seconds(-3600): wire.FoundNotCreated,
 		seconds(-40 * 24 * 3600): wire.FoundExpired,
 	} {
-		if e := explainCheaply(t, s, "t", at, 1200); e.Finding != want || want == wire.FoundNotCreated && !e.Change.At.Equal(seconds(0)) {
+		if e := explainWithinRows(t, s, "t", at, 1200); e.Finding != want || want == wire.FoundNotCreated && !e.Change.At.Equal(seconds(0)) {
 			t.Errorf("got %s: %s", e.Finding, e.Summary)
 		}
 	}
@@ -214,12 +201,12 @@ func TestVeryManyRanges(t *testing.T) {
 				put(tx, "small", 0)
 			})
 			fill(w, ranges, func(tx table.Writer, i int) { put(tx, "t", i) })
-			catchUpTo(w, ranges*each)
+			setClockPast(w, ranges*each)
 			if l, steps := wholeLedger(t, s, "t"); steps < 2 || l.Waiting+l.Skipped != ranges*each {
 				t.Errorf("in %d steps: %+v", steps, l)
 			}
 			for _, second := range []int{1, 15, 64 * each, ranges * each / 3, (ranges-63)*each - 5, ranges * each} {
-				if e := explainCheaply(t, s, "t", seconds(second), 1200); e.Finding != finding {
+				if e := explainWithinRows(t, s, "t", seconds(second), 1200); e.Finding != finding {
 					t.Errorf("got %s: %s", e.Finding, e.Summary)
 				}
 			}
@@ -227,7 +214,7 @@ func TestVeryManyRanges(t *testing.T) {
 			if cut.Due != 23 || !cut.Balanced {
 				t.Errorf("a window that cuts two ranges: %+v", cut)
 			}
-			if l, cost := costOf(s, func(s report.Service) (wire.Ledger, error) {
+			if l, cost := countReads(s, func(s report.Service) (wire.Ledger, error) {
 				return s.Ledger(t.Context(), acme, "small", report.Window{})
 			}); !l.Balanced || cost.RowsRead > 20 {
 				t.Errorf("another trigger's %+v cost %+v", l, cost)
@@ -248,14 +235,14 @@ func TestAFullInboxIsNotRead(t *testing.T) {
 	w.RunNow("t")
 	w.Outage(time.Hour)
 
-	if e := explainCheaply(t, s, "t", after(90*time.Minute+time.Second), 20); e.Finding != "waiting" {
+	if e := explainWithinRows(t, s, "t", after(90*time.Minute+time.Second), 20); e.Finding != "waiting" {
 		t.Errorf("got %s", e.Summary)
 	}
-	l, cost := costOf(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, "t", report.Window{}) })
+	l, cost := countReads(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, "t", report.Window{}) })
 	if l.Waiting != 359 || !l.Balanced || cost.RowsRead > 20 {
 		t.Errorf("%+v cost %+v", l, cost)
 	}
-	list, cost := costOf(s, func(s report.Service) (wire.List[wire.Fire], error) {
+	list, cost := countReads(s, func(s report.Service) (wire.List[wire.Fire], error) {
 		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, paging.Page{})
 	})
 	if len(list.Items) != 1 || cost.RowsRead > 700 {
@@ -273,8 +260,8 @@ func TestMoreStalledTriggersThanAreLookedUp(t *testing.T) {
 		putFire(tx, "t", 1, 0)
 		putFire(tx, "t", 3, 0)
 	})
-	catchUpTo(w, 300)
-	l, cost := costOf(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, "t", report.Window{}) })
+	setClockPast(w, 300)
+	l, cost := countReads(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, "t", report.Window{}) })
 	if l.Due != 300 || l.Waiting != 297 || l.Balanced || cost.RowsRead > 10_100 {
 		t.Errorf("with the second instant lost, %+v cost %+v", l, cost)
 	}
@@ -292,7 +279,7 @@ func TestWaitingFiresComeInBoundedPages(t *testing.T) {
 		store.Fires.Put(tx, f)
 		store.QueueEntries.Put(tx, w.Store.EntryFor(f))
 	})
-	catchUpTo(w, n)
+	setClockPast(w, n)
 	if all := allFires(t, s, report.FireFilter{State: fire.Waiting}, 1000); len(all) != n {
 		t.Errorf("listed %d of %d", len(all), n)
 	}
@@ -305,14 +292,14 @@ func TestWaitingFiresComeInBoundedPages(t *testing.T) {
 	}
 }
 
-func TestTooManyPlacesGiveWayToAScanOfHistory(t *testing.T) {
+func TestTooManyUnfinishedFiresAreListedByAScanOfHistory(t *testing.T) {
 	w, s := newWorld(t)
 	w.EditTrigger("t", every(time.Hour))
 	w.RunNow("t")
 	fill(w, 33_000, func(tx table.Writer, i int) {
 		store.Slots.Put(tx, &store.Slot{Pool: store.DefaultPool, SlotRef: store.SlotRef{Number: i}, Tenant: "bolt"})
 	})
-	list, cost := costOf(s, func(s report.Service) (wire.List[wire.Fire], error) {
+	list, cost := countReads(s, func(s report.Service) (wire.List[wire.Fire], error) {
 		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, paging.Page{})
 	})
 	if len(list.Items) != 1 || cost.RowsRead > 31_000 {

@@ -11,21 +11,22 @@ import (
 const (
 	// noticeableWait is the mean wait, in seconds, from which limits are worth a look.
 	noticeableWait = 1.0
-	// littleUse is the part of its share below which a tenant hardly uses its weight.
-	littleUse = 0.1
+	// unusedFraction is the part of its share below which a tenant hardly uses its weight.
+	unusedFraction = 0.1
 )
 
-// flags gives advice. contended says that some tenant waits at its full share.
+// flags advises on the tenant's weight and quotas. contended says that some tenant
+// waits although it has its full share.
 func (s *share) flags(contended bool) []wire.ShareFlag {
 	var flags []wire.ShareFlag
 	flag := func(name, format string, args ...any) {
 		flags = append(flags, wire.ShareFlag{Flag: name, Advice: fmt.Sprintf(format, args...)})
 	}
-	if s.rateBinds() {
+	if s.limitedByRate() {
 		flag("rate_below_share", "Its rate of %g/s fills %.1f slots with calls of %s, and its weight earns %.1f. Raise the rate to %.0f/s.",
 			s.Tenant.Rate, s.Tenant.Rate*s.meanCall(), rounded(duration(s.meanCall())), s.slots, math.Ceil(s.slots/s.meanCall()))
 	}
-	if s.capBinds() {
+	if s.limitedByCap() {
 		flag("cap_below_share", "Its in-flight quota is %d, and its weight earns %.1f slots. Raise the quota, or lower the weight.",
 			s.Tenant.MaxInFlight, s.slots)
 	}
@@ -33,14 +34,14 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 		flag("outgrew_weight", "It wanted %.1f slots, its weight earns %.1f, and it waited %s on average. Raise its weight, or the pool's slots.",
 			s.meanDemand(), s.slots, rounded(duration(s.meanWait())))
 	}
-	if drain := duration(float64(s.arrears()) / s.bestCatchUpRate()); s.current && drain > day {
+	if drain := duration(float64(s.missedInstants()) / s.bestCatchUpRate()); s.current && drain > day {
 		flag("backlog_not_draining", "Its %d missed instants need at least %s at catch-up's %g%% of its limits. Raise its rate and in-flight quota, or discard the backlog.",
-			s.arrears(), rounded(drain), 100*fire.CatchUpFraction)
-	} else if _, reason := s.Why(fire.CatchUpQueue); s.current && s.arrears() > 0 && s.use.CatchUp == 0 && crowded(reason) {
+			s.missedInstants(), rounded(drain), 100*fire.CatchUpFraction)
+	} else if _, reason := s.Why(fire.CatchUpQueue); s.current && s.missedInstants() > 0 && s.usage.CatchUp == 0 && isPoolLoad(reason) {
 		flag("backlog_not_draining", "None of its %d missed instants ran, and the pool is too full for catch-up. Add slots, or discard the backlog.",
-			s.arrears())
+			s.missedInstants())
 	}
-	if contended && s.weight > 1 && (!s.current || s.want() < int(s.slots)) && s.meanDemand() < littleUse*s.slots {
+	if contended && s.weight > 1 && (!s.current || s.wantedSlots() < int(s.slots)) && s.meanDemand() < unusedFraction*s.slots {
 		flag("weight_unused", "Its weight earns %.1f slots and it wanted %.1f, while others waited. They get its idle share, but lose it whenever it bursts.",
 			s.slots, s.meanDemand())
 	}
@@ -58,23 +59,24 @@ func (s *share) heldBy(limit func(fire.Tier, fire.Reason) bool) bool {
 	return holds(fire.ScheduledQueue) || holds(fire.RequestedQueue)
 }
 
-// rateBinds needs the tenant to have come near its rate, since waiting at a low
-// rate has some other cause.
-func (s *share) rateBinds() bool {
+// limitedByRate reports whether the rate quota keeps the tenant below its share. The
+// tenant must have come near the quota, since waiting at a low rate has some other cause.
+func (s *share) limitedByRate() bool {
 	fills := s.Tenant.Rate * s.meanCall()
 	reached := float64(s.attempts())/s.seconds >= s.Tenant.Rate/2 ||
 		s.heldBy(func(t fire.Tier, r fire.Reason) bool { return t == fire.TierOverQuota || r == fire.RateLimit })
 	return s.waitedLong() && reached && fills > 0 && fills < min(s.slots, float64(s.Tenant.MaxInFlight))
 }
 
-func (s *share) capBinds() bool {
+// limitedByCap is limitedByRate for the in-flight quota.
+func (s *share) limitedByCap() bool {
 	limit := float64(s.Tenant.MaxInFlight)
-	reached := s.use.SlotSeconds/s.seconds >= limit/2 || s.heldBy(func(_ fire.Tier, r fire.Reason) bool { return r == fire.TenantCap })
+	reached := s.usage.SlotSeconds/s.seconds >= limit/2 || s.heldBy(func(_ fire.Tier, r fire.Reason) bool { return r == fire.TenantCap })
 	return s.waitedLong() && reached && limit < s.slots
 }
 
 func (s *share) outgrewWeight() bool {
-	return s.waitedLong() && s.meanDemand() > s.slots && !s.rateBinds() && !s.capBinds()
+	return s.waitedLong() && s.meanDemand() > s.slots && !s.limitedByRate() && !s.limitedByCap()
 }
 
 // bestCatchUpRate is the fires per second that catch-up reaches in an idle pool.

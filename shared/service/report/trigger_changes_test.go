@@ -23,7 +23,7 @@ func smeared(t *store.Trigger) {
 	t.Schedule.Jitter = nil
 }
 
-func TestADoomedInstantIsShownAsItWillEnd(t *testing.T) {
+func TestAnInstantThatMustBeCancelledIsShownAsItWillEnd(t *testing.T) {
 	for reason, change := range map[fire.Reason]func(*stepped.World){
 		fire.Paused:  func(w *stepped.World) { w.EditTrigger("t", paused(true)) },
 		fire.Edited:  func(w *stepped.World) { w.EditTrigger("t", every(time.Hour)) },
@@ -63,7 +63,7 @@ func TestADoomedInstantIsShownAsItWillEnd(t *testing.T) {
 	}
 }
 
-func TestADoomedBacklogIsShownAsItWillEnd(t *testing.T) {
+func TestABacklogThatMustBeSkippedIsShownAsItWillEnd(t *testing.T) {
 	for reason, change := range map[fire.Reason]func(*stepped.World){
 		fire.Deleted: func(w *stepped.World) { w.DeleteTrigger("t") },
 		fire.Discarded: func(w *stepped.World) {
@@ -109,7 +109,7 @@ func TestAMissedRangeThatPassesItsScheduleVersionsEndIsCountedOnce(t *testing.T)
 	}
 }
 
-func TestASkipThatLiesWhollyPastItsScheduleVersionsEndIsNotCounted(t *testing.T) {
+func TestASkippedRangeWhollyPastItsScheduleVersionsEndIsNotCounted(t *testing.T) {
 	w, s := newWorld(t)
 	w.Write(func(tx table.Writer) {
 		putScheduleVersion(tx, "t", 0, 1)
@@ -118,7 +118,7 @@ func TestASkipThatLiesWhollyPastItsScheduleVersionsEndIsNotCounted(t *testing.T)
 		putFire(tx, "t", 2, 1)
 		store.SkippedRanges.Put(tx, &store.SkippedRange{Tenant: acme, Trigger: "t", First: seconds(2), Last: seconds(2), Count: 1, Generation: seconds(0).UnixNano()})
 	})
-	catchUpTo(w, 2)
+	setClockPast(w, 2)
 	if l := must(s.Ledger(t.Context(), acme, "t", report.Window{})); l.Succeeded != 2 || !l.Balanced {
 		t.Errorf("got %+v", l)
 	}
@@ -130,7 +130,7 @@ func TestExplainTakesTimesAsPeopleGiveThem(t *testing.T) {
 	const ms = time.Millisecond
 	for _, c := range []struct {
 		name    string
-		story   func(*world)
+		setup   func(*world)
 		at      time.Time
 		finding wire.Finding
 		summary string
@@ -178,7 +178,7 @@ func TestExplainTakesTimesAsPeopleGiveThem(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			w, s := newWorld(t)
-			c.story(w)
+			c.setup(w)
 			w.Run(90 * time.Second)
 			if got := must(s.Explain(t.Context(), acme, "t", c.at)); got.Finding != c.finding || got.Summary != c.summary {
 				t.Errorf("got %s: %s\nwant %s: %s", got.Finding, got.Summary, c.finding, c.summary)
@@ -223,14 +223,14 @@ func TestJobsForLaterAreListedAsWaiting(t *testing.T) {
 			return tx.AddJobs(&store.Batch{Tenant: acme, ID: id}, []*store.Job{{Tenant: acme, ID: id, Instant: after(time.Hour)}})
 		})
 	}
-	submit("in-line")
+	submit("queued")
 	w.Run(time.Second)
-	submit("in-mail")
+	submit("unread")
 	var got []string
 	for _, f := range allFires(t, s, report.FireFilter{State: fire.Waiting, Reason: fire.NotDue}, 10) {
 		got = append(got, f.Job)
 	}
-	if !slices.Equal(got, []string{"in-line", "in-mail"}) {
+	if !slices.Equal(got, []string{"queued", "unread"}) {
 		t.Errorf("got %q", got)
 	}
 }

@@ -14,35 +14,35 @@ import (
 // maxParkedRead is how many parked fires one status looks at, of all its tenants together.
 const maxParkedRead = 6000
 
-// lanes is the status of one tenant's lanes.
-type lanes []wire.LaneStatus
+// laneStatuses is indexed by lane.
+type laneStatuses []wire.LaneStatus
 
-// hold adds a reason to a lane. The first to be added is its main one.
-func (all lanes) hold(lane fire.Lane, reason fire.Reason) {
+// addReason adds a reason for which a lane's fires wait. The first to be added is its main one.
+func (all laneStatuses) addReason(lane fire.Lane, reason fire.Reason) {
 	l := &all[lane]
 	if l.Reason = cmp.Or(l.Reason, reason); !slices.Contains(l.Reasons, reason) {
 		l.Reasons = append(l.Reasons, reason)
 	}
 }
 
-// main is the lane that best says why the tenant waits: the first with a fire
-// ready, or else with one that is held.
-func (all lanes) main() wire.LaneStatus {
+// mainLane is the lane that best says why the tenant waits: the first with a fire
+// ready, or else the first whose fires wait for more than their due time.
+func (all laneStatuses) mainLane() wire.LaneStatus {
 	ready := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.OldestAge > 0 })
 	if ready >= 0 {
 		return all[ready]
 	}
-	held := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.Ready == 0 && l.Reason != "" && l.Reason != fire.NotDue })
-	if held >= 0 {
-		return all[held]
+	blocked := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.Ready == 0 && l.Reason != "" && l.Reason != fire.NotDue })
+	if blocked >= 0 {
+		return all[blocked]
 	}
 	return wire.LaneStatus{}
 }
 
-// describeLanes gives every lane its reasons: first the limits on its ready
-// fires, then the gates, and then time. The result is aligned with tenants.
-func describeLanes(r table.Reader, tenants []standing) ([]lanes, error) {
-	described := make([]lanes, len(tenants))
+// describeLanes returns the lanes of each tenant, in the same order. A lane's reasons are
+// first the limits on its ready fires, then its gates, and then backoffs and due times.
+func describeLanes(r table.Reader, tenants []tenantState) ([]laneStatuses, error) {
+	described := make([]laneStatuses, len(tenants))
 	for i, s := range tenants {
 		described[i] = s.readyLanes()
 	}
@@ -52,9 +52,9 @@ func describeLanes(r table.Reader, tenants []standing) ([]lanes, error) {
 	return described, addTimeReasons(r, tenants, described)
 }
 
-// readyLanes is all that the counters say.
-func (s standing) readyLanes() lanes {
-	all := make(lanes, fire.Lanes)
+// readyLanes fills in what the counters alone can tell.
+func (s tenantState) readyLanes() laneStatuses {
+	all := make(laneStatuses, fire.Lanes)
 	for lane := range fire.Lane(fire.Lanes) {
 		all[lane] = wire.LaneStatus{Lane: lane.String(), InFlight: s.Counter.InFlight[lane], Waiting: s.Counter.Waiting(lane)}
 	}
@@ -63,14 +63,14 @@ func (s standing) readyLanes() lanes {
 			l.Ready += s.Due[q]
 			l.OldestAge = max(l.OldestAge, rounded(s.Now.Sub(s.Counter.Head[q])))
 			_, reason := s.Why(q)
-			all.hold(q.Lane(), reason)
+			all.addReason(q.Lane(), reason)
 		}
 	}
 	return all
 }
 
 // addGateReasons reads the first parked fires at each kind of gate.
-func addGateReasons(r table.Reader, tenants []standing, described []lanes) error {
+func addGateReasons(r table.Reader, tenants []tenantState, described []laneStatuses) error {
 	var ranges []table.Range
 	var owners []int
 	var parked int64
@@ -88,7 +88,7 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 			})
 		}
 	}
-	if err := spend(r, int(min(parked, maxParkedRead)), smallRowCost); err != nil {
+	if err := charge(r, int(min(parked, maxParkedRead)), smallRowBytes); err != nil {
 		return err
 	}
 	limit := maxParkedRead / max(len(ranges), 1)
@@ -100,14 +100,14 @@ func addGateReasons(r table.Reader, tenants []standing, described []lanes) error
 		return err
 	}
 	for _, i := range owners {
-		described[i].holdAtGates(tenants[i].Counter, found[:len(lifecycle.GateKinds)], limit)
+		described[i].addGateReasons(tenants[i].Counter, found[:len(lifecycle.GateKinds)], limit)
 		found = found[len(lifecycle.GateKinds):]
 	}
 	return nil
 }
 
-// holdAtGates takes up to limit parked fires of each kind of gate.
-func (all lanes) holdAtGates(c *store.Counter, byKind [][]*store.ParkedFire, limit int) {
+// addGateReasons is given the tenant's first parked fires, up to limit for each kind of gate.
+func (all laneStatuses) addGateReasons(c *store.Counter, byKind [][]*store.ParkedFire, limit int) {
 	var seen [fire.Lanes]bool
 	var unread fire.Reason
 	for k, parked := range byKind {
@@ -115,24 +115,24 @@ func (all lanes) holdAtGates(c *store.Counter, byKind [][]*store.ParkedFire, lim
 		for _, p := range parked {
 			if lane := p.Queue.Lane(); c.Parked[lane] > 0 {
 				seen[lane] = true
-				all.hold(lane, reason)
+				all.addReason(lane, reason)
 			}
 		}
 		if len(parked) == limit {
 			unread = cmp.Or(unread, reason)
 		}
 	}
-	// A lane's fires that were not met lie past the limit.
+	// If the counters say that a lane has parked fires but none was read, they lie past the limit.
 	for lane := range fire.Lane(fire.Lanes) {
 		if c.Parked[lane] > 0 && !seen[lane] && unread != "" {
-			all.hold(lane, unread)
+			all.addReason(lane, unread)
 		}
 	}
 }
 
 // addTimeReasons reads each queue's first fire that is not ready, to tell a
 // backoff from a due time.
-func addTimeReasons(r table.Reader, tenants []standing, described []lanes) error {
+func addTimeReasons(r table.Reader, tenants []tenantState, described []laneStatuses) error {
 	var ranges []table.Range
 	var owners []int
 	for i, s := range tenants {
@@ -157,12 +157,12 @@ func addTimeReasons(r table.Reader, tenants []standing, described []lanes) error
 	fires, err := store.Fires.GetMany(r, keys)
 	for k, f := range fires {
 		if i := readers[k]; f != nil && f.State == fire.Waiting {
-			described[i].hold(f.Queue.Lane(), DescribeFire(f, tenants[i].Now).Reason)
+			described[i].addReason(f.Queue.Lane(), DescribeFire(f, tenants[i].Now).Reason)
 		}
 	}
 	for i, s := range tenants {
 		if s.Counter.Length[fire.ScheduledQueue] > s.Due[fire.ScheduledQueue] {
-			described[i].hold(fire.OnTimeLane, fire.NotDue)
+			described[i].addReason(fire.OnTimeLane, fire.NotDue)
 		}
 	}
 	return err

@@ -2,6 +2,7 @@ package report
 
 import (
 	"slices"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -16,36 +17,35 @@ const (
 	tooManyTenants = "The pool has more than 30,000 tenants, and this covers the first 30,000 by name. The metrics cover them all."
 )
 
-// poolSizes are the steps in which a pool's tenants are paid for and read. With
-// many small ones, a crowd of requests would each hold a part and none finish.
-var poolSizes = []int{100, 1200, 12_000, maxPoolTenants + 1}
+// tenantReadSteps are the totals up to which a pool's tenants are charged for and read. The steps are
+// few and large: with small ones, many requests could each hold a part of the memory, and none finish.
+var tenantReadSteps = []int{100, 1200, 12_000, maxPoolTenants + 1}
 
-// counters lists, by name, the tenants that the pool's dispatcher has counted.
-// note is empty unless some were left out.
-func (v poolView) counters() (counters []*store.Counter, note string, err error) {
+// readCounters returns the counters of the pool's tenants by name. note is empty unless some were left out.
+func (v poolView) readCounters() (counters []*store.Counter, note string, err error) {
 	next := table.Range{Prefix: table.Key{v.pool.Name}}
-	for _, size := range poolSizes {
+	for _, size := range tenantReadSteps {
 		next.Limit = size - len(counters)
-		if err := spend(v.r, next.Limit, tenantCost); err != nil {
+		if err := charge(v.r, next.Limit, tenantBytes); err != nil {
 			return nil, "", err
 		}
 		more, err := store.Counters.Scan(v.r, next)
 		if counters = append(counters, more...); err != nil || len(counters) < size {
 			return counters, "", err
 		}
-		next.After = table.Key{counters[size-1].Tenant}
+		next = next.ResumeAfter(store.Counters.KeyOf(counters[size-1]))
 	}
 	return counters[:maxPoolTenants], tooManyTenants, nil
 }
 
-// standings reads the tenants of some counters, and counts their due fires. It
+// readStates reads the tenants of some counters, and counts their due fires. It
 // keeps the order, and leaves out a tenant that is gone.
-func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
+func (v poolView) readStates(counters []*store.Counter) ([]tenantState, error) {
 	due, exact, err := countDue(v.r, counters, v.now)
 	if err != nil {
 		return nil, err
 	}
-	all := make([]standing, 0, len(counters))
+	all := make([]tenantState, 0, len(counters))
 	for page := range slices.Chunk(counters, tenantsPerRead) {
 		keys := make([]table.Key, len(page))
 		for i, c := range page {
@@ -58,7 +58,7 @@ func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
 		for i, t := range tenants {
 			if t != nil {
 				t.Members, t.Grants = nil, target.Grants{} // the parts that can be large
-				s := v.standing(t, page[i])
+				s := v.stateOf(t, page[i])
 				s.Due, s.dueIsExact = due[i], exact
 				all = append(all, s)
 			}
@@ -66,4 +66,18 @@ func (v poolView) standings(counters []*store.Counter) ([]standing, error) {
 		due = due[len(page):]
 	}
 	return all, nil
+}
+
+// countDue charges for the entries that store.CountDue may read, and calls it.
+func countDue(r table.Reader, counters []*store.Counter, now time.Time) (due []store.DueCounts, exact bool, err error) {
+	var entries int64
+	for _, c := range counters {
+		for _, n := range c.DueAtMost(now) {
+			entries += n
+		}
+	}
+	if err := charge(r, int(min(entries, store.MaxEntriesCounted)), smallRowBytes); err != nil {
+		return nil, false, err
+	}
+	return store.CountDue(r, counters, now)
 }

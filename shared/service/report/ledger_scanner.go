@@ -18,50 +18,50 @@ func (e extent) bounds() extent { return e }
 
 func (e extent) holds(t time.Time) bool { return !t.Before(e.first) && !t.After(e.last) }
 
-// reaches reports whether e begins at or past a place, in the order of triggers
-// by name and then of times newest first.
+// reaches reports whether a scan that has come to e has come to a trigger and
+// time. Scans take triggers by name, and each trigger's times newest first.
 func (e extent) reaches(trigger string, t time.Time) bool {
 	return e.trigger > trigger || e.trigger == trigger && !e.first.After(t)
 }
 
 type bounded interface{ bounds() extent }
 
-// streamPage is what one read of a stream gave.
-type streamPage[T bounded] struct {
+// scannerPage is the result of one read.
+type scannerPage[T bounded] struct {
 	items []T
 	// after is the key of the last row read and end its extent, if more may follow.
 	after table.Key
 	end   extent
 }
 
-// stream reads a tenant's rows by trigger, newest first, and holds one page. A
-// page runs on into the next triggers, so small ones cost no read of their own.
-// It only goes forwards.
-type stream[T bounded] struct {
-	span table.Range
+// scanner reads a tenant's rows by trigger, newest first, and holds one page of them. A page
+// runs on into the next triggers, so that small triggers share a read. It cannot go back.
+type scanner[T bounded] struct {
+	keyRange table.Range
 	// start gives the key from which to read, to get every row that begins by a time.
 	start func(trigger string, t time.Time) (table.Key, error)
-	read  func(table.Range) (streamPage[T], error)
+	read  func(table.Range) (scannerPage[T], error)
 
-	page *streamPage[T]
+	page *scannerPage[T]
 }
 
 func startAtTime(trigger string, t time.Time) (table.Key, error) { return table.Key{trigger, t}, nil }
 
-func (s *stream[T]) load(from, after table.Key) error {
-	span := s.span
-	span.From, span.After = from, after
-	page, err := s.read(span)
+func (s *scanner[T]) load(from, after table.Key) error {
+	keyRange := s.keyRange
+	keyRange.From, keyRange.After = from, after
+	page, err := s.read(keyRange)
 	s.page = &page
 	return err
 }
 
-func (s *stream[T]) covers(trigger string, t time.Time) bool {
+func (s *scanner[T]) covers(trigger string, t time.Time) bool {
 	return s.page != nil && (s.page.after == nil || s.page.end.reaches(trigger, t))
 }
 
-// reach reads until the page covers a place. It seeks only past a gap.
-func (s *stream[T]) reach(trigger string, t time.Time) (err error) {
+// reach reads until the page covers a trigger and time. If they directly follow
+// the page it reads on, and otherwise it jumps to them.
+func (s *scanner[T]) reach(trigger string, t time.Time) (err error) {
 	if !s.covers(trigger, t.Add(time.Millisecond)) {
 		var key table.Key
 		if key, err = s.start(trigger, t); err == nil {
@@ -74,13 +74,13 @@ func (s *stream[T]) reach(trigger string, t time.Time) (err error) {
 	return err
 }
 
-func (s *stream[T]) search(past func(extent) bool) int {
+func (s *scanner[T]) search(past func(extent) bool) int {
 	return sort.Search(len(s.page.items), func(i int) bool { return past(s.page.items[i].bounds()) })
 }
 
-// from returns a trigger's items that begin by t. They are all that it has back
-// to the time since, which is zero if it has no older ones.
-func (s *stream[T]) from(trigger string, t time.Time) (items []T, since time.Time, err error) {
+// from returns a trigger's items that begin at or before t, as far as the page holds them.
+// They are complete back to the time since, which is zero if the trigger has no older ones.
+func (s *scanner[T]) from(trigger string, t time.Time) (items []T, since time.Time, err error) {
 	if err := s.reach(trigger, t); err != nil {
 		return nil, since, err
 	}
@@ -93,7 +93,7 @@ func (s *stream[T]) from(trigger string, t time.Time) (items []T, since time.Tim
 }
 
 // nextTrigger returns the first trigger after a name that has an item, or "".
-func (s *stream[T]) nextTrigger(after string) (string, error) {
+func (s *scanner[T]) nextTrigger(after string) (string, error) {
 	if s.page == nil || s.page.after != nil && s.page.end.trigger <= after {
 		if err := s.load(nil, table.Key{after}); err != nil {
 			return "", err
@@ -103,30 +103,4 @@ func (s *stream[T]) nextTrigger(after string) (string, error) {
 		return s.page.items[i].bounds().trigger, nil
 	}
 	return "", nil
-}
-
-// rowsPerProbe is the size of each read that oldestSince makes.
-const rowsPerProbe = 64
-
-// oldestSince returns the oldest row at or after a time, of rows that are keyed
-// newest first. They cannot be read backwards, so it halves the time in between
-// until one read takes in the rest.
-func oldestSince[R any](r table.Reader, t *table.Table[R], prefix table.Key, since time.Time,
-	at func(*R) time.Time, key func(time.Time) table.Key,
-) (*R, error) {
-	span := table.Range{Prefix: prefix, Through: key(since), Limit: rowsPerProbe}
-	rows, err := t.Scan(r, span)
-	for err == nil && len(rows) == rowsPerProbe {
-		known := at(rows[len(rows)-1])
-		middle := since.Add(known.Sub(since) / 2)
-		span.From = key(middle)
-		if rows, err = t.Scan(r, span); err == nil && len(rows) == 0 {
-			since, span.From = middle, key(known)
-			rows, err = t.Scan(r, span)
-		}
-	}
-	if len(rows) == 0 {
-		return nil, err
-	}
-	return rows[len(rows)-1], err
 }

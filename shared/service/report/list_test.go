@@ -50,7 +50,7 @@ func mixedHistory(t *testing.T) (*stepped.World, report.Service) {
 	w.DeleteTrigger("gone")
 	w.Outage(10 * time.Minute)
 	w.Run(20 * time.Second)
-	w.RunNow("ok") // still in the mail
+	w.RunNow("ok") // still in the inbox
 	return w, s
 }
 

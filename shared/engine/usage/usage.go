@@ -13,9 +13,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// Deleted is the name under which the sums of deleted tenants are kept together,
-// so that a pool's past does not shrink. No tenant has it.
-const Deleted = ""
+// DeletedTenants is the tenant name under which the sums of all deleted tenants
+// are kept, so that a pool's past usage does not shrink. No real tenant has it.
+const DeletedTenants = ""
 
 // Add adds the figures of more to sum, whose weight stays.
 func Add(sum, more *store.HourlyUsage) {
@@ -29,17 +29,20 @@ func Add(sum, more *store.HourlyUsage) {
 	sum.Since, sum.SeenUntil = span.Earlier(sum.Since, more.Since), span.Later(sum.SeenUntil, more.SeenUntil)
 }
 
-// Empty returns a tenant's row for an hour, with nothing counted.
-func Empty(pool string, hour time.Time, tenant string, retention time.Duration) *store.HourlyUsage {
+// NewRow returns a tenant's row for an hour, with nothing counted.
+func NewRow(pool string, hour time.Time, tenant string, retention time.Duration) *store.HourlyUsage {
 	end := hour.Add(time.Hour)
 	return &store.HourlyUsage{Pool: pool, Hour: hour, Tenant: tenant, Since: end, Expires: end.Add(retention)}
 }
 
-// Hold counts the part of a call that lies in the row's hour.
-func Hold(u *store.HourlyUsage, from, to time.Time) { u.SlotSeconds += cover(u, from, to) }
+// AddSlotTime counts the part of a call that lies in the row's hour.
+func AddSlotTime(u *store.HourlyUsage, from, to time.Time) {
+	u.SlotSeconds += secondsInHour(u, from, to)
+}
 
-// cover returns the seconds of [from, to) that lie in the row's hour, and notes their start.
-func cover(u *store.HourlyUsage, from, to time.Time) float64 {
+// secondsInHour returns how much of [from, to) lies in the row's hour, and moves
+// the row's Since back to its start.
+func secondsInHour(u *store.HourlyUsage, from, to time.Time) float64 {
 	from, to = span.Later(from, u.Hour), span.Earlier(to, u.Hour.Add(time.Hour))
 	if to.Before(from) {
 		return 0
@@ -48,15 +51,15 @@ func cover(u *store.HourlyUsage, from, to time.Time) float64 {
 	return to.Sub(from).Seconds()
 }
 
-// Queue is the on-time work of a tenant that is due and has no slot.
-type Queue struct {
+// Overdue is the on-time work of a tenant that is due and has no slot.
+type Overdue struct {
 	Fires int64
 	// Since is when the oldest of them became due.
 	Since time.Time
 }
 
-// QueueOf takes the two on-time queues together.
-func QueueOf(c *store.Counter, due store.DueCounts) (waiting Queue) {
+// OverdueOf adds up a tenant's two on-time queues.
+func OverdueOf(c *store.Counter, due store.DueCounts) (waiting Overdue) {
 	for q := range fire.RunQueue(fire.RunQueues) {
 		if q.Lane() != fire.OnTimeLane || due[q] == 0 {
 			continue
@@ -69,19 +72,19 @@ func QueueOf(c *store.Counter, due store.DueCounts) (waiting Queue) {
 	return waiting
 }
 
-// See counts a queue as it is at now for the part of the row's hour that has not
-// been counted yet. Seeing it twice therefore adds nothing.
-func See(u *store.HourlyUsage, q Queue, now time.Time) {
+// AddSample counts the fires that are overdue at now as having waited since the last sample,
+// or since the oldest became due. It counts only time in the row's hour, and none twice.
+func AddSample(u *store.HourlyUsage, q Overdue, now time.Time) {
 	from, to := span.Later(q.Since, u.SeenUntil), span.Earlier(now, u.Hour.Add(time.Hour))
 	if now.Sub(u.SeenUntil) < samplePeriod*3/2 {
-		from = u.SeenUntil // work waited at the last look too, though perhaps other fires
+		from = u.SeenUntil // the last sample found work waiting too, though perhaps other fires
 	}
 	if q.Fires > 0 && to.After(from) {
-		u.SeenSeconds += float64(q.Fires) * cover(u, from, to)
+		u.SeenSeconds += float64(q.Fires) * secondsInHour(u, from, to)
 		u.MostSeen, u.SeenUntil = max(u.MostSeen, q.Fires), to
 	}
 }
 
-// Waited is the seconds that work waited in the row's hour. Each of the two
-// measures misses some, and they overlap, so the greater counts.
-func Waited(u *store.HourlyUsage) float64 { return max(u.WaitSeconds, u.SeenSeconds) }
+// WaitSeconds is how long work waited in the row's hour. Ended attempts and samples
+// each miss some of the waiting, and they overlap, so it takes the greater of the two.
+func WaitSeconds(u *store.HourlyUsage) float64 { return max(u.WaitSeconds, u.SeenSeconds) }

@@ -1,0 +1,165 @@
+package usage
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// maxWaitPerAttempt is how much of its wait an attempt adds. The sampler has counted the
+// rest, so an attempt that waited for days writes no more rows than one that waited an hour.
+const maxWaitPerAttempt = time.Hour
+
+// Delta is what one commit adds to a pool's hourly usage.
+type Delta struct {
+	pool      string
+	retention time.Duration
+	rows      map[tenantHour]*store.HourlyUsage
+}
+
+type tenantHour struct {
+	tenant string
+	start  int64
+}
+
+// NewDelta returns an empty Delta.
+func NewDelta(pool string, retention time.Duration) *Delta {
+	return &Delta{pool: pool, retention: retention, rows: map[tenantHour]*store.HourlyUsage{}}
+}
+
+// Rows is the most rows that Write will write.
+func (d *Delta) Rows() int { return len(d.rows) }
+
+func (d *Delta) row(tenant string, hour time.Time) *store.HourlyUsage {
+	key := tenantHour{tenant, hour.Unix()}
+	if d.rows[key] == nil {
+		d.rows[key] = NewRow(d.pool, hour.UTC(), tenant, d.retention)
+	}
+	return d.rows[key]
+}
+
+// waitFrom is the start of the wait that an attempt adds. Catch-up and backfill
+// are meant to wait, and add none.
+func waitFrom(e *fire.Event) time.Time {
+	if e.Class == fire.CatchUp || e.Class == fire.Backfill {
+		return e.Started
+	}
+	return e.Started.Add(-min(e.Lateness(), maxWaitPerAttempt))
+}
+
+// HoursTouched is how many hours an attempt's wait and call touch.
+func HoursTouched(e *fire.Event) int {
+	return int(span.Later(e.Started, e.Ended).Truncate(time.Hour).Sub(waitFrom(e).Truncate(time.Hour))/time.Hour) + 1
+}
+
+// Add counts an attempt under the hour in which it started, and spreads its
+// times over the hours that they touch, up to maxHours of them.
+func (d *Delta) Add(e *fire.Event, maxHours int) {
+	u := d.row(e.Tenant, e.Started.Truncate(time.Hour))
+	u.Attempts++
+	if e.Outcome == fire.Success {
+		u.Succeeded++
+	}
+	if e.Class == fire.CatchUp {
+		u.CatchUp++
+	}
+	due := waitFrom(e)
+	for i := range min(HoursTouched(e), maxHours) {
+		u := d.row(e.Tenant, due.Truncate(time.Hour).Add(time.Duration(i)*time.Hour))
+		u.WaitSeconds += secondsInHour(u, due, e.Started)
+		AddSlotTime(u, e.Started, e.Ended)
+	}
+}
+
+// Write adds the delta to the stored rows. live is from [LiveTenants]; the usage
+// of other tenants goes to DeletedTenants.
+func (d *Delta) Write(w table.Writer, live map[string]*store.Tenant, now time.Time) error {
+	for key, u := range maps.Clone(d.rows) {
+		if live[u.Tenant] == nil {
+			delete(d.rows, key)
+			Add(d.row(DeletedTenants, u.Hour), u)
+		}
+	}
+	return d.merge(w, func(sum, stored *store.HourlyUsage) {
+		// An hour that is over keeps the weight that it had.
+		sum.Weight = stored.Weight
+		if tenant := live[sum.Tenant]; tenant != nil && (sum.Weight == 0 || now.Sub(sum.Hour) < time.Hour) {
+			sum.Weight = tenant.Weight
+		}
+	})
+}
+
+// merge adds the stored row to each of the delta's, lets setWeight choose its weight, and writes it.
+func (d *Delta) merge(w table.Writer, setWeight func(sum, stored *store.HourlyUsage)) error {
+	sums := slices.Collect(maps.Values(d.rows))
+	stored, err := d.readStored(w, sums)
+	if err != nil {
+		return err
+	}
+	for i, sum := range sums {
+		Add(sum, stored[i])
+		setWeight(sum, stored[i])
+		store.HourlyUsages.Put(w, sum)
+	}
+	return nil
+}
+
+// readStored reads the rows that have the keys of those given. A missing one is returned as a new row.
+func (d *Delta) readStored(r table.Reader, like []*store.HourlyUsage) ([]*store.HourlyUsage, error) {
+	keys := make([]table.Key, len(like))
+	for i, u := range like {
+		keys[i] = store.HourlyUsages.KeyOf(u)
+	}
+	rows, err := store.HourlyUsages.GetMany(store.SkipDamaged(r), keys)
+	for i, row := range rows {
+		if row == nil {
+			rows[i] = NewRow(d.pool, like[i].Hour, like[i].Tenant, d.retention)
+		}
+	}
+	return rows, err
+}
+
+// EraseTenant deletes a tenant's rows for some hours in one pool, and adds their
+// figures to those of DeletedTenants.
+func EraseTenant(w table.Writer, pool, tenant string, hours []time.Time, retention time.Duration) error {
+	keys := make([]table.Key, len(hours))
+	for i, hour := range hours {
+		keys[i] = table.Key{pool, hour, tenant}
+		store.HourlyUsages.Delete(w, keys[i]...)
+	}
+	rows, err := store.HourlyUsages.GetMany(store.SkipDamaged(w), keys)
+	if err != nil {
+		return err
+	}
+	d := NewDelta(pool, retention)
+	for _, u := range rows {
+		if u != nil {
+			sum := d.row(DeletedTenants, u.Hour)
+			Add(sum, u)
+			sum.Weight = u.Weight
+		}
+	}
+	return d.merge(w, func(sum, stored *store.HourlyUsage) { sum.Weight += stored.Weight })
+}
+
+// LiveTenants reads those of the named tenants that are not being erased. Writing
+// a row for any other would bring back what its erasure has deleted.
+func LiveTenants(r table.Reader, names []string) (map[string]*store.Tenant, error) {
+	keys := make([]table.Key, len(names))
+	for i, name := range names {
+		keys[i] = table.Key{name}
+	}
+	tenants, err := store.Tenants.GetMany(store.SkipDamaged(r), keys)
+	live := make(map[string]*store.Tenant, len(tenants))
+	for _, t := range tenants {
+		if t != nil && !t.Deleting {
+			live[t.Name] = t
+		}
+	}
+	return live, err
+}

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"cmp"
+
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// UnreadInbox is what the inbox messages that dispatchers have yet to read will change.
+type UnreadInbox struct {
+	// Releases are by pool, and Deltas by tenant.
+	Releases map[string][]store.Release
+	Deltas   map[string][]*store.TenantDelta
+}
+
+const (
+	// messagesPerRead is small, since a message may hold 200 entries.
+	messagesPerRead = 8
+	// itemsPerMessage is what a message counts for besides its own items, so that the
+	// limit also bounds the reads of many small messages.
+	itemsPerMessage = 4
+	// entryBytes is about what an entry takes in memory.
+	entryBytes = 300
+)
+
+// ReadInboxes reads the inboxes of pools. If tenant is set, it keeps only that
+// tenant's deltas. Past limit items it returns store.ErrTooManyRows.
+func ReadInboxes(r table.Reader, pools []string, tenant string, limit int) (*UnreadInbox, error) {
+	inbox := &UnreadInbox{Releases: map[string][]store.Release{}, Deltas: map[string][]*store.TenantDelta{}}
+	keys := make([]table.Key, len(pools))
+	for i, pool := range pools {
+		keys[i] = table.Key{pool}
+	}
+	leases, err := store.Leases.GetMany(r, keys)
+	if err != nil {
+		return nil, err
+	}
+	var unread []table.Range
+	for i, lease := range leases {
+		for shard := range store.Shards {
+			from := cmp.Or(lease, &store.Lease{}).InboxFrom // where the pool's dispatcher will start
+			unread = append(unread, table.Range{Prefix: table.Key{pools[i], shard}, From: table.Key{from}, Limit: messagesPerRead})
+		}
+	}
+	for len(unread) > 0 {
+		keyRanges := unread[:min(store.Shards, len(unread))]
+		shards, err := store.Inbox.ScanEach(r, keyRanges)
+		if err != nil {
+			return nil, err
+		}
+		unread = unread[len(keyRanges):]
+		items := 0
+		for i, messages := range shards {
+			for _, message := range messages {
+				inbox.add(message, tenant)
+				items += itemsPerMessage + message.Delta.Items()
+			}
+			if keyRange := keyRanges[i]; len(messages) == keyRange.Limit {
+				keyRange = keyRange.ResumeAfter(store.Inbox.KeyOf(messages[keyRange.Limit-1]))
+				unread = append(unread, keyRange)
+			}
+		}
+		if limit -= items; limit < 0 {
+			return nil, store.ErrTooManyRows
+		}
+		if err := budget.Charge(r.Context(), items*entryBytes); err != nil {
+			return nil, err
+		}
+	}
+	return inbox, nil
+}
+
+func (inbox *UnreadInbox) add(message *store.InboxMessage, tenant string) {
+	inbox.Releases[message.Pool] = append(inbox.Releases[message.Pool], message.Delta.Releases...)
+	for _, delta := range message.Delta.Tenants {
+		if matches(tenant, delta.Tenant) {
+			inbox.Deltas[delta.Tenant] = append(inbox.Deltas[delta.Tenant], delta)
+		}
+	}
+}
+
+// Added lists the entries that are on their way to a tenant's queues.
+func (inbox *UnreadInbox) Added(tenant string) []*store.QueueEntry {
+	var added []*store.QueueEntry
+	for _, delta := range inbox.Deltas[tenant] {
+		added = append(added, delta.Add...)
+	}
+	return added
+}
