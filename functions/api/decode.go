@@ -62,8 +62,10 @@ func patcher[T any](s *server, patch MergePatch) func(T) (T, error) {
 	}
 }
 
-// merge applies a patch as RFC 7396 says. It works on the values that
-// validation has decoded: a merge of their text copies it at every level.
+// merge applies a patch as RFC 7396 says, to values that validation has already
+// decoded. The json-patch library merges text, which it copies at each level and
+// escapes for HTML. For a patch with a 1 MiB body it allocates 13 times that, and
+// 69 times if the body is all "<". The memory budget allows 10 for the whole request.
 func merge(document, patch any) any {
 	changes, ok := patch.(map[string]any)
 	if !ok {

@@ -70,6 +70,10 @@ func (tx *Tx) RunNow(t *store.Trigger) (*store.Fire, error) {
 	return f, tx.submitted(t.Tenant, 1, 0)
 }
 
+// IsForLater reports whether a new job's time has not come. Such a job counts
+// against quotas.later, and any other against quotas.waiting.
+func (tx *Tx) IsForLater(job *store.Job) bool { return job.Instant.After(tx.Now) }
+
 // AddJobs stores new jobs of one tenant as a batch, and queues them in the
 // order given. A job's Instant is when it should run; one in the past runs now.
 func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
@@ -84,7 +88,7 @@ func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
 		f.Batch = b.ID
 		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // keeps the order among equals
 		switch key := job.Work.WithDefaults().Concurrency; {
-		case job.Instant.After(tx.Now):
+		case tx.IsForLater(job):
 			f.InLaterQueue = true
 			tx.enqueue(f, "").Armable = key == nil
 			tx.AddToLaterList(list, f.ID)

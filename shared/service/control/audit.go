@@ -10,9 +10,9 @@ func auditEntry(action, subject string, before, after any, changed ...string) st
 	return store.AuditEntry{Action: action, Subject: subject, Before: encode(before), After: encode(after), Changed: changed}
 }
 
-// record stores what auditEntry made, under the edit's author and time.
+// record stores an entry that auditEntry made, with the edit's author and time.
 func (e *edit) record(entry store.AuditEntry) {
-	entry.Scope, entry.At, entry.ID, entry.Expires = e.scope, e.Now, newID(e.Now), e.Expiry()
+	entry.Scope, entry.At, entry.ID, entry.Expires = e.auditLog, e.Now, newID(e.Now), e.Expiry()
 	entry.Actor, entry.Why = e.by.Actor, e.by.Why
 	store.PutAudit(e.W, entry)
 }
@@ -22,8 +22,8 @@ func (e *edit) audit(action, subject string, before, after any, changed ...strin
 	e.record(auditEntry(action, subject, before, after, changed...))
 }
 
-// auditSave records that a row which holds no secret in its description was
-// created, when before is nil, or updated, unless its description is the same.
+// auditSave records that a pool or a tenant was created (before is nil) or
+// updated, and returns which. If describe gives the same for both rows, it records nothing.
 func auditSave[R, T any](e *edit, thing, name string, before, after *R, describe func(*R) T) wire.Effect {
 	if before == nil {
 		e.audit(thing+".create", name, nil, describe(after))
@@ -38,7 +38,8 @@ func auditSave[R, T any](e *edit, thing, name string, before, after *R, describe
 	return wire.Updated
 }
 
-// encode is for package wire's types, whose checked values always have a JSON form.
+// encode returns the JSON of one of package wire's values, which cannot fail
+// once the value has been checked. It returns "" for nil.
 func encode(v any) string {
 	if v == nil {
 		return ""
@@ -52,4 +53,9 @@ func fieldNames(changes []wire.FieldChange) (names []string) {
 		names = append(names, change.Field)
 	}
 	return names
+}
+
+// forAudit returns a trigger as an audit entry shows it. Every role can read those.
+func forAudit(spec wire.TriggerSpec) wire.TriggerSpec {
+	return spec.WithAllDefaults().RedactedFor(wire.Viewer)
 }

@@ -17,9 +17,10 @@ import (
 )
 
 const (
-	failureStep = 2000
+	// failuresPerRead is how many failures are read at once.
+	failuresPerRead = 2000
 	// maxFailuresRead bounds the cost of counting a redrive.
-	maxFailuresRead = 250 * failureStep
+	maxFailuresRead = 250 * failuresPerRead
 )
 
 // Backfill authorises a trigger's instants in a past window. idempotencyKey may be empty.
@@ -33,7 +34,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 	case req.To.After(s.Store.Now()):
 		return batch, invalid.Field("to", "is in the future, and a backfill covers only the past")
 	}
-	err = s.optimistically(ctx, subject{"backfill", ref.Tenant, ref.Name}, func() error {
+	err = s.optimistically(ctx, lockKey{"backfill", ref.Tenant, ref.Name}, func() error {
 		counted, err := viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (*store.Trigger, error) {
 			return find(r, store.Triggers, "trigger", ref.Tenant, ref.Name)
 		})
@@ -45,7 +46,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 			return err
 		}
 		total := instants.Unbounded().Count(req.From, req.To.Add(-time.Nanosecond))
-		return s.tryEditTenant(ctx, by, ref.Tenant, req.DryRun, ref.edit(func(e *edit, t *store.Trigger) error {
+		return s.editTenantOrDryRun(ctx, by, ref.Tenant, req.DryRun, ref.withTrigger(func(e *edit, t *store.Trigger) error {
 			if t.Generation != counted.Generation {
 				return errOvertaken
 			}
@@ -75,7 +76,7 @@ func (s *Service) Redrive(ctx context.Context, by Author, tenant string, req wir
 	if err != nil {
 		return batch, err
 	}
-	err = s.tryEditTenant(ctx, by, tenant, req.DryRun, func(e *edit) error {
+	err = s.editTenantOrDryRun(ctx, by, tenant, req.DryRun, func(e *edit) error {
 		b := e.newBatch(store.RedriveBatch)
 		b.Created, b.Trigger, b.From, b.To, b.Status, b.Total = filter.Created, filter.Trigger, filter.From, filter.To, filter.Status, total
 		batch, err = e.startBatch(b, req.DryRun, idempotencyKey)
@@ -97,22 +98,22 @@ func countFailures(r table.Reader, b *store.Batch) (count int64, err error) {
 			return 0, err
 		}
 	}
-	if err := budget.Charge(r.Context(), failureStep*1024); err != nil { // 1 KiB a row
+	if err := budget.Charge(r.Context(), failuresPerRead*1024); err != nil { // 1 KiB a row
 		return 0, err
 	}
-	span := b.FailureRange()
-	span.Limit = failureStep
-	for read := 0; read < maxFailuresRead; read += failureStep {
-		failures, err := store.Failures.Scan(store.SkipDamaged(r), span)
+	unread := b.FailureRange()
+	unread.Limit = failuresPerRead
+	for read := 0; read < maxFailuresRead; read += failuresPerRead {
+		failures, err := store.Failures.Scan(store.SkipDamaged(r), unread)
 		for _, f := range failures {
 			if b.Selects(f) {
 				count++
 			}
 		}
-		if err != nil || len(failures) < failureStep {
+		if err != nil || len(failures) < failuresPerRead {
 			return count, err
 		}
-		span = span.ResumeAfter(store.FireKey(failures[failureStep-1].ID))
+		unread = unread.ResumeAfter(store.FireKey(failures[failuresPerRead-1].ID))
 	}
 	return 0, invalid.Field("from", "the window holds %d failures or more: narrow it with from and to", maxFailuresRead)
 }
@@ -121,21 +122,21 @@ func (e *edit) newBatch(kind store.BatchKind) *store.Batch {
 	return &store.Batch{Tenant: e.tenant.Name, ID: newID(e.Now), Kind: kind, Actor: e.by.Actor, Why: e.by.Why, Created: e.Now}
 }
 
-// startBatch holds a counted backfill or redrive to the ceiling, and starts it.
+// startBatch starts a backfill or a redrive whose Total has been counted, unless that is over quotas.backfill.
 func (e *edit) startBatch(b *store.Batch, dryRun bool, idempotencyKey string) (wire.Batch, error) {
-	var overCeiling error
+	var overQuota error
 	if limit := int64(e.tenant.MaxBackfill); b.Total > limit {
-		overCeiling = refuse.OverQuota(refuse.TooMany, "fires in one "+string(b.Kind), "backfill", b.Total, limit)
+		overQuota = refuse.OverQuota(refuse.TooMany, "fires in one "+string(b.Kind), "backfill", b.Total, limit)
 	}
 	batch := describeBatch(b, nil)
 	if dryRun {
 		batch.ID, batch.State = "", wire.BatchPlanned
-		return batch, overCeiling
+		return batch, overQuota
 	}
 	request := fmt.Sprintln(b.Kind, b.Trigger, b.From, b.To, b.Status)
-	id, repeated, err := e.once(idempotencyKey, request, func() (string, error) {
-		if overCeiling != nil {
-			return "", overCeiling
+	id, repeated, err := e.idempotently(idempotencyKey, request, func() (string, error) {
+		if overQuota != nil {
+			return "", overQuota
 		}
 		if b.Total > 0 {
 			e.StartBatch(b)
@@ -172,26 +173,26 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 		for i, b := range rows {
 			keys[i] = table.Key{tenant, b.ID}
 		}
-		tallies, err := store.BatchCounts.GetMany(store.SkipDamaged(r), keys)
+		counts, err := store.BatchCounts.GetMany(store.SkipDamaged(r), keys)
 		list = wire.List[wire.Batch]{Items: make([]wire.Batch, len(rows)), Next: next}
-		for i, tally := range tallies {
-			list.Items[i] = describeBatch(rows[i], tally)
+		for i, count := range counts {
+			list.Items[i] = describeBatch(rows[i], count)
 		}
-		return list, cmp.Or(err, blamePauses(r, tenant, list.Items))
+		return list, cmp.Or(err, markHeldByPause(r, tenant, list.Items))
 	})
 }
 
 // CancelBatch stops what is left of a batch, if anything is.
 func (s *Service) CancelBatch(ctx context.Context, by Author, tenant, id string) (batch wire.Batch, err error) {
 	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
-		b, tally, err := findBatch(e.W, tenant, id)
+		b, count, err := findBatch(e.W, tenant, id)
 		if err != nil {
 			return err
 		}
-		before := describeBatch(b, tally)
+		before := describeBatch(b, count)
 		if batch = before; before.State == wire.BatchRunning {
 			e.CancelBatch(b)
-			batch = describeBatch(b, tally)
+			batch = describeBatch(b, count)
 			e.audit("batch.cancel", id, before, batch)
 		}
 		return nil
@@ -204,22 +205,23 @@ func findBatch(r table.Reader, tenant, id string) (*store.Batch, *store.BatchCou
 	if err != nil {
 		return nil, nil, err
 	}
-	tally, err := store.BatchCounts.Get(r, tenant, id)
-	return b, tally, err
+	count, err := store.BatchCounts.Get(r, tenant, id)
+	return b, count, err
 }
 
 func readBatch(r table.Reader, tenant, id string) (wire.Batch, error) {
-	b, tally, err := findBatch(r, tenant, id)
+	b, count, err := findBatch(r, tenant, id)
 	if err != nil {
 		return wire.Batch{}, err
 	}
-	batches := []wire.Batch{describeBatch(b, tally)}
-	err = blamePauses(r, tenant, batches)
+	batches := []wire.Batch{describeBatch(b, count)}
+	err = markHeldByPause(r, tenant, batches)
 	return batches[0], err
 }
 
-// blamePauses explains the batches that make no fires because their triggers are paused.
-func blamePauses(r table.Reader, tenant string, batches []wire.Batch) error {
+// markHeldByPause sets HeldBy on the running batches whose triggers are paused.
+// Those make no fires, so no fire could give the reason.
+func markHeldByPause(r table.Reader, tenant string, batches []wire.Batch) error {
 	var running []*wire.Batch
 	var keys []table.Key
 	for i, b := range batches {
@@ -236,14 +238,14 @@ func blamePauses(r table.Reader, tenant string, batches []wire.Batch) error {
 	return err
 }
 
-// describeBatch takes a nil tally for zeroes.
-func describeBatch(b *store.Batch, tally *store.BatchCount) wire.Batch {
-	tally = cmp.Or(tally, &store.BatchCount{})
+// describeBatch takes a nil count to mean that no fire has finished.
+func describeBatch(b *store.Batch, count *store.BatchCount) wire.Batch {
+	count = cmp.Or(count, &store.BatchCount{})
 	batch := wire.Batch{
 		ID: b.ID, Kind: string(b.Kind), State: wire.BatchRunning, Actor: b.Actor, Reason: b.Why, Created: b.Created,
 		Trigger: b.Trigger, From: b.From, To: b.To, Status: b.Status,
-		Count: b.Total, Succeeded: tally.Succeeded, Failed: tally.Failed, Cancelled: tally.Cancelled, Dropped: b.Dropped,
-		Remaining: b.Total - b.Dropped - tally.Finished(),
+		Count: b.Total, Succeeded: count.Succeeded, Failed: count.Failed, Cancelled: count.Cancelled, Dropped: b.Dropped,
+		Remaining: b.Total - b.Dropped - count.Finished(),
 	}
 	switch {
 	case b.Cancelled:

@@ -13,14 +13,14 @@ import (
 
 // Run makes a manual fire of a trigger, paused or not. idempotencyKey may be empty.
 func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotencyKey string) (wire.Fire, error) {
-	_, counter, err := s.standing(ctx, ref.Tenant)
+	_, counter, err := s.readTenantAndCounter(ctx, ref.Tenant)
 	if err != nil {
 		return wire.Fire{}, err
 	}
 	var f *store.Fire
-	err = s.editTrigger(ctx, by, ref, func(e *edit, t *store.Trigger) error {
-		key, repeated, err := e.once(idempotencyKey, "run "+t.Name, func() (_ string, err error) {
-			if err := e.checkRoomToRun(counter, t); err != nil {
+	err = s.editTenant(ctx, by, ref.Tenant, ref.withTrigger(func(e *edit, t *store.Trigger) error {
+		key, repeated, err := e.idempotently(idempotencyKey, "run "+t.Name, func() (_ string, err error) {
+			if err := e.checkWaitingQuotaForRun(counter, t); err != nil {
 				return "", err
 			}
 			if f, err = e.RunNow(t); err != nil {
@@ -33,7 +33,7 @@ func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotenc
 			f, err = findFire(e.W, t.Tenant, key)
 		}
 		return err
-	})
+	}))
 	if err != nil {
 		return wire.Fire{}, err
 	}
@@ -83,4 +83,14 @@ func findFire(r table.Reader, tenant, key string) (*store.Fire, error) {
 		}
 	}
 	return nil, refuse.NotFound("fire", key)
+}
+
+// CancelRunning cancels every fire of a tenant that is running now.
+func (s *Service) CancelRunning(ctx context.Context, by Author, tenant string) error {
+	return s.editTenant(ctx, by, tenant, func(e *edit) error {
+		e.tenant.RunningCancelledThrough = e.Now
+		e.SaveTenant(e.tenant)
+		e.audit("tenant.cancel_running", tenant, nil, nil)
+		return nil
+	})
 }

@@ -11,12 +11,12 @@ import (
 const (
 	// maxHealthPools is far more pools than one deployment can have ticks for.
 	maxHealthPools = 1000
-	// maxInboxLooks bounds the search of an inbox for news of a tenant.
-	maxInboxLooks = 16
+	// maxInboxReads bounds the inbox messages that hasTenants reads.
+	maxInboxReads = 16
 )
 
-// Ready refuses while fires do not flow in the default pool, or in another that
-// has tenants. Anyone may ask, so the refusal names no pool but the default.
+// Ready is the health check. It refuses while fires do not flow in the default pool, or in
+// another that has tenants. Anyone may ask, so the refusal names no pool but the default.
 func (s *Service) Ready(ctx context.Context) error {
 	return s.Store.DB.View(ctx, func(r table.Reader) error {
 		names, err := poolKeys(r)
@@ -62,24 +62,24 @@ func poolKeys(r table.Reader) ([]table.Key, error) {
 	return keys, err
 }
 
-// hasTenants needs no scan of the tenants: each has a counter in its pool or,
-// until a dispatcher has read of it, a note in the inbox.
+// hasTenants avoids a scan of all tenants. Each has a counter in its pool or, until
+// a dispatcher has made that, a TenantDelta in the pool's inbox.
 func hasTenants(r table.Reader, pool table.Key) (bool, error) {
 	counters, err := store.Counters.Scan(store.SkipDamaged(r), table.Range{Prefix: pool, Limit: 1})
 	if err != nil || len(counters) > 0 {
 		return true, err
 	}
-	// Letters are read one at a time, since one with notes can be large.
+	// Messages are read one at a time, since they can be large.
 	next := table.Range{Prefix: pool, Limit: 1}
-	for range maxInboxLooks {
-		letters, err := store.Inbox.Scan(store.SkipDamaged(r), next)
-		if err != nil || len(letters) == 0 {
+	for range maxInboxReads {
+		messages, err := store.Inbox.Scan(store.SkipDamaged(r), next)
+		if err != nil || len(messages) == 0 {
 			return false, err
 		}
-		if len(letters[0].Delta.Tenants) > 0 {
+		if len(messages[0].Delta.Tenants) > 0 {
 			return true, nil
 		}
-		next = next.ResumeAfter(store.Inbox.KeyOf(letters[0]))
+		next = next.ResumeAfter(store.Inbox.KeyOf(messages[0]))
 	}
-	return true, nil // someone keeps writing to a pool that nothing serves
+	return true, nil // so many unread messages mean that the pool is in use
 }

@@ -21,7 +21,8 @@ import (
 // jobHorizonYears bounds how far from now a job's time may lie.
 const jobHorizonYears = 10
 
-// checkedJobs leaves a job's ID and Instant zero where the request does.
+// checkedJobs checks a request and returns the rows of its jobs, with their targets
+// sealed. A job's ID and Instant are zero if the request leaves them out.
 func (s *Service) checkedJobs(t *store.Tenant, req wire.JobsRequest) ([]store.Job, error) {
 	defaults, err := s.checkedSettings(t, req.Defaults)
 	if err != nil {
@@ -39,9 +40,9 @@ func (s *Service) checkedJobs(t *store.Tenant, req wire.JobsRequest) ([]store.Jo
 		if err := invalid.Within(field, cmp.Or(err, checkJobTime(spec.At, now))); err != nil {
 			return nil, err
 		}
-		job.ID, job.Work = spec.ID, overlay(job.Work, defaults.Work)
+		job.ID, job.Work = spec.ID, withRequestDefaults(job.Work, defaults.Work)
 		if !spec.At.IsZero() {
-			job.Instant = spec.At.Add(time.Millisecond - 1).Truncate(time.Millisecond) // never early
+			job.Instant = spec.At.Add(time.Millisecond - 1).Truncate(time.Millisecond) // rounds up, so that it never runs early
 		}
 		if job.Target == nil {
 			job.Target = defaults.Target
@@ -58,17 +59,18 @@ func (s *Service) checkedJobs(t *store.Tenant, req wire.JobsRequest) ([]store.Jo
 	return jobs, nil
 }
 
-// checkedSettings returns a job with its Work and, if one is given, its Target.
-func (s *Service) checkedSettings(t *store.Tenant, settings wire.JobSettings) (job store.Job, err error) {
-	job = store.Job{Tenant: t.Name, Work: settings.Work}
+// checkedSettings returns a job's row with only its Work and, if one is given, its sealed Target.
+func (s *Service) checkedSettings(t *store.Tenant, settings wire.JobSettings) (store.Job, error) {
+	job := store.Job{Tenant: t.Name, Work: settings.Work}
 	if err := settings.Validate(); err != nil || settings.Target == nil {
 		return job, err
 	}
-	called, err := settings.Target.Restore(target.Target{})
-	if err == nil {
-		job.Target, err = s.sealChecked(t, called, store.MaxJobTarget)
+	to, err := settings.Target.Restore(target.Target{}) // refuses [redacted], as nothing is stored
+	if err := cmp.Or(err, s.Policy.Check(to, t.Grants)); err != nil {
+		return job, invalid.Within("target", err)
 	}
-	return job, invalid.Within("target", err)
+	job.Target, err = store.SealTarget(s.Sealer, t.Name, to)
+	return job, invalid.Within("target", cmp.Or(err, checkSealedSize(len(job.Target), store.MaxJobTarget)))
 }
 
 func checkJobTime(at, now time.Time) error {
@@ -78,8 +80,8 @@ func checkJobTime(at, now time.Time) error {
 	return nil
 }
 
-// overlay takes from defaults each whole field that own leaves out.
-func overlay(own, defaults fire.Work) fire.Work {
+// withRequestDefaults takes from defaults each whole field that own leaves out.
+func withRequestDefaults(own, defaults fire.Work) fire.Work {
 	own.Timeout = cmp.Or(own.Timeout, defaults.Timeout)
 	own.Concurrency = cmp.Or(own.Concurrency, defaults.Concurrency)
 	own.Completion = cmp.Or(own.Completion, defaults.Completion)
@@ -100,7 +102,7 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 		if err != nil {
 			return wire.Job{}, err
 		}
-		if err := cmp.Or(budget.Charge(ctx, budget.ReplyCopies*len(job.Target)), foresee(r, tenant, f)); err != nil {
+		if err := cmp.Or(budget.Charge(ctx, budget.ReplyCopies*len(job.Target)), showPendingCancels(r, tenant, f)); err != nil {
 			return wire.Job{}, err
 		}
 		settings := wire.JobSettings{Target: new(reader.Redact(s.openTarget(tenant, job.Target))), Work: job.Work.WithDefaults()}
@@ -111,9 +113,10 @@ func (s *Service) Job(ctx context.Context, tenant, id string, reader wire.Role) 
 	})
 }
 
-// foresee gives those of a tenant's fires that a cancel or a discard has doomed
-// the state that a purge will. It passes over nil fires.
-func foresee(r table.Reader, tenant string, fires ...*store.Fire) error {
+// showPendingCancels marks as cancelled, in memory only, the waiting fires that a cancel or a
+// discard covers. The dispatcher cancels those in steps, and a reply should not
+// show them as waiting meanwhile. It skips nil fires.
+func showPendingCancels(r table.Reader, tenant string, fires ...*store.Fire) error {
 	waiting := slices.DeleteFunc(slices.Clone(fires), func(f *store.Fire) bool { return f == nil || f.State != fire.Waiting })
 	if len(waiting) == 0 {
 		return nil
@@ -126,12 +129,12 @@ func foresee(r table.Reader, tenant string, fires ...*store.Fire) error {
 	if err != nil {
 		return err
 	}
-	outlook, err := lifecycle.ReadForecast(r, pool, t, waiting)
+	forecast, err := lifecycle.ReadForecast(r, pool, t, waiting)
 	if err != nil {
 		return err
 	}
 	for _, f := range waiting {
-		outlook.Apply(f)
+		forecast.Apply(f)
 	}
 	return nil
 }

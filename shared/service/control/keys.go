@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxKeys also bounds what a tenant gains by spreading requests over keys.
+	// maxKeys bounds a tenant's keys. Each has its own rate limit, so it bounds the tenant's request rate too.
 	maxKeys = 100
 
 	signingSecretSize = 32

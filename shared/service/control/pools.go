@@ -53,7 +53,7 @@ func (s *Service) PutPool(ctx context.Context, by Author, name string, pool wire
 
 // PatchPool replaces a pool by what patch makes of it.
 func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch Patch[wire.Pool]) (saved wire.Pool, err error) {
-	err = s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
+	err = s.optimistically(ctx, lockKey{kind: "pool", name: name}, func() error {
 		read, err := s.Pool(ctx, name)
 		if err != nil {
 			return err
@@ -82,9 +82,9 @@ func (s *Service) DeletePool(ctx context.Context, by Author, name string) error 
 	if name == store.DefaultPool {
 		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
 	}
-	return s.optimistically(ctx, subject{kind: "pool", name: name}, func() error {
+	return s.optimistically(ctx, lockKey{kind: "pool", name: name}, func() error {
 		seen, err := view(ctx, s, func(r table.Reader) (*store.LastJoin, error) {
-			if err := checkVacant(r, name); err != nil {
+			if err := checkNoTenants(r, name); err != nil {
 				return nil, err
 			}
 			return store.LastJoins.Get(r, name)
@@ -96,7 +96,8 @@ func (s *Service) DeletePool(ctx context.Context, by Author, name string) error 
 	})
 }
 
-// deletePool removes a pool that had no tenants when its last arrival was seen.
+// deletePool removes a pool that a snapshot showed to have no tenants. seen is the
+// pool's LastJoin in that snapshot, and differs from the current one if a tenant has joined since.
 func (e *edit) deletePool(name string, seen *store.LastJoin) error {
 	p, err := find(e.W, store.Pools, "pool", name)
 	if err != nil {
@@ -116,20 +117,13 @@ func (e *edit) deletePool(name string, seen *store.LastJoin) error {
 	return nil
 }
 
-func checkVacant(r table.Reader, pool string) error {
+func checkNoTenants(r table.Reader, pool string) error {
 	return store.Pages(r, store.Tenants, table.Range{}, func(tenants []*store.Tenant) error {
 		if i := slices.IndexFunc(tenants, func(t *store.Tenant) bool { return t.Pool == pool || t.DispatchPool == pool }); i >= 0 {
 			return refuse.As(refuse.Conflicting, "the pool still has tenants, such as %q", tenants[i].Name)
 		}
 		return nil
 	})
-}
-
-func (s *Service) editPool(ctx context.Context, by Author, name string, apply func(*edit) error) error {
-	_, err := s.Store.Update(ctx, name, func(tx *lifecycle.Tx) error {
-		return apply(&edit{Tx: tx, by: by, scope: store.PoolScope(name)})
-	})
-	return err
 }
 
 func (s *Service) checkPool(name string) error {

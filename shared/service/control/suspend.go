@@ -8,7 +8,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// Other read-only fields are ignored, but whoever sends this one expects work to stop.
+// errSuspendedField refuses a PUT or PATCH with "suspended": true. Other read-only
+// fields are ignored, but whoever sends this one expects work to stop.
 var errSuspendedField = invalid.Field("suspended", "is read-only: use the suspend call")
 
 // suspension is the state that a suspend or a resume asks for.
@@ -27,26 +28,26 @@ func (to suspension) audit(e *edit, thing, name string) {
 
 // SuspendPool stops anything of a pool from starting.
 func (s *Service) SuspendPool(ctx context.Context, by Author, name string) (wire.Pool, error) {
-	return s.switchPool(ctx, by, name, suspension{Suspended: true})
+	return s.setPoolSuspension(ctx, by, name, suspension{Suspended: true})
 }
 
 // ResumePool ends a suspension. If there is none it discards nothing, so a
 // repeat cannot cancel new work.
 func (s *Service) ResumePool(ctx context.Context, by Author, name string, backlog wire.BacklogChoice) (wire.Pool, error) {
-	return s.switchPool(ctx, by, name, suspension{Backlog: backlog})
+	return s.setPoolSuspension(ctx, by, name, suspension{Backlog: backlog})
 }
 
 // SuspendTenant stops anything of a tenant from starting.
 func (s *Service) SuspendTenant(ctx context.Context, by Author, name string) (wire.Tenant, error) {
-	return s.switchTenant(ctx, by, name, suspension{Suspended: true})
+	return s.setTenantSuspension(ctx, by, name, suspension{Suspended: true})
 }
 
 // ResumeTenant is ResumePool for a tenant.
 func (s *Service) ResumeTenant(ctx context.Context, by Author, name string, backlog wire.BacklogChoice) (wire.Tenant, error) {
-	return s.switchTenant(ctx, by, name, suspension{Backlog: backlog})
+	return s.setTenantSuspension(ctx, by, name, suspension{Backlog: backlog})
 }
 
-func (s *Service) switchPool(ctx context.Context, by Author, name string, to suspension) (pool wire.Pool, err error) {
+func (s *Service) setPoolSuspension(ctx context.Context, by Author, name string, to suspension) (pool wire.Pool, err error) {
 	err = s.editPool(ctx, by, name, func(e *edit) error {
 		p, err := find(e.W, store.Pools, "pool", name)
 		if err != nil {
@@ -67,7 +68,7 @@ func (s *Service) switchPool(ctx context.Context, by Author, name string, to sus
 	return pool, err
 }
 
-func (s *Service) switchTenant(ctx context.Context, by Author, name string, to suspension) (tenant wire.Tenant, err error) {
+func (s *Service) setTenantSuspension(ctx context.Context, by Author, name string, to suspension) (tenant wire.Tenant, err error) {
 	err = s.editTenant(ctx, by, name, func(e *edit) error {
 		t := e.tenant
 		if t.Suspended != to.Suspended {
@@ -98,11 +99,11 @@ func (s *Service) DiscardBacklog(ctx context.Context, by Author, tenant string) 
 
 // DiscardTriggerBacklog is DiscardBacklog for one trigger.
 func (s *Service) DiscardTriggerBacklog(ctx context.Context, by Author, ref TriggerRef) error {
-	return s.editTrigger(ctx, by, ref, func(e *edit, before *store.Trigger) error {
+	return s.editTenant(ctx, by, ref.Tenant, ref.withTrigger(func(e *edit, before *store.Trigger) error {
 		t := *before
 		t.BacklogDiscardedThrough = e.Now
 		e.RequestPurge(t.Tenant)
 		e.audit("trigger.discard_backlog", t.Name, nil, nil)
 		return e.SaveTrigger(e.tenant, before, &t, by)
-	})
+	}))
 }

@@ -26,7 +26,7 @@ func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) 
 		if err := budget.Charge(ctx, budget.ReplyCopies*tenantBytes(t)); err != nil {
 			return wire.Tenant{}, err
 		}
-		return tenantProgress(r, t)
+		return describeWithDeletion(r, t)
 	})
 }
 
@@ -35,15 +35,16 @@ func (s *Service) Tenants(ctx context.Context, pool string, page paging.Page) (w
 	return s.listTenants(ctx, nil, pool, page)
 }
 
-// TenantsAmong is Tenants for a caller that may know only of those named. Not
-// even a cursor names another.
+// TenantsAmong is Tenants for a caller that may see only the named tenants. Its
+// cursors give away no other name.
 func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	among := append([]string{}, names...) // nil would mean all
 	slices.Sort(among)
 	return s.listTenants(ctx, among, pool, page)
 }
 
-// TenantsOfMember is TenantsAmong for an identity with too many tenants to name at once.
+// TenantsOfMember is TenantsAmong for an identity with too many tenants to pass as a
+// list. It pages through the identity's memberships.
 func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	names, err := view(ctx, s, func(r table.Reader) (wire.List[string], error) {
 		rows, next, err := paging.ByName[store.Membership]{Table: store.Memberships, Prefix: table.Key{email}}.Read(r, page)
@@ -57,7 +58,7 @@ func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page 
 	return list, err
 }
 
-// maxTenantRow allows for a full set of grants and members.
+// maxTenantRow is the most bytes of a tenant's row, with all the grants and members that it may have.
 const maxTenantRow = 288 << 10
 
 func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
@@ -71,7 +72,7 @@ func (s *Service) listTenants(ctx context.Context, among []string, pool string, 
 		}.Read(r, page)
 		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
 		for i := 0; i < len(rows) && err == nil; i++ {
-			list.Items[i], err = tenantProgress(r, rows[i])
+			list.Items[i], err = describeWithDeletion(r, rows[i])
 		}
 		return list, err
 	})
@@ -91,7 +92,7 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 			return errDeleting(name)
 		}
 		t := cmp.Or(before, store.NewTenant(name, cmp.Or(tenant.Pool, store.DefaultPool), s.Store.Now()))
-		return s.beginFor(w, by, t).run(func(e *edit) error {
+		return s.editTenantIn(w, by, t, func(e *edit) error {
 			saved, effect, err = s.saveTenant(e, before, tenant)
 			return err
 		})
@@ -101,8 +102,8 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 
 // PatchTenant replaces a tenant by what patch makes of it.
 func (s *Service) PatchTenant(ctx context.Context, by Author, name string, patch Patch[wire.Tenant]) (saved wire.Tenant, err error) {
-	err = s.optimistically(ctx, subject{kind: "tenant", name: name}, func() error {
-		read, err := view(ctx, s, func(r table.Reader) (*store.Tenant, error) { return liveTenant(r, name) })
+	err = s.optimistically(ctx, lockKey{kind: "tenant", name: name}, func() error {
+		read, err := view(ctx, s, func(r table.Reader) (*store.Tenant, error) { return changeableTenant(r, name) })
 		if err != nil {
 			return err
 		}
@@ -134,13 +135,13 @@ func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (pro
 			return err
 		}
 		if t.Deleting {
-			progress, err = tenantProgress(w, t)
+			progress, err = describeWithDeletion(w, t)
 			return err
 		}
-		return s.beginFor(w, by, t).run(func(e *edit) error {
-			e.scope = store.PoolScope(t.DispatchPool) // the tenant's own log is about to go
+		return s.editTenantIn(w, by, t, func(e *edit) error {
+			e.auditLog = store.PoolScope(t.DispatchPool) // the tenant's own log is about to go
 			e.audit("tenant.delete", name, describeTenant(t), nil)
-			e.mirrorMembers(t.Members, nil)
+			e.updateMemberships(t.Members, nil)
 			t.Members, t.Pool = nil, t.DispatchPool
 			e.EraseTenant(t)
 			progress = describeTenant(t)
@@ -159,6 +160,7 @@ func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) 
 		if err := s.checkMove(e.W, t); err != nil {
 			return wire.Tenant{}, "", err
 		}
+		// This write overtakes a DeletePool that has just found the pool empty.
 		store.LastJoins.Put(e.W, &store.LastJoin{Pool: t.Pool, ID: newID(e.Now)})
 	}
 	if before == nil {
@@ -166,13 +168,14 @@ func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) 
 	}
 	effect := auditSave(e, "tenant", t.Name, before, t, describeTenant)
 	if effect != wire.Unchanged {
-		e.mirrorMembers(e.tenant.Members, t.Members)
+		e.updateMemberships(e.tenant.Members, t.Members)
 		e.SaveTenant(t)
 	}
 	return describeTenant(t), effect, nil
 }
 
-func (e *edit) mirrorMembers(before, after map[string]wire.Role) {
+// updateMemberships updates Memberships, the index from an email to its tenants.
+func (e *edit) updateMemberships(before, after map[string]wire.Role) {
 	for email := range before {
 		if after[email] == "" {
 			store.Memberships.Delete(e.W, email, e.tenant.Name)
@@ -185,8 +188,8 @@ func (e *edit) mirrorMembers(before, after map[string]wire.Role) {
 	}
 }
 
-// checkMove refuses a pool that cannot take the tenant, and a tenant that
-// cannot leave its home yet.
+// checkMove refuses to put a tenant in t.Pool if that pool does not exist, or if
+// the tenant has unfinished work in the pool that it would leave.
 func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err := s.checkPool(t.Pool); err != nil {
 		return err
@@ -203,11 +206,11 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err != nil {
 		return err
 	}
-	usage, err := store.QuotaCounts.Get(r, t.Name)
+	counts, err := store.QuotaCounts.Get(r, t.Name)
 	if err != nil {
 		return err
 	}
-	chores, err := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{t.DispatchPool, t.Name, store.MakeBatchFires}, Limit: 1})
+	batchItems, err := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{t.DispatchPool, t.Name, store.MakeBatchFires}, Limit: 1})
 	if err != nil {
 		return err
 	}
@@ -215,23 +218,19 @@ func (s *Service) checkMove(r table.Reader, t *store.Tenant) error {
 	if err != nil {
 		return err
 	}
-	unfinished := counter.Backlog + max(cmp.Or(usage, &store.QuotaCount{}).Submitted-counter.Received, 0)
+	unfinished := counter.Backlog + max(cmp.Or(counts, &store.QuotaCount{}).Submitted-counter.Received, 0)
 	for lane := range fire.Lane(fire.Lanes) {
 		unfinished += counter.Waiting(lane) + int64(counter.InFlight[lane])
 	}
-	if unfinished > 0 || len(chores) > 0 || len(reclaimed) > 0 {
+	if unfinished > 0 || len(batchItems) > 0 || len(reclaimed) > 0 {
 		return refuse.As(refuse.Conflicting,
 			"a tenant changes pool only when drained, and %q has unfinished work in %q: pause its triggers, then let the rest finish or discard it", t.Name, t.DispatchPool)
 	}
 	return nil
 }
 
-func counterOf(r table.Reader, t *store.Tenant) (*store.Counter, error) {
-	counter, err := store.Counters.Get(r, t.DispatchPool, t.Name)
-	return cmp.Or(counter, &store.Counter{}), err
-}
-
-func tenantProgress(r table.Reader, t *store.Tenant) (wire.Tenant, error) {
+// describeWithDeletion is describeTenant with how far a deletion has come.
+func describeWithDeletion(r table.Reader, t *store.Tenant) (wire.Tenant, error) {
 	tenant := describeTenant(t)
 	if !t.Deleting {
 		return tenant, nil

@@ -3,6 +3,7 @@ package control
 import (
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -20,7 +21,7 @@ type triggerPlan struct {
 	// a large payload that is kept. A delete has neither.
 	row  *store.Trigger
 	spec wire.TriggerSpec
-	// targets holds those that change.
+	// targets is nil for a target that stays as it is stored.
 	targets store.TargetPair[*targetPlan]
 
 	// saved is the row once the plan is carried out.
@@ -30,12 +31,12 @@ type triggerPlan struct {
 // targetPlan is a target to store.
 type targetPlan struct {
 	outline *store.Outline
-	// sealed is nil until the stored payload is read, if the target keeps that.
+	// sealed is nil for a target that keeps a large stored payload, until sealKeptPayloads has read that.
 	sealed   []byte
 	abridged target.Target
 }
 
-// bytes is about what the plan adds to a commit.
+// bytes is about how much the plan adds to a commit.
 func (p *triggerPlan) bytes() int {
 	size := p.entry.Bytes()
 	for _, t := range p.targets {
@@ -46,15 +47,16 @@ func (p *triggerPlan) bytes() int {
 	return size
 }
 
-var targetFields = store.TargetPair[string]{"target", "on_failure"}
+var targetFieldNames = store.TargetPair[string]{"target", "on_failure"}
 
 func targetsOf(spec *wire.TriggerSpec) store.TargetPair[*target.Target] {
 	return store.TargetPair[*target.Target]{&spec.Target, spec.OnFailure}
 }
 
-// planPut reads nothing but the outlines that it is given.
-func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedTrigger) (*triggerPlan, error) {
-	was := s.abridged(stored)
+// planPut checks a new definition and compares it with the stored one. It reads
+// nothing: it compares abridged targets, in which a digest stands for a large payload.
+func (s *Service) planPut(tenant *store.Tenant, stored storedTrigger, put wire.NamedTrigger) (*triggerPlan, error) {
+	was := s.abridgedSpec(stored)
 	spec, problems := put.Restore(was)
 	spec.At, spec.StartAt, spec.EndAt = spec.At.UTC(), spec.StartAt.UTC(), spec.EndAt.UTC()
 	for problem := range spec.Problems {
@@ -67,7 +69,7 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 		return nil, err
 	}
 	p := &triggerPlan{before: stored.row, row: store.NewTrigger(tenant.Name, put.Name, spec), spec: spec}
-	is := spec.MapTargets(func(t target.Target) target.Target { return t })
+	is := spec.MapTargets(func(t target.Target) target.Target { return t }) // a copy, in which to abridge the targets
 	var outlines store.TargetPair[*store.Outline]
 	for i, t := range targetsOf(&is) {
 		if t == nil {
@@ -75,7 +77,7 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 		}
 		planned, err := s.planTarget(tenant, *t, targetsOf(&was)[i], stored.outlines[i])
 		if err != nil {
-			return nil, invalid.Within(targetFields[i], err)
+			return nil, invalid.Within(targetFieldNames[i], err)
 		}
 		*t, outlines[i] = planned.abridged, planned.outline
 		if planned.outline != stored.outlines[i] {
@@ -90,19 +92,18 @@ func (s *Service) planPut(tenant *store.Tenant, stored outlined, put wire.NamedT
 // describePut works out the effect and the audit entry from two abridged definitions.
 func (p *triggerPlan) describePut(was, is wire.TriggerSpec) {
 	if p.before == nil {
-		p.effect, p.entry = wire.Created, auditEntry("trigger.create", p.row.Name, nil, shown(is, auditReader))
+		p.effect, p.entry = wire.Created, auditEntry("trigger.create", p.row.Name, nil, forAudit(is))
 		return
 	}
 	if p.fields = wire.DiffTriggers(was, is); len(p.fields) == 0 {
 		p.effect, p.targets = wire.Unchanged, store.TargetPair[*targetPlan]{}
 		return
 	}
-	p.effect, p.entry = wire.Updated, auditEntry("trigger.update", p.row.Name, shown(was, auditReader), shown(is, auditReader))
-	p.entry.Changed = fieldNames(p.fields)
+	p.effect, p.entry = wire.Updated, auditEntry("trigger.update", p.row.Name, forAudit(was), forAudit(is), fieldNames(p.fields)...)
 }
 
-// planTarget checks a resolved target. was and stored are the abridged target
-// that it replaces and its outline, or nil. If nothing differs, the plan holds stored.
+// planTarget checks and seals t. was is the abridged target that t replaces, and
+// stored its outline; both are nil if there is none. If nothing differs, the plan's outline is stored itself.
 func (s *Service) planTarget(tenant *store.Tenant, t target.Target, was *target.Target, stored *store.Outline) (p *targetPlan, err error) {
 	if err := s.Policy.Check(t, tenant.Grants); err != nil {
 		return nil, err
@@ -115,6 +116,7 @@ func (s *Service) planTarget(tenant *store.Tenant, t target.Target, was *target.
 		return nil, err
 	}
 	if stored != nil && store.IsAbridged(s.Sealer, tenant.Name, t) {
+		// The payload is kept, so the whole target grows by as much as its abridged form does.
 		p.outline.TargetBytes = stored.TargetBytes + len(p.outline.Abridged) - len(stored.Abridged)
 	} else {
 		if p.sealed, err = store.SealTarget(s.Sealer, tenant.Name, t); err != nil {
@@ -125,11 +127,11 @@ func (s *Service) planTarget(tenant *store.Tenant, t target.Target, was *target.
 	return p, checkSealedSize(p.outline.TargetBytes, store.MaxTriggerTarget)
 }
 
-func (s *Service) planPause(stored outlined, paused bool) *triggerPlan {
+func (s *Service) planPause(stored storedTrigger, paused bool) *triggerPlan {
 	type state struct {
 		Paused bool `json:"paused"`
 	}
-	p := &triggerPlan{before: stored.row, effect: wire.Unchanged, row: new(*stored.row), spec: s.abridged(stored)}
+	p := &triggerPlan{before: stored.row, effect: wire.Unchanged, row: new(*stored.row), spec: s.abridgedSpec(stored)}
 	p.row.Paused, p.spec.Paused = paused, &paused
 	if paused != stored.row.Paused {
 		action := "trigger.resume"
@@ -141,12 +143,39 @@ func (s *Service) planPause(stored outlined, paused bool) *triggerPlan {
 	return p
 }
 
-func planDelete(stored outlined) *triggerPlan {
+func planDelete(stored storedTrigger) *triggerPlan {
 	if stored.row == nil {
 		return &triggerPlan{effect: wire.Unchanged}
 	}
 	return &triggerPlan{
 		before: stored.row, effect: wire.Deleted,
-		entry: auditEntry("trigger.delete", stored.row.Name, shown(stored.public(), auditReader), nil),
+		entry: auditEntry("trigger.delete", stored.row.Name, forAudit(stored.forViewer()), nil),
 	}
+}
+
+func checkSealedSize(size, limit int) error {
+	if size > limit {
+		return invalid.Field("", "is %d KiB as JSON, and the limit is %d KiB: send a reference to the data instead", size>>10, limit>>10)
+	}
+	return nil
+}
+
+// forgetDamaged drops the outline of a stored target that cannot be decrypted.
+// Otherwise a PUT of the same target would seem to change nothing, and not repair it.
+// A stored target over twice the size of the one sent differs anyway, and is not read.
+func (s *Service) forgetDamaged(r table.Reader, stored *storedTrigger, spec wire.TriggerSpec) error {
+	for i, sent := range targetsOf(&spec) {
+		outline := stored.outlines[i]
+		if sent == nil || outline == nil || outline.TargetBytes > 2*sent.Payload().Size()+outline.Bytes() {
+			continue
+		}
+		rows, err := store.Targets.GetMany(store.SkipDamaged(r), []table.Key{store.Outlines.KeyOf(outline)})
+		if err != nil {
+			return err
+		}
+		if rows[0] == nil || s.openTarget(outline.Tenant, rows[0].Sealed) == (target.Target{}) {
+			stored.outlines[i] = nil
+		}
+	}
+	return nil
 }

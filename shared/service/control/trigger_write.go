@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -14,11 +15,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
-// triggerCost is about the memory that one trigger's rows take on their way to a commit.
-const triggerCost = 16 << 10
-
-// planner works out the change to one trigger from a snapshot. It may run more than once.
-type planner func(table.Reader, *store.Tenant, outlined) (*triggerPlan, error)
+// triggerMemory is about the memory that one trigger's rows take on their way to a
+// commit, without its targets.
+const triggerMemory = 16 << 10
 
 // triggerWrite is a change to some triggers of one tenant, all or none.
 type triggerWrite struct {
@@ -26,9 +25,9 @@ type triggerWrite struct {
 	tenant string
 	names  []string
 	dryRun bool
-	// plan returns the planner of names[i].
-	plan func(i int) planner
-	// blame says that an error is about names[i].
+	// plan works out the change to names[i] from a snapshot. It may run more than once.
+	plan func(i int, r table.Reader, tenant *store.Tenant, stored storedTrigger) (*triggerPlan, error)
+	// blame adds to an error that it is about names[i].
 	blame func(i int, err error) error
 }
 
@@ -43,35 +42,35 @@ func (w triggerWrite) keys() []table.Key {
 // writeTriggers plans on a snapshot, and commits if neither the triggers nor
 // the tenant's grants have changed since.
 func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*triggerPlan, err error) {
-	about := bulkOf(w.tenant)
+	key := largeCommitsOf(w.tenant)
 	switch {
 	case w.dryRun:
-		about.kind = "dry run"
+		key.kind = "dry run"
 	case len(w.names) == 1:
-		about = subject{"trigger", w.tenant, w.names[0]}
+		key = lockKey{"trigger", w.tenant, w.names[0]}
 	}
-	err = s.optimistically(ctx, about, func() error {
+	err = s.optimistically(ctx, key, func() error {
 		var tenant *store.Tenant
 		if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
-			if tenant, err = liveTenant(r, w.tenant); err == nil {
+			if tenant, err = changeableTenant(r, w.tenant); err == nil {
 				plans, err = s.planAll(r, tenant, w)
 			}
 			return err
 		}); err != nil {
 			return err
 		}
-		return s.tryEditTenant(ctx, w.by, w.tenant, w.dryRun, func(e *edit) error {
+		return s.editTenantOrDryRun(ctx, w.by, w.tenant, w.dryRun, func(e *edit) error {
 			if !reflect.DeepEqual(tenant.Grants, e.tenant.Grants) {
 				return errOvertaken
 			}
-			return e.carryOutAll(w, plans)
+			return e.writePlans(w, plans)
 		})
 	})
 	return plans, err
 }
 
 func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) ([]*triggerPlan, error) {
-	if err := budget.Charge(r.Context(), len(w.names)*triggerCost); err != nil {
+	if err := budget.Charge(r.Context(), len(w.names)*triggerMemory); err != nil {
 		return nil, err
 	}
 	rows, err := store.Triggers.GetMany(r, w.keys())
@@ -84,7 +83,7 @@ func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) 
 	}
 	plans, size := make([]*triggerPlan, len(rows)), 0
 	for i, row := range rows {
-		if plans[i], err = w.plan(i)(r, tenant, outlined{row, outlines[i]}); err != nil {
+		if plans[i], err = w.plan(i, r, tenant, storedTrigger{row, outlines[i]}); err != nil {
 			return nil, w.blame(i, err)
 		}
 		size += plans[i].bytes()
@@ -117,8 +116,8 @@ func readOutlines(r table.Reader, rows []*store.Trigger) ([]store.TargetPair[*st
 	return store.ReadTargetPairs(r, store.Outlines, rows...)
 }
 
-// sealKeptPayloads finishes the targets that change but keep a large payload.
-// Nothing else that a write does has to open one.
+// sealKeptPayloads finishes the plans of targets that change but keep a large stored
+// payload, as in a PATCH of the URL. It puts the payload in place of its digest.
 func (s *Service) sealKeptPayloads(r table.Reader, plans []*triggerPlan) error {
 	var keys []table.Key
 	var unsealed []*targetPlan
@@ -148,7 +147,8 @@ func (s *Service) sealKeptPayloads(r table.Reader, plans []*triggerPlan) error {
 	return nil
 }
 
-func (e *edit) carryOutAll(w triggerWrite, plans []*triggerPlan) error {
+// writePlans writes the plans, unless one of the triggers has changed since its plan was made.
+func (e *edit) writePlans(w triggerWrite, plans []*triggerPlan) error {
 	rows, err := store.Triggers.GetMany(e.W, w.keys())
 	if err != nil {
 		return err
@@ -168,13 +168,14 @@ func (e *edit) carryOutAll(w triggerWrite, plans []*triggerPlan) error {
 		return err
 	}
 	for i, p := range plans {
-		if err := e.carryOut(p, rows[i]); err != nil {
+		if err := e.writePlan(p, rows[i]); err != nil {
 			return w.blame(i, err)
 		}
 	}
 	return nil
 }
 
+// sameVersion also tells a trigger from a deleted one of the same name. Nil means that there is none.
 func sameVersion(a, b *store.Trigger) bool {
 	if a == nil || b == nil {
 		return a == b
@@ -182,16 +183,16 @@ func sameVersion(a, b *store.Trigger) bool {
 	return a.Version == b.Version && a.FirstGeneration == b.FirstGeneration
 }
 
-// carryOut writes a plan over the row as it is now, whose Active the dispatcher
-// changes without a new version.
-func (e *edit) carryOut(p *triggerPlan, now *store.Trigger) error {
+// writePlan writes a plan over the current row. That can differ from p.before
+// even at the same version, since the dispatcher sets Active without making a new one.
+func (e *edit) writePlan(p *triggerPlan, current *store.Trigger) error {
 	if p.effect == wire.Unchanged {
-		p.saved = now
+		p.saved = current
 		return nil
 	}
 	e.record(p.entry)
 	if p.effect == wire.Deleted {
-		return e.DeleteTrigger(e.tenant, now, e.by)
+		return e.DeleteTrigger(e.tenant, current, e.by)
 	}
 	p.saved = new(*p.row)
 	for i, t := range p.targets {
@@ -200,5 +201,17 @@ func (e *edit) carryOut(p *triggerPlan, now *store.Trigger) error {
 			store.PutTarget(e.W, p.saved, i == store.OnFailure, t.sealed, *t.outline)
 		}
 	}
-	return e.SaveTrigger(e.tenant, now, p.saved, e.by)
+	return e.SaveTrigger(e.tenant, current, p.saved, e.by)
+}
+
+// maxTargetBytes bounds the targets that one commit stores, well inside Spanner's
+// limit. The size of the request does not: a small one can keep many large stored
+// payloads, or give 1,000 jobs one default target.
+const maxTargetBytes = 32 << 20
+
+func checkTargetBytes(field string, size int) error {
+	if size > maxTargetBytes {
+		return invalid.Field(field, "the targets come to more than %d MiB: send fewer at once", maxTargetBytes>>20)
+	}
+	return nil
 }

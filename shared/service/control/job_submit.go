@@ -18,18 +18,18 @@ import (
 )
 
 const (
-	// jobsPerRead bounds the targets that are held at once to learn which IDs are known.
+	// jobsPerRead bounds the rows, targets included, that are read at once to learn which IDs are known.
 	jobsPerRead = 50
 	// jobRowBytes is about the size of a job's rows, without its target.
 	jobRowBytes = 1 << 10
-	// bulkBytes is the size from which a commit counts as large.
-	bulkBytes = 100 * jobRowBytes
+	// largeCommitBytes is the size from which a commit counts as large.
+	largeCommitBytes = 100 * jobRowBytes
 )
 
 // SubmitJobs accepts all of the jobs or none. A job whose ID is known is left as
 // it is. idempotencyKey may be empty.
 func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req wire.JobsRequest, idempotencyKey string) (submission wire.Submission, err error) {
-	t, counter, err := s.standing(ctx, tenant)
+	t, counter, err := s.readTenantAndCounter(ctx, tenant)
 	if err != nil {
 		return submission, err
 	}
@@ -44,7 +44,7 @@ func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req 
 	}
 	err = s.editForJobs(ctx, by, tenant, asked, func(e *edit) error {
 		var jobs []*store.Job
-		batch, repeated, err := e.once(idempotencyKey, request, func() (_ string, err error) {
+		batch, repeated, err := e.idempotently(idempotencyKey, request, func() (_ string, err error) {
 			b := e.newBatch(store.JobBatch)
 			jobs, err = e.addNewJobs(counter, b, asked)
 			return b.ID, err
@@ -61,8 +61,8 @@ func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req 
 	return submission, err
 }
 
-// editForJobs is editTenant once there is memory for the jobs' commit and, if
-// that is a large one, once it is the only large one of its tenant.
+// editForJobs is editTenant for a submission. It first charges the memory budget
+// and, if the commit is large, waits for the tenant's other large commits.
 func (s *Service) editForJobs(ctx context.Context, by Author, tenant string, jobs []store.Job, apply func(*edit) error) error {
 	size := 0
 	for _, job := range jobs {
@@ -72,10 +72,10 @@ func (s *Service) editForJobs(ctx context.Context, by Author, tenant string, job
 		return err
 	}
 	commit := func() error { return s.editTenant(ctx, by, tenant, apply) }
-	if size < bulkBytes {
+	if size < largeCommitBytes {
 		return commit()
 	}
-	return s.turns.take(ctx, bulkOf(tenant), commit)
+	return s.locks.holding(ctx, largeCommitsOf(tenant), commit)
 }
 
 // fingerprint identifies a request without giving away the secrets in its targets.
@@ -91,8 +91,8 @@ func (s *Service) fingerprint(req wire.JobsRequest) string {
 
 var idEncoding = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
 
-// withIDs copies jobs, and names those that have no ID. The names follow from
-// the batch's, so that a repeat of the request finds the same jobs.
+// withIDs copies jobs, and gives an ID to those without. The IDs follow from the
+// batch's, so that a repeat of the request finds the same jobs.
 func withIDs(asked []store.Job, batch string) []*store.Job {
 	jobs := make([]*store.Job, len(asked))
 	for i, job := range asked {
@@ -105,7 +105,8 @@ func withIDs(asked []store.Job, batch string) []*store.Job {
 	return jobs
 }
 
-// replaceByStored overwrites each job whose ID is known by its row, less the target.
+// replaceByStored overwrites each job whose ID is known with its stored row, without
+// the target. Only those jobs then have a Batch.
 func replaceByStored(r table.Reader, jobs []*store.Job) error {
 	for some := range slices.Chunk(jobs, jobsPerRead) {
 		keys := make([]table.Key, len(some))
@@ -146,10 +147,13 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 	if err := e.avoidUsedKeys(fresh); err != nil {
 		return nil, err
 	}
+	var forLater int64
 	for _, job := range fresh {
-		job.Instant = cmp.Or(job.Instant, e.Now)
+		if job.Instant = cmp.Or(job.Instant, e.Now); e.IsForLater(job) {
+			forLater++
+		}
 	}
-	if err := e.checkRoomForJobs(counter, fresh); err != nil {
+	if err := e.checkWaitingQuotas(counter, int64(len(fresh))-forLater, forLater); err != nil {
 		return nil, err
 	}
 	if err := e.AddJobs(b, fresh); err != nil {
@@ -159,27 +163,28 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 	return jobs, nil
 }
 
-// avoidUsedKeys sets apart the keys of jobs whose time lies before the tenant
-// was made. Only those can be keys that an erased tenant of its name has used.
+// avoidUsedKeys keeps a job from getting the fire key of a job of an erased tenant
+// of the same name, which a target would drop as a duplicate. A key holds the job's
+// time, so only a job dated before this tenant was created is at risk.
 func (e *edit) avoidUsedKeys(jobs []*store.Job) error {
-	var namesakes *store.ErasedName
+	var erased *store.ErasedName
 	for _, job := range jobs {
 		if job.Instant.IsZero() || job.Instant.After(e.tenant.Created.Add(lifecycle.ClockSkew)) {
 			continue
 		}
-		if namesakes == nil {
+		if erased == nil {
 			var err error
-			if namesakes, err = store.ReadErasedName(e.W, e.tenant.Name); err != nil {
+			if erased, err = store.ReadErasedName(e.W, e.tenant.Name); err != nil {
 				return err
 			}
 		}
-		job.ErasedTenants = namesakes.Count
+		job.ErasedTenants = erased.Count
 	}
 	return nil
 }
 
-// receipts says what has become of each job. Those of batch are the request's
-// own, and have only just been added unless the request is a repeat.
+// receipts says what has become of each job. The jobs in batch are this request's
+// own. Unless the request is a repeat they were only just added, so their fires need no reading.
 func (e *edit) receipts(jobs []*store.Job, batch string, repeated bool) (wire.Submission, error) {
 	submission := wire.Submission{Jobs: make([]wire.JobReceipt, len(jobs))}
 	var earlier []*wire.JobReceipt
@@ -187,7 +192,7 @@ func (e *edit) receipts(jobs []*store.Job, batch string, repeated bool) (wire.Su
 	for i, job := range jobs {
 		receipt := &submission.Jobs[i]
 		*receipt = wire.JobReceipt{ID: job.ID, Key: job.FireID().Key(), Batch: job.Batch, Repeated: job.Batch != batch}
-		if job.Batch == "" { // known to the first request, and since gone from history
+		if job.Batch == "" { // the first request found it stored, and it has since left history
 			receipt.Key = ""
 		}
 		if receipt.Repeated {
@@ -203,7 +208,7 @@ func (e *edit) receipts(jobs []*store.Job, batch string, repeated bool) (wire.Su
 		}
 	}
 	fires, err := store.Fires.GetMany(store.SkipDamaged(e.W), keys)
-	err = cmp.Or(err, foresee(e.W, e.tenant.Name, fires...))
+	err = cmp.Or(err, showPendingCancels(e.W, e.tenant.Name, fires...))
 	for i, f := range fires {
 		if f == nil {
 			continue

@@ -1,10 +1,3 @@
-// Package control holds the operations that change pools, tenants, triggers and
-// work, whatever carries the request.
-//
-// Each change writes its audit entry in the same commit, and one that changes
-// nothing writes nothing. Requests must already keep to the bounds in package
-// wire's tags, and callers check roles. Errors are package invalid's or package
-// refuse's; any other is a fault of ours.
 package control
 
 import (
@@ -14,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -26,10 +20,11 @@ type Service struct {
 	Store  lifecycle.Store
 	Sealer *seal.Sealer
 	Policy target.Policy
-	// DeployedPools are the pools that have queues and ticks. Nil means any.
+	// DeployedPools are the pools that the deployment has queues and ticks for.
+	// Nil allows any pool.
 	DeployedPools []string
 
-	turns turns
+	locks locks
 }
 
 // Author says who asks for a change, and why.
@@ -39,51 +34,57 @@ type Author = lifecycle.Author
 // than once.
 type Patch[T any] func(T) (T, error)
 
-// edit is one transaction on behalf of an author.
+// edit is a transaction on one tenant or pool, with what its audit entries need.
 type edit struct {
 	*lifecycle.Tx
 	by Author
-	// scope is where audit entries go.
-	scope string
+	// auditLog is the log that its entries go to: the tenant's name, or a store.PoolScope.
+	auditLog string
 	// tenant is nil in an edit of a pool.
 	tenant *store.Tenant
 }
 
-// editTenant runs apply in a transaction, if the tenant takes changes.
+// editTenant runs apply in a transaction, unless the tenant is missing or being deleted.
 func (s *Service) editTenant(ctx context.Context, by Author, name string, apply func(*edit) error) error {
-	return s.tryEditTenant(ctx, by, name, false, apply)
+	return s.editTenantOrDryRun(ctx, by, name, false, apply)
 }
 
-// tryEditTenant is editTenant for what may be a dry run. That runs on a
-// snapshot, so it locks nothing and nobody waits for it.
-func (s *Service) tryEditTenant(ctx context.Context, by Author, name string, dryRun bool, apply func(*edit) error) error {
+// editTenantOrDryRun is editTenant for a request that may be a dry run. That runs
+// on a snapshot, so it takes no locks.
+func (s *Service) editTenantOrDryRun(ctx context.Context, by Author, name string, dryRun bool, apply func(*edit) error) error {
 	run := func(w table.Writer) error {
-		t, err := liveTenant(w, name)
+		t, err := changeableTenant(w, name)
 		if err != nil {
 			return err
 		}
-		return s.beginFor(w, by, t).run(apply)
+		return s.editTenantIn(w, by, t, apply)
 	}
 	if dryRun {
-		return s.Store.DB.View(ctx, func(r table.Reader) error { return run(dryWriter{r}) })
+		return s.Store.DB.View(ctx, func(r table.Reader) error { return run(dryRunWriter{r}) })
 	}
 	return s.Store.DB.Update(ctx, run)
 }
 
-// dryWriter drops writes. No transaction reads its own, so nothing can tell.
-type dryWriter struct{ table.Reader }
+// dryRunWriter drops writes. A transaction never sees its own writes, so a dry run
+// gives the same answer as the real one.
+type dryRunWriter struct{ table.Reader }
 
-func (dryWriter) Write(table.RowWrite) {}
+func (dryRunWriter) Write(table.RowWrite) {}
 
-func (s *Service) beginFor(w table.Writer, by Author, t *store.Tenant) *edit {
-	return &edit{Tx: s.Store.Begin(w, t.DispatchPool), by: by, scope: t.Name, tenant: t}
-}
-
-func (e *edit) run(apply func(*edit) error) error {
+// editTenantIn is editTenant for a caller that has begun the transaction and read the tenant.
+func (s *Service) editTenantIn(w table.Writer, by Author, t *store.Tenant, apply func(*edit) error) error {
+	e := &edit{Tx: s.Store.Begin(w, t.DispatchPool), by: by, auditLog: t.Name, tenant: t}
 	if err := apply(e); err != nil {
 		return err
 	}
 	_, err := e.Finish()
+	return err
+}
+
+func (s *Service) editPool(ctx context.Context, by Author, name string, apply func(*edit) error) error {
+	_, err := s.Store.Update(ctx, name, func(tx *lifecycle.Tx) error {
+		return apply(&edit{Tx: tx, by: by, auditLog: store.PoolScope(name)})
+	})
 	return err
 }
 
@@ -92,7 +93,8 @@ func newID(now time.Time) string {
 	return fmt.Sprintf("%013x%07x", now.UnixMicro(), rand.Uint32N(1<<28))
 }
 
-// find reads a row whose key ends in its name, and refuses if there is none.
+// find reads a row whose key ends in its name. If there is none, it refuses with
+// a message that calls the row a thing, such as "trigger".
 func find[R any](r table.Reader, t *table.Table[R], thing string, key ...any) (*R, error) {
 	row, err := t.Get(r, key...)
 	if row == nil && err == nil {
@@ -101,7 +103,8 @@ func find[R any](r table.Reader, t *table.Table[R], thing string, key ...any) (*
 	return row, err
 }
 
-func liveTenant(r table.Reader, name string) (*store.Tenant, error) {
+// changeableTenant reads a tenant that may be changed: it exists, and is not being deleted.
+func changeableTenant(r table.Reader, name string) (*store.Tenant, error) {
 	t, err := find(r, store.Tenants, "tenant", name)
 	if err == nil && t.Deleting {
 		return nil, errDeleting(name)
@@ -122,7 +125,7 @@ func view[T any](ctx context.Context, s *Service, read func(table.Reader) (T, er
 	return answer, err
 }
 
-// viewTenant is view for what belongs to a tenant.
+// viewTenant is view for what belongs to a tenant, and refuses if there is no such tenant.
 func viewTenant[T any](ctx context.Context, s *Service, tenant string, read func(table.Reader) (T, error)) (T, error) {
 	return view(ctx, s, func(r table.Reader) (none T, err error) {
 		if _, err := find(r, store.Tenants, "tenant", tenant); err != nil {
@@ -130,4 +133,12 @@ func viewTenant[T any](ctx context.Context, s *Service, tenant string, read func
 		}
 		return read(r)
 	})
+}
+
+// checkTime refuses a time that could not be stored.
+func checkTime(field string, t time.Time) error {
+	if table.CheckTime(t) != nil {
+		return invalid.Field(field, "must lie in the years 1 to 9999")
+	}
+	return nil
 }

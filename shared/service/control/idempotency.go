@@ -9,12 +9,12 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-const replayWindow = 24 * time.Hour
+const idempotencyWindow = 24 * time.Hour
 
-// once runs create, which names what it made, unless the tenant has sent the
-// idempotency key before: then it returns the name from that time. request
-// identifies what is asked. An empty key is never remembered.
-func (e *edit) once(key, request string, create func() (string, error)) (made string, repeated bool, err error) {
+// idempotently runs create and returns the ID of what that made. If the tenant has
+// already sent the idempotency key, it returns the earlier ID instead, provided that
+// request, which stands for what is asked, is the same. With an empty key, create always runs.
+func (e *edit) idempotently(key, request string, create func() (string, error)) (made string, repeated bool, err error) {
 	if key == "" {
 		made, err = create()
 		return made, false, err
@@ -33,6 +33,6 @@ func (e *edit) once(key, request string, create func() (string, error)) (made st
 	if made, err = create(); err != nil {
 		return "", false, err
 	}
-	store.IdempotentRequests.Put(e.W, &store.IdempotentRequest{Tenant: e.tenant.Name, Key: key, Request: sum[:], ResultID: made, Expires: e.Now.Add(replayWindow)})
+	store.IdempotentRequests.Put(e.W, &store.IdempotentRequest{Tenant: e.tenant.Name, Key: key, Request: sum[:], ResultID: made, Expires: e.Now.Add(idempotencyWindow)})
 	return made, false, nil
 }

@@ -13,17 +13,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// maxTargetBytes bounds the targets that one commit stores, well inside
-// Spanner's limit. A small request can stand for many large ones.
-const maxTargetBytes = 32 << 20
-
-func checkTargetBytes(field string, size int) error {
-	if size > maxTargetBytes {
-		return invalid.Field(field, "the targets come to more than %d MiB: send fewer at once", maxTargetBytes>>20)
-	}
-	return nil
-}
-
 // Apply puts and deletes triggers of one tenant, all or none. A dry run makes
 // every check that the real one would.
 func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.ApplyRequest) (wire.Applied, error) {
@@ -35,13 +24,11 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 	deletes := len(req.Delete)
 	plans, err := s.writeTriggers(ctx, triggerWrite{
 		by: by, tenant: tenant, names: names, dryRun: req.DryRun,
-		plan: func(i int) planner {
-			return func(_ table.Reader, t *store.Tenant, stored outlined) (*triggerPlan, error) {
-				if i < deletes {
-					return planDelete(stored), nil
-				}
-				return s.planPut(t, stored, req.Put[i-deletes])
+		plan: func(i int, _ table.Reader, t *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
+			if i < deletes {
+				return planDelete(stored), nil
 			}
+			return s.planPut(t, stored, req.Put[i-deletes])
 		},
 		blame: func(i int, err error) error {
 			if i < deletes {
@@ -51,15 +38,15 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 			return fmt.Errorf("%s: %w", field, invalid.Within(field, err))
 		},
 	})
+	if err != nil {
+		return wire.Applied{}, err
+	}
 	results := make([]wire.AppliedTrigger, len(plans))
 	for i, p := range plans {
 		results[i] = wire.AppliedTrigger{Name: names[i], Effect: p.effect, Fields: p.fields}
 		if p.effect == wire.Created || p.effect == wire.Updated {
 			results[i].InWords = p.row.Schedule.Words(cmp.Or(p.before, &store.Trigger{}).Created)
 		}
-	}
-	if err != nil {
-		return wire.Applied{}, err
 	}
 	return wire.Applied{DryRun: req.DryRun, Triggers: append(results[deletes:], results[:deletes]...)}, nil
 }
@@ -84,7 +71,7 @@ func applyNames(req wire.ApplyRequest) ([]string, error) {
 	return names, nil
 }
 
-// distinctNames maps each name in a request to the field that gave it.
+// distinctNames refuses a name that a request gives twice. It maps each to the field that gave it first.
 type distinctNames map[string]string
 
 func (d distinctNames) add(field, name string) error {

@@ -1,0 +1,191 @@
+package control
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
+	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+)
+
+// Trigger returns a trigger as a role may see it.
+func (s *Service) Trigger(ctx context.Context, ref TriggerRef, reader wire.Role) (wire.Trigger, error) {
+	return viewTenant(ctx, s, ref.Tenant, func(r table.Reader) (none wire.Trigger, err error) {
+		t, err := find(r, store.Triggers, "trigger", ref.Tenant, ref.Name)
+		if err != nil {
+			return none, err
+		}
+		if err := budget.Charge(ctx, budget.ReplyCopies*bytesRead(t, reader)); err != nil {
+			return none, err
+		}
+		triggers, err := s.describeTriggers(r, reader, t)
+		return triggers[0], err
+	})
+}
+
+// Triggers lists a tenant's triggers by name, as a role may see them.
+func (s *Service) Triggers(ctx context.Context, tenant, startsWith string, reader wire.Role, page paging.Page) (wire.List[wire.Trigger], error) {
+	return viewTenant(ctx, s, tenant, func(r table.Reader) (wire.List[wire.Trigger], error) {
+		rows, next, err := paging.ByName[store.Trigger]{
+			Table: store.Triggers, Prefix: table.Key{tenant}, StartsWith: startsWith,
+			Bytes: func(t *store.Trigger) int { return bytesRead(t, reader) },
+		}.Read(r, page)
+		if err != nil {
+			return wire.List[wire.Trigger]{}, err
+		}
+		triggers, err := s.describeTriggers(r, reader, rows...)
+		return wire.List[wire.Trigger]{Items: triggers, Next: next}, err
+	})
+}
+
+// bytesRead is about how many bytes are read to show a trigger to a role.
+func bytesRead(t *store.Trigger, reader wire.Role) int {
+	if reader.Covers(wire.Editor) {
+		return len(t.Description) + t.TargetBytes
+	}
+	return len(t.Description) + t.OutlineBytes
+}
+
+// describeTriggers reads whole targets only for a role that may see their payloads.
+func (s *Service) describeTriggers(r table.Reader, reader wire.Role, rows ...*store.Trigger) ([]wire.Trigger, error) {
+	triggers, now := make([]wire.Trigger, len(rows)), s.Store.Now()
+	if !reader.Covers(wire.Editor) {
+		outlines, err := store.ReadTargetPairs(r, store.Outlines, rows...)
+		for i, t := range rows {
+			triggers[i] = describeTrigger(t, storedTrigger{t, outlines[i]}.forViewer(), reader, now)
+		}
+		return triggers, err
+	}
+	targets, err := store.ReadTargetPairs(r, store.Targets, rows...)
+	for i, t := range rows {
+		spec := definition(t, targets[i], func(row *store.SealedTarget) target.Target { return s.openTarget(t.Tenant, row.Sealed) })
+		triggers[i] = describeTrigger(t, spec, reader, now)
+	}
+	return triggers, err
+}
+
+// definition returns a stored trigger as it was written. rows are its targets or
+// their outlines, and open gets a target out of one.
+func definition[R any](t *store.Trigger, rows store.TargetPair[*R], open func(*R) target.Target) wire.TriggerSpec {
+	var targets store.TargetPair[target.Target]
+	for i, row := range rows {
+		if row != nil {
+			targets[i] = open(row)
+		}
+	}
+	spec := t.Spec()
+	spec.Target = targets[0]
+	if t.HasOnFailure {
+		spec.OnFailure = &targets[store.OnFailure]
+	}
+	return spec
+}
+
+// storedTrigger is a trigger's row with the outlines of its targets, which are
+// enough to check and compare a change without reading a large payload. row is nil
+// if there is no such trigger.
+type storedTrigger struct {
+	row      *store.Trigger
+	outlines store.TargetPair[*store.Outline]
+}
+
+// forViewer returns the definition as a viewer may see it. It decrypts nothing.
+func (o storedTrigger) forViewer() wire.TriggerSpec {
+	return definition(o.row, o.outlines, func(outline *store.Outline) target.Target {
+		t, err := outline.Target()
+		logUnreadable(o.row.Tenant, err)
+		return t
+	})
+}
+
+// abridgedSpec returns the definition with its secrets, and with a digest in place of
+// each large payload. It is zero if there is no such trigger.
+func (s *Service) abridgedSpec(o storedTrigger) wire.TriggerSpec {
+	if o.row == nil {
+		return wire.TriggerSpec{}
+	}
+	return definition(o.row, o.outlines, func(outline *store.Outline) target.Target { return s.openTarget(o.row.Tenant, outline.Abridged) })
+}
+
+// describeWritten makes the reply to a write. A large payload that the request
+// did not send was never read, so it is shown as redacted.
+func (s *Service) describeWritten(t *store.Trigger, spec wire.TriggerSpec) wire.Trigger {
+	spec = spec.MapTargets(func(to target.Target) target.Target {
+		if !store.IsAbridged(s.Sealer, t.Tenant, to) {
+			return to
+		}
+		return to.MapPayload(func(target.Payload) target.Payload { return target.Payload{Text: wire.Redacted} })
+	})
+	return describeTrigger(t, spec, wire.Editor, s.Store.Now())
+}
+
+// openTarget shows a damaged target as empty, so that its trigger can still be
+// listed, paused, replaced and deleted.
+func (s *Service) openTarget(tenant string, sealed []byte) target.Target {
+	t, err := store.OpenTarget(s.Sealer, tenant, sealed)
+	logUnreadable(tenant, err)
+	return t
+}
+
+func logUnreadable(tenant string, err error) {
+	if err != nil {
+		slog.Error("unreadable target", "tenant", tenant, "error", err)
+	}
+}
+
+func describeTrigger(t *store.Trigger, spec wire.TriggerSpec, reader wire.Role, now time.Time) wire.Trigger {
+	return wire.Trigger{
+		Tenant: t.Tenant, Name: t.Name, TriggerSpec: spec.WithAllDefaults().RedactedFor(reader), InWords: t.Schedule.Words(t.Created), Next: upcoming(t, now),
+		Active: t.Active, Version: t.Version, Created: t.Created, Updated: t.Updated,
+	}
+}
+
+// upcoming is the trigger's first instant that is not due yet, even if the
+// instant itself has passed.
+func upcoming(t *store.Trigger, now time.Time) *wire.Upcoming {
+	instants, err := t.Instants()
+	if err != nil || t.Paused {
+		return nil
+	}
+	after := time.Unix(0, t.Generation) // when the open schedule version began
+	if last, ok := instants.LastDue(now); ok && last.After(after) {
+		after = last
+	}
+	next, ok := instants.Next(after)
+	if !ok {
+		return nil
+	}
+	due := instants.Due(next)
+	return &wire.Upcoming{Instant: next, Due: due, Smear: span.Duration(due.Sub(next)), Note: wire.SmearNote(t.Schedule)}
+}
+
+// Preview lists a schedule's instants. It reads the trigger that req names, if
+// any, so the caller must be allowed to see that tenant.
+func (s *Service) Preview(ctx context.Context, req wire.PreviewRequest) (wire.Preview, error) {
+	req.After = cmp.Or(req.After, s.Store.Now())
+	if err := checkTime("after", req.After); err != nil {
+		return wire.Preview{}, err
+	}
+	if req.Tenant == "" && req.Trigger == "" {
+		return wire.NewPreview(req, nil)
+	}
+	if err := cmp.Or(fire.CheckName("tenant", req.Tenant), fire.CheckName("trigger", req.Trigger)); err != nil {
+		return wire.Preview{}, err
+	}
+	t, err := view(ctx, s, func(r table.Reader) (*store.Trigger, error) { return store.Triggers.Get(r, req.Tenant, req.Trigger) })
+	switch {
+	case err != nil:
+		return wire.Preview{}, err
+	case t == nil:
+		return wire.NewPreview(req, nil)
+	}
+	return wire.NewPreview(req, &wire.Trigger{TriggerSpec: t.Spec(), Created: t.Created})
+}

@@ -1,0 +1,136 @@
+package control
+
+import (
+	"context"
+	"crypto/subtle"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
+)
+
+// Attempt identifies the attempt that a worker calls back about. It comes from the callback's token.
+type Attempt struct {
+	Pool string
+	Slot store.SlotRef
+}
+
+// Heartbeat keeps alive an attempt that completes later.
+func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) {
+	var heartbeat lifecycle.HeartbeatReply
+	_, err := s.Store.Update(ctx, a.Pool, func(tx *lifecycle.Tx) (err error) {
+		heartbeat, err = tx.Heartbeat(a.Slot)
+		return err
+	})
+	reply := wire.Pulse{Stop: heartbeat.Stop, Until: heartbeat.Until}
+	switch {
+	case heartbeat.Until.IsZero():
+		reply.Detail = "the attempt has already ended, or passed its deadline"
+	case heartbeat.Stop:
+		reply.Detail = "the fire was cancelled: stop, and report the attempt as failed"
+	}
+	return reply, err
+}
+
+// Complete ends an attempt as its worker reports. It returns the event batch for
+// the caller to publish, which is nil if the attempt had ended already.
+func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerResult) (wire.Acknowledgement, *store.EventBatch, error) {
+	message, err := s.redactedMessage(ctx, a, result.Message)
+	if err != nil {
+		return wire.Acknowledgement{}, nil, err
+	}
+	reported := lifecycle.AttemptResult{Slot: a.Slot, Outcome: fire.Success, Response: message}
+	if result.Status != fire.Succeeded {
+		reported.Outcome, reported.Error = fire.Transient, "the worker reported a failure"
+		if result.Retry != nil && !*result.Retry {
+			reported.Outcome = fire.Permanent
+		}
+	}
+	var ended int
+	events, err := s.Store.Update(ctx, a.Pool, func(tx *lifecycle.Tx) (err error) {
+		ended, err = tx.EndAttempts([]lifecycle.AttemptResult{reported})
+		return err
+	})
+	if ended == 0 {
+		return wire.Acknowledgement{Detail: "the attempt had already ended, so this report changed nothing"}, nil, err
+	}
+	return wire.Acknowledgement{Recorded: true}, events, err
+}
+
+// CheckCallbacks makes a commit like a heartbeat's. A pool's sweep calls it to learn
+// whether the API is up, and so whether a silent worker could have been heard.
+func (s *Service) CheckCallbacks(ctx context.Context, pool, token string) error {
+	return s.Store.DB.Update(ctx, func(w table.Writer) error {
+		row, err := store.APIChecks.Get(w, pool)
+		if err != nil {
+			return err
+		}
+		if row == nil || subtle.ConstantTimeCompare([]byte(token), []byte(row.Token)) != 1 {
+			return refuse.As(refuse.Unauthenticated, "only a pool's dispatcher may make this call")
+		}
+		store.APIChecks.Replace(w, row)
+		return nil
+	})
+}
+
+// redactedMessage returns a worker's message as history may keep it. A message can
+// quote the call that started the work, so the target's secrets are taken out.
+func (s *Service) redactedMessage(ctx context.Context, a Attempt, message string) ([]byte, error) {
+	if message == "" {
+		return nil, nil
+	}
+	return view(ctx, s, func(r table.Reader) ([]byte, error) {
+		slots, err := store.HeldSlots(store.SkipDamaged(r), a.Pool, []store.SlotRef{a.Slot})
+		if err != nil || slots[0] == nil {
+			return nil, err
+		}
+		id := slots[0].FireID()
+		sealed, err := sealedTargetAt(r, id, slots[0].StartAt)
+		if err != nil {
+			return nil, err
+		}
+		called, err := store.OpenTarget(s.Sealer, id.Tenant, sealed)
+		if err != nil {
+			return []byte(target.Redacted), nil // the target is gone, so its secrets cannot be looked for
+		}
+		return []byte(delivery.RedactQuotes(message, called)), nil
+	})
+}
+
+// sealedTargetAt returns a fire's target, sealed, as it was at a time. A large
+// payload may be abridged. It returns nil if the target has since been changed or deleted.
+func sealedTargetAt(r table.Reader, id fire.ID, at time.Time) ([]byte, error) {
+	if id.Trigger == "" {
+		job, err := store.Jobs.Get(store.SkipDamaged(r), id.Tenant, id.Job())
+		if job == nil {
+			return nil, err
+		}
+		return job.Target, nil
+	}
+	outline, err := store.Outlines.Get(store.SkipDamaged(r), store.TargetKey(id.Tenant, id.Trigger, false)...)
+	if outline == nil || outline.Written.After(at) {
+		return nil, err
+	}
+	return outline.Abridged, nil
+}
+
+// endedAttempts cannot be the name of a tenant.
+const endedAttempts = "(ended attempts)"
+
+// TenantOf returns the tenant whose memory budget pays for a worker's callback.
+// Attempts that no longer hold a slot share one name.
+func (s *Service) TenantOf(ctx context.Context, a Attempt) (string, error) {
+	slot, err := view(ctx, s, func(r table.Reader) (*store.Slot, error) {
+		return store.Slots.Get(r, a.Pool, a.Slot.Number)
+	})
+	if slot == nil || slot.SlotRef != a.Slot {
+		return endedAttempts, err
+	}
+	return slot.Tenant, nil
+}
