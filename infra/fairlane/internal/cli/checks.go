@@ -23,19 +23,19 @@ import (
 )
 
 func (a *app) health() *cobra.Command {
-	return command(a, about{use: "health", short: "Check that fires can flow", example: "health", operations: "get-health"},
-		func(c call) (outcome, error) {
+	return apiCommand(a, commandInfo{use: "health", short: "Check that fires can flow", example: "health", operations: "get-health"},
+		func(c apiCall) (outcome, error) {
 			err := c.Health(c.ctx)
 			if client.StatusOf(err) == http.StatusServiceUnavailable {
-				nameFaultyPools(c)
+				printFaultyPools(c)
 			}
-			return said("ok", err)
+			return newOutcome("ok", err)
 		}, showOutcome)
 }
 
-// nameFaultyPools adds what only an administrator may know. Anyone else is
-// refused, and keeps the answer of the health check alone.
-func nameFaultyPools(c call) {
+// printFaultyPools says which pools are at fault, and why. Only an administrator may
+// list them, so for anyone else it prints nothing.
+func printFaultyPools(c apiCall) {
 	pools, _ := c.Pools(c.ctx, client.Page{})
 	for _, pool := range pools.Items {
 		if status, err := c.PoolStatus(c.ctx, pool.Name, 1); err == nil && status.Fault != nil {
@@ -45,19 +45,19 @@ func nameFaultyPools(c call) {
 }
 
 func (a *app) whoami() *cobra.Command {
-	return command(a, about{use: "whoami", short: "Show whose key is in use, and its roles", example: "whoami", operations: "whoami"},
-		func(c call) (wire.Identity, error) { return c.WhoAmI(c.ctx) }, nil)
+	return apiCommand(a, commandInfo{use: "whoami", short: "Show whose key is in use, and its roles", example: "whoami", operations: "whoami"},
+		func(c apiCall) (wire.Identity, error) { return c.WhoAmI(c.ctx) }, nil)
 }
 
 func (a *app) verify() *cobra.Command {
-	return a.connected(about{
+	return a.connectedCommand(commandInfo{
 		use: "verify [TENANT]", short: "Check the invariants of a live system", example: "verify\nverify acme", operations: "verify",
-	}, func(c call) error {
-		v, err := c.Verify(c.ctx, c.optional(0, ""))
+	}, func(c apiCall) error {
+		v, err := c.Verify(c.ctx, c.optionalArg(0, ""))
 		if err != nil {
 			return err
 		}
-		if err := output(a, c.cmd, v, showVerification); err != nil || v.OK {
+		if err := printResult(a, c.cmd, v, showVerification); err != nil || v.OK {
 			return err
 		}
 		if len(v.Violations) == 0 {
@@ -81,27 +81,27 @@ func showVerification(w io.Writer, v wire.Verification) {
 	if len(v.Violations) == 0 {
 		return
 	}
-	rows("INVARIANT  POOL  TENANT  DETAIL", func(v wire.Violation) []any { return []any{v.Invariant, v.Pool, v.Tenant, v.Detail} })(w, v.Violations)
+	term.Table("INVARIANT  POOL  TENANT  DETAIL", func(v wire.Violation) []any { return []any{v.Invariant, v.Pool, v.Tenant, v.Detail} })(w, v.Violations)
 }
 
 func (a *app) smoke() *cobra.Command {
-	var patience time.Duration
-	cmd := command(a, about{
+	var timeout time.Duration
+	cmd := apiCommand(a, commandInfo{
 		use: "smoke", short: "See one real fire succeed, in a tenant made for the purpose", example: "smoke --target https://example.com/ping",
-	}, func(c call) (wire.Fire, error) {
-		ctx, cancel := context.WithTimeout(c.ctx, patience)
+	}, func(c apiCall) (wire.Fire, error) {
+		ctx, cancel := context.WithTimeout(c.ctx, timeout)
 		defer cancel()
 		tenant := "smoke-" + strings.ToLower(rand.Text()[:8])
 		if _, err := c.PutTenant(ctx, tenant, wire.TenantSpec{Pool: c.flag("pool")}, client.Because("smoke test")); err != nil {
 			return wire.Fire{}, err
 		}
 		f, err := smokeTest(ctx, c.Client, tenant, cmp.Or(c.flag("target"), c.URL+"/v1/health"))
-		_, cleanup := c.DeleteTenant(context.WithoutCancel(ctx), tenant)
-		return f, errors.Join(err, cleanup)
+		_, cleanupErr := c.DeleteTenant(context.WithoutCancel(ctx), tenant)
+		return f, errors.Join(err, cleanupErr)
 	}, showFire)
 	cmd.Flags().String("target", "", "a URL that answers GET with 2xx (default the API's own /v1/health)")
 	cmd.Flags().String("pool", "", "the pool to test (default \"default\")")
-	cmd.Flags().DurationVar(&patience, "timeout", 5*time.Minute, "how long to wait; a new deployment's first tick takes up to a minute")
+	cmd.Flags().DurationVar(&timeout, "timeout", 5*time.Minute, "how long to wait; a new deployment's first tick takes up to a minute")
 	return cmd
 }
 
@@ -113,23 +113,23 @@ func smokeTest(ctx context.Context, api *client.Client, tenant, url string) (wir
 	}); err != nil {
 		return wire.Fire{}, err
 	}
-	missing := "no fire has succeeded"
+	whyNot := "no fire has succeeded"
 	for tick := time.Tick(250 * time.Millisecond); ; <-tick {
 		fires, err := api.Fires(ctx, tenant, client.FireFilter{}, client.Page{})
 		if ctx.Err() != nil {
-			return wire.Fire{}, errors.New("the smoke test timed out: " + missing)
+			return wire.Fire{}, errors.New("the smoke test timed out: " + whyNot)
 		} else if err != nil {
 			return wire.Fire{}, err
 		}
 		for _, f := range fires.Items {
 			switch f.State {
 			case fire.Failed:
-				missing = fmt.Sprintf("fires fail (%s, status %d)", f.Reason, f.Status)
+				whyNot = fmt.Sprintf("fires fail (%s, status %d)", f.Reason, f.Status)
 			case fire.Succeeded:
 				if counted, err := api.TenantLateness(ctx, tenant, "", client.Period{}); err == nil && len(counted.Classes) > 0 {
 					return api.Fire(ctx, tenant, f.Key)
 				}
-				missing = "a fire succeeded, but the lateness function has not counted it"
+				whyNot = "a fire succeeded, but the lateness function has not counted it"
 			}
 		}
 	}

@@ -1,4 +1,5 @@
-// Package cli holds the commands of the fairlane binary.
+// Package cli holds the commands of the fairlane binary. Most are one call of the
+// API client, declared with the helpers in command.go. The root command lists them all.
 package cli
 
 import (
@@ -10,12 +11,10 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
-	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
@@ -44,8 +43,9 @@ Exit codes: 1 failed, 2 bad input, 3 not allowed, 4 not found,
 type app struct {
 	url  string
 	json bool
-	// began is set once a command's arguments and flags have been accepted.
-	began bool
+	// usageAccepted is set once a command's arguments and flags have been accepted.
+	// An error before that is followed by the usage.
+	usageAccepted bool
 }
 
 // Main runs the command line, and returns its exit code.
@@ -58,10 +58,8 @@ func Main() int {
 	if err == nil {
 		return 0
 	}
-	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(os.Stderr, "fairlane:", term.Safe(strings.TrimSuffix(line, "\n")))
-	}
-	if !a.began {
+	printLines(os.Stderr, "fairlane: ", err.Error())
+	if !a.usageAccepted {
 		fmt.Fprintf(os.Stderr, "Usage: %s\nSee %s --help.\n", cmd.UseLine(), cmd.CommandPath())
 		return exitBadInput
 	}
@@ -93,13 +91,13 @@ func (a *app) root() *cobra.Command {
 		Example: "  fairlane dev --demo\n  fairlane trigger create acme nightly --cron '30 2 * * *' --url https://example.com/report",
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			a.began = err == nil
+			a.usageAccepted = err == nil
 			return err
 		},
 	}
 	root.PersistentFlags().StringVar(&a.url, "server", "", "where Fairlane listens (default $FAIRLANE_URL)")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
-	for _, group := range []struct {
+	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
@@ -110,9 +108,9 @@ func (a *app) root() *cobra.Command {
 		{"Repair:", []*cobra.Command{a.backfill(), a.redrive(), a.batch(), a.backlog(), a.migrate()}},
 		{"Check:", []*cobra.Command{a.health(), a.whoami(), a.verify(), a.smoke()}},
 	} {
-		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title})
-		for _, cmd := range group.commands {
-			cmd.GroupID = group.title
+		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
+		for _, cmd := range section.commands {
+			cmd.GroupID = section.title
 			root.AddCommand(cmd)
 		}
 	}
@@ -126,6 +124,7 @@ func version() string {
 	return "(devel)"
 }
 
+// group makes a command with subcommands. Its plural, such as "pools", also works.
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, Aliases: []string{name + "s"}, Args: cobra.NoArgs,

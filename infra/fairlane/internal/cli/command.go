@@ -19,65 +19,64 @@ import (
 )
 
 // operationsKey is the annotation that lists the API operations a command covers.
+// A test uses it to check that every operation has a command.
 const operationsKey = "operations"
 
-// about describes a command. The words of use after the first are its arguments.
-type about struct {
+// commandInfo describes a command. The words of use after the first are its
+// arguments, of which those in brackets are optional.
+type commandInfo struct {
 	use, short, example string
 	// operations are IDs from the OpenAPI document, separated by spaces.
 	operations string
 	// audited adds --reason.
 	audited bool
-	// ask, if set, is a question to confirm. Each %s in it takes one argument.
-	ask string
-	// paged adds --limit.
-	paged bool
+	// question, if set, must be confirmed before the command runs. Each %s in it takes one argument.
+	question string
 }
 
-// call is one run of a command that talks to the API.
-type call struct {
+// apiCall is one run of a command that talks to the API.
+type apiCall struct {
 	*client.Client
 	ctx  context.Context
 	cmd  *cobra.Command
 	args []string
 }
 
-func (c call) flag(name string) string { return c.cmd.Flag(name).Value.String() }
-func (c call) because() client.Option  { return client.Because(c.flag("reason")) }
+func (c apiCall) flag(name string) string     { return c.cmd.Flag(name).Value.String() }
+func (c apiCall) reasonOption() client.Option { return client.Because(c.flag("reason")) }
 
-// optional returns an argument that may have been left out.
-func (c call) optional(i int, otherwise string) string {
+// optionalArg returns an argument that may have been left out.
+func (c apiCall) optionalArg(i int, otherwise string) string {
 	if i < len(c.args) {
 		return c.args[i]
 	}
 	return otherwise
 }
 
-// command makes a command that asks the API for one thing and prints it: as
-// JSON on request, else with show, or as YAML if show is nil.
-func command[T any](a *app, info about, do func(call) (T, error), show func(io.Writer, T)) *cobra.Command {
-	return a.connected(info, func(c call) error {
+// apiCommand makes a apiCommand that asks the API for one thing, and prints it with printResult.
+func apiCommand[T any](a *app, info commandInfo, do func(apiCall) (T, error), show func(io.Writer, T)) *cobra.Command {
+	return a.connectedCommand(info, func(c apiCall) error {
 		result, err := do(c)
 		if err != nil {
 			return err
 		}
-		return output(a, c.cmd, result, show)
+		return printResult(a, c.cmd, result, show)
 	})
 }
 
-// connected makes a command that prints for itself.
-func (a *app) connected(info about, do func(call) error) *cobra.Command {
-	cmd := a.offline(info, func(cmd *cobra.Command, args []string) error {
+// connectedCommand makes a command that has an API client and does its own printing.
+func (a *app) connectedCommand(info commandInfo, do func(apiCall) error) *cobra.Command {
+	cmd := a.offlineCommand(info, func(cmd *cobra.Command, args []string) error {
 		api, err := a.connect()
 		if err != nil {
 			return err
 		}
-		c := call{api, cmd.Context(), cmd, args}
-		if err := placeTimes(cmd, c.storedSchedule); err != nil {
+		c := apiCall{api, cmd.Context(), cmd, args}
+		if err := resolveTimeFlags(cmd, c.storedSchedule); err != nil {
 			return err
 		}
-		if info.ask != "" {
-			question := info.ask
+		if info.question != "" {
+			question := info.question
 			for _, arg := range args {
 				question = strings.Replace(question, "%s", arg, 1)
 			}
@@ -91,16 +90,14 @@ func (a *app) connected(info about, do func(call) error) *cobra.Command {
 	if info.audited {
 		cmd.Flags().String("reason", "", "why, for the audit log")
 	}
-	if info.ask != "" {
+	if info.question != "" {
 		addYes(cmd)
-	}
-	if info.paged {
-		cmd.Flags().Int("limit", 50, "the most items to list; 0 for all, which is the default with --json")
 	}
 	return cmd
 }
 
-func (a *app) offline(info about, run func(*cobra.Command, []string) error) *cobra.Command {
+// offlineCommand makes a command that is given no API client.
+func (a *app) offlineCommand(info commandInfo, run func(*cobra.Command, []string) error) *cobra.Command {
 	arguments := strings.Fields(info.use)[1:]
 	required := len(arguments) - strings.Count(info.use, "[")
 	return &cobra.Command{
@@ -109,35 +106,53 @@ func (a *app) offline(info about, run func(*cobra.Command, []string) error) *cob
 	}
 }
 
-func output[T any](a *app, cmd *cobra.Command, result T, show func(io.Writer, T)) error {
+// printResult prints JSON with --json. Otherwise it calls show, or prints YAML if show is nil.
+func printResult[T any](a *app, cmd *cobra.Command, result T, show func(io.Writer, T)) error {
 	w := cmd.OutOrStdout()
 	if !a.json && show != nil {
 		show(w, result)
 		return nil
 	}
 	text, err := json.MarshalIndent(result, "", "  ")
-	if err == nil && !a.json {
-		text, err = manifest.JSONToYAML(text)
+	if err != nil {
+		return err
 	}
-	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSuffix(line, "\n"); !a.json {
-			line = term.Safe(line)
-		}
-		fmt.Fprintln(w, line)
+	if a.json {
+		fmt.Fprintf(w, "%s\n", text)
+		return nil
 	}
+	text, err = manifest.JSONToYAML(text)
+	printLines(w, "", string(text))
 	return err
 }
 
-// outcome is the result of an operation that has no reply of its own.
+// printLines prints text that may come from tenants, with a prefix on each line.
+func printLines(w io.Writer, prefix, text string) {
+	for line := range strings.Lines(text) {
+		fmt.Fprintln(w, prefix+term.Safe(strings.TrimSuffix(line, "\n")))
+	}
+}
+
+// outcome is what a command prints if its operation has no reply, such as "Deleted acme".
 type outcome struct {
 	Result string `json:"result"`
 }
 
-func said(text string, err error) (outcome, error) { return outcome{text}, err }
-func showOutcome(w io.Writer, o outcome)           { fmt.Fprintln(w, o.Result) }
+func newOutcome(text string, err error) (outcome, error) { return outcome{text}, err }
+func showOutcome(w io.Writer, o outcome)                 { fmt.Fprintln(w, o.Result) }
 
-// listed collects a list up to --limit, and says so if it stops short.
-func listed[T any](c call, list func(client.Page) (wire.List[T], error)) ([]T, error) {
+// listCommand makes a command that prints a paged list, up to --limit items.
+func listCommand[T any](a *app, info commandInfo, list func(apiCall, client.Page) (wire.List[T], error), show func(io.Writer, []T)) *cobra.Command {
+	return addLimit(apiCommand(a, info, func(c apiCall) ([]T, error) { return collectPages(c, list) }, show))
+}
+
+func addLimit(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Int("limit", 50, "the most items to list; 0 for all, which is the default with --json")
+	return cmd
+}
+
+// collectPages reads a list up to --limit, and says so if there is more.
+func collectPages[T any](c apiCall, list func(apiCall, client.Page) (wire.List[T], error)) ([]T, error) {
 	limit, err := c.cmd.Flags().GetInt("limit")
 	if c.flag("json") == "true" && !c.cmd.Flag("limit").Changed {
 		limit = 0
@@ -147,7 +162,7 @@ func listed[T any](c call, list func(client.Page) (wire.List[T], error)) ([]T, e
 		if limit > 0 {
 			page.Limit = min(page.Limit, limit+1)
 		}
-		return list(page)
+		return list(c, page)
 	}) {
 		if err != nil {
 			return nil, err
@@ -161,24 +176,14 @@ func listed[T any](c call, list func(client.Page) (wire.List[T], error)) ([]T, e
 	return items, err
 }
 
-// rows shows a list as a table.
-func rows[T any](header string, cells func(T) []any) func(io.Writer, []T) {
-	return func(w io.Writer, items []T) {
-		table := term.NewTable(w, header)
-		for _, item := range items {
-			table.Row(cells(item)...)
-		}
-		table.End()
-	}
-}
-
-// one shows a single item as a list's table would.
-func one[T any](show func(io.Writer, []T)) func(io.Writer, T) {
+// asOneRow shows a single item in the table of its list.
+func asOneRow[T any](show func(io.Writer, []T)) func(io.Writer, T) {
 	return func(w io.Writer, item T) { show(w, []T{item}) }
 }
 
 func addYes(cmd *cobra.Command) { cmd.Flags().BoolP("yes", "y", false, "do not ask for confirmation") }
 
+// confirm returns nil if --yes was given, or the user answers yes at a terminal.
 func confirm(cmd *cobra.Command, question string) error {
 	if cmd.Flag("yes").Value.String() == "true" {
 		return nil
@@ -189,7 +194,7 @@ func confirm(cmd *cobra.Command, question string) error {
 	cmd.PrintErrf("%s [y/N] ", term.Safe(question))
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no line is no yes
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input counts as no
 		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -17,7 +17,8 @@ import (
 
 var errNoServer = errors.New(`no server: start "fairlane dev", or set FAIRLANE_URL and FAIRLANE_KEY`)
 
-// localDev is what a running dev leaves for other commands to find.
+// localDev is the address and key that a running "fairlane dev" writes to the
+// user's cache folder, so that other commands need no settings.
 type localDev struct {
 	URL string `json:"url"`
 	Key string `json:"key"`
@@ -28,7 +29,7 @@ func localDevFile() (string, error) {
 	return filepath.Join(cache, "fairlane", "dev.json"), err
 }
 
-// findLocalDev returns the zero value if no dev has announced itself.
+// findLocalDev returns the zero value if there is no such file.
 func findLocalDev() (dev localDev) {
 	if path, err := localDevFile(); err == nil {
 		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &dev) != nil {
@@ -38,8 +39,8 @@ func findLocalDev() (dev localDev) {
 	return dev
 }
 
-// announce makes dev findable until the returned function is called.
-func (dev localDev) announce() (withdraw func(), err error) {
+// save writes the file, and returns a function that removes it.
+func (dev localDev) save() (remove func(), err error) {
 	path, err := localDevFile()
 	if err != nil {
 		return nil, err
@@ -55,7 +56,8 @@ func (dev localDev) announce() (withdraw func(), err error) {
 	}, nil
 }
 
-// connect never sends a local dev's key to any other address.
+// connect makes a client from --server, the environment or a running dev. A dev's
+// key is sent only to that dev's own address.
 func (a *app) connect() (*client.Client, error) {
 	dev := findLocalDev()
 	address := strings.TrimSuffix(strings.TrimSuffix(cmp.Or(a.url, os.Getenv("FAIRLANE_URL"), dev.URL), "/"), "/v1")

@@ -30,7 +30,7 @@ type devFlags struct {
 
 func (a *app) dev() *cobra.Command {
 	var f devFlags
-	cmd := a.offline(about{
+	cmd := a.offlineCommand(commandInfo{
 		use: "dev", short: "Run all of Fairlane on this machine", example: "dev\ndev --demo\ndev --backend google --config fairlane.yaml",
 	}, func(cmd *cobra.Command, _ []string) error {
 		if f.demo && !cmd.Flag("data").Changed {
@@ -68,7 +68,7 @@ func runDev(cmd *cobra.Command, f devFlags) (err error) {
 	f.NoSync, f.Grace, f.AdminKey = !f.sync, max(f.grace.Std(), 1), os.Getenv("FAIRLANE_ADMIN_KEY")
 	f.SpannerHost, f.PubSubHost = os.Getenv("SPANNER_EMULATOR_HOST"), os.Getenv("PUBSUB_EMULATOR_HOST")
 	if f.demo {
-		slog.SetLogLoggerLevel(slog.LevelWarn) // the demo's failing target is part of the show
+		slog.SetLogLoggerLevel(slog.LevelWarn) // one target fails on purpose, and its log lines would break up the table
 	}
 	s, err := stack.Start(ctx, f.Options)
 	if err != nil {
@@ -76,10 +76,10 @@ func runDev(cmd *cobra.Command, f devFlags) (err error) {
 	}
 	defer s.Stop()
 	go budget.LimitHeap(ctx)
-	if withdraw, err := (localDev{s.URL, s.AdminKey}).announce(); err != nil {
+	if remove, err := (localDev{s.URL, s.AdminKey}).save(); err != nil {
 		slog.Warn("other commands will need FAIRLANE_URL and FAIRLANE_KEY", "error", err)
 	} else {
-		defer withdraw()
+		defer remove()
 	}
 	api := client.New(s.URL, s.AdminKey)
 	if f.config != "" {
@@ -96,14 +96,15 @@ func runDev(cmd *cobra.Command, f devFlags) (err error) {
 	if err := demo.SetUp(ctx, api, s.EchoURL); err != nil {
 		return err
 	}
-	fmt.Fprint(out, demo.Story+"\n\n")
+	fmt.Fprint(out, demo.Description+"\n\n")
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return demo.KeepBusy(ctx, api, s.EchoURL) })
-	running.Go(func() error { return watch(ctx, api, store.DefaultPool, out, heading+demo.Story+"\n\n") })
+	running.Go(func() error { return watchPool(ctx, api, store.DefaultPool, out, heading+demo.Description+"\n\n") })
 	return running.Wait()
 }
 
-// firstSteps names where the key is, rather than printing it.
+// firstSteps returns commands to try. They read the administrator's key from its
+// file or variable, which keeps it off the screen.
 func firstSteps(s *stack.Stack, f devFlags) string {
 	key := "$FAIRLANE_ADMIN_KEY"
 	if f.AdminKey == "" {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"strings"
 	"time"
 
 	"github.com/schollz/progressbar/v3"
@@ -29,7 +28,7 @@ func (a *app) apply() *cobra.Command {
 	var f applyFlags
 	var paths []string
 	var check bool
-	cmd := a.offline(about{
+	cmd := a.offlineCommand(commandInfo{
 		use: "apply", short: "Make pools, tenants and triggers match files", operations: "apply-triggers",
 		example: "apply -f fairlane.yaml --dry-run\napply -f config/ --prune --yes --reason 'release 42'\napply -f config/ --check",
 	}, func(cmd *cobra.Command, _ []string) error {
@@ -40,11 +39,9 @@ func (a *app) apply() *cobra.Command {
 		if check {
 			if err := config.Ambiguities(); err != nil {
 				cmd.PrintErrln("Apply will refuse these, unless the trigger has the same expression already:")
-				for line := range strings.Lines(err.Error()) {
-					cmd.PrintErrln(term.Safe(strings.TrimSuffix(line, "\n")))
-				}
+				printLines(cmd.ErrOrStderr(), "", err.Error())
 			}
-			return output(a, cmd, outcome{"The files are valid."}, showOutcome)
+			return printResult(a, cmd, outcome{"The files are valid."}, showOutcome)
 		}
 		api, err := a.connect()
 		if err != nil {
@@ -70,7 +67,7 @@ func applyConfig(cmd *cobra.Command, api *client.Client, config *manifest.Config
 	for _, t := range config.Tenants {
 		triggers += len(t.Triggers)
 	}
-	advance, finish := progress(cmd, "Checking", triggers)
+	advance, finish := progressBar(cmd, "Checking", triggers)
 	plan, err := manifest.NewPlan(ctx, api, config, manifest.PlanOptions{Prune: f.prune, Now: time.Now(), Progress: advance})
 	if finish(); err != nil {
 		return err
@@ -84,7 +81,7 @@ func applyConfig(cmd *cobra.Command, api *client.Client, config *manifest.Config
 				return err
 			}
 		}
-		advance, finish := progress(cmd, "Applying", len(plan.Changes))
+		advance, finish := progressBar(cmd, "Applying", len(plan.Changes))
 		err := plan.Apply(ctx, api, f.reason, advance)
 		if finish(); err != nil {
 			return fmt.Errorf("%w\nsome changes may have been made; applying again makes the rest", err)
@@ -94,15 +91,15 @@ func applyConfig(cmd *cobra.Command, api *client.Client, config *manifest.Config
 		DryRun bool `json:"dry_run"`
 		*manifest.Plan
 	}
-	return output(&app{json: f.json}, cmd, result{f.dryRun, plan}, func(w io.Writer, _ result) { showTotals(w, plan, f.dryRun) })
+	return printResult(&app{json: f.json}, cmd, result{f.dryRun, plan}, func(w io.Writer, _ result) { showTotals(w, plan, f.dryRun) })
 }
 
-// progress draws a bar, on a terminal only, until finish.
-func progress(cmd *cobra.Command, doing string, total int) (advance func(int), finish func()) {
+// progressBar draws a bar until finish is called, if standard error is a terminal.
+func progressBar(cmd *cobra.Command, label string, total int) (advance func(int), finish func()) {
 	if total == 0 || !term.Is(cmd.ErrOrStderr()) {
 		return func(int) {}, func() {}
 	}
-	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription(doing),
+	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription(label),
 		progressbar.OptionShowCount(), progressbar.OptionClearOnFinish(), progressbar.OptionSetRenderBlankState(true))
 	// A bar that cannot be drawn is no reason to stop.
 	return func(n int) { _ = bar.Add(n) }, func() { _ = bar.Finish() }
@@ -140,11 +137,11 @@ func showTotals(w io.Writer, plan *manifest.Plan, dryRun bool) {
 
 func (a *app) export() *cobra.Command {
 	var options manifest.ExportOptions
-	cmd := a.connected(about{
+	cmd := a.connectedCommand(commandInfo{
 		use: "export [TENANT]", short: "Write the configuration as apply reads it, without secrets",
 		example: "export > fairlane.yaml\nexport acme --payloads --json",
-	}, func(c call) error {
-		options.Tenant, options.Now = c.optional(0, ""), time.Now()
+	}, func(c apiCall) error {
+		options.Tenant, options.Now = c.optionalArg(0, ""), time.Now()
 		config, err := manifest.Export(c.ctx, c.Client, options)
 		if err != nil {
 			return err
@@ -165,11 +162,11 @@ func (a *app) writeConfig(cmd *cobra.Command, config *manifest.Config) error {
 func (a *app) importJobs() *cobra.Command {
 	var options importer.Options
 	var pattern string
-	cmd := a.offline(about{
+	cmd := a.offlineCommand(commandInfo{
 		use: "import FILE", short: "Turn a list of Cloud Scheduler jobs into a configuration file",
 		example: "import jobs.json --tenant acme > fairlane.yaml\nimport - --pattern '^(?P<tenant>[a-z]+)-(?P<trigger>.+)$' --start-at 2027-02-01T12:00:00Z",
 	}, func(cmd *cobra.Command, args []string) (err error) {
-		if err := placeTimes(cmd, nil); err != nil {
+		if err := resolveTimeFlags(cmd, nil); err != nil {
 			return err
 		}
 		if options.Now = time.Now(); pattern != "" {
@@ -177,14 +174,14 @@ func (a *app) importJobs() *cobra.Command {
 				return invalid.Field("--pattern", "%v", err)
 			}
 		}
-		name, in := "stdin", cmd.InOrStdin()
-		if args[0] != "-" {
-			file, err := os.Open(args[0])
-			if err != nil {
-				return invalid.Field("FILE", "%v", err)
-			}
-			defer file.Close()
-			name, in = args[0], file
+		in, err := openInput(cmd, args[0])
+		if err != nil {
+			return invalid.Field("FILE", "%v", err)
+		}
+		defer in.Close()
+		name := args[0]
+		if name == "-" {
+			name = "stdin"
 		}
 		result, err := importer.Import(name, in, options)
 		if err != nil {
@@ -208,7 +205,7 @@ func (a *app) importJobs() *cobra.Command {
 }
 
 func (a *app) schema() *cobra.Command {
-	return a.offline(about{
+	return a.offlineCommand(commandInfo{
 		use: "schema", short: "Print the JSON Schema of configuration files", example: "schema > fairlane.schema.json",
 	}, func(cmd *cobra.Command, _ []string) error {
 		text, err := manifest.Schema()
@@ -217,4 +214,22 @@ func (a *app) schema() *cobra.Command {
 		}
 		return err
 	})
+}
+
+// openInput opens a file, or for "-" standard input.
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	return os.Open(path)
+}
+
+// readFile decodes a file that holds one YAML or JSON document.
+func readFile[T any](cmd *cobra.Command, path string) (value T, _ error) {
+	in, err := openInput(cmd, path)
+	if err != nil {
+		return value, err
+	}
+	defer in.Close()
+	return manifest.ReadOne[T](path, in)
 }

@@ -3,8 +3,6 @@ package cli
 import (
 	"encoding/json"
 	"errors"
-	"io"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,11 +14,11 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// flagValue is a flag that hands on what it parses.
+// flagValue is a flag that parses its text, and passes the value to set.
 type flagValue struct {
 	parse func(string) (any, error)
 	set   func(any)
-	// clearable makes empty text nil.
+	// clearable passes nil for empty text, instead of parsing it.
 	clearable bool
 
 	text  string
@@ -38,8 +36,9 @@ func (v *flagValue) Set(text string) (err error) {
 	return err
 }
 
-// nonzero refuses a zero for a flag whose request would take it for the default.
-func nonzero(cmd *cobra.Command, flag string) *cobra.Command {
+// refuseZero refuses a zero or negative value of a flag. A request leaves a zero
+// out, so the server would silently use the default.
+func refuseZero(cmd *cobra.Command, flag string) *cobra.Command {
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if f := cmd.Flag(flag); f.Changed && strings.IndexAny(f.Value.String(), "0-") == 0 {
 			return invalid.Field("--"+flag, wire.ZeroProblem)
@@ -49,32 +48,39 @@ func nonzero(cmd *cobra.Command, flag string) *cobra.Command {
 	return cmd
 }
 
-// document is a JSON object that flags fill in. It holds only what was given,
-// so it can serve as a merge patch.
-type document map[string]any
+func requireFlags(cmd *cobra.Command, flags ...string) *cobra.Command {
+	for _, flag := range flags {
+		cobra.CheckErr(cmd.MarkFlagRequired(flag))
+	}
+	return cmd
+}
 
-// field ties a flag to a dotted path in a document.
-type field struct {
+// flagDocument is a JSON object that flags fill in. It holds only what was given,
+// so it can serve as a merge patch.
+type flagDocument map[string]any
+
+// fieldFlag ties a flag to a dotted path in a flagDocument.
+type fieldFlag struct {
 	flag, path, usage string
 	parse             func(string) (any, error)
 }
 
-func text(s string) (any, error)    { return s, nil }
-func number(s string) (any, error)  { return strconv.ParseFloat(s, 64) }
-func boolean(s string) (any, error) { return strconv.ParseBool(s) }
-func length(s string) (any, error)  { return span.Parse(s) }
+func parseText(s string) (any, error)     { return s, nil }
+func parseNumber(s string) (any, error)   { return strconv.ParseFloat(s, 64) }
+func parseBool(s string) (any, error)     { return strconv.ParseBool(s) }
+func parseDuration(s string) (any, error) { return span.Parse(s) }
 
-// bind adds the fields' flags, and --set for all that has no flag. An empty
+// bind adds the fields' flags, and --set for the fields that have none. An empty
 // value becomes null, which restores the default.
-func (d document) bind(cmd *cobra.Command, fields ...field) *cobra.Command {
+func (d flagDocument) bind(cmd *cobra.Command, fields ...fieldFlag) *cobra.Command {
 	for _, f := range fields {
 		set := func(value any) { d.set(strings.Split(f.path, "."), value) }
 		cmd.Flags().Var(&flagValue{parse: f.parse, set: set, clearable: true}, f.flag, f.usage)
 	}
 	cmd.Flags().Func("set", "any field of the API, as `path=JSON`, such as 'retry.statuses=[404]'; may be repeated", func(given string) error {
 		path, value, ok := strings.Cut(given, "=")
-		// What names a zone must be known to placeTimes, as its flag is.
-		namesZone := slices.IndexFunc(fields, func(f field) bool { return f.path == path && (f.flag == zoneFlag || f.flag == "cron") })
+		// resolveTimeFlags looks only at flags, so a --set that may name a zone goes through its flag.
+		namesZone := slices.IndexFunc(fields, func(f fieldFlag) bool { return f.path == path && (f.flag == zoneFlag || f.flag == "cron") })
 		switch {
 		case !ok:
 			return errors.New("it must be path=value")
@@ -94,26 +100,26 @@ func (d document) bind(cmd *cobra.Command, fields ...field) *cobra.Command {
 	return cmd
 }
 
-func (d document) set(path []string, value any) {
+func (d flagDocument) set(path []string, value any) {
 	if len(path) == 1 {
 		d[path[0]] = value
 		return
 	}
-	inner, ok := d[path[0]].(document)
+	inner, ok := d[path[0]].(flagDocument)
 	if !ok {
-		inner = document{}
+		inner = flagDocument{}
 		d[path[0]] = inner
 	}
 	inner.set(path[1:], value)
 }
 
-func (d document) patch() json.RawMessage {
+func (d flagDocument) patch() json.RawMessage {
 	text, _ := json.Marshal(d) // it fails only for NaN, and then the API refuses the empty patch
 	return text
 }
 
-// decode reads a document as the API's type, refusing a field that it lacks.
-func decode[T any](d document) (T, error) {
+// decodeFlags reads a flagDocument as the API's type, refusing a field that it lacks.
+func decodeFlags[T any](d flagDocument) (T, error) {
 	v, err := wire.Decode[T](d.patch())
 	if _, named := errors.AsType[*invalid.Error](err); err != nil && !named {
 		err = invalid.Field("flags", "%v", err)
@@ -121,27 +127,27 @@ func decode[T any](d document) (T, error) {
 	return v, err
 }
 
-var scheduleFields = []field{
-	{"cron", "cron", "a cron `expression` of five or six fields", text},
-	{"every", "every", "a `period`, such as 90s or 14d", length},
-	{"at", "at", "one `time`", moment},
-	{zoneFlag, "time_zone", "the `zone` of the schedule, and of times without an offset (default UTC)", text},
-	{"jitter", "jitter", "the longest `smear`; 0s opts out (default 60s)", length},
-	{"start-at", "start_at", "no instant lies before this `time`", moment},
-	{"end-at", "end_at", "no instant lies at or after this `time`", moment},
+var scheduleFields = []fieldFlag{
+	{"cron", "cron", "a cron `expression` of five or six fields", parseText},
+	{"every", "every", "a `period`, such as 90s or 14d", parseDuration},
+	{"at", "at", "one `time`", parseTime},
+	{zoneFlag, "time_zone", "the `zone` of the schedule, and of times without an offset (default UTC)", parseText},
+	{"jitter", "jitter", "the longest `smear`; 0s opts out (default 60s)", parseDuration},
+	{"start-at", "start_at", "no instant lies before this `time`", parseTime},
+	{"end-at", "end_at", "no instant lies at or after this `time`", parseTime},
 }
 
-var workFields = []field{
-	{"url", "target.http.url", "the `URL` to call", text},
-	{"method", "target.http.method", "the HTTP `method` (default POST)", text},
-	{"body", "target.http.body", "the request's `text`", text},
-	{"timeout", "timeout", "how `long` the target may take (default 3m)", length},
-	{"attempts", "retry.attempts", "the `number` of attempts in all (default 8)", number},
-	{"concurrency-key", "concurrency.key", "a `name` whose work shares a limit", text},
-	{"concurrency-limit", "concurrency.limit", "the `number` that may run at once under the key (default 1)", number},
+var workFields = []fieldFlag{
+	{"url", "target.http.url", "the `URL` to call", parseText},
+	{"method", "target.http.method", "the HTTP `method` (default POST)", parseText},
+	{"body", "target.http.body", "the request's `text`", parseText},
+	{"timeout", "timeout", "how `long` the target may take (default 3m)", parseDuration},
+	{"attempts", "retry.attempts", "the `number` of attempts in all (default 8)", parseNumber},
+	{"concurrency-key", "concurrency.key", "a `name` whose work shares a limit", parseText},
+	{"concurrency-limit", "concurrency.limit", "the `number` that may run at once under the key (default 1)", parseNumber},
 }
 
-func (d document) bindHeaders(cmd *cobra.Command) *cobra.Command {
+func (d flagDocument) bindHeaders(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Func("header", "a request header, as `'Name: value'`; may be repeated", func(given string) error {
 		name, value, ok := strings.Cut(given, ":")
 		if !ok {
@@ -151,12 +157,4 @@ func (d document) bindHeaders(cmd *cobra.Command) *cobra.Command {
 		return nil
 	})
 	return cmd
-}
-
-// open opens a file, or for "-" standard input.
-func open(cmd *cobra.Command, path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(cmd.InOrStdin()), nil
-	}
-	return os.Open(path)
 }

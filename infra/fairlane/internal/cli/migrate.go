@@ -39,13 +39,13 @@ type migrationSettings struct {
 	Emulator  string        `env:"SPANNER_EMULATOR_HOST"`
 }
 
-// migrated is what the command prints.
-type migrated struct {
+// migrationResult holds the format versions before and after.
+type migrationResult struct {
 	From int `json:"from"`
 	To   int `json:"to"`
 }
 
-func (m migrated) show(w io.Writer) {
+func showMigration(w io.Writer, m migrationResult) {
 	if m.From == m.To {
 		fmt.Fprintf(w, "Nothing to migrate: the data has format version %d.\n", m.To)
 	} else {
@@ -55,18 +55,18 @@ func (m migrated) show(w io.Writer) {
 
 func (a *app) migrate() *cobra.Command {
 	var wait, quiet span.Duration
-	cmd := a.offline(about{
+	cmd := a.offlineCommand(commandInfo{
 		use: "migrate", short: "Bring a deployment's stored data to the format of this release", example: "migrate\nmigrate --wait 0s",
 	}, func(cmd *cobra.Command, _ []string) error {
 		from, err := runMigration(cmd, migrate.Options{
-			Patience: wait.Std(), Quiet: quiet.Std(), Report: func(news string) { fmt.Fprintln(cmd.ErrOrStderr(), news) },
+			Patience: wait.Std(), Quiet: quiet.Std(), Report: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) },
 		})
 		if status.Code(err) == codes.NotFound {
 			return errors.Join(err, errors.New("check FAIRLANE_DATABASE, and that this release's Terraform has been applied"))
 		} else if err != nil {
 			return err
 		}
-		return output(a, cmd, migrated{from, store.FormatVersion}, func(w io.Writer, m migrated) { m.show(w) })
+		return printResult(a, cmd, migrationResult{from, store.FormatVersion}, showMigration)
 	})
 	cmd.Long = migrateHelp
 	cmd.Flags().TextVar(&wait, "wait", span.Duration(migrate.DefaultPatience), "the longest `duration` to wait for dispatchers and calls to end")

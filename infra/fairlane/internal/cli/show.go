@@ -13,26 +13,26 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func running(suspended bool) string {
+func suspendedOrRunning(suspended bool) string {
 	if suspended {
 		return "suspended"
 	}
 	return "running"
 }
 
-var showPools = rows("NAME  SLOTS  HEADROOM  STATE", func(p wire.Pool) []any {
-	return []any{p.Name, p.Slots, *p.Headroom, running(p.Suspended)}
+var showPools = term.Table("NAME  SLOTS  HEADROOM  STATE", func(p wire.Pool) []any {
+	return []any{p.Name, p.Slots, *p.Headroom, suspendedOrRunning(p.Suspended)}
 })
 
-var showTenants = rows("NAME  POOL  WEIGHT  RATE  IN FLIGHT  TRIGGERS  STATE", func(t wire.Tenant) []any {
-	state := running(t.Suspended)
+var showTenants = term.Table("NAME  POOL  WEIGHT  RATE  IN FLIGHT  TRIGGERS  STATE", func(t wire.Tenant) []any {
+	state := suspendedOrRunning(t.Suspended)
 	if t.Deleting != nil {
 		state = fmt.Sprintf("deleting (%d rows so far)", t.Deleting.Rows)
 	}
 	return []any{t.Name, t.Pool, t.Weight, t.Quotas.Rate, t.Quotas.InFlight, t.Quotas.Triggers, state}
 })
 
-var showFires = rows("KEY  CLASS  DUE  STATE  REASON  ATTEMPTS", func(f wire.Fire) []any {
+var showFires = term.Table("KEY  CLASS  DUE  STATE  REASON  ATTEMPTS", func(f wire.Fire) []any {
 	if f.Count > 1 {
 		f.Key += fmt.Sprintf(" and %d more", f.Count-1)
 	}
@@ -45,7 +45,7 @@ func showFire(w io.Writer, f wire.Fire) {
 		return
 	}
 	fmt.Fprintln(w)
-	rows("ATTEMPT  STARTED  TOOK  OUTCOME  STATUS  RESPONSE", func(a wire.Attempt) []any {
+	term.Table("ATTEMPT  STARTED  TOOK  OUTCOME  STATUS  RESPONSE", func(a wire.Attempt) []any {
 		if a.Ended.IsZero() {
 			return []any{a.Number, a.Started, "", "running", "", ""}
 		}
@@ -58,7 +58,7 @@ func showFire(w io.Writer, f wire.Fire) {
 	})(w, f.Attempts)
 }
 
-var showBatches = rows("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANCELLED  REMAINING  HELD BY", func(b wire.Batch) []any {
+var showBatches = term.Table("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED  CANCELLED  REMAINING  HELD BY", func(b wire.Batch) []any {
 	return []any{b.ID, b.Kind, b.Trigger, b.State, b.Count, b.Succeeded, b.Failed, b.Cancelled + b.Dropped, b.Remaining, b.HeldBy}
 })
 
@@ -69,7 +69,7 @@ func showLanes(w io.Writer, lanes []wire.LaneStatus, readyAtMost bool) {
 	}
 }
 
-var laneRows = rows("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
+var laneRows = term.Table("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
 	reasons := make([]string, len(l.Reasons))
 	for i, reason := range l.Reasons {
 		reasons[i] = string(reason)
@@ -77,8 +77,9 @@ var laneRows = rows("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l w
 	return []any{l.Lane, l.InFlight, l.Waiting, l.Ready, l.OldestAge, strings.Join(reasons, ", ")}
 })
 
-// alarms ends the first line of a status. stalled counts the things that are.
-func alarms(fault *wire.Fault, suspended bool, stalled int64, things string) (text string) {
+// alarms returns the warnings that end the first line of a status, such as
+// ", SUSPENDED, STALLED TRIGGERS: 2".
+func alarms(fault *wire.Fault, suspended bool, stalled int64, stalledKind string) (text string) {
 	if fault != nil {
 		text += ", " + term.Safe(strings.ToUpper(strings.ReplaceAll(fault.Cause, "_", " ")))
 	}
@@ -86,7 +87,7 @@ func alarms(fault *wire.Fault, suspended bool, stalled int64, things string) (te
 		text += ", SUSPENDED"
 	}
 	if stalled > 0 {
-		text += fmt.Sprintf(", STALLED %s: %d", things, stalled)
+		text += fmt.Sprintf(", STALLED %s: %d", stalledKind, stalled)
 	}
 	return text
 }
@@ -115,7 +116,7 @@ func showPoolStatus(w io.Writer, s wire.PoolStatus) {
 	fmt.Fprintf(w, "Pool %s at %s: %d of %d slots in use, %d waiting, backlog %d, %d jobs for later%s\n",
 		s.Pool, s.At.Format("15:04:05Z"), s.InFlight, s.Slots, s.Waiting, s.Backlog, s.Later, alarms(s.Fault, s.Suspended, s.StalledTenants, "TENANTS"))
 	showScheduledLateness(w, s.ScheduledLateness)
-	rows("TENANT  WEIGHT  IN FLIGHT  ENTITLED  SLOTS  WAITING  LATE P50  P99  HELD BY", func(t wire.TenantSlots) []any {
+	term.Table("TENANT  WEIGHT  IN FLIGHT  ENTITLED  SLOTS  WAITING  LATE P50  P99  HELD BY", func(t wire.TenantSlots) []any {
 		const width = 20
 		bar := strings.Repeat("█", int(math.Ceil(width*float64(min(t.InFlight, s.Slots))/float64(s.Slots))))
 		cells := []any{t.Tenant, t.Weight, t.InFlight, t.Entitled, fmt.Sprintf("%-*s", width, bar), t.Waiting, t.Lateness.P50, t.Lateness.P99, t.Reason}
@@ -133,7 +134,7 @@ func showPoolStatus(w io.Writer, s wire.PoolStatus) {
 	fmt.Fprintln(w)
 	showLanes(w, s.Lanes, s.ReadyAtMost)
 	fmt.Fprintln(w)
-	rows("TIER  CEILING  DEFERRED", func(t wire.TierStatus) []any {
+	term.Table("TIER  CEILING  DEFERRED", func(t wire.TierStatus) []any {
 		var deferred []string
 		for _, reason := range slices.Sorted(maps.Keys(t.Deferred)) {
 			deferred = append(deferred, fmt.Sprintf("%d %s", t.Deferred[reason], reason))
@@ -149,7 +150,7 @@ func showLateness(w io.Writer, l wire.Lateness) {
 		part.Class = "of which scheduled, within quota"
 		l.Classes = slices.Insert(l.Classes, min(1, len(l.Classes)), part) // on-time comes first
 	}
-	rows("CLASS  ATTEMPTS  SUCCEEDED  P50  P99  MAX  MEAN SMEAR", func(c wire.ClassLateness) []any {
+	term.Table("CLASS  ATTEMPTS  SUCCEEDED  P50  P99  MAX  MEAN SMEAR", func(c wire.ClassLateness) []any {
 		return []any{c.Class, c.Count, c.Succeeded, c.P50, c.P99, c.Max, c.MeanSmear}
 	})(w, l.Classes)
 	showNote(w, l.Note)
@@ -158,7 +159,7 @@ func showLateness(w io.Writer, l wire.Lateness) {
 func showShares(w io.Writer, r wire.ShareReport) {
 	percent := func(fraction float64) string { return fmt.Sprintf("%.1f%%", 100*fraction) }
 	fmt.Fprintf(w, "Pool %s from %s to %s: %s of %d slots used\n\n", r.Pool, term.Cell(r.From), term.Cell(r.To), percent(r.Utilisation), r.Slots)
-	rows("TENANT  WEIGHT  OF WEIGHTS  OF USE  DEMAND  MEAN SLOTS  MEAN WAIT  WAITING  BACKLOG", func(t wire.TenantShare) []any {
+	term.Table("TENANT  WEIGHT  OF WEIGHTS  OF USE  DEMAND  MEAN SLOTS  MEAN WAIT  WAITING  BACKLOG", func(t wire.TenantShare) []any {
 		return []any{t.Tenant, t.Weight, percent(t.WeightShare), percent(t.UseShare), t.Demand, t.MeanSlots, t.MeanWait, t.Waiting, t.Backlog}
 	})(w, r.Tenants)
 	showNote(w, r.Note)

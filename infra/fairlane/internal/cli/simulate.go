@@ -17,7 +17,7 @@ import (
 func (a *app) simulate() *cobra.Command {
 	var example bool
 	var config, pool string
-	cmd := a.offline(about{
+	cmd := a.offlineCommand(commandInfo{
 		use: "simulate [FILE]", short: "Play a described load through the fair-share policy, beside arrival order",
 		example: "simulate --example > load.json\nsimulate load.json\nsimulate load.json --config fairlane.yaml",
 	}, func(cmd *cobra.Command, args []string) error {
@@ -28,12 +28,7 @@ func (a *app) simulate() *cobra.Command {
 		if len(args) == 0 {
 			return invalid.Field("FILE", "is missing; --example prints one to start from")
 		}
-		f, err := open(cmd, args[0])
-		if err != nil {
-			return err
-		}
-		defer f.Close()
-		scenario, err := manifest.ReadOne[simulate.Scenario](args[0], f)
+		scenario, err := readFile[simulate.Scenario](cmd, args[0])
 		if err != nil {
 			return err
 		}
@@ -42,7 +37,7 @@ func (a *app) simulate() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, name := range configure(&scenario, c, pool) {
+			for _, name := range useConfiguredSettings(&scenario, c, pool) {
 				cmd.PrintErrf("The configuration does not name %s, which keeps the scenario's settings.\n", term.Safe(name))
 			}
 		}
@@ -50,7 +45,7 @@ func (a *app) simulate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return output(a, cmd, comparison, func(w io.Writer, c simulate.Comparison) { fmt.Fprint(w, c.Report()) })
+		return printResult(a, cmd, comparison, func(w io.Writer, c simulate.Comparison) { fmt.Fprint(w, c.Report()) })
 	})
 	cmd.Flags().BoolVar(&example, "example", false, "print a scenario to start from")
 	cmd.Flags().StringVar(&config, "config", "", "a configuration whose slots, weights and quotas replace the scenario's")
@@ -58,11 +53,11 @@ func (a *app) simulate() *cobra.Command {
 	return cmd
 }
 
-// configure gives a scenario the settings of the pool, and of the tenants, that a configuration
-// names, and returns those that it does not.
-func configure(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed []string) {
+// useConfiguredSettings replaces a scenario's pool and tenant settings with those of
+// a configuration. It returns the pool and tenants that the configuration lacks.
+func useConfiguredSettings(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed []string) {
 	if i := slices.IndexFunc(c.Pools, func(p manifest.Pool) bool { return p.Name == pool }); i >= 0 {
-		s.Pool = simulate.Pool{Slots: unlessZero(c.Pools[i].Slots), Headroom: c.Pools[i].Headroom}
+		s.Pool = simulate.Pool{Slots: nilIfZero(c.Pools[i].Slots), Headroom: c.Pools[i].Headroom}
 	} else {
 		unnamed = append(unnamed, "the pool "+pool)
 	}
@@ -83,7 +78,7 @@ func configure(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed [
 	return unnamed
 }
 
-func unlessZero(v int) *int {
+func nilIfZero(v int) *int {
 	if v == 0 {
 		return nil
 	}

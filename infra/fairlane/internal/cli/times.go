@@ -16,12 +16,12 @@ import (
 
 const zoneFlag = "time-zone"
 
-// moment reads a time as people type it. Its zone may come from a later flag, or
-// from a stored trigger, so it takes effect only in placeTimes.
-func moment(s string) (any, error) { return span.ReadMoment(s, time.Now()) }
+// parseTime reads a time as people type it. Its zone may come from a later flag, or
+// from a stored trigger, so it becomes a time.Time only in resolveTimeFlags.
+func parseTime(s string) (any, error) { return span.ReadMoment(s, time.Now()) }
 
 func timeFlag(cmd *cobra.Command, t *time.Time, name, usage string) {
-	cmd.Flags().Var(&flagValue{parse: moment, set: func(value any) { *t, _ = value.(time.Time) }}, name, usage)
+	cmd.Flags().Var(&flagValue{parse: parseTime, set: func(value any) { *t, _ = value.(time.Time) }}, name, usage)
 	addZoneFlag(cmd)
 }
 
@@ -37,9 +37,10 @@ func periodFlags(cmd *cobra.Command, p *client.Period) *cobra.Command {
 	return cmd
 }
 
-// placeTimes gives a command's time flags their values. A time without an offset
-// is read in the zone of the stored schedule, as far as the flags leave it alone.
-func placeTimes(cmd *cobra.Command, stored func() (schedule.Spec, error)) (err error) {
+// resolveTimeFlags gives a command's time flags their values. A time without an offset
+// is read in the zone that the flags name, or else in that of the stored schedule.
+// Stored is nil for a command without a server.
+func resolveTimeFlags(cmd *cobra.Command, stored func() (schedule.Spec, error)) (err error) {
 	times, needsZone := map[*flagValue]span.Moment{}, false
 	cmd.Flags().Visit(func(f *pflag.Flag) {
 		if v, ok := f.Value.(*flagValue); ok {
@@ -48,17 +49,17 @@ func placeTimes(cmd *cobra.Command, stored func() (schedule.Spec, error)) (err e
 			}
 		}
 	})
-	var was schedule.Spec
+	var storedSpec schedule.Spec
 	if stored != nil && needsZone {
-		if was, err = stored(); err != nil {
+		if storedSpec, err = stored(); err != nil {
 			return err
 		}
 	}
-	clock, err := zoneAfterFlags(cmd, was).Clock()
+	clock, err := zoneAfterFlags(cmd, storedSpec).Clock()
 	if err != nil {
 		return err
 	}
-	if old, _ := was.Clock(); old == clock && !clock.IsUTC() && !cmd.Flags().Changed(zoneFlag) {
+	if old, _ := storedSpec.Clock(); old == clock && !clock.IsUTC() && !cmd.Flags().Changed(zoneFlag) {
 		cmd.PrintErrf("Times without an offset are read in %s, the trigger's zone.\n", clock.Location())
 	}
 	for v, m := range times {
@@ -79,8 +80,9 @@ func zoneAfterFlags(cmd *cobra.Command, spec schedule.Spec) schedule.Spec {
 	if hasZone {
 		spec.TimeZone = zone
 	}
-	// A CRON_TZ= gives way to a new schedule or, where there can be none, to the flag.
-	if defines := cmd.Flags().Lookup("cron") != nil; defines && changesKind(cmd) || !defines && hasZone {
+	// The stored cron may name a zone with CRON_TZ=. That no longer counts if the flags
+	// give a new schedule, or give --time-zone to a command that takes no schedule.
+	if takesSchedule := cmd.Flags().Lookup("cron") != nil; takesSchedule && hasScheduleFlag(cmd) || !takesSchedule && hasZone {
 		spec.Cron, _ = given("cron")
 	}
 	return spec
@@ -88,15 +90,15 @@ func zoneAfterFlags(cmd *cobra.Command, spec schedule.Spec) schedule.Spec {
 
 var scheduleKinds = []string{"cron", "every", "at"}
 
-func changesKind(cmd *cobra.Command) bool {
+func hasScheduleFlag(cmd *cobra.Command) bool {
 	return slices.ContainsFunc(scheduleKinds, cmd.Flags().Changed)
 }
 
-// storedSchedule returns that of the trigger that a command is about, or none.
-func (c call) storedSchedule() (schedule.Spec, error) {
+// storedSchedule returns the schedule of the trigger that the command names, if any.
+func (c apiCall) storedSchedule() (schedule.Spec, error) {
 	var name string
 	if strings.Contains(c.cmd.Use, "TRIGGER") {
-		name = c.optional(1, "")
+		name = c.optionalArg(1, "")
 	} else if c.cmd.Flags().Changed("trigger") {
 		name = c.flag("trigger")
 	}

@@ -17,22 +17,22 @@ import (
 const topTenants = 15
 
 func (a *app) top() *cobra.Command {
-	return a.connected(about{use: "top [POOL]", short: "Watch a pool's shares and lanes", example: "top"}, func(c call) error {
-		pool := c.optional(0, store.DefaultPool)
+	return a.connectedCommand(commandInfo{use: "top [POOL]", short: "Watch a pool's shares and lanes", example: "top"}, func(c apiCall) error {
+		pool := c.optionalArg(0, store.DefaultPool)
 		if !a.json && term.Is(c.cmd.OutOrStdout()) {
-			return watch(c.ctx, c.Client, pool, c.cmd.OutOrStdout(), "")
+			return watchPool(c.ctx, c.Client, pool, c.cmd.OutOrStdout(), "")
 		}
 		status, err := c.PoolStatus(c.ctx, pool, topTenants)
 		if err != nil {
 			return err
 		}
-		return output(a, c.cmd, status, showPoolStatus)
+		return printResult(a, c.cmd, status, showPoolStatus)
 	})
 }
 
-// watch shows a pool until ctx ends: in place under a heading on a terminal, and
-// otherwise as a table every few seconds.
-func watch(ctx context.Context, api *client.Client, pool string, w io.Writer, heading string) error {
+// watchPool shows a pool until ctx ends. On a terminal it redraws the screen, under
+// the heading. Otherwise it prints a table every few seconds.
+func watchPool(ctx context.Context, api *client.Client, pool string, w io.Writer, heading string) error {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
 	live, period := term.Is(w), 3*time.Second
 	if live {

@@ -16,85 +16,87 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-var triggerFields = slices.Concat(scheduleFields, workFields, taggedTriggerFields(), []field{
-	{"catch-up", "catch_up.policy", "the `policy` for missed instants: all, latest or none", text},
-	{"on-failure", "on_failure.http.url", "a `URL` to tell when a fire fails for good", text},
+var triggerFields = slices.Concat(scheduleFields, workFields, taggedTriggerFields(), []fieldFlag{
+	{"catch-up", "catch_up.policy", "the `policy` for missed instants: all, latest or none", parseText},
+	{"on-failure", "on_failure.http.url", "a `URL` to tell when a fire fails for good", parseText},
 })
 
 // taggedTriggerFields gives a flag to each field of wire.TriggerSpec that has a "flag" tag.
-func taggedTriggerFields() (fields []field) {
+func taggedTriggerFields() (fields []fieldFlag) {
 	parsers := map[wire.ValueKind]func(string) (any, error){
-		wire.TextValue: text, wire.IntegerValue: number, wire.BooleanValue: boolean, wire.DurationValue: length,
+		wire.TextValue: parseText, wire.IntegerValue: parseNumber, wire.BooleanValue: parseBool, wire.DurationValue: parseDuration,
 	}
 	for _, f := range wire.TaggedTriggerFields("flag") {
 		usage := strings.NewReplacer("<", "`", ">", "`").Replace(f.Help)
-		fields = append(fields, field{strings.ReplaceAll(f.Name, "_", "-"), f.Name, usage, parsers[f.Kind]})
+		fields = append(fields, fieldFlag{strings.ReplaceAll(f.Name, "_", "-"), f.Name, usage, parsers[f.Kind]})
 	}
 	return fields
 }
 
 func (a *app) trigger() *cobra.Command {
-	definition := document{}
+	definition := flagDocument{}
 	withFields := func(cmd *cobra.Command) *cobra.Command {
 		return definition.bindHeaders(definition.bind(cmd, triggerFields...))
 	}
-	list := command(a, about{use: "list TENANT", short: "List a tenant's triggers", example: "trigger list acme", operations: "list-triggers", paged: true},
-		func(c call) ([]wire.Trigger, error) {
-			return listed(c, func(p client.Page) (wire.List[wire.Trigger], error) {
-				return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p)
-			})
+	list := listCommand(a, commandInfo{use: "list TENANT", short: "List a tenant's triggers", example: "trigger list acme", operations: "list-triggers"},
+		func(c apiCall, p client.Page) (wire.List[wire.Trigger], error) {
+			return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p)
 		}, showTriggers)
 	list.Flags().String("prefix", "", "only names that begin with this")
 	var preview wire.PreviewRequest
 	return group("trigger", "Manage triggers", list,
-		command(a, about{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
-			func(c call) (wire.Trigger, error) { return c.Trigger(c.ctx, c.args[0], c.args[1]) }, nil),
-		requiringEssentials(withFields(command(a, about{
+		apiCommand(a, commandInfo{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
+			func(c apiCall) (wire.Trigger, error) { return c.Trigger(c.ctx, c.args[0], c.args[1]) }, nil),
+		requireScheduleAndTarget(withFields(apiCommand(a, commandInfo{
 			use: "create TENANT NAME", short: "Create a trigger", operations: "put-trigger", audited: true,
 			example: "trigger create acme nightly --cron '30 2 * * *' --time-zone Europe/London --url https://example.com/report",
-		}, func(c call) (wire.Trigger, error) {
-			spec, err := decode[wire.TriggerSpec](definition)
+		}, func(c apiCall) (wire.Trigger, error) {
+			spec, err := decodeFlags[wire.TriggerSpec](definition)
 			if err != nil {
 				return wire.Trigger{}, err
 			}
-			return c.PutTrigger(c.ctx, c.args[0], c.args[1], spec, client.IfNew(), c.because())
+			return c.PutTrigger(c.ctx, c.args[0], c.args[1], spec, client.IfNew(), c.reasonOption())
 		}, showTrigger))),
-		withFields(command(a, about{
+		withFields(apiCommand(a, commandInfo{
 			use: "edit TENANT TRIGGER", short: "Change the fields given; an empty value restores the default", operations: "patch-trigger", audited: true,
 			example: "trigger edit acme nightly --jitter 0s\ntrigger edit acme nightly --every 6h",
-		}, func(c call) (wire.Trigger, error) {
+		}, func(c apiCall) (wire.Trigger, error) {
 			// A new kind of schedule replaces the old one.
-			if changesKind(c.cmd) {
+			if hasScheduleFlag(c.cmd) {
 				for _, kind := range scheduleKinds {
 					if _, given := definition[kind]; !given {
 						definition[kind] = nil
 					}
 				}
 			}
-			return c.PatchTrigger(c.ctx, c.args[0], c.args[1], definition.patch(), c.because())
+			return c.PatchTrigger(c.ctx, c.args[0], c.args[1], definition.patch(), c.reasonOption())
 		}, showTrigger)),
-		command(a, about{
+		apiCommand(a, commandInfo{
 			use: "delete TENANT TRIGGER", short: "Delete a trigger and cancel its waiting fires", example: "trigger delete acme nightly",
-			operations: "delete-trigger", audited: true, ask: "Delete %s's trigger %s and cancel its waiting fires?",
-		}, func(c call) (outcome, error) {
-			return said("Deleted "+c.args[1], c.DeleteTrigger(c.ctx, c.args[0], c.args[1], c.because()))
+			operations: "delete-trigger", audited: true, question: "Delete %s's trigger %s and cancel its waiting fires?",
+		}, func(c apiCall) (outcome, error) {
+			return newOutcome("Deleted "+c.args[1], c.DeleteTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption()))
 		}, showOutcome),
-		command(a, about{
+		apiCommand(a, commandInfo{
 			use: "pause TENANT TRIGGER", short: "Pause a trigger and hold its waiting fires", example: "trigger pause acme nightly --reason migration",
 			operations: "pause-trigger", audited: true,
-		}, func(c call) (wire.Trigger, error) { return c.PauseTrigger(c.ctx, c.args[0], c.args[1], c.because()) }, showTrigger),
-		command(a, about{
+		}, func(c apiCall) (wire.Trigger, error) {
+			return c.PauseTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption())
+		}, showTrigger),
+		apiCommand(a, commandInfo{
 			use: "resume TENANT TRIGGER", short: "Resume a trigger from now on", example: "trigger resume acme nightly",
 			operations: "resume-trigger", audited: true,
-		}, func(c call) (wire.Trigger, error) { return c.ResumeTrigger(c.ctx, c.args[0], c.args[1], c.because()) }, showTrigger),
-		idempotent(command(a, about{
+		}, func(c apiCall) (wire.Trigger, error) {
+			return c.ResumeTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption())
+		}, showTrigger),
+		addIdempotencyKey(apiCommand(a, commandInfo{
 			use: "run TENANT TRIGGER", short: "Run a trigger now", example: "trigger run acme nightly", operations: "run-trigger", audited: true,
-		}, func(c call) (wire.Fire, error) {
-			return c.RunTrigger(c.ctx, c.args[0], c.args[1], c.because(), c.once())
-		}, one(showFires))),
-		previewFlags(command(a, about{
+		}, func(c apiCall) (wire.Fire, error) {
+			return c.RunTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption(), c.idempotencyOption())
+		}, asOneRow(showFires))),
+		previewFlags(apiCommand(a, commandInfo{
 			use: "next TENANT TRIGGER", short: "List a trigger's next instants and due times", example: "trigger next acme nightly", operations: "preview",
-		}, func(c call) (wire.Preview, error) {
+		}, func(c apiCall) (wire.Preview, error) {
 			preview.Tenant, preview.Trigger = c.args[0], c.args[1]
 			if _, err := c.Trigger(c.ctx, preview.Tenant, preview.Trigger); err != nil {
 				return wire.Preview{}, err
@@ -104,29 +106,31 @@ func (a *app) trigger() *cobra.Command {
 	)
 }
 
-func requiringEssentials(cmd *cobra.Command) *cobra.Command {
+func requireScheduleAndTarget(cmd *cobra.Command) *cobra.Command {
 	cmd.MarkFlagsOneRequired("cron", "every", "at")
 	cmd.MarkFlagsOneRequired("url", "set")
 	return cmd
 }
 
-func idempotent(cmd *cobra.Command) *cobra.Command {
+func addIdempotencyKey(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().String("idempotency-key", "", "makes a repeat within a day return the first result")
 	return cmd
 }
 
-func (c call) once() client.Option { return client.Idempotent(c.flag("idempotency-key")) }
+func (c apiCall) idempotencyOption() client.Option {
+	return client.Idempotent(c.flag("idempotency-key"))
+}
 
 func previewFlags(cmd *cobra.Command, request *wire.PreviewRequest) *cobra.Command {
 	cmd.Flags().IntVarP(&request.Count, "count", "n", 5, "how many instants")
 	timeFlag(cmd, &request.After, "after", "only instants after this `time` (default now)")
-	return nonzero(cmd, "count")
+	return refuseZero(cmd, "count")
 }
 
 func (a *app) next() *cobra.Command {
 	var request wire.PreviewRequest
-	spec := document{}
-	cmd := a.offline(about{
+	spec := flagDocument{}
+	cmd := a.offlineCommand(commandInfo{
 		use: "next [CRON]", short: "List a schedule's next instants and due times, with no server",
 		example: "next '30 2 * * *' --time-zone America/New_York --after 2027-03-12\nnext --every 90m --tenant acme --trigger sync",
 	}, func(cmd *cobra.Command, args []string) error {
@@ -135,10 +139,10 @@ func (a *app) next() *cobra.Command {
 				return err
 			}
 		}
-		if err := placeTimes(cmd, nil); err != nil {
+		if err := resolveTimeFlags(cmd, nil); err != nil {
 			return err
 		}
-		given, err := decode[wire.PreviewRequest](spec)
+		given, err := decodeFlags[wire.PreviewRequest](spec)
 		if err != nil {
 			return err
 		}
@@ -147,7 +151,7 @@ func (a *app) next() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return output(a, cmd, preview, showPreview)
+		return printResult(a, cmd, preview, showPreview)
 	})
 	cmd.Flags().StringVar(&request.Tenant, "tenant", "", "with --trigger, gives the exact smear")
 	cmd.Flags().StringVar(&request.Trigger, "trigger", "", "the trigger's name")
@@ -156,18 +160,16 @@ func (a *app) next() *cobra.Command {
 
 func showPreview(w io.Writer, p wire.Preview) {
 	fmt.Fprintf(w, "Fires %s.\n\n", term.Safe(p.InWords))
-	table := term.NewTable(w, "INSTANT  DUE  SMEAR")
+	var cells [][]any
 	for i, instant := range p.Instants {
-		table.Row(instant, p.Due[i], span.Duration(p.Due[i].Sub(instant)))
+		cells = append(cells, []any{instant, p.Due[i], span.Duration(p.Due[i].Sub(instant))})
 	}
-	table.End()
-	if p.Note != "" {
-		fmt.Fprintln(w, "\n"+p.Note)
-	}
+	term.Table("INSTANT  DUE  SMEAR", slices.Clone[[]any])(w, cells)
+	showNote(w, p.Note)
 }
 
 func showTriggers(w io.Writer, triggers []wire.Trigger) {
-	rows("NAME  SCHEDULE  STATE  NEXT INSTANT  DUE  IN WORDS", func(t wire.Trigger) []any {
+	term.Table("NAME  SCHEDULE  STATE  NEXT INSTANT  DUE  IN WORDS", func(t wire.Trigger) []any {
 		next := cmp.Or(t.Next, &wire.Upcoming{})
 		return []any{t.Name, t.Summary(), t.State(), next.Instant, next.Due, t.InWords}
 	})(w, triggers)
@@ -176,4 +178,4 @@ func showTriggers(w io.Writer, triggers []wire.Trigger) {
 	}
 }
 
-var showTrigger = one(showTriggers)
+var showTrigger = asOneRow(showTriggers)

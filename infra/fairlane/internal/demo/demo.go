@@ -1,4 +1,5 @@
-// Package demo puts a small, telling load on a local Fairlane, through its API.
+// Package demo makes the load of "fairlane dev --demo", through the API: two busy
+// tenants and three quiet ones that share a small pool.
 package demo
 
 import (
@@ -16,14 +17,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// Story says what there is to see.
-const Story = `megacorp has 500 reports waiting, and takes every slot that nobody else wants.
+// Description tells the user what to look for.
+const Description = `megacorp has 500 reports waiting, and takes every slot that nobody else wants.
 initech (weight 3) sends 150 now and then, and gets three slots to its one.
 The quiet tenants' fires start within milliseconds all the while.`
 
 const reports = 500
 
-func echoing(echoURL, query string) *target.Target {
+func echoTarget(echoURL, query string) *target.Target {
 	return &target.Target{HTTP: &target.HTTP{URL: echoURL + "?" + query}}
 }
 
@@ -34,12 +35,12 @@ func SetUp(ctx context.Context, api *client.Client, echoURL string) error {
 	}
 	every := func(name string, period time.Duration, query string) wire.NamedTrigger {
 		return wire.NamedTrigger{Name: name, TriggerSpec: wire.TriggerSpec{
-			Spec: schedule.Spec{Every: span.Duration(period)}, Target: *echoing(echoURL, query),
+			Spec: schedule.Spec{Every: span.Duration(period)}, Target: *echoTarget(echoURL, query),
 			Work: fire.Work{Retry: fire.RetryPolicy{Attempts: 2, MinBackoff: span.Duration(time.Second)}},
 		}}
 	}
 	nightly := wire.NamedTrigger{Name: "nightly-export", TriggerSpec: wire.TriggerSpec{
-		Spec: schedule.Spec{Cron: "30 2 * * *", TimeZone: "Europe/London"}, Target: *echoing(echoURL, "delay=2s"),
+		Spec: schedule.Spec{Cron: "30 2 * * *", TimeZone: "Europe/London"}, Target: *echoTarget(echoURL, "delay=2s"),
 	}}
 	for _, t := range []struct {
 		name     string
@@ -64,12 +65,13 @@ func SetUp(ctx context.Context, api *client.Client, echoURL string) error {
 	return err
 }
 
-// KeepBusy submits reports until ctx ends.
+// KeepBusy submits jobs until ctx ends: megacorp's whenever it has few left, and
+// initech's every 40 seconds.
 func KeepBusy(ctx context.Context, api *client.Client, echoURL string) error {
 	submit := func(tenant string, n int) error {
 		jobs := make([]wire.JobSpec, n)
 		for i := range jobs {
-			jobs[i].Target = echoing(echoURL, fmt.Sprintf("delay=%dms", 1500+rand.IntN(3000)))
+			jobs[i].Target = echoTarget(echoURL, fmt.Sprintf("delay=%dms", 1500+rand.IntN(3000)))
 		}
 		_, err := api.SubmitJobs(ctx, tenant, wire.JobsRequest{Jobs: jobs})
 		return err

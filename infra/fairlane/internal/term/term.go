@@ -1,4 +1,4 @@
-// Package term writes for people at a terminal.
+// Package term formats tables and untrusted text for a terminal.
 package term
 
 import (
@@ -16,12 +16,13 @@ import (
 )
 
 // Is reports whether a reader or writer is a terminal.
-func Is(stream any) bool {
-	f, ok := stream.(*os.File)
+func Is(readerOrWriter any) bool {
+	f, ok := readerOrWriter.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// Safe keeps users' text from moving the cursor, or from breaking a row.
+// Safe replaces control characters and line breaks, so that text from a tenant
+// cannot move the cursor or break a row.
 func Safe(text string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
@@ -35,27 +36,22 @@ func Safe(text string) string {
 	}, text)
 }
 
-// Table aligns rows under a header.
-type Table struct{ w *tabwriter.Writer }
-
-// NewTable begins a table. The header's columns are separated by two spaces.
-func NewTable(w io.Writer, header string) Table {
-	t := Table{tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)}
-	fmt.Fprintln(t.w, strings.ReplaceAll(header, "  ", "\t"))
-	return t
-}
-
-// Row adds a row.
-func (t Table) Row(cells ...any) {
-	texts := make([]string, len(cells))
-	for i, cell := range cells {
-		texts[i] = Cell(cell)
+// Table returns a function that prints items in aligned columns, a row for each.
+// The header's columns are separated by two spaces.
+func Table[T any](header string, cells func(T) []any) func(io.Writer, []T) {
+	return func(w io.Writer, items []T) {
+		table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+		fmt.Fprintln(table, strings.ReplaceAll(header, "  ", "\t"))
+		for _, item := range items {
+			var texts []string
+			for _, cell := range cells(item) {
+				texts = append(texts, Cell(cell))
+			}
+			fmt.Fprintln(table, strings.Join(texts, "\t"))
+		}
+		_ = table.Flush() // as with any print, there is nowhere to report a failure
 	}
-	fmt.Fprintln(t.w, strings.Join(texts, "\t"))
 }
-
-// End writes the table out.
-func (t Table) End() { _ = t.w.Flush() } // as with any print, there is nowhere to report a failure
 
 // Cell formats one value. An empty one is a dash.
 func Cell(value any) string {
