@@ -28,18 +28,18 @@ const (
 	defaultMaxBackoff = span.Duration(time.Hour)
 	defaultDoublings  = 5
 
-	longestTimeout     = span.Duration(fire.MaxTimeout)
-	longestBackoff     = span.Duration(fire.LongestBackoff)
-	mostAttempts       = 100
-	longestDescription = 1000
+	maxTimeout     = span.Duration(fire.MaxTimeout)
+	backoffLimit   = span.Duration(fire.LongestBackoff)
+	maxAttempts    = 100
+	maxDescription = 1000
 )
 
-// conversion is one job on its way to a trigger.
+// conversion turns one job into a trigger, and collects notes on what differs.
 type conversion struct {
 	job
 	Options
-	// notes are about this job. general ones are printed once, however many jobs have them.
-	notes, general []string
+	// notes are printed with this job. sharedNotes are printed once, however many jobs have them.
+	notes, sharedNotes []string
 }
 
 func (c *conversion) note(field, format string, args ...any) {
@@ -47,9 +47,9 @@ func (c *conversion) note(field, format string, args ...any) {
 }
 
 func (c *conversion) trigger(name string) (t manifest.Trigger, err error) {
-	t.Name, t.Description = name, fmt.Sprintf("%.*s", longestDescription, c.Description)
+	t.Name, t.Description = name, fmt.Sprintf("%.*s", maxDescription, c.Description)
 	if t.Description != c.Description {
-		c.note("description", "is cut to %d characters", longestDescription)
+		c.note("description", "is cut to %d characters", maxDescription)
 	}
 	if t.Target, err = c.target(); err != nil {
 		return t, err
@@ -63,11 +63,11 @@ func (c *conversion) trigger(name string) (t manifest.Trigger, err error) {
 		return t, err
 	}
 	if c.HTTP != nil {
-		deadline, err := length("attemptDeadline", c.AttemptDeadline, defaultDeadline)
+		deadline, err := nonzeroDuration("attemptDeadline", c.AttemptDeadline, defaultDeadline)
 		if err != nil {
 			return t, err
 		}
-		if t.Timeout = min(deadline, longestTimeout); t.Timeout < deadline {
+		if t.Timeout = min(deadline, maxTimeout); t.Timeout < deadline {
 			c.note("attemptDeadline", "%s is cut to %s, the longest timeout", deadline, t.Timeout)
 		}
 	}
@@ -91,12 +91,13 @@ func (c *conversion) zone() string {
 	if zone := strings.ToLower(c.TimeZone); zone == "" || zone == "utc" || zone == "etc/utc" {
 		return "UTC"
 	}
-	c.general = append(c.general, "at a daylight-saving change a skipped or repeated wall time fires once; Cloud Scheduler states no rule")
+	c.sharedNotes = append(c.sharedNotes, "at a daylight-saving change a skipped or repeated wall time fires once; Cloud Scheduler states no rule")
 	return c.TimeZone
 }
 
-// length refuses a zero, which no trigger can have, rather than guess what it did.
-func length(field string, given *span.Duration, otherwise span.Duration) (span.Duration, error) {
+// nonzeroDuration returns the given duration, or the default. A trigger cannot have
+// a zero, and Cloud Scheduler does not say what one means, so it is refused.
+func nonzeroDuration(field string, given *span.Duration, otherwise span.Duration) (span.Duration, error) {
 	d := *cmp.Or(given, &otherwise)
 	if d == 0 {
 		return 0, invalid.Field(field, "%s, %s", wire.ZeroProblem, otherwise)
@@ -106,28 +107,29 @@ func length(field string, given *span.Duration, otherwise span.Duration) (span.D
 
 func (c *conversion) retry() (fire.RetryPolicy, error) {
 	old := c.Retry
-	policy := fire.RetryPolicy{Attempts: min(old.Count+1, mostAttempts)}
+	policy := fire.RetryPolicy{Attempts: min(old.Count+1, maxAttempts)}
 	if old.Count == 0 && old.MaxDuration <= 0 {
 		return policy, nil
 	}
-	shortest, shortestErr := length("retryConfig.minBackoffDuration", old.MinBackoff, defaultMinBackoff)
-	longest, longestErr := length("retryConfig.maxBackoffDuration", old.MaxBackoff, defaultMaxBackoff)
+	shortest, shortestErr := nonzeroDuration("retryConfig.minBackoffDuration", old.MinBackoff, defaultMinBackoff)
+	longest, longestErr := nonzeroDuration("retryConfig.maxBackoffDuration", old.MaxBackoff, defaultMaxBackoff)
 	if err := cmp.Or(shortestErr, longestErr); err != nil {
 		return policy, err
 	}
-	policy.MaxBackoff = min(longest, longestBackoff)
+	policy.MaxBackoff = min(longest, backoffLimit)
 	policy.MinBackoff = min(shortest, policy.MaxBackoff)
 	if policy.MaxBackoff < longest {
 		c.note("retryConfig.maxBackoffDuration", "%s is cut to %s", longest, policy.MaxBackoff)
 	}
-	// Cloud Scheduler goes on until both the count and the duration have run out.
+	// Cloud Scheduler retries until both the count and the duration have run out, so
+	// count the attempts that fit in the duration: waits of 5, 10 and 20 s put 4 in 60 s.
 	if old.MaxDuration > 0 {
-		fit := 1
-		for wait, total := policy.MinBackoff, policy.MinBackoff; total <= old.MaxDuration && fit < mostAttempts; fit++ {
+		attempts := 1
+		for wait, total := policy.MinBackoff, policy.MinBackoff; total <= old.MaxDuration && attempts < maxAttempts; attempts++ {
 			wait = min(2*wait, policy.MaxBackoff)
 			total += wait
 		}
-		policy.Attempts = max(policy.Attempts, fit)
+		policy.Attempts = max(policy.Attempts, attempts)
 		c.note("retryConfig.maxRetryDuration", "%s has no equivalent, and becomes %d attempts", old.MaxDuration, policy.Attempts)
 	}
 	if doublings := *cmp.Or(old.MaxDoublings, new(defaultDoublings)); policy.Attempts-2 > doublings {
@@ -136,11 +138,12 @@ func (c *conversion) retry() (fire.RetryPolicy, error) {
 	if c.HTTP != nil {
 		policy.Statuses = clientErrors()
 	}
-	c.general = append(c.general, "retries have jitter, and stop at the trigger's next due time instead of displacing that run")
+	c.sharedNotes = append(c.sharedNotes, "retries have jitter, and stop at the trigger's next due time instead of displacing that run")
 	return policy, nil
 }
 
-// clientErrors are the registered statuses that only Cloud Scheduler retries by itself.
+// clientErrors lists the 4xx statuses that Cloud Scheduler retries, and that a
+// trigger retries only if retry.statuses names them.
 func clientErrors() (statuses []int) {
 	for status := http.StatusBadRequest; status < http.StatusInternalServerError; status++ {
 		if http.StatusText(status) != "" && status != http.StatusRequestTimeout && status != http.StatusTooManyRequests {
@@ -163,10 +166,10 @@ func (c *conversion) target() (target.Target, error) {
 	}
 	message := &target.PubSub{Topic: c.PubSub.Topic}
 	message.Data, message.DataBase64 = payload(c.PubSub.Data)
-	message.Attributes = c.allowed("pubsubTarget.attributes", c.PubSub.Attributes, func(one map[string]string) target.Target {
+	message.Attributes = c.keepAllowed("pubsubTarget.attributes", c.PubSub.Attributes, func(one map[string]string) target.Target {
 		return target.Target{PubSub: &target.PubSub{Topic: "projects/any/topics/any", Attributes: one}}
 	})
-	c.general = append(c.general, "Fairlane needs the right to publish to "+message.Topic)
+	c.sharedNotes = append(c.sharedNotes, "Fairlane needs the right to publish to "+message.Topic)
 	return target.Target{PubSub: message}, nil
 }
 
@@ -177,37 +180,37 @@ func (c *conversion) httpTarget() *target.HTTP {
 		h.Method = http.MethodPost
 	}
 	h.Body, h.BodyBase64 = payload(old.Body)
-	var standIn *target.OIDC
+	var anyOIDC *target.OIDC
 	if old.OIDC != nil {
 		// Cloud Scheduler's default audience keeps the query; ours does not.
 		h.OIDC = &target.OIDC{ServiceAccount: old.OIDC.ServiceAccount, Audience: cmp.Or(old.OIDC.Audience, old.URI)}
-		standIn = &target.OIDC{ServiceAccount: "any@any.gserviceaccount.com"}
-		c.general = append(c.general, "Fairlane needs the right to make ID tokens for "+h.OIDC.ServiceAccount)
+		anyOIDC = &target.OIDC{ServiceAccount: "any@any.gserviceaccount.com"}
+		c.sharedNotes = append(c.sharedNotes, "Fairlane needs the right to make ID tokens for "+h.OIDC.ServiceAccount)
 	}
 	headers := maps.Clone(old.Headers)
 	maps.DeleteFunc(headers, func(name, _ string) bool { return strings.HasPrefix(strings.ToLower(name), "x-cloudscheduler") })
-	h.Headers = c.allowed("httpTarget.headers", headers, func(one map[string]string) target.Target {
-		return target.Target{HTTP: &target.HTTP{URL: "https://example.com", Headers: one, OIDC: standIn}}
+	h.Headers = c.keepAllowed("httpTarget.headers", headers, func(one map[string]string) target.Target {
+		return target.Target{HTTP: &target.HTTP{URL: "https://example.com", Headers: one, OIDC: anyOIDC}}
 	})
 	if strings.HasPrefix(strings.ToLower(h.URL), "http:") {
 		c.note("httpTarget.uri", "is plain http: if it redirects to https, write that URL")
 	}
-	c.general = append(c.general, "Cloud Scheduler follows redirects, but here a 3xx fails the fire")
+	c.sharedNotes = append(c.sharedNotes, "Cloud Scheduler follows redirects, but here a 3xx fails the fire")
 	return h
 }
 
-var credential = regexp.MustCompile(`(?i)auth|token|secret|key|password|cookie|credential|signature`)
+var credentialName = regexp.MustCompile(`(?i)auth|token|secret|key|password|cookie|credentialName|signature`)
 
-// allowed keeps the headers or attributes that a target may have, trying each
-// alone on one that is otherwise right. It hides the values of credentials,
-// since the file is meant to be committed.
-func (c *conversion) allowed(field string, entries map[string]string, with func(map[string]string) target.Target) map[string]string {
+// keepAllowed drops the headers or attributes that a target may not have. It checks
+// each by itself, in an otherwise valid target from targetWith. It also redacts
+// credentials, since the file is meant to be committed.
+func (c *conversion) keepAllowed(field string, entries map[string]string, targetWith func(map[string]string) target.Target) map[string]string {
 	kept := map[string]string{}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
-		trial := with(map[string]string{name: entries[name]})
+		trial := targetWith(map[string]string{name: entries[name]})
 		if fault, ok := errors.AsType[*invalid.Error](target.Policy{}.Check(trial, trial.Needs())); ok {
 			c.note(field+"."+name, "is dropped: it %s", fault.Problem)
-		} else if credential.MatchString(name) && !c.Secrets {
+		} else if credentialName.MatchString(name) && !c.Secrets {
 			kept[name] = target.Redacted
 			c.note(field+"."+name, "looks like a secret, and is written as %s: replace that with ${NAME}, or apply an import with --secrets first", target.Redacted)
 		} else {
@@ -217,7 +220,7 @@ func (c *conversion) allowed(field string, entries map[string]string, with func(
 	return kept
 }
 
-// payload prefers text, as long as people can read and review it.
+// payload returns data as text if people can read and review it, and otherwise as binary.
 func payload(data []byte) (text string, binary []byte) {
 	const readable = 64 << 10
 	if text = string(data); len(data) <= readable && utf8.Valid(data) && !strings.ContainsRune(text, 0) && text != wire.Redacted {

@@ -40,6 +40,8 @@ func (c *conversion) cron() (string, error) {
 	return "", invalid.Field("schedule", "%.80q has no exact equivalent in cron: write it with cron, or with every and start_at", text)
 }
 
+// fromEnglish turns "every monday 09:00" into "0 9 * * MON". It returns "" for a
+// schedule that cron cannot say exactly.
 func fromEnglish(text string) string {
 	at := func(hour, minute, day, month, weekday string) string {
 		if month == "" || weekday == "" {
@@ -74,7 +76,8 @@ func number(digits string) int {
 	return n
 }
 
-// abbreviated spells a list of names as cron does, or is empty if one is unknown.
+// abbreviated turns "monday,fri" into "MON,FRI", and the word for all of them, such
+// as "day", into "*". It returns "" if a name is unknown.
 func abbreviated(list, all string, known []string) string {
 	if list == all {
 		return "*"

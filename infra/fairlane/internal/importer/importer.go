@@ -32,18 +32,18 @@ type Options struct {
 	StartAt time.Time
 	// Secrets writes the values of headers and attributes that look like credentials.
 	Secrets bool
-	// Now is when the load that quotas must cover begins.
+	// Now is when the search for jobs that start together begins. See raiseQuotas.
 	Now time.Time
 }
 
-// Result is the configuration, and an account of what it lacks.
+// Result is the configuration, with notes on what did not carry over.
 type Result struct {
 	Config        *manifest.Config
 	Notes         []Note
 	Jobs, LeftOut int
 }
 
-// Note is something that did not carry over. One without a job is about many.
+// Note is something that did not carry over. Job is empty if it holds for many jobs.
 type Note struct {
 	Position, Job string
 	LeftOut       bool
@@ -75,7 +75,7 @@ func Import(name string, in io.Reader, options Options) (Result, error) {
 	}
 	result := Result{Config: &manifest.Config{}, Jobs: len(jobs)}
 	all := tenants{byName: map[string]*manifest.Tenant{}, taken: map[[2]string]string{}}
-	general := map[string]bool{}
+	sharedNotes := map[string]bool{}
 	for _, j := range jobs {
 		c := &conversion{job: j, Options: options}
 		if err := all.add(c); err != nil {
@@ -86,8 +86,8 @@ func Import(name string, in io.Reader, options Options) (Result, error) {
 		for _, text := range c.notes {
 			result.Notes = append(result.Notes, Note{Position: j.Position(), Job: c.id(), Text: text})
 		}
-		for _, text := range c.general {
-			general[text] = true
+		for _, text := range c.sharedNotes {
+			sharedNotes[text] = true
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(all.byName)) {
@@ -95,7 +95,7 @@ func Import(name string, in io.Reader, options Options) (Result, error) {
 		raiseQuotas(t, options.Now)
 		result.Config.Tenants = append(result.Config.Tenants, *t)
 	}
-	for _, text := range slices.Sorted(maps.Keys(general)) {
+	for _, text := range slices.Sorted(maps.Keys(sharedNotes)) {
 		result.Notes = append(result.Notes, Note{Text: text})
 	}
 	return result, nil
@@ -106,7 +106,8 @@ type tenants struct {
 	taken  map[[2]string]string // tenant and trigger, to the job's position
 }
 
-// add converts a job and adds it with the grants it needs, or says why not.
+// add converts a job, and adds the trigger and the grants that it needs to its
+// tenant. An error means that the job is left out.
 func (all tenants) add(c *conversion) error {
 	tenant, name, err := c.names()
 	if err != nil {
@@ -135,6 +136,7 @@ func (c *conversion) id() string { return path.Base(c.Name) }
 
 var projectOf = regexp.MustCompile(`^projects/([^/]+)/`)
 
+// names chooses the job's tenant and its trigger's name.
 func (c *conversion) names() (tenant, trigger string, _ error) {
 	tenant, trigger = c.Tenant, c.id()
 	if c.Pattern != nil {
@@ -160,8 +162,9 @@ func (c *conversion) names() (tenant, trigger string, _ error) {
 	return tenant, trigger, fire.CheckName("tenant", tenant)
 }
 
-// raiseQuotas asks for more than each default that would hold back jobs which all start on
-// the instant. A job never overlaps itself, so it needs one slot at most.
+// raiseQuotas adds to a tenant's needs each quota whose default would delay its
+// jobs, which have no smear. A job never overlaps itself, so it needs one slot at
+// most. The rate must cover the most jobs that share an instant.
 func raiseQuotas(t *manifest.Tenant, now time.Time) {
 	const instantsSampled = 60
 	defaults, jobs := wire.DefaultQuotas(), len(t.Triggers)
@@ -174,7 +177,7 @@ func raiseQuotas(t *manifest.Tenant, now time.Time) {
 	if jobs > defaults.Waiting {
 		t.Needs.Quotas.Waiting = jobs
 	}
-	together := map[int64]float64{}
+	startsAt := map[int64]float64{}
 	for _, trigger := range t.Triggers {
 		s, err := schedule.New(trigger.Spec, schedule.Identity{})
 		for at, n := now, 0; err == nil && n < instantsSampled; n++ {
@@ -182,8 +185,8 @@ func raiseQuotas(t *manifest.Tenant, now time.Time) {
 			if at, ok = s.Next(at); !ok {
 				break
 			}
-			if together[at.Unix()]++; together[at.Unix()] > defaults.Rate {
-				t.Needs.Quotas.Rate = max(t.Needs.Quotas.Rate, together[at.Unix()])
+			if startsAt[at.Unix()]++; startsAt[at.Unix()] > defaults.Rate {
+				t.Needs.Quotas.Rate = max(t.Needs.Quotas.Rate, startsAt[at.Unix()])
 			}
 		}
 	}

@@ -51,4 +51,5 @@ type pubsubTarget struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
+// unsupported is a field whose mere presence leaves the job out.
 type unsupported struct{}
