@@ -21,7 +21,7 @@ const (
 
 var roles = []Role{Viewer, Editor, Operator, Administrator}
 
-// Covers reports whether r may do what takes the role need.
+// Covers reports whether r may do all that the role need may. An unknown role covers nothing.
 func (r Role) Covers(need Role) bool {
 	rank := slices.Index(roles, need)
 	return rank >= 0 && slices.Index(roles, r) >= rank
@@ -36,7 +36,7 @@ func (r Role) Redact(t target.Target) target.Target {
 	return t.WithoutSecrets()
 }
 
-// Identity is who the API takes a caller for.
+// Identity says who the caller is, and which roles it has.
 type Identity struct {
 	Actor         string          `json:"actor" doc:"The caller's name in audit entries."`
 	Administrator bool            `json:"administrator"`

@@ -13,9 +13,9 @@ import (
 // ZeroProblem says why a zero is refused where leaving the field out gives a default.
 const ZeroProblem = "must be more than zero; leave it out for the default"
 
-// Decode reads a request that a person has filled in. It refuses a field that T
-// lacks, and a zero that T would not send on: the server would take that field
-// to be left out, and use its default.
+// Decode reads a request that a person has filled in with flags or a form. It
+// refuses a field that T lacks. It also refuses a zero that would be lost on the
+// way: "timeout": "0s" is left out when T is sent, so the server would silently use 3m.
 func Decode[T any](text []byte) (request T, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
@@ -29,6 +29,7 @@ func Decode[T any](text []byte) (request T, err error) {
 	return request, checkZerosSent(text, sent)
 }
 
+// checkZerosSent finds a zero in given that is absent from sent.
 func checkZerosSent(given, sent json.RawMessage) error {
 	var givenFields, sentFields map[string]json.RawMessage
 	if json.Unmarshal(given, &givenFields) != nil {

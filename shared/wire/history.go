@@ -33,9 +33,8 @@ type Fire struct {
 	Attempts     []Attempt `json:"attempts,omitzero" doc:"Oldest first. Past 200, the first and the latest. Left out of lists."`
 }
 
-// RedactResponses hides what targets and workers answered from a reader who may
-// not see a target's path, query and body: an answer can quote them in any form.
-// f may be nil.
+// RedactResponses hides from a viewer what targets and workers answered. An answer
+// can quote, in any form, the path, query or body that a viewer may not see. f may be nil.
 func (f *Fire) RedactResponses(reader Role) {
 	if f == nil || reader.Covers(Editor) {
 		return
@@ -102,7 +101,7 @@ type Revision struct {
 	Why    string    `json:"why,omitempty"`
 }
 
-// ClockChange says how daylight saving bore on a wall time.
+// ClockChange says that daylight saving skipped or repeated a wall time.
 type ClockChange struct {
 	Kind     string `json:"kind" enum:"gap,repeat" doc:"Whether the clocks skipped the wall time or showed it twice."`
 	WallTime string `json:"wall_time"`
@@ -135,7 +134,7 @@ type Window struct {
 	To   time.Time `json:"to"`
 }
 
-// Add takes in the ledger of the window that l left uncounted.
+// Add merges into l the ledger of the window l.Uncounted.
 func (l *Ledger) Add(rest Ledger) {
 	l.From = span.Earlier(l.From, rest.From)
 	l.Due, l.Paused = l.Due+rest.Due, l.Paused+rest.Paused

@@ -77,7 +77,7 @@ type TierStatus struct {
 	Deferred map[fire.Reason]int64 `json:"deferred,omitempty" doc:"Ready fires that a limit holds, by limit."`
 }
 
-// TenantSlots sets what a tenant holds beside what it is entitled to.
+// TenantSlots compares the slots that a tenant holds with those that it is entitled to.
 type TenantSlots struct {
 	Tenant            string          `json:"tenant"`
 	Weight            float64         `json:"weight"`
@@ -136,7 +136,7 @@ type LatenessBucket struct {
 	Count int64         `json:"count"`
 }
 
-// ShareReport sets each tenant's weight beside its demand, use and waiting.
+// ShareReport compares each tenant's weight with its demand, use and waiting.
 type ShareReport struct {
 	Pool        string        `json:"pool"`
 	From        time.Time     `json:"from" doc:"Use is kept by the hour. The period starts with the first work in the hours asked for."`
@@ -149,7 +149,7 @@ type ShareReport struct {
 	Note        string        `json:"note,omitempty" doc:"Present if the report covers less than was asked for."`
 }
 
-// TenantShare is one tenant's line of a ShareReport.
+// TenantShare is one tenant's row in a ShareReport.
 type TenantShare struct {
 	Tenant      string        `json:"tenant"`
 	Weight      float64       `json:"weight" doc:"Its mean over the hours in which the tenant had work."`

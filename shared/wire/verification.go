@@ -32,7 +32,7 @@ type Violation struct {
 	Detail    string `json:"detail"`
 }
 
-// Add takes in the counts and findings of more, leaving out repeats.
+// Add merges the counts and findings of more into v, leaving out repeated findings.
 func (v *Verification) Add(more Verification) {
 	v.Pools, v.Tenants, v.Triggers = v.Pools+more.Pools, v.Tenants+more.Tenants, v.Triggers+more.Triggers
 	v.Fires, v.Attempts = v.Fires+more.Fires, v.Attempts+more.Attempts
@@ -41,12 +41,13 @@ func (v *Verification) Add(more Verification) {
 	addFindings(&v.Notes, more.Notes)
 }
 
-// Continue takes in the step that v.Next led to.
+// Continue merges into v the step that was fetched with the cursor v.Next.
 func (v *Verification) Continue(next Verification) {
 	v.Add(next)
 	v.OK, v.Next = next.OK, next.Next
 }
 
+// addFindings returns how many new findings did not fit.
 func addFindings[T comparable](to *[]T, more []T) (omitted int) {
 	for _, finding := range more {
 		switch {

@@ -1,9 +1,11 @@
-// Package wire holds the JSON types of the REST API. The server, the Go client,
-// the command line and configuration files all use these.
+// Package wire holds the JSON types of the REST API, with their rules: defaults,
+// checks, what each role may see, and how two versions are compared. The server,
+// the Go client, the command line, configuration files and the console all use these.
 //
 // A resource's Spec is what its owner sets. The resource embeds the Spec and
 // adds read-only fields, which a write accepts and ignores, so that what was
-// read can be sent back.
+// read can be sent back. Tags such as doc, enum and maximum become the OpenAPI
+// document and the schema of configuration files, and both readers enforce them.
 package wire
 
 import (
@@ -45,12 +47,12 @@ type FieldProblem struct {
 	Message string `json:"message"`
 }
 
-// Why is the body of an action that needs nothing else.
+// Why is the reason for an action. It is the whole body of one that needs nothing else.
 type Why struct {
 	Reason string `json:"reason,omitempty" maxLength:"1000" doc:"Kept in the audit log."`
 }
 
-// Health says that fires can flow.
+// Health answers a health check while fires flow.
 type Health struct {
 	Status string `json:"status" enum:"ok"`
 }

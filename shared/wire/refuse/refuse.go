@@ -37,7 +37,8 @@ func As(kind Kind, format string, args ...any) error {
 // NotFound says that there is no thing of that name.
 func NotFound(thing, name string) error { return As(Missing, "there is no %s %q", thing, name) }
 
-// OverQuota says that a request would bring what to count, past the named quota.
+// OverQuota says that a request would pass a quota. what names the things that
+// are counted, such as "jobs for later", and quota is its field, such as "later".
 func OverQuota(kind Kind, what, quota string, count, limit int64) error {
 	return &Error{
 		Kind: kind, Count: count, Limit: limit,

@@ -8,11 +8,12 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// anyServer allows what the most lenient server does. The server has the last word.
+// anyServer is the most lenient policy that a server can have. What it allows, the
+// real server may still refuse.
 var anyServer = target.Policy{AllowLoopback: true}
 
-// check finds what no server would accept. It passes over fields that could not
-// be read, whose zero values would only cause further complaints.
+// check finds what no server would accept. It skips fields that could not be read:
+// they have been reported, and their zero values would only be reported again.
 func (c *Config) check(ps *problems) {
 	for _, p := range c.Pools {
 		if !p.unread("name") && p.Name != "" {
@@ -43,8 +44,8 @@ func (c *Config) check(ps *problems) {
 	}
 }
 
-// Ambiguities reports the cron expressions that a server takes only from a
-// trigger that has them already.
+// Ambiguities reports the ambiguous cron expressions. A server refuses one unless
+// the stored trigger has it already, so they are not errors in the files themselves.
 func (c *Config) Ambiguities() error {
 	var found problems
 	for _, t := range c.Tenants {
@@ -55,8 +56,8 @@ func (c *Config) Ambiguities() error {
 	return found.err()
 }
 
-// Check returns what is wrong with a trigger. Nil grants are not known yet, and
-// are taken to cover it.
+// Check returns what is wrong with a trigger. If its tenant's grants are not known,
+// grants is nil, and they are assumed to cover the trigger.
 func (t Trigger) Check(grants *target.Grants) (errs []error) {
 	if len(t.fields) > 0 && t.fields[0].path == "" {
 		return nil // not even a mapping

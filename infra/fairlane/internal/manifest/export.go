@@ -11,13 +11,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// ExportOptions steer Export.
+// ExportOptions say what Export includes.
 type ExportOptions struct {
 	// Tenant selects one tenant, without pools. The default is all that the caller may see.
 	Tenant string
 	// Payloads keeps bodies, message data and the paths and queries of URLs, which may hold secrets.
 	Payloads bool
-	Now      time.Time
+	// Now tells which triggers with an `at` have ended.
+	Now time.Time
 }
 
 // Export reads a server's configuration, leaving out what equals its default.
@@ -33,8 +34,9 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 			t := &c.Tenants[i]
 			for stored, err := range storedTriggers(ctx, api, t.Name) {
 				if err != nil {
-					return within(TenantKind, t.Name, err)
+					return errorAbout(TenantKind, t.Name, err)
 				}
+				// An interval counts from the trigger's creation, so a copy needs that as its start_at.
 				stored.Spec = stored.Anchored(stored.Created)
 				t.Triggers = append(t.Triggers, Trigger{
 					Name: stored.Name, TriggerSpec: exported(stored.TriggerSpec, options.Payloads),
@@ -76,14 +78,15 @@ func (c *Config) fetchSettings(ctx context.Context, api *client.Client, only str
 	return err
 }
 
-// exported is a trigger without its defaults and its secrets.
+// exported returns a trigger without its defaults and its secrets. With payloads,
+// it hides only what is hidden from an editor.
 func exported(t wire.TriggerSpec, payloads bool) wire.TriggerSpec {
 	reader := wire.Viewer
 	if payloads {
 		reader = wire.Editor
 	}
 	t = t.RedactedFor(reader).WithoutDefaults()
-	t.Cron = schedule.Unambiguous(t.Cron) // or another server would refuse it
+	t.Cron = schedule.Unambiguous(t.Cron) // another server would refuse an ambiguous one
 	// "paused: false" would undo, at the next apply, a pause made in an incident.
 	if t.Paused != nil && !*t.Paused {
 		t.Paused = nil

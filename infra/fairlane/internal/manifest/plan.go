@@ -47,12 +47,12 @@ type Plan struct {
 	tenants []*tenantPlan
 }
 
-// PlanOptions steer NewPlan.
+// PlanOptions are the options of NewPlan.
 type PlanOptions struct {
 	// Prune deletes the other triggers of each tenant that has a list of triggers.
 	Prune bool
 	Now   time.Time
-	// Progress is told of each further number of triggers checked.
+	// Progress is called with the number of triggers checked since its last call.
 	Progress func(triggers int)
 }
 
@@ -75,7 +75,7 @@ func NewPlan(ctx context.Context, api *client.Client, c *Config, options PlanOpt
 	for _, t := range c.Tenants {
 		p := &tenantPlan{Tenant: t, api: api, options: options}
 		plan.tenants = append(plan.tenants, p)
-		group.Go(func() error { return within(TenantKind, t.Name, p.compare(ctx, caller, pools)) })
+		group.Go(func() error { return errorAbout(TenantKind, t.Name, p.compare(ctx, caller, pools)) })
 	}
 	if err := group.Wait(); err != nil {
 		return nil, err
@@ -92,7 +92,8 @@ func NewPlan(ctx context.Context, api *client.Client, c *Config, options PlanOpt
 	return plan, found.err()
 }
 
-func within(kind Kind, name string, err error) error {
+// errorAbout adds to an error, unless that is nil, the name of what it is about.
+func errorAbout(kind Kind, name string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -121,7 +122,8 @@ func needsAdministrator(what string) error {
 	return &wire.Problem{Status: http.StatusForbidden, Detail: "only an administrator can " + what}
 }
 
-// comparePools returns the pools that will exist, as far as the caller may know.
+// comparePools plans the changes to pools, and returns all that will then exist.
+// Only an administrator can list pools, so for anyone else it returns none.
 func (p *Plan) comparePools(ctx context.Context, api *client.Client, c *Config, caller wire.Identity) (map[string]wire.PoolSpec, error) {
 	pools := map[string]wire.PoolSpec{}
 	if !caller.Administrator {
@@ -156,15 +158,17 @@ type tenantPlan struct {
 	problems
 	api     *client.Client
 	options PlanOptions
-	// before is nil for a new tenant.
+	// before and after are the tenant's settings. before is nil for a new tenant.
 	before *wire.TenantSpec
 	after  wire.TenantSpec
 	stored map[string]wire.Trigger
 
+	// changes has the tenant's own change first, and then its triggers'.
 	changes []Change
-	save    bool
-	deletes []string
-	puts    []Trigger
+	// The rest is what Apply has to send.
+	settingsChange bool
+	deletes        []string
+	puts           []Trigger
 }
 
 func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools map[string]wire.PoolSpec) error {
@@ -172,7 +176,7 @@ func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools ma
 	change := Change{Kind: TenantKind, Name: p.Name, Effect: wire.Created}
 	p.after = p.Settings()
 	switch {
-	case client.StatusOf(err) == http.StatusNotFound && caller.Administrator:
+	case client.StatusOf(err) == http.StatusNotFound && caller.Administrator: // it will be created
 	case err != nil:
 		return err
 	case stored.Deleting != nil:
@@ -184,11 +188,11 @@ func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools ma
 		change.Effect, change.Fields = difference(p.before, p.after)
 	}
 	change.Fields = p.hide(change.Fields)
-	p.changes, p.save = []Change{change}, change.Effect != wire.Unchanged
-	if p.save && !caller.Administrator {
+	p.changes, p.settingsChange = []Change{change}, change.Effect != wire.Unchanged
+	if p.settingsChange && !caller.Administrator {
 		return needsAdministrator(fmt.Sprintf("change its %s: leave only the name and triggers at %s", change.Fields[0].Field, p.Position()))
 	}
-	if _, ok := pools[p.after.Pool]; p.save && !ok {
+	if _, ok := pools[p.after.Pool]; p.settingsChange && !ok {
 		p.note(&p.Source, invalid.Field("pool", "there is no pool %q, here or on the server", p.after.Pool))
 	}
 	if p.Triggers == nil {
@@ -211,53 +215,4 @@ func difference(before, after any) (wire.Effect, []wire.FieldChange) {
 func encode(value any) []byte {
 	text, _ := json.Marshal(value)
 	return text
-}
-
-// Apply makes the changes: pools, then tenants, then triggers in commits of up
-// to wire.MaxApply. It tells progress of each further number of changes made.
-// After a failure, planning and applying again does the rest.
-func (p *Plan) Apply(ctx context.Context, api *client.Client, reason string, progress func(changes int)) error {
-	for _, pool := range p.pools {
-		if _, err := api.PutPool(ctx, pool.Name, pool.PoolSpec, client.Because(reason)); err != nil {
-			return within(PoolKind, pool.Name, err)
-		}
-		progress(1)
-	}
-	err := p.eachTenant(func(t *tenantPlan) error {
-		if !t.save {
-			return nil
-		}
-		err := t.saveSettings(ctx, client.Because(reason))
-		progress(1)
-		return t.explain(err)
-	})
-	if err != nil {
-		return err
-	}
-	return p.eachTenant(func(t *tenantPlan) error { return t.applyTriggers(ctx, wire.Why{Reason: reason}, progress) })
-}
-
-// saveSettings sends only the quotas and grants of a tenant whose settings the files do not own.
-func (p *tenantPlan) saveSettings(ctx context.Context, why client.Option) error {
-	if p.before == nil || p.hasSettings() {
-		_, err := p.api.PutTenant(ctx, p.Name, p.after, why)
-		return err
-	}
-	_, err := p.api.PatchTenant(ctx, p.Name, encode(Requirements{Quotas: p.after.Quotas, Grants: p.after.Grants}), why)
-	return err
-}
-
-// eachTenant starts no more tenants after an error, but lets those begun finish.
-func (p *Plan) eachTenant(do func(*tenantPlan) error) error {
-	group, failed := errgroup.WithContext(context.Background())
-	group.SetLimit(parallelTenants)
-	for _, t := range p.tenants {
-		group.Go(func() error {
-			if failed.Err() != nil {
-				return nil
-			}
-			return within(TenantKind, t.Name, do(t))
-		})
-	}
-	return group.Wait()
 }

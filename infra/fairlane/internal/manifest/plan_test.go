@@ -77,9 +77,9 @@ func TestLargeBodiesAreSentInRequestsThatFit(t *testing.T) {
 		text += fmt.Sprintf("  - {name: t%d, cron: '@yearly', target: {http: {url: 'https://example.com', body: *body}}}\n", i)
 	}
 	sent := 0
-	for batch := range batches(mustLoad(t, text).Tenants[0].Triggers) {
-		if sent += len(batch); len(batch) > 7 {
-			t.Errorf("a request holds %d MiB", len(batch))
+	for group := range requestGroups(mustLoad(t, text).Tenants[0].Triggers) {
+		if sent += len(group); len(group) > 7 {
+			t.Errorf("a request holds %d MiB", len(group))
 		}
 	}
 	if sent != 17 {

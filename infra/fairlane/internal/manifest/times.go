@@ -8,8 +8,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
-// wallTime is a time without an offset. It waits for the end of its mapping,
-// where the zone is known.
+// wallTime is a time without an offset. It cannot be converted until the whole
+// of its mapping has been read, since time_zone may come after it.
 type wallTime struct {
 	span.Moment
 	into *time.Time
@@ -33,8 +33,8 @@ func (r *reader) readTime(into *time.Time, text string, at place) error {
 	return nil
 }
 
-// placeTimes reads in a mapping's zone the wall times from the given index on.
-// Without a zone they are refused, since the reader's own may not be the writer's.
+// placeTimes converts r.wallTimes[from:] in the zone that their mapping names. If it
+// names none they are refused: the file would mean different times on different machines.
 func (r *reader) placeTimes(mapping any, from int) {
 	for _, t := range r.wallTimes[from:] {
 		z, ok := mapping.(zoned)

@@ -1,0 +1,77 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/target"
+)
+
+// MaxJobs is the most jobs that one JobsRequest may hold.
+const MaxJobs = 1000
+
+// JobSettings say what a job calls, and how.
+type JobSettings struct {
+	Target *target.Target `json:"target,omitempty"`
+	fire.Work
+}
+
+// JobSpec is one piece of work without a trigger.
+type JobSpec struct {
+	ID string    `json:"id,omitempty" doc:"Unique in the tenant, which makes a repeat harmless. Left out, one is made up."`
+	At time.Time `json:"at,omitzero" doc:"When to run. The default is now."`
+	JobSettings
+}
+
+// Job is a job that was accepted, and how its fire is doing.
+type Job struct {
+	JobSpec
+	Batch string `json:"batch"`
+	Fire  Fire   `json:"fire"`
+}
+
+// JobsRequest submits jobs, all or none.
+type JobsRequest struct {
+	Jobs     []JobSpec   `json:"jobs" minItems:"1" maxItems:"1000" nullable:"false"`
+	Defaults JobSettings `json:"defaults,omitzero" doc:"Used for each of these fields that a job leaves out."`
+	Why
+}
+
+// Submission answers a JobsRequest.
+type Submission struct {
+	Batch    string       `json:"batch,omitempty" doc:"The batch of the new jobs. Absent if there were none."`
+	Accepted int          `json:"accepted"`
+	Repeated int          `json:"repeated"`
+	Jobs     []JobReceipt `json:"jobs" nullable:"false" doc:"In the order of the request."`
+}
+
+// JobReceipt says where to follow a job.
+type JobReceipt struct {
+	ID       string `json:"id"`
+	Key      string `json:"key" doc:"The key of the job's fire."`
+	Batch    string `json:"batch"`
+	Repeated bool   `json:"repeated,omitempty" doc:"The ID was known, so nothing was added."`
+
+	State  fire.State  `json:"state,omitempty" doc:"What has become of the job. Absent once its fire has left history."`
+	Reason fire.Reason `json:"reason,omitempty" doc:"Why it failed or was cancelled."`
+}
+
+// Pulse answers a worker's heartbeat, and tells it whether to go on.
+type Pulse struct {
+	Stop   bool      `json:"stop" doc:"The worker should give up: the fire was cancelled, or the attempt has ended."`
+	Until  time.Time `json:"until,omitzero" doc:"When the attempt fails without another heartbeat. Absent once it has ended."`
+	Detail string    `json:"detail,omitempty"`
+}
+
+// WorkerResult is a worker's report of how its attempt went.
+type WorkerResult struct {
+	Status  fire.State `json:"status" enum:"succeeded,failed"`
+	Retry   *bool      `json:"retry,omitempty" doc:"Whether a failure is worth another attempt. Default true."`
+	Message string     `json:"message,omitempty" doc:"The first 1 KiB is kept with the attempt."`
+}
+
+// Acknowledgement answers a WorkerResult.
+type Acknowledgement struct {
+	Recorded bool   `json:"recorded" doc:"False if the attempt had ended already."`
+	Detail   string `json:"detail,omitempty"`
+}
