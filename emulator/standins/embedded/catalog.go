@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -89,7 +90,7 @@ func (c *catalog) register(schema *table.Schema) (*storedTable, error) {
 			stored.Columns = append(stored.Columns, signature)
 		}
 	}
-	// An index that is left out goes stale, so it is forgotten, id and all.
+	// An index that the schema lacks will not be kept up to date. Forget it, so that it is rebuilt if it returns.
 	indexes := map[string]uint16{}
 	for _, index := range schema.Indexes {
 		signature := indexSignature(index)
@@ -121,8 +122,8 @@ func indexSignature(index *table.IndexSchema) string {
 	return fmt.Sprint(index.Name, index.Positions)
 }
 
-// fillIndex adds an entry for each row. The batch must not be stamped, so that
-// the rows keep their commit timestamps.
+// fillIndex adds an index entry for each row. The caller must not call setCommitTime on the batch, or the
+// entries would not have the commit timestamps of their rows.
 func (c *codec) fillIndex(b *batch, from source, index *keyspace) error {
 	var failure error
 	err := c.primary.scanRange(from, table.Range{}, func(e entry) bool {
@@ -137,4 +138,80 @@ func (c *codec) fillIndex(b *batch, from source, index *keyspace) error {
 		return true
 	})
 	return errors.Join(err, failure)
+}
+
+// codec turns the rows of one table into entries and back.
+type codec struct {
+	schema  *table.Schema
+	fields  []field
+	primary keyspace
+	// indexes is aligned with those of the schema.
+	indexes []*keyspace
+	// expiry is the column tagged "expires", if there is one.
+	expiry *table.Column
+	// noExpiryBefore is a Unix time before which no row of the table expires.
+	noExpiryBefore atomic.Int64
+}
+
+func newCodec(schema *table.Schema, stored *storedTable) *codec {
+	c := &codec{
+		schema:  schema,
+		primary: keyspace{id: stored.ID, columns: schema.Key()},
+	}
+	for _, column := range schema.Columns {
+		c.fields = append(c.fields, newField(column))
+	}
+	for i := range schema.KeyColumns {
+		c.primary.positions = append(c.primary.positions, i)
+	}
+	for _, index := range schema.Indexes {
+		space := &keyspace{id: stored.Indexes[indexSignature(index)], columns: index.Columns, positions: index.Positions}
+		c.indexes = append(c.indexes, space)
+	}
+	if at := schema.ExpiryColumn(); at >= 0 {
+		c.expiry = &schema.Columns[at]
+		c.noExpiryBefore.Store(unknownExpiry)
+	}
+	return c
+}
+
+// encode adds a write, whose primary key is parts, and its index entries to the batch.
+func (c *codec) encode(b *batch, rowWrite table.RowWrite, parts []table.KeyPart) error {
+	remove := rowWrite.Op == table.OpDelete
+	w := c.primary.encode(b, parts, remove)
+	// With a commit timestamp in the key, even a Replace makes a new row, which needs index entries.
+	newKey := len(b.commitTimes) > 0 && b.commitTimes[len(b.commitTimes)-1].at >= w.start
+	if !remove {
+		if err := encodeValue(b, c.fields[c.schema.KeyColumns:], rowWrite.Row); err != nil {
+			return err
+		}
+		w.end = len(b.data)
+		c.recordExpiry(rowWrite.Row)
+	}
+	b.writes = append(b.writes, w)
+	if rowWrite.Op != table.OpReplace || newKey {
+		for _, index := range c.indexes {
+			b.writes = append(b.writes, index.encode(b, parts, remove))
+		}
+	}
+	return nil
+}
+
+// decode returns the row even with an error, so that the caller can name its key.
+func (c *codec) decode(e entry, withJSON bool) (table.Row, error) {
+	row := c.schema.New()
+	if err := c.primary.decode(row, c.fields, e.key); err != nil {
+		return row, err
+	}
+	return row, decodeValue(row, c.fields[c.schema.KeyColumns:], e.value, withJSON)
+}
+
+// row decodes an entry. If it cannot, it adds the key to damaged and returns nil.
+func (c *codec) row(e entry, damaged *table.DamagedRows) table.Row {
+	row, err := c.decode(e, true)
+	if err != nil {
+		damaged.Add(c.schema, c.schema.KeyOf(row), err)
+		return nil
+	}
+	return row
 }

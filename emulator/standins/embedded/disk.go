@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -23,7 +24,7 @@ const (
 type disk struct {
 	db     *pebble.DB
 	lock   *flock.Flock
-	health *health
+	health *diskHealth
 }
 
 func openDisk(options Options, fs vfs.FS) (*disk, error) {
@@ -38,11 +39,11 @@ func openDisk(options Options, fs vfs.FS) (*disk, error) {
 	case !held:
 		return nil, ErrLocked
 	}
-	d := &disk{lock: lock, health: newHealth(fs, options.Dir)}
+	d := &disk{lock: lock, health: newDiskHealth(fs, options.Dir)}
 	if !options.Sync {
-		fs = lazyLogFS{fs}
+		fs = unsyncedLogFS{fs}
 	}
-	err := d.health.contain(func() (err error) {
+	err := d.health.recoverPanic(func() (err error) {
 		d.db, err = pebble.Open(options.Dir, pebbleOptions(fs, d.health))
 		return err
 	})
@@ -52,12 +53,12 @@ func openDisk(options Options, fs vfs.FS) (*disk, error) {
 	return d, nil
 }
 
-func pebbleOptions(fs vfs.FS, h *health) *pebble.Options {
+func pebbleOptions(fs vfs.FS, h *diskHealth) *pebble.Options {
 	options := &pebble.Options{
 		FS:            fs,
 		Logger:        h,
 		EventListener: &pebble.EventListener{BackgroundError: h.backgroundError},
-		// Later formats record what the log has synced, which lazyLogFS would falsify.
+		// Later formats record what the log has synced, which unsyncedLogFS would falsify.
 		FormatMajorVersion:          pebble.FormatFlushableIngestExcises,
 		CacheSize:                   cacheBytes,
 		MemTableSize:                memTableBytes,
@@ -66,7 +67,7 @@ func pebbleOptions(fs vfs.FS, h *health) *pebble.Options {
 		L0CompactionThreshold:       4,
 		L0StopWritesThreshold:       48,
 	}
-	// Reads that repeat each millisecond would otherwise keep compactions going.
+	// Pebble compacts what is read often, so polling would keep compactions going for ever.
 	options.Experimental.ReadSamplingMultiplier = -1
 	for i := range options.Levels {
 		options.Levels[i].FilterPolicy = bloom.FilterPolicy(10)
@@ -75,9 +76,9 @@ func pebbleOptions(fs vfs.FS, h *health) *pebble.Options {
 	return options
 }
 
-func (d *disk) latest() source     { return &diskSource{reader: d.db} }
-func (d *disk) snapshot() snapshot { return diskSnapshot{d.db.NewSnapshot()} }
-func (d *disk) admit() error       { return d.health.admit() }
+func (d *disk) latest() source       { return &diskSource{reader: d.db} }
+func (d *disk) snapshot() snapshot   { return diskSnapshot{d.db.NewSnapshot()} }
+func (d *disk) checkWritable() error { return d.health.checkWritable() }
 
 func (d *disk) apply(b *batch) (func() error, error) {
 	out := d.db.NewBatch()
@@ -92,7 +93,7 @@ func (d *disk) apply(b *batch) (func() error, error) {
 			return nil, err
 		}
 	}
-	if err := d.health.contain(func() error { return d.db.ApplyNoSyncWait(out, pebble.Sync) }); err != nil {
+	if err := d.health.recoverPanic(func() error { return d.db.ApplyNoSyncWait(out, pebble.Sync) }); err != nil {
 		return nil, err
 	}
 	return func() error {
@@ -104,10 +105,10 @@ func (d *disk) apply(b *batch) (func() error, error) {
 }
 
 func (d *disk) close() error {
-	if d.health.wedged.Load() {
-		return fmt.Errorf("the folder stays locked until this process ends: %w", d.health.admit())
+	if d.health.panicked.Load() {
+		return fmt.Errorf("the folder stays locked until this process ends: %w", d.health.checkWritable())
 	}
-	return errors.Join(d.health.contain(d.db.Close), d.lock.Unlock())
+	return errors.Join(d.health.recoverPanic(d.db.Close), d.lock.Unlock())
 }
 
 type diskSnapshot struct{ snapshot *pebble.Snapshot }
@@ -161,3 +162,34 @@ func copyEntry(key, value []byte) entry {
 	both := string(key) + string(value)
 	return entry{key: both[:len(key)], value: both[len(key):]}
 }
+
+// unsyncedLogFS skips the syncs of the write-ahead log. A commit still waits until
+// the operating system has its bytes, which Pebble's own NoSync does not, so
+// it survives the death of the process. All other files sync as usual, so a
+// power cut loses only the latest commits.
+type unsyncedLogFS struct{ vfs.FS }
+
+func (fs unsyncedLogFS) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := fs.FS.Create(name, category)
+	return unsyncedIfLog(name, file), err
+}
+
+func (fs unsyncedLogFS) ReuseForWrite(old, name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := fs.FS.ReuseForWrite(old, name, category)
+	return unsyncedIfLog(name, file), err
+}
+
+func unsyncedIfLog(name string, file vfs.File) vfs.File {
+	if file == nil || !strings.HasSuffix(name, ".log") {
+		return file
+	}
+	return unsyncedLog{file}
+}
+
+type unsyncedLog struct{ vfs.File }
+
+func (unsyncedLog) Sync() error     { return nil }
+func (unsyncedLog) SyncData() error { return nil }
+
+// Close does sync, since recovery accepts a torn end only in the last log.
+func (f unsyncedLog) Close() error { return errors.Join(f.File.SyncData(), f.File.Close()) }

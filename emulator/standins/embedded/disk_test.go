@@ -65,7 +65,7 @@ func TestNearlyFullDiskPausesWrites(t *testing.T) {
 	check(t, put(t, db, notes, &note{ID: 1}))
 
 	fake.nearlyFull.Store(true)
-	db.engine.(*disk).health.roomUntil = time.Time{}
+	db.engine.(*disk).health.hasRoomUntil = time.Time{}
 	if err := put(t, db, notes, &note{ID: 2}); !errors.Is(err, ErrDiskFull) {
 		t.Errorf("got %v, want ErrDiskFull", err)
 	}

@@ -45,11 +45,12 @@ type DB struct {
 	codecs   map[*table.Schema]*codec
 	timeline *timeline
 
-	// turn is held by the one writer, and guards the three fields after it.
-	turn       chan struct{}
+	// writerLock is held by the one writer, and guards the three fields after it.
+	// It is a channel so that a wait for it can be cancelled.
+	writerLock chan struct{}
 	batch      batch
 	lastCommit *commit
-	cache      *recent
+	cache      *writerCache
 
 	mu      sync.Mutex
 	closed  bool
@@ -68,7 +69,7 @@ type commit struct {
 func Open(options Options) (*DB, error) { return open(options, vfs.Default, time.Now) }
 
 func open(options Options, fs vfs.FS, now func() time.Time) (*DB, error) {
-	db := &DB{engine: newMemory(), turn: make(chan struct{}, 1), cache: newRecent()}
+	db := &DB{engine: newMemory(), writerLock: make(chan struct{}, 1), cache: newWriterCache()}
 	var err error
 	if options.Dir != "" {
 		if db.engine, err = openDisk(options, fs); err != nil {
@@ -98,8 +99,8 @@ func (db *DB) Close() error {
 	return db.engine.close()
 }
 
-// enter counts a transaction as running until it calls running.Done.
-func (db *DB) enter(ctx context.Context) error {
+// begin counts a transaction as running, until it calls running.Done.
+func (db *DB) begin(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -114,7 +115,7 @@ func (db *DB) enter(ctx context.Context) error {
 
 // View implements [table.DB].
 func (db *DB) View(ctx context.Context, fn func(table.Reader) error) error {
-	if err := db.enter(ctx); err != nil {
+	if err := db.begin(ctx); err != nil {
 		return err
 	}
 	defer db.running.Done()
@@ -127,11 +128,11 @@ func (db *DB) View(ctx context.Context, fn func(table.Reader) error) error {
 
 // Update implements [table.DB]. It runs fn exactly once.
 func (db *DB) Update(ctx context.Context, fn func(table.Writer) error) error {
-	if err := db.enter(ctx); err != nil {
+	if err := db.begin(ctx); err != nil {
 		return err
 	}
 	defer db.running.Done()
-	own, previous, err := db.takeTurn(ctx, fn)
+	own, previous, err := db.runAsWriter(ctx, fn)
 	switch {
 	case own != nil:
 		defer close(own.done)
@@ -149,37 +150,38 @@ func (db *DB) Update(ctx context.Context, fn func(table.Writer) error) error {
 	return err
 }
 
-// takeTurn runs fn as the one writer. It returns the commit that it applied or,
-// if there was none, the last one that fn could see.
-func (db *DB) takeTurn(ctx context.Context, fn func(table.Writer) error) (own, previous *commit, err error) {
+// runAsWriter runs fn with the writer's lock, and applies its writes without waiting for the disk. It
+// returns that commit as own. If fn wrote nothing or failed, it returns the last commit that fn could see as
+// previous.
+func (db *DB) runAsWriter(ctx context.Context, fn func(table.Writer) error) (own, previous *commit, err error) {
 	select {
-	case db.turn <- struct{}{}:
+	case db.writerLock <- struct{}{}:
 	case <-ctx.Done():
 		return nil, nil, ctx.Err()
 	}
 	defer func() {
 		db.batch.reset()
-		<-db.turn
+		<-db.writerLock
 	}()
-	if err := db.collect(ctx, fn); err != nil || len(db.batch.writes) == 0 {
+	if err := db.bufferWrites(ctx, fn); err != nil || len(db.batch.writes) == 0 {
 		return nil, db.lastCommit, err
 	}
-	if err := db.engine.admit(); err != nil {
+	if err := db.engine.checkWritable(); err != nil {
 		return nil, nil, err
 	}
-	at := db.timeline.stamp(&db.batch)
+	at := db.timeline.assignCommitTime(&db.batch)
 	db.batch.sort()
 	wait, err := db.engine.apply(&db.batch)
 	if err != nil {
 		return nil, nil, err
 	}
-	db.cache.follow(&db.batch)
+	db.cache.update(&db.batch)
 	db.lastCommit = &commit{version: newVersion(at, db.engine.snapshot()), wait: wait, done: make(chan struct{})}
 	return db.lastCommit, nil, nil
 }
 
-// collect runs fn and leaves its writes in the batch.
-func (db *DB) collect(ctx context.Context, fn func(table.Writer) error) error {
+// bufferWrites runs fn and leaves its writes in the batch.
+func (db *DB) bufferWrites(ctx context.Context, fn func(table.Writer) error) error {
 	w := &writer{reader: reader{ctx: ctx, db: db, source: cachedSource{db.engine.latest(), db.cache}}}
 	defer w.source.close()
 	if err := fn(w); err != nil {

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
+
+	"github.com/tidwall/btree"
 )
 
 // entry is a stored key and value. Decoded rows share its memory.
@@ -15,8 +18,8 @@ type engine interface {
 	latest() source
 	// snapshot freezes everything applied so far.
 	snapshot() snapshot
-	// admit says why a write would not be safe now.
-	admit() error
+	// checkWritable returns an error if a write would not be safe now.
+	checkWritable() error
 	// apply makes the batch visible at once. It is durable, with all batches
 	// before it, when wait returns. The batch may be reused in between.
 	apply(b *batch) (wait func() error, err error)
@@ -40,8 +43,8 @@ type snapshot interface {
 type batch struct {
 	data   []byte
 	writes []write
-	// stamps are the places in data that await the commit timestamp.
-	stamps []stamp
+	// commitTimes are the places in data where the commit timestamp is still to be written.
+	commitTimes []commitTimePlace
 }
 
 // write locates a key, and the value that follows it, in a batch.
@@ -50,7 +53,7 @@ type write struct {
 	delete            bool
 }
 
-type stamp struct {
+type commitTimePlace struct {
 	at   int
 	desc bool
 }
@@ -83,11 +86,11 @@ func (b *batch) reset() {
 	if cap(b.data) > keepBytes {
 		*b = batch{}
 	}
-	b.data, b.writes, b.stamps = b.data[:0], b.writes[:0], b.stamps[:0]
+	b.data, b.writes, b.commitTimes = b.data[:0], b.writes[:0], b.commitTimes[:0]
 }
 
 func applyAndWait(e engine, b *batch) error {
-	if err := e.admit(); err != nil {
+	if err := e.checkWritable(); err != nil {
 		return err
 	}
 	wait, err := e.apply(b)
@@ -95,4 +98,48 @@ func applyAndWait(e engine, b *batch) error {
 		return err
 	}
 	return wait()
+}
+
+// memory is a copy-on-write B-tree. It starts no goroutines or timers, so it
+// costs nothing to idle in virtual time.
+type memory struct{ tree *btree.BTreeG[entry] }
+
+func newMemory() memory {
+	// Every commit copies the nodes that it touches, so they are kept small.
+	options := btree.Options{Degree: 8, NoLocks: true}
+	return memory{btree.NewBTreeGOptions(func(a, b entry) bool { return strings.Compare(a.key, b.key) < 0 }, options)}
+}
+
+func (m memory) latest() source     { return memoryView(m) }
+func (m memory) snapshot() snapshot { return memoryView{m.tree.Copy()} }
+func (memory) checkWritable() error { return nil }
+func (memory) close() error         { return nil }
+
+func (m memory) apply(b *batch) (func() error, error) {
+	for _, w := range b.writes {
+		if w.delete {
+			m.tree.Delete(b.entry(w))
+		} else {
+			m.tree.Set(b.entry(w))
+		}
+	}
+	return func() error { return nil }, nil
+}
+
+type memoryView struct{ tree *btree.BTreeG[entry] }
+
+func (v memoryView) open() source { return v }
+func (memoryView) release()       {}
+func (memoryView) close()         {}
+
+func (v memoryView) get(key []byte) (entry, bool, error) {
+	found, ok := v.tree.Get(entry{key: string(key)})
+	return found, ok, nil
+}
+
+func (v memoryView) scan(lower, upper []byte, visit func(entry) bool) error {
+	v.tree.Ascend(entry{key: string(lower)}, func(e entry) bool {
+		return e.key < string(upper) && visit(e)
+	})
+	return nil
 }

@@ -33,7 +33,7 @@ func (db *DB) Expire(ctx context.Context, now time.Time) error {
 }
 
 func (db *DB) expireTable(ctx context.Context, c *codec, now time.Time) error {
-	// Writes after this turn note their own expiry, and the scan sees all before.
+	// Writes after this Update record their own expiry, and the scan sees all earlier ones.
 	err := db.Update(ctx, func(table.Writer) error {
 		c.noExpiryBefore.Store(math.MaxInt64)
 		return nil
@@ -88,7 +88,7 @@ func (db *DB) deleteExpired(ctx context.Context, c *codec, now time.Time, keys [
 	})
 }
 
-// expired returns the entry's row if it has expired, and else notes when it will.
+// expired returns the entry's row if it has expired. Otherwise it records when the row will.
 func (c *codec) expired(e entry, now time.Time) table.Row {
 	row, err := c.decode(e, false)
 	if err != nil {
@@ -97,7 +97,7 @@ func (c *codec) expired(e entry, now time.Time) table.Row {
 	if at := c.expiryOf(row); !at.IsZero() && at.Before(now) {
 		return row
 	}
-	c.noteExpiry(row)
+	c.recordExpiry(row)
 	return nil
 }
 
@@ -108,7 +108,7 @@ func (c *codec) expiryOf(row table.Row) time.Time {
 	return *(*time.Time)(c.expiry.Pointer(row))
 }
 
-func (c *codec) noteExpiry(row table.Row) {
+func (c *codec) recordExpiry(row table.Row) {
 	for at := c.expiryOf(row); !at.IsZero(); {
 		known := c.noExpiryBefore.Load()
 		if known <= at.Unix() || c.noExpiryBefore.CompareAndSwap(known, at.Unix()) {

@@ -47,7 +47,7 @@ func (k *keyspace) encode(b *batch, parts []table.KeyPart, remove bool) write {
 	for i, at := range k.positions {
 		column := &k.columns[i]
 		if column.Commit && !remove {
-			b.stamps = append(b.stamps, stamp{at: len(b.data), desc: column.Desc})
+			b.commitTimes = append(b.commitTimes, commitTimePlace{at: len(b.data), desc: column.Desc})
 		}
 		b.data = appendPart(b.data, column, &parts[at])
 	}
@@ -55,20 +55,20 @@ func (k *keyspace) encode(b *batch, parts []table.KeyPart, remove bool) write {
 }
 
 // bounds turns a range into the bytes [lower, upper).
-func (k *keyspace) bounds(span table.Range) (lower, upper []byte, err error) {
-	start, end, err := span.Bounds()
+func (k *keyspace) bounds(keyRange table.Range) (lower, upper []byte, err error) {
+	start, end, err := keyRange.Bounds()
 	if err != nil {
 		return nil, nil, err
 	}
-	if lower, err = k.edge(start.Key, !start.Inclusive); err != nil {
+	if lower, err = k.boundary(start.Key, !start.Inclusive); err != nil {
 		return nil, nil, err
 	}
-	upper, err = k.edge(end.Key, end.Inclusive)
+	upper, err = k.boundary(end.Key, end.Inclusive)
 	return lower, upper, err
 }
 
-// edge returns the first key that begins with prefix, or the first past all such.
-func (k *keyspace) edge(prefix table.Key, past bool) ([]byte, error) {
+// boundary returns the first key that begins with prefix or, with past, the first key after all that do.
+func (k *keyspace) boundary(prefix table.Key, past bool) ([]byte, error) {
 	parts, err := table.AppendKeyParts(make([]table.KeyPart, 0, 8), k.columns, prefix)
 	if err != nil {
 		return nil, err
@@ -110,9 +110,9 @@ func invert(data []byte) {
 	}
 }
 
-// stampWith fills in the commit timestamp.
-func (b *batch) stampWith(t time.Time) {
-	for _, s := range b.stamps {
+// setCommitTime writes the commit timestamp into every place that waits for it.
+func (b *batch) setCommitTime(t time.Time) {
+	for _, s := range b.commitTimes {
 		if field := appendFixedTime(b.data[s.at:s.at], t); s.desc {
 			invert(field)
 		}
@@ -160,8 +160,8 @@ func invertedCopy(text string) []byte {
 }
 
 // scanRange visits the entries of a range until visit has accepted its limit.
-func (k *keyspace) scanRange(from source, span table.Range, visit func(entry) (accepted bool)) error {
-	lower, upper, err := k.bounds(span)
+func (k *keyspace) scanRange(from source, keyRange table.Range, visit func(entry) (accepted bool)) error {
+	lower, upper, err := k.bounds(keyRange)
 	if err != nil || bytes.Compare(lower, upper) >= 0 {
 		return err
 	}
@@ -170,6 +170,6 @@ func (k *keyspace) scanRange(from source, span table.Range, visit func(entry) (a
 		if visit(e) {
 			count++
 		}
-		return span.Limit == 0 || count < span.Limit
+		return keyRange.Limit == 0 || count < keyRange.Limit
 	})
 }

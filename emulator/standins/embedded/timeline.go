@@ -9,9 +9,9 @@ import (
 	"time"
 )
 
-// ceilingLead is how far ahead snapshot times are reserved on disk. It bounds
-// both how often readers write and how far ahead timestamps run after a crash.
-const ceilingLead = time.Second
+// ceilingAhead is how far ahead of the clock the ceiling is put. So readers store it about once a second,
+// and after a crash commit timestamps run at most a second ahead.
+const ceilingAhead = time.Second
 
 // version is the state after one commit.
 type version struct {
@@ -47,7 +47,8 @@ type timeline struct {
 	current *version
 
 	ceilingMu sync.Mutex
-	// ceiling is a stored time that all commits after a restart will pass.
+	// ceiling is a stored time at or after that of every view so far. After a restart, commit timestamps
+	// begin above it, even if the clock has been set back.
 	ceiling int64
 }
 
@@ -70,15 +71,15 @@ func openTimeline(e engine, durable bool, now func() time.Time) (*timeline, erro
 	return t, nil
 }
 
-// stamp gives the batch the next commit timestamp. It is for the one writer.
-func (t *timeline) stamp(b *batch) int64 {
+// assignCommitTime gives the batch the next commit timestamp. Only the one writer calls it.
+func (t *timeline) assignCommitTime(b *batch) int64 {
 	t.mu.Lock()
 	at := max(t.now().UnixNano(), t.last+1)
 	t.last = at
 	t.pending = append(t.pending, at)
 	t.mu.Unlock()
 
-	b.stampWith(time.Unix(0, at))
+	b.setCommitTime(time.Unix(0, at))
 	b.set(lastCommitKey, binary.AppendVarint(nil, at))
 	return at
 }
@@ -107,14 +108,14 @@ func (t *timeline) view() (*version, int64) {
 	return t.current, t.last
 }
 
-// promise returns the time to report for a view, having made sure that no
-// commit gets one as early even if the clock is set back during a restart.
-func (t *timeline) promise(v *version, at int64) int64 {
+// reserveTime returns the time to report for a view. It first raises the ceiling to that time, so that no
+// later commit can get an earlier timestamp.
+func (t *timeline) reserveTime(v *version, at int64) int64 {
 	t.ceilingMu.Lock()
 	defer t.ceilingMu.Unlock()
 	if safe := max(t.ceiling, v.time); at > safe {
-		if t.saveCeiling(max(at, t.now().Add(ceilingLead).UnixNano())) != nil {
-			// An earlier time is as true, and writers report the failure.
+		if t.saveCeiling(max(at, t.now().Add(ceilingAhead).UnixNano())) != nil {
+			// The snapshot was current at the earlier time too. Writers will report the disk's failure.
 			return safe
 		}
 	}
@@ -131,7 +132,7 @@ func (t *timeline) saveCeiling(at int64) error {
 	return err
 }
 
-// close gives back the reserved time that was not used.
+// close lowers the ceiling to the last time used, so that timestamps do not run ahead after a clean restart.
 func (t *timeline) close() {
 	if t.ceiling > t.last {
 		_ = t.saveCeiling(t.last) // the higher ceiling is safe to keep

@@ -33,7 +33,7 @@ func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, 
 	if err != nil {
 		return nil, err
 	}
-	var damage table.DamagedRows
+	var damaged table.DamagedRows
 	rows := make([]table.Row, len(keys))
 	for i, key := range keys {
 		if r.parts, err = schema.AppendKey(r.parts[:0], key); err != nil {
@@ -45,10 +45,10 @@ func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, 
 			return nil, fmt.Errorf("read %s: %w", schema.Name, err)
 		}
 		if ok {
-			rows[i] = c.row(found, &damage)
+			rows[i] = c.row(found, &damaged)
 		}
 	}
-	return rows, damage.Err()
+	return rows, damaged.Err()
 }
 
 func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
@@ -56,11 +56,11 @@ func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]tab
 	if err != nil {
 		return nil, err
 	}
-	var damage table.DamagedRows
+	var damaged table.DamagedRows
 	each := make([][]table.Row, len(ranges))
-	for i, span := range ranges {
-		err := c.primary.scanRange(r.source, span, func(e entry) bool {
-			row := c.row(e, &damage)
+	for i, keyRange := range ranges {
+		err := c.primary.scanRange(r.source, keyRange, func(e entry) bool {
+			row := c.row(e, &damaged)
 			if row != nil {
 				each[i] = append(each[i], row)
 			}
@@ -70,23 +70,23 @@ func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]tab
 			return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
 		}
 	}
-	return each, damage.Err()
+	return each, damaged.Err()
 }
 
-func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
+func (r *reader) ReadIndex(index *table.IndexSchema, keyRange table.Range) ([]table.Key, error) {
 	schema := index.Table
 	c, err := r.codec(schema)
 	if err != nil {
 		return nil, err
 	}
 	var (
-		damage table.DamagedRows
-		keys   []table.Key
+		damaged table.DamagedRows
+		keys    []table.Key
 	)
 	space, row := c.indexes[slices.Index(schema.Indexes, index)], schema.New()
-	err = space.scanRange(r.source, span, func(e entry) bool {
+	err = space.scanRange(r.source, keyRange, func(e entry) bool {
 		if err := space.decode(row, c.fields, e.key); err != nil {
-			damage.Add(schema, schema.KeyOf(row), err)
+			damaged.Add(schema, schema.KeyOf(row), err)
 			return false
 		}
 		keys = append(keys, schema.KeyOf(row))
@@ -95,7 +95,7 @@ func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.
 	if err != nil {
 		return nil, fmt.Errorf("scan %s: %w", index.Name, err)
 	}
-	return keys, damage.Err()
+	return keys, damaged.Err()
 }
 
 type view struct {
@@ -105,7 +105,7 @@ type view struct {
 }
 
 func (v *view) Time() time.Time {
-	v.time = v.db.timeline.promise(v.version, v.time)
+	v.time = v.db.timeline.reserveTime(v.version, v.time)
 	return time.Unix(0, v.time).UTC()
 }
 
@@ -117,26 +117,26 @@ type writer struct {
 
 func (w *writer) Time() time.Time { return w.db.timeline.now().UTC() }
 
-func (w *writer) Write(change table.RowWrite) {
+func (w *writer) Write(rowWrite table.RowWrite) {
 	if w.err != nil {
 		return
 	}
-	if err := w.encode(change); err != nil {
-		w.err = fmt.Errorf("write %s: %w", change.Schema.Name, err)
+	if err := w.encode(rowWrite); err != nil {
+		w.err = fmt.Errorf("write %s: %w", rowWrite.Schema.Name, err)
 	}
 }
 
-func (w *writer) encode(change table.RowWrite) error {
-	c, err := w.codec(change.Schema)
+func (w *writer) encode(rowWrite table.RowWrite) error {
+	c, err := w.codec(rowWrite.Schema)
 	if err != nil {
 		return err
 	}
-	if w.parts, err = change.AppendKey(w.parts[:0]); err != nil {
+	if w.parts, err = rowWrite.AppendKey(w.parts[:0]); err != nil {
 		return err
 	}
 	before := len(w.db.batch.data)
-	if err := c.encode(&w.db.batch, change, w.parts); err != nil {
+	if err := c.encode(&w.db.batch, rowWrite, w.parts); err != nil {
 		return err
 	}
-	return w.size.Add(change, len(w.db.batch.data)-before)
+	return w.size.Add(rowWrite, len(w.db.batch.data)-before)
 }

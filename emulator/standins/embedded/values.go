@@ -11,9 +11,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// field reads and writes one column straight in its row's memory. A value is
-// its fields back to back, with no names or tags, so one that ends early
-// belongs to a row from before the later columns were added.
+// field reads and writes one column directly in its row's memory. A stored value is its fields back to back,
+// with no names or tags. One that ends early was written before the later columns were added.
 type field struct {
 	table.Column
 	// count is 1 or the length of an array, and size that of one element.
@@ -77,7 +76,7 @@ func (f *field) encode(b *batch, row table.Row, p unsafe.Pointer) (err error) {
 func (f *field) encodeTime(b *batch, t time.Time) error {
 	switch {
 	case f.Commit:
-		b.stamps = append(b.stamps, stamp{at: len(b.data) + 1})
+		b.commitTimes = append(b.commitTimes, commitTimePlace{at: len(b.data) + 1})
 		b.data = append(append(b.data, 1), make([]byte, timeBytes)...)
 	case t.IsZero():
 		b.data = append(b.data, 0)

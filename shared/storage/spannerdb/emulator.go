@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"cloud.google.com/go/spanner"
-	"github.com/googleapis/gax-go/v2"
 	"google.golang.org/api/option"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // EmulatorOptions points a Google client at an emulator, in plain text and
@@ -29,14 +30,13 @@ func EmulatorOptions(host string) []option.ClientOption {
 
 const emulatorVariable = "SPANNER_EMULATOR_HOST"
 
-var environment sync.Mutex
+var environmentMu sync.Mutex
 
-// newEmulatorClient sets the emulator's variable while it runs. Nothing else
-// stops a new client from asking the metadata server for its region, not even
-// switching off the metrics that want it.
+// newEmulatorClient sets SPANNER_EMULATOR_HOST while it creates the client. Nothing else stops a new client
+// from asking the metadata server for its region, not even switching off the metrics that want it.
 func newEmulatorClient(ctx context.Context, database, host string) (*spanner.Client, error) {
-	environment.Lock()
-	defer environment.Unlock()
+	environmentMu.Lock()
+	defer environmentMu.Unlock()
 	if os.Getenv(emulatorVariable) == "" {
 		if err := os.Setenv(emulatorVariable, host); err != nil {
 			return nil, err
@@ -47,18 +47,18 @@ func newEmulatorClient(ctx context.Context, database, host string) (*spanner.Cli
 	return spanner.NewClientWithConfig(ctx, database, config, EmulatorOptions(host)...)
 }
 
-// emulatorGate runs one write transaction at a time, because the emulator
+// emulatorLock runs one write transaction at a time, because the emulator
 // forgets a client's transaction when that client begins another.
-type emulatorGate struct{ turn chan struct{} }
+type emulatorLock struct{ lock chan struct{} }
 
-func newEmulatorGate() *emulatorGate { return &emulatorGate{turn: make(chan struct{}, 1)} }
+func newEmulatorLock() *emulatorLock { return &emulatorLock{lock: make(chan struct{}, 1)} }
 
-// run repeats a transaction that the emulator lost, which therefore did not
-// commit. The client retries the aborts that other processes cause.
-func (g *emulatorGate) run(ctx context.Context, transaction func() error) error {
+// run holds the lock, and repeats a transaction that the emulator has forgotten, which therefore did not
+// commit. Aborts that other processes cause are retried by the client itself.
+func (g *emulatorLock) run(ctx context.Context, transaction func() error) error {
 	select {
-	case g.turn <- struct{}{}:
-		defer func() { <-g.turn }()
+	case g.lock <- struct{}{}:
+		defer func() { <-g.lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -68,7 +68,7 @@ func (g *emulatorGate) run(ctx context.Context, transaction func() error) error 
 		if attempt == attempts || !isLostTransaction(err) {
 			return err
 		}
-		if err := gax.Sleep(ctx, rand.N(longestPause)); err != nil {
+		if err := span.Sleep(ctx, rand.N(longestPause)); err != nil {
 			return err
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-func TestGateRepeatsOnlyLostTransactions(t *testing.T) {
+func TestTheEmulatorLockRepeatsOnlyLostTransactions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fromSpanner := func(code codes.Code, text string) error { return spanner.ToSpannerError(status.Error(code, text)) }
 		outcomes := []error{
@@ -21,7 +21,7 @@ func TestGateRepeatsOnlyLostTransactions(t *testing.T) {
 			nil,
 		}
 		runs := 0
-		err := newEmulatorGate().run(t.Context(), func() error {
+		err := newEmulatorLock().run(t.Context(), func() error {
 			runs++
 			return outcomes[runs-1]
 		})

@@ -13,9 +13,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// reader reads in a write transaction or else in a view. A view is a series of
-// single reads: a strong one, and the rest at its timestamp. That is as
-// consistent as a read-only transaction, and saves the round trip to begin one.
+// reader serves both an Update and a View. A View is a series of single reads: first a strong one, and then
+// the rest at its timestamp. That is as consistent as a read-only transaction, and saves the round trip that
+// begins one.
 type reader struct {
 	ctx context.Context
 	db  *DB
@@ -67,31 +67,31 @@ func (r *reader) read(schema *table.Schema, keys spanner.KeySet, options spanner
 }
 
 func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
-	places := make(map[string][]int, len(keys))
+	positions := make(map[string][]int, len(keys))
 	wanted := make([]spanner.Key, 0, len(keys))
 	for i, key := range keys {
 		parts, err := schema.AppendKey(nil, key)
 		if err != nil {
 			return nil, fmt.Errorf("read %s: %w", schema.Name, err)
 		}
-		id := identity(parts)
-		if places[id] == nil {
+		id := mapKey(parts)
+		if positions[id] == nil {
 			wanted = append(wanted, spannerKey(schema.Key(), parts))
 		}
-		places[id] = append(places[id], i)
+		positions[id] = append(positions[id], i)
 	}
-	var damage table.DamagedRows
+	var damaged table.DamagedRows
 	rows := make([]table.Row, len(keys))
 	err := r.read(schema, spanner.KeySetFromKeys(wanted...), spanner.ReadOptions{}, func(stored *spanner.Row) {
 		row, err := decodeRow(schema, stored)
 		// A key that decoded is well formed.
 		parts, _ := table.RowWrite{Schema: schema, Row: row}.AppendKey(nil)
-		for n, i := range places[identity(parts)] {
+		for n, i := range positions[mapKey(parts)] {
 			if n > 0 {
 				row, err = decodeRow(schema, stored)
 			}
 			if err != nil {
-				damage.Add(schema, schema.KeyOf(row), err)
+				damaged.Add(schema, schema.KeyOf(row), err)
 			} else {
 				rows[i] = row
 			}
@@ -100,51 +100,52 @@ func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, 
 	if err != nil {
 		return nil, fmt.Errorf("read %s: %w", schema.Name, err)
 	}
-	return rows, damage.Err()
+	return rows, damaged.Err()
 }
 
-// scanned is the outcome of one range.
-type scanned struct {
+// scanResult is what one range held. cause is the error of its first damaged row.
+type scanResult struct {
 	rows    []table.Row
 	damaged []table.Key
 	cause   error
 }
 
 func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
-	results := make([]scanned, len(ranges))
+	results := make([]scanResult, len(ranges))
 	var group errgroup.Group
 	group.SetLimit(r.db.parallel)
-	for i, span := range ranges {
-		fixesSnapshot := r.tx == nil && r.time.IsZero()
-		group.Go(func() error { return r.scan(schema, span, &results[i]) })
-		if fixesSnapshot && group.Wait() != nil {
+	for i, rowRange := range ranges {
+		isFirstRead := r.tx == nil && r.time.IsZero()
+		group.Go(func() error { return r.scan(schema, rowRange, &results[i]) })
+		// The first read of a View chooses the timestamp of the others, so it runs alone.
+		if isFirstRead && group.Wait() != nil {
 			break
 		}
 	}
 	if err := group.Wait(); err != nil {
 		return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
 	}
-	var damage table.DamagedRows
+	var damaged table.DamagedRows
 	each := make([][]table.Row, len(ranges))
 	for i, result := range results {
 		each[i] = result.rows
 		for _, key := range result.damaged {
-			damage.Add(schema, key, result.cause)
+			damaged.Add(schema, key, result.cause)
 		}
 	}
-	return each, damage.Err()
+	return each, damaged.Err()
 }
 
-// scan reads on past damaged rows until it has the limit or the range ends.
-func (r *reader) scan(schema *table.Schema, span table.Range, result *scanned) error {
+// scan reads one range. Damaged rows do not count towards its limit, so it reads again for as many more.
+func (r *reader) scan(schema *table.Schema, rowRange table.Range, result *scanResult) error {
 	for {
-		keys, err := keyRange(schema.Key(), span)
+		keys, err := keyRange(schema.Key(), rowRange)
 		if err != nil {
 			return err
 		}
 		var last table.Row
 		seen, damaged := 0, 0
-		err = r.read(schema, keys, spanner.ReadOptions{Limit: span.Limit}, func(stored *spanner.Row) {
+		err = r.read(schema, keys, spanner.ReadOptions{Limit: rowRange.Limit}, func(stored *spanner.Row) {
 			row, err := decodeRow(schema, stored)
 			if seen, last = seen+1, row; err == nil {
 				result.rows = append(result.rows, row)
@@ -156,28 +157,28 @@ func (r *reader) scan(schema *table.Schema, span table.Range, result *scanned) e
 				result.cause = err
 			}
 		})
-		if err != nil || damaged == 0 || seen != span.Limit {
+		if err != nil || damaged == 0 || seen != rowRange.Limit {
 			return err
 		}
-		after := schema.KeyOf(last)[len(span.Prefix):]
+		after := schema.KeyOf(last)[len(rowRange.Prefix):]
 		// A key that is itself damaged may fail to move the range on.
-		if len(after) == 0 || slices.Equal(after, span.After) {
+		if len(after) == 0 || slices.Equal(after, rowRange.After) {
 			return nil
 		}
-		span.From, span.After, span.Limit = nil, after, damaged
+		rowRange.From, rowRange.After, rowRange.Limit = nil, after, damaged
 	}
 }
 
-func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.Key, error) {
+func (r *reader) ReadIndex(index *table.IndexSchema, rowRange table.Range) ([]table.Key, error) {
 	var (
-		damage table.DamagedRows
-		found  []table.Key
+		damaged table.DamagedRows
+		found   []table.Key
 	)
-	keys, err := keyRange(index.Columns, span)
+	keys, err := keyRange(index.Columns, rowRange)
 	if err == nil {
-		err = r.read(index.Table, keys, spanner.ReadOptions{Index: index.Name, Limit: span.Limit}, func(stored *spanner.Row) {
+		err = r.read(index.Table, keys, spanner.ReadOptions{Index: index.Name, Limit: rowRange.Limit}, func(stored *spanner.Row) {
 			if row, err := decodeRow(index.Table, stored); err != nil {
-				damage.Add(index.Table, index.Table.KeyOf(row), err)
+				damaged.Add(index.Table, index.Table.KeyOf(row), err)
 			} else {
 				found = append(found, index.Table.KeyOf(row))
 			}
@@ -186,5 +187,5 @@ func (r *reader) ReadIndex(index *table.IndexSchema, span table.Range) ([]table.
 	if err != nil {
 		return nil, fmt.Errorf("scan %s: %w", index.Name, err)
 	}
-	return found, damage.Err()
+	return found, damaged.Err()
 }

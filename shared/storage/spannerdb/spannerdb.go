@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"time"
 
 	"cloud.google.com/go/spanner"
 
@@ -42,7 +43,7 @@ type DB struct {
 	columns  map[*table.Schema][]string
 	parallel int
 	// emulator is nil on Spanner itself.
-	emulator *emulatorGate
+	emulator *emulatorLock
 }
 
 // Open connects to a database that already has the tables.
@@ -57,7 +58,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	if options.EmulatorHost == "" {
 		db.client, err = spanner.NewClient(ctx, options.Database)
 	} else {
-		db.parallel, db.emulator = 1, newEmulatorGate()
+		db.parallel, db.emulator = 1, newEmulatorLock()
 		db.client, err = newEmulatorClient(ctx, options.Database, options.EmulatorHost)
 	}
 	if err != nil {
@@ -106,7 +107,7 @@ func (db *DB) update(ctx context.Context, fn func(table.Writer) error) error {
 	return withContext(ctx, err)
 }
 
-// withContext lets errors.Is see the end of the context behind a gRPC status.
+// withContext adds the error of a context that has ended, which a gRPC status would hide from errors.Is.
 func withContext(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() == nil || errors.Is(err, ctx.Err()) {
 		return err
@@ -120,4 +121,61 @@ func (db *DB) columnsOf(schema *table.Schema) ([]string, error) {
 		return nil, errors.New("the table is not among the schemas that the store was opened with")
 	}
 	return columns, nil
+}
+
+type writer struct {
+	reader
+	buffer []*spanner.Mutation
+	size   table.CommitSize
+	err    error
+}
+
+func (*writer) Time() time.Time { return time.Now().UTC() }
+
+func (w *writer) Write(write table.RowWrite) {
+	if w.err != nil {
+		return
+	}
+	mutation, err := w.mutation(write)
+	if err != nil {
+		w.err = fmt.Errorf("write %s: %w", write.Schema.Name, err)
+		return
+	}
+	w.buffer = append(w.buffer, mutation)
+}
+
+func (w *writer) mutation(write table.RowWrite) (*spanner.Mutation, error) {
+	schema := write.Schema
+	columns, err := w.db.columnsOf(schema)
+	if err != nil {
+		return nil, err
+	}
+	parts, err := write.AppendKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	if write.Op == table.OpDelete {
+		return spanner.Delete(schema.Name, spannerKey(schema.Key(), parts)), w.size.Add(write, 0)
+	}
+	values, err := encodeRow(schema, write.Row)
+	if err != nil {
+		return nil, err
+	}
+	return spanner.InsertOrUpdate(schema.Name, columns, values), w.size.Add(write, variableBytes(values))
+}
+
+// variableBytes is the size of the strings and bytes among values. The others have a fixed size, and the
+// limit on mutations keeps their sum under 1 MiB.
+func variableBytes(values []any) (n int) {
+	for _, value := range values {
+		switch value := value.(type) {
+		case string:
+			n += len(value)
+		case []byte:
+			n += len(value)
+		case spanner.NullString:
+			n += len(value.StringVal)
+		}
+	}
+	return n
 }

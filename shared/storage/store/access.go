@@ -2,8 +2,6 @@ package store
 
 import (
 	"time"
-
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // APIKey lets its holder act for a tenant.
@@ -19,11 +17,8 @@ type APIKey struct {
 	Until   time.Time
 }
 
-// APIKeys is keyed by tenant and ID.
-var APIKeys = table.Define[APIKey]("Keys", 2)
-
-// Membership finds a Google identity's tenants without a scan of them all. A
-// tenant's rows go when its deletion is asked for.
+// Membership finds a Google identity's tenants without a scan of them all. A tenant's rows are deleted as
+// soon as its own deletion is requested.
 type Membership struct {
 	Email  string
 	Tenant string
@@ -31,19 +26,34 @@ type Membership struct {
 	Role string
 }
 
-// Memberships is keyed by email and tenant.
-var Memberships = table.Define[Membership]("Memberships", 2)
-
-// IdempotentRequest remembers what a request with an Idempotency-Key made.
+// IdempotentRequest remembers what a request with an Idempotency-Key created, so that a repeat gets the same
+// answer.
 type IdempotentRequest struct {
 	Tenant string
 	Key    string
 
-	// Request is a hash of what was asked, and Made names the fire or batch.
+	// Request is a hash of the request, and ResultID names the fire or batch that it created.
 	Request  []byte
 	ResultID string    `table:"column=Made"`
 	Expires  time.Time `table:"expires"`
 }
 
-// IdempotentRequests is keyed by tenant and idempotency key.
-var IdempotentRequests = table.Define[IdempotentRequest]("Replays", 2)
+// Session identifies a console session, or a sign-in link.
+type Session struct {
+	ID      string    `json:"id"`
+	Started time.Time `json:"started"`
+}
+
+// SignOut lists the sessions of one key or identity that were ended before they expired, or else its sign-in
+// links that have been used.
+type SignOut struct {
+	// Principal is the ID of the key or identity. In the row for links it follows "links/".
+	Principal string
+
+	// Sessions is in order of start.
+	Sessions []Session
+	// StartedThrough covers the sessions that were dropped to keep the list short: every session that
+	// started up to this time counts as ended.
+	StartedThrough time.Time
+	Expires        time.Time `table:"expires"`
+}

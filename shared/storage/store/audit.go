@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// maxInlineDetail is the most bytes of detail that lie in an entry's own row.
+	// maxInlineDetail is the most bytes of Before, After and Changed that an entry keeps in its own row.
 	maxInlineDetail = 4 << 10
 	// MaxAuditRow bounds a row of Audit, with the longest reason and names.
 	MaxAuditRow = maxInlineDetail + 6<<10
 )
 
-// AuditEntry records one change made through the API.
+// AuditEntry records one change made through the API. Write it with [PutAudit].
 type AuditEntry struct {
 	// Scope is a tenant's name, or a PoolScope.
 	Scope string
@@ -30,15 +30,12 @@ type AuditEntry struct {
 	Expires time.Time `table:"expires"`
 	// Changed names the fields that an update changed.
 	Changed []string
-	// DetailBytes is set if Before, After and Changed lie in AuditDetails.
+	// DetailBytes is the size of Before, After and Changed if they are in AuditDetails, and otherwise 0.
 	DetailBytes int
 }
 
-// Audit is keyed by scope and time, newest first. Write it with PutAudit.
-var Audit = table.Define[AuditEntry]("Audit", 3)
-
-// AuditDetail is the large part of an entry. It lies apart, so that a list
-// knows its size before reading it.
+// AuditDetail is the large part of an entry. It has a row of its own so that a list of entries can know its
+// size before reading it.
 type AuditDetail struct {
 	Scope string
 	At    time.Time `table:"desc"`
@@ -50,10 +47,7 @@ type AuditDetail struct {
 	Expires time.Time `table:"expires"`
 }
 
-// AuditDetails is keyed as Audit is.
-var AuditDetails = table.Define[AuditDetail]("AuditDetails", 3)
-
-// Bytes is the size of the entry's reason and detail, wherever that lies.
+// Bytes is the size of the entry's reason and detail, whichever table holds the detail.
 func (e *AuditEntry) Bytes() int { return len(e.Why) + max(e.DetailBytes, e.inlineBytes()) }
 
 func (e *AuditEntry) inlineBytes() int {
@@ -67,7 +61,7 @@ func (e *AuditEntry) inlineBytes() int {
 // Oversize reports whether the entry holds more detail than its row may.
 func (e *AuditEntry) Oversize() bool { return e.inlineBytes() > maxInlineDetail }
 
-// PutAudit stores an entry that holds its own detail.
+// PutAudit stores a whole entry, and moves its detail to AuditDetails if that is too large.
 func PutAudit(w table.Writer, e AuditEntry) {
 	if e.Oversize() {
 		AuditDetails.Put(w, &AuditDetail{Scope: e.Scope, At: e.At, ID: e.ID, Before: e.Before, After: e.After, Changed: e.Changed, Expires: e.Expires})
@@ -76,7 +70,7 @@ func PutAudit(w table.Writer, e AuditEntry) {
 	Audit.Put(w, &e)
 }
 
-// LoadAuditDetails fills in the detail of those entries whose detail lies apart.
+// LoadAuditDetails fills in the detail of the entries that keep it in AuditDetails.
 func LoadAuditDetails(r table.Reader, entries []*AuditEntry) error {
 	var keys []table.Key
 	var large []*AuditEntry

@@ -1,29 +1,46 @@
 // Package store defines every table, once, for both drivers.
 //
-// The tables fall into four groups:
+// A row is a struct, and its first group of fields is the primary key. Where a
+// table is stored under another name, as SQL would show it, that is in brackets.
 //
-//   - Definitions (pools, tenants, triggers, schedule versions) are written by the API.
-//   - Work (fires, attempts, gates, batches, backlog) changes only through
-//     package lifecycle.
-//   - The dispatcher's own (lease, counters, lines) have one writer per pool,
-//     which everyone else reaches through the inbox.
-//   - Figures (outbox, histograms, use) are folded by the lateness function.
+// Definitions are written by the API:
+//
+//	Pools, Tenants                 limits, quotas and switches
+//	QuotaCounts (Usages)           how much of its quotas a tenant has used
+//	LastJoins (Arrivals)           changes when a tenant joins a pool
+//	ErasedNames (Namesakes)        how often a tenant's name has been used before
+//	Triggers, EndedTriggers        triggers as they are now, and those with no instant left
+//	ScheduleVersions (Stints)      every schedule and pause state that a trigger has had
+//	Targets, Outlines              a trigger's sealed targets, and their short forms
+//	APIKeys (Keys), Memberships    who may act for a tenant
+//	SignOuts                       console sessions that were ended early
+//	IdempotentRequests (Replays)   what a request with an Idempotency-Key created
+//	Audit, AuditDetails            who changed what
+//
+// Work changes through package lifecycle:
+//
+//	Fires, Attempts, Jobs          pieces of work, their calls, and the settings of those with no trigger
+//	Failures, SkippedFires         the IDs of the fires that failed or were skipped
+//	Gates, ParkedFires (Parked)    concurrency limits, and the fires that wait at them
+//	RateWindows (Paces)            the recent calls of a tenant with a strict rate
+//	Batches, LaterLists            backfills, redrives and submissions, and their jobs for later
+//	Backlog                        ranges of missed instants that are still to be caught up
+//	LatestCatchUps (Latests)       the one catch-up fire that the policy "latest" keeps
+//	SkippedRanges (Skips)          ranges of instants that will never be fires
+//	Slots, Reclaimed               attempts in flight, and those whose slot was taken back
+//	MaintenanceItems (Chores)      slow work that a dispatcher does in steps
+//
+// These have one writer, the pool's dispatcher. Others reach it through the Inbox:
+//
+//	Leases, APIChecks              who runs the pool, and when it or the API was down
+//	QueueEntries (Lines)           every tenant's queues
+//	Counters                       each tenant's queue lengths and fair-share account
+//	BatchCounts (Tallies)          how a batch's fires have ended
+//
+// Statistics begin as attempt events in the Outbox, which the lateness function
+// sums into Histograms and HourlyUsages (Uses). Formats holds the version of it all.
+//
+// To add a column, put a field at the end of the struct and an ALTER TABLE in a new
+// file in ddl/. To rename a field, tag it `table:"column=OldName"`, and add
+// `json:"OldName"` if the struct is also stored as JSON. Tests hold both kinds of name still.
 package store
-
-import "github.com/fairlane-scheduler/fairlane/shared/storage/table"
-
-// Schemas lists every table, in the order of the DDL files.
-func Schemas() []*table.Schema {
-	return []*table.Schema{
-		Formats.Schema(), Pools.Schema(), Tenants.Schema(), QuotaCounts.Schema(), Triggers.Schema(), Targets.Schema(), ScheduleVersions.Schema(),
-		Fires.Schema(), Attempts.Schema(), Failures.Schema(), SkippedFires.Schema(),
-		Jobs.Schema(), Gates.Schema(), ParkedFires.Schema(), RateWindows.Schema(),
-		Batches.Schema(), BatchCounts.Schema(), Backlog.Schema(), LatestCatchUps.Schema(), SkippedRanges.Schema(), MaintenanceItems.Schema(),
-		Leases.Schema(), Counters.Schema(), QueueEntries.Schema(), Slots.Schema(), Inbox.Schema(),
-		Outbox.Schema(), Histograms.Schema(), HourlyUsages.Schema(),
-		Outlines.Schema(), AuditDetails.Schema(),
-		Audit.Schema(), APIKeys.Schema(), Memberships.Schema(), IdempotentRequests.Schema(), SignOuts.Schema(),
-		Reclaimed.Schema(), APIChecks.Schema(), LaterLists.Schema(), ErasedNames.Schema(), EndedTriggers.Schema(),
-		LastJoins.Schema(),
-	}
-}

@@ -19,7 +19,8 @@ const (
 // DueCounts counts, in each of a tenant's queues, the fires whose time has come.
 type DueCounts [fire.RunQueues]int64
 
-// DueAtMost counts the whole of every queue whose first fire is due.
+// DueAtMost is an upper bound that costs no read: it counts the whole of every queue whose first fire is
+// due.
 func (c *Counter) DueAtMost(now time.Time) (due DueCounts) {
 	for q := range fire.RunQueue(fire.RunQueues) {
 		if c.Ready(q, now) {
@@ -29,16 +30,16 @@ func (c *Counter) DueAtMost(now time.Time) (due DueCounts) {
 	return due
 }
 
-// mixedQueue is a queue that may hold fires on both sides of now.
+// mixedQueue is a queue whose first fire is due, but whose others may not be.
 type mixedQueue struct {
 	counter *Counter
 	queue   fire.RunQueue
 	due     *int64
 }
 
-// CountDue is DueAtMost less the fires that are backing off or not due. Past its
-// bounds a count is too high, never too low, and exact is false. counts is aligned
-// with counters.
+// CountDue returns the DueCounts of each counter. It starts from DueAtMost and subtracts the entries that
+// are not due. Where those are too many to read, it counts the due ones instead. If both are too many, a
+// count is too high, never too low, and exact is false.
 func CountDue(r table.Reader, counters []*Counter, now time.Time) (counts []DueCounts, exact bool, err error) {
 	counts = make([]DueCounts, len(counters))
 	var mixed []mixedQueue
@@ -55,22 +56,22 @@ func CountDue(r table.Reader, counters []*Counter, now time.Time) (counts []DueC
 	mixed = mixed[:min(len(mixed), maxQueuesCounted)]
 	limit := MaxEntriesCounted / max(len(mixed), 1)
 
-	ahead, err := countEntries(r, mixed, func(mixedQueue) table.Range { return table.Range{After: table.Key{now}, Limit: limit} })
+	notDue, err := countEntries(r, mixed, func(mixedQueue) table.Range { return table.Range{After: table.Key{now}, Limit: limit} })
 	if err != nil {
 		return nil, false, err
 	}
-	var unsure []mixedQueue
+	var hitLimit []mixedQueue
 	for i, m := range mixed {
-		if *m.due = max(*m.due-int64(ahead[i]), 0); ahead[i] == limit {
-			unsure = append(unsure, m)
+		if *m.due = max(*m.due-int64(notDue[i]), 0); notDue[i] == limit {
+			hitLimit = append(hitLimit, m)
 		}
 	}
-	behind, err := countEntries(r, unsure, func(m mixedQueue) table.Range {
+	dueNow, err := countEntries(r, hitLimit, func(m mixedQueue) table.Range {
 		return table.Range{From: table.Key{m.counter.Head[m.queue]}, Through: table.Key{now}, Limit: limit}
 	})
-	for i, n := range behind {
+	for i, n := range dueNow {
 		if n < limit {
-			*unsure[i].due = int64(n)
+			*hitLimit[i].due = int64(n)
 		} else {
 			exact = false
 		}

@@ -15,8 +15,8 @@ type Fire struct {
 	Class  fire.Class
 	Origin fire.Origin
 	State  fire.State
-	// Reason is empty for a fire that simply stands in its queue: which limit
-	// holds it is worked out from the counters when somebody asks.
+	// Reason is empty for a fire that is simply in its queue. Which limit holds such a fire back is worked
+	// out from the counters when somebody asks.
 	Reason fire.Reason
 	Due    time.Time
 	// RequestedAt is Due, or the time of the last redrive.
@@ -27,15 +27,15 @@ type Fire struct {
 	// Payload is the body of a failure notice.
 	Payload []byte
 
-	// Queue, ReadyAt and Ticket locate the fire's Entry. Ticket changes each
-	// time the fire is queued, which makes any older entry or slot stale.
+	// Queue, ReadyAt and QueueVersion locate the fire's QueueEntry. QueueVersion changes each time the fire
+	// is queued, which makes any older entry or slot stale.
 	Queue        fire.RunQueue
 	ReadyAt      time.Time
 	QueueVersion int64 `table:"column=Ticket"`
 	// ParkedAtGate names the gate that holds the fire out of its queue.
 	ParkedAtGate string `table:"column=ParkedAt"`
-	// WokenByGate names the gate that had room when it sent the fire back to its
-	// queue. A fire that then does not start must wake the next in its place.
+	// WokenByGate names the gate that had room when it sent the fire back to its queue. If the fire then
+	// does not start, it must wake the next at that gate, or the room would stay unused.
 	WokenByGate string `table:"column=WokenBy"`
 
 	RetryBudget
@@ -50,10 +50,10 @@ type Fire struct {
 	Finished time.Time
 	Expires  time.Time `table:"expires"`
 
-	// InLaterQueue is set while a job stands in the line of those whose time has not come.
+	// InLaterQueue is set on a job whose time has not come.
 	InLaterQueue bool `table:"column=Later"`
-	// KeptOnTimeUntil is set on a scheduled fire that the pool alone made late. It stays
-	// in its lane, and its trigger's catch-up policy looks at it again then.
+	// KeptOnTimeUntil is set on a scheduled fire that is late only because the pool is full. It stays in the
+	// on-time lane, and at this time its trigger's catch-up policy is applied to it again.
 	KeptOnTimeUntil time.Time `table:"column=KeptUntil"`
 	// WasParked is set once a gate or a pause has held the fire.
 	WasParked bool
@@ -63,9 +63,9 @@ type Fire struct {
 	FailedStatus int
 }
 
-// Untouched reports whether a scheduled fire still waits as it was admitted. Only
-// then can the end of its schedule version take it back: one that has been parked or queued
-// again was found due, by a clock that may be ahead of the API's.
+// Untouched reports whether a scheduled fire still waits exactly as it was admitted. An edit or a pause may
+// remove only such a fire. One that has been parked or queued again was already found due, by a clock that
+// may be ahead of the API's.
 func (f *Fire) Untouched() bool {
 	return f.Origin == fire.FromSchedule && f.State == fire.Waiting && f.QueueVersion == f.Generation
 }
@@ -77,12 +77,6 @@ func (f *Fire) Redriven() bool { return f.FailedReason != "" }
 func (f *Fire) Pausable() bool {
 	return f.Trigger != "" && f.Origin != fire.FromFailure && f.Class != fire.Manual
 }
-
-// Fires is keyed by tenant, instant (newest first), trigger and tag.
-var Fires = table.Define[Fire]("Fires", 4)
-
-// FiresByTrigger lists one trigger's fires, newest first.
-var FiresByTrigger = Fires.Index("FiresByTrigger", "Tenant", "Trigger", "Instant", "Tag")
 
 // FireKey is the primary key of a fire, and the prefix of its attempts.
 func FireKey(id fire.ID) table.Key { return table.Key{id.Tenant, id.Instant, id.Trigger, id.Tag} }
@@ -101,33 +95,25 @@ type Attempt struct {
 	Expires  time.Time `table:"expires"`
 }
 
-// Attempts is keyed by fire and number.
-var Attempts = table.Define[Attempt]("Attempts", 5)
-
-// Failure marks a fire whose state is Failed, so that finding them does not
-// cost a scan of history.
+// Failure exists for each fire whose state is Failed, so that finding them needs no scan of history.
 type Failure struct {
 	fire.ID
+
 	Status   int
 	Finished time.Time
 	Expires  time.Time `table:"expires"`
 }
 
-// Failures is keyed like Fires.
-var Failures = table.Define[Failure]("Failures", 4)
-
 // SkippedFire does for a fire whose state is Skipped what a Failure does for
 // one that failed.
 type SkippedFire struct {
 	fire.ID
+
 	Expires time.Time `table:"expires"`
 }
 
-// SkippedFires is keyed like Fires.
-var SkippedFires = table.Define[SkippedFire]("SkippedFires", 4)
-
-// Job holds what a trigger would, for a fire that has none. The row also makes
-// a repeated submission harmless.
+// Job holds the settings and target of a fire that has no trigger. Its key is the caller's own ID, which
+// makes a repeated submission harmless.
 type Job struct {
 	Tenant string
 	ID     string
@@ -137,13 +123,11 @@ type Job struct {
 	Work    fire.Work
 	Target  []byte    // sealed with SealTarget
 	Expires time.Time `table:"expires"`
-	// ErasedTenants counts the erased tenants of this name, if one of them may have
-	// run a job with this ID and instant.
+	// ErasedTenants is the ErasedName.Count of the tenant's name, if an erased tenant may have run a job
+	// with this ID and instant. It goes into the fire's key, so that a target does not take the fire for a
+	// repeat.
 	ErasedTenants int `table:"column=Namesakes"`
 }
-
-// Jobs is keyed by tenant and the caller's ID.
-var Jobs = table.Define[Job]("Jobs", 2)
 
 // FireID identifies the job's one fire.
 func (j *Job) FireID() fire.ID {
@@ -159,14 +143,12 @@ type Gate struct {
 	Running int
 	// Scheduled counts the first attempts of on-time scheduled fires among them.
 	Scheduled int
-	// Capacity is the limit that the last fire to come here named.
+	// Capacity is the limit in the settings of the last fire that came to the gate.
 	Capacity int
 }
 
-// Gates is keyed by tenant and name.
-var Gates = table.Define[Gate]("Gates", 2)
-
-// ParkedFire is a waiting fire that a gate or a pause holds out of its queue.
+// ParkedFire is a waiting fire that a gate or a pause holds out of its queue. All its fields are the key,
+// which puts each gate's next fire first.
 type ParkedFire struct {
 	Tenant  string
 	Gate    string
@@ -176,9 +158,6 @@ type ParkedFire struct {
 	Trigger string
 	Tag     string
 }
-
-// ParkedFires is keyed so that each gate's next fire comes first.
-var ParkedFires = table.Define[ParkedFire]("Parked", 7)
 
 // FireID identifies the parked fire.
 func (p *ParkedFire) FireID() fire.ID {

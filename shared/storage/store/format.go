@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -16,6 +17,7 @@ const FormatVersion = 2
 // Format is the one row that says how the rest is to be read.
 type Format struct {
 	Product string
+
 	Version int
 
 	// Migration is set from a migration's first commit until its last.
@@ -23,19 +25,16 @@ type Format struct {
 	Written   time.Time `table:"commit"`
 }
 
-// Migration is how far a migration has come.
+// Migration is the progress of a migration.
 type Migration struct {
 	// To is the format version that it leads to.
 	To int `json:"to"`
-	// QuietSince is when anything else was last known to write.
+	// QuietSince is when anything but the migration was last known to write.
 	QuietSince time.Time `json:"quiet_since"`
 	// Step names the step in progress, and After is the last key that it has done.
 	Step  string          `json:"step,omitempty"`
 	After []table.KeyPart `json:"after,omitempty"`
 }
-
-// Formats is keyed by Product.
-var Formats = table.Define[Format]("Formats", 1)
 
 // Product is the key of the one Format.
 const Product = "fairlane"
@@ -87,4 +86,55 @@ func Prepare(ctx context.Context, db table.DB) error {
 		Pools.Put(w, NewPool(DefaultPool))
 		return nil
 	})
+}
+
+// FormatCacheTime is how long a process relies on the format that it last read. A
+// migration waits longer than that, and than any commit, before it converts a row.
+const FormatCacheTime = 5 * time.Second
+
+// GuardFormat returns a DB that refuses every transaction while the data is not of this program's format.
+// That costs one read in each FormatCacheTime, and none when idle.
+func GuardFormat(db table.DB) table.DB { return &formatGuard{DB: db} }
+
+type formatGuard struct {
+	table.DB
+	// confirmed is when the last read that found our format was sent.
+	confirmed atomic.Pointer[time.Time]
+}
+
+func (g *formatGuard) View(ctx context.Context, fn func(table.Reader) error) error {
+	return g.DB.View(ctx, func(r table.Reader) error {
+		if err := g.check(r); err != nil {
+			return err
+		}
+		return fn(r)
+	})
+}
+
+func (g *formatGuard) Update(ctx context.Context, fn func(table.Writer) error) error {
+	return g.DB.Update(ctx, func(w table.Writer) error {
+		if err := g.check(w); err != nil {
+			return err
+		}
+		if err := fn(w); err != nil {
+			return err
+		}
+		return g.check(w) // the process may have stalled in fn
+	})
+}
+
+func (g *formatGuard) check(r table.Reader) error {
+	now := time.Now()
+	if confirmed := g.confirmed.Load(); confirmed != nil && now.Sub(*confirmed) < FormatCacheTime {
+		return nil
+	}
+	format, err := ReadFormat(r)
+	if err != nil {
+		return err
+	}
+	if err := format.Check(); err != nil {
+		return err
+	}
+	g.confirmed.Store(new(now))
+	return nil
 }

@@ -1,17 +1,18 @@
 package store
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // Shards spreads the time-ordered keys of a pool's inbox and outbox, which
 // would otherwise all go to one Spanner server.
 const Shards = 4
 
-// InboxMessage carries one commit's news to a pool's dispatcher.
+// InboxMessage tells a pool's dispatcher what one commit changed.
 type InboxMessage struct {
 	Pool  string
 	Shard int
@@ -21,10 +22,7 @@ type InboxMessage struct {
 	Delta PoolDelta `table:"column=News"`
 }
 
-// Inbox is keyed by pool, shard and commit time.
-var Inbox = table.Define[InboxMessage]("Inbox", 4)
-
-// PoolDelta is what changed.
+// PoolDelta is the changes that a dispatcher must apply to its counters and queues.
 type PoolDelta struct {
 	PoolChanged bool           `json:"pool_changed,omitempty"`
 	Releases    []Release      `json:"releases,omitempty"`
@@ -42,7 +40,7 @@ type Release struct {
 	Unused bool `json:"u,omitempty"`
 }
 
-// TenantDelta is the news of one tenant. Its numbers are added to the Counter's.
+// TenantDelta is the part of a PoolDelta that is about one tenant. Its numbers are added to the Counter's.
 type TenantDelta struct {
 	Tenant string `json:"tenant"`
 	// Changed says that the tenant's own row is to be read again.
@@ -53,6 +51,77 @@ type TenantDelta struct {
 	Backlog       int64             `json:"backlog,omitempty"`
 	Received      int64             `json:"received,omitempty"`
 	ReceivedLater int64             `json:"received_later,omitempty"`
-	// Finished is added to the tally of each batch that it names.
+	// Finished is added to the BatchCount of each batch that it names.
 	Finished map[string]*BatchCount `json:"finished,omitempty"`
+}
+
+// MaxMessageItems bounds the Items of one inbox message, so that any message fits in a round.
+const MaxMessageItems = 200
+
+// changedItems is how many items TenantDelta.Changed counts as. The dispatcher reads the tenant's row, and
+// may hand the tenant over to another pool.
+const changedItems = 2
+
+// Items measures the work of applying the delta. Each item costs a dispatcher at most two rows.
+func (d *PoolDelta) Items() int {
+	items := len(d.Releases)
+	for _, delta := range d.Tenants {
+		items += delta.items()
+	}
+	return items
+}
+
+func (d *TenantDelta) items() int {
+	items := 1 + len(d.Add) + len(d.Withdraw) + len(d.Finished)
+	if d.Changed {
+		items += changedItems
+	}
+	return items
+}
+
+// Split divides the delta into parts of at most MaxMessageItems, to be applied in order.
+func (d *PoolDelta) Split() []PoolDelta {
+	parts, items := []PoolDelta{{PoolChanged: d.PoolChanged}}, 0
+	withRoomFor := func(more int) *PoolDelta {
+		if items += more; items > MaxMessageItems {
+			parts, items = append(parts, PoolDelta{}), more
+		}
+		return &parts[len(parts)-1]
+	}
+	for releases := range slices.Chunk(d.Releases, MaxMessageItems) {
+		withRoomFor(len(releases)).Releases = releases
+	}
+	for _, delta := range d.Tenants {
+		for _, piece := range delta.split() {
+			part := withRoomFor(piece.items())
+			part.Tenants = append(part.Tenants, piece)
+		}
+	}
+	return parts
+}
+
+// split puts additions before withdrawals, which may name them. Received comes last, so that a submitted job
+// is never counted as received before it is in a queue.
+func (d *TenantDelta) split() []*TenantDelta {
+	if d.items() <= MaxMessageItems {
+		return []*TenantDelta{d}
+	}
+	const perPiece = MaxMessageItems - 1
+	var pieces []*TenantDelta
+	for entries := range slices.Chunk(d.Add, perPiece) {
+		pieces = append(pieces, &TenantDelta{Tenant: d.Tenant, Add: entries})
+	}
+	for entries := range slices.Chunk(d.Withdraw, perPiece) {
+		pieces = append(pieces, &TenantDelta{Tenant: d.Tenant, Withdraw: entries})
+	}
+	for batches := range slices.Chunk(slices.Collect(maps.Keys(d.Finished)), perPiece) {
+		piece := &TenantDelta{Tenant: d.Tenant, Finished: make(map[string]*BatchCount, len(batches))}
+		for _, batch := range batches {
+			piece.Finished[batch] = d.Finished[batch]
+		}
+		pieces = append(pieces, piece)
+	}
+	counts := *d
+	counts.Add, counts.Withdraw, counts.Finished = nil, nil, nil
+	return append(pieces, &counts)
 }

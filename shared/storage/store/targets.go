@@ -1,8 +1,11 @@
 package store
 
 import (
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"strings"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
@@ -11,9 +14,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// The most bytes of a sealed target. Rounds, sweeps and chores handle hundreds
-// of rows of many tenants at once, so a job's, which lies in its row, must be
-// small. A trigger's lies apart, where only a claim and the API read it.
+// The most bytes of a sealed target. A job's must be small, because it is in the job's own row,
+// and rounds, sweeps and maintenance read hundreds of those at once. A trigger's is in Targets,
+// which only a claim and the API read.
 const (
 	MaxJobTarget     = 64 << 10
 	MaxTriggerTarget = 2<<20 + MaxJobTarget
@@ -29,9 +32,6 @@ type SealedTarget struct {
 	Sealed []byte
 }
 
-// Targets is keyed by tenant, trigger and origin.
-var Targets = table.Define[SealedTarget]("Targets", 3)
-
 // TargetKey is the key of a trigger's target, or of its on_failure target.
 func TargetKey(tenant, trigger string, onFailure bool) table.Key {
 	return table.Key{tenant, trigger, targetOrigin(onFailure)}
@@ -44,30 +44,30 @@ func targetOrigin(onFailure bool) string {
 	return ""
 }
 
-// TargetPair holds something of a trigger's target, and then of its on_failure target.
+// TargetPair holds one value for a trigger's target, and one for its on_failure target.
 type TargetPair[T any] [2]T
 
-// OnFailure is the place of the on_failure target in a Pair.
+// OnFailure is the index of the on_failure target in a TargetPair.
 const OnFailure = 1
 
-// ReadTargetPairs reads Targets or Outlines for some triggers, in one round trip. It
-// gives nil for a nil trigger, and for a row that is absent or damaged.
+// ReadTargetPairs reads Targets or Outlines for some triggers, in one round trip. It gives nil for a nil
+// trigger, and for a row that is absent or damaged.
 func ReadTargetPairs[R any](r table.Reader, t *table.Table[R], triggers ...*Trigger) ([]TargetPair[*R], error) {
 	var keys []table.Key
-	var places []**R
+	var destinations []**R
 	pairs := make([]TargetPair[*R], len(triggers))
 	for i, trigger := range triggers {
 		if trigger == nil {
 			continue
 		}
-		keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, false)), append(places, &pairs[i][0])
+		keys, destinations = append(keys, TargetKey(trigger.Tenant, trigger.Name, false)), append(destinations, &pairs[i][0])
 		if trigger.HasOnFailure {
-			keys, places = append(keys, TargetKey(trigger.Tenant, trigger.Name, true)), append(places, &pairs[i][OnFailure])
+			keys, destinations = append(keys, TargetKey(trigger.Tenant, trigger.Name, true)), append(destinations, &pairs[i][OnFailure])
 		}
 	}
 	rows, err := t.GetMany(SkipDamaged(r), keys)
 	for i, row := range rows {
-		*places[i] = row
+		*destinations[i] = row
 	}
 	return pairs, err
 }
@@ -113,4 +113,75 @@ func OpenTarget(s *seal.Sealer, tenant string, sealed []byte) (t target.Target, 
 	}
 	err = json.Unmarshal(plain, &t)
 	return t, err
+}
+
+// maxOutlinedPayload is the largest body or data that an outline holds whole.
+const maxOutlinedPayload = 4 << 10
+
+// Outline is the short form of a trigger's target: enough to show, check and compare it, without a large
+// payload. Lists and plans read outlines, since a whole target can be 2 MiB.
+type Outline struct {
+	Tenant  string
+	Trigger string
+	Origin  string
+
+	// Redacted is the JSON of the abridged target without its secrets.
+	Redacted []byte `table:"column=Shown"`
+	// Abridged is the result of Abridge, sealed.
+	Abridged []byte
+	// TargetBytes is the size of the whole sealed target.
+	TargetBytes int
+	// Written is when the target last changed, if that is known.
+	Written time.Time
+}
+
+// NewOutline makes the outline of a target that Abridge returned. PutTarget fills in its key.
+func NewOutline(s *seal.Sealer, tenant string, abridged target.Target, targetBytes int) (*Outline, error) {
+	redacted, err := wire.Encode(abridged.WithoutSecrets())
+	if err != nil {
+		return nil, fmt.Errorf("encode outline: %w", err)
+	}
+	sealed, err := SealTarget(s, tenant, abridged)
+	return &Outline{Redacted: redacted, Abridged: sealed, TargetBytes: targetBytes}, err
+}
+
+// Bytes is the outline's size.
+func (o *Outline) Bytes() int { return len(o.Redacted) + len(o.Abridged) }
+
+// Target returns what a viewer may see.
+func (o *Outline) Target() (t target.Target, err error) {
+	err = json.Unmarshal(o.Redacted, &t)
+	return t, err
+}
+
+const digestPrefix = "digest of a payload:"
+
+// Abridge replaces a large payload by its digest, so that two abridged targets are equal when the whole ones
+// are. The digest carries a MAC and is never shown, so a user cannot write a payload that is mistaken for
+// one.
+func Abridge(s *seal.Sealer, tenant string, t target.Target) target.Target {
+	return t.MapPayload(func(p target.Payload) target.Payload {
+		if p.Size() <= maxOutlinedPayload {
+			return p
+		}
+		if len(p.Binary) > 0 {
+			return target.Payload{Binary: []byte(digest(s, tenant, p.Binary))}
+		}
+		return target.Payload{Text: digest(s, tenant, []byte(p.Text))}
+	})
+}
+
+// IsAbridged reports whether t has a digest in place of its payload.
+func IsAbridged(s *seal.Sealer, tenant string, t target.Target) bool {
+	p := t.Payload()
+	if p.Size() > maxOutlinedPayload {
+		return false
+	}
+	sum, mac, _ := strings.Cut(p.Text+string(p.Binary), " mac ")
+	return strings.HasPrefix(sum, digestPrefix) && s.Verify("payload/"+tenant, sum, mac)
+}
+
+func digest(s *seal.Sealer, tenant string, payload []byte) string {
+	sum := fmt.Sprintf("%s%x", digestPrefix, sha256.Sum256(payload))
+	return sum + " mac " + s.MAC("payload/"+tenant, sum)
 }

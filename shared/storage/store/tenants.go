@@ -1,6 +1,8 @@
 package store
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -8,39 +10,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// DefaultPool names the pool that exists from the start.
-const DefaultPool = "default"
-
-// Pool is shared capacity.
-type Pool struct {
-	Name      string
-	Slots     int
-	Headroom  float64
-	Suspended bool
-	// DiscardedThrough cancels all waiting work that was asked for up to this time.
-	DiscardedThrough time.Time `table:"column=Discarded"`
-}
-
-// Pools is keyed by name.
-var Pools = table.Define[Pool]("Pools", 1)
-
-// NewPool returns a pool with the default limits.
-func NewPool(name string) *Pool { return Pool{Name: name}.WithSpec(wire.PoolSpec{}) }
-
-// WithSpec returns a copy of p with these settings, and defaults for those left out.
-func (p Pool) WithSpec(spec wire.PoolSpec) *Pool {
-	spec = spec.WithDefaults()
-	p.Slots, p.Headroom = spec.Slots, *spec.Headroom
-	return &p
-}
-
 // Tenant is a customer's configuration.
 type Tenant struct {
 	Name string
+
 	Pool string
-	// DispatchPool is the pool whose dispatcher holds the tenant, and so the inbox to
-	// write to. After a change of Pool, that dispatcher hands the tenant over.
-	DispatchPool string `table:"column=DispatchPool"`
+	// DispatchPool is the pool whose dispatcher has the tenant now, and so whose inbox to write to. After
+	// Pool is changed, the two differ until that dispatcher has handed the tenant over.
+	DispatchPool string `table:"column=Home"`
 	Weight       float64
 	StrictRate   bool
 
@@ -58,7 +35,7 @@ type Tenant struct {
 	OldSecretUntil time.Time
 
 	Suspended bool
-	// DiscardedThrough cancels all waiting work that was asked for up to this time.
+	// DiscardedThrough cancels all waiting work that was requested up to this time.
 	DiscardedThrough time.Time `table:"column=Discarded"`
 	// BacklogDiscardedThrough does the same for catch-up alone.
 	BacklogDiscardedThrough time.Time `table:"column=BacklogDiscarded"`
@@ -73,9 +50,6 @@ type Tenant struct {
 	// RunningCancelledThrough cancels every attempt that began up to this time.
 	RunningCancelledThrough time.Time `table:"column=RunningCancelled"`
 }
-
-// Tenants is keyed by name.
-var Tenants = table.Define[Tenant]("Tenants", 1)
 
 // NewTenant returns a tenant with the default weight and quotas.
 func NewTenant(name, pool string, now time.Time) *Tenant {
@@ -104,7 +78,7 @@ func (t *Tenant) Spec() wire.TenantSpec {
 	}
 }
 
-// Leaving reports whether the tenant's dispatcher is to let go of it.
+// Leaving reports whether the tenant is being deleted or moved to another pool.
 func (t *Tenant) Leaving() bool { return t.Deleting || t.Pool != t.DispatchPool }
 
 // Secrets returns the sealed secrets that sign a call made at now.
@@ -122,28 +96,46 @@ func (t *Tenant) Secrets(now time.Time) [][]byte {
 // SecretContext binds a sealed signing secret to its tenant.
 func (t *Tenant) SecretContext() string { return "signing/" + t.Name }
 
-// QuotaCount counts what the API must check against a tenant's quotas.
+// QuotaCount counts what the API must check against a tenant's quotas. A missing row means zeroes.
 type QuotaCount struct {
 	Tenant string
+
 	// Triggers counts those that are Active.
 	Triggers int
-	// Submitted counts every job and manual run ever accepted. Less
-	// Counter.Received, it is what the dispatcher has yet to count as waiting.
+	// Submitted counts every job and manual run ever accepted. Submitted minus Counter.Received is how many
+	// are still in the inbox, which the waiting quota must count too.
 	Submitted int64
 	// SubmittedLater does the same for jobs for later, which Submitted leaves out.
 	SubmittedLater int64
 	// EndedTriggers counts those that are not Active.
 	EndedTriggers int
-	// EndedOverQuota counts the triggers that ended with the quota of ended ones
-	// full, less those that have gone since.
+	// EndedOverQuota counts the triggers that ended while the quota of ended triggers was full, minus the
+	// ended triggers that have been deleted since.
 	EndedOverQuota int
 }
 
-// ToTrim is how many ended triggers must go: one for each that ended over the
-// quota. So a tenant loses none merely for having more than its quota.
-func (u *QuotaCount) ToTrim(quota int) int {
-	return max(min(u.EndedOverQuota, u.EndedTriggers-quota), 0)
+// ToTrim is how many ended triggers must be deleted: one for each that ended over the quota. So lowering a
+// quota deletes nothing by itself.
+func (q *QuotaCount) ToTrim(quota int) int {
+	return max(min(q.EndedOverQuota, q.EndedTriggers-quota), 0)
 }
 
-// QuotaCounts is keyed by tenant. A missing row means zeroes.
-var QuotaCounts = table.Define[QuotaCount]("Usages", 1)
+// ErasedName counts the erased tenants that had one name, so that the next tenant with that name does not
+// repeat their fire keys.
+type ErasedName struct {
+	// Hash is the SHA-256 of the name, which is erased with the tenant.
+	Hash string
+
+	Count int
+}
+
+// ReadErasedName returns the row for a tenant's name, with a Count of 0 if none is stored.
+func ReadErasedName(r table.Reader, tenant string) (*ErasedName, error) {
+	sum := sha256.Sum256([]byte(tenant))
+	hash := hex.EncodeToString(sum[:])
+	row, err := ErasedNames.Get(r, hash)
+	if row == nil {
+		row = &ErasedName{Hash: hash}
+	}
+	return row, err
+}

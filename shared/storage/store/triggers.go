@@ -5,7 +5,6 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -28,8 +27,8 @@ type Trigger struct {
 
 	// Version grows with every change, and is the ETag.
 	Version int64
-	// Generation names the open schedule version. Born names the first, which tells this
-	// trigger's fires from those of a deleted one of the same name.
+	// Generation names the open schedule version. FirstGeneration names the first, and so tells this
+	// trigger's fires from those of a deleted trigger with the same name.
 	Generation      int64
 	FirstGeneration int64 `table:"column=Born"`
 	// Active is false once the schedule has no instant left.
@@ -41,9 +40,6 @@ type Trigger struct {
 	// OutlineBytes is the size of the targets' outlines.
 	OutlineBytes int
 }
-
-// Triggers is keyed by tenant and name.
-var Triggers = table.Define[Trigger]("Triggers", 2)
 
 // NewTrigger returns the row of a definition. The targets are stored apart, by PutTarget.
 func NewTrigger(tenant, name string, spec wire.TriggerSpec) *Trigger {
@@ -66,15 +62,13 @@ func (t *Trigger) Instants() (*schedule.Schedule, error) {
 	return schedule.New(t.Schedule, schedule.Identity{Tenant: t.Tenant, Trigger: t.Name, Created: t.Created})
 }
 
-// EndedTrigger stands for a trigger that is not Active.
+// EndedTrigger exists for each trigger that is not Active. All its fields are the key, which puts the one
+// that ended first at the front.
 type EndedTrigger struct {
 	Tenant string
 	Ended  time.Time
 	Name   string
 }
-
-// EndedTriggers is keyed so that the one that ended first comes first.
-var EndedTriggers = table.Define[EndedTrigger]("EndedTriggers", 3)
 
 // VersionCause says why a schedule version began.
 type VersionCause string
@@ -99,10 +93,10 @@ type ScheduleVersion struct {
 	CatchUp        schedule.CatchUp
 	TriggerCreated time.Time `table:"column=Anchor"` // the trigger's creation
 	Paused         bool
-	// Armable is set when nothing can make a fire wait once it has a slot.
+	// Armable is set if nothing can make a fire wait once it has a slot. It can then be armed: given its
+	// slot ahead of its due time.
 	Armable bool
-	// HasPredecessor is set when an earlier schedule version may have admitted the first
-	// instants of this one.
+	// HasPredecessor is set if an earlier schedule version may have admitted this one's first instants.
 	HasPredecessor bool `table:"column=Follows"`
 
 	Since time.Time
@@ -116,9 +110,6 @@ type ScheduleVersion struct {
 	EndedBy   string
 	Expires   time.Time `table:"expires"`
 }
-
-// ScheduleVersions is keyed by tenant, trigger and generation, newest first.
-var ScheduleVersions = table.Define[ScheduleVersion]("Stints", 3)
 
 // Instants compiles the schedule version's schedule, which knows nothing of Since and Until.
 func (s *ScheduleVersion) Instants() (*schedule.Schedule, error) {

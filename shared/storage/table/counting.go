@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// Counts is the work that a [Counter] has seen. Reads count on every run of a
-// callback, and writes only once committed.
+// Counts is the work that a [CountingDB] has seen. If an Update's function runs several times, its reads
+// count each time, and its writes only when they are committed.
 type Counts struct {
 	// Commits leaves out updates that wrote nothing.
 	Commits int64
@@ -17,7 +17,7 @@ type Counts struct {
 	Mutations   int64
 }
 
-// CountingDB is a DB that counts the work it passes on.
+// CountingDB is a DB that counts the work it passes on, for tests of what an operation costs.
 type CountingDB struct {
 	DB
 	commits, reads, rowsRead, rowsWritten, mutations atomic.Int64
@@ -59,12 +59,12 @@ func (c *CountingDB) Update(ctx context.Context, fn func(Writer) error) error {
 
 type countingReader struct {
 	Reader
-	counter *CountingDB
+	db *CountingDB
 }
 
 func (r countingReader) count(reads, rows int) {
-	r.counter.reads.Add(int64(reads))
-	r.counter.rowsRead.Add(int64(rows))
+	r.db.reads.Add(int64(reads))
+	r.db.rowsRead.Add(int64(rows))
 }
 
 func (r countingReader) ReadRows(s *Schema, keys []Key) ([]Row, error) {
@@ -89,10 +89,10 @@ func (r countingReader) ReadRanges(s *Schema, ranges []Range) ([][]Row, error) {
 	return each, err
 }
 
-func (r countingReader) ReadIndex(index *IndexSchema, span Range) ([]Key, error) {
-	keys, err := r.Reader.ReadIndex(index, span)
-	r.count(1, len(keys))
-	return keys, err
+func (r countingReader) ReadIndex(index *IndexSchema, keys Range) ([]Key, error) {
+	found, err := r.Reader.ReadIndex(index, keys)
+	r.count(1, len(found))
+	return found, err
 }
 
 type countingWriter struct {
@@ -101,8 +101,8 @@ type countingWriter struct {
 	rows, mutations int64
 }
 
-func (w *countingWriter) Write(change RowWrite) {
+func (w *countingWriter) Write(write RowWrite) {
 	w.rows++
-	w.mutations += int64(change.Mutations())
-	w.writer.Write(change)
+	w.mutations += int64(write.Mutations())
+	w.writer.Write(write)
 }

@@ -30,9 +30,8 @@ type DB interface {
 // is valid only until the callback returns.
 type Reader interface {
 	Context() context.Context
-	// Time is the time of a View's snapshot, valid after the first read: a
-	// commit is visible exactly if its timestamp is not later. In an Update it
-	// is only the local clock.
+	// Time, in a View, is the time of the snapshot, and is valid after the first read. The snapshot holds
+	// exactly the commits with a timestamp at or before it. In an Update it is only the local clock.
 	Time() time.Time
 
 	// ReadRows returns a row or nil for each key.
@@ -40,14 +39,15 @@ type Reader interface {
 	// ReadRanges returns the rows of each range in key order.
 	ReadRanges(s *Schema, ranges []Range) ([][]Row, error)
 	// ReadIndex returns the primary keys in a range of the index, in its order.
-	ReadIndex(index *IndexSchema, span Range) ([]Key, error)
+	ReadIndex(index *IndexSchema, keys Range) ([]Key, error)
 }
 
 // Writer reads and buffers writes within one transaction.
 type Writer interface {
 	Reader
-	// Write captures the change at once. An error surfaces from Update.
-	Write(change RowWrite)
+	// Write copies the row at once, so the caller may change it afterwards. If the write is invalid, Update
+	// returns the error.
+	Write(write RowWrite)
 }
 
 // Row is a pointer to the struct that its table was defined with.
@@ -71,11 +71,11 @@ type RowWrite struct {
 	Key    Key
 }
 
-// Mutations is what Spanner counts for the change: each column written, in the
-// table and in its indexes, or one for each entry deleted.
-func (c RowWrite) Mutations() int {
-	s := c.Schema
-	if c.Op == OpDelete {
+// Mutations is what the write counts towards [MaxMutations]. Spanner counts one for each column written, in
+// the table and in its indexes, and one for each row or index entry deleted.
+func (w RowWrite) Mutations() int {
+	s := w.Schema
+	if w.Op == OpDelete {
 		return 1 + len(s.Indexes)
 	}
 	return len(s.Columns) + len(s.Indexes)*s.KeyColumns
@@ -98,7 +98,7 @@ func (e *DecodeError) Error() string {
 
 func (e *DecodeError) Unwrap() error { return e.Cause }
 
-// DamagedRows collects the rows that one read could not decode.
+// DamagedRows lets a driver collect the rows that one read could not decode.
 type DamagedRows struct{ found *DecodeError }
 
 // Add records a row.

@@ -15,9 +15,9 @@ const MaxKeyBytes = 8 << 10
 // time.Time. In a key that this package returns, each has its field's type.
 type Key []any
 
-// Range selects rows in key order, so on a descending column From is the
-// greatest value. The bounds are optional, and are the key parts that follow
-// Prefix. A partial bound stands for all the rows that begin with it.
+// Range selects rows in key order. The bounds are optional, and hold the key parts that follow Prefix. A
+// bound may be shorter than a key, and then stands for all the rows that begin with it. On a descending
+// column the order is reversed, so From is the greatest value.
 type Range struct {
 	Prefix Key
 	// From is inclusive and After exclusive. Set at most one.
@@ -28,7 +28,7 @@ type Range struct {
 	Limit int
 }
 
-// ResumeAfter returns the part of the range that follows the row with a whole key.
+// ResumeAfter returns the rest of the range after the row with the given primary key.
 func (r Range) ResumeAfter(key Key) Range {
 	r.From, r.After = nil, key[len(r.Prefix):]
 	return r
@@ -63,7 +63,7 @@ func (r Range) bound(inclusive, exclusive Key) Bound {
 	return Bound{Key: r.Prefix, Inclusive: true}
 }
 
-// KeyPart is one key value without its Go type. Its column's Kind says which
+// KeyPart is the value of one key column, in a form that needs no reflection. The column's Kind says which
 // field is set.
 type KeyPart struct {
 	String string
@@ -110,23 +110,23 @@ func (s *Schema) AppendKey(parts []KeyPart, key Key) ([]KeyPart, error) {
 	return AppendKeyParts(parts, s.Key(), key)
 }
 
-// AppendKey appends the primary key that the change writes to, and refuses
-// one that Spanner could not store.
-func (c RowWrite) AppendKey(parts []KeyPart) ([]KeyPart, error) {
-	s, first := c.Schema, len(parts)
-	if c.Row == nil {
+// AppendKey appends the primary key of the write, and refuses one that Spanner could not store.
+func (w RowWrite) AppendKey(parts []KeyPart) ([]KeyPart, error) {
+	s, first := w.Schema, len(parts)
+	if w.Row == nil {
 		var err error
-		if parts, err = s.AppendKey(parts, c.Key); err != nil {
+		if parts, err = s.AppendKey(parts, w.Key); err != nil {
 			return nil, err
 		}
 	} else {
 		for i := range s.KeyColumns {
-			parts = append(parts, s.Columns[i].part(c.Row))
+			parts = append(parts, s.Columns[i].part(w.Row))
 		}
 	}
+	const timeBytes = 12 // the most that Spanner counts for a part that is not a string
 	size := 0
 	for i, part := range parts[first:] {
-		size += max(len(part.String), 12)
+		size += max(len(part.String), timeBytes)
 		switch name := s.Columns[i].Name; {
 		case size > MaxKeyBytes:
 			return nil, fmt.Errorf("key column %s: key is longer than %d bytes", name, MaxKeyBytes)
@@ -150,6 +150,18 @@ func (c *Column) part(row Row) KeyPart {
 		return KeyPart{Int: field.Int()}
 	default:
 		return KeyPart{Int: int64(field.Uint())}
+	}
+}
+
+// Value returns the field that a column of the given kind uses.
+func (p KeyPart) Value(kind Kind) any {
+	switch kind {
+	case String:
+		return p.String
+	case Time:
+		return p.Time
+	default:
+		return p.Int
 	}
 }
 

@@ -1,11 +1,13 @@
 package table
 
 import (
+	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -49,7 +51,7 @@ type Column struct {
 	path []int
 }
 
-// IndexSchema describes another order of a table's primary key columns.
+// IndexSchema describes a secondary index, which is the primary key's columns in another order.
 type IndexSchema struct {
 	Name    string
 	Table   *Schema
@@ -86,7 +88,7 @@ func columnsOf(row reflect.Type, path []int, offset uintptr) []Column {
 		switch {
 		case field.Anonymous && field.Type.Kind() == reflect.Struct && field.Type != timeType:
 			columns = append(columns, columnsOf(field.Type, fieldPath, offset+field.Offset)...)
-		case field.IsExported() && field.Tag.Get("table") != "-":
+		case field.IsExported():
 			column := Column{Name: field.Name, Type: field.Type, Offset: offset + field.Offset, path: fieldPath}
 			column.Kind, column.Len = kindOf(field.Type)
 			column.applyTag(field.Tag.Get("table"))
@@ -170,4 +172,35 @@ func (c *Column) SpannerType() string {
 		return "ARRAY<" + name + ">"
 	}
 	return name
+}
+
+// ValidUTF8 replaces invalid bytes by U+FFFD, as every driver does before it stores a string. Spanner takes
+// only UTF-8, and one stray byte must not fail the other rows of a commit.
+func ValidUTF8(s string) string {
+	if utf8.ValidString(s) {
+		return s
+	}
+	return strings.ToValidUTF8(s, string(utf8.RuneError))
+}
+
+// EncodeJSON returns the text of a JSON column in row, or "" if it is nil.
+func (c *Column) EncodeJSON(row Row) (string, error) {
+	field := c.Field(row)
+	switch field.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Map, reflect.Interface:
+		if field.IsNil() {
+			return "", nil
+		}
+	default:
+	}
+	text, err := json.Marshal(field.Addr().Interface())
+	return ValidUTF8(string(text)), err
+}
+
+// DecodeJSON sets a JSON column in a new row from its text.
+func (c *Column) DecodeJSON(row Row, text string) error {
+	if text == "" {
+		return nil
+	}
+	return json.Unmarshal([]byte(text), c.Field(row).Addr().Interface())
 }

@@ -26,7 +26,7 @@ type Table[R any] struct{ schema *Schema }
 // descending key column, "commit" for a time that every Put and Replace stores
 // as the commit's timestamp, and "expires" for a time after which the row may
 // be deleted (never, if zero). With "column=Name", a field can be renamed while
-// its column, which is stored data, keeps its name. A field tagged "-" is not stored.
+// its column, which is stored data, keeps its name.
 func Define[R any](name string, keyColumns int) *Table[R] {
 	schema := &Schema{
 		Name:       name,
@@ -67,8 +67,8 @@ func (t *Table[R]) GetMany(r Reader, keys []Key) ([]*R, error) {
 }
 
 // Scan returns the rows of a range in key order.
-func (t *Table[R]) Scan(r Reader, span Range) ([]*R, error) {
-	found, err := r.ReadRanges(t.schema, []Range{span})
+func (t *Table[R]) Scan(r Reader, keyRange Range) ([]*R, error) {
+	found, err := r.ReadRanges(t.schema, []Range{keyRange})
 	if len(found) == 0 {
 		return nil, err
 	}
@@ -93,8 +93,8 @@ func (t *Table[R]) Put(w Writer, row *R) {
 	w.Write(RowWrite{Op: OpPut, Schema: t.schema, Row: row})
 }
 
-// Replace is Put for a row that the caller knows to exist at this point of the
-// commit. It saves the upkeep of indexes, which could miss any other row.
+// Replace is Put for a row that the caller knows to exist at this point of the commit. A driver may then
+// skip writing the indexes, so a new row that is written with Replace can be missing from them.
 func (t *Table[R]) Replace(w Writer, row *R) {
 	w.Write(RowWrite{Op: OpReplace, Schema: t.schema, Row: row})
 }
@@ -151,14 +151,14 @@ func (t *Table[R]) Index(name string, columns ...string) *Index[R] {
 }
 
 // Keys returns the primary keys in a range of the index, in index order.
-func (x *Index[R]) Keys(r Reader, span Range) ([]Key, error) {
-	return r.ReadIndex(x.schema, span)
+func (x *Index[R]) Keys(r Reader, keyRange Range) ([]Key, error) {
+	return r.ReadIndex(x.schema, keyRange)
 }
 
 // Scan returns the rows in a range of the index, in index order. Here a row
 // that cannot be decoded does count towards the limit.
-func (x *Index[R]) Scan(r Reader, span Range) ([]*R, error) {
-	keys, err := x.Keys(r, span)
+func (x *Index[R]) Scan(r Reader, keyRange Range) ([]*R, error) {
+	keys, err := x.Keys(r, keyRange)
 	if err != nil {
 		return nil, err
 	}

@@ -29,13 +29,13 @@ func randomPoint(random *rand.Rand) *point {
 	}
 }
 
-// order is a naive model of a table or index.
-type order struct {
+// naiveIndex is a model of a table or an index, which sorts and filters a slice.
+type naiveIndex struct {
 	columns []table.Column
 	scan    func(table.Reader, table.Range) ([]*point, error)
 }
 
-func (o order) keyOf(row *point) table.Key {
+func (o naiveIndex) keyOf(row *point) table.Key {
 	key := make(table.Key, len(o.columns))
 	for i := range key {
 		key[i] = o.columns[i].Field(row).Interface()
@@ -43,8 +43,8 @@ func (o order) keyOf(row *point) table.Key {
 	return key
 }
 
-// compare looks only at as many columns as the key has.
-func (o order) compare(row *point, key table.Key) int {
+// compare orders a row against a whole or partial key, by as many columns as the key has.
+func (o naiveIndex) compare(row *point, key table.Key) int {
 	a, _ := table.AppendKeyParts(nil, o.columns, o.keyOf(row))
 	b, _ := table.AppendKeyParts(nil, o.columns, key)
 	for i := range b {
@@ -59,38 +59,38 @@ func (o order) compare(row *point, key table.Key) int {
 	return 0
 }
 
-func (o order) sort(rows []*point) {
+func (o naiveIndex) sort(rows []*point) {
 	slices.SortFunc(rows, func(a, b *point) int { return o.compare(a, o.keyOf(b)) })
 }
 
-func (o order) filter(sorted []*point, span table.Range) (rows []*point) {
+func (o naiveIndex) filter(sorted []*point, keyRange table.Range) (rows []*point) {
 	for _, row := range sorted {
-		against := func(bound table.Key) int { return o.compare(row, slices.Concat(span.Prefix, bound)) }
-		if against(nil) == 0 && against(span.From) >= 0 && against(span.Through) <= 0 &&
-			(len(span.After) == 0 || against(span.After) > 0) &&
-			(len(span.Before) == 0 || against(span.Before) < 0) &&
-			(span.Limit == 0 || len(rows) < span.Limit) {
+		against := func(bound table.Key) int { return o.compare(row, slices.Concat(keyRange.Prefix, bound)) }
+		if against(nil) == 0 && against(keyRange.From) >= 0 && against(keyRange.Through) <= 0 &&
+			(len(keyRange.After) == 0 || against(keyRange.After) > 0) &&
+			(len(keyRange.Before) == 0 || against(keyRange.Before) < 0) &&
+			(keyRange.Limit == 0 || len(rows) < keyRange.Limit) {
 			rows = append(rows, row)
 		}
 	}
 	return rows
 }
 
-func (o order) randomRange(random *rand.Rand, rows []*point) table.Range {
-	near, length := o.keyOf(pick(random, rows...)), pick(random, 0, 0, 1, 1, 2, 3, 6)
+func (o naiveIndex) randomRange(random *rand.Rand, rows []*point) table.Range {
+	someKey, length := o.keyOf(pick(random, rows...)), pick(random, 0, 0, 1, 1, 2, 3, 6)
 	bound := func() table.Key {
-		key := pick(random, near, o.keyOf(randomPoint(random)))[length:]
+		key := pick(random, someKey, o.keyOf(randomPoint(random)))[length:]
 		return key[:random.IntN(len(key)+1)]
 	}
-	span := table.Range{Prefix: near[:length], Limit: pick(random, 0, 0, 1, 5)}
-	*pick(random, &span.From, &span.After) = bound()
-	*pick(random, &span.Before, &span.Through) = bound()
-	return span
+	keyRange := table.Range{Prefix: someKey[:length], Limit: pick(random, 0, 0, 1, 5)}
+	*pick(random, &keyRange.From, &keyRange.After) = bound()
+	*pick(random, &keyRange.Before, &keyRange.Through) = bound()
+	return keyRange
 }
 
 func rangesMatchModel(s suite) {
 	random := rand.New(rand.NewPCG(1, 2)) //nolint:gosec // the test has to repeat
-	primary := order{points.Schema().Key(), points.Scan}
+	primary := naiveIndex{points.Schema().Key(), points.Scan}
 	var rows []*point
 	for range 120 {
 		rows = append(rows, randomPoint(random))
@@ -101,21 +101,21 @@ func rangesMatchModel(s suite) {
 	put(s, counters, &counter{Name: "in the next table"})
 
 	var (
-		spans []table.Range
-		each  [][]*point
+		keyRanges []table.Range
+		each      [][]*point
 	)
 	for range 40 {
-		span := primary.randomRange(random, rows)
-		spans, each = append(spans, span), append(each, primary.filter(rows, span))
+		keyRange := primary.randomRange(random, rows)
+		keyRanges, each = append(keyRanges, keyRange), append(each, primary.filter(rows, keyRange))
 	}
-	s.equal("many ranges at once", must(s, points.ScanEach, spans), each)
+	s.equal("many ranges at once", mustRead(s, points.ScanEach, keyRanges), each)
 
-	for _, o := range []order{primary, {points.Schema().Indexes[0].Columns, pointsByName.Scan}} {
+	for _, o := range []naiveIndex{primary, {points.Schema().Indexes[0].Columns, pointsByName.Scan}} {
 		o.sort(rows)
-		s.equal("all rows", must(s, o.scan, table.Range{}), rows)
+		s.equal("all rows", mustRead(s, o.scan, table.Range{}), rows)
 		for range 150 {
-			span := o.randomRange(random, rows)
-			s.equal(fmt.Sprintf("range %+v", span), must(s, o.scan, span), o.filter(rows, span))
+			keyRange := o.randomRange(random, rows)
+			s.equal(fmt.Sprintf("range %+v", keyRange), mustRead(s, o.scan, keyRange), o.filter(rows, keyRange))
 		}
 	}
 }
@@ -123,7 +123,7 @@ func rangesMatchModel(s suite) {
 func indexFollowsWrites(s suite) {
 	a, b, c := &point{Group: "3", Name: "a"}, &point{Group: "2", Name: "b"}, &point{Group: "1", Name: "c"}
 	put(s, points, a, b, c)
-	s.equal("keys", must(s, pointsByName.Keys, table.Range{Limit: 2}), []table.Key{points.KeyOf(c), points.KeyOf(b)})
+	s.equal("keys", mustRead(s, pointsByName.Keys, table.Range{Limit: 2}), []table.Key{points.KeyOf(c), points.KeyOf(b)})
 
 	b.Value = 7
 	s.write(func(w table.Writer) {
@@ -131,7 +131,7 @@ func indexFollowsWrites(s suite) {
 		points.Replace(w, b)
 		points.Delete(w, points.KeyOf(c)...)
 	})
-	s.equal("keys after deletes", must(s, pointsByName.Keys, table.Range{}), []table.Key{points.KeyOf(b)})
+	s.equal("keys after deletes", mustRead(s, pointsByName.Keys, table.Range{}), []table.Key{points.KeyOf(b)})
 	var got []*point
 	s.ok(s.db.Update(s.Context(), func(w table.Writer) (err error) {
 		got, err = pointsByName.Scan(w, table.Range{})

@@ -45,23 +45,23 @@ func textIsMadeValid(s suite) {
 }
 
 func rowsShareNoMemory(s suite) {
-	scribble := func(row *sample) {
+	modify := func(row *sample) {
 		row.Text, row.Data[0], row.Counts[0], row.List[0], row.Pointer.Name = "changed", 9, 9, "changed", "changed"
 	}
 	s.write(func(w table.Writer) {
 		row := fullSample()
 		samples.Put(w, row)
-		scribble(row)
+		modify(row)
 	})
 	key := samples.KeyOf(fullSample())
-	twice := must(s, samples.GetMany, []table.Key{key, key})
-	scribble(twice[0])
+	twice := mustRead(s, samples.GetMany, []table.Key{key, key})
+	modify(twice[0])
 	s.equal("second copy", twice[1], fullSample())
 	s.equal("stored row", get(s, samples, key...), fullSample())
 }
 
 func badInput(s suite) {
-	stranger := table.Define[counter]("Stranger", 1)
+	unknownTable := table.Define[counter]("Stranger", 1)
 	wantError := func(err error, mention string) {
 		s.Helper()
 		if err == nil || !strings.Contains(err.Error(), mention) {
@@ -75,7 +75,7 @@ func badInput(s suite) {
 		"not UTF-8":                 func(w table.Writer) { counters.Put(w, &counter{Name: "\xff"}) },
 		"longer than":               func(w table.Writer) { counters.Put(w, &counter{Name: strings.Repeat("x", 9000)}) },
 		"column At":                 func(w table.Writer) { samples.Put(w, &sample{At: epoch.AddDate(9000, 0, 0)}) },
-		"Stranger":                  func(w table.Writer) { stranger.Put(w, &counter{}) },
+		"Stranger":                  func(w table.Writer) { unknownTable.Put(w, &counter{}) },
 	} {
 		wantError(s.update(func(w table.Writer) {
 			counters.Put(w, &counter{Name: "before"})
@@ -83,31 +83,31 @@ func badInput(s suite) {
 			counters.Put(w, &counter{Name: "after"})
 		}), mention)
 	}
-	s.equal("rows after refused commits", len(must(s, counters.Scan, table.Range{})), 0)
+	s.equal("rows after refused commits", len(mustRead(s, counters.Scan, table.Range{})), 0)
 
 	a := table.Key{"a"}
-	for mention, span := range map[string]table.Range{
+	for mention, keyRange := range map[string]table.Range{
 		"both From":   {From: a, After: a},
 		"both Before": {Before: a, Through: a},
 		"negative":    {Limit: -1},
 		"at most 1":   {Prefix: a, From: a},
 		"got <nil>":   {Through: table.Key{nil}},
 	} {
-		_, err := try(s, counters.Scan, span)
+		_, err := tryRead(s, counters.Scan, keyRange)
 		wantError(err, mention)
 	}
-	_, err := try(s, events.GetMany, []table.Key{{1}})
+	_, err := tryRead(s, events.GetMany, []table.Key{{1}})
 	wantError(err, "want 3")
-	_, err = try(s, stranger.Scan, table.Range{})
+	_, err = tryRead(s, unknownTable.Scan, table.Range{})
 	wantError(err, "Stranger")
 }
 
 func getMany(s suite) {
 	a, b := &counter{"a", 1}, &counter{"b", 2}
 	put(s, counters, a, b)
-	got := must(s, counters.GetMany, []table.Key{{"b"}, {"absent"}, {label("a")}, {"b"}})
+	got := mustRead(s, counters.GetMany, []table.Key{{"b"}, {"absent"}, {label("a")}, {"b"}})
 	s.equal("rows", got, []*counter{b, nil, a, b})
-	s.equal("rows for no keys", len(must(s, counters.GetMany, nil)), 0)
+	s.equal("rows for no keys", len(mustRead(s, counters.GetMany, nil)), 0)
 
 	row := &point{At: epoch, Number: 3}
 	put(s, points, row)
@@ -115,11 +115,11 @@ func getMany(s suite) {
 }
 
 func decodeErrors(s suite) {
-	put(s, looseRows,
-		&loose{1, `{"name":"one"}`, 1}, &loose{2, `{"name":`, 2}, &loose{3, `{}`, 300},
-		&loose{4, `{"name":"four"}`, 4}, &loose{5, `{}`, 5})
-	one, four := &strict{1, detail{Name: "one"}, 1}, &strict{4, detail{Name: "four"}, 4}
-	wantDamage := func(err error, keys ...table.Key) {
+	put(s, writableDocuments,
+		&writableDocument{1, `{"name":"one"}`, 1}, &writableDocument{2, `{"name":`, 2}, &writableDocument{3, `{}`, 300},
+		&writableDocument{4, `{"name":"four"}`, 4}, &writableDocument{5, `{}`, 5})
+	one, four := &decodedDocument{1, detail{Name: "one"}, 1}, &decodedDocument{4, detail{Name: "four"}, 4}
+	wantDamaged := func(err error, keys ...table.Key) {
 		s.Helper()
 		var damage *table.DecodeError
 		if !errors.As(err, &damage) {
@@ -129,24 +129,24 @@ func decodeErrors(s suite) {
 		s.equal("damaged keys", damage.Keys, keys)
 	}
 
-	rows, err := try(s, strictRows.GetMany, []table.Key{{1}, {2}, {4}})
-	wantDamage(err, table.Key{2})
-	s.equal("rows by key", rows, []*strict{one, nil, four})
+	rows, err := tryRead(s, decodedDocuments.GetMany, []table.Key{{1}, {2}, {4}})
+	wantDamaged(err, table.Key{2})
+	s.equal("rows by key", rows, []*decodedDocument{one, nil, four})
 
-	rows, err = try(s, strictRows.Scan, table.Range{Limit: 2})
-	wantDamage(err, table.Key{2}, table.Key{3})
-	s.equal("rows up to a limit", rows, []*strict{one, four})
+	rows, err = tryRead(s, decodedDocuments.Scan, table.Range{Limit: 2})
+	wantDamaged(err, table.Key{2}, table.Key{3})
+	s.equal("rows up to a limit", rows, []*decodedDocument{one, four})
 
-	each, err := try(s, strictRows.ScanEach, []table.Range{{Through: table.Key{2}}, {Prefix: table.Key{3}, Limit: 1}, {Prefix: table.Key{4}}})
-	wantDamage(err, table.Key{2}, table.Key{3})
-	s.equal("rows of each range", each, [][]*strict{{one}, nil, {four}})
+	each, err := tryRead(s, decodedDocuments.ScanEach, []table.Range{{Through: table.Key{2}}, {Prefix: table.Key{3}, Limit: 1}, {Prefix: table.Key{4}}})
+	wantDamaged(err, table.Key{2}, table.Key{3})
+	s.equal("rows of each range", each, [][]*decodedDocument{{one}, nil, {four}})
 
 	s.write(func(w table.Writer) {
-		if _, err := strictRows.Get(w, 2); errors.As(err, new(*table.DecodeError)) {
-			strictRows.Delete(w, 2)
+		if _, err := decodedDocuments.Get(w, 2); errors.As(err, new(*table.DecodeError)) {
+			decodedDocuments.Delete(w, 2)
 		}
 	})
-	s.equal("damaged row after its deletion", get(s, strictRows, 2), (*strict)(nil))
+	s.equal("damaged row after its deletion", get(s, decodedDocuments, 2), (*decodedDocument)(nil))
 }
 
 func renamedFieldKeepsItsColumn(s suite) {

@@ -19,9 +19,9 @@ type Opener func(t *testing.T, created, known []*table.Schema) table.DB
 func Run(t *testing.T, open Opener) {
 	t.Helper()
 	created := []*table.Schema{
-		samples.Schema(), points.Schema(), counters.Schema(), events.Schema(), looseRows.Schema(),
+		samples.Schema(), points.Schema(), counters.Schema(), events.Schema(), writableDocuments.Schema(),
 	}
-	known := append([]*table.Schema{strictRows.Schema(), renamedCounters.Schema()}, created...)
+	known := append([]*table.Schema{decodedDocuments.Schema(), renamedCounters.Schema()}, created...)
 	for _, check := range []struct {
 		name string
 		run  func(suite)
@@ -117,15 +117,15 @@ type event struct {
 	Updated time.Time `table:"commit"`
 }
 
-// loose and strict are two views of one table, so that one can store what the
-// other cannot decode.
+// These are two definitions of one table, so that the first can store what the
+// second cannot decode.
 type (
-	loose struct {
+	writableDocument struct {
 		ID     int
 		Detail string
 		Size   int
 	}
-	strict struct {
+	decodedDocument struct {
 		ID     int
 		Detail detail
 		Size   int8
@@ -133,15 +133,15 @@ type (
 )
 
 var (
-	samples         = table.Define[sample]("Samples", 1)
-	points          = table.Define[point]("Points", 6)
-	pointsByName    = points.Index("PointsByName", "Name", "Number", "Since", "Group", "Rank", "At desc")
-	counters        = table.Define[counter]("Counters", 1)
-	renamedCounters = table.Define[renamedCounter]("Counters", 1)
-	events          = table.Define[event]("Events", 3)
-	eventsByID      = events.Index("EventsByID", "ID", "Shard", "At")
-	looseRows       = table.Define[loose]("Documents", 1)
-	strictRows      = table.Define[strict]("Documents", 1)
+	samples           = table.Define[sample]("Samples", 1)
+	points            = table.Define[point]("Points", 6)
+	pointsByName      = points.Index("PointsByName", "Name", "Number", "Since", "Group", "Rank", "At desc")
+	counters          = table.Define[counter]("Counters", 1)
+	renamedCounters   = table.Define[renamedCounter]("Counters", 1)
+	events            = table.Define[event]("Events", 3)
+	eventsByID        = events.Index("EventsByID", "ID", "Shard", "At")
+	writableDocuments = table.Define[writableDocument]("Documents", 1)
+	decodedDocuments  = table.Define[decodedDocument]("Documents", 1)
 )
 
 var epoch = time.Date(2026, 3, 8, 7, 0, 0, 123456789, time.UTC)
@@ -186,8 +186,8 @@ func put[R any](s suite, t *table.Table[R], rows ...*R) {
 	})
 }
 
-// try runs one read in a view of its own.
-func try[A, T any](s suite, read func(table.Reader, A) (T, error), argument A) (result T, err error) {
+// tryRead runs one read in a view of its own.
+func tryRead[A, T any](s suite, read func(table.Reader, A) (T, error), argument A) (result T, err error) {
 	err = s.db.View(s.Context(), func(r table.Reader) error {
 		result, err = read(r, argument)
 		return err
@@ -195,14 +195,14 @@ func try[A, T any](s suite, read func(table.Reader, A) (T, error), argument A) (
 	return result, err
 }
 
-func must[A, T any](s suite, read func(table.Reader, A) (T, error), argument A) T {
+func mustRead[A, T any](s suite, read func(table.Reader, A) (T, error), argument A) T {
 	s.Helper()
-	result, err := try(s, read, argument)
+	result, err := tryRead(s, read, argument)
 	s.ok(err)
 	return result
 }
 
 func get[R any](s suite, t *table.Table[R], key ...any) *R {
 	s.Helper()
-	return must(s, func(r table.Reader, key table.Key) (*R, error) { return t.Get(r, key...) }, key)
+	return mustRead(s, func(r table.Reader, key table.Key) (*R, error) { return t.Get(r, key...) }, key)
 }

@@ -13,8 +13,8 @@ import (
 
 const writers, rounds = 6, 15
 
-// race starts concurrent writers, and returns a channel for their first error.
-func (s suite) race(update func(w table.Writer, writer, round int) error) <-chan error {
+// writeConcurrently starts the writers, and returns a channel that gets their first error, or nil.
+func (s suite) writeConcurrently(update func(w table.Writer, writer, round int) error) <-chan error {
 	var group errgroup.Group
 	for writer := range writers {
 		group.Go(func() (err error) {
@@ -29,8 +29,8 @@ func (s suite) race(update func(w table.Writer, writer, round int) error) <-chan
 	return done
 }
 
-// watch repeats a view until the writers are done, and then once more.
-func (s suite) watch(done <-chan error, view func(table.Reader) error) {
+// viewUntilDone repeats a view until the writers are done, and then once more.
+func (s suite) viewUntilDone(done <-chan error, view func(table.Reader) error) {
 	s.Helper()
 	for last := false; !last; {
 		select {
@@ -63,7 +63,7 @@ func writesAreBuffered(s suite) {
 	}))
 	s.equal("own scan", scanned, old)
 	s.equal("own lookup", looked, []*counter{old[0], nil})
-	s.equal("committed rows", must(s, counters.Scan, table.Range{}), []*counter{{"a", 3}, {"b", 4}, {"d", 6}})
+	s.equal("committed rows", mustRead(s, counters.Scan, table.Range{}), []*counter{{"a", 3}, {"b", 4}, {"d", 6}})
 }
 
 func rollback(s suite) {
@@ -82,7 +82,7 @@ func rollback(s suite) {
 		})
 	}()
 	put(s, counters, &counter{Name: "kept"})
-	s.equal("rows", must(s, counters.Scan, table.Range{}), []*counter{{Name: "kept"}})
+	s.equal("rows", mustRead(s, counters.Scan, table.Range{}), []*counter{{Name: "kept"}})
 }
 
 func cancellation(s suite) {
@@ -96,7 +96,7 @@ func cancellation(s suite) {
 	s.equal("update is cancelled", errors.Is(err, context.Canceled), true)
 	err = s.db.View(ctx, func(table.Reader) error { return nil })
 	s.equal("view is cancelled", errors.Is(err, context.Canceled), true)
-	s.equal("rows", len(must(s, counters.Scan, table.Range{})), 0)
+	s.equal("rows", len(mustRead(s, counters.Scan, table.Range{})), 0)
 }
 
 func snapshotIsStable(s suite) {
@@ -115,7 +115,7 @@ func snapshotIsStable(s suite) {
 
 func noLostUpdates(s suite) {
 	put(s, counters, &counter{Name: "up"}, &counter{Name: "down"})
-	done := s.race(func(w table.Writer, _, _ int) error {
+	done := s.writeConcurrently(func(w table.Writer, _, _ int) error {
 		rows, err := counters.GetMany(w, []table.Key{{"up"}, {"down"}})
 		if err == nil {
 			counters.Replace(w, &counter{"up", rows[0].Value + 1})
@@ -123,7 +123,7 @@ func noLostUpdates(s suite) {
 		}
 		return err
 	})
-	s.watch(done, func(r table.Reader) error {
+	s.viewUntilDone(done, func(r table.Reader) error {
 		each, err := counters.ScanEach(r, []table.Range{{Prefix: table.Key{"up"}}, {Prefix: table.Key{"down"}}})
 		s.ok(err)
 		s.equal("sum in a snapshot", each[0][0].Value+each[1][0].Value, 0)
@@ -134,41 +134,41 @@ func noLostUpdates(s suite) {
 
 func noPhantoms(s suite) {
 	const quota = 20
-	s.ok(<-s.race(func(w table.Writer, writer, round int) error {
+	s.ok(<-s.writeConcurrently(func(w table.Writer, writer, round int) error {
 		rows, err := counters.Scan(w, table.Range{})
 		if len(rows) < quota {
 			counters.Put(w, &counter{Name: strconv.Itoa(writer*rounds + round)})
 		}
 		return err
 	}))
-	s.equal("rows", len(must(s, counters.Scan, table.Range{})), quota)
+	s.equal("rows", len(mustRead(s, counters.Scan, table.Range{})), quota)
 }
 
 func commitTimestamps(s suite) {
 	put(s, events, &event{ID: 2, At: epoch}, &event{ID: 3})
 	put(s, events, &event{ID: 1})
-	rows := must(s, events.Scan, table.Range{})
+	rows := mustRead(s, events.Scan, table.Range{})
 	first, second := rows[0].At, rows[len(rows)-1].At
 	s.equal("rows", rows, []*event{{0, first, 2, first}, {0, first, 3, first}, {0, second, 1, second}})
 	if !first.Before(second) || time.Since(first).Abs() > time.Minute {
 		s.Errorf("got the timestamps %v and %v, want them in order and about now", first, second)
 	}
-	s.equal("by index", must(s, eventsByID.Scan, table.Range{}), []*event{rows[2], rows[0], rows[1]})
+	s.equal("by index", mustRead(s, eventsByID.Scan, table.Range{}), []*event{rows[2], rows[0], rows[1]})
 
 	s.write(func(w table.Writer) { events.DeleteRow(w, rows[0]) })
-	s.equal("after a delete", must(s, events.Scan, table.Range{}), rows[1:])
-	s.equal("keys in the index", len(must(s, eventsByID.Keys, table.Range{})), 2)
+	s.equal("after a delete", mustRead(s, events.Scan, table.Range{}), rows[1:])
+	s.equal("keys in the index", len(mustRead(s, eventsByID.Keys, table.Range{})), 2)
 }
 
-// cursorMissesNothing reads an inbox from the time of the previous snapshot.
+// cursorMissesNothing reads as a dispatcher reads its inbox: each time from the time of the last snapshot.
 func cursorMissesNothing(s suite) {
-	done := s.race(func(w table.Writer, writer, round int) error {
+	done := s.writeConcurrently(func(w table.Writer, writer, round int) error {
 		events.Put(w, &event{ID: writer*rounds + round})
 		return nil
 	})
 	var cursor time.Time
 	seen := 0
-	s.watch(done, func(r table.Reader) error {
+	s.viewUntilDone(done, func(r table.Reader) error {
 		rows, err := events.Scan(r, table.Range{Prefix: table.Key{0}, After: table.Key{cursor}})
 		if r.Time().Before(cursor) || len(rows) > 0 && rows[len(rows)-1].At.After(r.Time()) {
 			s.Errorf("the snapshot at %v is before the cursor %v or one of its rows", r.Time(), cursor)
@@ -192,7 +192,7 @@ func mutationLimit(s suite) {
 		})
 	}
 	s.equal("one past the limit is refused", errors.Is(fill(table.MaxMutations+1), table.ErrTooManyMutations), true)
-	s.equal("rows", len(must(s, points.Scan, table.Range{})), 0)
+	s.equal("rows", len(mustRead(s, points.Scan, table.Range{})), 0)
 	s.ok(fill(table.MaxMutations))
 }
 
@@ -202,9 +202,9 @@ func counting(s suite) {
 	put(s, points, &point{Number: 1}, &point{Number: 2})
 	s.write(func(table.Writer) {})
 	s.write(func(w table.Writer) { points.DeleteRow(w, &point{Number: 2}) })
-	must(s, pointsByName.Scan, table.Range{})
-	must(s, points.Scan, table.Range{})
-	must(s, points.GetMany, nil)
+	mustRead(s, pointsByName.Scan, table.Range{})
+	mustRead(s, points.Scan, table.Range{})
+	mustRead(s, points.GetMany, nil)
 	get(s, counters, "absent")
 	s.equal("counts", counted.Counts(), table.Counts{Commits: 2, Reads: 4, RowsRead: 3, RowsWritten: 3, Mutations: 28})
 }

@@ -14,6 +14,50 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
+func spannerKey(columns []table.Column, parts []table.KeyPart) spanner.Key {
+	key := make(spanner.Key, len(parts))
+	for i, part := range parts {
+		// Looking up a string that no key can hold finds nothing, not an error.
+		part.String = table.ValidUTF8(part.String)
+		key[i] = part.Value(columns[i].Kind)
+	}
+	return key
+}
+
+// mapKey turns a key into a string that is equal for equal keys, whatever their Go types and time zones.
+func mapKey(parts []table.KeyPart) string {
+	var id []byte
+	for _, part := range parts {
+		for _, n := range [...]int64{part.Int, part.Time.Unix(), int64(part.Time.Nanosecond()), int64(len(part.String))} {
+			id = append(strconv.AppendInt(id, n, 36), ' ')
+		}
+		id = append(id, part.String...)
+	}
+	return string(id)
+}
+
+func keyRange(columns []table.Column, rowRange table.Range) (spanner.KeyRange, error) {
+	start, end, err := rowRange.Bounds()
+	if err != nil {
+		return spanner.KeyRange{}, err
+	}
+	first, err := table.AppendKeyParts(nil, columns, start.Key)
+	if err != nil {
+		return spanner.KeyRange{}, err
+	}
+	last, err := table.AppendKeyParts(nil, columns, end.Key)
+	kind := spanner.OpenOpen
+	switch {
+	case start.Inclusive && end.Inclusive:
+		kind = spanner.ClosedClosed
+	case start.Inclusive:
+		kind = spanner.ClosedOpen
+	case end.Inclusive:
+		kind = spanner.OpenClosed
+	}
+	return spanner.KeyRange{Start: spannerKey(columns, first), End: spannerKey(columns, last), Kind: kind}, err
+}
+
 // encodeRow returns values that share no memory with the row.
 func encodeRow(schema *table.Schema, row table.Row) ([]any, error) {
 	values := make([]any, len(schema.Columns))
@@ -78,8 +122,8 @@ func encodeArray(kind table.Kind, field reflect.Value) (any, error) {
 	return list.Interface(), nil
 }
 
-// decodeRow decodes the leading columns that were read. It returns the row even
-// with an error, for the sake of its key.
+// decodeRow decodes the leading columns that were read. It returns the row even with an error, so that the
+// caller can name its key.
 func decodeRow(schema *table.Schema, stored *spanner.Row) (table.Row, error) {
 	row := schema.New()
 	for i := range stored.Size() {

@@ -25,10 +25,10 @@ var (
 // CommitSize is how much a transaction has written so far.
 type CommitSize struct{ mutations, bytes int }
 
-// Add counts a change that a driver has encoded in the given number of bytes,
-// and fails once the commit is past a limit.
-func (s *CommitSize) Add(change RowWrite, bytes int) error {
-	s.mutations, s.bytes = s.mutations+change.Mutations(), s.bytes+bytes
+// Add counts a write that a driver has encoded in the given number of bytes, and fails once the commit is
+// past a limit.
+func (s *CommitSize) Add(write RowWrite, bytes int) error {
+	s.mutations, s.bytes = s.mutations+write.Mutations(), s.bytes+bytes
 	switch {
 	case s.mutations > MaxMutations:
 		return ErrTooManyMutations

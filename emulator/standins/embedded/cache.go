@@ -8,22 +8,21 @@ const (
 	entryOverhead = 80
 )
 
-// recent caches the latest entries for the one writer, which mostly looks up
-// rows that it wrote a moment ago. When the young generation fills, it becomes
-// the old one.
-type recent struct {
+// writerCache holds the latest entries for the one writer, which mostly looks up rows that it wrote a moment
+// ago. When the young map is full, it replaces the old one, whose entries are dropped.
+type writerCache struct {
 	young, old map[string]entry
 	youngBytes int
-	// lookedUp holds the ids of the tables that the writer reads by key. Writes
-	// to the others, such as history, pass the cache by.
-	lookedUp map[uint16]bool
+	// readByKey holds the ids of the tables that the writer has read by key. Writes to the others, such as
+	// history, are not cached.
+	readByKey map[uint16]bool
 }
 
-func newRecent() *recent {
-	return &recent{young: map[string]entry{}, old: map[string]entry{}, lookedUp: map[uint16]bool{}}
+func newWriterCache() *writerCache {
+	return &writerCache{young: map[string]entry{}, old: map[string]entry{}, readByKey: map[uint16]bool{}}
 }
 
-func (r *recent) add(e entry) {
+func (r *writerCache) add(e entry) {
 	if r.youngBytes > generationBytes {
 		clear(r.old)
 		r.young, r.old, r.youngBytes = r.old, r.young, 0
@@ -32,11 +31,11 @@ func (r *recent) add(e entry) {
 	r.young[e.key] = e
 }
 
-// follow keeps the cache true to a batch that has been applied.
-func (r *recent) follow(b *batch) {
+// update brings the cache up to date with a batch that has been applied.
+func (r *writerCache) update(b *batch) {
 	for _, w := range b.writes {
 		switch key := b.key(w); {
-		case !r.lookedUp[binary.BigEndian.Uint16(key)]:
+		case !r.readByKey[binary.BigEndian.Uint16(key)]:
 		case w.delete:
 			delete(r.young, string(key))
 			delete(r.old, string(key))
@@ -49,7 +48,7 @@ func (r *recent) follow(b *batch) {
 // cachedSource reads through the cache.
 type cachedSource struct {
 	source
-	cache *recent
+	cache *writerCache
 }
 
 func (s cachedSource) get(key []byte) (found entry, ok bool, err error) {
@@ -57,7 +56,7 @@ func (s cachedSource) get(key []byte) (found entry, ok bool, err error) {
 		return found, true, nil
 	}
 	if found, ok = s.cache.old[string(key)]; !ok {
-		s.cache.lookedUp[binary.BigEndian.Uint16(key)] = true
+		s.cache.readByKey[binary.BigEndian.Uint16(key)] = true
 		found, ok, err = s.source.get(key)
 	}
 	if ok {

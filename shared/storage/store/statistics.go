@@ -6,11 +6,10 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// EventBatch holds the attempt events of one commit until they are counted. Deleting
-// it in the commit that counts them is what counts each once.
+// EventBatch holds the attempt events of one commit until they are counted. The commit that counts them
+// deletes the row, so each is counted exactly once.
 type EventBatch struct {
 	Pool  string
 	Shard int
@@ -21,14 +20,11 @@ type EventBatch struct {
 	Events []byte
 }
 
-// Outbox is keyed by pool, shard and time.
-var Outbox = table.Define[EventBatch]("Outbox", 4)
-
-// Decode returns the events. A damaged one is reported, and has none.
-func (m *EventBatch) Decode() []fire.Event {
+// Decode returns the events. If they are damaged, it logs that and returns none.
+func (b *EventBatch) Decode() []fire.Event {
 	var events []fire.Event
-	if err := json.Unmarshal(m.Events, &events); err != nil {
-		slog.Error("unreadable attempt events", "pool", m.Pool, "at", m.At, "error", err)
+	if err := json.Unmarshal(b.Events, &events); err != nil {
+		slog.Error("unreadable attempt events", "pool", b.Pool, "at", b.At, "error", err)
 		return nil
 	}
 	return events
@@ -54,11 +50,8 @@ type Histogram struct {
 	Expires  time.Time `table:"expires"`
 }
 
-// Histograms is keyed by scope, minute, class and shard.
-var Histograms = table.Define[Histogram]("Histograms", 4)
-
-// WithinQuota is the Histogram class of the on-time attempts that are marked so.
-// They are kept apart from the rest of their class, which costs no further row.
+// WithinQuota is the Histogram class of on-time attempts whose event has WithinQuota set. They are counted
+// in it instead of in the on-time class, so no attempt costs two rows.
 const WithinQuota fire.Class = "within-quota"
 
 // PoolScope is the Histogram scope that covers a pool. No tenant has such a name.
@@ -75,8 +68,8 @@ type HourlyUsage struct {
 	Succeeded int64
 	// CatchUp counts the first attempts of catch-up fires.
 	CatchUp int64
-	// SlotSeconds is the part of the hour that ended attempts ran for, and
-	// WaitSeconds the part that they waited past due, catch-up and backfill aside.
+	// SlotSeconds is how long attempts that have ended ran within the hour. WaitSeconds is how long they
+	// waited past their due time within it, without catch-up and backfill.
 	SlotSeconds float64
 	WaitSeconds float64
 	Expires     time.Time `table:"expires"`
@@ -85,12 +78,9 @@ type HourlyUsage struct {
 	Weight float64
 	// Since is a time at or before the first work of the hour.
 	Since time.Time
-	// SeenSeconds is the waiting that looks at the tenant's queues found up to
-	// SeenUntil, and MostSeen the most fires that one look found.
+	// SeenSeconds is the waiting that samples of the tenant's queues found, up to SeenUntil. MostSeen is the
+	// most fires in one sample.
 	SeenSeconds float64
 	MostSeen    int64
 	SeenUntil   time.Time
 }
-
-// HourlyUsages is keyed by pool, hour and tenant.
-var HourlyUsages = table.Define[HourlyUsage]("Uses", 3)
