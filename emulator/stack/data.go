@@ -21,7 +21,7 @@ func (s *Stack) prepareData(ctx context.Context, o Options, sealKey string) erro
 		Store: s.Store, Sealer: sealer,
 		// The folder's lock proves that nobody else uses the embedded store. On an emulator, the
 		// migration must wait for the lease and claims of any killed process to run out.
-		Alone: o.Backend != Google, Patience: time.Minute,
+		Alone: o.Backend != Google, MaxWait: time.Minute,
 		Report: func(step string) { slog.InfoContext(ctx, "migrating the data: "+step) },
 	}); err != nil {
 		return fmt.Errorf("open the data: %w", err)

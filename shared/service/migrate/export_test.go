@@ -25,6 +25,6 @@ func RunInPagesOf(ctx context.Context, o Options, rows int) (int, error) {
 func RunWithStep[R any](ctx context.Context, o Options, t *table.Table[R], visit func(table.Writer, *R)) (int, error) {
 	more := maps.Clone(conversions)
 	more[store.FormatVersion] = append(slices.Clone(more[store.FormatVersion]),
-		eachRow("the test's step", t, func(tx *transaction, row *R) error { visit(tx, row); return nil }))
+		eachRow("the test's step", t, func(tx *pageTx, row *R) error { visit(tx, row); return nil }))
 	return runWith(ctx, o, more)
 }

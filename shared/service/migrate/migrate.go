@@ -6,8 +6,8 @@
 // it may be killed at any point, and two at once share the work. The last commit
 // gives the leases back and raises the version.
 //
-// To add a step, write it in a file of its own, list it in steps.go, and test it
-// on the old data of package migratetest.
+// To add a step, write it in a file named for its format, list it in steps.go, and
+// test it on the old data of package migratetest.
 package migrate
 
 import (
@@ -25,11 +25,10 @@ import (
 )
 
 const (
-	// DefaultPatience outlasts the longest call.
-	DefaultPatience = 35 * time.Minute
-	// DefaultQuiet outlasts a request that an instance of the old API had
-	// begun, and the time for which a function trusts the format that it read.
-	DefaultQuiet = 70 * time.Second
+	// DefaultMaxWait is longer than the longest call.
+	DefaultMaxWait = 35 * time.Minute
+	// DefaultQuietPeriod is longer than the longest request to the old API plus store.FormatCacheTime.
+	DefaultQuietPeriod = 70 * time.Second
 
 	pollPeriod = time.Second
 	// storeTimeout bounds a transaction, so that a store which cannot be reached is an error.
@@ -40,24 +39,24 @@ const (
 type Options struct {
 	Store  lifecycle.Store
 	Sealer *seal.Sealer
-	// Patience is how long to wait for dispatchers, calls and other writers to end.
-	Patience time.Duration
-	// Quiet is how long nothing else must have written before rows are converted.
-	Quiet time.Duration
-	// Alone says that no other process can reach the store, so that the leases
-	// and calls which it records are those of a dead one.
+	// MaxWait is how long to wait for dispatchers, calls and other writers to end.
+	MaxWait time.Duration
+	// QuietPeriod is how long nothing else must have written before rows are converted.
+	QuietPeriod time.Duration
+	// Alone says that no other process can reach the store. Its leases and open calls then belong to a dead
+	// process, and are not waited for.
 	Alone bool
 	// Report, if set, is told of each step and each reason to wait.
 	Report func(string)
 }
 
-// obstacle is a reason to wait.
-type obstacle string
+// waitReason is an error that means "not yet". The migration waits a moment and tries again.
+type waitReason string
 
-func (o obstacle) Error() string { return string(o) }
+func (o waitReason) Error() string { return string(o) }
 
-// run is one process's part in a migration.
-type run struct {
+// migrator is one process's part in a migration.
+type migrator struct {
 	Options
 	conversions map[int][]step
 	// sizes holds the page sizes that had to be made smaller, by step.
@@ -72,29 +71,29 @@ func Run(ctx context.Context, o Options) (from int, err error) {
 }
 
 func runWith(ctx context.Context, o Options, conversions map[int][]step) (from int, err error) {
-	r := &run{Options: o, conversions: conversions, sizes: map[string]table.StepSize{}}
-	if from, err = r.check(ctx); err != nil || from == store.FormatVersion {
+	m := &migrator{Options: o, conversions: conversions, sizes: map[string]table.StepSize{}}
+	if from, err = m.check(ctx); err != nil || from == store.FormatVersion {
 		return from, err
 	}
-	giveUp := r.Store.Now().Add(r.Patience)
+	deadline := m.Store.Now().Add(m.MaxWait)
 	for {
-		result, err := r.commit(ctx)
-		if blocked, ok := errors.AsType[obstacle](err); ok {
-			result.obstacle, err = blocked, nil
+		result, err := m.commit(ctx)
+		if reason, ok := errors.AsType[waitReason](err); ok {
+			result.waitReason, err = reason, nil
 		}
-		switch size, shrunk := r.sizes[result.step].ShrinkAfter(err); {
+		switch size, shrunk := m.sizes[result.step].ShrinkAfter(err); {
 		case shrunk && result.rows > 1:
-			r.sizes[result.step] = size
+			m.sizes[result.step] = size
 		case err != nil && result.step != "":
 			return from, fmt.Errorf("%s: %w", result.step, err)
 		case err != nil:
 			return from, err
-		case result.obstacle != "":
-			if err := r.await(ctx, result.obstacle, giveUp); err != nil {
+		case result.waitReason != "":
+			if err := m.wait(ctx, result.waitReason, deadline); err != nil {
 				return from, err
 			}
 		default:
-			if r.report(result.step); result.done {
+			if m.report(result.step); result.done {
 				return from, nil
 			}
 		}
@@ -102,55 +101,55 @@ func runWith(ctx context.Context, o Options, conversions map[int][]step) (from i
 }
 
 // check returns the data's version, unless this program cannot migrate it.
-func (r *run) check(ctx context.Context) (version int, err error) {
+func (m *migrator) check(ctx context.Context) (version int, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	version = store.FormatVersion
-	err = r.Store.DB.View(ctx, func(rd table.Reader) error {
-		format, err := store.ReadFormat(rd)
+	err = m.Store.DB.View(ctx, func(r table.Reader) error {
+		format, err := store.ReadFormat(r)
 		if err != nil || format == nil {
 			return err
 		}
 		if version = format.Version; format.Newer() || version == store.FormatVersion {
 			return format.Check()
 		}
-		return checkSealKey(rd, r.Sealer)
+		return checkSealKey(r, m.Sealer)
 	})
 	return version, err
 }
 
-func (r *run) await(ctx context.Context, blocked obstacle, giveUp time.Time) error {
-	if blocked != errSettling && !r.Store.Now().Before(giveUp) {
-		return fmt.Errorf("gave up after waiting %v: %w", r.Patience, blocked)
+func (m *migrator) wait(ctx context.Context, reason waitReason, deadline time.Time) error {
+	if reason != errNotQuietYet && !m.Store.Now().Before(deadline) {
+		return fmt.Errorf("gave up after waiting %v: %w", m.MaxWait, reason)
 	}
-	r.report("waiting: " + string(blocked))
+	m.report("waiting: " + string(reason))
 	if err := span.Sleep(ctx, pollPeriod); err != nil {
-		return fmt.Errorf("%w while waiting: %w", err, blocked)
+		return fmt.Errorf("%w while waiting: %w", err, reason)
 	}
 	return nil
 }
 
-func (r *run) report(news string) {
-	if r.Report != nil && news != "" && news != r.reported {
-		r.reported = news
-		r.Report(news)
+func (m *migrator) report(text string) {
+	if m.Report != nil && text != "" && text != m.reported {
+		m.reported = text
+		m.Report(text)
 	}
 }
 
-// outcome is what one commit did, or tried to do.
-type outcome struct {
-	step     string
-	rows     int
-	obstacle obstacle
-	done     bool
+// commitResult is what one commit did, or tried to do.
+type commitResult struct {
+	step       string
+	rows       int
+	waitReason waitReason
+	done       bool
 }
 
-// commit takes the migration one commit further than the store says that it is.
-func (r *run) commit(ctx context.Context) (result outcome, err error) {
+// commit reads the stored progress, does the next piece of work, and stores the new progress with it.
+func (m *migrator) commit(ctx context.Context) (result commitResult, err error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	err = r.Store.DB.Update(ctx, func(w table.Writer) error {
-		result = outcome{}
+	err = m.Store.DB.Update(ctx, func(w table.Writer) error {
+		result = commitResult{}
 		format, err := store.ReadFormat(w)
 		if err != nil {
 			return err
@@ -159,14 +158,14 @@ func (r *run) commit(ctx context.Context) (result outcome, err error) {
 			result.done = true
 			return format.Check()
 		}
-		tx := &transaction{Writer: w, now: r.Store.Now(), store: r.Store, sealer: r.Sealer, migration: format.Migration}
+		tx := &pageTx{Writer: w, now: m.Store.Now(), store: m.Store, sealer: m.Sealer, migration: format.Migration}
 		if format.Migration == nil || format.Migration.To != store.FormatVersion {
 			format.Migration = &store.Migration{To: store.FormatVersion, QuietSince: tx.now}
-			err = r.takeLeases(tx)
-		} else if err = r.advance(tx, format, &result); errors.Is(err, errOtherWriter) {
-			// Rows of the old format may now lie behind the progress.
+			err = m.takeLeases(tx)
+		} else if err = m.advance(tx, format, &result); errors.Is(err, errOtherWriter) {
+			// It may have written old rows where the steps have already been, so they all run again.
 			format.Migration = &store.Migration{To: store.FormatVersion, QuietSince: tx.now}
-			result.obstacle, err = errOtherWriter, holdNewPools(tx)
+			result.waitReason, err = errOtherWriter, takeNewLeases(tx)
 		}
 		store.Formats.Put(w, format)
 		return err
@@ -175,38 +174,38 @@ func (r *run) commit(ctx context.Context) (result outcome, err error) {
 }
 
 // advance converts the next page, and after the last one raises the version.
-func (r *run) advance(tx *transaction, format *store.Format, result *outcome) (err error) {
+func (m *migrator) advance(tx *pageTx, format *store.Format, result *commitResult) (err error) {
 	if err := checkInboxes(tx, format.Written); err != nil {
 		return err
 	}
-	m, steps := format.Migration, r.steps(format.Version)
-	at := slices.IndexFunc(steps, func(s step) bool { return s.name == m.Step })
+	progress, steps := format.Migration, m.steps(format.Version)
+	at := slices.IndexFunc(steps, func(s step) bool { return s.name == progress.Step })
 	if at < 0 {
-		if r.Quiet > 0 && tx.now.Before(m.QuietSince.Add(r.Quiet)) {
-			return errSettling
+		if m.QuietPeriod > 0 && tx.now.Before(progress.QuietSince.Add(m.QuietPeriod)) {
+			return errNotQuietYet
 		}
-		at, m.After = 0, nil
+		at, progress.After = 0, nil
 	}
 	s := steps[at]
-	m.Step, result.step, result.rows = s.name, s.name, r.sizes[s.name].Of(s.rows)
-	if m.After, err = s.page(tx, m.After, result.rows); err != nil || m.After != nil {
+	progress.Step, result.step, result.rows = s.name, s.name, m.sizes[s.name].Of(s.rows)
+	if progress.After, err = s.page(tx, progress.After, result.rows); err != nil || progress.After != nil {
 		return err
 	}
 	if at+1 < len(steps) {
-		m.Step = steps[at+1].name
+		progress.Step = steps[at+1].name
 		return nil
 	}
 	format.Version, format.Migration, result.done = store.FormatVersion, nil, true
 	return releaseLeases(tx)
 }
 
-// steps lists all that lies between an old version and this program's.
-func (r *run) steps(from int) []step {
-	steps := []step{r.voidTasks()}
+// steps lists the steps from an old format version to this program's.
+func (m *migrator) steps(from int) []step {
+	steps := []step{m.invalidateQueuedTasks()}
 	for version := from + 1; version <= store.FormatVersion; version++ {
-		steps = append(steps, r.conversions[version]...)
+		steps = append(steps, m.conversions[version]...)
 	}
-	if !r.Alone {
+	if !m.Alone {
 		steps = append(steps, checkAuditLogs)
 	}
 	return steps

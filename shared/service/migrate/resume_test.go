@@ -27,13 +27,13 @@ func mustGet[T any](v T, err error) T {
 	return v
 }
 
-// watchedDB calls after once each commit has been made, and returns its error.
-type watchedDB struct {
+// afterCommitDB calls after once each commit has been made, and returns its error.
+type afterCommitDB struct {
 	table.DB
 	after func() error
 }
 
-func (db watchedDB) Update(ctx context.Context, fn func(table.Writer) error) error {
+func (db afterCommitDB) Update(ctx context.Context, fn func(table.Writer) error) error {
 	if err := db.DB.Update(ctx, fn); err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (db watchedDB) Update(ctx context.Context, fn func(table.Writer) error) err
 
 func afterEachCommit(data *migratetest.Data, after func() error) migrate.Options {
 	o := data.Options()
-	o.Store.DB = watchedDB{o.Store.DB, after}
+	o.Store.DB = afterCommitDB{o.Store.DB, after}
 	return o
 }
 
@@ -51,13 +51,13 @@ func storedFormat(t *testing.T, data *migratetest.Data) *store.Format {
 	return migratetest.Rows(t, data, store.Formats)[0]
 }
 
-// contents returns the rows by table. Letters are left out, since their keys are random.
+// contents returns the rows by table. Inbox messages are left out, since their keys are random.
 func contents(t *testing.T, data *migratetest.Data) map[string][]table.Row {
 	t.Helper()
 	rows := map[string][]table.Row{}
-	for _, change := range mustGet(migratetest.Snapshot(t.Context(), data.Store.DB)) {
-		if change.Schema != store.Inbox.Schema() {
-			rows[change.Schema.Name] = append(rows[change.Schema.Name], change.Row)
+	for _, write := range mustGet(migratetest.Snapshot(t.Context(), data.Store.DB)) {
+		if write.Schema != store.Inbox.Schema() {
+			rows[write.Schema.Name] = append(rows[write.Schema.Name], write.Row)
 		}
 	}
 	return rows
@@ -116,13 +116,13 @@ func TestTwoMigrationsAtOnceVisitEachRowOnce(t *testing.T) {
 		}
 	})
 	// Each waits for the other's commit before it makes its next.
-	turns := [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}
+	committed := [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}
 	var visits [2]int
 	var both errgroup.Group
-	for i := range turns {
+	for i := range committed {
 		both.Go(func() error {
-			defer close(turns[1-i])
-			o := afterEachCommit(data, func() error { turns[1-i] <- struct{}{}; <-turns[i]; return nil })
+			defer close(committed[1-i])
+			o := afterEachCommit(data, func() error { committed[1-i] <- struct{}{}; <-committed[i]; return nil })
 			_, err := migrate.RunWithStep(t.Context(), o, store.Memberships, func(w table.Writer, m *store.Membership) {
 				visits[i]++
 				store.Memberships.DeleteRow(w, m)

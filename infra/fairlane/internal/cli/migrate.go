@@ -59,7 +59,7 @@ func (a *app) migrate() *cobra.Command {
 		use: "migrate", short: "Bring a deployment's stored data to the format of this release", example: "migrate\nmigrate --wait 0s",
 	}, func(cmd *cobra.Command, _ []string) error {
 		from, err := runMigration(cmd, migrate.Options{
-			Patience: wait.Std(), Quiet: quiet.Std(), Report: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) },
+			MaxWait: wait.Std(), QuietPeriod: quiet.Std(), Report: func(message string) { fmt.Fprintln(cmd.ErrOrStderr(), message) },
 		})
 		if status.Code(err) == codes.NotFound {
 			return errors.Join(err, errors.New("check FAIRLANE_DATABASE, and that this release's Terraform has been applied"))
@@ -69,8 +69,8 @@ func (a *app) migrate() *cobra.Command {
 		return printResult(a, cmd, migrationResult{from, store.FormatVersion}, showMigration)
 	})
 	cmd.Long = migrateHelp
-	cmd.Flags().TextVar(&wait, "wait", span.Duration(migrate.DefaultPatience), "the longest `duration` to wait for dispatchers and calls to end")
-	cmd.Flags().TextVar(&quiet, "quiet-period", span.Duration(migrate.DefaultQuiet),
+	cmd.Flags().TextVar(&wait, "wait", span.Duration(migrate.DefaultMaxWait), "the longest `duration` to wait for dispatchers and calls to end")
+	cmd.Flags().TextVar(&quiet, "quiet-period", span.Duration(migrate.DefaultQuietPeriod),
 		"the `duration` for which nothing else must have written; shorten it only if no older function can be running")
 	return cmd
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func TestJobsWhoseTimeHasNotComeMoveToTheLaterLine(t *testing.T) {
+func TestJobsWhoseTimeHasNotComeMoveToTheLaterQueue(t *testing.T) {
 	data := migratetest.Open(t, 1)
 	data.Migrate(t)
 	data.Verify(t)
@@ -45,7 +45,7 @@ func TestJobsWhoseTimeHasNotComeMoveToTheLaterLine(t *testing.T) {
 	})
 }
 
-func TestARedriveUnderWayLearnsWhatItsFiresFailedOf(t *testing.T) {
+func TestARedriveUnderWayLearnsWhyItsFiresFailed(t *testing.T) {
 	data := migratetest.Open(t, 1)
 	isFailed := func(f *store.Fire) bool { return f.Job() == "failed" }
 	fires := migratetest.Rows(t, data, store.Fires, "acme")

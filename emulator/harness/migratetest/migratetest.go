@@ -1,22 +1,24 @@
 // Package migratetest gives tests the data that an earlier release wrote, with
-// work waiting and running. keep_test.go shows what it holds.
+// work waiting and running. record_test.go shows what it holds.
 //
 //	data := migratetest.Open(t, 1)
 //	data.Update(t, func(w table.Writer) { ... }) // more old rows, if need be
 //	data.Migrate(t)
 //	data.Verify(t)
-//	data.Run(t, virtual.Options{}, func(t *testing.T, w *virtual.System) { ... })
+//	data.Run(t, virtual.Options{}, func(t *testing.T, sys *virtual.System) { ... })
 package migratetest
 
 import (
 	"archive/zip"
 	"bytes"
+	"context"
 	"embed"
 	"encoding/base64"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,7 +38,7 @@ var archives embed.FS
 
 // Data is a store of an old format.
 type Data struct {
-	// Store' clock stands at Now, which begins as Migrated.
+	// The clock of Store stands still at Now, which begins as Migrated.
 	Store  lifecycle.Store
 	Now    time.Time
 	Sealer *seal.Sealer
@@ -135,4 +137,60 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+// The old release ran from Began until all its functions were killed at Stopped.
+var (
+	Began    = time.Date(2026, 6, 1, 9, 0, 0, 0, time.UTC)
+	Stopped  = Began.Add(30*time.Minute + 20*time.Second)
+	Migrated = Stopped.Add(10 * time.Minute)
+)
+
+// WorkerDeadline is about when the deadline of the job "worker" passes.
+var WorkerDeadline = Stopped.Add(4*time.Minute + 30*time.Second)
+
+// The files that lie beside the store.
+const (
+	// KeyFile holds an operator's key of the tenant acme.
+	KeyFile = "acme.key"
+	// TokenFile holds the callback token of acme's job "worker".
+	TokenFile = "worker.token"
+	// SpannerFile holds the rows as Spanner had them: a CommitRequest in JSON.
+	SpannerFile = "spanner.json"
+)
+
+// TargetURL begins the URL of every target. Nothing may dial it.
+const TargetURL = "http://127.0.0.1:9"
+
+// Snapshot returns a write for each row of a store.
+func Snapshot(ctx context.Context, db table.DB) (rows []table.RowWrite, err error) {
+	err = db.View(ctx, func(r table.Reader) error {
+		for _, schema := range store.Schemas() {
+			found, err := r.ReadRanges(schema, []table.Range{{}})
+			if err != nil {
+				return err
+			}
+			for _, row := range found[0] {
+				rows = append(rows, table.RowWrite{Schema: schema, Row: row})
+			}
+		}
+		return nil
+	})
+	return rows, err
+}
+
+// Restore writes a snapshot. Inbox messages get new commit times, in the order of their old ones.
+func Restore(ctx context.Context, db table.DB, rows []table.RowWrite) error {
+	sentAt := func(c table.RowWrite) (at time.Time) {
+		if message, ok := c.Row.(*store.InboxMessage); ok {
+			return message.At
+		}
+		return at
+	}
+	for _, row := range slices.SortedStableFunc(slices.Values(rows), func(a, b table.RowWrite) int { return sentAt(a).Compare(sentAt(b)) }) {
+		if err := db.Update(ctx, func(w table.Writer) error { w.Write(row); return nil }); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -63,9 +63,9 @@ func TestAMigrationWaitsForDispatchersThenCallsThenQuiet(t *testing.T) {
 	data.Now = migratetest.Stopped
 	var waits []string
 	o := data.Options()
-	o.Patience, o.Quiet = time.Hour, 15*time.Second
-	o.Report = func(news string) {
-		if reason, ok := strings.CutPrefix(news, "waiting: "); ok {
+	o.MaxWait, o.QuietPeriod = time.Hour, 15*time.Second
+	o.Report = func(text string) {
+		if reason, ok := strings.CutPrefix(text, "waiting: "); ok {
 			waits = append(waits, strings.Join(strings.Fields(reason)[:2], " "))
 			data.Now = data.Now.Add(15 * time.Second)
 		}
@@ -77,7 +77,7 @@ func TestAMigrationWaitsForDispatchersThenCallsThenQuiet(t *testing.T) {
 	data.Verify(t)
 }
 
-func TestAMigrationThatIsAloneDoesNotWaitForTheDead(t *testing.T) {
+func TestAMigrationThatIsAloneDoesNotWaitForDeadProcesses(t *testing.T) {
 	data := migratetest.Open(t, 1)
 	data.Now = migratetest.Stopped
 	o := data.Options()
@@ -126,13 +126,13 @@ func createOldTenant(w table.Writer, name string) {
 	store.Tenants.Put(w, tenant)
 }
 
-func postLetter(w table.Writer, tenant string) {
+func sendInboxMessage(w table.Writer, tenant string) {
 	lifecycle.SendToInbox(w, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: tenant, Changed: true}}})
 }
 
 func TestWhatAnOldAPIWritesBehindTheMigrationIsConvertedToo(t *testing.T) {
-	for name, trace := range map[string]func(table.Writer, string){
-		"a letter": postLetter,
+	for name, leaveEvidence := range map[string]func(table.Writer, string){
+		"an inbox message": sendInboxMessage,
 		"an audit entry": func(w table.Writer, tenant string) {
 			store.Audit.Put(w, &store.AuditEntry{Scope: tenant, At: migratetest.Migrated.Add(time.Second)})
 		},
@@ -142,11 +142,11 @@ func TestWhatAnOldAPIWritesBehindTheMigrationIsConvertedToo(t *testing.T) {
 			o := afterEachCommit(data, func() error {
 				if !written && migratetest.Rows(t, data, store.Tenants, "acme")[0].MaxLater > 0 {
 					written, data.Now = true, data.Now.Add(2*time.Second)
-					data.Update(t, func(w table.Writer) { createOldTenant(w, "a"); trace(w, "a") })
+					data.Update(t, func(w table.Writer) { createOldTenant(w, "a"); leaveEvidence(w, "a") })
 				}
 				return nil
 			})
-			o.Patience = time.Hour
+			o.MaxWait = time.Hour
 			mustGet(migrate.Run(t.Context(), o))
 			if tenant := migratetest.Rows(t, data, store.Tenants, "a")[0]; tenant.MaxLater == 0 {
 				t.Errorf("not converted: %+v", tenant)
@@ -163,12 +163,12 @@ func TestTheVersionIsNotRaisedWhileAnOldAPIKeepsWriting(t *testing.T) {
 		name := fmt.Sprint("a", commits)
 		data.Update(t, func(w table.Writer) {
 			createOldTenant(w, name)
-			postLetter(w, name)
+			sendInboxMessage(w, name)
 			store.Pools.Put(w, store.NewPool("new"))
 		})
 		return nil
 	})
-	o.Patience = 3 * time.Minute
+	o.MaxWait = 3 * time.Minute
 	if _, err := migrate.Run(t.Context(), o); err == nil || !strings.Contains(err.Error(), "deploy the new functions first") || storedFormat(t, data).Version != 1 {
 		t.Errorf("got %v, want a refusal", err)
 	}
@@ -177,9 +177,9 @@ func TestTheVersionIsNotRaisedWhileAnOldAPIKeepsWriting(t *testing.T) {
 	}
 }
 
-func TestTheQuietPeriodOutlastsARequestThatTrustsTheOldFormat(t *testing.T) {
+func TestTheQuietPeriodOutlastsARequestThatCachedTheOldFormat(t *testing.T) {
 	const longestRequest = time.Minute // the timeout that Terraform gives the API
-	if migrate.DefaultQuiet <= store.FormatCacheTime+longestRequest {
-		t.Errorf("the quiet period is only %v", migrate.DefaultQuiet)
+	if migrate.DefaultQuietPeriod <= store.FormatCacheTime+longestRequest {
+		t.Errorf("the quiet period is only %v", migrate.DefaultQuietPeriod)
 	}
 }

@@ -10,11 +10,12 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Unfinished fires are found by their places, which spares a pass over history.
+// Every unfinished fire is in the inbox, in a queue, parked or in a slot. Reading those
+// four tables avoids a scan of all history in Fires.
 var (
-	convertUnreadFires = eachPage("convert the fires in the inbox", store.Inbox, 16, func(tx *transaction, letters []*store.InboxMessage) error {
+	convertUnreadFires = eachPage("convert the fires in the inbox", store.Inbox, 16, func(tx *pageTx, messages []*store.InboxMessage) error {
 		var entries []*store.QueueEntry
-		for _, message := range letters {
+		for _, message := range messages {
 			for _, delta := range message.Delta.Tenants {
 				entries = append(entries, delta.Add...)
 			}
@@ -23,30 +24,30 @@ var (
 	})
 	convertQueuedFires = eachPage("convert the fires in queues", store.QueueEntries, pageRows, convertQueued)
 
-	convertParkedFires = eachPage("convert the parked fires", store.ParkedFires, pageRows, func(tx *transaction, rows []*store.ParkedFire) error {
-		_, err := recallFailures(tx, rows, (*store.ParkedFire).FireID)
+	convertParkedFires = eachPage("convert the parked fires", store.ParkedFires, pageRows, func(tx *pageTx, rows []*store.ParkedFire) error {
+		_, err := fillFailedReasons(tx, rows, (*store.ParkedFire).FireID)
 		return err
 	})
-	convertRunningFires = eachPage("convert the running fires", store.Slots, pageRows, func(tx *transaction, rows []*store.Slot) error {
-		_, err := recallFailures(tx, rows, (*store.Slot).FireID)
+	convertRunningFires = eachPage("convert the running fires", store.Slots, pageRows, func(tx *pageTx, rows []*store.Slot) error {
+		_, err := fillFailedReasons(tx, rows, (*store.Slot).FireID)
 		return err
 	})
 )
 
-// convertQueued also moves the jobs whose time has not come to the Later line.
-func convertQueued(tx *transaction, entries []*store.QueueEntry) error {
+// convertQueued also moves the jobs whose time has not come to the Later queue.
+func convertQueued(tx *pageTx, entries []*store.QueueEntry) error {
 	entries = slices.DeleteFunc(entries, func(e *store.QueueEntry) bool { return !e.Queue.IsRunQueue() })
-	fires, err := recallFailures(tx, entries, (*store.QueueEntry).FireID)
+	fires, err := fillFailedReasons(tx, entries, (*store.QueueEntry).FireID)
 	if err != nil {
 		return err
 	}
-	early := map[string][]*store.QueueEntry{} // by tenant
+	notDue := map[string][]*store.QueueEntry{} // by tenant
 	for i, f := range fires {
 		if f != nil && f.Origin == fire.FromJob && f.Due.After(tx.now) {
-			early[f.Tenant] = append(early[f.Tenant], entries[i])
+			notDue[f.Tenant] = append(notDue[f.Tenant], entries[i])
 		}
 	}
-	for name, entries := range early {
+	for name, entries := range notDue {
 		tenant, err := store.Tenants.Get(store.SkipDamaged(tx), name)
 		if err != nil {
 			return err
@@ -54,14 +55,14 @@ func convertQueued(tx *transaction, entries []*store.QueueEntry) error {
 		if tenant == nil || tenant.Deleting {
 			continue
 		}
-		if err := postpone(tx.store.Begin(tx, tenant.DispatchPool), entries); err != nil {
+		if err := moveJobsToLater(tx.store.Begin(tx, tenant.DispatchPool), entries); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func postpone(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
+func moveJobsToLater(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
 	moved, err := tx.MoveJobsToLater(entries)
 	if err != nil {
 		return err
@@ -88,20 +89,20 @@ func postpone(tx *lifecycle.Tx, entries []*store.QueueEntry) error {
 	}
 	for _, b := range batches {
 		if b != nil && b.Cancelled {
-			tx.CancelBatch(b) // a purge alone does not reach far into the Later line
+			tx.CancelBatch(b) // a purge alone does not reach far into the Later queue
 		}
 	}
 	_, err = tx.Finish()
 	return err
 }
 
-// failedFor gives the reason that an attempt's outcome stood for. A retry that
-// was truncated cannot be told from the last that was allowed.
-var failedFor = map[fire.Outcome]fire.Reason{fire.Permanent: fire.Rejected, fire.Forbidden: fire.TargetRefused, fire.Lost: fire.OutcomesLost}
+// reasonOfOutcome gives the reason that a fire failed, from the outcome of its last attempt. Any other
+// outcome is read as Exhausted, since format 1 does not show whether retries were truncated.
+var reasonOfOutcome = map[fire.Outcome]fire.Reason{fire.Permanent: fire.Rejected, fire.Forbidden: fire.TargetRefused, fire.Lost: fire.OutcomesLost}
 
-// recallFailures gives each fire that is being redriven the failure that a cancel
-// restores. It returns a fire or nil for each row.
-func recallFailures[R any](tx *transaction, rows []*R, id func(*R) fire.ID) ([]*store.Fire, error) {
+// fillFailedReasons sets FailedReason and FailedStatus on each fire that is being redriven, so that
+// cancelling the redrive can restore them. It returns a fire or nil for each row.
+func fillFailedReasons[R any](tx *pageTx, rows []*R, id func(*R) fire.ID) ([]*store.Fire, error) {
 	keys := make([]table.Key, len(rows))
 	for i, row := range rows {
 		keys[i] = store.FireKey(id(row))
@@ -120,7 +121,7 @@ func recallFailures[R any](tx *transaction, rows []*R, id func(*R) fire.ID) ([]*
 	attempts, err := store.Attempts.GetMany(store.SkipDamaged(tx), keys)
 	for i, a := range attempts {
 		f, a := redriven[i], cmp.Or(a, &store.Attempt{Status: redriven[i].Status})
-		f.FailedReason, f.FailedStatus = cmp.Or(failedFor[a.Outcome], fire.Exhausted), a.Status
+		f.FailedReason, f.FailedStatus = cmp.Or(reasonOfOutcome[a.Outcome], fire.Exhausted), a.Status
 		store.Fires.Replace(tx, f)
 	}
 	return fires, err

@@ -16,6 +16,49 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
+func TestEveryTenantGetsTheDefaultQuotaOfJobsForLater(t *testing.T) {
+	data := migratetest.Open(t, 1)
+	data.Migrate(t)
+	tenants := migratetest.Rows(t, data, store.Tenants)
+	if len(tenants) != 3 {
+		t.Fatalf("%d tenants, want 3", len(tenants))
+	}
+	for _, tenant := range tenants {
+		if tenant.MaxLater != 1_000_000 {
+			t.Errorf("%s may have %d jobs for later", tenant.Name, tenant.MaxLater)
+		}
+	}
+	data.Verify(t)
+}
+
+func TestAnErasureUnderWayLeavesNoRowThatTheMigrationAdded(t *testing.T) {
+	const triggersStage = 6 // of format 1
+	data := migratetest.Open(t, 1)
+	tenant, ended := store.NewTenant("gone", store.DefaultPool, data.Now), migratetest.Rows(t, data, store.Triggers, "acme", "once")[0]
+	tenant.Deleting, ended.Tenant = true, tenant.Name
+	data.Update(t, func(w table.Writer) {
+		store.Tenants.Put(w, tenant)
+		store.Triggers.Put(w, ended)
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: tenant.DispatchPool, Tenant: tenant.Name, Kind: store.EraseTenant, Stage: triggersStage})
+	})
+	data.Migrate(t)
+	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {
+		sys.Sleep(time.Minute)
+		if err := sys.Store.DB.View(t.Context(), func(r table.Reader) error {
+			if mustGet(store.Tenants.Get(r, tenant.Name)) != nil {
+				t.Error("the tenant is still there")
+			}
+			left, err := store.EndedTriggers.Scan(r, table.Range{Prefix: table.Key{tenant.Name}})
+			if len(left) > 0 {
+				t.Errorf("the erasure left %+v", *left[0])
+			}
+			return err
+		}); err != nil {
+			t.Fatal(err)
+		}
+	})
+}
+
 func TestOldTargetsCanBeShownAndSentBack(t *testing.T) {
 	data := migratetest.Open(t, 1)
 	body := strings.Repeat("large ", 10_000)
