@@ -41,7 +41,7 @@ func TestDamageStopsOnlyItsOwner(t *testing.T) {
 		wholeTenant bool
 	}{
 		{name: "undecodable trigger", row: trigger},
-		{name: "undecodable stint", row: is(func(s *store.ScheduleVersion) bool { return s.Trigger == "victim" })},
+		{name: "undecodable schedule version", row: is(func(s *store.ScheduleVersion) bool { return s.Trigger == "victim" })},
 		{name: "undecodable fire", row: is(func(f *store.Fire) bool { return f.Trigger == "victim" })},
 		{name: "undecodable tenant", row: is(func(t *store.Tenant) bool { return t.Name == "acme" }), wholeTenant: true},
 		{name: "panic in the call", panics: true},

@@ -7,7 +7,7 @@
 //	go test ./emulator/tests/chaos -run Seeds -seeds 10000
 //	go test ./emulator/tests/chaos -run Seeds -seed 17 -count 50 -v
 //
-// A seed fixes the plan, the requests and every stream of dice. It does not fix
-// the order in which goroutines reach the dice, nor the product's own randomness,
+// A seed fixes the plan, the requests and every stream of random numbers. It does not fix
+// the order in which goroutines draw from a stream, nor the product's own randomness,
 // so a rare failure may need -count to show again.
 package chaos

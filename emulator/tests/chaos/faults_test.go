@@ -29,8 +29,8 @@ var services = []service{
 	service(functions.Dispatch), service(functions.Attempt), service(functions.Lateness), service(functions.API),
 }
 
-// needs is the service that each action uses.
-var needs = map[virtual.Action]service{
+// serviceOf is the service that each action uses.
+var serviceOf = map[virtual.Action]service{
 	virtual.Read: spanner, virtual.Commit: spanner, virtual.Enqueue: cloudTasks, virtual.Publish: pubSub,
 }
 
@@ -52,7 +52,7 @@ type plan struct {
 // what another would find. Every tenth seed has an outage, of each service in
 // turn, and every twentieth has hostile tenants.
 func drawPlan(seed uint64) plan {
-	d := newDice(seed, "plan")
+	d := newRandomSource(seed, "plan")
 	p := plan{
 		Crash: oneOf(d, 0, 0.005, 0.03), Fail: oneOf(d, 0, 0.01, 0.06), Stall: oneOf(d, 0, 0.005, 0.02),
 		Abort: oneOf(d, 0, 0.05, 0.3),
@@ -77,8 +77,8 @@ func (p plan) losesOutcomes() bool {
 
 func (r *run) isDown(s service) bool { return r.plan.Outage == s && r.outage.Load() }
 
-// sitOutAnHour takes the plan's service down for an hour.
-func (r *run) sitOutAnHour() {
+// runOutage takes the plan's service down for an hour.
+func (r *run) runOutage() {
 	r.count("outage of " + string(r.plan.Outage))
 	if name := functions.Name(r.plan.Outage); slices.Contains(functions.Names[:], name) {
 		r.Down(name)
@@ -92,18 +92,18 @@ func (r *run) sitOutAnHour() {
 	}
 }
 
-// disturb is the hook of every step.
-func (r *run) disturb(s virtual.Step) error {
+// injectFault is the hook of every step.
+func (r *run) injectFault(s virtual.Step) error {
 	if r.slow.Load() {
 		r.slowDown(s)
 	}
-	if !r.stormy.Load() {
+	if !r.injecting.Load() {
 		return nil
 	}
-	if used, ok := needs[s.Action]; ok && r.isDown(used) {
+	if used, ok := serviceOf[s.Action]; ok && r.isDown(used) {
 		return errInjected
 	}
-	d, weight := r.stepDice[s.Function], 1.0
+	d, weight := r.stepRandom[s.Function], 1.0
 	if s.Action == virtual.Read {
 		weight = 0.1 // idle dispatchers read all the time
 	}
@@ -131,10 +131,10 @@ func (r *run) disturb(s virtual.Step) error {
 
 // deliveries decides the fate of a task, a push or a tick.
 func (r *run) deliveries(to functions.Name) (delays []time.Duration) {
-	if !r.stormy.Load() {
+	if !r.injecting.Load() {
 		return []time.Duration{0}
 	}
-	d := r.messageDice[to]
+	d := r.messageRandom[to]
 	if to == functions.Dispatch && r.isDown(cloudScheduler) {
 		return nil
 	}
@@ -162,15 +162,15 @@ func (r *run) deliveries(to functions.Name) (delays []time.Duration) {
 // runs them again, as Spanner does.
 type abortingDB struct {
 	table.DB
-	run  *run
-	dice *dice
+	run          *run
+	randomSource *randomSource
 }
 
 func (db abortingDB) Update(ctx context.Context, fn func(table.Writer) error) error {
-	for db.run.stormy.Load() && db.dice.chance(db.run.plan.Abort) {
+	for db.run.injecting.Load() && db.randomSource.chance(db.run.plan.Abort) {
 		db.run.count("aborted commit")
 		_ = db.DB.Update(ctx, func(w table.Writer) error { return errors.Join(fn(w), errInjected) }) // always fails
-		virtual.ProcessOf(ctx).Stall(db.dice.between(0, 300*time.Millisecond))
+		virtual.ProcessOf(ctx).Stall(db.randomSource.between(0, 300*time.Millisecond))
 	}
 	return db.DB.Update(ctx, fn)
 }

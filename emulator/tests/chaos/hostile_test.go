@@ -20,25 +20,25 @@ import (
 // sharedPool holds the hostile tenants, and their well-behaved neighbour.
 const sharedPool = "shared"
 
-// hostility is one way in which a tenant makes trouble.
-type hostility string
+// hostileKind is one way in which a tenant makes trouble.
+type hostileKind string
 
 const (
-	hangs    hostility = "hangs"
-	floods   hostility = "floods"
-	parks    hostility = "parks"
-	discards hostility = "discards"
-	looksFar hostility = "schedules-far-ahead"
-	isSilent hostility = "goes-silent"
+	hangs    hostileKind = "hangs"
+	floods   hostileKind = "floods"
+	parks    hostileKind = "parks"
+	discards hostileKind = "discards"
+	looksFar hostileKind = "schedules-far-ahead"
+	isSilent hostileKind = "goes-silent"
 )
 
-// hostilities set each kind of tenant up. With large, sizes pass the bounds of
-// a commit and the default quotas, and otherwise those of a round and a letter.
-var hostilities = map[hostility]func(r *run, large bool){
+// hostileSetups set each kind of tenant up. With large, sizes pass the bounds of
+// a commit and the default quotas, and otherwise those of a round and an inbox message.
+var hostileSetups = map[hostileKind]func(r *run, large bool){
 	hangs: func(r *run, _ bool) {
 		for i := range 10 {
 			tenant := r.addHostile(fmt.Sprint(hangs, i), wire.Quotas{Rate: 1000})
-			work := fire.Work{Timeout: seconds(r.workDice, 45, 70), Retry: fire.RetryPolicy{Attempts: 2}}
+			work := fire.Work{Timeout: seconds(r.workRandom, 45, 70), Retry: fire.RetryPolicy{Attempts: 2}}
 			r.submit(tenant, r.plan.Hostile.Slots/5, hostileJobs(hangs, work), time.Time{})
 		}
 	},
@@ -63,7 +63,7 @@ var hostilities = map[hostility]func(r *run, large bool){
 		// Each keyed fire takes a slot to find its key full. In a crowded pool that
 		// can be the tenant's whole share, and then its other fires wait their turn.
 		if !slices.Contains(r.plan.Hostile.Kinds, hangs) {
-			r.addPulse(tenant)
+			r.addPunctualTrigger(tenant)
 		}
 	},
 	discards: func(r *run, large bool) {
@@ -81,7 +81,7 @@ var hostilities = map[hostility]func(r *run, large bool){
 		quota := pick(large, 10_000, 900)
 		tenant := r.addHostile(string(looksFar), wire.Quotas{Waiting: quota})
 		r.submit(tenant, quota, hostileJobs(floods, fire.Work{}), r.start.AddDate(0, 1, 0))
-		r.addPulse(tenant)
+		r.addPunctualTrigger(tenant)
 	},
 	isSilent: func(r *run, _ bool) {
 		tenant := r.addHostile(string(isSilent), wire.Quotas{Rate: 1000})
@@ -104,20 +104,20 @@ func pick[T any](first bool, a, b T) T {
 
 // hostilePlan is the hostile tenants of one run. The zero value has none.
 type hostilePlan struct {
-	Kinds []hostility
+	Kinds []hostileKind
 	// Large names the kind, if any, that comes at full size.
-	Large hostility
+	Large hostileKind
 	Slots int
 	// SlowLoad makes each dispatcher take longer than its lease to load the pool.
 	SlowLoad bool
 }
 
 // drawHostilePlan takes the kinds in turn, each with some of the others.
-func drawHostilePlan(d *dice, turn uint64) hostilePlan {
-	kinds := slices.Sorted(maps.Keys(hostilities))
+func drawHostilePlan(d *randomSource, turn uint64) hostilePlan {
+	kinds := slices.Sorted(maps.Keys(hostileSetups))
 	main := kinds[turn%uint64(len(kinds))]
 	p := hostilePlan{Slots: oneOf(d, 100, 100, 100, 1000), SlowLoad: d.chance(0.25)}
-	p.Kinds = slices.DeleteFunc(kinds, func(h hostility) bool { return h != main && d.chance(0.6) })
+	p.Kinds = slices.DeleteFunc(kinds, func(h hostileKind) bool { return h != main && d.chance(0.6) })
 	if d.chance(0.2) {
 		p.Large = main
 	}
@@ -131,18 +131,18 @@ func (r *run) addHostile(name string, quotas wire.Quotas) string {
 }
 
 // hostileJobs writes into the URL what the target is to do.
-func hostileJobs(does hostility, work fire.Work) wire.JobSettings {
+func hostileJobs(does hostileKind, work fire.Work) wire.JobSettings {
 	called := targetFor(fire.OverlapAllow, work.Concurrency)
 	called.HTTP.URL += "&does=" + string(does)
 	return wire.JobSettings{Target: &called, Work: work}
 }
 
-func hostilityOf(call delivery.Call) hostility {
+func hostileKindOf(call delivery.Call) hostileKind {
 	_, does, _ := strings.Cut(call.Target.HTTP.URL, "&does=")
-	return hostility(does)
+	return hostileKind(does)
 }
 
-func answerAs(ctx context.Context, does hostility, call delivery.Call) delivery.Result {
+func answerAs(ctx context.Context, does hostileKind, call delivery.Call) delivery.Result {
 	switch does {
 	case hangs:
 		return virtual.Answer(http.StatusOK, time.Hour)(ctx, call)
@@ -162,8 +162,8 @@ func (r *run) submit(tenant string, n int, settings wire.JobSettings, at time.Ti
 // deleteHostile deletes the hostile tenants, or each with a chance.
 func (r *run) deleteHostile(chance float64) {
 	for _, tenant := range r.hostile {
-		if r.workDice.chance(chance) {
-			r.answered("delete hostile tenant", tenant, failure(r.API.DeleteTenant(r.t.Context(), tenant)))
+		if r.workRandom.chance(chance) {
+			r.checkAnswer("delete hostile tenant", tenant, failure(r.API.DeleteTenant(r.t.Context(), tenant)))
 		}
 	}
 }

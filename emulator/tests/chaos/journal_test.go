@@ -17,21 +17,21 @@ type attemptID struct {
 
 // claim is what the store held when an attempt began.
 type claim struct {
-	grant
+	slotUse
 	granted, ready time.Time
 	// fresh is set for the first attempt of a fire or of its redrive.
 	fresh bool
 }
 
-// ending is an attempt's row, and the true time of its commit.
-type ending struct {
+// recordedOutcome is an attempt's row, and the true time of its commit.
+type recordedOutcome struct {
 	outcome fire.Outcome
 	error   string
 	at      time.Time
 }
 
-// grant names one use of a slot.
-type grant struct {
+// slotUse names one use of a slot.
+type slotUse struct {
 	pool   string
 	serial int64
 }
@@ -44,10 +44,10 @@ type capChange struct {
 // journal is what has been committed. Unlike the store it keeps the past, and
 // what tenants had before they were erased.
 type journal struct {
-	claims  map[attemptID]claim
-	endings map[attemptID]ending
+	claims   map[attemptID]claim
+	outcomes map[attemptID]recordedOutcome
 	// reclaimed is when each attempt that outlived its slot lost it.
-	reclaimed map[grant]time.Time
+	reclaimed map[slotUse]time.Time
 	// erasures holds the times at which a tenant of each name was erased.
 	erasures map[string][]time.Time
 	// caps is by tenant, or by store.PoolScope.
@@ -58,8 +58,8 @@ type journal struct {
 
 func newJournal() journal {
 	return journal{
-		claims: map[attemptID]claim{}, endings: map[attemptID]ending{},
-		reclaimed: map[grant]time.Time{}, erasures: map[string][]time.Time{}, caps: map[string][]capChange{},
+		claims: map[attemptID]claim{}, outcomes: map[attemptID]recordedOutcome{},
+		reclaimed: map[slotUse]time.Time{}, erasures: map[string][]time.Time{}, caps: map[string][]capChange{},
 	}
 }
 
@@ -70,25 +70,25 @@ type journalDB struct {
 }
 
 func (db journalDB) Update(ctx context.Context, fn func(table.Writer) error) error {
-	var last *notingWriter
+	var last *recordingWriter
 	err := db.DB.Update(ctx, func(w table.Writer) error {
-		last = &notingWriter{Writer: w}
+		last = &recordingWriter{Writer: w}
 		return fn(last)
 	})
 	if err == nil {
-		db.run.note(last.rows, last.erased)
+		db.run.recordCommit(last.rows, last.erased)
 	}
 	return err
 }
 
-type notingWriter struct {
+type recordingWriter struct {
 	table.Writer
 	rows []table.Row
 	// erased names the tenants whose rows are deleted.
 	erased []string
 }
 
-func (w *notingWriter) Write(c table.RowWrite) {
+func (w *recordingWriter) Write(c table.RowWrite) {
 	if c.Op != table.OpDelete {
 		w.rows = append(w.rows, c.Row)
 	} else if tenant, ok := c.Row.(*store.Tenant); ok {
@@ -97,7 +97,7 @@ func (w *notingWriter) Write(c table.RowWrite) {
 	w.Writer.Write(c)
 }
 
-func (r *run) note(rows []table.Row, erased []string) {
+func (r *run) recordCommit(rows []table.Row, erased []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	j, now := &r.journal, time.Now()
@@ -123,21 +123,21 @@ func (r *run) note(rows []table.Row, erased []string) {
 			r.seen["fire "+string(row.State)+" "+string(row.Reason)]++
 		case *store.Slot: // a claim writes the fire, and then its slot
 			if started != nil && row.Claimant != "" {
-				j.claims[attemptID{started.Key(), started.Attempts}] = claim{grant{row.Pool, row.Serial}, row.StartAt, started.ReadyAt, started.Tries == 1}
+				j.claims[attemptID{started.Key(), started.Attempts}] = claim{slotUse{row.Pool, row.Serial}, row.StartAt, started.ReadyAt, started.Tries == 1}
 				r.seen["start of "+string(started.Class)+" from "+string(started.Origin)]++
 			}
 			started = nil
 		case *store.ReclaimedAttempt:
-			if g := (grant{row.Pool, row.Serial}); j.reclaimed[g].IsZero() {
+			if g := (slotUse{row.Pool, row.Serial}); j.reclaimed[g].IsZero() {
 				j.reclaimed[g] = now
 				r.seen["a reclaimed slot"]++
 			}
 		case *store.Attempt:
 			id := attemptID{row.Key(), row.Number}
-			if _, twice := j.endings[id]; twice {
+			if _, twice := j.outcomes[id]; twice {
 				r.findings = append(r.findings, finding{"attempts", "two commits ended an attempt of " + id.key})
 			}
-			j.endings[id] = ending{row.Outcome, row.Error, now}
+			j.outcomes[id] = recordedOutcome{row.Outcome, row.Error, now}
 		}
 	}
 }
@@ -145,8 +145,8 @@ func (r *run) note(rows []table.Row, erased []string) {
 // erasedAt is when an attempt that had lost its slot was erased with its tenant,
 // or zero. No other attempt may go without an outcome.
 func (j *journal) erasedAt(tenant string, id attemptID) time.Time {
-	reclaimed, ok := j.reclaimed[j.claims[id].grant]
-	if _, ended := j.endings[id]; ok && !ended {
+	reclaimed, ok := j.reclaimed[j.claims[id].slotUse]
+	if _, ended := j.outcomes[id]; ok && !ended {
 		for _, at := range j.erasures[tenant] {
 			if !at.Before(reclaimed) { // no virtual time need pass between them
 				return at

@@ -15,11 +15,11 @@ import (
 
 const (
 	// neighbour is the well-behaved tenant among the hostile ones.
-	neighbour   = "neighbour"
-	pulsePeriod = 10 * time.Second
+	neighbour      = "neighbour"
+	punctualPeriod = 10 * time.Second
 	// hostileTime spans a handover between dispatchers.
 	hostileTime = 200 * time.Second
-	// recovery outlasts the longest stall, and the lease of a dispatcher that met it.
+	// recovery is longer than the longest stall, and the lease of a dispatcher that met it.
 	recovery = 4 * time.Minute
 )
 
@@ -30,17 +30,17 @@ func punctual(spec schedule.Spec) wire.TriggerSpec {
 	return wire.TriggerSpec{Spec: spec, Target: targetFor(fire.OverlapAllow, nil)}
 }
 
-// addPulse gives a tenant a trigger whose fires must start on time while the
+// addPunctualTrigger gives a tenant a trigger whose fires must start on time while the
 // hostile tenants are at work.
-func (r *run) addPulse(tenant string) {
-	spec := schedule.Spec{Every: span.Duration(pulsePeriod), StartAt: r.start.Add(pulsePeriod), EndAt: r.start.Add(hostileTime)}
-	r.must(r.API.PutTrigger(r.t.Context(), tenant, "pulse", punctual(spec)))
-	r.pulsing = append(r.pulsing, tenant)
+func (r *run) addPunctualTrigger(tenant string) {
+	spec := schedule.Spec{Every: span.Duration(punctualPeriod), StartAt: r.start.Add(punctualPeriod), EndAt: r.start.Add(hostileTime)}
+	r.must(r.API.PutTrigger(r.t.Context(), tenant, "regular", punctual(spec)))
+	r.mustBeOnTime = append(r.mustBeOnTime, tenant)
 }
 
-// endureHostile runs the hostile tenants with no fault but slowness, so that
+// runHostileAlone runs the hostile tenants with no fault but slowness, so that
 // nothing excuses a late fire. Their work is still there when the faults begin.
-func (r *run) endureHostile() {
+func (r *run) runHostileAlone() {
 	p, ctx := r.plan.Hostile, r.t.Context()
 	if len(p.Kinds) == 0 {
 		return
@@ -49,24 +49,24 @@ func (r *run) endureHostile() {
 	r.must(r.API.PutPool(ctx, sharedPool, wire.PoolSpec{Slots: p.Slots}))
 	r.must(r.API.SuspendPool(ctx, sharedPool))
 	r.must(r.API.PutTenant(ctx, neighbour, wire.TenantSpec{Pool: sharedPool}))
-	r.addPulse(neighbour)
+	r.addPunctualTrigger(neighbour)
 	for _, kind := range p.Kinds {
 		r.count("a tenant that " + string(kind))
-		hostilities[kind](r, kind == p.Large)
+		hostileSetups[kind](r, kind == p.Large)
 	}
 	r.must(r.API.ResumePool(ctx, sharedPool, wire.Resumption{Backlog: wire.Release}))
 
 	r.slow.Store(true)
-	patience := r.patience() + pick(p.SlowLoad, slowLoad+timing.BackgroundPoll, 0)
-	r.SleepUntil(r.start.Add(hostileTime + patience))
+	allowedLateness := r.allowedLateness() + pick(p.SlowLoad, slowLoad+timing.BackgroundPoll, 0)
+	r.SleepUntil(r.start.Add(hostileTime + allowedLateness))
 	r.slow.Store(false)
-	for _, tenant := range r.pulsing {
-		for at := r.start.Add(pulsePeriod); at.Before(r.start.Add(hostileTime)); at = at.Add(pulsePeriod) {
-			r.wantOnTime(tenant, "pulse", at, patience)
+	for _, tenant := range r.mustBeOnTime {
+		for at := r.start.Add(punctualPeriod); at.Before(r.start.Add(hostileTime)); at = at.Add(punctualPeriod) {
+			r.wantOnTime(tenant, "regular", at, allowedLateness)
 		}
 	}
 	r.wantHealthy()
-	if slices.Contains(p.Kinds, isSilent) && r.workDice.chance(0.7) { // or else it meets the faults with its slots
+	if slices.Contains(p.Kinds, isSilent) && r.workRandom.chance(0.7) { // or else it meets the faults with its slots
 		r.stopSilent()
 	}
 }
@@ -81,10 +81,10 @@ func (r *run) stopSilent() {
 		}
 	}
 	if len(held) == 0 {
-		r.found("live", "the silent tenant has got no slot")
+		r.addFinding("live", "the silent tenant has got no slot")
 	}
 	r.Sleep(2 * r.plan.Skew) // by every clock, the cancel follows their start
-	cancel := r.workDice.chance(0.5)
+	cancel := r.workRandom.chance(0.5)
 	if cancel {
 		r.count("silent workers cancelled")
 		r.must(nil, r.API.CancelRunning(r.t.Context(), tenant))
@@ -92,15 +92,15 @@ func (r *run) stopSilent() {
 		r.count("silent workers deleted")
 		r.must(r.API.DeleteTenant(r.t.Context(), tenant))
 	}
-	r.Sleep(time.Minute + r.patience())
+	r.Sleep(time.Minute + r.allowedLateness())
 	for _, s := range all(r, store.Slots) {
 		if s.Pool == sharedPool && held[s.SlotRef] {
-			r.found("freed", "a minute after it was stopped, a silent worker holds a slot: %+v", *s)
+			r.addFinding("freed", "a minute after it was stopped, a silent worker holds a slot: %+v", *s)
 		}
 	}
-	if cancel { // the audit will find this job if it gets past the key that a worker still holds
+	if cancel { // checkPromises will find this job if it gets past the key that a worker still holds
 		r.submit(tenant, 1, hostileJobs(floods, onOneKey), time.Time{})
-		r.Sleep(r.patience())
+		r.Sleep(r.allowedLateness())
 	}
 }
 
@@ -109,24 +109,24 @@ func (r *run) slowDown(s virtual.Step) {
 	switch {
 	case s.Function == functions.API || s.After:
 	case s.Action == virtual.Commit:
-		s.Stall(r.stepDice[s.Function].between(0, min(r.plan.Latency, 50*time.Millisecond)))
+		s.Stall(r.stepRandom[s.Function].between(0, min(r.plan.Latency, 50*time.Millisecond)))
 	case r.plan.Hostile.SlowLoad && s.Function == functions.Dispatch && within("(*Term).Load") && !within("loadPages[...]"):
 		r.count("slow load")
 		s.Stall(slowLoad)
 	}
 }
 
-// patience is how late a fire may start and be on time: a freed slot is noticed
+// allowedLateness is how late a fire may start and be on time: a freed slot is noticed
 // within IdlePoll, and two clocks are involved.
-func (r *run) patience() time.Duration { return timing.IdlePoll + time.Second + 2*r.plan.Skew }
+func (r *run) allowedLateness() time.Duration { return timing.IdlePoll + time.Second + 2*r.plan.Skew }
 
-func (r *run) wantOnTime(tenant, trigger string, instant time.Time, patience time.Duration) {
+func (r *run) wantOnTime(tenant, trigger string, instant time.Time, allowedLateness time.Duration) {
 	r.count("a fire that had to be on time")
 	calls := r.Calls().Of(tenant, trigger).Where(func(c virtual.Call) bool { return c.Instant.Equal(instant) })
 	if len(calls) == 0 {
-		r.found("live", "%s/%s of %s had not started by %s", tenant, trigger, clock(instant), clock(time.Now()))
-	} else if late := calls[0].Start.Sub(instant); late > patience {
-		r.found("live", "%s/%s of %s started %v late", tenant, trigger, clock(instant), late)
+		r.addFinding("live", "%s/%s of %s had not started by %s", tenant, trigger, clock(instant), clock(time.Now()))
+	} else if late := calls[0].Start.Sub(instant); late > allowedLateness {
+		r.addFinding("live", "%s/%s of %s started %v late", tenant, trigger, clock(instant), late)
 	}
 }
 
@@ -134,18 +134,18 @@ func (r *run) wantHealthy() {
 	for _, lease := range all(r, store.Leases) {
 		// By the true clock, a lease can seem to run out just before a handover.
 		if fault := lease.Fault(time.Now()); fault != "" && fault != store.NoDispatcher {
-			r.found("live", "at %s pool %s has the fault %s", clock(time.Now()), lease.Pool, fault)
+			r.addFinding("live", "at %s pool %s has the fault %s", clock(time.Now()), lease.Pool, fault)
 		}
 	}
 }
 
 // checkRecovered requires that the faults have left nothing behind that delays new work.
 func (r *run) checkRecovered() {
-	r.SleepUntil(r.calm.Add(recovery))
+	r.SleepUntil(r.faultsEnded.Add(recovery))
 	at := time.Now().Add(15 * time.Second).Truncate(time.Second)
 	r.must(r.API.PutTrigger(r.t.Context(), steady, "afterwards", punctual(schedule.Spec{At: at})))
-	r.SleepUntil(at.Add(r.patience()))
-	r.wantOnTime(steady, "afterwards", at, r.patience())
+	r.SleepUntil(at.Add(r.allowedLateness()))
+	r.wantOnTime(steady, "afterwards", at, r.allowedLateness())
 	r.wantHealthy()
 	r.drain()
 }

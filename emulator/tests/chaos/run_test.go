@@ -39,25 +39,25 @@ type run struct {
 	t    *testing.T
 	seed uint64
 	plan plan
-	// Faults are injected from start, or from when the hostile tenants have had their time, until calm.
-	start, calm time.Time
+	// Faults are injected from start, or from when the hostile tenants have had their time, until faultsEnded.
+	start, faultsEnded time.Time
 
-	workDice              *dice
-	stepDice, messageDice map[functions.Name]*dice
-	requests              int
-	// stormy is set while faults are injected, and outage during the plan's outage.
-	stormy, outage atomic.Bool
+	workRandom                *randomSource
+	stepRandom, messageRandom map[functions.Name]*randomSource
+	requests                  int
+	// injecting is set while faults are injected, and outage during the plan's outage.
+	injecting, outage atomic.Bool
 	// slow is set while the hostile tenants are alone.
 	slow atomic.Bool
-	// hostile names those tenants, and pulsing the tenants whose pulse must be on time.
-	hostile, pulsing []string
-	requesting       sync.WaitGroup
+	// hostile names those tenants, and mustBeOnTime those with a punctual trigger.
+	hostile, mustBeOnTime []string
+	requesting            sync.WaitGroup
 	// working counts the workers that have answered 202 and are still at it.
 	working atomic.Int64
 
-	mu      sync.Mutex
-	journal journal
-	shifts  map[attemptID]shift
+	mu         sync.Mutex
+	journal    journal
+	workerRuns map[attemptID]workerRun
 	// accepted holds the keys of the jobs that the API said it had stored.
 	accepted []string
 	result
@@ -75,79 +75,79 @@ type result struct {
 func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB) result {
 	r := &run{
 		seed: seed, plan: p, start: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC),
-		workDice: newDice(seed, "workload"), stepDice: map[functions.Name]*dice{}, messageDice: map[functions.Name]*dice{},
-		journal: newJournal(), shifts: map[attemptID]shift{}, result: result{seen: map[string]int{}},
+		workRandom: newRandomSource(seed, "workload"), stepRandom: map[functions.Name]*randomSource{}, messageRandom: map[functions.Name]*randomSource{},
+		journal: newJournal(), workerRuns: map[attemptID]workerRun{}, result: result{seen: map[string]int{}},
 	}
 	for _, name := range functions.Names {
-		r.stepDice[name], r.messageDice[name] = newDice(seed, "steps of "+string(name)), newDice(seed, "messages to "+string(name))
+		r.stepRandom[name], r.messageRandom[name] = newRandomSource(seed, "steps of "+string(name)), newRandomSource(seed, "messages to "+string(name))
 	}
-	clocks := newDice(seed, "clocks")
+	clocks := newRandomSource(seed, "clocks")
 	synctest.Test(t, func(t *testing.T) {
 		r.t = t
 		r.System = virtual.New(t, virtual.Options{
 			Start: r.start, Timing: timing, Rules: lifecycle.Rules{Grace: 30 * time.Second}, Dispatchers: p.Dispatchers,
-			Target: r.answer, Hook: r.disturb, Deliveries: r.deliveries,
+			Target: r.answer, Hook: r.injectFault, Deliveries: r.deliveries,
 			Skew: func(functions.Name) time.Duration { return clocks.between(-p.Skew, p.Skew) },
 			WrapDB: func(db table.DB) table.DB {
 				db = journalDB{db, r}
 				if tamper != nil {
 					db = tamper(db)
 				}
-				return abortingDB{db, r, newDice(seed, "aborts")}
+				return abortingDB{db, r, newRandomSource(seed, "aborts")}
 			},
 		})
 		r.setUp()
-		if r.endureHostile(); r.failed() {
+		if r.runHostileAlone(); r.failed() {
 			return // a pool that has stopped would only take long to drain
 		}
-		r.storm()
-		r.windDown()
+		r.requestUnderFaults()
+		r.endAllSchedules()
 		r.drain()
 		r.checkRecovered()
 		r.verify()
-		r.audit()
+		r.checkPromises()
 	})
 	return r.result
 }
 
-// storm makes requests while the plan's faults are injected.
-func (r *run) storm() {
-	r.stormy.Store(true)
+// requestUnderFaults makes requests while the plan's faults are injected.
+func (r *run) requestUnderFaults() {
+	r.injecting.Store(true)
 	r.deleteHostile(0.5)
-	outageAt := r.workDice.below(requestsPerRun)
+	outageAt := r.workRandom.below(requestsPerRun)
 	for i := range requestsPerRun {
 		// Half of the requests land within moments of an instant, where the races are.
-		time.Sleep(oneOf(r.workDice, r.workDice.between(0, 8*time.Second), r.nearAnInstant()))
+		time.Sleep(oneOf(r.workRandom, r.workRandom.between(0, 8*time.Second), r.nearAnInstant()))
 		r.request()
 		if i == outageAt && r.plan.Outage != "" {
-			r.sitOutAnHour()
+			r.runOutage()
 		}
 		if i%requestsPerVerify == requestsPerVerify-1 {
 			r.verify()
 		}
 	}
-	r.stormy.Store(false)
-	r.calm = time.Now()
+	r.injecting.Store(false)
+	r.faultsEnded = time.Now()
 	r.requesting.Wait()
 	r.verify()
 }
 
 func (r *run) nearAnInstant() time.Duration {
 	const grid = 20 * time.Second
-	return time.Until(time.Now().Truncate(grid).Add(grid + r.workDice.between(-3*time.Second, time.Second)))
+	return time.Until(time.Now().Truncate(grid).Add(grid + r.workRandom.between(-3*time.Second, time.Second)))
 }
 
 // drain waits until nothing is left to do.
 func (r *run) drain() {
 	for wait := 20 * time.Second; ; wait += wait / 4 {
 		r.Sleep(wait)
-		left := r.leftOver()
+		left := r.unfinishedWork()
 		if left == "" {
 			return
 		}
 		// A store that is broken already may never drain, and gets less time.
-		if waited := time.Since(r.calm); waited > drainLimit || waited > 5*time.Minute && r.failed() {
-			r.found("drains", "%v after the last fault there is still %s", waited, left)
+		if waited := time.Since(r.faultsEnded); waited > drainLimit || waited > 5*time.Minute && r.failed() {
+			r.addFinding("drains", "%v after the last fault there is still %s", waited, left)
 			return
 		}
 	}
@@ -159,7 +159,7 @@ func (r *run) failed() bool {
 	return len(r.findings) > 0
 }
 
-func (r *run) leftOver() string {
+func (r *run) unfinishedWork() string {
 	if r.working.Load() > 0 {
 		return "a worker"
 	}
@@ -167,13 +167,13 @@ func (r *run) leftOver() string {
 		return fmt.Sprintf("a slot: %+v", *s)
 	}
 	for _, l := range all(r, store.Inbox) {
-		return fmt.Sprintf("a letter: %+v", *l)
+		return fmt.Sprintf("an inbox message: %+v", *l)
 	}
 	for _, m := range all(r, store.Outbox) {
-		return fmt.Sprintf("a mark of %v in pool %s", m.At, m.Pool)
+		return fmt.Sprintf("an event batch of %v in pool %s", m.At, m.Pool)
 	}
 	for _, c := range all(r, store.MaintenanceItems) {
-		return fmt.Sprintf("a chore: %+v", *c)
+		return fmt.Sprintf("a maintenance item: %+v", *c)
 	}
 	for _, e := range all(r, store.QueueEntries) {
 		if e.ReadyAt.Before(time.Now()) {
@@ -201,17 +201,17 @@ func (r *run) leftOver() string {
 func (r *run) verify() {
 	result, err := verify.Check(r.t.Context(), r.Store, verify.Options{})
 	if err != nil {
-		r.found("verify", "%v", err)
+		r.addFinding("verify", "%v", err)
 	}
 	// The injected faults do stop fires, and it takes a moment to start them again.
-	mustFlow := !r.calm.IsZero() && time.Since(r.calm) > 2*time.Minute
+	mustFlow := !r.faultsEnded.IsZero() && time.Since(r.faultsEnded) > 2*time.Minute
 	for _, v := range result.Violations {
 		if v.Invariant != "flow" || mustFlow {
-			r.found(v.Invariant, "at %s, pool %s, tenant %s: %s", clock(result.At), v.Pool, v.Tenant, v.Detail)
+			r.addFinding(v.Invariant, "at %s, pool %s, tenant %s: %s", clock(result.At), v.Pool, v.Tenant, v.Detail)
 		}
 	}
 	for _, what := range result.Unchecked {
-		r.found("verify", "could not check %s", what)
+		r.addFinding("verify", "could not check %s", what)
 	}
 }
 
@@ -226,11 +226,11 @@ func all[R any](r *run, t *table.Table[R]) (rows []*R) {
 
 func (r *run) must(_ any, err error) {
 	if err != nil {
-		r.found("api", "with no fault: %v", err)
+		r.addFinding("api", "with no fault: %v", err)
 	}
 }
 
-func (r *run) found(invariant, format string, args ...any) {
+func (r *run) addFinding(invariant, format string, args ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.findings = append(r.findings, finding{invariant, fmt.Sprintf(format, args...)})

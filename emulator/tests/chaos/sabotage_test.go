@@ -156,7 +156,7 @@ func withGatesReclaimed() tampering {
 
 // A simulation that passes shows something only if it fails when a safeguard is gone.
 func TestSabotageIsCaught(t *testing.T) {
-	const patience = 30 // seeds
+	const allowedLateness = 30 // seeds
 	for _, c := range []struct {
 		name      string
 		sabotage  func() tampering
@@ -167,16 +167,16 @@ func TestSabotageIsCaught(t *testing.T) {
 		{"no lease epoch", withoutEpoch, plan{Stall: 0.05, Dispatchers: 2}, "counters"},
 		{"releases lost", withReleasesLost, plan{}, "counters"},
 		{"releases early", withReleasesEarly, plan{}, "concurrency"},
-		{"no inbox budget", withoutInboxBudget, plan{Hostile: hostilePlan{Kinds: []hostility{discards}, Large: discards, Slots: 100}}, "live"},
-		{"no lease renewal", withoutLeaseRenewal, plan{Dispatchers: 2, Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100, SlowLoad: true}}, "live"},
-		{"no reclaim", withoutReclaim, plan{Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100}}, "freed"},
-		{"gates reclaimed", withGatesReclaimed, plan{Hostile: hostilePlan{Kinds: []hostility{isSilent}, Slots: 100}}, "concurrency"},
-		{"no reserve", withoutReserve, plan{Hostile: hostilePlan{Kinds: []hostility{hangs}, Slots: 100}}, "live"},
-		{"parked fires stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{parks}, Slots: 100}}, "live"},
-		{"later jobs stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostility{looksFar}, Slots: 100}}, "live"},
+		{"no inbox budget", withoutInboxBudget, plan{Hostile: hostilePlan{Kinds: []hostileKind{discards}, Large: discards, Slots: 100}}, "live"},
+		{"no lease renewal", withoutLeaseRenewal, plan{Dispatchers: 2, Hostile: hostilePlan{Kinds: []hostileKind{isSilent}, Slots: 100, SlowLoad: true}}, "live"},
+		{"no reclaim", withoutReclaim, plan{Hostile: hostilePlan{Kinds: []hostileKind{isSilent}, Slots: 100}}, "freed"},
+		{"gates reclaimed", withGatesReclaimed, plan{Hostile: hostilePlan{Kinds: []hostileKind{isSilent}, Slots: 100}}, "concurrency"},
+		{"no reserve", withoutReserve, plan{Hostile: hostilePlan{Kinds: []hostileKind{hangs}, Slots: 100}}, "live"},
+		{"parked fires stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostileKind{parks}, Slots: 100}}, "live"},
+		{"later jobs stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostileKind{looksFar}, Slots: 100}}, "live"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			for seed := uint64(1); seed <= patience; seed++ {
+			for seed := uint64(1); seed <= allowedLateness; seed++ {
 				findings := simulate(t, seed, c.plan, c.sabotage().wrap).findings
 				i := slices.IndexFunc(findings, func(f finding) bool { return f.invariant == c.invariant })
 				if i < 0 {
@@ -188,7 +188,7 @@ func TestSabotageIsCaught(t *testing.T) {
 				}
 				return
 			}
-			t.Errorf("%d seeds found nothing wrong with %q", patience, c.invariant)
+			t.Errorf("%d seeds found nothing wrong with %q", allowedLateness, c.invariant)
 		})
 	}
 }

@@ -59,8 +59,8 @@ func TestSeeds(t *testing.T) {
 			})
 		}
 	})
-	if found := panics(); len(found) > 0 {
-		t.Errorf("%d panics were recovered, first: %s", len(found), found[0])
+	if lines := panics(); len(lines) > 0 {
+		t.Errorf("%d panics were recovered, first: %s", len(lines), lines[0])
 	}
 	if testing.Verbose() {
 		for _, event := range slices.Sorted(maps.Keys(seen)) {
@@ -88,7 +88,7 @@ func expectedEvents() []string {
 	for _, op := range operations {
 		events = append(events, op.name)
 	}
-	for kind := range hostilities {
+	for kind := range hostileSetups {
 		events = append(events, "a tenant that "+string(kind))
 	}
 	for _, s := range services {

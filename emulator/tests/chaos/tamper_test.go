@@ -46,7 +46,7 @@ func (t tamperedTransaction) Write(c table.RowWrite) {
 	t.writer.Write(c)
 }
 
-func (t tamperedTransaction) spoils(s *table.Schema, row table.Row, damage *table.DamagedRows) bool {
+func (t tamperedTransaction) makesUndecodable(s *table.Schema, row table.Row, damage *table.DamagedRows) bool {
 	if row == nil || t.read == nil {
 		return false
 	}
@@ -64,7 +64,7 @@ func (t tamperedTransaction) ReadRows(s *table.Schema, keys []table.Key) ([]tabl
 	}
 	var damage table.DamagedRows
 	for i, row := range rows {
-		if t.spoils(s, row, &damage) {
+		if t.makesUndecodable(s, row, &damage) {
 			rows[i] = nil
 		}
 	}
@@ -73,35 +73,35 @@ func (t tamperedTransaction) ReadRows(s *table.Schema, keys []table.Key) ([]tabl
 
 func (t tamperedTransaction) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
 	if t.scan != nil {
-		if found := t.scan(t.Reader, s, ranges); found != nil {
-			return found, nil
+		if addFinding := t.scan(t.Reader, s, ranges); addFinding != nil {
+			return addFinding, nil
 		}
 	}
-	found, err := t.Reader.ReadRanges(s, ranges)
+	addFinding, err := t.Reader.ReadRanges(s, ranges)
 	if err != nil {
 		return nil, err
 	}
 	var damage table.DamagedRows
-	for i, rows := range found {
-		found[i] = nil
+	for i, rows := range addFinding {
+		addFinding[i] = nil
 		for _, row := range rows {
-			if !t.spoils(s, row, &damage) {
-				found[i] = append(found[i], row)
+			if !t.makesUndecodable(s, row, &damage) {
+				addFinding[i] = append(addFinding[i], row)
 			}
 		}
 	}
-	return found, damage.Err()
+	return addFinding, damage.Err()
 }
 
 // within reports whether a function whose name ends in suffix is on the stack.
-// It aims a lie at one check, with no switch in the product.
+// It lets a sabotage change one read or write, with no switch in the product.
 func within(suffix string) bool {
 	var callers [32]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])])
 	for {
 		frame, more := frames.Next()
-		if found := strings.HasSuffix(frame.Function, suffix); found || !more {
-			return found
+		if addFinding := strings.HasSuffix(frame.Function, suffix); addFinding || !more {
+			return addFinding
 		}
 	}
 }

@@ -43,13 +43,13 @@ func gatesOf(c virtual.Call) map[string]int {
 
 // answer is every tenant's target. What it does follows from the seed and the attempt.
 func (r *run) answer(ctx context.Context, call delivery.Call) delivery.Result {
-	if does := hostilityOf(call); does != "" {
+	if does := hostileKindOf(call); does != "" {
 		return answerAs(ctx, does, call)
 	}
-	d := newDice(r.seed, call.Key+strconv.Itoa(call.Attempt))
+	d := newRandomSource(r.seed, call.Key+strconv.Itoa(call.Attempt))
 	takes := oneOf(d, 0, 50*time.Millisecond, 2*time.Second, 8*time.Second, 25*time.Second, 70*time.Second)
 	switch {
-	case call.Tenant == steady || call.Trigger == "pulse" || !r.stormy.Load():
+	case call.Tenant == steady || call.Trigger == "regular" || !r.injecting.Load():
 		return delivery.Result{Status: http.StatusOK}
 	case r.isDown(targets), d.chance(0.05):
 		return delivery.Result{Failure: delivery.Transport, Error: "connection reset"}
@@ -62,28 +62,28 @@ func (r *run) answer(ctx context.Context, call delivery.Call) delivery.Result {
 	}
 }
 
-// shift is the work that followed a 202.
-type shift struct {
+// workerRun is the work that followed a 202.
+type workerRun struct {
 	end    time.Time
 	result fire.State // empty if the worker died
 }
 
 // work is a worker that completes later, or falls silent. Some work for long,
 // and go on when they are told to stop.
-func (r *run) work(call delivery.Call, d *dice) {
+func (r *run) work(call delivery.Call, d *randomSource) {
 	defer r.working.Add(-1)
-	time.Sleep(time.Millisecond) // the answer has its dice first
+	time.Sleep(time.Millisecond) // lets the answer draw from d first
 	ctx, api := r.t.Context(), r.Client(call.CallbackToken)
-	beats, stubborn := d.below(4), newDice(r.seed, "stubborn "+call.Key).chance(0.3)
-	for range pick(stubborn, 11, beats) {
+	beats, ignoresStop := d.below(4), newRandomSource(r.seed, "stubborn "+call.Key).chance(0.3)
+	for range pick(ignoresStop, 11, beats) {
 		time.Sleep(10 * time.Second)
-		if pulse, err := api.Heartbeat(ctx); err == nil && pulse.Stop && !stubborn {
+		if reply, err := api.Heartbeat(ctx); err == nil && reply.Stop && !ignoresStop {
 			break
 		}
 	}
 	result := oneOf(d, fire.Succeeded, fire.Succeeded, fire.Succeeded, fire.Failed, "")
 	r.mu.Lock()
-	r.shifts[attemptID{call.Key, call.Attempt}] = shift{time.Now(), result}
+	r.workerRuns[attemptID{call.Key, call.Attempt}] = workerRun{time.Now(), result}
 	r.mu.Unlock()
 	for tries := 0; result != "" && tries < 3; tries++ {
 		if ack, err := api.Complete(ctx, wire.WorkerResult{Status: result}); err == nil {

@@ -19,20 +19,20 @@ const (
 	// steady is a tenant that the workload leaves alone. It has one trigger.
 	steady       = "steady"
 	steadyPeriod = 3 * time.Minute
-	// drifter is the tenant that is moved and deleted.
-	drifter = "drifter"
+	// movedTenant is the tenant that is moved and deleted.
+	movedTenant = "drifter"
 )
 
 var (
-	tenants  = []string{"acme", "bolt", drifter}
+	tenants  = []string{"acme", "bolt", movedTenant}
 	triggers = []string{"a", "b"}
 )
 
-func seconds(d *dice, choices ...int) span.Duration {
+func seconds(d *randomSource, choices ...int) span.Duration {
 	return span.Duration(time.Duration(oneOf(d, choices...)) * time.Second)
 }
 
-func drawWork(d *dice) fire.Work {
+func drawWork(d *randomSource) fire.Work {
 	w := fire.Work{
 		Timeout: seconds(d, 10, 60, 180),
 		Retry:   fire.RetryPolicy{Attempts: oneOf(d, 1, 2, 4), MinBackoff: seconds(d, 1, 5), MaxBackoff: seconds(d, 20)},
@@ -46,7 +46,7 @@ func drawWork(d *dice) fire.Work {
 	return w
 }
 
-func (r *run) drawTrigger(d *dice) wire.TriggerSpec {
+func (r *run) drawTrigger(d *randomSource) wire.TriggerSpec {
 	spec := wire.TriggerSpec{
 		Work:    drawWork(d),
 		Overlap: oneOf(d, fire.OverlapAllow, fire.OverlapSkip, fire.OverlapQueue),
@@ -69,99 +69,99 @@ func (r *run) drawTrigger(d *dice) wire.TriggerSpec {
 	return spec
 }
 
-func drawTenant(d *dice) wire.TenantSpec {
+func drawTenant(d *randomSource) wire.TenantSpec {
 	return wire.TenantSpec{
 		Weight: oneOf(d, 1.0, 3), StrictRate: d.chance(0.2),
 		Quotas: wire.Quotas{InFlight: oneOf(d, 1, 2, 4, 200), Rate: oneOf(d, 0.5, 50), Waiting: oneOf(d, 4, 10, 10000)},
 	}
 }
 
-func drawPool(d *dice) wire.PoolSpec {
+func drawPool(d *randomSource) wire.PoolSpec {
 	return wire.PoolSpec{Slots: oneOf(d, 2, 4, 8, 50), Headroom: new(oneOf(d, 0, 0.1))}
 }
 
 // setUp runs before any fault does.
 func (r *run) setUp() {
-	ctx, d := r.t.Context(), r.workDice
+	ctx, d := r.t.Context(), r.workRandom
 	r.must(r.API.PutPool(ctx, store.DefaultPool, drawPool(d)))
 	r.must(r.API.PutTenant(ctx, steady, wire.TenantSpec{}))
-	pulse := wire.TriggerSpec{Spec: schedule.Spec{Every: span.Duration(steadyPeriod), StartAt: r.start}, Target: targetFor(fire.OverlapAllow, nil)}
-	r.must(r.API.PutTrigger(ctx, steady, "pulse", pulse))
+	trigger := wire.TriggerSpec{Spec: schedule.Spec{Every: span.Duration(steadyPeriod), StartAt: r.start}, Target: targetFor(fire.OverlapAllow, nil)}
+	r.must(r.API.PutTrigger(ctx, steady, "regular", trigger))
 	for _, tenant := range tenants {
 		r.must(r.API.PutTenant(ctx, tenant, drawTenant(d)))
 		r.must(r.API.PutTrigger(ctx, tenant, "a", r.drawTrigger(d)))
 	}
 }
 
-// operation is one kind of request. Its dice are its own, so whatever it is
-// answered, the next is the same.
+// operation is one kind of request. Each has its own random source, so whatever it is
+// checkAnswer, the next is the same.
 type operation struct {
 	name   string
 	weight int
-	do     func(r *run, d *dice, tenant, trigger string) error
+	do     func(r *run, d *randomSource, tenant, trigger string) error
 }
 
 func failure[T any](_ T, err error) error { return err }
 
 var operations = []operation{
-	{"put trigger", 8, func(r *run, d *dice, tenant, trigger string) error {
+	{"put trigger", 8, func(r *run, d *randomSource, tenant, trigger string) error {
 		return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, r.drawTrigger(d)))
 	}},
-	{"edit catch-up", 1, func(r *run, d *dice, tenant, trigger string) error {
+	{"edit catch-up", 1, func(r *run, d *randomSource, tenant, trigger string) error {
 		patch := fmt.Appendf(nil, `{"catch_up": {"policy": %q}}`, oneOf(d, "all", "latest", "none"))
 		return failure(r.API.PatchTrigger(r.t.Context(), tenant, trigger, patch))
 	}},
-	{"pause", 4, func(r *run, d *dice, tenant, trigger string) error {
+	{"pause", 4, func(r *run, d *randomSource, tenant, trigger string) error {
 		err := failure(r.API.PauseTrigger(r.t.Context(), tenant, trigger))
-		r.later(d, func() error { return failure(r.API.ResumeTrigger(r.t.Context(), tenant, trigger)) })
+		r.undoLater(d, func() error { return failure(r.API.ResumeTrigger(r.t.Context(), tenant, trigger)) })
 		return err
 	}},
-	{"delete trigger", 2, func(r *run, d *dice, tenant, trigger string) error {
+	{"delete trigger", 2, func(r *run, d *randomSource, tenant, trigger string) error {
 		err, again := r.API.DeleteTrigger(r.t.Context(), tenant, trigger), r.drawTrigger(d)
-		r.later(d, func() error { return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, again)) })
+		r.undoLater(d, func() error { return failure(r.API.PutTrigger(r.t.Context(), tenant, trigger, again)) })
 		return err
 	}},
-	{"run", 3, func(r *run, _ *dice, tenant, trigger string) error {
+	{"run", 3, func(r *run, _ *randomSource, tenant, trigger string) error {
 		return failure(r.API.RunTrigger(r.t.Context(), tenant, trigger))
 	}},
-	{"backfill", 2, func(r *run, d *dice, tenant, trigger string) error {
+	{"backfill", 2, func(r *run, d *randomSource, tenant, trigger string) error {
 		to := time.Now().Add(-d.between(5*time.Second, time.Hour))
 		batch, err := r.API.Backfill(r.t.Context(), tenant, trigger, wire.BackfillRequest{From: to.Add(-2 * time.Minute), To: to, Reason: "chaos"})
 		return r.perhapsCancel(d, tenant, batch.ID, err)
 	}},
-	{"redrive", 3, func(r *run, d *dice, tenant, _ string) error {
+	{"redrive", 3, func(r *run, d *randomSource, tenant, _ string) error {
 		batch, err := r.API.Redrive(r.t.Context(), tenant, wire.RedriveRequest{})
 		return r.perhapsCancel(d, tenant, batch.ID, err)
 	}},
 	{"submit jobs", 4, (*run).submitJobs},
 	{"cancel fire", 3, (*run).cancelFire},
-	{"discard backlog", 1, func(r *run, d *dice, tenant, trigger string) error {
+	{"discard backlog", 1, func(r *run, d *randomSource, tenant, trigger string) error {
 		if d.chance(0.5) {
 			return r.API.DiscardBacklog(r.t.Context(), tenant)
 		}
 		return r.API.DiscardTriggerBacklog(r.t.Context(), tenant, trigger)
 	}},
-	{"suspend tenant", 2, func(r *run, d *dice, tenant, _ string) error {
+	{"suspend tenant", 2, func(r *run, d *randomSource, tenant, _ string) error {
 		err, how := failure(r.API.SuspendTenant(r.t.Context(), tenant)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
-		r.later(d, func() error { return failure(r.API.ResumeTenant(r.t.Context(), tenant, how)) })
+		r.undoLater(d, func() error { return failure(r.API.ResumeTenant(r.t.Context(), tenant, how)) })
 		return err
 	}},
-	{"suspend pool", 1, func(r *run, d *dice, _, _ string) error {
+	{"suspend pool", 1, func(r *run, d *randomSource, _, _ string) error {
 		err, how := failure(r.API.SuspendPool(r.t.Context(), store.DefaultPool)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
-		r.later(d, func() error { return failure(r.API.ResumePool(r.t.Context(), store.DefaultPool, how)) })
+		r.undoLater(d, func() error { return failure(r.API.ResumePool(r.t.Context(), store.DefaultPool, how)) })
 		return err
 	}},
-	{"change quotas", 2, func(r *run, d *dice, tenant, _ string) error {
+	{"change quotas", 2, func(r *run, d *randomSource, tenant, _ string) error {
 		patch, _ := json.Marshal(drawTenant(d)) // plain numbers
 		return failure(r.API.PatchTenant(r.t.Context(), tenant, patch))
 	}},
-	{"resize pool", 1, func(r *run, d *dice, _, _ string) error {
+	{"resize pool", 1, func(r *run, d *randomSource, _, _ string) error {
 		return failure(r.API.PutPool(r.t.Context(), store.DefaultPool, drawPool(d)))
 	}},
 	{"move tenant", 1, (*run).moveTenant},
-	{"delete tenant", 1, func(r *run, d *dice, _, _ string) error {
-		err, again := failure(r.API.DeleteTenant(r.t.Context(), drifter)), drawTenant(d)
-		r.later(d, func() error { return failure(r.API.PutTenant(r.t.Context(), drifter, again)) })
+	{"delete tenant", 1, func(r *run, d *randomSource, _, _ string) error {
+		err, again := failure(r.API.DeleteTenant(r.t.Context(), movedTenant)), drawTenant(d)
+		r.undoLater(d, func() error { return failure(r.API.PutTenant(r.t.Context(), movedTenant, again)) })
 		return err
 	}},
 }
@@ -169,7 +169,7 @@ var operations = []operation{
 // request starts the workload's next request, beside any that are under way.
 func (r *run) request() {
 	r.requests++
-	d := newDice(r.seed, fmt.Sprint("request ", r.requests))
+	d := newRandomSource(r.seed, fmt.Sprint("request ", r.requests))
 	total := 0
 	for _, op := range operations {
 		total += op.weight
@@ -178,37 +178,37 @@ func (r *run) request() {
 	for _, op := range operations {
 		if n -= op.weight; n < 0 {
 			tenant, trigger := oneOf(d, tenants...), oneOf(d, triggers...)
-			r.requesting.Go(func() { r.answered(op.name, tenant+"/"+trigger, op.do(r, d, tenant, trigger)) })
+			r.requesting.Go(func() { r.checkAnswer(op.name, tenant+"/"+trigger, op.do(r, d, tenant, trigger)) })
 			return
 		}
 	}
 }
 
-// later undoes a request, at once or after a while.
-func (r *run) later(d *dice, undo func() error) {
+// undoLater undoes a request, at once or after a while.
+func (r *run) undoLater(d *randomSource, undo func() error) {
 	time.Sleep(oneOf(d, 0, time.Second, 20*time.Second, 100*time.Second))
-	r.answered("undo", "", undo())
+	r.checkAnswer("undo", "", undo())
 }
 
-// answered accepts a refusal, and a server's error if a fault may have caused it.
-func (r *run) answered(name, subject string, err error) {
+// checkAnswer accepts a refusal, and a server's error if a fault may have caused it.
+func (r *run) checkAnswer(name, subject string, err error) {
 	r.tracef("%s %s: %v", name, subject, err)
 	switch status := client.StatusOf(err); {
 	case err == nil:
 		r.count(name)
 	case status == 0, status >= http.StatusInternalServerError && !r.plan.losesOutcomes() && r.plan.Outage == "":
-		r.found("api", "%s %s: %v", name, subject, err)
+		r.addFinding("api", "%s %s: %v", name, subject, err)
 	}
 }
 
-func (r *run) perhapsCancel(d *dice, tenant, batch string, err error) error {
+func (r *run) perhapsCancel(d *randomSource, tenant, batch string, err error) error {
 	if err == nil && d.chance(0.3) {
-		r.later(d, func() error { return failure(r.API.CancelBatch(r.t.Context(), tenant, batch)) })
+		r.undoLater(d, func() error { return failure(r.API.CancelBatch(r.t.Context(), tenant, batch)) })
 	}
 	return err
 }
 
-func (r *run) submitJobs(d *dice, tenant, _ string) error {
+func (r *run) submitJobs(d *randomSource, tenant, _ string) error {
 	var request wire.JobsRequest
 	work := drawWork(d)
 	request.Defaults = wire.JobSettings{Target: new(targetFor(fire.OverlapAllow, work.Concurrency)), Work: work}
@@ -220,7 +220,7 @@ func (r *run) submitJobs(d *dice, tenant, _ string) error {
 	if err != nil { // a careful caller tries again, with the same IDs
 		submission, err = r.API.SubmitJobs(r.t.Context(), tenant, request)
 	}
-	if tenant != drifter {
+	if tenant != movedTenant {
 		r.mu.Lock()
 		for _, job := range submission.Jobs {
 			r.accepted = append(r.accepted, job.Key)
@@ -230,7 +230,7 @@ func (r *run) submitJobs(d *dice, tenant, _ string) error {
 	return r.perhapsCancel(d, tenant, submission.Batch, err)
 }
 
-func (r *run) cancelFire(d *dice, tenant, _ string) error {
+func (r *run) cancelFire(d *randomSource, tenant, _ string) error {
 	filter := client.FireFilter{State: oneOf(d, fire.Waiting, fire.Running)}
 	fires, err := r.API.Fires(r.t.Context(), tenant, filter, client.Page{Limit: 5})
 	if err != nil || len(fires.Items) == 0 {
@@ -244,12 +244,12 @@ func (r *run) cancelFire(d *dice, tenant, _ string) error {
 }
 
 // moveTenant tries until the tenant happens to be drained. Its triggers run on.
-func (r *run) moveTenant(d *dice, _, _ string) error {
+func (r *run) moveTenant(d *randomSource, _, _ string) error {
 	ctx := r.t.Context()
 	err := failure(r.API.PutPool(ctx, sparePool, drawPool(d)))
 	patch := fmt.Appendf(nil, `{"pool": %q}`, oneOf(d, sparePool, sparePool, store.DefaultPool))
 	for range 6 {
-		if err = failure(r.API.PatchTenant(ctx, drifter, patch)); client.StatusOf(err) != http.StatusConflict {
+		if err = failure(r.API.PatchTenant(ctx, movedTenant, patch)); client.StatusOf(err) != http.StatusConflict {
 			break
 		}
 		time.Sleep(7 * time.Second)
@@ -257,8 +257,8 @@ func (r *run) moveTenant(d *dice, _, _ string) error {
 	return err
 }
 
-// windDown lifts all that holds work back, and ends every schedule.
-func (r *run) windDown() {
+// endAllSchedules lifts all that holds work back, and ends every schedule.
+func (r *run) endAllSchedules() {
 	ctx, release := r.t.Context(), wire.Resumption{Backlog: wire.Release}
 	r.must(r.API.ResumePool(ctx, store.DefaultPool, release))
 	r.deleteHostile(1)

@@ -16,39 +16,39 @@ import (
 // the deadline of a round that read the old one, and the skew.
 const capDelay = 30 * time.Second
 
-// audit holds what the targets saw against the promises. Nothing else runs by now.
-func (r *run) audit() {
+// checkPromises compares what the targets saw with the promises. Nothing else runs by now.
+func (r *run) checkPromises() {
 	calls := r.Calls()
 	called := map[attemptID]virtual.Call{}
 	for _, c := range calls {
 		id := idOf(c)
 		if _, twice := called[id]; twice {
-			r.found("once", "attempt %d of %s was called twice", c.Attempt, c.Key)
+			r.addFinding("once", "attempt %d of %s was called twice", c.Attempt, c.Key)
 		}
 		called[id] = c
 		if ready := r.journal.claims[id].ready; c.Start.Add(r.plan.Skew).Before(ready) || c.Start.Add(r.plan.Skew).Before(c.Instant) {
-			r.found("early", "attempt %d of %s, due at %s, began at %s", c.Attempt, c.Key, clock(ready), clock(c.Start))
+			r.addFinding("early", "attempt %d of %s, due at %s, began at %s", c.Attempt, c.Key, clock(ready), clock(c.Start))
 		}
-		if _, ended := r.journal.endings[id]; !ended && r.journal.erasedAt(c.Tenant, id).IsZero() {
-			r.found("recorded", "attempt %d of %s was called, and has no outcome", c.Attempt, c.Key)
+		if _, ended := r.journal.outcomes[id]; !ended && r.journal.erasedAt(c.Tenant, id).IsZero() {
+			r.addFinding("recorded", "attempt %d of %s was called, and has no outcome", c.Attempt, c.Key)
 		}
 	}
-	r.auditOutcomes(called)
-	r.auditConcurrency(calls)
-	r.auditNothingLost(calls)
-	r.auditHistograms()
+	r.checkOutcomes(called)
+	r.checkConcurrency(calls)
+	r.checkNothingLost(calls)
+	r.checkHistograms()
 }
 
 func idOf(c virtual.Call) attemptID { return attemptID{c.Key, c.Attempt} }
 
-// givenUp reports whether Fairlane ended the attempt for want of news.
-func (e ending) givenUp() bool {
+// givenUp reports whether Fairlane ended the attempt because nobody reported on it.
+func (e recordedOutcome) givenUp() bool {
 	return e.outcome == fire.Lost || e.error == "the worker stopped sending heartbeats" || e.error == "the worker passed its deadline"
 }
 
-// told is the outcome that the target gave, by its own account.
-func (r *run) told(c virtual.Call) fire.Outcome {
-	work, later := r.shifts[idOf(c)]
+// outcomeAtTarget is the outcome that the target gave, by its own account.
+func (r *run) outcomeAtTarget(c virtual.Call) fire.Outcome {
+	work, later := r.workerRuns[idOf(c)]
 	switch status := c.Result.Status; {
 	case later && work.result == fire.Succeeded:
 		return fire.Success
@@ -61,24 +61,24 @@ func (r *run) told(c virtual.Call) fire.Outcome {
 	}
 }
 
-// auditOutcomes checks that each outcome is the target's own, or lost with
+// checkOutcomes checks that each outcome is the target's own, or lost with
 // cause, and that a key comes again only after a failure, a loss or a redrive.
-func (r *run) auditOutcomes(called map[attemptID]virtual.Call) {
-	for id, e := range r.journal.endings {
+func (r *run) checkOutcomes(called map[attemptID]virtual.Call) {
+	for id, e := range r.journal.outcomes {
 		c, wasCalled := called[id]
 		next, again := r.journal.claims[attemptID{id.key, id.number + 1}]
-		_, later := r.shifts[id]
+		_, later := r.workerRuns[id]
 		switch {
 		case e.outcome == fire.Lost && !r.plan.losesOutcomes():
-			r.found("lost", "attempt %d of %s was lost, though no process failed: %s", id.number, id.key, e.error)
+			r.addFinding("lost", "attempt %d of %s was lost, though no process failed: %s", id.number, id.key, e.error)
 		case e.givenUp():
 		case !wasCalled:
-			r.found("outcome", "attempt %d of %s is recorded as %s, and was never called", id.number, id.key, e.outcome)
+			r.addFinding("outcome", "attempt %d of %s is recorded as %s, and was never called", id.number, id.key, e.outcome)
 		case later && c.Result.Failure != delivery.None && e.outcome == fire.Transient: // the 202 never arrived
-		case e.outcome != r.told(c):
-			r.found("outcome", "attempt %d of %s is recorded as %s, but was %s", id.number, id.key, e.outcome, r.told(c))
+		case e.outcome != r.outcomeAtTarget(c):
+			r.addFinding("outcome", "attempt %d of %s is recorded as %s, but was %s", id.number, id.key, e.outcome, r.outcomeAtTarget(c))
 		case again && (e.outcome == fire.Success || e.outcome == fire.Permanent && !next.fresh):
-			r.found("repeat", "%s came again after attempt %d ended in %s", id.key, id.number, e.outcome)
+			r.addFinding("repeat", "%s came again after attempt %d ended in %s", id.key, id.number, e.outcome)
 		}
 	}
 }
@@ -87,15 +87,15 @@ func (r *run) auditOutcomes(called map[attemptID]virtual.Call) {
 // up on, or erased, counts only until then, since that opens its gates.
 func (r *run) busyUntil(c virtual.Call) time.Time {
 	end := c.End
-	if work, later := r.shifts[idOf(c)]; later {
+	if work, later := r.workerRuns[idOf(c)]; later {
 		end = work.end
-	} else if hostilityOf(c.Call) == isSilent {
+	} else if hostileKindOf(c.Call) == isSilent {
 		end = time.Now()
 	}
 	if erased := r.journal.erasedAt(c.Tenant, idOf(c)); !erased.IsZero() && erased.Before(end) {
 		return erased
 	}
-	if e := r.journal.endings[idOf(c)]; e.at.Before(end) && (e.givenUp() || c.Result.Failure != delivery.None) {
+	if e := r.journal.outcomes[idOf(c)]; e.at.Before(end) && (e.givenUp() || c.Result.Failure != delivery.None) {
 		return e.at
 	}
 	return end
@@ -105,19 +105,19 @@ func (r *run) busyUntil(c virtual.Call) time.Time {
 // that was told to stop leaves when its slot is reclaimed.
 func (r *run) inSlotUntil(c virtual.Call) time.Time {
 	end := r.busyUntil(c)
-	if at, ok := r.journal.reclaimed[r.journal.claims[idOf(c)].grant]; ok && at.Before(end) {
+	if at, ok := r.journal.reclaimed[r.journal.claims[idOf(c)].slotUse]; ok && at.Before(end) {
 		return at
 	}
 	return end
 }
 
-func (r *run) auditConcurrency(calls virtual.Calls) {
-	type stay struct{ granted, until time.Time }
-	inside := map[string][]stay{}
+func (r *run) checkConcurrency(calls virtual.Calls) {
+	type openCall struct{ granted, until time.Time }
+	inside := map[string][]openCall{}
 	// enter returns how many calls a scope then holds, and when the last got its slot.
 	enter := func(scope string, c virtual.Call, until time.Time) (n int, newest time.Time) {
-		stays := append(inside[scope], stay{r.journal.claims[idOf(c)].granted, until})
-		inside[scope] = slices.DeleteFunc(stays, func(s stay) bool { return !s.until.After(c.Start) })
+		withThis := append(inside[scope], openCall{r.journal.claims[idOf(c)].granted, until})
+		inside[scope] = slices.DeleteFunc(withThis, func(s openCall) bool { return !s.until.After(c.Start) })
 		for _, s := range inside[scope] {
 			if s.granted.After(newest) {
 				newest = s.granted
@@ -129,27 +129,27 @@ func (r *run) auditConcurrency(calls virtual.Calls) {
 		for _, scope := range []string{store.PoolScope(r.journal.claims[idOf(c)].pool), c.Tenant} {
 			n, newest := enter(scope, c, r.inSlotUntil(c))
 			if limit := r.journal.capBetween(scope, newest.Add(-capDelay), c.Start); n > limit {
-				r.found("concurrency", "at %s %s had %d calls open, and a cap of %d", clock(c.Start), scope, n, limit)
+				r.addFinding("concurrency", "at %s %s had %d calls open, and a cap of %d", clock(c.Start), scope, n, limit)
 			}
 		}
 		for gate, limit := range gatesOf(c) {
 			if n, _ := enter(gate, c, r.busyUntil(c)); n > limit {
-				r.found("concurrency", "at %s %s had %d calls open, and a limit of %d", clock(c.Start), gate, n, limit)
+				r.addFinding("concurrency", "at %s %s had %d calls open, and a limit of %d", clock(c.Start), gate, n, limit)
 			}
 		}
 	}
 }
 
-// auditNothingLost follows work that is known without asking the store: the
+// checkNothingLost follows work that is known without asking the store: the
 // steady tenant's instants, and the jobs that were accepted.
-func (r *run) auditNothingLost(calls virtual.Calls) {
+func (r *run) checkNothingLost(calls virtual.Calls) {
 	fires := map[string]*store.Fire{}
 	for _, f := range all(r, store.Fires) {
 		fires[f.Key()] = f
 	}
 	for _, key := range r.accepted {
 		if fires[key] == nil {
-			r.found("kept", "job %s was accepted, and has no fire", key)
+			r.addFinding("kept", "job %s was accepted, and has no fire", key)
 		}
 	}
 	reached := map[string]bool{}
@@ -157,22 +157,22 @@ func (r *run) auditNothingLost(calls virtual.Calls) {
 		reached[c.Key] = true
 	}
 	// The last may have been smeared past the edit that ended the schedule.
-	for at := r.start.Add(steadyPeriod); at.Add(time.Minute + r.plan.Skew).Before(r.calm); at = at.Add(steadyPeriod) {
-		key := fire.ID{Tenant: steady, Trigger: "pulse", Instant: at}.Key()
+	for at := r.start.Add(steadyPeriod); at.Add(time.Minute + r.plan.Skew).Before(r.faultsEnded); at = at.Add(steadyPeriod) {
+		key := fire.ID{Tenant: steady, Trigger: "regular", Instant: at}.Key()
 		if f := fires[key]; !reached[key] && at.After(r.journal.discarded) && (f == nil || f.Reason != fire.OutcomesLost) {
-			r.found("kept", "%s was never called: %+v", key, f)
+			r.addFinding("kept", "%s was never called: %+v", key, f)
 		}
 	}
 }
 
-func (r *run) auditHistograms() {
+func (r *run) checkHistograms() {
 	var counted int64
 	for _, h := range all(r, store.Histograms) {
 		if strings.HasPrefix(h.Scope, store.PoolScope("")) {
 			counted += h.Attempts
 		}
 	}
-	if ended := int64(len(r.journal.endings)); counted != ended {
-		r.found("histograms", "the pools' histograms count %d attempts, of %d", counted, ended)
+	if ended := int64(len(r.journal.outcomes)); counted != ended {
+		r.addFinding("histograms", "the pools' histograms count %d attempts, of %d", counted, ended)
 	}
 }
