@@ -14,24 +14,24 @@ import (
 )
 
 // newPool has 600 tenants, which is more than two steps take.
-func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*stepped.World, *table.CountingDB) {
+func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*stepped.System, *table.CountingDB) {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
 	counting := table.NewCountingDB(db)
-	w := stepped.New(t, counting)
-	w.Write(func(tx table.Writer) {
+	sys := stepped.New(t, counting)
+	sys.Write(func(tx table.Writer) {
 		for i := range 600 {
-			tenant := store.NewTenant(fmt.Sprint("t", i), store.DefaultPool, w.Now)
+			tenant := store.NewTenant(fmt.Sprint("t", i), store.DefaultPool, sys.Now)
 			counter := &store.Counter{Pool: tenant.Pool, Tenant: tenant.Name}
 			edit(tenant, counter)
 			store.Tenants.Put(tx, tenant)
 			store.Counters.Put(tx, counter)
 		}
 	})
-	return w, counting
+	return sys, counting
 }
 
 func oneWaits(_ *store.Tenant, c *store.Counter) {
@@ -39,10 +39,10 @@ func oneWaits(_ *store.Tenant, c *store.Counter) {
 }
 
 // sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
-func sample(t *testing.T, w *stepped.World, db *table.CountingDB) (most int64) {
-	samplers := []*usage.Sampler{usage.NewSampler(w.Store, store.DefaultPool), usage.NewSampler(w.Store, store.DefaultPool)}
+func sample(t *testing.T, sys *stepped.System, db *table.CountingDB) (most int64) {
+	samplers := []*usage.Sampler{usage.NewSampler(sys.Store, store.DefaultPool), usage.NewSampler(sys.Store, store.DefaultPool)}
 	for range 2 {
-		w.Outage(time.Minute)
+		sys.Outage(time.Minute)
 		for _, s := range samplers {
 			for more := true; more; {
 				var err error
@@ -58,11 +58,11 @@ func sample(t *testing.T, w *stepped.World, db *table.CountingDB) (most int64) {
 }
 
 func TestWaitingIsCountedOnceUnderItsOwnHour(t *testing.T) {
-	w, db := newPool(t, oneWaits)
-	if most := sample(t, w, db); most != 500 {
+	sys, db := newPool(t, oneWaits)
+	if most := sample(t, sys, db); most != 500 {
 		t.Errorf("the largest step wrote %d rows, want two for each of 250 tenants", most)
 	}
-	rows := stepped.Rows(w, store.HourlyUsages)
+	rows := stepped.Rows(sys, store.HourlyUsages)
 	for _, u := range rows {
 		if want := map[bool]float64{true: 120, false: 60}[u.Hour.Equal(stepped.Start)]; u.SeenSeconds != want {
 			t.Fatalf("got %+v, want %g s", u, want)
@@ -83,7 +83,7 @@ func TestAPoolAtRestWritesNothing(t *testing.T) {
 			c.Head[fire.RequestedQueue] = stepped.Start.Add(time.Hour)
 		},
 	} {
-		if w, db := newPool(t, edit); sample(t, w, db) != 0 {
+		if sys, db := newPool(t, edit); sample(t, sys, db) != 0 {
 			t.Errorf("with tenants %s, the sampler wrote", name)
 		}
 	}

@@ -153,14 +153,14 @@ func (e *explainer) explainInstant(owner int, t time.Time) error {
 		e.conclude(wire.FoundUpcoming, fire.NotDue, "is still to come")
 		return nil
 	}
-	skip, err := skippedRangeAt(e.r, e.name, v.Trigger, t)
+	skipped, err := skippedRangeAt(e.r, e.name, v.Trigger, t)
 	switch {
 	case err != nil:
 		return err
-	case skip == nil:
+	case skipped == nil:
 		return e.explainPending(owner, t)
 	}
-	d := describeSkipped(skip)
+	d := describeSkipped(skipped)
 	e.answer.Fire = &d
 	e.explainEnd(owner, &d)
 	return nil

@@ -66,11 +66,11 @@ func (s Service) Fire(ctx context.Context, tenant, key string) (wire.Fire, error
 		if len(shown) > 0 {
 			return v.withAttempts(f)
 		}
-		skip, err := skippedRangeAt(v.r, tenant, id.Trigger, id.Instant)
-		if skip == nil || id.Tag != "" || !skip.First.Equal(id.Instant) {
+		skipped, err := skippedRangeAt(v.r, tenant, id.Trigger, id.Instant)
+		if skipped == nil || id.Tag != "" || !skipped.First.Equal(id.Instant) {
 			return wire.Fire{}, cmp.Or(err, refuse.NotFound("fire", key))
 		}
-		return describeSkipped(skip), nil
+		return describeSkipped(skipped), nil
 	})
 }
 
@@ -115,14 +115,14 @@ func (v tenantView) visible(fires []*store.Fire) ([]*store.Fire, error) {
 	return fires, nil
 }
 
-// skippedRangeAt returns a trigger's skipped range that keyRanges a time, or nil.
+// skippedRangeAt returns a trigger's skipped range that spans a time, or nil.
 func skippedRangeAt(r table.Reader, tenant, trigger string, at time.Time) (*store.SkippedRange, error) {
-	skip, err := oldestSince(r, store.SkippedRanges, table.Key{tenant, trigger}, at,
+	skipped, err := oldestSince(r, store.SkippedRanges, table.Key{tenant, trigger}, at,
 		func(s *store.SkippedRange) time.Time { return s.Last }, func(t time.Time) table.Key { return table.Key{t} })
-	if skip == nil || skip.First.After(at) {
+	if skipped == nil || skipped.First.After(at) {
 		return nil, err
 	}
-	return skip, err
+	return skipped, err
 }
 
 func describeSkipped(s *store.SkippedRange) wire.Fire {

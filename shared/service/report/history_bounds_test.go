@@ -48,9 +48,9 @@ func putFire(tx table.Writer, trigger string, second, since int) {
 }
 
 // setClockPast sets the clock just past a second, and marks the inbox as read.
-func setClockPast(w *stepped.World, second int) {
-	w.Now = seconds(second).Add(time.Millisecond)
-	w.Write(func(tx table.Writer) { store.Leases.Put(tx, &store.Lease{Pool: store.DefaultPool, InboxFrom: w.Now}) })
+func setClockPast(sys *stepped.System, second int) {
+	sys.Now = seconds(second).Add(time.Millisecond)
+	sys.Write(func(tx table.Writer) { store.Leases.Put(tx, &store.Lease{Pool: store.DefaultPool, InboxFrom: sys.Now}) })
 }
 
 func countReads[T any](s report.Service, ask func(report.Service) (T, error)) (T, table.Counts) {
@@ -89,10 +89,10 @@ func explainWithinRows(t *testing.T, s report.Service, trigger string, at time.T
 }
 
 func manyFires(t testing.TB, n int) report.Service {
-	w, s := newWorld(t)
-	w.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
-	fill(w, n, func(tx table.Writer, i int) { putFire(tx, "t", i+1, 0) })
-	setClockPast(w, n)
+	sys, s := newSystem(t)
+	sys.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
+	fill(sys, n, func(tx table.Writer, i int) { putFire(tx, "t", i+1, 0) })
+	setClockPast(sys, n)
 	return s
 }
 
@@ -111,15 +111,15 @@ func TestALedgerOfManyFiresSaysWhatItLeavesOut(t *testing.T) {
 }
 
 func TestTheLedgersOfManyTriggersShareReads(t *testing.T) {
-	w, s := newWorld(t)
+	sys, s := newSystem(t)
 	const triggers, each = 600, 25
-	fill(w, triggers*each, func(tx table.Writer, i int) {
+	fill(sys, triggers*each, func(tx table.Writer, i int) {
 		name := fmt.Sprintf("t%03d", i/each)
 		if putFire(tx, name, i%each+1, 0); i%each == 0 {
 			putScheduleVersion(tx, name, 0, 0)
 		}
 	})
-	setClockPast(w, each)
+	setClockPast(sys, each)
 	var names []string
 	pages := 0
 	for page := (paging.Page{Limit: 1000}); pages == 0 || page.Cursor != ""; pages++ {
@@ -141,13 +141,13 @@ func TestTheLedgersOfManyTriggersShareReads(t *testing.T) {
 }
 
 func TestATriggerWithVeryManyEdits(t *testing.T) {
-	w, s := newWorld(t)
+	sys, s := newSystem(t)
 	const edits = 16_000
-	fill(w, edits, func(tx table.Writer, i int) {
+	fill(sys, edits, func(tx table.Writer, i int) {
 		putScheduleVersion(tx, "t", i, (i+1)%edits)
 		putFire(tx, "t", i+1, i)
 	})
-	setClockPast(w, edits)
+	setClockPast(sys, edits)
 	if l, steps := wholeLedger(t, s, "t"); steps != 2 || l.Succeeded != edits {
 		t.Errorf("in %d steps: %+v", steps, l)
 	}
@@ -163,13 +163,13 @@ func TestATriggerWithVeryManyEdits(t *testing.T) {
 
 // Edits that the clock did not move between own no instants.
 func TestEditsAtOneMomentHideNoInstant(t *testing.T) {
-	w, s := newWorld(t)
-	w.EditTrigger("t", every(time.Second))
-	w.Run(5 * time.Second)
+	sys, s := newSystem(t)
+	sys.EditTrigger("t", every(time.Second))
+	sys.Run(5 * time.Second)
 	for i := range 450 {
-		w.EditTrigger("t", paused(i%2 == 0))
+		sys.EditTrigger("t", paused(i%2 == 0))
 	}
-	w.Run(5 * time.Second)
+	sys.Run(5 * time.Second)
 	if l, _ := wholeLedger(t, s, "t"); l.Due != 9 {
 		t.Errorf("got %+v", l)
 	}
@@ -194,14 +194,14 @@ func TestVeryManyRanges(t *testing.T) {
 		},
 	} {
 		t.Run(string(finding), func(t *testing.T) {
-			w, s := newWorld(t)
-			w.Write(func(tx table.Writer) {
+			sys, s := newSystem(t)
+			sys.Write(func(tx table.Writer) {
 				putScheduleVersion(tx, "t", 0, 0)
 				putScheduleVersion(tx, "small", 0, each)
 				put(tx, "small", 0)
 			})
-			fill(w, ranges, func(tx table.Writer, i int) { put(tx, "t", i) })
-			setClockPast(w, ranges*each)
+			fill(sys, ranges, func(tx table.Writer, i int) { put(tx, "t", i) })
+			setClockPast(sys, ranges*each)
 			if l, steps := wholeLedger(t, s, "t"); steps < 2 || l.Waiting+l.Skipped != ranges*each {
 				t.Errorf("in %d steps: %+v", steps, l)
 			}
@@ -224,16 +224,16 @@ func TestVeryManyRanges(t *testing.T) {
 }
 
 func TestAFullInboxIsNotRead(t *testing.T) {
-	w, s := newWorld(t)
-	w.Run(time.Second)
-	w.Write(func(tx table.Writer) { store.Pools.Put(tx, store.NewPool("other")) })
-	fill(w, 6000, func(tx table.Writer, i int) {
+	sys, s := newSystem(t)
+	sys.Run(time.Second)
+	sys.Write(func(tx table.Writer) { store.Pools.Put(tx, store.NewPool("other")) })
+	fill(sys, 6000, func(tx table.Writer, i int) {
 		lifecycle.SendToInbox(tx, []string{store.DefaultPool, "other"}[i%2], store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: "bolt"}}})
 	})
-	w.Outage(time.Hour)
-	w.EditTrigger("t", every(10*time.Second))
-	w.RunNow("t")
-	w.Outage(time.Hour)
+	sys.Outage(time.Hour)
+	sys.EditTrigger("t", every(10*time.Second))
+	sys.RunNow("t")
+	sys.Outage(time.Hour)
 
 	if e := explainWithinRows(t, s, "t", after(90*time.Minute+time.Second), 20); e.Finding != "waiting" {
 		t.Errorf("got %s", e.Summary)
@@ -251,16 +251,16 @@ func TestAFullInboxIsNotRead(t *testing.T) {
 }
 
 func TestMoreStalledTriggersThanAreLookedUp(t *testing.T) {
-	w, s := newWorld(t)
-	fill(w, 13_000, func(tx table.Writer, i int) {
+	sys, s := newSystem(t)
+	fill(sys, 13_000, func(tx table.Writer, i int) {
 		store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: acme, Queue: store.Stalled, ReadyAt: seconds(1), Trigger: fmt.Sprint("other", i)})
 	})
-	w.Write(func(tx table.Writer) {
+	sys.Write(func(tx table.Writer) {
 		putScheduleVersion(tx, "t", 0, 0)
 		putFire(tx, "t", 1, 0)
 		putFire(tx, "t", 3, 0)
 	})
-	setClockPast(w, 300)
+	setClockPast(sys, 300)
 	l, cost := countReads(s, func(s report.Service) (wire.Ledger, error) { return s.Ledger(t.Context(), acme, "t", report.Window{}) })
 	if l.Due != 300 || l.Waiting != 297 || l.Balanced || cost.RowsRead > 10_100 {
 		t.Errorf("with the second instant lost, %+v cost %+v", l, cost)
@@ -268,18 +268,18 @@ func TestMoreStalledTriggersThanAreLookedUp(t *testing.T) {
 }
 
 func TestWaitingFiresComeInBoundedPages(t *testing.T) {
-	w, s := newWorld(t)
+	sys, s := newSystem(t)
 	const n = 4500
-	w.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
-	fill(w, n, func(tx table.Writer, i int) {
+	sys.Write(func(tx table.Writer) { putScheduleVersion(tx, "t", 0, 0) })
+	fill(sys, n, func(tx table.Writer, i int) {
 		f := lifecycle.ScheduledFire(fire.ID{Tenant: acme, Trigger: "t", Instant: seconds(i + 1)}, seconds(0).UnixNano(), seconds(i+1), time.Time{})
 		if i == 0 {
 			f.Class, f.Queue = fire.CatchUp, fire.CatchUpQueue
 		}
 		store.Fires.Put(tx, f)
-		store.QueueEntries.Put(tx, w.Store.EntryFor(f))
+		store.QueueEntries.Put(tx, sys.Store.EntryFor(f))
 	})
-	setClockPast(w, n)
+	setClockPast(sys, n)
 	if all := allFires(t, s, report.FireFilter{State: fire.Waiting}, 1000); len(all) != n {
 		t.Errorf("listed %d of %d", len(all), n)
 	}
@@ -293,10 +293,10 @@ func TestWaitingFiresComeInBoundedPages(t *testing.T) {
 }
 
 func TestTooManyUnfinishedFiresAreListedByAScanOfHistory(t *testing.T) {
-	w, s := newWorld(t)
-	w.EditTrigger("t", every(time.Hour))
-	w.RunNow("t")
-	fill(w, 33_000, func(tx table.Writer, i int) {
+	sys, s := newSystem(t)
+	sys.EditTrigger("t", every(time.Hour))
+	sys.RunNow("t")
+	fill(sys, 33_000, func(tx table.Writer, i int) {
 		store.Slots.Put(tx, &store.Slot{Pool: store.DefaultPool, SlotRef: store.SlotRef{Number: i}, Tenant: "bolt"})
 	})
 	list, cost := countReads(s, func(s report.Service) (wire.List[wire.Fire], error) {
@@ -308,10 +308,10 @@ func TestTooManyUnfinishedFiresAreListedByAScanOfHistory(t *testing.T) {
 }
 
 func TestAFireShowsItsFirstAndLatestAttempts(t *testing.T) {
-	w, s := newWorld(t)
+	sys, s := newSystem(t)
 	id := fire.ID{Tenant: acme, Trigger: "t", Instant: seconds(-1)}
-	w.Write(func(tx table.Writer) { store.Fires.Put(tx, &store.Fire{ID: id, State: fire.Failed, Attempts: 700}) })
-	fill(w, 700, func(tx table.Writer, i int) { store.Attempts.Put(tx, &store.Attempt{ID: id, Number: i + 1}) })
+	sys.Write(func(tx table.Writer) { store.Fires.Put(tx, &store.Fire{ID: id, State: fire.Failed, Attempts: 700}) })
+	fill(sys, 700, func(tx table.Writer, i int) { store.Attempts.Put(tx, &store.Attempt{ID: id, Number: i + 1}) })
 	a := must(s.Fire(t.Context(), acme, id.Key())).Attempts
 	if len(a) != 200 || a[0].Number != 1 || a[1].Number != 502 || a[199].Number != 700 {
 		t.Errorf("got %d attempts: %+v, %+v and on to %+v", len(a), a[0], a[1], a[len(a)-1])

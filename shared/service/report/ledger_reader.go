@@ -165,9 +165,9 @@ func (lr *LedgerReader) readFires(keyRange table.Range) (page scannerPage[outcom
 
 // startOfSkipped starts early enough to include a range that spans t, since ranges are keyed by their end.
 func (lr *LedgerReader) startOfSkipped(trigger string, t time.Time) (table.Key, error) {
-	skip, err := skippedRangeAt(lr.counted, lr.Tenant.Name, trigger, t)
-	if skip != nil {
-		t = skip.Last
+	skipped, err := skippedRangeAt(lr.counted, lr.Tenant.Name, trigger, t)
+	if skipped != nil {
+		t = skipped.Last
 	}
 	return table.Key{trigger, t}, err
 }

@@ -171,10 +171,10 @@ func (lr *LedgerReader) unadmittedAt(v *compiledVersion, instant time.Time) (*ou
 func (lr *LedgerReader) admittedFirst(v *compiledVersion) (bool, error) {
 	first, _ := v.firstInstant(v.Since)
 	f, fireErr := store.Fires.Get(lr.counted, v.Tenant, first, v.Trigger, "")
-	skip, skipErr := skippedRangeAt(lr.counted, v.Tenant, v.Trigger, first)
+	skipped, skippedErr := skippedRangeAt(lr.counted, v.Tenant, v.Trigger, first)
 	missed, backlogErr := lr.backlogAt(v.Trigger, first)
-	admitted := f != nil && f.Generation == v.Generation || skip != nil && v.ownsRange(outcomeOfSkipped(skip)) || missed != nil && v.ownsRange(*missed)
-	return admitted, cmp.Or(fireErr, skipErr, backlogErr)
+	admitted := f != nil && f.Generation == v.Generation || skipped != nil && v.ownsRange(outcomeOfSkipped(skipped)) || missed != nil && v.ownsRange(*missed)
+	return admitted, cmp.Or(fireErr, skippedErr, backlogErr)
 }
 
 // fireFor is the fire that an instant would become. It is made only to ask a forecast about, and never stored.

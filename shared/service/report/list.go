@@ -119,10 +119,9 @@ func audit(r table.Reader, scope string, filter AuditFilter, page paging.Page) (
 	if err := cmp.Or(err, filter.check()); err != nil {
 		return list, err
 	}
-	// A filtered page also holds the largest read that paging.Filter makes.
 	rowsHeld := limit
 	if filter.Subject != "" || filter.Action != "" {
-		rowsHeld += paging.MaxLimit
+		rowsHeld += paging.MaxLimit // the largest read that paging.Filter makes
 	}
 	if err := budget.Charge(r.Context(), rowsHeld*store.MaxAuditRow); err != nil {
 		return list, err

@@ -241,8 +241,8 @@ func (v tenantView) skippedSource(filter FireFilter) source {
 			scan = store.SkippedRanges.Scan
 			keyRange = newestFirst(table.Key{v.name, filter.Trigger}, Window{From: filter.From}, after, table.Key{after.At}, limit)
 		}
-		skips, err := scan(v.r, keyRange)
-		for _, s := range skips {
+		skipped, err := scan(v.r, keyRange)
+		for _, s := range skipped {
 			items = append(items, describeSkipped(s))
 		}
 		if len(items) == limit {

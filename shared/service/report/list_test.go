@@ -34,24 +34,24 @@ func allFires(t *testing.T, s report.Service, filter report.FireFilter, limit in
 	}
 }
 
-// mixedHistory has fires in every state, and skips by overlap and by window.
-func mixedHistory(t *testing.T) (*stepped.World, report.Service) {
-	w, s := newWorld(t)
-	w.Answer = func(id fire.ID) int {
+// mixedHistory has fires in every state, and instants skipped for overlap and for the catch-up window.
+func mixedHistory(t *testing.T) (*stepped.System, report.Service) {
+	sys, s := newSystem(t)
+	sys.Answer = func(id fire.ID) int {
 		return map[string]int{"ok": 200, "bad": 400, "flaky": 503, "gone": 503}[id.Trigger]
 	}
 	window := func(t *store.Trigger) { t.CatchUp.Window = span.Duration(35 * time.Second) }
 	for _, name := range []string{"ok", "bad", "flaky", "gone"} {
-		w.EditTrigger(name, every(10*time.Second), window)
+		sys.EditTrigger(name, every(10*time.Second), window)
 	}
-	w.EditTrigger("slow", every(10*time.Second), window, func(t *store.Trigger) { t.Overlap = fire.OverlapSkip })
-	w.Run(31 * time.Second)
-	w.RunNow("ok")
-	w.DeleteTrigger("gone")
-	w.Outage(10 * time.Minute)
-	w.Run(20 * time.Second)
-	w.RunNow("ok") // still in the inbox
-	return w, s
+	sys.EditTrigger("slow", every(10*time.Second), window, func(t *store.Trigger) { t.Overlap = fire.OverlapSkip })
+	sys.Run(31 * time.Second)
+	sys.RunNow("ok")
+	sys.DeleteTrigger("gone")
+	sys.Outage(10 * time.Minute)
+	sys.Run(20 * time.Second)
+	sys.RunNow("ok") // still in the inbox
+	return sys, s
 }
 
 func TestEveryFilterAndPageSizeAgreesWithTheWholeList(t *testing.T) {
@@ -69,8 +69,8 @@ func TestEveryFilterAndPageSizeAgreesWithTheWholeList(t *testing.T) {
 			t.Errorf("no fire is %s", state)
 		}
 		for _, trigger := range []string{"", "ok", "slow", "flaky"} {
-			for _, w := range []report.Window{{}, {From: after(20 * time.Second), To: after(5 * time.Minute)}, {From: after(10 * time.Minute)}} {
-				filters = append(filters, report.FireFilter{State: state, Trigger: trigger, Window: w})
+			for _, window := range []report.Window{{}, {From: after(20 * time.Second), To: after(5 * time.Minute)}, {From: after(10 * time.Minute)}} {
+				filters = append(filters, report.FireFilter{State: state, Trigger: trigger, Window: window})
 			}
 		}
 	}
@@ -124,10 +124,10 @@ func TestOneQueryGivesBothKindsOfSkipAndTheLedgerBalances(t *testing.T) {
 }
 
 func TestLedgerDoesNotBalanceWithoutAFire(t *testing.T) {
-	w, s := newWorld(t)
-	w.EditTrigger("t", every(time.Second))
-	w.Run(5 * time.Second)
-	w.Write(func(tx table.Writer) { store.Fires.Delete(tx, acme, after(2*time.Second), "t", "") })
+	sys, s := newSystem(t)
+	sys.EditTrigger("t", every(time.Second))
+	sys.Run(5 * time.Second)
+	sys.Write(func(tx table.Writer) { store.Fires.Delete(tx, acme, after(2*time.Second), "t", "") })
 	if l := must(s.Ledger(t.Context(), acme, "t", report.Window{})); l.Balanced || l.Due != 4 || l.Succeeded != 3 {
 		t.Errorf("got %+v", l)
 	}
@@ -137,27 +137,27 @@ func TestLedgerDoesNotBalanceWithoutAFire(t *testing.T) {
 }
 
 func TestFiresAdmittedAheadAreHidden(t *testing.T) {
-	w, s := newWorld(t)
-	w.EditTrigger("t", every(10*time.Second))
-	w.Run(8 * time.Second)
-	if len(stepped.Rows(w, store.Fires)) != 1 {
+	sys, s := newSystem(t)
+	sys.EditTrigger("t", every(10*time.Second))
+	sys.Run(8 * time.Second)
+	if len(stepped.Rows(sys, store.Fires)) != 1 {
 		t.Fatal("nothing was admitted ahead")
 	}
 	if got := allFires(t, s, report.FireFilter{}, 10); len(got) > 0 {
 		t.Errorf("before its instant: %+v", got)
 	}
-	w.EditTrigger("t", paused(true))
-	w.Outage(5 * time.Second)
+	sys.EditTrigger("t", paused(true))
+	sys.Outage(5 * time.Second)
 	if got := allFires(t, s, report.FireFilter{}, 10); len(got) > 0 {
-		t.Errorf("after a pause voided it: %+v", got)
+		t.Errorf("after a pause removed its instant: %+v", got)
 	}
 }
 
 func TestAWaitingFireHasTheReasonOfTheMoment(t *testing.T) {
-	w, s := newWorld(t)
-	w.Answer = always(503)
-	w.EditTrigger("t", every(time.Hour))
-	w.RunNow("t")
+	sys, s := newSystem(t)
+	sys.Answer = always(503)
+	sys.EditTrigger("t", every(time.Hour))
+	sys.RunNow("t")
 	key := allFires(t, s, report.FireFilter{}, 10)[0].Key
 	expect := func(state fire.State, reason fire.Reason, attempts int) {
 		t.Helper()
@@ -166,27 +166,27 @@ func TestAWaitingFireHasTheReasonOfTheMoment(t *testing.T) {
 		}
 	}
 	expect(fire.Waiting, fire.Queued, 0)
-	w.Run(time.Second)
+	sys.Run(time.Second)
 	expect(fire.Waiting, fire.BackingOff, 1)
-	w.EditTenant(acme, func(t *store.Tenant) { t.Suspended = true })
-	w.Run(10 * time.Second)
+	sys.EditTenant(acme, func(t *store.Tenant) { t.Suspended = true })
+	sys.Run(10 * time.Second)
 	expect(fire.Waiting, fire.TenantSuspended, 1)
-	w.Answer = always(0)
-	w.EditTenant(acme, func(t *store.Tenant) { t.Suspended = false })
-	w.Run(time.Second)
+	sys.Answer = always(0)
+	sys.EditTenant(acme, func(t *store.Tenant) { t.Suspended = false })
+	sys.Run(time.Second)
 	expect(fire.Running, "", 2)
 
-	w.EditTenant("other", func(*store.Tenant) {})
+	sys.EditTenant("other", func(*store.Tenant) {})
 	if _, err := s.Fire(t.Context(), "other", key); !errors.As(err, new(*refuse.Error)) {
 		t.Errorf("another tenant asked for the fire, and got %v", err)
 	}
 }
 
 func TestAFilteredPageHasABoundedCost(t *testing.T) {
-	w, s := newWorld(t)
+	sys, s := newSystem(t)
 	const history = 23_000
 	for batch := range history / 1000 {
-		w.Write(func(tx table.Writer) {
+		sys.Write(func(tx table.Writer) {
 			for i := range 1000 {
 				id := fire.ID{Tenant: acme, Trigger: "t", Instant: after(-time.Duration(batch*1000+i) * time.Second)}
 				f := &store.Fire{ID: id, Origin: fire.FromSchedule, State: fire.Succeeded}
@@ -208,8 +208,8 @@ func TestAFilteredPageHasABoundedCost(t *testing.T) {
 }
 
 func TestAuditPagesNewestFirst(t *testing.T) {
-	w, s := newWorld(t)
-	w.Write(func(tx table.Writer) {
+	sys, s := newSystem(t)
+	sys.Write(func(tx table.Writer) {
 		for i := range 10 {
 			store.Audit.Put(tx, &store.AuditEntry{
 				Scope: acme, At: after(time.Duration(i/2) * time.Second), ID: fmt.Sprint(i), Action: fmt.Sprint("action", i%3), After: "{}",
@@ -236,9 +236,9 @@ func TestAuditPagesNewestFirst(t *testing.T) {
 }
 
 func FuzzCursor(f *testing.F) {
-	w, s := newWorld(f)
-	w.EditTrigger("t", every(time.Second))
-	w.Run(3 * time.Second)
+	sys, s := newSystem(f)
+	sys.EditTrigger("t", every(time.Second))
+	sys.Run(3 * time.Second)
 	f.Add(must(s.Fires(f.Context(), acme, report.FireFilter{}, paging.Page{Limit: 1})).Next)
 	f.Add("not a cursor")
 	f.Add("eyJhIjoiMDAwMC0wMS0wMVQwMDowMDowMFoifQ")

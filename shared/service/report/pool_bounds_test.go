@@ -27,10 +27,10 @@ func countingRows(s report.Service) (report.Service, func() int64) {
 func numbered(i int) string { return fmt.Sprintf("t%05d", i) }
 
 func TestPoolReportsReadOnlyThePoolsOwnTenants(t *testing.T) {
-	w, s := newWorld(t)
-	w.Step()
-	fill(w, 2000, func(tx table.Writer, i int) {
-		store.Tenants.Put(tx, store.NewTenant(numbered(i), "other", w.Now))
+	sys, s := newSystem(t)
+	sys.Step()
+	fill(sys, 2000, func(tx table.Writer, i int) {
+		store.Tenants.Put(tx, store.NewTenant(numbered(i), "other", sys.Now))
 		store.Counters.Put(tx, &store.Counter{Pool: "other", Tenant: numbered(i)})
 	})
 	s, rowsRead := countingRows(s)
@@ -42,8 +42,8 @@ func TestPoolReportsReadOnlyThePoolsOwnTenants(t *testing.T) {
 }
 
 func TestAPoolWithTooManyTenantsSaysSo(t *testing.T) {
-	w, s := newWorld(t)
-	fill(w, 31_000, func(tx table.Writer, i int) {
+	sys, s := newSystem(t)
+	fill(sys, 31_000, func(tx table.Writer, i int) {
 		store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)})
 	})
 	s, rowsRead := countingRows(s)
@@ -59,16 +59,16 @@ func TestAPoolWithTooManyTenantsSaysSo(t *testing.T) {
 func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	const hours, perHour = 10, 300
 	report.LimitReportRows(t, 4*perHour+perHour/2)
-	w, s := newWorld(t)
-	fill(w, perHour, func(tx table.Writer, i int) {
-		store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, w.Now))
+	sys, s := newSystem(t)
+	fill(sys, perHour, func(tx table.Writer, i int) {
+		store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, sys.Now))
 	})
-	fill(w, hours*perHour, func(tx table.Writer, i int) {
+	fill(sys, hours*perHour, func(tx table.Writer, i int) {
 		hour, i := after(time.Duration(i/perHour)*time.Hour), i%perHour
 		store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: store.DefaultPool, Hour: hour, Tenant: numbered(i), Attempts: 1, SlotSeconds: 3600})
 		store.Histograms.Put(tx, &store.Histogram{Scope: acme, Minute: hour.Add(time.Duration(i/5) * time.Minute), Class: fire.Classes[i%5], Attempts: 1})
 	})
-	w.Outage(hours * time.Hour)
+	sys.Outage(hours * time.Hour)
 
 	asked := report.Window{From: stepped.Start}
 	for _, want := range []struct{ from, hours int64 }{{6, 4}, {2, 4}, {0, 2}} {
@@ -89,11 +89,11 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 }
 
 func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
-	w, s := newWorld(t)
-	fill(w, 10_100, func(tx table.Writer, i int) {
+	sys, s := newSystem(t)
+	fill(sys, 10_100, func(tx table.Writer, i int) {
 		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: after(time.Duration(i) * time.Second), Action: "tenant.delete"})
 	})
-	w.Outage(3 * time.Hour)
+	sys.Outage(3 * time.Hour)
 	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: stepped.Start}, 0))
 	if !got.From.Equal(after(time.Hour)) || got.Note == "" {
 		t.Errorf("got %+v", got)
@@ -102,15 +102,15 @@ func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
 
 func TestStatusReadsLittleOfLongQueues(t *testing.T) {
 	const ready, backingOff, parked = 3, 12_000, 3000
-	w, s := newWorld(t)
+	sys, s := newSystem(t)
 	c := &store.Counter{Pool: store.DefaultPool, Tenant: acme, Parked: [fire.Lanes]int64{parked - 1, 0, 1}}
-	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = ready+backingOff, w.Now
-	w.Write(func(tx table.Writer) { store.Counters.Put(tx, c) })
-	fill(w, ready+backingOff, func(tx table.Writer, i int) {
+	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = ready+backingOff, sys.Now
+	sys.Write(func(tx table.Writer) { store.Counters.Put(tx, c) })
+	fill(sys, ready+backingOff, func(tx table.Writer, i int) {
 		at := after(time.Duration(max(i-ready+1, 0)) * time.Second)
 		store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: acme, Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 	})
-	fill(w, parked, func(tx table.Writer, i int) {
+	fill(sys, parked, func(tx table.Writer, i int) {
 		p := &store.ParkedFire{Tenant: acme, Gate: "key/k", Queue: fire.RequestedQueue, Tag: numbered(i)}
 		if i == 0 {
 			p.Queue = fire.BackfillQueue // which sorts last
@@ -129,14 +129,14 @@ func TestStatusSaysWhenReadyIsOnlyABound(t *testing.T) {
 		tenants, eachSide int
 		atMost            bool
 	}{{100, 1, false}, {101, 1, true}, {1, store.MaxEntriesCounted + 1, true}} {
-		w, s := newWorld(t)
-		fill(w, c.tenants, func(tx table.Writer, i int) {
+		sys, s := newSystem(t)
+		fill(sys, c.tenants, func(tx table.Writer, i int) {
 			counter := &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)}
-			counter.Length[fire.RequestedQueue], counter.Head[fire.RequestedQueue] = int64(2*c.eachSide), w.Now
+			counter.Length[fire.RequestedQueue], counter.Head[fire.RequestedQueue] = int64(2*c.eachSide), sys.Now
 			store.Counters.Put(tx, counter)
-			store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, w.Now))
+			store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, sys.Now))
 		})
-		fill(w, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
+		fill(sys, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
 			at := after(time.Duration(i%2) * time.Hour)
 			store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: numbered(i / 2 / c.eachSide), Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 		})

@@ -20,7 +20,7 @@ type compiledVersion struct {
 	*store.ScheduleVersion
 	instants *schedule.Schedule
 	err      error
-	// unadmitted is set by Accounts.findUnadmitted.
+	// unadmitted is set by LedgerReader.findUnadmitted.
 	unadmitted unadmitted
 }
 

@@ -169,28 +169,28 @@ type formerSize struct {
 
 // readPoolSizes finds the pool's former sizes in its audit log, which is kept as long as its usage is.
 func (v poolView) readPoolSizes(from time.Time) (sizeHistory, error) {
-	c := sizeHistory{present: v.pool.Slots}
+	h := sizeHistory{present: v.pool.Slots}
 	since := table.Range{Prefix: table.Key{store.PoolScope(v.pool.Name)}, Through: table.Key{from}, Limit: changesPerRead}
 	r := &store.CountingReader{Reader: v.r, Limit: maxPoolChanges}
 	err := store.Each(r, store.Audit, since, func(e *store.AuditEntry) {
 		var before wire.Pool
 		if e.Action == "pool.update" && json.Unmarshal([]byte(e.Before), &before) == nil && before.Slots > 0 {
-			c.past = append(c.past, formerSize{before.Slots, e.At})
+			h.past = append(h.past, formerSize{before.Slots, e.At})
 		}
-		c.knownFrom = e.At
+		h.knownFrom = e.At
 	})
 	if errors.Is(err, store.ErrTooManyRows) {
-		return c, nil
+		return h, nil
 	}
-	c.knownFrom = from
-	return c, err
+	h.knownFrom = from
+	return h, err
 }
 
 // meanSlots is the pool's mean size over a window.
-func (c sizeHistory) meanSlots(w Window) float64 {
+func (h sizeHistory) meanSlots(w Window) float64 {
 	var slotSeconds float64
-	slots, to := c.present, w.To
-	for _, former := range c.past {
+	slots, to := h.present, w.To
+	for _, former := range h.past {
 		if !former.until.After(w.From) {
 			break
 		}

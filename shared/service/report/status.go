@@ -134,7 +134,7 @@ func tiers(limits fair.Limits, g *telemetry.Gauges) []wire.TierStatus {
 	return all
 }
 
-// crowded reports whether a reason lies in the pool's load, not in a tenant's quota.
+// isPoolLoad reports whether a reason lies in the pool's load, not in a tenant's quota.
 func isPoolLoad(reason fire.Reason) bool {
 	return reason == fire.PoolFull || reason == fire.Headroom || reason == fire.TierCeiling
 }
@@ -175,7 +175,7 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []tenantState, top
 	return nil
 }
 
-// recent is the lateness of on-time attempts, and of the scheduled fires within quota among them.
+// recentFigures is the lateness of on-time attempts, and of the scheduled fires within quota among them.
 type recentFigures struct{ onTime, scheduled wire.LatenessFigures }
 
 // recentLateness returns the figures of each scope, in the same order.

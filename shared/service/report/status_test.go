@@ -18,8 +18,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func submit(w *stepped.World, tenant string, n int) {
-	w.Change(func(tx *lifecycle.Tx) error {
+func submit(sys *stepped.System, tenant string, n int) {
+	sys.Update(func(tx *lifecycle.Tx) error {
 		jobs := make([]*store.Job, n)
 		for i := range jobs {
 			jobs[i] = &store.Job{Tenant: tenant, ID: fmt.Sprint("job.", i), Instant: tx.Now}
@@ -29,14 +29,14 @@ func submit(w *stepped.World, tenant string, n int) {
 }
 
 func TestStatusOfAFullPool(t *testing.T) {
-	w, s := newWorld(t)
-	w.Answer = always(0)
-	w.SetSlots(8)
-	w.EditTenant("big", func(t *store.Tenant) { t.Weight = 3 })
-	w.EditTenant("idle", func(*store.Tenant) {})
-	submit(w, acme, 20)
-	submit(w, "big", 20)
-	w.Run(3 * time.Second)
+	sys, s := newSystem(t)
+	sys.Answer = always(0)
+	sys.SetSlots(8)
+	sys.EditTenant("big", func(t *store.Tenant) { t.Weight = 3 })
+	sys.EditTenant("idle", func(*store.Tenant) {})
+	submit(sys, acme, 20)
+	submit(sys, "big", 20)
+	sys.Run(3 * time.Second)
 
 	pool := must(s.PoolStatus(t.Context(), store.DefaultPool, 2))
 	var got []string
@@ -53,19 +53,19 @@ func TestStatusOfAFullPool(t *testing.T) {
 	if jobs := allFires(t, s, report.FireFilter{Batch: "batch", Reason: fire.PoolFull}, 5); len(jobs) != 18 {
 		t.Errorf("%d jobs wait for a slot, want 18", len(jobs))
 	}
-	w.Outage(time.Minute)
+	sys.Outage(time.Minute)
 	if got := must(s.TenantStatus(t.Context(), acme)); got.DispatcherAlive || got.InFlight != 2 || got.Waiting != 18 || got.Lanes[0].Reason != fire.PoolFull {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestLatenessByClassStepAndBucket(t *testing.T) {
-	w, s := newWorld(t)
-	w.EditTrigger("t", every(30*time.Second))
-	w.Run(time.Minute)
-	w.Outage(36 * time.Second)
-	w.RunNow("t")
-	w.Run(time.Second)
+	sys, s := newSystem(t)
+	sys.EditTrigger("t", every(30*time.Second))
+	sys.Run(time.Minute)
+	sys.Outage(36 * time.Second)
+	sys.RunNow("t")
+	sys.Run(time.Second)
 
 	got := must(s.TenantLateness(t.Context(), acme, "", report.Window{}))
 	if len(got.Classes) != 2 || got.Classes[1].Class != fire.Manual || got.Step != span.Duration(time.Minute) {
@@ -91,12 +91,12 @@ func TestLatenessByClassStepAndBucket(t *testing.T) {
 }
 
 func TestShareReportFlags(t *testing.T) {
-	w, s := newWorld(t)
-	w.Step() // counts acme, which stays idle
+	sys, s := newSystem(t)
+	sys.Step() // counts acme, which stays idle
 	const hour = 3600
 	cases := map[string]struct {
 		edit    func(*store.Tenant)
-		use     store.HourlyUsage
+		usage   store.HourlyUsage
 		backlog int64
 	}{
 		"":                     {func(*store.Tenant) {}, store.HourlyUsage{Attempts: 100, SlotSeconds: 100, WaitSeconds: 1}, 50},
@@ -107,14 +107,14 @@ func TestShareReportFlags(t *testing.T) {
 		"weight_unused":        {func(t *store.Tenant) { t.Weight = 5 }, store.HourlyUsage{Attempts: 10, SlotSeconds: 10}, 0},
 	}
 	for flag, c := range cases {
-		w.EditTenant("t-"+flag, c.edit)
-		w.Write(func(tx table.Writer) {
-			c.use.Pool, c.use.Hour, c.use.Tenant = store.DefaultPool, stepped.Start, "t-"+flag
-			store.HourlyUsages.Put(tx, &c.use)
+		sys.EditTenant("t-"+flag, c.edit)
+		sys.Write(func(tx table.Writer) {
+			c.usage.Pool, c.usage.Hour, c.usage.Tenant = store.DefaultPool, stepped.Start, "t-"+flag
+			store.HourlyUsages.Put(tx, &c.usage)
 			store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: "t-" + flag, Backlog: c.backlog})
 		})
 	}
-	w.Outage(time.Hour)
+	sys.Outage(time.Hour)
 	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: stepped.Start}, 6))
 	if got.Flagged != 5 || got.TenantCount != 7 || len(got.Tenants) != 6 || got.Tenants[0].MeanSlots != 150 || got.Tenants[0].WeightShare != 0.1 {
 		t.Errorf("got %+v", got)
@@ -145,13 +145,13 @@ func TestTheManualListsEveryReason(t *testing.T) {
 }
 
 func BenchmarkPoolOf10000Tenants(b *testing.B) {
-	w, s := newWorld(b)
+	sys, s := newSystem(b)
 	for i := range 10_000 {
-		w.Write(func(tx table.Writer) {
-			t := store.NewTenant(fmt.Sprint("tenant", i), store.DefaultPool, w.Now)
+		sys.Write(func(tx table.Writer) {
+			t := store.NewTenant(fmt.Sprint("tenant", i), store.DefaultPool, sys.Now)
 			store.Tenants.Put(tx, t)
 			store.Counters.Put(tx, &store.Counter{Pool: t.Pool, Tenant: t.Name, Length: [store.Upcoming + 1]int64{int64(i % 7)}})
-			store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: t.Pool, Hour: w.Now.Add(-time.Hour), Tenant: t.Name, Attempts: 1, SlotSeconds: float64(i)})
+			store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: t.Pool, Hour: sys.Now.Add(-time.Hour), Tenant: t.Name, Attempts: 1, SlotSeconds: float64(i)})
 		})
 	}
 	b.Run("status", func(b *testing.B) {

@@ -23,10 +23,10 @@ func mentions(lines []string, text string) bool {
 }
 
 // checkInSteps checks in steps of some rows, and lets between run after each.
-func checkInSteps(t *testing.T, w *world, rows int, between func()) (whole wire.Verification, steps int) {
+func checkInSteps(t *testing.T, sys *system, rows int, between func()) (whole wire.Verification, steps int) {
 	t.Helper()
 	for ; steps == 0 || whole.Next != ""; steps++ {
-		storage, counter := w.Store, table.NewCountingDB(w.Store.DB)
+		storage, counter := sys.Store, table.NewCountingDB(sys.Store.DB)
 		storage.DB = counter
 		step, err := verify.Step(t.Context(), storage, verify.Options{Cursor: whole.Next, Rows: rows})
 		if read := counter.Counts().RowsRead; err != nil || step.OK && step.Next != "" || read > int64(rows+4500) || steps > 100 {
@@ -38,59 +38,59 @@ func checkInSteps(t *testing.T, w *world, rows int, between func()) (whole wire.
 	return whole, steps
 }
 
-func submitForLater(w *world, n int) {
+func submitForLater(sys *system, n int) {
 	for first := 0; first < n; first += 500 {
 		jobs := make([]*store.Job, 500)
 		for i := range jobs {
-			jobs[i] = &store.Job{Tenant: stepped.Tenant, ID: fmt.Sprint(first + i), Instant: w.Now.Add(24 * time.Hour)}
+			jobs[i] = &store.Job{Tenant: stepped.Tenant, ID: fmt.Sprint(first + i), Instant: sys.Now.Add(24 * time.Hour)}
 		}
-		w.Change(func(tx *lifecycle.Tx) error {
+		sys.Update(func(tx *lifecycle.Tx) error {
 			return tx.AddJobs(&store.Batch{Tenant: stepped.Tenant, ID: fmt.Sprint(first)}, jobs)
 		})
-		w.Run(time.Second)
+		sys.Run(time.Second)
 	}
 }
 
 // longHistory has several pages of fires, of attempts and of jobs for later, and a second tenant.
-func longHistory(t *testing.T) *world {
-	w := newWorld(t)
-	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.Rate = 1000 })
-	w.EditTenant("other", func(*store.Tenant) {})
+func longHistory(t *testing.T) *system {
+	sys := newSystem(t)
+	sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.Rate = 1000 })
+	sys.EditTenant("other", func(*store.Tenant) {})
 	for i := range 100 {
-		w.EditTrigger(fmt.Sprint("t", i), stepped.Every(5*time.Second))
+		sys.EditTrigger(fmt.Sprint("t", i), stepped.Every(5*time.Second))
 	}
-	w.Run(180 * time.Second)
-	submitForLater(w, 2500)
-	return w
+	sys.Run(180 * time.Second)
+	submitForLater(sys, 2500)
+	return sys
 }
 
 func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
-	w := longHistory(t)
-	atOnce := check(t, w, "")
-	still, steps := checkInSteps(t, w, 3000, func() {})
+	sys := longHistory(t)
+	atOnce := check(t, sys, "")
+	still, steps := checkInSteps(t, sys, 3000, func() {})
 	if !atOnce.OK || !still.OK || steps < 6 || still.Pools != 1 || still.Tenants != 2 ||
 		still.Triggers != 100 || still.Fires != atOnce.Fires || still.Attempts != atOnce.Attempts {
 		t.Errorf("in %d steps: %+v\nat once: %+v", steps, still, atOnce)
 	}
-	if live, _ := checkInSteps(t, w, 3000, func() { w.Run(3 * time.Second) }); !live.OK || !mentions(live.Notes, "histograms were checked from") {
+	if live, _ := checkInSteps(t, sys, 3000, func() { sys.Run(3 * time.Second) }); !live.OK || !mentions(live.Notes, "histograms were checked from") {
 		t.Errorf("got %+v", live)
 	}
 
 	oldest := func(id fire.ID) bool {
 		return id.Trigger == "t99" && id.Instant.Equal(stepped.Start.Add(5*time.Second))
 	}
-	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(w)
-	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(w)
-	tamper(store.QueueEntries, func(e *store.QueueEntry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(w)
-	got, _ := checkInSteps(t, w, 3000, func() {})
+	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(sys)
+	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(sys)
+	tamper(store.QueueEntries, func(e *store.QueueEntry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(sys)
+	got, _ := checkInSteps(t, sys, 3000, func() {})
 	if !reports(got, "ledger", "t99") || !reports(got, "histograms", "are wrong") || !reports(got, "places", "stray entry") {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestAStepEndsInTime(t *testing.T) {
-	w := busyWorld(t)
-	storage, now := w.Store, w.Now
+	sys := busySystem(t)
+	storage, now := sys.Store, sys.Now
 	storage.Clock = func() time.Time { now = now.Add(4 * time.Second); return now }
 	if got, err := verify.Step(t.Context(), storage, verify.Options{}); err != nil || got.Next == "" || got.OK {
 		t.Errorf("got %+v, %v", got, err)
@@ -98,81 +98,81 @@ func TestAStepEndsInTime(t *testing.T) {
 }
 
 func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
-	for what, grow := range map[string]func(*world){
-		"count of jobs for later of tenant acme": func(w *world) { submitForLater(w, 2500) },
-		"fires of tenant acme: dispatchers have too much unread news": func(w *world) {
+	for what, grow := range map[string]func(*system){
+		"count of jobs for later of tenant acme": func(sys *system) { submitForLater(sys, 2500) },
+		"fires of tenant acme: dispatchers have too much unread news": func(sys *system) {
 			for range 50 {
-				w.EditTenant(stepped.Tenant, func(*store.Tenant) {})
+				sys.EditTenant(stepped.Tenant, func(*store.Tenant) {})
 			}
 		},
-		"histograms of tenant acme": func(w *world) {
-			w.Write(func(tx table.Writer) {
+		"histograms of tenant acme": func(sys *system) {
+			sys.Write(func(tx table.Writer) {
 				for id := range int64(1100) {
 					store.Outbox.Put(tx, &store.EventBatch{Pool: store.DefaultPool, ID: id, Events: []byte("[]")})
 				}
 			})
 		},
 	} {
-		w := newWorld(t)
-		w.Run(time.Second)
-		grow(w)
-		if got, _ := checkInSteps(t, w, 1000, func() {}); got.OK || len(got.Violations) > 0 || !mentions(got.Unchecked, what) {
+		sys := newSystem(t)
+		sys.Run(time.Second)
+		grow(sys)
+		if got, _ := checkInSteps(t, sys, 1000, func() {}); got.OK || len(got.Violations) > 0 || !mentions(got.Unchecked, what) {
 			t.Errorf("%s: got %+v", what, got)
 		}
 	}
 }
 
 func TestTriggersTakeNoReadsOfTheirOwn(t *testing.T) {
-	w := newWorld(t)
-	w.Answer = func(fire.ID) int { return 0 }
-	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.Rate, t.MaxInFlight = 1000, 1000 })
+	sys := newSystem(t)
+	sys.Answer = func(fire.ID) int { return 0 }
+	sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.Rate, t.MaxInFlight = 1000, 1000 })
 	for i := range 300 {
-		w.EditTrigger(fmt.Sprint("t", i), stepped.Every(4*time.Second), func(t *store.Trigger) {
+		sys.EditTrigger(fmt.Sprint("t", i), stepped.Every(4*time.Second), func(t *store.Trigger) {
 			t.Schedule.Jitter, t.Overlap = nil, fire.OverlapQueue
 		})
 	}
-	w.Run(13 * time.Second)
-	counter := table.NewCountingDB(w.Store.DB)
-	w.Store.DB = counter
-	if got := check(t, w, ""); !got.OK || got.Triggers != 300 || counter.Counts().Reads > 100 {
+	sys.Run(13 * time.Second)
+	counter := table.NewCountingDB(sys.Store.DB)
+	sys.Store.DB = counter
+	if got := check(t, sys, ""); !got.OK || got.Triggers != 300 || counter.Counts().Reads > 100 {
 		t.Errorf("%+v cost %+v", got, counter.Counts())
 	}
 }
 
 func TestAdmissionThatTheRoundsPassByIsAViolation(t *testing.T) {
-	w := newWorld(t)
-	w.EditTrigger("t", stepped.Every(time.Second))
-	w.Run(5 * time.Second)
-	w.Outage(10 * time.Minute)
-	if got := check(t, w, ""); !got.OK || !mentions(got.Notes, "no dispatcher") {
+	sys := newSystem(t)
+	sys.EditTrigger("t", stepped.Every(time.Second))
+	sys.Run(5 * time.Second)
+	sys.Outage(10 * time.Minute)
+	if got := check(t, sys, ""); !got.OK || !mentions(got.Notes, "no dispatcher") {
 		t.Errorf("during an outage: %+v", got)
 	}
-	tamper(store.Leases, nil, func(l *store.Lease) { l.Until, l.RoundAt, l.GapUntil = w.Now.Add(time.Second), w.Now, w.Now })(w)
-	if got := check(t, w, ""); !got.OK {
+	tamper(store.Leases, nil, func(l *store.Lease) { l.Until, l.RoundAt, l.GapUntil = sys.Now.Add(time.Second), sys.Now, sys.Now })(sys)
+	if got := check(t, sys, ""); !got.OK {
 		t.Errorf("as it ends: %+v", got)
 	}
-	tamper(store.Leases, nil, func(l *store.Lease) { l.GapUntil = w.Now.Add(-time.Minute) })(w)
-	if got := check(t, w, ""); !reports(got, "flow", "admission is overdue") || got.Violations[0].Tenant != stepped.Tenant {
+	tamper(store.Leases, nil, func(l *store.Lease) { l.GapUntil = sys.Now.Add(-time.Minute) })(sys)
+	if got := check(t, sys, ""); !reports(got, "flow", "admission is overdue") || got.Violations[0].Tenant != stepped.Tenant {
 		t.Errorf("a minute later: %+v", got)
 	}
 }
 
 func TestStalledTriggersAreANote(t *testing.T) {
-	w := newWorld(t)
-	w.Answer = func(fire.ID) int { return 0 }
-	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting, t.MaxInFlight = 1, 1 })
-	w.EditTrigger("t", stepped.Every(time.Second))
-	w.Run(50 * time.Second)
-	if got := check(t, w, ""); !got.OK || !mentions(got.Notes, "tenant acme is at its waiting quota, which has stalled 1 of its triggers") {
+	sys := newSystem(t)
+	sys.Answer = func(fire.ID) int { return 0 }
+	sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting, t.MaxInFlight = 1, 1 })
+	sys.EditTrigger("t", stepped.Every(time.Second))
+	sys.Run(50 * time.Second)
+	if got := check(t, sys, ""); !got.OK || !mentions(got.Notes, "tenant acme is at its waiting quota, which has stalled 1 of its triggers") {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestABadCursorIsRefused(t *testing.T) {
-	w := newWorld(t)
+	sys := newSystem(t)
 	const stageBelowZero = "eyJzdGFnZSI6LTF9"
 	for _, cursor := range []string{"not a cursor", stageBelowZero, strings.Repeat("A", 3000)} {
-		_, err := verify.Step(t.Context(), w.Store, verify.Options{Cursor: cursor})
+		_, err := verify.Step(t.Context(), sys.Store, verify.Options{Cursor: cursor})
 		if bad, ok := errors.AsType[*invalid.Error](err); !ok || bad.Field != "cursor" {
 			t.Errorf("%.20s: got %v", cursor, err)
 		}

@@ -24,9 +24,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-type world = stepped.World
+type system = stepped.System
 
-func newWorld(t *testing.T) *world {
+func newSystem(t *testing.T) *system {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
@@ -35,9 +35,9 @@ func newWorld(t *testing.T) *world {
 	return stepped.New(t, db)
 }
 
-func check(t *testing.T, w *world, tenant string) wire.Verification {
+func check(t *testing.T, sys *system, tenant string) wire.Verification {
 	t.Helper()
-	result, err := verify.Check(t.Context(), w.Store, verify.Options{Tenant: tenant})
+	result, err := verify.Check(t.Context(), sys.Store, verify.Options{Tenant: tenant})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -50,30 +50,30 @@ func reports(got wire.Verification, invariant, detail string) bool {
 	})
 }
 
-// busyWorld has fires that succeeded, failed, run, are queued, are parked at a
+// busySystem has fires that succeeded, failed, run, are queued, are parked at a
 // gate and by a pause, and a backlog.
-func busyWorld(t *testing.T) *world {
-	w := newWorld(t)
-	w.Answer = func(id fire.ID) int { return map[string]int{"ok": 200, "bad": 400, "held": 503}[id.Trigger] }
-	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting = 20 })
+func busySystem(t *testing.T) *system {
+	sys := newSystem(t)
+	sys.Answer = func(id fire.ID) int { return map[string]int{"ok": 200, "bad": 400, "held": 503}[id.Trigger] }
+	sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting = 20 })
 	for _, name := range []string{"ok", "bad", "held", "slow"} {
-		w.EditTrigger(name, stepped.Every(10*time.Second))
+		sys.EditTrigger(name, stepped.Every(10*time.Second))
 	}
-	w.EditTrigger("single", stepped.Every(10*time.Second), func(t *store.Trigger) { t.Overlap = fire.OverlapQueue })
-	w.Run(21 * time.Second)
-	w.EditTrigger("held", stepped.Paused(true))
-	w.Run(7 * time.Second)
-	w.Outage(5 * time.Minute)
-	w.Run(time.Second)
-	return w
+	sys.EditTrigger("single", stepped.Every(10*time.Second), func(t *store.Trigger) { t.Overlap = fire.OverlapQueue })
+	sys.Run(21 * time.Second)
+	sys.EditTrigger("held", stepped.Paused(true))
+	sys.Run(7 * time.Second)
+	sys.Outage(5 * time.Minute)
+	sys.Run(time.Second)
+	return sys
 }
 
 // tamper changes the first row that matches, or deletes it if edit is nil.
-func tamper[R any](tab *table.Table[R], match func(*R) bool, edit func(*R)) func(*world) {
-	return func(w *world) {
-		rows := stepped.Rows(w, tab)
+func tamper[R any](tab *table.Table[R], match func(*R) bool, edit func(*R)) func(*system) {
+	return func(sys *system) {
+		rows := stepped.Rows(sys, tab)
 		row := rows[slices.IndexFunc(rows, func(r *R) bool { return match == nil || match(r) })]
-		w.Write(func(tx table.Writer) {
+		sys.Write(func(tx table.Writer) {
 			if edit == nil {
 				tab.DeleteRow(tx, row)
 				return
@@ -94,11 +94,11 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 	ofTenant := func(h *store.Histogram) bool { return h.Scope == stepped.Tenant }
 	for _, c := range []struct {
 		invariant, detail string
-		damage            func(*world)
+		damage            func(*system)
 	}{
 		{"ledger", "trigger ok", tamper(store.Fires, in(fire.Succeeded), nil)},
 		{"ledger", "instants due", tamper(store.Backlog, nil, func(missed *store.MissedRange) { missed.Count++ })},
-		{"ledger", "instants due", func(w *world) { tamper(store.QueueEntries, upcoming, nil)(w); w.Outage(time.Minute) }},
+		{"ledger", "instants due", func(sys *system) { tamper(store.QueueEntries, upcoming, nil)(sys); sys.Outage(time.Minute) }},
 		{"counters", "length of the catch-up queue", tamper(store.Counters, nil, func(c *store.Counter) { c.Length[fire.CatchUpQueue]++ })},
 		{"counters", "recorded head", tamper(store.Counters, nil, func(c *store.Counter) { c.Head[store.Upcoming] = c.Head[store.Upcoming].Add(time.Hour) })},
 		{"counters", "parked on-time", tamper(store.Counters, nil, func(c *store.Counter) { c.Parked[fire.OnTimeLane]-- })},
@@ -119,10 +119,10 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"places", "0 live places", tamper(store.QueueEntries, queued, nil)},
 		{"places", "0 live places", tamper(store.ParkedFires, nil, nil)},
 		{"places", "stray entry", tamper(store.QueueEntries, queued, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })},
-		{"places", "2 live places", func(w *world) {
-			entries := stepped.Rows(w, store.QueueEntries)
+		{"places", "2 live places", func(sys *system) {
+			entries := stepped.Rows(sys, store.QueueEntries)
 			delta := &store.TenantDelta{Tenant: stepped.Tenant, Add: []*store.QueueEntry{entries[slices.IndexFunc(entries, queued)]}}
-			w.Write(func(tx table.Writer) {
+			sys.Write(func(tx table.Writer) {
 				lifecycle.SendToInbox(tx, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{delta}})
 			})
 		}},
@@ -140,9 +140,9 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"readable", "trigger bad", tamper(store.ScheduleVersions, nil, func(s *store.ScheduleVersion) { s.Schedule.Cron = "never" })},
 	} {
 		t.Run(c.invariant+" "+c.detail, func(t *testing.T) {
-			w := busyWorld(t)
-			c.damage(w)
-			if got := check(t, w, ""); !reports(got, c.invariant, c.detail) {
+			sys := busySystem(t)
+			c.damage(sys)
+			if got := check(t, sys, ""); !reports(got, c.invariant, c.detail) {
 				t.Errorf("got %+v", got)
 			}
 		})
@@ -167,46 +167,46 @@ func (d damagedGates) ReadRanges(s *table.Schema, ranges []table.Range) ([][]tab
 }
 
 func TestADamagedRowIsReportedAndTheCheckGoesOn(t *testing.T) {
-	w := busyWorld(t)
-	w.Store.DB = damagedGates{DB: w.Store.DB}
-	if got := check(t, w, ""); got.Triggers != 5 || got.OK || got.Violations[0].Invariant != "readable" {
+	sys := busySystem(t)
+	sys.Store.DB = damagedGates{DB: sys.Store.DB}
+	if got := check(t, sys, ""); got.Triggers != 5 || got.OK || got.Violations[0].Invariant != "readable" {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestOnlyTheNamedTenantIsChecked(t *testing.T) {
-	w := busyWorld(t)
-	w.EditTenant("other", func(*store.Tenant) {})
-	if got := check(t, w, ""); !got.OK || got.Tenants != 2 || got.Fires == 0 || got.Attempts == 0 {
+	sys := busySystem(t)
+	sys.EditTenant("other", func(*store.Tenant) {})
+	if got := check(t, sys, ""); !got.OK || got.Tenants != 2 || got.Fires == 0 || got.Attempts == 0 {
 		t.Fatalf("got %+v", got)
 	}
-	tamper(store.Attempts, nil, nil)(w)
-	if other, own := check(t, w, "other"), check(t, w, stepped.Tenant); !other.OK || other.Tenants != 1 || own.OK {
+	tamper(store.Attempts, nil, nil)(sys)
+	if other, own := check(t, sys, "other"), check(t, sys, stepped.Tenant); !other.OK || other.Tenants != 1 || own.OK {
 		t.Errorf("got %+v and %+v", other, own)
 	}
 }
 
 func TestALoweredCapIsANote(t *testing.T) {
-	w := busyWorld(t)
-	w.SetSlots(1)
-	w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxInFlight = 1 })
-	w.Write(func(tx table.Writer) {
-		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: w.Now, Before: `{"slots":1000}`})
-		store.Audit.Put(tx, &store.AuditEntry{Scope: stepped.Tenant, At: w.Now, Before: `{"quotas":{"in_flight":200}}`})
+	sys := busySystem(t)
+	sys.SetSlots(1)
+	sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxInFlight = 1 })
+	sys.Write(func(tx table.Writer) {
+		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: sys.Now, Before: `{"slots":1000}`})
+		store.Audit.Put(tx, &store.AuditEntry{Scope: stepped.Tenant, At: sys.Now, Before: `{"quotas":{"in_flight":200}}`})
 	})
-	if got := check(t, w, ""); !got.OK || len(got.Notes) != 2 {
+	if got := check(t, sys, ""); !got.OK || len(got.Notes) != 2 {
 		t.Errorf("got %+v", got)
 	}
 }
 
 func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
-	w := busyWorld(t)
-	w.Outage(w.Store.Retention - 2*time.Minute)
-	before := len(stepped.Rows(w, store.Attempts))
-	if err := w.Store.DB.(*embedded.DB).Expire(t.Context(), w.Now); err != nil {
+	sys := busySystem(t)
+	sys.Outage(sys.Store.Retention - 2*time.Minute)
+	before := len(stepped.Rows(sys, store.Attempts))
+	if err := sys.Store.DB.(*embedded.DB).Expire(t.Context(), sys.Now); err != nil {
 		t.Fatal(err)
 	}
-	if got := check(t, w, ""); !got.OK || got.Attempts == 0 || got.Attempts == int64(before) {
+	if got := check(t, sys, ""); !got.OK || got.Attempts == 0 || got.Attempts == int64(before) {
 		t.Errorf("of %d attempts, got %+v", before, got)
 	}
 }
@@ -216,23 +216,23 @@ func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
 func TestALiveSystemHasNoViolations(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w, random := newWorld(t), rand.New(rand.NewPCG(seed, 0))
-			w.SetSlots(4)
-			w.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting = 15 })
-			w.Answer = func(fire.ID) int { return pick(random, 0, 0, 0, 200, 200, 400, 503) }
-			w.Between = func() {
-				if got := check(t, w, ""); !got.OK {
-					t.Fatalf("at %v: %+v", w.Now, got.Violations)
+			sys, random := newSystem(t), rand.New(rand.NewPCG(seed, 0))
+			sys.SetSlots(4)
+			sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxWaiting = 15 })
+			sys.Answer = func(fire.ID) int { return pick(random, 0, 0, 0, 200, 200, 400, 503) }
+			sys.AfterCommit = func() {
+				if got := check(t, sys, ""); !got.OK {
+					t.Fatalf("at %v: %+v", sys.Now, got.Violations)
 				}
 				// These ledgers do without the inbox.
-				ledgers, err := report.Service{Store: w.Store}.Ledgers(t.Context(), stepped.Tenant, report.Window{}, paging.Page{})
+				ledgers, err := report.Service{Store: sys.Store}.Ledgers(t.Context(), stepped.Tenant, report.Window{}, paging.Page{})
 				if err != nil || slices.ContainsFunc(ledgers.Items, func(l wire.Ledger) bool { return !l.Balanced }) {
-					t.Fatalf("at %v: %+v, %v", w.Now, ledgers.Items, err)
+					t.Fatalf("at %v: %+v, %v", sys.Now, ledgers.Items, err)
 				}
 			}
 			for range 40 {
-				makeRandomChange(w, random)
-				w.Run(time.Second)
+				makeRandomChange(sys, random)
+				sys.Run(time.Second)
 			}
 		})
 	}
@@ -240,17 +240,17 @@ func TestALiveSystemHasNoViolations(t *testing.T) {
 
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
 
-func makeRandomChange(w *world, random *rand.Rand) {
+func makeRandomChange(sys *system, random *rand.Rand) {
 	name := pick(random, "a", "b", "c")
 	switch random.IntN(10) {
 	case 0:
-		w.DeleteTrigger(name)
+		sys.DeleteTrigger(name)
 	case 1:
-		w.RunNow(name)
+		sys.RunNow(name)
 	case 2:
-		w.Outage(pick(random, 300*time.Millisecond, 5*time.Second, 70*time.Second))
+		sys.Outage(pick(random, 300*time.Millisecond, 5*time.Second, 70*time.Second))
 	case 3, 4, 5:
-		w.EditTrigger(name, func(t *store.Trigger) {
+		sys.EditTrigger(name, func(t *store.Trigger) {
 			t.Schedule = schedule.Spec{Cron: pick(random, "*/2 * * * * *", "*/3 * * * * *"), Jitter: pick(random, nil, new(span.Duration))}
 			t.Paused = random.IntN(4) == 0
 			t.Overlap = pick(random, fire.OverlapAllow, fire.OverlapSkip, fire.OverlapQueue)

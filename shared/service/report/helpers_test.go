@@ -19,17 +19,17 @@ var (
 	paused = stepped.Paused
 )
 
-func newWorld(t testing.TB) (*stepped.World, report.Service) {
+func newSystem(t testing.TB) (*stepped.System, report.Service) {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { db.Close() })
-	w := stepped.New(t, db)
-	return w, report.Service{Store: w.Store}
+	sys := stepped.New(t, db)
+	return sys, report.Service{Store: sys.Store}
 }
 
-// after is a time counted from the world's start.
+// after is a time counted from the system's start.
 func after(d time.Duration) time.Time { return stepped.Start.Add(d) }
 
 func always(status int) func(fire.ID) int { return func(fire.ID) int { return status } }
@@ -44,9 +44,9 @@ func must[T any](answer T, err error) T {
 func seconds(n int) time.Time { return after(time.Duration(n) * time.Second) }
 
 // fill calls write for 0 to n-1, in commits of a safe size.
-func fill(w *stepped.World, n int, write func(tx table.Writer, i int)) {
+func fill(sys *stepped.System, n int, write func(tx table.Writer, i int)) {
 	for first := 0; first < n; first += 1000 {
-		w.Write(func(tx table.Writer) {
+		sys.Write(func(tx table.Writer) {
 			for i := first; i < min(first+1000, n); i++ {
 				write(tx, i)
 			}

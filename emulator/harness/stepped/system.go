@@ -22,21 +22,21 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Tenant is the tenant that every World has.
+// Tenant is the tenant that every System has.
 const Tenant = "acme"
 
-// Start is when every World begins.
+// Start is when every System begins.
 var Start = time.Date(2027, 3, 13, 12, 0, 0, 0, time.UTC)
 
-// World is the default pool with one tenant.
-type World struct {
+// System is the default pool with one tenant.
+type System struct {
 	Store lifecycle.Store
 	Now   time.Time
 	// Answer gives the status with which a running fire's call ends, or 0 while
 	// it goes on. The default is 200 at once.
 	Answer func(fire.ID) int
-	// Between, if set, is called after every commit of a step.
-	Between func()
+	// AfterCommit, if set, is called after every commit of a step.
+	AfterCommit func()
 
 	t       testing.TB
 	term    *dispatcher.Term
@@ -45,44 +45,44 @@ type World struct {
 }
 
 // New prepares an empty database.
-func New(t testing.TB, db table.DB) *World {
-	w := &World{t: t, Now: Start, Answer: func(fire.ID) int { return 200 }, Between: func() {}}
-	w.Store = lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return w.Now }}
-	w.worker = maintenance.NewWorker(w.Store, store.DefaultPool)
-	w.must(store.Prepare(t.Context(), db))
-	w.EditTenant(Tenant, func(*store.Tenant) {})
-	return w
+func New(t testing.TB, db table.DB) *System {
+	sys := &System{t: t, Now: Start, Answer: func(fire.ID) int { return 200 }, AfterCommit: func() {}}
+	sys.Store = lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return sys.Now }}
+	sys.worker = maintenance.NewWorker(sys.Store, store.DefaultPool)
+	sys.must(store.Prepare(t.Context(), db))
+	sys.EditTenant(Tenant, func(*store.Tenant) {})
+	return sys
 }
 
-func (w *World) must(err error) {
-	w.t.Helper()
+func (sys *System) must(err error) {
+	sys.t.Helper()
 	if err != nil {
-		w.t.Fatal(err)
+		sys.t.Fatal(err)
 	}
 }
 
-// Change commits transitions, and counts the attempts that they end.
-func (w *World) Change(apply func(*lifecycle.Tx) error) {
-	w.t.Helper()
-	events, err := w.Store.Update(w.t.Context(), store.DefaultPool, apply)
-	w.must(err)
-	w.Between()
+// Update commits transitions, and counts the attempts that they end.
+func (sys *System) Update(apply func(*lifecycle.Tx) error) {
+	sys.t.Helper()
+	events, err := sys.Store.Update(sys.t.Context(), store.DefaultPool, apply)
+	sys.must(err)
+	sys.AfterCommit()
 	if events != nil {
-		_, _, err = lateness.Fold(w.t.Context(), w.Store, lateness.Message([]*store.EventBatch{events}))
-		w.must(err)
+		_, _, err = lateness.Fold(sys.t.Context(), sys.Store, lateness.Message([]*store.EventBatch{events}))
+		sys.must(err)
 	}
 }
 
 // Write commits rows as they are given.
-func (w *World) Write(write func(table.Writer)) {
-	w.t.Helper()
-	w.must(w.Store.DB.Update(w.t.Context(), func(tx table.Writer) error { write(tx); return nil }))
+func (sys *System) Write(write func(table.Writer)) {
+	sys.t.Helper()
+	sys.must(sys.Store.DB.Update(sys.t.Context(), func(tx table.Writer) error { write(tx); return nil }))
 }
 
 // Rows reads a whole table.
-func Rows[R any](w *World, t *table.Table[R]) (rows []*R) {
-	w.t.Helper()
-	w.must(w.Store.DB.View(w.t.Context(), func(r table.Reader) (err error) {
+func Rows[R any](sys *System, t *table.Table[R]) (rows []*R) {
+	sys.t.Helper()
+	sys.must(sys.Store.DB.View(sys.t.Context(), func(r table.Reader) (err error) {
 		rows, err = t.Scan(r, table.Range{})
 		return err
 	}))
@@ -90,16 +90,16 @@ func Rows[R any](w *World, t *table.Table[R]) (rows []*R) {
 }
 
 // SetSlots resizes the pool, and takes away its headroom.
-func (w *World) SetSlots(slots int) {
-	w.Change(func(tx *lifecycle.Tx) error {
+func (sys *System) SetSlots(slots int) {
+	sys.Update(func(tx *lifecycle.Tx) error {
 		tx.SavePool(&store.Pool{Name: store.DefaultPool, Slots: slots})
 		return nil
 	})
 }
 
 // EditTenant creates or changes a tenant.
-func (w *World) EditTenant(name string, edit func(*store.Tenant)) {
-	w.Change(func(tx *lifecycle.Tx) error {
+func (sys *System) EditTenant(name string, edit func(*store.Tenant)) {
+	sys.Update(func(tx *lifecycle.Tx) error {
 		t, err := store.Tenants.Get(tx.W, name)
 		if t == nil {
 			t = store.NewTenant(name, store.DefaultPool, tx.Now)
@@ -121,9 +121,9 @@ func Every(interval time.Duration) func(*store.Trigger) {
 func Paused(paused bool) func(*store.Trigger) { return func(t *store.Trigger) { t.Paused = paused } }
 
 // EditTrigger creates or changes a trigger of Tenant, as ada.
-func (w *World) EditTrigger(name string, edits ...func(*store.Trigger)) {
-	w.t.Helper()
-	w.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, before *store.Trigger) error {
+func (sys *System) EditTrigger(name string, edits ...func(*store.Trigger)) {
+	sys.t.Helper()
+	sys.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, before *store.Trigger) error {
 		t := store.Trigger{Tenant: Tenant, Name: name}
 		if before != nil {
 			t = *before
@@ -136,8 +136,8 @@ func (w *World) EditTrigger(name string, edits ...func(*store.Trigger)) {
 }
 
 // DeleteTrigger deletes a trigger of Tenant, if it exists, as bob.
-func (w *World) DeleteTrigger(name string) {
-	w.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, t *store.Trigger) error {
+func (sys *System) DeleteTrigger(name string) {
+	sys.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, t *store.Trigger) error {
 		if t == nil {
 			return nil
 		}
@@ -146,8 +146,8 @@ func (w *World) DeleteTrigger(name string) {
 }
 
 // RunNow makes a manual fire of a trigger of Tenant, if it exists.
-func (w *World) RunNow(name string) {
-	w.WithTrigger(name, func(tx *lifecycle.Tx, _ *store.Tenant, t *store.Trigger) (err error) {
+func (sys *System) RunNow(name string) {
+	sys.WithTrigger(name, func(tx *lifecycle.Tx, _ *store.Tenant, t *store.Trigger) (err error) {
 		if t != nil {
 			_, err = tx.RunNow(t)
 		}
@@ -156,9 +156,9 @@ func (w *World) RunNow(name string) {
 }
 
 // WithTrigger commits transitions of Tenant and one of its triggers, which may be nil.
-func (w *World) WithTrigger(name string, apply func(*lifecycle.Tx, *store.Tenant, *store.Trigger) error) {
-	w.t.Helper()
-	w.Change(func(tx *lifecycle.Tx) error {
+func (sys *System) WithTrigger(name string, apply func(*lifecycle.Tx, *store.Tenant, *store.Trigger) error) {
+	sys.t.Helper()
+	sys.Update(func(tx *lifecycle.Tx) error {
 		tenant, err := store.Tenants.Get(tx.W, Tenant)
 		if err != nil {
 			return err
@@ -172,71 +172,71 @@ func (w *World) WithTrigger(name string, apply func(*lifecycle.Tx, *store.Tenant
 }
 
 // Outage moves the clock while nothing runs.
-func (w *World) Outage(d time.Duration) { w.Now = w.Now.Add(d) }
+func (sys *System) Outage(d time.Duration) { sys.Now = sys.Now.Add(d) }
 
 // Run lets the system work for a while, a second at a time.
-func (w *World) Run(d time.Duration) {
-	w.t.Helper()
-	for end := w.Now.Add(d); w.Now.Before(end); {
-		w.Now = w.Now.Add(time.Second)
-		w.Step()
-		w.Step()
+func (sys *System) Run(d time.Duration) {
+	sys.t.Helper()
+	for end := sys.Now.Add(d); sys.Now.Before(end); {
+		sys.Now = sys.Now.Add(time.Second)
+		sys.Step()
+		sys.Step()
 	}
 }
 
-// Step is one round, the claims and endings that are due, and one step of maintenance.
-func (w *World) Step() {
-	w.t.Helper()
-	ctx := w.t.Context()
+// Step is one round, the claims and results that are due, and one step of maintenance.
+func (sys *System) Step() {
+	sys.t.Helper()
+	ctx := sys.t.Context()
 	var err error
-	if w.term == nil {
-		d := &dispatcher.Dispatcher{Store: w.Store, Timing: dispatcher.DefaultTiming}
-		w.term, _, err = d.Acquire(ctx, store.DefaultPool, 0, w.Now.AddDate(100, 0, 0))
-		w.must(err)
-		w.must(w.term.Load(ctx))
+	if sys.term == nil {
+		d := &dispatcher.Dispatcher{Store: sys.Store, Timing: dispatcher.DefaultTiming}
+		sys.term, _, err = d.Acquire(ctx, store.DefaultPool, 0, sys.Now.AddDate(100, 0, 0))
+		sys.must(err)
+		sys.must(sys.term.Load(ctx))
 	}
-	_, _, err = w.term.Round(ctx)
-	w.must(err)
-	w.Between()
-	w.claim()
-	w.end()
-	_, err = w.worker.Step(ctx)
-	w.must(err)
+	_, _, err = sys.term.Round(ctx)
+	sys.must(err)
+	sys.AfterCommit()
+	sys.claim()
+	sys.endAttempts()
+	_, err = sys.worker.Step(ctx)
+	sys.must(err)
 }
 
-func (w *World) claim() {
+func (sys *System) claim() {
 	var due []store.SlotRef
-	for _, s := range Rows(w, store.Slots) {
-		if s.Claimant == "" && !s.StartAt.After(w.Now) {
+	for _, s := range Rows(sys, store.Slots) {
+		if s.Claimant == "" && !s.StartAt.After(sys.Now) {
 			due = append(due, s.SlotRef)
 		}
 	}
 	if len(due) == 0 {
 		return
 	}
-	w.Change(func(tx *lifecycle.Tx) error {
+	sys.Update(func(tx *lifecycle.Tx) error {
 		claimed, err := tx.Claim(due, "test", time.Hour)
 		for _, attempt := range claimed.Started {
-			w.running = append(w.running, attempt.Slot)
+			sys.running = append(sys.running, attempt.Slot)
 		}
 		return err
 	})
 }
 
-func (w *World) end() {
-	var endings []lifecycle.AttemptResult
-	w.running = slices.DeleteFunc(w.running, func(s *store.Slot) bool {
-		status := w.Answer(s.FireID())
+func (sys *System) endAttempts() {
+	var results []lifecycle.AttemptResult
+	sys.running = slices.DeleteFunc(sys.running, func(s *store.Slot) bool {
+		status := sys.Answer(s.FireID())
 		if status != 0 {
-			endings = append(endings, lifecycle.AttemptResult{
+			results = append(results, lifecycle.AttemptResult{
 				Slot: s.SlotRef, Status: status, Outcome: retry.Classify(fire.RetryPolicy{}, status), Response: []byte("done"),
 			})
 		}
 		return status != 0
 	})
-	if len(endings) > 0 {
-		w.Change(func(tx *lifecycle.Tx) error {
-			_, err := tx.EndAttempts(endings)
+	if len(results) > 0 {
+		sys.Update(func(tx *lifecycle.Tx) error {
+			_, err := tx.EndAttempts(results)
 			return err
 		})
 	}
