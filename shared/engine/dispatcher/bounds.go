@@ -6,21 +6,21 @@ import (
 
 // bounds is the most that one round may move.
 type bounds struct {
-	// lettersPerShard letters are read, and of those newsItems are taken.
-	lettersPerShard, newsItems int
-	// refills lines are read further, by refillRows entries together.
-	refills, refillRows int
+	messagesPerShard int // read from each shard of the inbox
+	inboxItems       int // applied from those messages
+	refills          int // queues that are read further
+	refillRows       int // entries in all of those refills
 
-	admissions, evictions, picks int
+	admissions, staleEntries, picks int
 }
 
 // fullBounds keep a round under Spanner's 80,000 mutations even if every bound
-// is reached at once, each by another tenant: about 25 for an item of news, 90
-// for an admission, 150 for an eviction and 40 for a pick.
+// is reached at once, each by another tenant: about 25 for an inbox item, 90
+// for an admission, 150 for a stale entry and 40 for a pick.
 var fullBounds = bounds{
-	lettersPerShard: 64, newsItems: 800,
+	messagesPerShard: 64, inboxItems: 800,
 	refills: 1024, refillRows: 16_384,
-	admissions: 320, evictions: 64, picks: 500,
+	admissions: 320, staleEntries: 64, picks: 500,
 }
 
 // roundsToGrow is how many rounds must succeed before the bounds double again.
@@ -36,9 +36,9 @@ type roundSize struct {
 func (s *roundSize) bounds() bounds {
 	part, b := s.step.Of, fullBounds
 	return bounds{
-		lettersPerShard: part(b.lettersPerShard), newsItems: part(b.newsItems),
+		messagesPerShard: part(b.messagesPerShard), inboxItems: part(b.inboxItems),
 		refills: part(b.refills), refillRows: part(b.refillRows),
-		admissions: part(b.admissions), evictions: part(b.evictions), picks: part(b.picks),
+		admissions: part(b.admissions), staleEntries: part(b.staleEntries), picks: part(b.picks),
 	}
 }
 

@@ -14,20 +14,20 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Each of these drives one bound of a round past its limit with the dearest
+// Each of these drives one bound of a round past its limit with the costliest
 // work that it counts, each piece from another tenant.
-var worstLoads = map[string]func(*rig) peak{
-	"tallies": func(r *rig) peak {
+var worstLoads = map[string]func(*fixture) peak{
+	"batch counts": func(f *fixture) peak {
 		const batches = 1000
-		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		r.tenants(2, func(tx *lifecycle.Tx, t *store.Tenant) (err error) {
+		f.setPool(func(p *store.Pool) { p.Suspended = true })
+		f.addTenants(2, func(tx *lifecycle.Tx, t *store.Tenant) (err error) {
 			for i := 0; i < batches/2 && err == nil; i++ {
-				err = addJobs(tx, t.Name, i, 1, r.now)
+				err = addJobs(tx, t.Name, i, 1, f.now)
 			}
 			return err
 		})
-		r.settle()
-		r.change(func(tx *lifecycle.Tx) error {
+		f.runUntilIdle()
+		f.update(func(tx *lifecycle.Tx) error {
 			delta := store.PoolDelta{}
 			for i := range 2 {
 				tenant := &store.TenantDelta{Tenant: longName("t", i), Finished: map[string]*store.BatchCount{}}
@@ -39,55 +39,55 @@ var worstLoads = map[string]func(*rig) peak{
 			lifecycle.SendToInbox(tx.W, store.DefaultPool, delta)
 			return nil
 		})
-		p := r.settle()
-		reached(r, "tallies", p.written["Tallies"], fullBounds.newsItems-store.MaxMessageItems, fullBounds.newsItems)
+		p := f.runUntilIdle()
+		expectBetween(f, "batch counts", p.written["Tallies"], fullBounds.inboxItems-store.MaxMessageItems, fullBounds.inboxItems)
 		return p
 	},
-	"admissions": func(r *rig) peak {
-		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		at := r.now.Add(time.Minute)
-		r.tenants(2*fullBounds.admissions, func(tx *lifecycle.Tx, t *store.Tenant) error {
+	"admissions": func(f *fixture) peak {
+		f.setPool(func(p *store.Pool) { p.Suspended = true })
+		at := f.now.Add(time.Minute)
+		f.addTenants(2*fullBounds.admissions, func(tx *lifecycle.Tx, t *store.Tenant) error {
 			return addTrigger(tx, t, schedule.Spec{At: at}, schedule.CatchUp{})
 		})
-		r.settle()
-		r.now = at
-		p := r.settle()
-		reached(r, "fires admitted", p.written["Fires"], fullBounds.admissions, fullBounds.admissions)
-		reached(r, "fires in the end", count(r, store.Fires), 2*fullBounds.admissions, 2*fullBounds.admissions)
+		f.runUntilIdle()
+		f.now = at
+		p := f.runUntilIdle()
+		expectBetween(f, "fires admitted", p.written["Fires"], fullBounds.admissions, fullBounds.admissions)
+		expectBetween(f, "fires in the end", count(f, store.Fires), 2*fullBounds.admissions, 2*fullBounds.admissions)
 		return p
 	},
-	"evictions": func(r *rig) peak {
-		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		r.tenants(2*fullBounds.evictions, func(tx *lifecycle.Tx, t *store.Tenant) error {
+	"stale entries": func(f *fixture) peak {
+		f.setPool(func(p *store.Pool) { p.Suspended = true })
+		f.addTenants(2*fullBounds.staleEntries, func(tx *lifecycle.Tx, t *store.Tenant) error {
 			return addTrigger(tx, t, schedule.Spec{Cron: "0 * * * *"}, schedule.CatchUp{Policy: schedule.PolicyLatest})
 		})
-		r.settle()
+		f.runUntilIdle()
 		var p peak
 		for range 3 { // the second late fire of each trigger also replaces the first
-			r.now = r.now.Add(time.Hour - time.Second)
-			r.settle()
-			r.now = r.now.Add(time.Second)
-			p = r.settle()
+			f.now = f.now.Add(time.Hour - time.Second)
+			f.runUntilIdle()
+			f.now = f.now.Add(time.Second)
+			p = f.runUntilIdle()
 		}
-		reached(r, "fires moved to catch-up", p.written["Latests"], fullBounds.evictions, fullBounds.evictions)
+		expectBetween(f, "fires moved to catch-up", p.written["Latests"], fullBounds.staleEntries, fullBounds.staleEntries)
 		return p
 	},
-	"picks": func(r *rig) peak {
-		r.setPool(func(p *store.Pool) { p.Suspended = true })
-		r.tenants(fullBounds.picks+100, func(tx *lifecycle.Tx, t *store.Tenant) error { return addJobs(tx, t.Name, 0, 1, r.now) })
-		r.settle()
-		r.setPool(func(*store.Pool) {})
-		p := r.settle()
-		reached(r, "slots given", p.written["Slots"], fullBounds.picks, fullBounds.picks)
-		reached(r, "slots in the end", count(r, store.Slots), fullBounds.picks+100, fullBounds.picks+100)
+	"picks": func(f *fixture) peak {
+		f.setPool(func(p *store.Pool) { p.Suspended = true })
+		f.addTenants(fullBounds.picks+100, func(tx *lifecycle.Tx, t *store.Tenant) error { return addJobs(tx, t.Name, 0, 1, f.now) })
+		f.runUntilIdle()
+		f.setPool(func(*store.Pool) {})
+		p := f.runUntilIdle()
+		expectBetween(f, "slots given", p.written["Slots"], fullBounds.picks, fullBounds.picks)
+		expectBetween(f, "slots in the end", count(f, store.Slots), fullBounds.picks+100, fullBounds.picks+100)
 		return p
 	},
 }
 
-func reached[N int | int64](r *rig, what string, got, least, most N) {
-	r.Helper()
+func expectBetween[N int | int64](f *fixture, what string, got, least, most N) {
+	f.Helper()
 	if got < least || got > most {
-		r.Errorf("%s: got %d, want %d to %d", what, got, least, most)
+		f.Errorf("%s: got %d, want %d to %d", what, got, least, most)
 	}
 }
 
@@ -95,7 +95,7 @@ func TestARoundFitsOneCommitWithEveryBoundReachedAtOnce(t *testing.T) {
 	var mutations, bytes int64
 	for name, load := range worstLoads {
 		t.Run(name, func(t *testing.T) {
-			p := load(newRig(t))
+			p := load(newFixture(t))
 			t.Logf("%d mutations, %d bytes, %d rows read", p.mutations, p.bytes, p.rowsRead)
 			mutations, bytes = mutations+p.mutations, bytes+p.bytes
 		})
@@ -105,73 +105,73 @@ func TestARoundFitsOneCommitWithEveryBoundReachedAtOnce(t *testing.T) {
 	}
 }
 
-func TestHandingOverManyTenantsCountsAsNews(t *testing.T) {
+func TestHandingOverTenantsStaysWithinTheInboxBound(t *testing.T) {
 	const tenants = 1000
-	r := newRig(t)
-	r.tenants(tenants, func(*lifecycle.Tx, *store.Tenant) error { return nil })
-	r.settle()
-	r.tenants(tenants, func(tx *lifecycle.Tx, t *store.Tenant) error {
+	f := newFixture(t)
+	f.addTenants(tenants, func(*lifecycle.Tx, *store.Tenant) error { return nil })
+	f.runUntilIdle()
+	f.addTenants(tenants, func(tx *lifecycle.Tx, t *store.Tenant) error {
 		t.Pool = "spare"
 		tx.SaveTenant(t)
 		return nil
 	})
-	p := r.settle()
-	reached(r, "mutations", p.mutations, 10_000, 25*int64(fullBounds.newsItems))
-	reached(r, "tenants left", len(r.term.members), 0, 0)
+	p := f.runUntilIdle()
+	expectBetween(f, "mutations", p.mutations, 10_000, 25*int64(fullBounds.inboxItems))
+	expectBetween(f, "tenants left", len(f.term.tenants), 0, 0)
 }
 
-func TestAPileOfLargeLettersIsNotReadAgainAndAgain(t *testing.T) {
+func TestLargeMessagesAreNotReadAgainAndAgain(t *testing.T) {
 	const jobs = 10_000
-	r := newRig(t)
-	r.tenants(1, func(*lifecycle.Tx, *store.Tenant) error { return nil })
+	f := newFixture(t)
+	f.addTenants(1, func(*lifecycle.Tx, *store.Tenant) error { return nil })
 	for batch := range jobs / 1000 {
-		r.change(func(tx *lifecycle.Tx) error {
-			return addJobs(tx, longName("t", 0), batch, 1000, r.now.Add(time.Hour))
+		f.update(func(tx *lifecycle.Tx) error {
+			return addJobs(tx, longName("t", 0), batch, 1000, f.now.Add(time.Hour))
 		})
 	}
-	r.newTerm()
-	_, _, err := r.term.Round(t.Context()) // which learns how large the letters are
-	r.check(err)
-	p := r.settle()
-	reached(r, "entries taken in a round", p.written["Lines"], fullBounds.newsItems-store.MaxMessageItems, fullBounds.newsItems)
-	reached(r, "rows read in a round", p.rowsRead, 1, 50)
-	reached(r, "entries in the end", count(r, store.QueueEntries), jobs, jobs)
+	f.newTerm()
+	_, _, err := f.term.Round(t.Context()) // which learns how large the messages are
+	f.check(err)
+	p := f.runUntilIdle()
+	expectBetween(f, "entries taken in a round", p.written["Lines"], fullBounds.inboxItems-store.MaxMessageItems, fullBounds.inboxItems)
+	expectBetween(f, "rows read in a round", p.rowsRead, 1, 50)
+	expectBetween(f, "entries in the end", count(f, store.QueueEntries), jobs, jobs)
 
-	r.now = r.now.Add(time.Hour - time.Second)
-	r.setPool(func(p *store.Pool) { p.Suspended = true })
-	p = r.settle()
-	reached(r, "jobs that come due in a round", p.written["Fires"], fullBounds.admissions, fullBounds.admissions)
-	reached(r, "jobs queued", r.term.members[longName("t", 0)].count().Waiting(fire.OnTimeLane), jobs, jobs)
+	f.now = f.now.Add(time.Hour - time.Second)
+	f.setPool(func(p *store.Pool) { p.Suspended = true })
+	p = f.runUntilIdle()
+	expectBetween(f, "jobs that come due in a round", p.written["Fires"], fullBounds.admissions, fullBounds.admissions)
+	expectBetween(f, "jobs queued", f.term.tenants[longName("t", 0)].syncCounter().Waiting(fire.OnTimeLane), jobs, jobs)
 }
 
-func TestManySmallLettersAreReadAFewAtATime(t *testing.T) {
-	r := newRig(t)
-	r.settle()
-	most := store.Shards * fullBounds.lettersPerShard
+func TestManySmallMessagesAreReadAFewAtATime(t *testing.T) {
+	f := newFixture(t)
+	f.runUntilIdle()
+	most := store.Shards * fullBounds.messagesPerShard
 	for range 8 * most {
-		r.setPool(func(*store.Pool) {})
+		f.setPool(func(*store.Pool) {})
 	}
-	reached(r, "rows read in a round", r.settle().rowsRead, int64(most), int64(most)+2) // and the pool and the lease
-	reached(r, "letters left", count(r, store.Inbox), 0, 0)
+	expectBetween(f, "rows read in a round", f.runUntilIdle().rowsRead, int64(most), int64(most)+2) // and the pool and the lease
+	expectBetween(f, "messages left", count(f, store.Inbox), 0, 0)
 }
 
 func TestANewTermReadsItsQueuesInBoundedRounds(t *testing.T) {
-	const each = minReach + 1
+	const each = minPageSize + 1
 	tenants := fullBounds.refills + 100
-	r := newRig(t)
-	r.setPool(func(p *store.Pool) { p.Suspended = true })
-	r.tenants(tenants, func(tx *lifecycle.Tx, t *store.Tenant) error { return addJobs(tx, t.Name, 0, each, r.now) })
-	r.settle()
-	r.newTerm()
-	reached(r, "tenants loaded", len(r.term.members), tenants, tenants)
-	reached(r, "rows read in a round", r.settle().rowsRead, int64(fullBounds.refillRows), int64(fullBounds.refillRows)+2)
+	f := newFixture(t)
+	f.setPool(func(p *store.Pool) { p.Suspended = true })
+	f.addTenants(tenants, func(tx *lifecycle.Tx, t *store.Tenant) error { return addJobs(tx, t.Name, 0, each, f.now) })
+	f.runUntilIdle()
+	f.newTerm()
+	expectBetween(f, "tenants loaded", len(f.term.tenants), tenants, tenants)
+	expectBetween(f, "rows read in a round", f.runUntilIdle().rowsRead, int64(fullBounds.refillRows), int64(fullBounds.refillRows)+2)
 
 	// Queues that are served fast are read further each time, so fewer fit in a round.
-	r.newTerm()
-	for l := range r.term.thirsty {
-		l.reach = maxReach
+	f.newTerm()
+	for q := range f.term.needsRefill {
+		q.pageSize = maxPageSize
 	}
-	reached(r, "rows read in a round", r.settle().rowsRead, 1, int64(fullBounds.refillRows/maxReach*each)+2)
+	expectBetween(f, "rows read in a round", f.runUntilIdle().rowsRead, 1, int64(fullBounds.refillRows/maxPageSize*each)+2)
 }
 
 func TestRoundsShrinkOnlyForTheirSizeAndGrowBack(t *testing.T) {
@@ -188,7 +188,7 @@ func TestRoundsShrinkOnlyForTheirSizeAndGrowBack(t *testing.T) {
 	}
 	for ; size.shrinkAfter(table.ErrTooLarge); steps++ {
 	}
-	if b := size.bounds(); steps > 5 || b.admissions != 1 || b.picks != 1 || b.newsItems != 1 || b.evictions != 1 {
+	if b := size.bounds(); steps > 5 || b.admissions != 1 || b.picks != 1 || b.inboxItems != 1 || b.staleEntries != 1 {
 		t.Errorf("%d failures left the bounds at %+v", steps, b)
 	}
 	for range table.SmallestStep * roundsToGrow {
@@ -200,44 +200,44 @@ func TestRoundsShrinkOnlyForTheirSizeAndGrowBack(t *testing.T) {
 }
 
 func TestAQueueThatIsBeingCancelledHoldsUpNoOtherTenant(t *testing.T) {
-	r := newRig(t)
+	f := newFixture(t)
 	noisy, quiet := longName("t", 0), longName("t", 1)
-	r.tenants(2, func(tx *lifecycle.Tx, t *store.Tenant) error {
+	f.addTenants(2, func(tx *lifecycle.Tx, t *store.Tenant) error {
 		t.Suspended = t.Name == noisy
 		tx.SaveTenant(t)
 		return nil
 	})
-	r.change(func(tx *lifecycle.Tx) error { return addJobs(tx, noisy, 0, 1000, r.now) })
-	r.settle()
-	r.change(func(tx *lifecycle.Tx) (err error) {
-		err = addJobs(tx, quiet, 0, 1, r.now)
+	f.update(func(tx *lifecycle.Tx) error { return addJobs(tx, noisy, 0, 1000, f.now) })
+	f.runUntilIdle()
+	f.update(func(tx *lifecycle.Tx) (err error) {
+		err = addJobs(tx, quiet, 0, 1, f.now)
 		for i := 0; i < 500 && err == nil; i++ { // more than the dispatcher has loaded
-			_, err = tx.CancelFire((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: r.now}).FireID())
+			_, err = tx.CancelFire((&store.Job{Tenant: noisy, ID: longName("0-", i), Instant: f.now}).FireID())
 		}
 		return err
 	})
-	tasks, _, err := r.term.Round(t.Context())
-	r.check(err)
-	reached(r, "tasks of the first round", len(tasks), 1, 1)
+	tasks, _, err := f.term.Round(t.Context())
+	f.check(err)
+	expectBetween(f, "tasks of the first round", len(tasks), 1, 1)
 }
 
-func TestARushThatAdmissionIsBehindOnGoesByWeight(t *testing.T) {
-	r := newRig(t)
-	at, made, heavy := r.now.Add(time.Minute), 0, map[string]bool{}
-	r.tenants(fullBounds.refills+500, func(tx *lifecycle.Tx, t *store.Tenant) error {
+func TestARushOfSeveralRoundsIsAdmittedByWeight(t *testing.T) {
+	f := newFixture(t)
+	at, made, heavy := f.now.Add(time.Minute), 0, map[string]bool{}
+	f.addTenants(fullBounds.refills+500, func(tx *lifecycle.Tx, t *store.Tenant) error {
 		if made++; made%10 == 0 {
 			t.Weight, heavy[t.Name] = 10, true
 			tx.SaveTenant(t)
 		}
 		return addTrigger(tx, t, schedule.Spec{At: at}, schedule.CatchUp{})
 	})
-	r.settle()
-	r.now = at
-	r.newTerm()
-	_, _, err := r.term.Round(t.Context())
-	r.check(err)
+	f.runUntilIdle()
+	f.now = at
+	f.newTerm()
+	_, _, err := f.term.Round(t.Context())
+	f.check(err)
 	for name := range heavy {
-		if held := r.term.members[name].count().InFlight[fire.OnTimeLane]; held != 1 {
+		if held := f.term.tenants[name].syncCounter().InFlight[fire.OnTimeLane]; held != 1 {
 			t.Fatalf("a heavy tenant holds %d slots after the first round", held)
 		}
 	}

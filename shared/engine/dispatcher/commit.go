@@ -14,49 +14,50 @@ import (
 
 // commit stores what the round decided. An idle round commits only to renew the lease.
 func (r *round) commit(ctx context.Context) error {
-	for _, m := range r.touched {
-		m.touched = false
-		m.count()
-		r.awaitAdmission(m)
-		if m.tenant.Leaving() && m.counter.InFlight == [fire.Lanes]int{} {
-			r.leaving = append(r.leaving, m)
-			r.leave(m)
+	for _, tenant := range r.changedTenants {
+		tenant.changed = false
+		tenant.syncCounter()
+		r.awaitAdmission(tenant)
+		if tenant.row.Leaving() && tenant.counter.InFlight == [fire.Lanes]int{} {
+			r.leavingTenants = append(r.leavingTenants, tenant)
+			r.removeTenant(tenant)
 		}
 	}
-	if len(r.touched) == 0 && len(r.letters) == 0 && r.now.Before(r.renewal()) && !r.now.Before(r.committed) {
+	if len(r.changedTenants) == 0 && len(r.messages) == 0 && r.now.Before(r.renewalDue()) && !r.now.Before(r.committedAt) {
 		return nil
 	}
-	r.committed, r.lease.RoundAt = r.now, r.now
-	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.policy.Floors(), r.policy.InFlight()
-	_, err := quarantine.Update(ctx, r.Store, r.name, func(tx *lifecycle.Tx) error {
+	r.committedAt, r.lease.RoundAt = r.now, r.now
+	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.fairPool.Floors(), r.fairPool.InFlight()
+	_, err := quarantine.Update(ctx, r.Store, r.poolName, func(tx *lifecycle.Tx) error {
 		if _, err := r.checkEpoch(tx.W); err != nil {
 			return err
 		}
-		// Eviction may delete a void fire whose key this round has admitted anew.
-		if err := tx.ResolveStale(r.evicted); err != nil {
+		// This must come before the writes. It may delete a fire whose instant an edit
+		// removed, and this round may have admitted a new fire with the same key.
+		if err := tx.ResolveStale(r.staleEntries); err != nil {
 			return err
 		}
 		r.write(tx.W)
-		return cmp.Or(tx.QueueDueJobs(r.comingDue), tx.EndTriggers(r.finished), tx.AddBatchCounts(r.tallies), r.handOver(tx.W))
+		return cmp.Or(tx.QueueDueJobs(r.dueJobs), tx.EndTriggers(r.endedSchedules), tx.AddBatchCounts(r.batchCounts), r.handOver(tx.W))
 	})
 	return err
 }
 
 func (r *round) write(w table.Writer) {
 	store.Leases.Replace(w, &r.lease)
-	for _, message := range r.letters {
+	for _, message := range r.messages {
 		store.Inbox.DeleteRow(w, message)
 	}
-	for pool, notes := range r.forwards {
-		lifecycle.SendToInbox(w, pool, store.PoolDelta{Tenants: notes})
+	for pool, deltas := range r.forwards {
+		lifecycle.SendToInbox(w, pool, store.PoolDelta{Tenants: deltas})
 	}
-	for _, m := range r.touched {
-		store.Counters.Put(w, &m.counter)
+	for _, tenant := range r.changedTenants {
+		store.Counters.Put(w, &tenant.counter)
 	}
-	for _, e := range r.removed {
+	for _, e := range r.removedEntries {
 		store.QueueEntries.DeleteRow(w, e)
 	}
-	for _, e := range r.added {
+	for _, e := range r.addedEntries {
 		store.QueueEntries.Put(w, e)
 	}
 	for _, f := range r.fires {
@@ -65,40 +66,40 @@ func (r *round) write(w table.Writer) {
 	for _, s := range r.granted {
 		store.Slots.Put(w, s)
 	}
-	for _, s := range r.skips {
+	for _, s := range r.skipped {
 		store.SkippedRanges.Put(w, s)
 	}
-	for _, missed := range r.arrears {
+	for _, missed := range r.missed {
 		store.Backlog.Put(w, missed)
-		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: r.name, Tenant: missed.Tenant, Kind: store.MakeCatchUpFires})
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: r.poolName, Tenant: missed.Tenant, Kind: store.MakeCatchUpFires})
 	}
 }
 
-// handOver lets go of drained tenants that are being deleted or have been moved.
-// A moved tenant's lines stay as they are, and its counter goes to the new pool.
+// handOver lets go of tenants that are being deleted or moved, once they hold no slot.
+// A moved tenant's queues stay as they are, and its counter goes to the new pool.
 func (r *round) handOver(w table.Writer) error {
-	var moving []*member
+	var moving []*poolTenant
 	var keys []table.Key
-	for _, m := range r.leaving {
-		store.Counters.DeleteRow(w, &m.counter)
-		if !m.tenant.Deleting {
-			moving, keys = append(moving, m), append(keys, table.Key{m.tenant.Name})
+	for _, tenant := range r.leavingTenants {
+		store.Counters.DeleteRow(w, &tenant.counter)
+		if !tenant.row.Deleting {
+			moving, keys = append(moving, tenant), append(keys, table.Key{tenant.row.Name})
 		}
 	}
-	tenants, err := store.Tenants.GetMany(w, keys)
+	rows, err := store.Tenants.GetMany(w, keys)
 	if err != nil {
 		return err
 	}
-	for i, tenant := range tenants {
-		if tenant == nil || tenant.Deleting || tenant.Pool == r.name {
+	for i, row := range rows {
+		if row == nil || row.Deleting || row.Pool == r.poolName {
 			return errors.New("a tenant changed while it was being handed over")
 		}
-		tenant.DispatchPool = tenant.Pool
-		store.Tenants.Replace(w, tenant)
+		row.DispatchPool = row.Pool
+		store.Tenants.Replace(w, row)
 		counter := moving[i].counter
-		counter.Pool, counter.Service = tenant.Pool, [fire.Lanes]float64{}
+		counter.Pool, counter.Service = row.Pool, [fire.Lanes]float64{} // service is relative to one pool's floors
 		store.Counters.Put(w, &counter)
-		lifecycle.SendToInbox(w, tenant.Pool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: tenant.Name, Changed: true}}})
+		lifecycle.SendToInbox(w, row.Pool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: row.Name, Changed: true}}})
 	}
 	return nil
 }

@@ -30,7 +30,7 @@ type Timing struct {
 	// The inbox is read every BusyPoll while work waits for slots that turn
 	// over quickly, and otherwise every IdlePoll.
 	BusyPoll, IdlePoll time.Duration
-	// BackgroundPoll is the period of the sweep, the chores and a standby's look at the lease.
+	// BackgroundPoll is the period of the sweep, maintenance and a standby's check of the lease.
 	BackgroundPoll time.Duration
 }
 
@@ -43,12 +43,13 @@ var DefaultTiming = Timing{
 }
 
 const (
-	// A queue delivers 500 tasks a second. Staying below that makes batches
-	// grow under load, where otherwise the queue would.
+	// A queue delivers 500 tasks a second. Staying below that puts more attempts
+	// in each task under load, where otherwise tasks would wait in the queue.
 	taskRate, taskBurst = 400, 50
 	// stepTimeout bounds a round, an enqueue, or a pass of the sweep.
 	stepTimeout = 20 * time.Second
-	// After failuresToYield terms without a round, the fault may be this process's own.
+	// After failuresToYield terms without a round, the fault may be in this process,
+	// so it lets the lease run out and gives a standby time to take it.
 	failuresToYield = 3
 )
 
@@ -62,12 +63,12 @@ type Dispatcher struct {
 	Timing  Timing
 	// CheckAPI lets the sweep learn whether silent workers could have been heard.
 	CheckAPI maintenance.CheckAPI
-	// Order is fair.ByShare, except where a test shows what it is worth.
+	// Order is fair.ByShare, except in tests that compare it with fair.ByArrival.
 	Order fair.Order
 }
 
 // Run dispatches a pool for length, or stands by while another does. It
-// outlasts failures of the store, and leaves no work going when it returns.
+// retries after failures of the store, and leaves no goroutine running when it returns.
 func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration) error {
 	end := d.Store.Now().Add(length)
 	var epoch int64
@@ -83,7 +84,6 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 			if shrunk := size.shrinkAfter(err); shrunk || !term.lastRound.IsZero() {
 				failures = 0
 			} else if failures++; failures >= failuresToYield {
-				// It lets the lease run out, and gives a standby time to notice.
 				epoch, wait = 0, leaseEnd.Sub(d.Store.Now())+2*d.Timing.BackgroundPoll
 			}
 		}
@@ -102,69 +102,73 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 // serve loads the pool, and runs rounds until the term's end or an error.
 func (t *Term) serve(ctx context.Context) error {
 	if err := t.Load(ctx); err != nil {
-		t.Metrics.RoundFailed(t.name)
+		t.Metrics.RoundFailed(t.poolName)
 		return err
 	}
 	var background sync.WaitGroup
 	defer background.Wait()
-	defer t.Metrics.SetPool(t.name, nil)
+	defer t.Metrics.SetPool(t.poolName, nil)
 
-	patrolling, stop := context.WithCancel(ctx)
+	backgroundCtx, stop := context.WithCancel(ctx)
 	defer stop()
 	sweeper := maintenance.NewSweeper(maintenance.SweepConfig{
-		Store: t.Store, Pool: t.name, Queues: t.Queues, Publish: t.Publish, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
+		Store: t.Store, Pool: t.poolName, Queues: t.Queues, Publish: t.Publish, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
 	})
-	worker := maintenance.NewWorker(t.Store, t.name)
-	background.Go(func() { t.patrol(patrolling, sweeper.Step) })
-	background.Go(func() { t.patrol(patrolling, worker.Step) })
-	background.Go(func() { t.patrol(patrolling, usage.NewSampler(t.Store, t.name).Step) })
+	worker := maintenance.NewWorker(t.Store, t.poolName)
+	background.Go(func() { t.repeat(backgroundCtx, sweeper.Step) })
+	background.Go(func() { t.repeat(backgroundCtx, worker.Step) })
+	background.Go(func() { t.repeat(backgroundCtx, usage.NewSampler(t.Store, t.poolName).Step) })
 	background.Go(func() {
-		t.patrol(patrolling, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
+		t.repeat(backgroundCtx, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
 	})
 
 	pace := rate.NewLimiter(taskRate, taskBurst)
 	for ctx.Err() == nil && t.Store.Now().Before(t.end) {
-		var tasks []task.Task
-		var wait time.Duration
-		// A round is finished even during shutdown, so that the lease can be handed over.
-		if err := step(context.WithoutCancel(ctx), func(ctx context.Context) error {
-			round := func() (err error) {
-				tasks, wait, err = t.Round(ctx)
-				return err
-			}
-			if t.lastRound.IsZero() {
-				return t.renewing(ctx, round)
-			}
-			return round()
-		}); err != nil {
-			t.Metrics.RoundFailed(t.name)
+		tasks, wait, err := t.runRound(ctx)
+		if err != nil {
+			t.Metrics.RoundFailed(t.poolName)
 			return err
 		}
 		t.size.grow()
-		for _, batch := range tasks {
+		for _, next := range tasks {
 			wait = max(wait, pace.Reserve().Delay())
 			background.Go(func() {
-				if err := step(ctx, func(ctx context.Context) error { return batch.Send(ctx, t.Queues) }); err != nil && ctx.Err() == nil {
-					slog.WarnContext(ctx, "task not enqueued; the sweep will send it again", "pool", batch.Pool, "error", err)
+				if err := runStep(ctx, func(ctx context.Context) error { return next.Send(ctx, t.Queues) }); err != nil && ctx.Err() == nil {
+					slog.WarnContext(ctx, "task not enqueued; the sweep will send it again", "pool", next.Pool, "error", err)
 				}
 			})
 		}
 		_ = span.Sleep(ctx, wait)
 	}
-	return step(context.WithoutCancel(ctx), t.resign)
+	return runStep(context.WithoutCancel(ctx), t.resign)
 }
 
-// patrol repeats work, at once while it says that there is more.
-func (t *Term) patrol(ctx context.Context, work func(context.Context) (more bool, err error)) {
+// runRound finishes its round even during shutdown, so that the lease can be handed over.
+func (t *Term) runRound(ctx context.Context) (tasks []task.Task, wait time.Duration, err error) {
+	err = runStep(context.WithoutCancel(ctx), func(ctx context.Context) error {
+		run := func() (err error) {
+			tasks, wait, err = t.Round(ctx)
+			return err
+		}
+		if t.lastRound.IsZero() {
+			return t.whileRenewing(ctx, run)
+		}
+		return run()
+	})
+	return tasks, wait, err
+}
+
+// repeat runs background work every BackgroundPoll, and without a pause while it reports more.
+func (t *Term) repeat(ctx context.Context, work func(context.Context) (more bool, err error)) {
 	for ctx.Err() == nil {
 		more := false
-		err := step(ctx, func(ctx context.Context) (err error) {
+		err := runStep(ctx, func(ctx context.Context) (err error) {
 			more, err = work(ctx)
 			return err
 		})
 		switch {
 		case err != nil && ctx.Err() == nil:
-			slog.WarnContext(ctx, "patrol interrupted", "pool", t.name, "error", err)
+			slog.WarnContext(ctx, "background work interrupted", "pool", t.poolName, "error", err)
 			_ = span.Sleep(ctx, 5*t.Timing.BackgroundPoll)
 		case !more:
 			_ = span.Sleep(ctx, t.Timing.BackgroundPoll)
@@ -172,8 +176,8 @@ func (t *Term) patrol(ctx context.Context, work func(context.Context) (more bool
 	}
 }
 
-// step runs work under a deadline, and turns its panic into an error.
-func step(ctx context.Context, work func(context.Context) error) (err error) {
+// runStep runs work under a deadline, and turns its panic into an error.
+func runStep(ctx context.Context, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	defer func() {

@@ -1,18 +1,23 @@
-// Package dispatcher runs a pool: it admits instants, gives out slots and
-// enqueues tasks.
+// Package dispatcher runs a pool: it turns instants into fires, gives out slots,
+// and enqueues the tasks that start the attempts.
 //
-// One dispatcher at a time holds a pool's lease, for a Term. It is then the only
-// writer of the pool's counters and lines, so it can keep them in memory: the
-// counters whole, and of each line only the first few entries. A round
+// One dispatcher at a time holds a pool's lease, for a [Term]. It is then the only
+// writer of the pool's counters and queues, so it can keep them in memory: all of
+// the counters, and the first few entries of each queue. Everyone else reports
+// their commits to it through the pool's inbox.
 //
-//  1. reads, in one snapshot, the inbox and the next entries of lines that run low;
-//  2. admits instants and jobs for later that are nearly due, taking tenants in weighted turns;
-//  3. asks package fair who gets each free slot;
-//  4. commits all of it, if the lease's epoch is still its own;
-//  5. enqueues a task for each batch of slots.
+// A term is a series of rounds. [Term.Round]
 //
-// A round costs what it moves, and each step has a bound. If its commit fails, or
-// may have, the Term is thrown away and the next is loaded from the store, with
-// smaller bounds if the round was too large. If the process dies between steps 4
-// and 5, the sweep finds the unclaimed slots and enqueues them again.
+//  1. reads, in one snapshot, more entries of the queues that run low, and the inbox (inbox.go);
+//  2. admits the instants and the jobs for later that are nearly due (admit.go);
+//  3. asks package fair who gets each free slot (pick.go);
+//  4. records why work is waiting, and whether it is stuck (monitor.go);
+//  5. commits all of that, unless another dispatcher has taken the lease (commit.go);
+//  6. returns the tasks that carry the new slots, for [Dispatcher.Run] to enqueue.
+//
+// A round's cost follows the work that it moves, not the size of the pool, and each
+// step has a bound. If its commit fails, or may have, memory can no longer be
+// trusted. The Term is then thrown away and the next is loaded from the store, with
+// smaller bounds if the round was too large. If the process dies between steps 5
+// and 6, the sweep finds the unclaimed slots and enqueues them again.
 package dispatcher

@@ -15,9 +15,8 @@ import (
 
 var (
 	// ErrNoPool says that a tick named a pool that does not exist.
-	ErrNoPool = errors.New("no such pool")
-	// ErrDeposed says that another dispatcher has taken the lease.
-	ErrDeposed = errors.New("another dispatcher has taken the lease")
+	ErrNoPool    = errors.New("no such pool")
+	errLeaseLost = errors.New("another dispatcher has taken the lease")
 )
 
 // Acquire begins a term that lasts until end, if the pool's lease has run out
@@ -25,25 +24,25 @@ var (
 // long to wait before asking again. The term must be loaded before its first round.
 func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, end time.Time) (*Term, time.Duration, error) {
 	var lease *store.Lease
-	var taken time.Duration
-	look := func(r table.Reader) (err error) {
+	var heldFor time.Duration // by another dispatcher
+	readLease := func(r table.Reader) (err error) {
 		if lease, err = store.Leases.Get(r, pool); err != nil {
 			return err
 		}
 		if lease == nil {
 			lease = &store.Lease{Pool: pool, RoundAt: d.Store.Now()}
 		}
-		if taken = lease.Until.Sub(d.Store.Now()); lease.Epoch == lastEpoch {
-			taken = 0
+		if heldFor = lease.Until.Sub(d.Store.Now()); lease.Epoch == lastEpoch {
+			heldFor = 0
 		}
 		return nil
 	}
 	began := time.Now()
-	// A standby looks in a snapshot, which takes no lock from the leader.
-	err := d.Store.DB.View(ctx, look)
-	if err == nil && taken <= 0 {
+	// A standby reads only a snapshot, so its locks never delay the holder's commits.
+	err := d.Store.DB.View(ctx, readLease)
+	if err == nil && heldFor <= 0 {
 		err = d.Store.DB.Update(ctx, func(w table.Writer) error {
-			if err := look(w); err != nil || taken > 0 {
+			if err := readLease(w); err != nil || heldFor > 0 {
 				return err
 			}
 			if p, err := store.Pools.Get(w, pool); err != nil {
@@ -55,52 +54,49 @@ func (d *Dispatcher) Acquire(ctx context.Context, pool string, lastEpoch int64, 
 				lease.ResumedAt = now
 			}
 			lease.Epoch++
+			// The longer since any round committed, the slower the store may be.
 			lease.Until = d.leaseUntil(d.Store.Now().Sub(lease.RoundAt)/2, end)
 			store.Leases.Put(w, lease)
 			return nil
 		})
 	}
-	if err != nil || taken > 0 {
-		return nil, min(taken, d.Timing.BackgroundPoll), err
+	if err != nil || heldFor > 0 {
+		return nil, min(heldFor, d.Timing.BackgroundPoll), err
 	}
 	return &Term{
-		Dispatcher: d, name: pool, end: end, lease: *lease, renewed: d.Store.Now(), slowest: time.Since(began),
-		members: map[string]*member{}, thirsty: map[*line]struct{}{}, unsettled: map[*line]struct{}{},
-		lettersPerShard: fullBounds.lettersPerShard, unpickedSince: lease.StuckSince,
+		Dispatcher: d, poolName: pool, end: end, lease: *lease, renewedAt: d.Store.Now(), slowest: time.Since(began),
+		tenants: map[string]*poolTenant{}, needsRefill: map[*cachedQueue]bool{}, headChanged: map[*cachedQueue]bool{},
+		messagesPerShard: fullBounds.messagesPerShard, unpickedSince: lease.StuckSince,
 	}, 0, nil
 }
 
-const (
-	// maxLeaseStretch bounds a lease on a slow store, as a multiple of Timing.Lease.
-	maxLeaseStretch = 5
-	// slownessFades is how many times its own length a slow round is remembered for.
-	slownessFades = 10
-)
+// maxLeaseStretch bounds a lease on a slow store, as a multiple of Timing.Lease.
+const maxLeaseStretch = 5
 
-// leaseUntil leaves time for a few steps that take as long as slowest. Otherwise
-// a slow store would have dispatchers depose each other for ever. It never passes
-// the term's end, so a standby knows when to take over and handover leaves no gap.
+// leaseUntil leaves time for three steps as long as slowest, from 4 s to 20 s by default.
+// Otherwise, on a slow store, dispatchers would take the lease from each other for ever.
+// It never passes the term's end, so a standby knows when to take over without a gap.
 func (d *Dispatcher) leaseUntil(slowest time.Duration, end time.Time) time.Time {
 	length := max(3*min(slowest, maxLeaseStretch*d.Timing.Lease/3), d.Timing.Lease)
 	return span.Earlier(d.Store.Now().Add(length), end)
 }
 
-// renewing keeps the lease while work runs. It is for the start of a term, which
+// whileRenewing keeps the lease while work runs. It is for the start of a term, which
 // has no rounds yet to renew it or to show how slow the store is.
-func (t *Term) renewing(ctx context.Context, work func() error) error {
+func (t *Term) whileRenewing(ctx context.Context, work func() error) error {
 	waiting, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
-	var deposed error
+	var lost error
 	idleSince := t.lease.RoundAt
 	renewer.Go(func() {
-		for deposed == nil {
-			if span.Sleep(waiting, t.renewed.Add(t.Timing.Lease/4).Sub(t.Store.Now())) != nil {
+		for lost == nil {
+			if span.Sleep(waiting, t.renewedAt.Add(t.Timing.Lease/4).Sub(t.Store.Now())) != nil {
 				return
 			}
-			t.renewed = t.Store.Now()
+			t.renewedAt = t.Store.Now()
 			// Any other failure is left to the next try.
-			if err := t.setLeaseEnd(ctx, t.leaseUntil(t.renewed.Sub(idleSince)/2, t.end)); errors.Is(err, ErrDeposed) {
-				deposed = err
+			if err := t.setLeaseEnd(ctx, t.leaseUntil(t.renewedAt.Sub(idleSince)/2, t.end)); errors.Is(err, errLeaseLost) {
+				lost = err
 			}
 		}
 	})
@@ -109,14 +105,15 @@ func (t *Term) renewing(ctx context.Context, work func() error) error {
 		defer stop()
 		return work()
 	}()
-	return cmp.Or(err, deposed)
+	return cmp.Or(err, lost)
 }
 
-// checkEpoch is the check that every commit of a term makes. It returns the stored lease.
+// checkEpoch returns the stored lease, or errLeaseLost. Every commit of a term calls
+// it, so a dispatcher that has been replaced can write nothing.
 func (t *Term) checkEpoch(w table.Writer) (*store.Lease, error) {
-	lease, err := store.Leases.Get(w, t.name)
+	lease, err := store.Leases.Get(w, t.poolName)
 	if err == nil && (lease == nil || lease.Epoch != t.lease.Epoch) {
-		return nil, ErrDeposed
+		return nil, errLeaseLost
 	}
 	return lease, err
 }
@@ -134,7 +131,7 @@ func (t *Term) setLeaseEnd(ctx context.Context, until time.Time) error {
 
 // resign lets a standby take over at once.
 func (t *Term) resign(ctx context.Context) error {
-	if err := t.setLeaseEnd(ctx, t.Store.Now()); !errors.Is(err, ErrDeposed) {
+	if err := t.setLeaseEnd(ctx, t.Store.Now()); !errors.Is(err, errLeaseLost) {
 		return err
 	}
 	return nil

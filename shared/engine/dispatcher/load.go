@@ -14,36 +14,36 @@ import (
 
 // Load reads the pool's state, a page at a time, however long that takes. The
 // pages need no common snapshot: only the lease's holder writes counters, and
-// whatever else changes meanwhile comes with a letter.
+// whatever else changes meanwhile is reported in the inbox.
 func (t *Term) Load(ctx context.Context) error {
-	if err := t.viewRenewing(ctx, t.readPool); err != nil {
+	if err := t.viewWhileRenewing(ctx, t.readPool); err != nil {
 		return err
 	}
-	t.policy = fair.NewPool(policy.Limits(t.pool), t.lease.Floors, t.Order)
+	t.fairPool = fair.NewPool(policy.Limits(t.pool), t.lease.Floors, t.Order)
 	if err := loadPages(ctx, t, store.Slots, t.loadSlots); err != nil {
 		return err
 	}
-	if err := loadPages(ctx, t, store.Counters, t.loadMembers); err != nil {
+	if err := loadPages(ctx, t, store.Counters, t.loadTenants); err != nil {
 		return err
 	}
-	// The last term noted what held its tenants, but stored that only for those that it touched.
-	for _, m := range t.members {
-		t.noteHold(m, t.lease.RoundAt)
+	// The last term knew what held each tenant, but stored that only with counters that changed.
+	for _, tenant := range t.tenants {
+		t.recordWhyHeld(tenant, t.lease.RoundAt)
 	}
 	return nil
 }
 
-func (t *Term) viewRenewing(ctx context.Context, read func(table.Reader) error) error {
-	return step(ctx, func(ctx context.Context) error {
-		return t.renewing(ctx, func() error { return t.Store.DB.View(ctx, read) })
+func (t *Term) viewWhileRenewing(ctx context.Context, read func(table.Reader) error) error {
+	return runStep(ctx, func(ctx context.Context) error {
+		return t.whileRenewing(ctx, func() error { return t.Store.DB.View(ctx, read) })
 	})
 }
 
 // loadPages visits the pool's rows of a table, each page in a step of its own.
 func loadPages[R any](ctx context.Context, t *Term, from *table.Table[R], visit func(table.Reader, []*R) error) error {
-	page := table.Range{Prefix: table.Key{t.name}, Limit: store.PageRows}
+	page := table.Range{Prefix: table.Key{t.poolName}, Limit: store.PageRows}
 	for more := true; more; {
-		if err := t.viewRenewing(ctx, func(r table.Reader) error {
+		if err := t.viewWhileRenewing(ctx, func(r table.Reader) error {
 			rows, err := from.Scan(store.SkipDamaged(r), page)
 			if more = len(rows) == page.Limit; err != nil || len(rows) == 0 {
 				return err
@@ -59,29 +59,29 @@ func loadPages[R any](ctx context.Context, t *Term, from *table.Table[R], visit 
 
 func (t *Term) loadSlots(_ table.Reader, slots []*store.Slot) error {
 	for _, s := range slots {
-		t.slots.hold(s.SlotRef)
-		if s.Claimant == "" && (t.probe == nil || s.StartAt.Before(t.probe.StartAt)) {
-			t.probe = s
+		t.slots.markTaken(s.SlotRef)
+		if s.Claimant == "" && (t.sampledSlot == nil || s.StartAt.Before(t.sampledSlot.StartAt)) {
+			t.sampledSlot = s
 		}
 	}
 	return nil
 }
 
-func (t *Term) loadMembers(r table.Reader, counters []*store.Counter) error {
+func (t *Term) loadTenants(r table.Reader, counters []*store.Counter) error {
 	names := make([]string, len(counters))
 	for i, c := range counters {
 		names[i] = c.Tenant
 	}
-	tenants, err := t.readTenants(r, names)
-	for i, tenant := range tenants {
-		t.join(tenant, counters[i])
+	rows, err := t.readTenants(r, names)
+	for i, row := range rows {
+		t.addTenant(row, counters[i])
 	}
 	return err
 }
 
 func (t *Term) readPool(r table.Reader) (err error) {
-	if t.pool, err = store.Pools.Get(r, t.name); err == nil && t.pool == nil {
-		return fmt.Errorf("%w: %q", ErrNoPool, t.name)
+	if t.pool, err = store.Pools.Get(r, t.poolName); err == nil && t.pool == nil {
+		return fmt.Errorf("%w: %q", ErrNoPool, t.poolName)
 	}
 	return err
 }
@@ -99,7 +99,7 @@ func (t *Term) readTenants(r table.Reader, names []string) ([]*store.Tenant, err
 	}
 	for i, tenant := range tenants {
 		if tenant == nil {
-			tenants[i] = store.NewTenant(names[i], t.name, time.Time{})
+			tenants[i] = store.NewTenant(names[i], t.poolName, time.Time{})
 			tenants[i].Suspended, tenants[i].Deleting = true, !damaged
 		}
 		// The dispatcher keeps every tenant of the pool, and needs none of the large fields.

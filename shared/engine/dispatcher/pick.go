@@ -9,79 +9,116 @@ import (
 )
 
 // pick gives out free slots. It stops as soon as a queue's next fire is not in
-// memory, since going on would hand that tenant's turn to another.
+// memory, since going on could give another tenant a slot that this one should have.
 func (r *round) pick() {
-	informed := true
-	for l := range r.thirsty { // left over from a refill that reached its bound
-		informed = informed && !l.starved()
+	mayPick := true
+	for q := range r.needsRefill { // left over from a refill that reached its bound
+		mayPick = mayPick && !q.headUnloaded()
 	}
-	unsettled := r.unsettled
-	r.unsettled = map[*line]struct{}{}
-	for l := range unsettled {
-		informed = r.offer(l) && informed
+	changed := r.headChanged
+	r.headChanged = map[*cachedQueue]bool{}
+	for q := range changed {
+		mayPick = r.updateHead(q) && mayPick
 	}
 	arming := false
-	for informed && len(r.granted) < r.most.picks {
-		p, ok := r.policy.Pick(r.now)
+	for mayPick && len(r.granted) < r.bounds.picks {
+		p, ok := r.fairPool.Pick(r.now)
 		if !ok {
-			if due, found := r.policy.NextArmable(); arming || found && due.Sub(r.now) <= r.armBy() {
+			if due, found := r.fairPool.NextArmable(); arming || found && due.Sub(r.now) <= r.armBy() {
 				arming = true
-				p, ok = r.policy.Arm(r.now, r.now.Add(r.Timing.ArmAhead))
+				p, ok = r.fairPool.Arm(r.now, r.now.Add(r.Timing.ArmAhead))
 			}
 		}
 		if !ok {
 			return
 		}
-		l := r.members[p.Tenant.Name()].lines[p.Queue]
-		r.grant(r.take(l), p)
-		informed = r.offer(l)
+		q := r.tenants[p.Tenant.Name()].queues[p.Queue]
+		r.grant(q, p)
+		mayPick = r.updateHead(q)
 	}
-	r.more = true
+	r.cutShort = true
 }
 
-func (r *round) grant(e *store.QueueEntry, p fair.Pick) {
+// grant gives a slot to the queue's first fire.
+func (r *round) grant(q *cachedQueue, p fair.Pick) {
+	e := r.popEntry(q)
 	r.lease.Serial++
-	start := span.Later(r.now, e.ReadyAt)
 	r.granted = append(r.granted, &store.Slot{
-		Pool: r.name, SlotRef: r.slots.take(r.lease.Serial),
+		Pool: r.poolName, SlotRef: r.slots.allocate(r.lease.Serial),
 		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, QueueVersion: e.QueueVersion,
-		Queue: p.Queue, Tier: p.Tier, StartAt: start,
-		HeldByQuota: p.Tier == fire.TierOverQuota || !r.members[e.Tenant].counter.HeldByQuotaAt.Before(e.ReadyAt),
+		Queue: p.Queue, Tier: p.Tier, StartAt: span.Later(r.now, e.ReadyAt),
+		HeldByQuota: p.Tier == fire.TierOverQuota || !q.tenant.counter.HeldByQuotaAt.Before(e.ReadyAt),
 	})
 }
 
-// offer evicts the stale fires at the start of a queue and tells the policy what
-// is then first. It reports false if the first fire has yet to be read.
-func (r *round) offer(l *line) (informed bool) {
+// updateHead takes the stale fires off the front of a run queue, and tells fairPool
+// what is then first. It reports false if the picks must wait for the queue's refill.
+func (r *round) updateHead(q *cachedQueue) (mayPick bool) {
 	var head fair.Head
-	returning := false
-	for len(l.loaded) > 0 && r.stale(l.loaded[0]) && len(r.evicted) < r.most.evictions {
-		e := lifecycle.StaleEntry{QueueEntry: r.take(l)}
-		if l.kind == store.Queue(fire.ScheduledQueue) {
-			e.DelayedByPool, e.CatchUpFull = r.crowded(l.owner, e.QueueEntry), l.owner.room(fire.CatchUpLane) <= 0
+	staysInLane := false
+	for r.headIsStale(q) && len(r.staleEntries) < r.bounds.staleEntries {
+		e := lifecycle.StaleEntry{QueueEntry: r.popEntry(q)}
+		if q.kind == store.Queue(fire.ScheduledQueue) {
+			e.DelayedByPool, e.CatchUpFull = r.delayedByPool(q.tenant, e.QueueEntry), q.tenant.room(fire.CatchUpLane) <= 0
 		}
-		r.evicted, r.thinned[l], returning = append(r.evicted, e), true, returning || e.DelayedByPool || e.CatchUpFull
+		r.staleEntries, r.droppedFrom[q] = append(r.staleEntries, e), true
+		staysInLane = staysInLane || e.DelayedByPool || e.CatchUpFull
 	}
 	switch {
-	case len(l.loaded) == 0:
-	// Fires that stay in their lane come back with the next round, and go first.
-	case returning || r.stale(l.loaded[0]):
-		r.unsettle(l)
+	case len(q.loaded) == 0:
+	// A late fire that stays in its lane comes back through the inbox, and nothing may pass it.
+	case staysInLane || r.headIsStale(q):
+		r.markHeadChanged(q)
 	default:
-		head = fair.Head{ReadyAt: l.loaded[0].ReadyAt, Armable: l.loaded[0].Armable}
+		head = fair.Head{ReadyAt: q.loaded[0].ReadyAt, Armable: q.loaded[0].Armable}
 	}
-	r.policy.SetHead(l.owner.share, fire.RunQueue(l.kind), head)
-	r.queued.place(l, true)
-	if l.low() {
-		r.thirsty[l] = struct{}{}
-		r.more = r.more || l.starved()
+	r.fairPool.SetHead(q.tenant.fairTenant, fire.RunQueue(q.kind), head)
+	r.runQueues.update(q, true)
+	if q.runningLow() {
+		r.needsRefill[q] = true
+		r.cutShort = r.cutShort || q.headUnloaded()
 	}
 	// A queue of stale or cancelled fires must not hold up the picks of other tenants.
-	return !l.starved() || r.thinned[l]
+	return !q.headUnloaded() || r.droppedFrom[q]
 }
 
-// stale is never true of a fire that this round admitted, however late. Eviction
-// could not see that fire's row yet, and would leave it in no queue.
-func (r *round) stale(e *store.QueueEntry) bool {
+// headIsStale reports whether the first loaded fire has waited past its StaleAt. One
+// that this round admitted never counts: the commit could not read its row yet, and
+// would leave it in no queue.
+func (r *round) headIsStale(q *cachedQueue) bool {
+	if len(q.loaded) == 0 {
+		return false
+	}
+	e := q.loaded[0]
 	return !e.StaleAt.IsZero() && !r.now.Before(e.StaleAt) && r.fires[e] == nil
+}
+
+// slotNumbers hands out a freed number before a new one.
+type slotNumbers struct {
+	serials []int64 // of each number's holder, or 0
+	free    []int
+}
+
+// markTaken adds a slot that an earlier term gave out. Slots must come in order of number.
+func (n *slotNumbers) markTaken(ref store.SlotRef) {
+	for len(n.serials) < ref.Number {
+		n.free, n.serials = append(n.free, len(n.serials)), append(n.serials, 0)
+	}
+	n.serials = append(n.serials, ref.Serial)
+}
+
+func (n *slotNumbers) allocate(serial int64) store.SlotRef {
+	if len(n.free) == 0 {
+		n.free, n.serials = append(n.free, len(n.serials)), append(n.serials, 0)
+	}
+	number := n.free[len(n.free)-1]
+	n.free, n.serials[number] = n.free[:len(n.free)-1], serial
+	return store.SlotRef{Number: number, Serial: serial}
+}
+
+// release frees a number, unless its row was already gone when the term began.
+func (n *slotNumbers) release(ref store.SlotRef) {
+	if ref.Number < len(n.serials) && n.serials[ref.Number] == ref.Serial {
+		n.free, n.serials[ref.Number] = append(n.free, ref.Number), 0
+	}
 }

@@ -12,37 +12,36 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// round is one pass of a Term, and the writes that it has decided on.
+// round is one pass of a Term. It changes the Term's memory as it goes, and
+// collects the matching writes for its one commit.
 type round struct {
 	*Term
-	now time.Time
-	// began is by the monotonic clock.
-	began time.Time
-	most  bounds
-	// more is set when a bound cut the round short.
-	more bool
+	now         time.Time
+	began       time.Time // by the monotonic clock
+	bounds      bounds
+	cutShort    bool                  // work is left, so the next round should start at once
+	droppedFrom map[*cachedQueue]bool // queues that lost stale or withdrawn entries
 
-	letters   []*store.InboxMessage
-	forwards  map[string][]*store.TenantDelta // by pool
-	touched   []*member
-	added     map[entryKey]*store.QueueEntry
-	removed   []*store.QueueEntry
-	fires     map[*store.QueueEntry]*store.Fire
-	arrears   []*store.MissedRange
-	skips     []*store.SkippedRange
-	finished  []*store.ScheduleVersion
-	tallies   []*store.BatchCount
-	comingDue []*store.QueueEntry // jobs that leave the Later line
-	evicted   []lifecycle.StaleEntry
-	granted   []*store.Slot
-	// thinned holds the lines that lost entries to anything but a pick.
-	thinned map[*line]bool
-	leaving []*member
+	messages       []*store.InboxMessage           // applied, and so to be deleted
+	forwards       map[string][]*store.TenantDelta // for tenants that have moved, by pool
+	changedTenants []*poolTenant
+	leavingTenants []*poolTenant
+	addedEntries   map[entryKey]*store.QueueEntry
+	removedEntries []*store.QueueEntry
+	staleEntries   []lifecycle.StaleEntry
+	dueJobs        []*store.QueueEntry // taken from Later queues
+	fires          map[*store.QueueEntry]*store.Fire
+	missed         []*store.MissedRange
+	skipped        []*store.SkippedRange
+	endedSchedules []*store.ScheduleVersion // that name no more instants
+	batchCounts    []*store.BatchCount
+	granted        []*store.Slot
 }
 
+// entryKey is a queue entry's key, in a form that can index a map.
 type entryKey struct {
 	tenant, trigger, tag string
-	line                 store.Queue
+	queue                store.Queue
 	ready, instant       time.Time
 	queueVersion         int64
 }
@@ -54,146 +53,149 @@ func keyOf(e *store.QueueEntry) entryKey {
 // Round runs one round. It returns the tasks to enqueue and how long to wait
 // before the next. After an error the Term must not be used again.
 func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
-	r := &round{Term: t, now: t.Store.Now(), began: time.Now(), most: t.size.bounds(), thinned: map[*line]bool{}}
+	r := &round{
+		Term: t, now: t.Store.Now(), began: time.Now(), bounds: t.size.bounds(),
+		droppedFrom: map[*cachedQueue]bool{}, forwards: map[string][]*store.TenantDelta{}, addedEntries: map[entryKey]*store.QueueEntry{},
+	}
 	if err := t.Store.DB.View(ctx, func(snapshot table.Reader) error {
-		r.callTurns()
+		r.startAdmitting()
 		if err := r.refill(snapshot); err != nil {
 			return err
 		}
 		if err := r.readInbox(snapshot); err != nil {
 			return err
 		}
-		return cmp.Or(r.admit(snapshot), r.followProbe(snapshot))
+		return cmp.Or(r.admit(snapshot), r.checkSampledSlot(snapshot))
 	}); err != nil {
 		return nil, 0, err
 	}
 	r.now = t.Store.Now()
-	r.noteGap()
+	r.recordOutage()
 	r.pick()
-	r.review()
+	r.monitor()
 	if err := r.commit(ctx); err != nil {
 		return nil, 0, err
 	}
 	t.slowest, t.lastRound = r.slowestRound(), time.Now()
-	t.Metrics.Round(t.name)
-	return task.Pack(r.granted), r.wait(t.Store.Now()), nil
+	t.Metrics.Round(t.poolName)
+	return task.Pack(r.granted), r.untilNextRound(t.Store.Now()), nil
 }
 
-// slowestRound is about the longest that this round, so far, or a recent one has taken.
+// slowestRound is about the longest that this round, so far, or a recent one has
+// taken. The past fades at a tenth of real time: a round of 2 s is forgotten in 20 s.
 func (r *round) slowestRound() time.Duration {
-	faded := r.slowest - time.Since(cmp.Or(r.lastRound, r.began))/slownessFades
+	faded := r.slowest - time.Since(cmp.Or(r.lastRound, r.began))/10
 	return max(time.Since(r.began), faded)
 }
 
-// refill reads further into the lines that run low. It comes first in a round,
-// while the snapshot and memory still agree.
+// refill reads the next page of the queues that run low. It must come before the
+// round adds or removes any entry, while the snapshot and memory still agree.
 func (r *round) refill(snapshot table.Reader) error {
-	var lines []*line
-	var ranges []table.Range
+	var queues []*cachedQueue
+	var pages []table.Range
 	rows := 0
-	include := func(l *line) (fits bool) {
-		if !l.low() {
+	include := func(q *cachedQueue) (fits bool) {
+		if !q.runningLow() {
 			return true
 		}
-		if len(lines) == r.most.refills || rows > 0 && rows+l.reach > r.most.refillRows {
-			r.more = true
+		if len(queues) == r.bounds.refills || rows > 0 && rows+q.pageSize > r.bounds.refillRows {
+			r.cutShort = true
 			return false
 		}
-		lines, ranges, rows = append(lines, l), append(ranges, l.next()), rows+l.reach
+		queues, pages, rows = append(queues, q), append(pages, q.nextPage()), rows+q.pageSize
 		return true
 	}
-	// Queues come first, since the picks wait for them.
-	for l := range r.thirsty {
-		if !include(l) {
+	// Run queues come first, since the picks wait for them.
+	for q := range r.needsRefill {
+		if !include(q) {
 			break
 		}
-		delete(r.thirsty, l)
+		delete(r.needsRefill, q)
 	}
-	for _, l := range r.turns[:min(len(r.turns), r.most.refills)] {
-		if !include(l) {
+	for _, q := range r.admitting[:min(len(r.admitting), r.bounds.refills)] {
+		if !include(q) {
 			break
 		}
 	}
-	if len(lines) == 0 {
+	if len(queues) == 0 {
 		return nil
 	}
-	found, err := store.QueueEntries.ScanEach(store.SkipDamaged(snapshot), ranges)
+	found, err := store.QueueEntries.ScanEach(store.SkipDamaged(snapshot), pages)
 	for i, entries := range found {
-		lines[i].extend(entries)
-		r.unsettle(lines[i])
+		queues[i].appendPage(entries)
+		r.markHeadChanged(queues[i])
 	}
 	return err
 }
 
-func (r *round) touch(m *member) {
-	if !m.touched {
-		m.touched, r.touched = true, append(r.touched, m)
+// markChanged has the commit store the tenant's counter.
+func (r *round) markChanged(tenant *poolTenant) {
+	if !tenant.changed {
+		tenant.changed, r.changedTenants = true, append(r.changedTenants, tenant)
 	}
 }
 
-// unsettle notes that a line's head may have changed.
-func (r *round) unsettle(l *line) {
-	if l.kind.IsRunQueue() {
-		r.unsettled[l] = struct{}{}
+func (r *round) markHeadChanged(q *cachedQueue) {
+	if q.kind.IsRunQueue() {
+		r.headChanged[q] = true
 	}
 }
 
-func (r *round) add(m *member, e *store.QueueEntry) {
-	if r.added == nil {
-		r.added = map[entryKey]*store.QueueEntry{}
-	}
-	r.added[keyOf(e)] = e
-	m.lines[e.Queue].insert(e)
-	r.unsettle(m.lines[e.Queue])
-	r.touch(m)
+func (r *round) addEntry(tenant *poolTenant, e *store.QueueEntry) {
+	r.addedEntries[keyOf(e)] = e
+	tenant.queues[e.Queue].insert(e)
+	r.markHeadChanged(tenant.queues[e.Queue])
+	r.markChanged(tenant)
 }
 
-// forget deletes the row of an entry that has left its line. One that came and
-// went in the same round is never written.
-func (r *round) forget(m *member, e *store.QueueEntry) {
-	if key := keyOf(e); r.added[key] != nil {
-		delete(r.added, key)
+// deleteEntryRow has the commit delete an entry that has left its queue. One that
+// came and went in the same round is never written.
+func (r *round) deleteEntryRow(tenant *poolTenant, e *store.QueueEntry) {
+	if key := keyOf(e); r.addedEntries[key] != nil {
+		delete(r.addedEntries, key)
 	} else {
-		r.removed = append(r.removed, e)
+		r.removedEntries = append(r.removedEntries, e)
 	}
-	r.touch(m)
+	r.markChanged(tenant)
 }
 
-func (r *round) take(l *line) *store.QueueEntry {
-	e := l.pop()
-	r.forget(l.owner, e)
+func (r *round) popEntry(q *cachedQueue) *store.QueueEntry {
+	e := q.pop()
+	r.deleteEntryRow(q.tenant, e)
 	return e
 }
 
-// wait is the time until a round could next do something.
-func (r *round) wait(now time.Time) time.Duration {
-	if r.more || len(r.turns) > 0 || len(r.unsettled) > 0 {
+// untilNextRound is the time until another round could do something.
+func (r *round) untilNextRound(now time.Time) time.Duration {
+	if r.cutShort || len(r.admitting) > 0 || len(r.headChanged) > 0 {
 		return 0
 	}
-	if len(r.letters) > 0 || len(r.granted) > 0 {
-		r.active = now
+	if len(r.messages) > 0 || len(r.granted) > 0 {
+		r.activeAt = now
 	}
 	poll := r.Timing.IdlePoll
-	if r.queued.reached(now) {
-		// A free slot then lies idle for about a hundredth of a job's length.
-		poll = min(max(now.Sub(r.active)/100, r.Timing.BusyPoll), poll)
+	if r.runQueues.anyBy(now) {
+		// Work is waiting, so a freed slot idles until the next poll. Polling at a
+		// hundredth of the time since anything happened wastes about 1% of a job's length.
+		poll = min(max(now.Sub(r.activeAt)/100, r.Timing.BusyPoll), poll)
 	}
-	wake := span.Earlier(now.Add(poll), span.Earlier(r.renewal(), r.end))
-	if at, ok := r.policy.NextWake(now); ok {
+	wake := span.Earlier(now.Add(poll), span.Earlier(r.renewalDue(), r.end))
+	if at, ok := r.fairPool.NextWake(now); ok {
 		wake = span.Earlier(wake, at)
 	}
-	if at, ok := r.policy.NextArmable(); ok {
+	if at, ok := r.fairPool.NextArmable(); ok {
 		wake = span.Earlier(wake, at.Add(-r.armBy()))
 	}
-	if len(r.upcoming) > 0 {
-		wake = span.Earlier(wake, r.upcoming[0].head.Add(-r.admitBy()))
+	if len(r.awaitingAdmission) > 0 {
+		wake = span.Earlier(wake, r.awaitingAdmission[0].heapTime.Add(-r.admitBy()))
 	}
 	return wake.Sub(now)
 }
 
-func (t *Term) renewal() time.Time { return t.committed.Add(t.Timing.Lease / 4) }
+func (t *Term) renewalDue() time.Time { return t.committedAt.Add(t.Timing.Lease / 4) }
 
-// Admission and arming each begin a little later than they may, and then reach
-// as far as they may. That gathers a steady stream into a few commits and tasks.
+// Admission waits until something is due within 2.5 s, and then takes all that is due
+// within 3 s. Arming does the same at 0.7 s and 0.8 s. So a steady flow of fires
+// shares a few commits and tasks, where each fire would otherwise have its own.
 func (t *Term) admitBy() time.Duration { return t.Timing.AdmitAhead * 5 / 6 }
 func (t *Term) armBy() time.Duration   { return t.Timing.ArmAhead * 7 / 8 }

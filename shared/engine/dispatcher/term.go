@@ -13,97 +13,93 @@ import (
 // state. It is not safe for concurrent use.
 type Term struct {
 	*Dispatcher
-	name string
-	end  time.Time
+	poolName string
+	end      time.Time
 
-	lease   store.Lease
-	pool    *store.Pool
-	policy  *fair.Pool
-	members map[string]*member
-	slots   slotNumbers
+	lease    store.Lease
+	pool     *store.Pool
+	fairPool *fair.Pool
+	tenants  map[string]*poolTenant
+	slots    slotNumbers
 
-	// upcoming orders the lines that await admission, and turns holds those
-	// whose time has come. queued orders every queue that is not empty.
-	upcoming, queued lineHeap
-	turns            []*line
-	// thirsty queues are read further at the start of the next round, and
-	// unsettled ones have their heads offered to the policy again.
-	thirsty, unsettled map[*line]struct{}
+	// Upcoming, Stalled and Later queues wait in awaitingAdmission until their first
+	// entry is nearly due, and then share the admissions from the list admitting.
+	awaitingAdmission queueHeap
+	admitting         []*cachedQueue
 
-	size roundSize
-	// lettersPerShard is how many letters the next round expects to be able to take.
-	lettersPerShard int
-	// slowest is about the longest that a round took, as of lastRound. That is
-	// zero until one has succeeded.
-	slowest   time.Duration
-	lastRound time.Time
+	runQueues   queueHeap             // all that are not empty
+	needsRefill map[*cachedQueue]bool // run queues to read further in the next round
+	headChanged map[*cachedQueue]bool // run queues whose head fairPool has yet to be told
 
-	// unpickedSince is since when ready work that nothing holds has got no slot.
-	unpickedSince time.Time
-	// probe is a slot that has not been seen claimed, and lastGrant the next to be.
-	probe, lastGrant *store.Slot
+	size             roundSize
+	messagesPerShard int           // how many the next round expects to be able to apply
+	slowest          time.Duration // about the longest that a round took, as of lastRound
+	lastRound        time.Time     // by the monotonic clock; zero until a round has succeeded
 
-	committed, renewed, reviewed, active time.Time
+	unpickedSince          time.Time   // since when ready work that no limit holds has got no slot
+	sampledSlot, lastGrant *store.Slot // see checkSampledSlot
+
+	committedAt, renewedAt, scannedAt time.Time
+	activeAt                          time.Time // when a round last applied a message or gave out a slot
 }
 
-// member is a tenant of the pool.
-type member struct {
-	tenant  *store.Tenant
-	counter store.Counter
-	share   *fair.Tenant
-	lines   [store.QueueCount]*line
-
-	touched bool // by the current round
+// poolTenant is what a Term keeps of one tenant.
+type poolTenant struct {
+	row        *store.Tenant
+	counter    store.Counter // its account, lengths and heads are as of the last syncCounter
+	fairTenant *fair.Tenant
+	queues     [store.QueueCount]*cachedQueue
+	changed    bool // listed in round.changedTenants
 }
 
-// count brings the counter up to date with the lines and the policy.
-func (m *member) count() *store.Counter {
-	m.counter.Account = store.Account(m.share.Account())
-	for i, l := range m.lines {
-		length, head := m.counter.LengthAndHead(store.Queue(i))
-		*length, *head = l.length(), l.head()
+// syncCounter brings the counter up to date with the queues and the fair-share account.
+func (t *poolTenant) syncCounter() *store.Counter {
+	t.counter.Account = store.Account(t.fairTenant.Account())
+	for _, q := range t.queues {
+		length, head := t.counter.LengthAndHead(q.kind)
+		*length, *head = q.length(), q.head()
 	}
-	return &m.counter
+	return &t.counter
 }
 
-// room is how many more fires may wait in a lane.
-func (m *member) room(lane fire.Lane) int64 {
-	return int64(m.tenant.MaxWaiting) - m.count().Waiting(lane)
+// room is how many more fires the waiting quota allows in a lane.
+func (t *poolTenant) room(lane fire.Lane) int64 {
+	return int64(t.row.MaxWaiting) - t.syncCounter().Waiting(lane)
 }
 
-func (t *Term) join(tenant *store.Tenant, c *store.Counter) *member {
-	m := &member{tenant: tenant, counter: *c, share: t.policy.Add(tenant.Name, policy.Quota(tenant), fair.Account(c.Account))}
-	for i := range m.lines {
-		length, head := c.LengthAndHead(store.Queue(i))
-		l := newLine(m, store.Queue(i), *length, *head)
-		m.lines[i] = l
-		if l.kind.IsRunQueue() && l.low() {
-			t.thirsty[l] = struct{}{}
+func (t *Term) addTenant(row *store.Tenant, c *store.Counter) {
+	tenant := &poolTenant{row: row, counter: *c, fairTenant: t.fairPool.Add(row.Name, policy.Quota(row), fair.Account(c.Account))}
+	for kind := range store.Queue(store.QueueCount) {
+		length, head := c.LengthAndHead(kind)
+		q := &cachedQueue{
+			tenant: tenant, kind: kind, unloaded: *length, loadedThrough: &store.QueueEntry{ReadyAt: *head}, pageSize: minPageSize, heapIndex: -1,
+		}
+		tenant.queues[kind] = q
+		if kind.IsRunQueue() && q.runningLow() {
+			t.needsRefill[q] = true
 		}
 	}
-	t.members[tenant.Name] = m
-	t.awaitAdmission(m)
-	return m
+	t.tenants[row.Name] = tenant
+	t.awaitAdmission(tenant)
 }
 
-func (t *Term) leave(m *member) {
-	t.policy.Remove(m.share)
-	for _, l := range m.lines {
-		if l.kind.IsRunQueue() {
-			t.queued.place(l, false)
+func (t *Term) removeTenant(tenant *poolTenant) {
+	t.fairPool.Remove(tenant.fairTenant)
+	for _, q := range tenant.queues {
+		if q.kind.IsRunQueue() {
+			t.runQueues.update(q, false)
 		} else {
-			t.upcoming.place(l, false)
+			t.awaitingAdmission.update(q, false)
 		}
-		delete(t.thirsty, l)
-		delete(t.unsettled, l)
+		delete(t.needsRefill, q)
+		delete(t.headChanged, q)
 	}
-	delete(t.members, m.tenant.Name)
+	delete(t.tenants, tenant.row.Name)
 }
 
-// awaitAdmission files each of a tenant's lines that are not queues under its
-// first entry, unless that line is having its turns or the tenant is leaving.
-func (t *Term) awaitAdmission(m *member) {
-	for _, l := range m.lines[store.Upcoming:] {
-		t.upcoming.place(l, !l.inTurns && !m.tenant.Leaving())
+// awaitAdmission brings the tenant's places in awaitingAdmission up to date.
+func (t *Term) awaitAdmission(tenant *poolTenant) {
+	for _, q := range tenant.queues[store.Upcoming:] {
+		t.awaitingAdmission.update(q, !q.admitting && !tenant.row.Leaving())
 	}
 }

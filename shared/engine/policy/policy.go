@@ -8,6 +8,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/platform/telemetry"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -32,13 +33,38 @@ type TenantState struct {
 	InFlight [fire.Lanes]int
 	Tenant   *store.Tenant
 	Counter  *store.Counter
-	// Due may be an upper bound.
+	// Due counts the ready fires of each queue, and may be an upper bound. Why does not need it.
 	Due store.DueCounts
 	Now time.Time
 }
 
 // Why returns the tier in which the first fire of a queue competes, and the
-// limit that holds it.
+// limit that holds it, or [fire.Queued].
 func (s TenantState) Why(q fire.RunQueue) (fire.Tier, fire.Reason) {
 	return fair.Why(Limits(s.Pool), s.InFlight, Quota(s.Tenant), fair.Account(s.Counter.Account), q, s.Now)
+}
+
+// NewGauges returns a pool's gauges before any tenant is added.
+func NewGauges(pool *store.Pool, inFlight [fire.Lanes]int) *telemetry.Gauges {
+	return &telemetry.Gauges{Slots: pool.Slots, InFlight: inFlight, Deferred: map[telemetry.Deferral]int64{}}
+}
+
+// AddTo counts the tenant's waiting work in its pool's gauges.
+func (s TenantState) AddTo(g *telemetry.Gauges) {
+	g.Backlog += s.Counter.Backlog
+	g.Later += s.Counter.LaterLength
+	g.StalledTriggers += s.Counter.StalledLength
+	g.StalledTenants += min(s.Counter.StalledLength, 1)
+	for lane := range fire.Lane(fire.Lanes) {
+		g.Waiting[lane] += s.Counter.Waiting(lane)
+	}
+	for q := range fire.RunQueue(fire.RunQueues) {
+		if s.Due[q] == 0 {
+			continue
+		}
+		g.OldestAge[q.Lane()] = max(g.OldestAge[q.Lane()], s.Now.Sub(s.Counter.Head[q]))
+		if tier, reason := s.Why(q); reason != fire.Queued {
+			g.Deferred[telemetry.Deferral{Tier: tier, Reason: reason}] += s.Due[q]
+		}
+	}
 }

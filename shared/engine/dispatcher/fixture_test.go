@@ -16,38 +16,38 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// rig runs rounds by hand, on a clock that only the test moves.
-type rig struct {
+// fixture runs rounds by hand, on a clock that only the test moves.
+type fixture struct {
 	*testing.T
 	now   time.Time
 	store lifecycle.Store
-	db    *weighingDB
+	db    *measuringDB
 	term  *Term
 }
 
-func newRig(t *testing.T) *rig {
+func newFixture(t *testing.T) *fixture {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := &rig{T: t, now: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), db: &weighingDB{CountingDB: table.NewCountingDB(db)}}
-	t.Cleanup(func() { r.check(db.Close()) })
-	r.store = lifecycle.Store{DB: r.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return r.now }}
-	r.check(store.Prepare(t.Context(), db))
-	return r
+	f := &fixture{T: t, now: time.Date(2027, 3, 1, 0, 0, 0, 0, time.UTC), db: &measuringDB{CountingDB: table.NewCountingDB(db)}}
+	t.Cleanup(func() { f.check(db.Close()) })
+	f.store = lifecycle.Store{DB: f.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return f.now }}
+	f.check(store.Prepare(t.Context(), db))
+	return f
 }
 
-func (r *rig) check(err error) {
-	r.Helper()
+func (f *fixture) check(err error) {
+	f.Helper()
 	if err != nil {
-		r.Fatal(err)
+		f.Fatal(err)
 	}
 }
 
-func (r *rig) change(apply func(*lifecycle.Tx) error) {
-	r.Helper()
-	_, err := r.store.Update(r.Context(), store.DefaultPool, apply)
-	r.check(err)
+func (f *fixture) update(apply func(*lifecycle.Tx) error) {
+	f.Helper()
+	_, err := f.store.Update(f.Context(), store.DefaultPool, apply)
+	f.check(err)
 }
 
 // longName is a name of the greatest length, so that rows are as large as they can be.
@@ -55,14 +55,14 @@ func longName(prefix string, i int) string {
 	return fmt.Sprintf("%s%0*d", prefix, fire.MaxNameLength-len(prefix), i)
 }
 
-// tenants makes n tenants, and has work set up for each, many to a commit.
-func (r *rig) tenants(n int, setUp func(*lifecycle.Tx, *store.Tenant) error) {
-	r.Helper()
+// addTenants makes n tenants and calls setUp for each, many to a commit.
+func (f *fixture) addTenants(n int, setUp func(*lifecycle.Tx, *store.Tenant) error) {
+	f.Helper()
 	const perCommit = 20
 	for first := 0; first < n; first += perCommit {
-		r.change(func(tx *lifecycle.Tx) (err error) {
+		f.update(func(tx *lifecycle.Tx) (err error) {
 			for i := first; i < min(first+perCommit, n) && err == nil; i++ {
-				t := store.NewTenant(longName("t", i), store.DefaultPool, r.now)
+				t := store.NewTenant(longName("t", i), store.DefaultPool, f.now)
 				tx.SaveTenant(t)
 				err = setUp(tx, t)
 			}
@@ -71,10 +71,10 @@ func (r *rig) tenants(n int, setUp func(*lifecycle.Tx, *store.Tenant) error) {
 	}
 }
 
-func (r *rig) setPool(change func(*store.Pool)) {
+func (f *fixture) setPool(change func(*store.Pool)) {
 	pool := store.NewPool(store.DefaultPool)
 	change(pool)
-	r.change(func(tx *lifecycle.Tx) error { tx.SavePool(pool); return nil })
+	f.update(func(tx *lifecycle.Tx) error { tx.SavePool(pool); return nil })
 }
 
 func addTrigger(tx *lifecycle.Tx, t *store.Tenant, spec schedule.Spec, catchUp schedule.CatchUp) error {
@@ -93,80 +93,80 @@ func addJobs(tx *lifecycle.Tx, tenant string, batch, n int, at time.Time) error 
 }
 
 // newTerm loads the pool again, as after a handover.
-func (r *rig) newTerm() {
-	r.Helper()
+func (f *fixture) newTerm() {
+	f.Helper()
 	var epoch int64
-	if r.term != nil {
-		epoch = r.term.lease.Epoch
+	if f.term != nil {
+		epoch = f.term.lease.Epoch
 	}
 	var err error
-	d := &Dispatcher{Store: r.store, Timing: DefaultTiming}
-	r.term, _, err = d.Acquire(r.Context(), store.DefaultPool, epoch, r.now.AddDate(1, 0, 0))
-	r.check(err)
-	r.check(r.term.Load(r.Context()))
+	d := &Dispatcher{Store: f.store, Timing: DefaultTiming}
+	f.term, _, err = d.Acquire(f.Context(), store.DefaultPool, epoch, f.now.AddDate(1, 0, 0))
+	f.check(err)
+	f.check(f.term.Load(f.Context()))
 }
 
-// peak is the most that any of some rounds did.
+// peak is the most that any one round did, in each measure.
 type peak struct {
 	rounds, mutations, bytes, rowsRead int64
 	// written counts rows by table.
 	written map[string]int
 }
 
-// settle runs rounds until there is nothing left to do at this time.
-func (r *rig) settle() peak {
-	r.Helper()
-	if r.term == nil {
-		r.newTerm()
+// runUntilIdle runs rounds until there is nothing left to do at this time.
+func (f *fixture) runUntilIdle() peak {
+	f.Helper()
+	if f.term == nil {
+		f.newTerm()
 	}
 	p := peak{written: map[string]int{}}
-	for quiet := 0; quiet < 2; p.rounds++ {
+	for idle := 0; idle < 2; p.rounds++ {
 		if p.rounds == 10_000 {
-			r.Fatal("the rounds do not come to rest")
+			f.Fatal("the rounds never become idle")
 		}
-		before := r.db.Counts()
-		r.db.bytes, r.db.written = 0, map[string]int{}
-		_, wait, err := r.term.Round(r.Context())
-		r.check(err)
-		after := r.db.Counts()
-		p.mutations, p.bytes = max(p.mutations, after.Mutations-before.Mutations), max(p.bytes, r.db.bytes)
+		before := f.db.Counts()
+		f.db.bytes, f.db.written = 0, map[string]int{}
+		_, wait, err := f.term.Round(f.Context())
+		f.check(err)
+		after := f.db.Counts()
+		p.mutations, p.bytes = max(p.mutations, after.Mutations-before.Mutations), max(p.bytes, f.db.bytes)
 		p.rowsRead = max(p.rowsRead, after.RowsRead-before.RowsRead)
-		for name, n := range r.db.written {
+		for name, n := range f.db.written {
 			p.written[name] = max(p.written[name], n)
 		}
-		if quiet++; wait <= 0 || after.Commits > before.Commits {
-			quiet = 0
+		if idle++; wait <= 0 || after.Commits > before.Commits {
+			idle = 0
 		}
 	}
-	r.db.written = nil
+	f.db.written = nil
 	return p
 }
 
-func count[R any](r *rig, t *table.Table[R]) (n int) {
-	r.check(r.store.DB.View(r.Context(), func(reader table.Reader) error {
+func count[R any](f *fixture, t *table.Table[R]) (n int) {
+	f.check(f.store.DB.View(f.Context(), func(reader table.Reader) error {
 		return store.Each(reader, t, table.Range{}, func(*R) { n++ })
 	}))
 	return n
 }
 
-// weighingDB counts rows put while written is set, and their size as JSON,
+// measuringDB counts rows put while written is set, and their size as JSON,
 // which is more than they take in either store.
-type weighingDB struct {
+type measuringDB struct {
 	*table.CountingDB
 	bytes   int64
 	written map[string]int
 }
 
-func (db *weighingDB) Update(ctx context.Context, fn func(table.Writer) error) error {
-	return db.CountingDB.Update(ctx, func(w table.Writer) error { return fn(weighingWriter{w, db}) })
+func (db *measuringDB) Update(ctx context.Context, fn func(table.Writer) error) error {
+	return db.CountingDB.Update(ctx, func(w table.Writer) error { return fn(measuringWriter{w, db}) })
 }
 
-type weighingWriter struct {
+type measuringWriter struct {
 	table.Writer
-	db *weighingDB
+	db *measuringDB
 }
 
-func (w weighingWriter) Write(c table.RowWrite) {
+func (w measuringWriter) Write(c table.RowWrite) {
 	if w.db.written != nil && c.Op != table.OpDelete {
 		text, _ := json.Marshal(c.Row) // rows are plain data
 		w.db.bytes += int64(len(text))

@@ -1,0 +1,144 @@
+package dispatcher
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+const (
+	// scanPeriod is how often all run queues are scanned, and the gauges updated.
+	scanPeriod = time.Second
+	// claimExpectedIn is how long after its start time a slot should have been claimed.
+	claimExpectedIn = store.FaultThreshold / 6
+)
+
+// scanDue is also true after the clock has been set back.
+func (r *round) scanDue() bool { return r.now.Sub(r.scannedAt).Abs() >= scanPeriod }
+
+// monitor runs after the picks, and records why the work that is left is waiting.
+func (r *round) monitor() {
+	for _, tenant := range r.changedTenants {
+		r.recordWhyHeld(tenant, r.now)
+	}
+	if len(r.granted) > 0 {
+		r.unpickedSince, r.lastGrant = time.Time{}, r.granted[len(r.granted)-1]
+	}
+	if r.scanDue() {
+		r.scannedAt = r.now
+		r.scanRunQueues()
+		r.lease.StuckSince = r.stuckSince()
+		r.updateGauges()
+	}
+}
+
+// scanRunQueues covers the queues that no round has reason to visit. It finds fires
+// that have gone stale there, and ready work that got no slot though no limit holds it.
+func (r *round) scanRunQueues() {
+	unpicked := false
+	for _, q := range r.runQueues {
+		queue := fire.RunQueue(q.kind)
+		if queue == fire.ScheduledQueue {
+			r.recordWhyHeld(q.tenant, r.now)
+		}
+		if r.headIsStale(q) {
+			r.markHeadChanged(q)
+		}
+		if !unpicked && len(r.granted) == 0 && !q.head().After(r.now) {
+			_, reason := r.stateOf(q.tenant, r.now).Why(queue)
+			unpicked = reason == fire.Queued
+		}
+	}
+	if unpicked {
+		r.unpickedSince = cmp.Or(r.unpickedSince, r.now)
+	} else {
+		r.unpickedSince = time.Time{}
+	}
+}
+
+func (t *Term) stateOf(tenant *poolTenant, now time.Time) policy.TenantState {
+	return policy.TenantState{Pool: t.pool, InFlight: t.fairPool.InFlight(), Tenant: tenant.row, Counter: tenant.syncCounter(), Now: now}
+}
+
+// recordWhyHeld records whether a tenant's ready scheduled fire waits for the tenant's
+// own limits, or for the pool alone. That decides its lane if it becomes late.
+func (t *Term) recordWhyHeld(tenant *poolTenant, now time.Time) {
+	if q := tenant.queues[fire.ScheduledQueue]; q.length() == 0 || q.head().After(now) {
+		return
+	}
+	switch tier, reason := t.stateOf(tenant, now).Why(fire.ScheduledQueue); {
+	case reason == fire.PoolSuspended:
+	case tier == fire.TierOnTime && (reason == fire.Queued || reason == fire.PoolFull || reason == fire.Headroom):
+		tenant.counter.HeldByPoolAt = now
+	default:
+		tenant.counter.HeldByQuotaAt = now
+	}
+}
+
+// delayedByPool reports whether the pool alone made a scheduled fire late: it did not wait
+// through an outage longer than the grace, and the pool held its tenant within the last grace.
+func (r *round) delayedByPool(tenant *poolTenant, e *store.QueueEntry) bool {
+	outage := min(r.lease.GapUntil.Sub(r.lease.GapFrom), r.lease.GapUntil.Sub(e.ReadyAt))
+	return outage <= r.Store.Grace && r.now.Sub(tenant.counter.HeldByPoolAt) <= r.Store.Grace
+}
+
+// recordOutage records that no round has committed for longer than a lease.
+// Outages with less than a lease between them count as one.
+func (r *round) recordOutage() {
+	if r.now.Sub(r.lease.RoundAt) <= r.Timing.Lease {
+		return
+	}
+	if r.lease.RoundAt.Sub(r.lease.GapUntil) > r.Timing.Lease {
+		r.lease.GapFrom = r.lease.RoundAt
+	}
+	r.lease.GapUntil = r.now
+}
+
+// checkSampledSlot finds out whether tasks are arriving. If they are not, no slot is
+// claimed, so it is enough to follow one slot until it is, and then the latest grant.
+func (r *round) checkSampledSlot(snapshot table.Reader) error {
+	if r.sampledSlot == nil {
+		r.sampledSlot, r.lastGrant = r.lastGrant, nil
+	}
+	if r.sampledSlot == nil || r.now.Sub(r.sampledSlot.StartAt) < claimExpectedIn || !r.scanDue() {
+		return nil
+	}
+	slots, err := store.HeldSlots(store.SkipDamaged(snapshot), r.poolName, []store.SlotRef{r.sampledSlot.SlotRef})
+	if err == nil && (slots[0] == nil || slots[0].Claimant != "") {
+		r.sampledSlot = nil
+	}
+	return err
+}
+
+// stuckSince is since when ready work has got no free slot, or a slot has gone unclaimed, or zero.
+func (r *round) stuckSince() time.Time {
+	since := r.unpickedSince
+	if r.sampledSlot != nil && r.now.Sub(r.sampledSlot.StartAt) >= claimExpectedIn+scanPeriod {
+		since = span.Earlier(cmp.Or(since, r.now), r.sampledSlot.StartAt)
+	}
+	if !since.IsZero() && since.Before(r.lease.GapUntil) {
+		return r.lease.GapUntil // after an outage, the sweep needs time to send lost tasks again
+	}
+	return since
+}
+
+func (r *round) updateGauges() {
+	if r.Metrics == nil {
+		return
+	}
+	gauges := policy.NewGauges(r.pool, r.fairPool.InFlight())
+	for _, tenant := range r.tenants {
+		state := r.stateOf(tenant, r.now)
+		state.Due = state.Counter.DueAtMost(r.now)
+		state.AddTo(gauges)
+	}
+	if since := r.lease.StuckSince; !since.IsZero() {
+		gauges.StuckFor = r.now.Sub(since)
+	}
+	r.Metrics.SetPool(r.poolName, gauges)
+}
