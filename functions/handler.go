@@ -70,7 +70,7 @@ func NewHandler(name Name, s Settings, o Options, d Dependencies) http.Handler {
 			AdminKey: s.AdminKey, AdminEmails: s.AdminEmails, URL: s.APIURL, IDTokens: d.IDTokens,
 			Publish: publish, RateLimit: s.rateLimit(), Budget: budget.New(),
 		}
-		return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), Sealer: d.Sealer, URL: s.APIURL, Budget: config.Budget})
+		return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), URL: s.APIURL, Budget: config.Budget})
 	}
 	panic("no function is named " + name)
 }

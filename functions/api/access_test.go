@@ -50,7 +50,7 @@ func TestEveryRouteIsListed(t *testing.T) {
 	type document struct {
 		Paths map[string]map[string]struct{}
 	}
-	for path, methods := range decode[document](newSite(t).as("", "GET", "/v1/openapi.json", "").want(200).without("$schema")).Paths {
+	for path, methods := range decode[document](newTestAPI(t).as("", "GET", "/v1/openapi.json", "").want(200).without("$schema")).Paths {
 		for method := range methods {
 			served = append(served, strings.ToUpper(method)+" "+path)
 		}
@@ -66,7 +66,7 @@ func TestEveryRouteIsListed(t *testing.T) {
 }
 
 func TestEveryRouteWithEveryCaller(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", "/v1/tenants/other", "").want(201)
 	s.do("PATCH", acme, `{"members":{"v@example.com":"viewer","e@example.com":"editor","o@example.com":"operator"}}`).want(200)
 	ranks := []string{"nobody", "stranger", "viewer", "editor", "operator", "administrator"}
@@ -110,7 +110,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 }
 
 func TestATenantSeesOnlyItself(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	s.do("PUT", "/v1/tenants/other", "").want(201)
 	run := decode[wire.Fire](s.do("POST", nightly+"/run", "").want(202))
@@ -125,7 +125,7 @@ func TestATenantSeesOnlyItself(t *testing.T) {
 }
 
 func TestKeysExpireAndAreRevoked(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	brief := decode[wire.Key](s.do("POST", acme+"/keys", `{"name":"brief","role":"viewer","expires_in":"1h"}`).want(201))
 	lasting := decode[wire.Key](s.do("POST", acme+"/keys", `{"name":"lasting","role":"viewer"}`).want(201))
 	s.do("GET", acme+"/keys", "").want(200, brief.ID, lasting.ID).without("flk_")
@@ -149,7 +149,7 @@ func TestKeysExpireAndAreRevoked(t *testing.T) {
 }
 
 func TestANewAdministratorKeyEndsOldSessions(t *testing.T) {
-	auth := newSite(t).config.Authenticator()
+	auth := newTestAPI(t).config.Authenticator()
 	session, err := auth.Authenticate(t.Context(), adminKey)
 	check(t, err)
 	_, err = auth.Recheck(t.Context(), session.ID)
@@ -165,7 +165,7 @@ func TestANewAdministratorKeyEndsOldSessions(t *testing.T) {
 }
 
 func TestMembershipsFollowTheTenant(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	token := idToken("ada@example.com", "verified")
 	s.do("PATCH", acme, `{"members":{"Ada@example.com":"editor"}}`).want(200)
 	s.as(token, "PUT", nightly, aTrigger).want(201)
@@ -179,7 +179,7 @@ func TestMembershipsFollowTheTenant(t *testing.T) {
 }
 
 func TestAPrincipalInTheContextKeepsItsRole(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	ctx := access.WithPrincipal(t.Context(), access.Principal{ID: "x", Tenants: map[string]wire.Role{"acme": wire.Viewer}})
 	for method, want := range map[string]int{"GET": 200, "DELETE": 403} {
 		w := httptest.NewRecorder()
@@ -190,7 +190,7 @@ func TestAPrincipalInTheContextKeepsItsRole(t *testing.T) {
 }
 
 func TestEachKeyHasItsOwnRateLimit(t *testing.T) {
-	s := newSite(t, func(c *api.Config) { c.RateLimit = 2 })
+	s := newTestAPI(t, func(c *api.Config) { c.RateLimit = 2 })
 	noisy, quiet := s.key("acme", wire.Viewer), s.key("acme", wire.Viewer)
 	for range 10 {
 		s.as(noisy, "GET", acme, "").want(200)

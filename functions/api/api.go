@@ -1,24 +1,30 @@
-// Package api is the REST API. It decodes requests, checks who may make them,
-// calls the packages control and report, and encodes what they answer.
+// Package api is the REST API. It holds no rules of scheduling: it decodes a request, checks who may
+// make it, calls a service in shared/service, and encodes the answer.
+//
+// A request passes through:
+//
+//  1. guard (guard.go), which authenticates it and checks its role, rate limit and URL;
+//  2. withinBudget (memory.go), which charges for its body and reads it;
+//  3. huma, which checks it against the schema and decodes it;
+//  4. its handler, in one of the routes_*.go files.
+//
+// To add an operation, call register in the routes_*.go file of its resource, and list it in
+// whoMayCall in access_test.go. Its input and reply types become its part of the OpenAPI document.
 package api
 
 import (
 	"cmp"
-	"encoding/json"
 	"net/http"
-	"reflect"
 	"strings"
-	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
+	"github.com/fairlane-scheduler/fairlane/functions/api/problem"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
-	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // DefaultRateLimit is how many requests a second each key may make.
@@ -34,20 +40,21 @@ type Config struct {
 	URL string
 	// IDTokens may be nil, and then only keys are accepted.
 	IDTokens access.IDTokenVerifier
-	// Publish sends the events of an attempt that a worker has ended. What it
-	// does not send, the sweep will.
+	// Publish sends the events of an attempt that a worker has completed. It may be nil: the sweep sends
+	// whatever is left in the outbox.
 	Publish lifecycle.PublishEvents
 	// RateLimit is requests a second for each key and identity, on each
 	// instance. Zero means DefaultRateLimit. Administrators have no limit.
 	RateLimit float64
-	// Budget is the memory that requests share. Nil means one of their own.
+	// Budget is the memory that requests share. Nil means a new one.
 	Budget *budget.Budget
 }
 
 // Authenticator recognises the same callers as the API does.
 func (c Config) Authenticator() *access.Authenticator {
 	return &access.Authenticator{
-		Store: c.Service.Store, AdminKey: c.AdminKey, AdminEmails: c.AdminEmails, IDTokens: c.IDTokens, Audience: c.URL,
+		Store: c.Service.Store, Sealer: c.Service.Sealer,
+		AdminKey: c.AdminKey, AdminEmails: c.AdminEmails, IDTokens: c.IDTokens, Audience: c.URL,
 	}
 }
 
@@ -83,35 +90,7 @@ func New(config Config) http.Handler {
 	return s.mux
 }
 
-func humaConfig(url string) huma.Config {
-	config := huma.DefaultConfig("Fairlane", "1")
-	config.OpenAPIPath, config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", "", nil
-	config.Transformers = []huma.Transformer{restateProblem}
-	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{securityScheme: {Type: "http", Scheme: "bearer"}}
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[huma.ErrorModel](), reflect.TypeFor[wire.Problem]())
-	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[span.Duration](), reflect.TypeFor[durationSchema]())
-	if url != "" {
-		config.Servers = []*huma.Server{{URL: url}}
-	}
-	return config
-}
-
-// serveOpenAPI stands in for huma's own handler, whose cache is not safe for
-// concurrent requests.
-func (s *server) serveOpenAPI() {
-	document := sync.OnceValues(func() ([]byte, error) { return json.Marshal(s.api.OpenAPI()) })
-	s.mux.HandleFunc("GET /v1/openapi.json", func(w http.ResponseWriter, r *http.Request) {
-		text, err := document()
-		if err != nil {
-			writeProblem(w, problemFor(r.Context(), err))
-			return
-		}
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(text)
-	})
-}
-
-// noRoute answers in JSON where the mux would in plain text.
+// noRoute answers 404 or 405 in JSON, where the mux would use plain text.
 func (s *server) noRoute(w http.ResponseWriter, r *http.Request) {
 	var allowed []string
 	for _, method := range []string{http.MethodGet, http.MethodPut, http.MethodPatch, http.MethodPost, http.MethodDelete} {
@@ -120,10 +99,10 @@ func (s *server) noRoute(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	if len(allowed) == 0 {
-		writeProblem(w, newProblem(http.StatusNotFound, "there is no such route: /v1/openapi.json lists them all"))
+		writeError(r.Context(), w, problem.New(http.StatusNotFound, "there is no such route: /v1/openapi.json lists them all"))
 		return
 	}
 	methods := strings.Join(allowed, ", ")
 	w.Header().Set("Allow", methods)
-	writeProblem(w, newProblem(http.StatusMethodNotAllowed, "this path takes "+methods))
+	writeError(r.Context(), w, problem.New(http.StatusMethodNotAllowed, "this path takes "+methods))
 }

@@ -60,8 +60,8 @@ func (db *spyDB) Update(ctx context.Context, fn func(table.Writer) error) error 
 	return db.DB.Update(ctx, func(w table.Writer) error { return fn(spyWriter{spyReader{w, &db.targetsReadInUpdates}, w, db}) })
 }
 
-// spiedOn returns a second instance of a site's API, on the same store.
-func (s *site) spiedOn() (*site, *spyDB) {
+// secondInstance returns a second instance of the API on the same store, and a spy on its transactions.
+func (s *testAPI) secondInstance() (*testAPI, *spyDB) {
 	second, db, first := *s, &spyDB{DB: s.db}, s.config.Service
 	second.config.Service = &control.Service{Store: first.Store, Sealer: first.Sealer}
 	second.config.Service.Store.DB = db
@@ -101,9 +101,9 @@ func TestOnlyWhatNeedsALargePayloadReadsIt(t *testing.T) {
 		{wire.Operator, "POST", nightly + "/backfills", backfill, `"count":24`, 0, 0, 0},
 		{wire.Operator, "POST", acme + "/redrives", `{"dry_run":true}`, "planned", 0, 0, 0},
 	} {
-		first := newSite(t)
+		first := newTestAPI(t)
 		first.do("PUT", nightly, large).want(201, largeBody)
-		s, db := first.spiedOn()
+		s, db := first.secondInstance()
 		r := s.as(first.key("acme", c.role), c.method, c.path, c.body).without("digest")
 		if r.Code >= 300 || !strings.Contains(r.Body.String(), c.want) {
 			t.Errorf("%s %.80s: got %d %.500s", r.request, c.body, r.Code, r.Body)
@@ -116,7 +116,7 @@ func TestOnlyWhatNeedsALargePayloadReadsIt(t *testing.T) {
 
 func TestALargePayloadSurvivesEditsAroundIt(t *testing.T) {
 	for _, field := range []string{"body", "body_base64"} {
-		s, payload := newSite(t), `"`+field+`":"`+largeBody+`"`
+		s, payload := newTestAPI(t), `"`+field+`":"`+largeBody+`"`
 		s.do("PUT", nightly, triggerWith(payload)).want(201)
 		s.do("PATCH", nightly, `{"target":{"http":{"headers":{"A":"1"}}}}`).want(200)
 		s.do("PUT", nightly, s.do("POST", nightly+"/pause", "").want(200).Body.String()).want(200)
@@ -136,31 +136,31 @@ func TestALargePayloadSurvivesEditsAroundIt(t *testing.T) {
 }
 
 func TestPuttingTheSameTriggerRepairsADamagedTarget(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	put(s, store.Targets, &store.SealedTarget{Tenant: "acme", Trigger: "nightly", Sealed: []byte("damaged")})
 	s.do("PUT", nightly, aTrigger).want(200)
 	s.do("GET", nightly, "").want(200, "example.com/run")
 }
 
-func TestAPatchThatIsOvertakenIsMergedAgain(t *testing.T) {
+func TestAPatchIsMergedAgainAfterAConcurrentWrite(t *testing.T) {
 	for path, c := range map[string]struct{ ours, theirs string }{
 		nightly:             {`"description":"ours"`, `"timeout":"%ds"`},
 		acme:                {`"strict_rate":true`, `"weight":%d`},
 		"/v1/pools/default": {`"headroom":0.5`, `"slots":%d`},
 	} {
-		other := newSite(t)
+		other := newTestAPI(t)
 		other.do("PUT", nightly, aTrigger).want(201)
-		s, db := other.spiedOn()
-		overtakeUntil := 2
+		s, db := other.secondInstance()
+		concurrentWrites := 2
 		db.beforeUpdate = func() {
-			if db.updates <= overtakeUntil {
+			if db.updates <= concurrentWrites {
 				other.do("PATCH", path, "{"+fmt.Sprintf(c.theirs, 10+db.updates)+"}").want(200)
 			}
 		}
 		s.do("PATCH", path, "{"+c.ours+"}").want(200, c.ours, fmt.Sprintf(c.theirs, 12))
 
-		db.updates, overtakeUntil = 0, 40
+		db.updates, concurrentWrites = 0, 40
 		if r := s.do("PATCH", path, "{"+c.ours+"}").want(429); db.updates != 8 || r.Header().Get("Retry-After") == "" {
 			t.Errorf("%s was refused after %d tries, with %v", path, db.updates, r.Header())
 		}
@@ -168,23 +168,23 @@ func TestAPatchThatIsOvertakenIsMergedAgain(t *testing.T) {
 }
 
 func TestABackfillIsCountedAgainIfItsScheduleChangesMeanwhile(t *testing.T) {
-	other := newSite(t)
+	other := newTestAPI(t)
 	other.do("PUT", nightly, aTrigger).want(201)
-	s, db := other.spiedOn()
+	s, db := other.secondInstance()
 	db.beforeUpdate = func() { other.do("PATCH", nightly, `{"cron":null,"every":"30m"}`).want(200) }
 	s.do("POST", nightly+"/backfills", `{"from":"2027-01-01T00:00:00Z","to":"2027-01-02T00:00:00Z","reason":"x"}`).want(202, `"count":48`)
 }
 
 func TestAGrantWithdrawnMeanwhileRefusesATarget(t *testing.T) {
-	other := newSite(t)
+	other := newTestAPI(t)
 	other.do("PATCH", acme, `{"grants":{"topics":["projects/some/topics/thing"]}}`).want(200)
-	s, db := other.spiedOn()
+	s, db := other.secondInstance()
 	db.beforeUpdate = func() { other.do("PATCH", acme, `{"grants":null}`).want(200) }
 	s.do("PUT", nightly, `{"every":"1m","target":{"pubsub":{"topic":"projects/some/topics/thing"}}}`).want(422, "not granted")
 }
 
 func TestParallelPatchesOfOneTriggerAllHold(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	var sending sync.WaitGroup
 	for i := range 40 {
@@ -196,8 +196,8 @@ func TestParallelPatchesOfOneTriggerAllHold(t *testing.T) {
 }
 
 func TestTheAuditNamesASecretFieldThatChanged(t *testing.T) {
-	s := newSite(t)
-	s.do("PUT", nightly, "{"+secretive+"}").want(201)
+	s := newTestAPI(t)
+	s.do("PUT", nightly, "{"+fieldsWithSecrets+"}").want(201)
 	for _, c := range []struct{ path, patch, field string }{
 		{nightly, `{"target":{"http":{"headers":{"X-Key":"in-header-2"}}}}`, "target.http.headers.X-Key"},
 		{nightly, `{"target":{"http":{"body":"in-body` + largeBody + `"}}}`, "target.http.body"},
@@ -217,7 +217,7 @@ func TestTheAuditNamesASecretFieldThatChanged(t *testing.T) {
 }
 
 // pages reads a whole list, and returns how many items and pages it has.
-func (s *site) pages(path string, maxBytes int) (items, pages int) {
+func (s *testAPI) pages(path string, maxBytes int) (items, pages int) {
 	for cursor := ""; pages == 0 || cursor != ""; pages++ {
 		r := s.do("GET", path+"limit=1000&cursor="+cursor, "").want(200)
 		if r.Body.Len() > maxBytes {
@@ -230,7 +230,7 @@ func (s *site) pages(path string, maxBytes int) (items, pages int) {
 }
 
 func TestPagesOfLargeRowsEndEarly(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	audiences := `{"grants":{"audiences":["` + strings.Repeat(strings.Repeat("a", 2048)+`","`, 99) + `a"]}}`
 	for i := range 24 {
 		s.do("PUT", fmt.Sprint(acme, i), audiences).want(201)
@@ -247,7 +247,7 @@ func TestPagesOfLargeRowsEndEarly(t *testing.T) {
 }
 
 func TestTheWidestApplyIsRefusedBeforeItPassesACommitsLimits(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	each := func(trigger string) string {
 		puts := make([]string, wire.MaxApply)
 		for i := range puts {

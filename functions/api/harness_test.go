@@ -32,9 +32,9 @@ const (
 	aTrigger = `{"cron":"0 * * * *",` + aTarget + `}`
 )
 
-// site is the API on an empty store with the tenant acme, and a clock that
+// testAPI is the API on an empty store with the tenant acme, and a clock that
 // stands still. No dispatcher runs.
-type site struct {
+type testAPI struct {
 	t         testing.TB
 	now       time.Time
 	db        *watchedDB
@@ -43,14 +43,14 @@ type site struct {
 	published []*store.EventBatch
 }
 
-func newSite(t testing.TB, options ...func(*api.Config)) *site {
+func newTestAPI(t testing.TB, options ...func(*api.Config)) *testAPI {
 	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
 	check(t, err)
 	t.Cleanup(func() { check(t, db.Close()) })
 	check(t, store.Prepare(t.Context(), db))
 	sealer, err := seal.New(seal.GenerateKey())
 	check(t, err)
-	s := &site{t: t, now: time.Date(2027, 3, 1, 12, 30, 0, 0, time.UTC), db: &watchedDB{DB: db}}
+	s := &testAPI{t: t, now: time.Date(2027, 3, 1, 12, 30, 0, 0, time.UTC), db: &watchedDB{DB: db}}
 	storage := lifecycle.Store{DB: s.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return s.now }}
 	s.config = api.Config{
 		Service:  &control.Service{Store: storage, Sealer: sealer},
@@ -121,11 +121,11 @@ type response struct {
 }
 
 // do calls as the administrator. headers are names and values in turn.
-func (s *site) do(method, path, body string, headers ...string) response {
+func (s *testAPI) do(method, path, body string, headers ...string) response {
 	return s.as(adminKey, method, path, body, headers...)
 }
 
-func (s *site) as(key, method, path, body string, headers ...string) response {
+func (s *testAPI) as(key, method, path, body string, headers ...string) response {
 	r := httptest.NewRequestWithContext(s.t.Context(), method, path, strings.NewReader(body))
 	if key != "" {
 		r.Header.Set("Authorization", "Bearer "+key)
@@ -168,11 +168,11 @@ func decode[T any](r response) (v T) {
 	return v
 }
 
-func (s *site) key(tenant string, role wire.Role) string {
+func (s *testAPI) key(tenant string, role wire.Role) string {
 	return decode[wire.Key](s.do("POST", "/v1/tenants/"+tenant+"/keys", `{"name":"ci","role":"`+string(role)+`"}`).want(201)).Key
 }
 
-func (s *site) writesNothing(act func()) {
+func (s *testAPI) writesNothing(act func()) {
 	s.t.Helper()
 	before := s.db.writes
 	act()
@@ -181,7 +181,7 @@ func (s *site) writesNothing(act func()) {
 	}
 }
 
-func rows[R any](s *site, t *table.Table[R], prefix ...any) (found []*R) {
+func rows[R any](s *testAPI, t *table.Table[R], prefix ...any) (found []*R) {
 	check(s.t, s.db.View(s.t.Context(), func(r table.Reader) (err error) {
 		found, err = t.Scan(r, table.Range{Prefix: prefix})
 		return err
@@ -190,7 +190,7 @@ func rows[R any](s *site, t *table.Table[R], prefix ...any) (found []*R) {
 }
 
 // put writes a row that the dispatcher would.
-func put[R any](s *site, t *table.Table[R], row *R) {
+func put[R any](s *testAPI, t *table.Table[R], row *R) {
 	check(s.t, s.db.Update(s.t.Context(), func(w table.Writer) error {
 		t.Put(w, row)
 		return nil

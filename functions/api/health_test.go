@@ -10,7 +10,7 @@ import (
 
 func TestHealthSaysWhyFiresDoNotFlow(t *testing.T) {
 	for _, pool := range []string{store.DefaultPool, "project-x"} {
-		s := newSite(t)
+		s := newTestAPI(t)
 		lease := func(pool string, lastRound, stuck time.Time) {
 			put(s, store.Leases, &store.Lease{Pool: pool, Until: s.now.Add(time.Second), RoundAt: lastRound, StuckSince: stuck})
 		}
@@ -40,7 +40,7 @@ func TestHealthSaysWhyFiresDoNotFlow(t *testing.T) {
 }
 
 func TestHealthCountsAPoolWhoseDispatcherHasGone(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	put(s, store.Leases, &store.Lease{Pool: store.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
 	s.do("PUT", "/v1/pools/other", "").want(201)
 	put(s, store.Counters, &store.Counter{Pool: "other", Tenant: "old"})

@@ -9,7 +9,7 @@ import (
 )
 
 func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	with := func(fields string) string { return `{` + fields + `,` + aTarget + `}` }
 	const fresh, jobs, backfills = acme + "/triggers/fresh", acme + "/jobs", nightly + "/backfills"
@@ -103,7 +103,7 @@ func TestBadInputNamesItsFieldAndChangesNothing(t *testing.T) {
 }
 
 func TestWhatCurlAndEditorsSendIsRead(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, "\uFEFF"+aTrigger, "Content-Type", "application/x-www-form-urlencoded", "Accept", "text/html").want(201)
 	s.do("PATCH", nightly, "\uFEFF\n {\"timeout\":\"90s\"}", "Content-Type", "text/plain").want(200, `"timeout":"1m30s"`)
 	s.do("POST", nightly+"/pause", "").want(200, `"paused":true`)

@@ -18,7 +18,7 @@ import (
 )
 
 func TestABodyOfAHarmfulShapeCostsLittleAndGetsAShortError(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	many := func(n int, item string) string { return "[" + strings.Repeat(item+",", n-1) + item + "]" }
 	long := strings.Repeat("x", 30_000)
@@ -46,14 +46,14 @@ func TestABodyOfAHarmfulShapeCostsLittleAndGetsAShortError(t *testing.T) {
 		r := s.do(c.method, c.path, c.body)
 		runtime.ReadMemStats(&after)
 		r.want(c.status, c.want)
-		if spent := int(after.TotalAlloc - before.TotalAlloc); spent > 1<<20+4*len(c.body) || r.Body.Len() > 2000 {
-			t.Errorf("%.60s, of %d bytes, took %d and got an error of %d", c.body, len(c.body), spent, r.Body.Len())
+		if allocated := int(after.TotalAlloc - before.TotalAlloc); allocated > 1<<20+4*len(c.body) || r.Body.Len() > 2000 {
+			t.Errorf("%.60s, of %d bytes, took %d and got an error of %d", c.body, len(c.body), allocated, r.Body.Len())
 		}
 	}
 }
 
 func TestABodyOfUnknownLengthIsReadUpToItsLimit(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	for size, want := range map[int]int{2: 200, 32 << 10: 200, 32<<10 + 1: 200, 1 << 20: 200, 1<<20 + 1: 413, 3 << 20: 413} {
 		r, w := httptest.NewRequest("PUT", acme, io.MultiReader(strings.NewReader("{"+strings.Repeat(" ", size-2)+"}"))), httptest.NewRecorder()
 		r.Header.Set("Authorization", "Bearer "+adminKey)
@@ -74,7 +74,7 @@ func (s stalled) Read([]byte) (int, error) { <-s.closed; return 0, io.ErrUnexpec
 func (s stalled) Write(p []byte) (int, error) { <-s.closed; return len(p), nil }
 
 // stall starts 80 requests that state a length and then stall, and returns what ends them.
-func (s *site) stall(key, method, path string, length int) (end func()) {
+func (s *testAPI) stall(key, method, path string, length int) (end func()) {
 	var running sync.WaitGroup
 	closed := make(chan struct{})
 	for range 80 {
@@ -88,7 +88,7 @@ func (s *site) stall(key, method, path string, length int) (end func()) {
 	return func() { close(closed); running.Wait() }
 }
 
-func (s *site) workerOf(tenant string, number int) (token string) {
+func (s *testAPI) workerOf(tenant string, number int) (token string) {
 	slot := &store.Slot{Pool: store.DefaultPool, SlotRef: store.SlotRef{Number: number, Serial: 1}, Tenant: tenant}
 	put(s, store.Slots, slot)
 	return lifecycle.CallbackToken(s.config.Service.Sealer, slot.Pool, slot.SlotRef)
@@ -97,7 +97,7 @@ func (s *site) workerOf(tenant string, number int) (token string) {
 func TestATenantsSlowCallersRefuseOnlyItsOwnLargeRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const quiet, complete = "/v1/tenants/quiet", lifecycle.CallbackPath + "/complete"
-		s := newSite(t)
+		s := newTestAPI(t)
 		large := triggerWith(`"body":"` + strings.Repeat("x", 1<<20) + `"`)
 		s.do("PUT", quiet, "").want(201)
 		s.do("PUT", nightly, large).want(201)
@@ -129,9 +129,9 @@ func TestATenantsSlowCallersRefuseOnlyItsOwnLargeRequests(t *testing.T) {
 				end()
 			}
 		})
-		patient := client.New("http://fairlane", own)
-		patient.HTTP = client.ForHandler(s.handler, own).HTTP
-		if _, err := patient.Trigger(t.Context(), "acme", "nightly"); err != nil || time.Since(start) < 20*time.Second {
+		retrying := client.New("http://fairlane", own)
+		retrying.HTTP = client.ForHandler(s.handler, own).HTTP
+		if _, err := retrying.Trigger(t.Context(), "acme", "nightly"); err != nil || time.Since(start) < 20*time.Second {
 			t.Errorf("the client got %v after %s", err, time.Since(start))
 		}
 	})

@@ -31,19 +31,20 @@ type ByID struct {
 	ID string `path:"id"`
 }
 
-// QueryReason is the reason for a write whose body, if any, is the resource.
+// QueryReason takes the reason for a write from the query, where the body is the resource itself or
+// absent.
 type QueryReason struct {
 	Reason string `query:"reason" maxLength:"1000" doc:"Kept in the audit log."`
 }
 
-// BodyReason is the optional body of an action.
+// BodyReason takes the reason for an action, such as a pause, from an optional body.
 type BodyReason struct {
 	Body *wire.Why
 }
 
 func (b BodyReason) reason() string { return orZero(b.Body).Reason }
 
-// Idempotent makes a repeat of a request return what the first one made.
+// Idempotent is the header with which a repeated request returns the result of the first.
 type Idempotent struct {
 	IdempotencyKey string `header:"Idempotency-Key" maxLength:"255" pattern:"^[ -~]*$" patternDescription:"printable ASCII" doc:"Remembered for 24 hours."`
 }
@@ -55,19 +56,20 @@ func orZero[T any](p *T) (v T) {
 	return v
 }
 
-// reply is a body with the route's usual status.
+// reply is a response with the operation's usual status.
 type reply[T any] struct{ Body T }
 
-func answer[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
+// replyWith wraps the results of a service call: return replyWith(s.Service.Pool(ctx, name)).
+func replyWith[T any](body T, err error) (*reply[T], error) { return &reply[T]{body}, err }
 
-// written is a body whose status depends on what the request did.
-type written[T any] struct {
+// statusReply is a response whose status depends on what the request did.
+type statusReply[T any] struct {
 	Status int
 	Body   T
 }
 
-func saved[T any](body T, effect wire.Effect, err error) (*written[T], error) {
-	return &written[T]{statusOf(effect), body}, err
+func replyToPut[T any](body T, effect wire.Effect, err error) (*statusReply[T], error) {
+	return &statusReply[T]{statusOf(effect), body}, err
 }
 
 func statusOf(effect wire.Effect) int {

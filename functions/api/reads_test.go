@@ -61,7 +61,7 @@ func (db countingDB) Update(ctx context.Context, fn func(table.Writer) error) er
 	return db.DB.Update(ctx, func(w table.Writer) error { return fn(countingWriter{countingReader{w, db.reads}, w}) })
 }
 
-func (s *site) readsOf(act func()) (counted reads) {
+func (s *testAPI) readsOf(act func()) (counted reads) {
 	uncounted := s.db.DB
 	s.db.DB = countingDB{uncounted, &counted}
 	act()
@@ -69,8 +69,8 @@ func (s *site) readsOf(act func()) (counted reads) {
 	return counted
 }
 
-// crowd adds the tenants t0000, t0001 and so on, in each of which ada is a viewer.
-func (s *site) crowd(tenants int) {
+// addTenants adds the tenants t0000, t0001 and so on, in each of which ada is a viewer.
+func (s *testAPI) addTenants(tenants int) {
 	check(s.t, s.db.Update(s.t.Context(), func(w table.Writer) error {
 		for i := range tenants {
 			name := fmt.Sprintf("t%04d", i)
@@ -82,8 +82,8 @@ func (s *site) crowd(tenants int) {
 }
 
 func TestDeletingAPoolLocksNoTenants(t *testing.T) {
-	s := newSite(t)
-	s.crowd(100)
+	s := newTestAPI(t)
+	s.addTenants(100)
 	s.do("PUT", "/v1/pools/spare", "").want(201)
 	if got := s.readsOf(func() { s.do("DELETE", "/v1/pools/spare", "").want(204) }); got.lockedRows > 2 {
 		t.Errorf("the transaction read %d rows", got.lockedRows)
@@ -92,16 +92,16 @@ func TestDeletingAPoolLocksNoTenants(t *testing.T) {
 
 func TestAPoolThatATenantJoinsMeanwhileIsNotDeleted(t *testing.T) {
 	for _, tenant := range []string{acme, "/v1/tenants/newcomer"} {
-		other := newSite(t)
+		other := newTestAPI(t)
 		other.do("PUT", "/v1/pools/spare", "").want(201)
-		s, db := other.spiedOn()
+		s, db := other.secondInstance()
 		db.beforeUpdate = func() { other.do("PUT", tenant, `{"pool":"spare"}`) }
 		s.do("DELETE", "/v1/pools/spare", "").want(409, "still has tenants")
 	}
 }
 
 func TestAPoolIsInUseFromATenantsArrivalUntilItsHandover(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", "/v1/pools/old", "").want(201)
 	s.do("PUT", "/v1/pools/new", "").want(201)
 	s.do("PUT", "/v1/tenants/mover", `{"pool":"old"}`).want(201)
@@ -111,7 +111,7 @@ func TestAPoolIsInUseFromATenantsArrivalUntilItsHandover(t *testing.T) {
 }
 
 func TestAnApplyTakesNoRoundTripPerTrigger(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	var puts, names []string
 	for i := range 100 {
 		puts, names = append(puts, fmt.Sprintf(`{"name":"t%d",%s`, i, aTrigger[1:])), append(names, fmt.Sprintf(`"t%d"`, i))
@@ -128,14 +128,14 @@ func TestAnApplyTakesNoRoundTripPerTrigger(t *testing.T) {
 		}
 	}
 	if scheduleVersions := rows(s, store.ScheduleVersions, "acme", "t99"); len(scheduleVersions) != 3 || !scheduleVersions[0].HasPredecessor || scheduleVersions[2].HasPredecessor {
-		t.Errorf("a trigger that was made again has the stints %+v", scheduleVersions)
+		t.Errorf("a trigger that was made again has the versions %+v", scheduleVersions)
 	}
 }
 
 func TestAnIdentityInManyTenantsCostsABoundedRead(t *testing.T) {
 	const tenants, last = 1500, "/v1/tenants/t1499"
-	s, token := newSite(t), idToken("ada@example.com", "verified")
-	s.crowd(tenants)
+	s, token := newTestAPI(t), idToken("ada@example.com", "verified")
+	s.addTenants(tenants)
 	if got := s.readsOf(func() { s.as(token, "GET", last, "").want(200) }); got.rows > access.MaxKnownTenants+3 {
 		t.Errorf("read %d rows", got.rows)
 	}

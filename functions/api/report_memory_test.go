@@ -16,10 +16,10 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// crowdedSite has 10,000 tenants that all wait, and have all worked in each of
+// apiWithManyTenants has 10,000 tenants that all wait, and have all worked in each of
 // the last hours. The pool has lateness of every class and shard in those hours.
-func crowdedSite(t testing.TB, hours int) *site {
-	s := newSite(t)
+func apiWithManyTenants(t testing.TB, hours int) *testAPI {
+	s := newTestAPI(t)
 	write := func(rows func(table.Writer)) {
 		check(t, s.db.Update(t.Context(), func(w table.Writer) error { rows(w); return nil }))
 	}
@@ -54,9 +54,9 @@ func crowdedSite(t testing.TB, hours int) *site {
 	return s
 }
 
-// askAtOnce makes 80 requests for a month of each of a pool's figures. It returns
+// requestReportsInParallel makes 80 requests for a month of each of a pool's figures. It returns
 // how many were answered, and how far the live heap grew.
-func askAtOnce(s *site) (answered int64, grown uint64) {
+func requestReportsInParallel(s *testAPI) (answered int64, grown uint64) {
 	liveHeap := func() uint64 {
 		runtime.GC()
 		sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
@@ -88,16 +88,16 @@ func askAtOnce(s *site) (answered int64, grown uint64) {
 }
 
 func TestParallelPoolReportsFitInMemory(t *testing.T) {
-	if answered, grown := askAtOnce(crowdedSite(t, 1)); answered == 0 || grown > 200<<20 {
+	if answered, grown := requestReportsInParallel(apiWithManyTenants(t, 1)); answered == 0 || grown > 200<<20 {
 		t.Errorf("%d of 80 were answered, and the heap grew by %d MiB", answered, grown>>20)
 	}
 }
 
 // BenchmarkParallelPoolReports has more hours of use than a share report reads.
 func BenchmarkParallelPoolReports(b *testing.B) {
-	s := crowdedSite(b, 36)
+	s := apiWithManyTenants(b, 36)
 	for b.Loop() {
-		answered, grown := askAtOnce(s)
+		answered, grown := requestReportsInParallel(s)
 		b.ReportMetric(float64(answered), "answered")
 		b.ReportMetric(float64(grown>>20), "MiB-live")
 	}

@@ -32,13 +32,7 @@ func (q AuditQuery) filter() report.AuditFilter {
 func (s *server) reports() report.Service { return report.Service{Store: s.Service.Store} }
 
 func (s *server) historyRoutes() {
-	s.fireHistoryRoutes()
-	s.ledgerRoutes()
-	s.auditRoutes()
-}
-
-func (s *server) fireHistoryRoutes() {
-	route(s, op{
+	register(s, operation{
 		ID: "list-fires", Method: http.MethodGet, Path: tenantPath + "/fires", Role: wire.Viewer, Tag: "History",
 		Summary: "List fires and skipped ranges, newest instant first. A short or empty page may still have a next.",
 	}, func(ctx context.Context, in *struct {
@@ -51,12 +45,12 @@ func (s *server) fireHistoryRoutes() {
 		Period
 		paging.Page
 	}) (*reply[wire.List[wire.Fire]], error) {
-		return answer(s.reports().Fires(ctx, in.Tenant, report.FireFilter{
+		return replyWith(s.reports().Fires(ctx, in.Tenant, report.FireFilter{
 			Trigger: in.Trigger, Class: in.Class, State: in.State, Reason: in.Reason, Batch: in.Batch, Window: report.Window(in.Period),
 		}, in.Page))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-fire", Method: http.MethodGet, Path: tenantPath + "/fires/{key}", Role: wire.Viewer, Tag: "History",
 		Summary: "Read a fire with its attempts",
 	}, func(ctx context.Context, in *struct {
@@ -65,10 +59,10 @@ func (s *server) fireHistoryRoutes() {
 	}) (*reply[wire.Fire], error) {
 		f, err := s.reports().Fire(ctx, in.Tenant, in.Key)
 		f.RedactResponses(caller(ctx).Role(in.Tenant))
-		return answer(f, err)
+		return replyWith(f, err)
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "explain", Method: http.MethodGet, Path: triggerPath + "/explain", Role: wire.Viewer, Tag: "History",
 		Summary: "Say what happened to a trigger at a time, and why",
 	}, func(ctx context.Context, in *struct {
@@ -77,10 +71,10 @@ func (s *server) fireHistoryRoutes() {
 	}) (*reply[wire.Explanation], error) {
 		e, err := s.reports().Explain(ctx, in.Tenant, in.Name, in.At)
 		e.Fire.RedactResponses(caller(ctx).Role(in.Tenant))
-		return answer(e, err)
+		return replyWith(e, err)
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-backlog", Method: http.MethodGet, Path: tenantPath + "/backlog", Role: wire.Viewer, Tag: "History",
 		Summary: "List the missed ranges that are yet to be caught up, oldest first",
 	}, func(ctx context.Context, in *struct {
@@ -88,29 +82,27 @@ func (s *server) fireHistoryRoutes() {
 		Trigger string `query:"trigger"`
 		paging.Page
 	}) (*reply[wire.List[wire.BacklogRange]], error) {
-		return answer(s.reports().Backlog(ctx, in.Tenant, in.Trigger, in.Page))
+		return replyWith(s.reports().Backlog(ctx, in.Tenant, in.Trigger, in.Page))
 	})
 
-	route(s, op{
-		ID: "list-reasons", Method: http.MethodGet, Path: "/v1/reasons", Role: anyCaller, Tag: "History",
+	register(s, operation{
+		ID: "list-reasons", Method: http.MethodGet, Path: "/v1/reasons", Role: anyAuthenticated, Tag: "History",
 		Summary: "List every reason for which a fire waits or does not succeed",
 	}, func(context.Context, *empty) (*reply[wire.List[wire.ReasonMeaning]], error) {
-		return answer(report.Reasons(), nil)
+		return replyWith(report.Reasons(), nil)
 	})
-}
 
-func (s *server) ledgerRoutes() {
-	route(s, op{
+	register(s, operation{
 		ID: "get-ledger", Method: http.MethodGet, Path: triggerPath + "/ledger", Role: wire.Viewer, Tag: "History",
 		Summary: "Account for a trigger's instants, by default all that history covers. Past about 50,000 fires, uncounted names the window to ask for next.",
 	}, func(ctx context.Context, in *struct {
 		InTrigger
 		Period
 	}) (*reply[wire.Ledger], error) {
-		return answer(s.reports().Ledger(ctx, in.Tenant, in.Name, report.Window(in.Period)))
+		return replyWith(s.reports().Ledger(ctx, in.Tenant, in.Name, report.Window(in.Period)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-ledgers", Method: http.MethodGet, Path: tenantPath + "/ledger", Role: wire.Viewer, Tag: "History",
 		Summary: "List the ledgers of a tenant's triggers, deleted ones included. Each may have an uncounted part, and a short page may still have a next.",
 	}, func(ctx context.Context, in *struct {
@@ -118,28 +110,26 @@ func (s *server) ledgerRoutes() {
 		Period
 		paging.Page
 	}) (*reply[wire.List[wire.Ledger]], error) {
-		return answer(s.reports().Ledgers(ctx, in.Tenant, report.Window(in.Period), in.Page))
+		return replyWith(s.reports().Ledgers(ctx, in.Tenant, report.Window(in.Period), in.Page))
 	})
-}
 
-func (s *server) auditRoutes() {
-	route(s, op{
+	register(s, operation{
 		ID: "list-tenant-audit", Method: http.MethodGet, Path: tenantPath + "/audit", Role: wire.Viewer, Tag: "History",
 		Summary: "List the changes to a tenant and what it owns, newest first",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		AuditQuery
 	}) (*reply[wire.List[wire.AuditEntry]], error) {
-		return answer(s.reports().TenantAudit(ctx, in.Tenant, in.filter(), in.Page))
+		return replyWith(s.reports().TenantAudit(ctx, in.Tenant, in.filter(), in.Page))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-pool-audit", Method: http.MethodGet, Path: poolPath + "/audit", Role: wire.Administrator, Tag: "History",
 		Summary: "List the changes to a pool, newest first",
 	}, func(ctx context.Context, in *struct {
 		InPool
 		AuditQuery
 	}) (*reply[wire.List[wire.AuditEntry]], error) {
-		return answer(s.reports().PoolAudit(ctx, in.Pool, in.filter(), in.Page))
+		return replyWith(s.reports().PoolAudit(ctx, in.Pool, in.filter(), in.Page))
 	})
 }

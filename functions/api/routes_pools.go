@@ -11,32 +11,32 @@ import (
 func (s *server) poolRoutes() {
 	const tag = "Pools"
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-pools", Method: http.MethodGet, Path: "/v1/pools", Role: wire.Administrator,
 		Tag: tag, Summary: "List the pools",
 	}, func(ctx context.Context, in *paging.Page) (*reply[wire.List[wire.Pool]], error) {
-		return answer(s.Service.Pools(ctx, *in))
+		return replyWith(s.Service.Pools(ctx, *in))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-pool", Method: http.MethodGet, Path: poolPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Get a pool",
 	}, func(ctx context.Context, in *InPool) (*reply[wire.Pool], error) {
-		return answer(s.Service.Pool(ctx, in.Pool))
+		return replyWith(s.Service.Pool(ctx, in.Pool))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "put-pool", Method: http.MethodPut, Path: poolPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Create (201) or replace a pool",
 	}, func(ctx context.Context, in *struct {
 		InPool
 		QueryReason
 		Body *wire.Pool
-	}) (*written[wire.Pool], error) {
-		return saved(s.Service.PutPool(ctx, author(ctx, in.Reason), in.Pool, orZero(in.Body)))
+	}) (*statusReply[wire.Pool], error) {
+		return replyToPut(s.Service.PutPool(ctx, author(ctx, in.Reason), in.Pool, orZero(in.Body)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "patch-pool", Method: http.MethodPatch, Path: poolPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Change some of a pool's fields",
 	}, func(ctx context.Context, in *struct {
@@ -44,10 +44,10 @@ func (s *server) poolRoutes() {
 		QueryReason
 		MergePatch
 	}) (*reply[wire.Pool], error) {
-		return answer(s.Service.PatchPool(ctx, author(ctx, in.Reason), in.Pool, patcher[wire.Pool](s, in.MergePatch)))
+		return replyWith(s.Service.PatchPool(ctx, author(ctx, in.Reason), in.Pool, patchFunc[wire.Pool](s, in.MergePatch)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "delete-pool", Method: http.MethodDelete, Path: poolPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Delete a pool that has no tenants",
 	}, func(ctx context.Context, in *struct {
@@ -57,23 +57,23 @@ func (s *server) poolRoutes() {
 		return nil, s.Service.DeletePool(ctx, author(ctx, in.Reason), in.Pool)
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "suspend-pool", Method: http.MethodPost, Path: poolPath + "/suspend", Role: wire.Administrator,
 		Tag: tag, Summary: "Stop anything of a pool from starting",
 	}, func(ctx context.Context, in *struct {
 		InPool
 		BodyReason
 	}) (*reply[wire.Pool], error) {
-		return answer(s.Service.SuspendPool(ctx, author(ctx, in.reason()), in.Pool))
+		return replyWith(s.Service.SuspendPool(ctx, author(ctx, in.reason()), in.Pool))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "resume-pool", Method: http.MethodPost, Path: poolPath + "/resume", Role: wire.Administrator,
 		Tag: tag, Summary: "End a pool's suspension",
 	}, func(ctx context.Context, in *struct {
 		InPool
 		Body wire.Resumption
 	}) (*reply[wire.Pool], error) {
-		return answer(s.Service.ResumePool(ctx, author(ctx, in.Body.Reason), in.Pool, in.Body.Backlog))
+		return replyWith(s.Service.ResumePool(ctx, author(ctx, in.Body.Reason), in.Pool, in.Body.Backlog))
 	})
 }

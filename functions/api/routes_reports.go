@@ -16,50 +16,50 @@ type LatenessQuery struct {
 	Period
 }
 
-// Ranking cuts a list of tenants short.
+// Ranking limits a report to its first tenants.
 type Ranking struct {
 	Top int `query:"top" minimum:"1" maximum:"1000" default:"20" doc:"The most tenants to list."`
 }
 
 func (s *server) reportRoutes() {
-	route(s, op{
+	register(s, operation{
 		ID: "get-tenant-status", Method: http.MethodGet, Path: tenantPath + "/status", Role: wire.Viewer, Tag: "Reports",
 		Summary: "Show what a tenant has in flight and waiting, and why",
 	}, func(ctx context.Context, in *InTenant) (*reply[wire.TenantStatus], error) {
-		return answer(s.reports().TenantStatus(ctx, in.Tenant))
+		return replyWith(s.reports().TenantStatus(ctx, in.Tenant))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-tenant-lateness", Method: http.MethodGet, Path: tenantPath + "/lateness", Role: wire.Viewer, Tag: "Reports",
 		Summary: "Show a tenant's lateness by class, by default of the last hour",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		LatenessQuery
 	}) (*reply[wire.Lateness], error) {
-		return answer(s.reports().TenantLateness(ctx, in.Tenant, in.Class, report.Window(in.Period)))
+		return replyWith(s.reports().TenantLateness(ctx, in.Tenant, in.Class, report.Window(in.Period)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-pool-status", Method: http.MethodGet, Path: poolPath + "/status", Role: wire.Administrator, Tag: "Reports",
 		Summary: "Show a pool's lanes, the tiers being shed, and its busiest tenants",
 	}, func(ctx context.Context, in *struct {
 		InPool
 		Ranking
 	}) (*reply[wire.PoolStatus], error) {
-		return answer(s.reports().PoolStatus(ctx, in.Pool, in.Top))
+		return replyWith(s.reports().PoolStatus(ctx, in.Pool, in.Top))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-pool-lateness", Method: http.MethodGet, Path: poolPath + "/lateness", Role: wire.Administrator, Tag: "Reports",
 		Summary: "Show a pool's lateness by class, by default of the last hour",
 	}, func(ctx context.Context, in *struct {
 		InPool
 		LatenessQuery
 	}) (*reply[wire.Lateness], error) {
-		return answer(s.reports().PoolLateness(ctx, in.Pool, in.Class, report.Window(in.Period)))
+		return replyWith(s.reports().PoolLateness(ctx, in.Pool, in.Class, report.Window(in.Period)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-pool-shares", Method: http.MethodGet, Path: poolPath + "/shares", Role: wire.Administrator, Tag: "Reports",
 		Summary: "Set each tenant's weight beside its demand, use and waiting, by default of the last day",
 	}, func(ctx context.Context, in *struct {
@@ -67,16 +67,16 @@ func (s *server) reportRoutes() {
 		Period
 		Ranking
 	}) (*reply[wire.ShareReport], error) {
-		return answer(s.reports().Shares(ctx, in.Pool, report.Window(in.Period), in.Top))
+		return replyWith(s.reports().Shares(ctx, in.Pool, report.Window(in.Period), in.Top))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "verify", Method: http.MethodGet, Path: "/v1/verify", Role: wire.Administrator, Tag: "Reports",
 		Summary: "Check the invariants. A large system takes several steps: follow next until it is absent.",
 	}, func(ctx context.Context, in *struct {
 		Tenant string `query:"tenant" maxLength:"200"`
 		Cursor string `query:"cursor" doc:"The next of the step before."`
 	}) (*reply[wire.Verification], error) {
-		return answer(verify.Step(ctx, s.Service.Store, verify.Options{Tenant: in.Tenant, Cursor: in.Cursor}))
+		return replyWith(verify.Step(ctx, s.Service.Store, verify.Options{Tenant: in.Tenant, Cursor: in.Cursor}))
 	})
 }

@@ -6,7 +6,6 @@ import (
 	"net/http"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -14,25 +13,25 @@ import (
 func (s *server) serviceRoutes() {
 	const tag = "Service"
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-health", Method: http.MethodGet, Path: "/v1/health", Role: anyone,
 		Tag: tag, Summary: "Say whether fires can flow",
 	}, func(ctx context.Context, _ *empty) (*reply[wire.Health], error) {
-		return answer(wire.Health{Status: "ok"}, s.Service.Ready(ctx))
+		return replyWith(wire.Health{Status: "ok"}, s.Service.Ready(ctx))
 	})
 
-	route(s, op{
-		ID: "whoami", Method: http.MethodGet, Path: "/v1/whoami", Role: anyCaller,
+	register(s, operation{
+		ID: "whoami", Method: http.MethodGet, Path: "/v1/whoami", Role: anyAuthenticated,
 		Tag: tag, Summary: "Say who the caller is",
 	}, func(ctx context.Context, _ *empty) (*reply[wire.Identity], error) {
 		p := caller(ctx)
-		return answer(wire.Identity{
+		return replyWith(wire.Identity{
 			Actor: p.Actor, Administrator: p.Administrator, Tenants: p.Tenants, MoreTenants: p.MoreTenantsOf != "", Expires: p.Expires,
 		}, nil)
 	})
 
-	route(s, op{
-		ID: "preview", Method: http.MethodPost, Path: "/v1/preview", Role: anyCaller,
+	register(s, operation{
+		ID: "preview", Method: http.MethodPost, Path: "/v1/preview", Role: anyAuthenticated,
 		Tag: tag, Summary: "List a schedule's instants and due times",
 	}, func(ctx context.Context, in *struct{ Body wire.PreviewRequest }) (*reply[wire.Preview], error) {
 		if tenant := in.Body.Tenant; tenant != "" {
@@ -41,21 +40,21 @@ func (s *server) serviceRoutes() {
 				return nil, err
 			}
 		}
-		return answer(s.Service.Preview(ctx, in.Body))
+		return replyWith(s.Service.Preview(ctx, in.Body))
 	})
 }
 
 func (s *server) callbackRoutes() {
 	const tag = "Workers"
 
-	route(s, op{
+	register(s, operation{
 		ID: "heartbeat", Method: http.MethodPost, Path: lifecycle.CallbackPath + "/heartbeat", Role: worker,
 		Tag: tag, Summary: "Keep an attempt alive, and learn whether to stop",
 	}, func(ctx context.Context, _ *empty) (*reply[wire.Pulse], error) {
-		return answer(s.Service.Heartbeat(ctx, attemptOf(ctx)))
+		return replyWith(s.Service.Heartbeat(ctx, attemptOf(ctx)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "complete", Method: http.MethodPost, Path: lifecycle.CallbackPath + "/complete", Role: worker,
 		Tag: tag, Summary: "Report how an attempt went",
 	}, func(ctx context.Context, in *struct{ Body wire.WorkerResult }) (*reply[wire.Acknowledgement], error) {
@@ -63,25 +62,21 @@ func (s *server) callbackRoutes() {
 		if events != nil && s.Publish != nil {
 			s.Publish(ctx, []*store.EventBatch{events})
 		}
-		return answer(acknowledgement, err)
+		return replyWith(acknowledgement, err)
 	})
 
-	// Only dispatch calls this, so the OpenAPI document leaves it out.
+	// Dispatch calls this to learn whether workers can reach the API. It is not for users, so the OpenAPI
+	// document leaves it out.
 	s.mux.HandleFunc("POST "+lifecycle.CheckPath+"{pool}", func(w http.ResponseWriter, r *http.Request) {
 		pool := r.PathValue("pool")
 		err := wire.CheckPoolName("pool", pool)
 		if err == nil {
-			err = s.Service.CheckCallbacks(r.Context(), pool, bearer(r))
+			err = s.Service.CheckCallbacks(r.Context(), pool, bearerToken(r))
 		}
 		if err != nil {
-			writeProblem(w, problemFor(r.Context(), err))
+			writeError(r.Context(), w, err)
 			return
 		}
 		w.WriteHeader(http.StatusNoContent)
 	})
-}
-
-func attemptOf(ctx context.Context) control.Attempt {
-	attempt, _ := ctx.Value(attemptKey{}).(control.Attempt)
-	return attempt
 }

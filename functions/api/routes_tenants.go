@@ -13,8 +13,8 @@ import (
 func (s *server) tenantRoutes() {
 	const tag = "Tenants"
 
-	route(s, op{
-		ID: "list-tenants", Method: http.MethodGet, Path: "/v1/tenants", Role: anyCaller,
+	register(s, operation{
+		ID: "list-tenants", Method: http.MethodGet, Path: "/v1/tenants", Role: anyAuthenticated,
 		Tag: tag, Summary: "List the tenants in which the caller has a role",
 	}, func(ctx context.Context, in *struct {
 		paging.Page
@@ -22,32 +22,32 @@ func (s *server) tenantRoutes() {
 	}) (*reply[wire.List[wire.Tenant]], error) {
 		switch p := caller(ctx); {
 		case p.MoreTenantsOf != "":
-			return answer(s.Service.TenantsOfMember(ctx, p.MoreTenantsOf, in.Pool, in.Page))
+			return replyWith(s.Service.TenantsOfMember(ctx, p.MoreTenantsOf, in.Pool, in.Page))
 		case !p.Administrator:
-			return answer(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.Page))
+			return replyWith(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.Page))
 		}
-		return answer(s.Service.Tenants(ctx, in.Pool, in.Page))
+		return replyWith(s.Service.Tenants(ctx, in.Pool, in.Page))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-tenant", Method: http.MethodGet, Path: tenantPath, Role: wire.Viewer,
 		Tag: tag, Summary: "Get a tenant",
 	}, func(ctx context.Context, in *InTenant) (*reply[wire.Tenant], error) {
-		return answer(s.Service.Tenant(ctx, in.Tenant))
+		return replyWith(s.Service.Tenant(ctx, in.Tenant))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "put-tenant", Method: http.MethodPut, Path: tenantPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Create (201) or replace a tenant",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		QueryReason
 		Body *wire.Tenant
-	}) (*written[wire.Tenant], error) {
-		return saved(s.Service.PutTenant(ctx, author(ctx, in.Reason), in.Tenant, orZero(in.Body)))
+	}) (*statusReply[wire.Tenant], error) {
+		return replyToPut(s.Service.PutTenant(ctx, author(ctx, in.Reason), in.Tenant, orZero(in.Body)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "patch-tenant", Method: http.MethodPatch, Path: tenantPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Change some of a tenant's fields",
 	}, func(ctx context.Context, in *struct {
@@ -55,44 +55,44 @@ func (s *server) tenantRoutes() {
 		QueryReason
 		MergePatch
 	}) (*reply[wire.Tenant], error) {
-		return answer(s.Service.PatchTenant(ctx, author(ctx, in.Reason), in.Tenant, patcher[wire.Tenant](s, in.MergePatch)))
+		return replyWith(s.Service.PatchTenant(ctx, author(ctx, in.Reason), in.Tenant, patchFunc[wire.Tenant](s, in.MergePatch)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "delete-tenant", Method: http.MethodDelete, Path: tenantPath, Role: wire.Administrator,
 		Tag: tag, Summary: "Begin to erase a tenant and all its data", Status: http.StatusAccepted,
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		QueryReason
 	}) (*reply[wire.Tenant], error) {
-		return answer(s.Service.DeleteTenant(ctx, author(ctx, in.Reason), in.Tenant))
+		return replyWith(s.Service.DeleteTenant(ctx, author(ctx, in.Reason), in.Tenant))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "suspend-tenant", Method: http.MethodPost, Path: tenantPath + "/suspend", Role: wire.Administrator,
 		Tag: tag, Summary: "Stop anything of a tenant from starting",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		BodyReason
 	}) (*reply[wire.Tenant], error) {
-		return answer(s.Service.SuspendTenant(ctx, author(ctx, in.reason()), in.Tenant))
+		return replyWith(s.Service.SuspendTenant(ctx, author(ctx, in.reason()), in.Tenant))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "resume-tenant", Method: http.MethodPost, Path: tenantPath + "/resume", Role: wire.Administrator,
 		Tag: tag, Summary: "End a tenant's suspension",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Body wire.Resumption
 	}) (*reply[wire.Tenant], error) {
-		return answer(s.Service.ResumeTenant(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body.Backlog))
+		return replyWith(s.Service.ResumeTenant(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body.Backlog))
 	})
 }
 
 func (s *server) keyRoutes() {
 	const tag = "Keys and secrets"
 
-	route(s, op{
+	register(s, operation{
 		ID: "create-key", Method: http.MethodPost, Path: tenantPath + "/keys", Role: wire.Operator,
 		Tag: tag, Summary: "Make an API key", Status: http.StatusCreated,
 	}, func(ctx context.Context, in *struct {
@@ -100,27 +100,27 @@ func (s *server) keyRoutes() {
 		QueryReason
 		Body wire.KeyRequest
 	}) (*reply[wire.Key], error) {
-		return answer(s.Service.CreateKey(ctx, author(ctx, in.Reason), in.Tenant, in.Body))
+		return replyWith(s.Service.CreateKey(ctx, author(ctx, in.Reason), in.Tenant, in.Body))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-keys", Method: http.MethodGet, Path: tenantPath + "/keys", Role: wire.Operator,
 		Tag: tag, Summary: "List a tenant's keys",
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		paging.Page
 	}) (*reply[wire.List[wire.Key]], error) {
-		return answer(s.Service.Keys(ctx, in.Tenant, in.Page))
+		return replyWith(s.Service.Keys(ctx, in.Tenant, in.Page))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-key", Method: http.MethodGet, Path: tenantPath + "/keys/{id}", Role: wire.Operator,
 		Tag: tag, Summary: "Get a key's name, role and expiry",
 	}, func(ctx context.Context, in *ByID) (*reply[wire.Key], error) {
-		return answer(s.Service.Key(ctx, in.Tenant, in.ID))
+		return replyWith(s.Service.Key(ctx, in.Tenant, in.ID))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "revoke-key", Method: http.MethodDelete, Path: tenantPath + "/keys/{id}", Role: wire.Operator,
 		Tag: tag, Summary: "Revoke a key",
 	}, func(ctx context.Context, in *struct {
@@ -130,13 +130,13 @@ func (s *server) keyRoutes() {
 		return nil, s.Service.RevokeKey(ctx, author(ctx, in.Reason), in.Tenant, in.ID)
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "rotate-signing-secret", Method: http.MethodPost, Path: tenantPath + "/signing-secrets", Role: wire.Operator,
 		Tag: tag, Summary: "Rotate the secret that signs the tenant's calls", Status: http.StatusCreated,
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		BodyReason
 	}) (*reply[wire.SigningSecret], error) {
-		return answer(s.Service.RotateSigningSecret(ctx, author(ctx, in.reason()), in.Tenant))
+		return replyWith(s.Service.RotateSigningSecret(ctx, author(ctx, in.reason()), in.Tenant))
 	})
 }

@@ -14,7 +14,7 @@ import (
 func (s *server) triggerRoutes() {
 	const tag = "Triggers"
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-triggers", Method: http.MethodGet, Path: tenantPath + "/triggers", Role: wire.Viewer,
 		Tag: tag, Summary: "List a tenant's triggers",
 	}, func(ctx context.Context, in *struct {
@@ -22,21 +22,21 @@ func (s *server) triggerRoutes() {
 		paging.Page
 		Prefix string `query:"prefix" maxLength:"200" doc:"Only names that begin with this."`
 	}) (*reply[wire.List[wire.Trigger]], error) {
-		return answer(s.Service.Triggers(ctx, in.Tenant, in.Prefix, caller(ctx).Role(in.Tenant), in.Page))
+		return replyWith(s.Service.Triggers(ctx, in.Tenant, in.Prefix, caller(ctx).Role(in.Tenant), in.Page))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-trigger", Method: http.MethodGet, Path: triggerPath, Role: wire.Viewer,
 		Tag: tag, Summary: "Get a trigger",
 	}, func(ctx context.Context, in *InTrigger) (*triggerReply, error) {
-		return tagged(s.Service.Trigger(ctx, in.ref(), caller(ctx).Role(in.Tenant)))
+		return replyWithETag(s.Service.Trigger(ctx, in.ref(), caller(ctx).Role(in.Tenant)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "put-trigger", Method: http.MethodPut, Path: triggerPath, Role: wire.Editor,
 		Tag: tag, Summary: "Create (201) or replace a trigger", Body: triggerBody,
 	}, func(ctx context.Context, in *struct {
-		IfTrigger
+		ConditionalTrigger
 		QueryReason
 		IfNoneMatch string `header:"If-None-Match" enum:"*" doc:"Only create."`
 		Body        wire.Trigger
@@ -44,60 +44,60 @@ func (s *server) triggerRoutes() {
 		ref := in.ref()
 		ref.Expect.Absent = in.IfNoneMatch != ""
 		trigger, effect, err := s.Service.PutTrigger(ctx, author(ctx, in.Reason), ref, in.Body.TriggerSpec)
-		out, err := tagged(trigger, err)
+		out, err := replyWithETag(trigger, err)
 		out.Status = statusOf(effect)
 		return out, err
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "patch-trigger", Method: http.MethodPatch, Path: triggerPath, Role: wire.Editor,
 		Tag: tag, Summary: "Change some of a trigger's fields", Body: triggerBody,
 	}, func(ctx context.Context, in *struct {
-		IfTrigger
+		ConditionalTrigger
 		QueryReason
 		MergePatch
 	}) (*triggerReply, error) {
-		return tagged(s.Service.PatchTrigger(ctx, author(ctx, in.Reason), in.ref(), patcher[wire.Trigger](s, in.MergePatch)))
+		return replyWithETag(s.Service.PatchTrigger(ctx, author(ctx, in.Reason), in.ref(), patchFunc[wire.Trigger](s, in.MergePatch)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "delete-trigger", Method: http.MethodDelete, Path: triggerPath, Role: wire.Editor,
 		Tag: tag, Summary: "Delete a trigger and cancel its waiting fires",
 	}, func(ctx context.Context, in *struct {
-		IfTrigger
+		ConditionalTrigger
 		QueryReason
 	}) (*empty, error) {
 		return nil, s.Service.DeleteTrigger(ctx, author(ctx, in.Reason), in.ref())
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "pause-trigger", Method: http.MethodPost, Path: triggerPath + "/pause", Role: wire.Editor,
 		Tag: tag, Summary: "Pause a trigger and hold its waiting fires",
 	}, func(ctx context.Context, in *struct {
-		IfTrigger
+		ConditionalTrigger
 		BodyReason
 	}) (*triggerReply, error) {
-		return tagged(s.Service.SetPaused(ctx, author(ctx, in.reason()), in.ref(), true))
+		return replyWithETag(s.Service.SetPaused(ctx, author(ctx, in.reason()), in.ref(), true))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "resume-trigger", Method: http.MethodPost, Path: triggerPath + "/resume", Role: wire.Editor,
 		Tag: tag, Summary: "Resume a trigger from now on",
 	}, func(ctx context.Context, in *struct {
-		IfTrigger
+		ConditionalTrigger
 		BodyReason
 	}) (*triggerReply, error) {
-		return tagged(s.Service.SetPaused(ctx, author(ctx, in.reason()), in.ref(), false))
+		return replyWithETag(s.Service.SetPaused(ctx, author(ctx, in.reason()), in.ref(), false))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "apply-triggers", Method: http.MethodPost, Path: tenantPath + "/apply", Role: wire.Editor,
 		Tag: tag, Summary: "Put and delete many triggers in one commit", Body: bulkBody,
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Body wire.ApplyRequest
 	}) (*reply[wire.Applied], error) {
-		return answer(s.Service.Apply(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body))
+		return replyWith(s.Service.Apply(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body))
 	})
 }
 
@@ -105,13 +105,13 @@ func (in InTrigger) ref() control.TriggerRef {
 	return control.TriggerRef{Tenant: in.Tenant, Name: in.Name}
 }
 
-// IfTrigger is a write to a trigger that may depend on its version.
-type IfTrigger struct {
+// ConditionalTrigger is the path of a trigger, and the versions of it that a write may change.
+type ConditionalTrigger struct {
 	InTrigger
 	IfMatch string `header:"If-Match" maxLength:"2048" doc:"Refuse with 412 unless the trigger has one of these ETags."`
 }
 
-func (in IfTrigger) ref() control.TriggerRef {
+func (in ConditionalTrigger) ref() control.TriggerRef {
 	ref := in.InTrigger.ref()
 	ref.Expect.Present = in.IfMatch != ""
 	if in.IfMatch == "" || in.IfMatch == "*" {
@@ -134,6 +134,6 @@ type triggerReply struct {
 	Body   wire.Trigger
 }
 
-func tagged(t wire.Trigger, err error) (*triggerReply, error) {
+func replyWithETag(t wire.Trigger, err error) (*triggerReply, error) {
 	return &triggerReply{Status: http.StatusOK, ETag: `"` + strconv.FormatInt(t.Version, 10) + `"`, Body: t}, err
 }

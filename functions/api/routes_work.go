@@ -12,7 +12,7 @@ import (
 func (s *server) operatorRoutes() {
 	const tag = "Operations"
 
-	route(s, op{
+	register(s, operation{
 		ID: "run-trigger", Method: http.MethodPost, Path: triggerPath + "/run", Role: wire.Operator,
 		Tag: tag, Summary: "Run a trigger now", Status: http.StatusAccepted,
 	}, func(ctx context.Context, in *struct {
@@ -20,33 +20,33 @@ func (s *server) operatorRoutes() {
 		Idempotent
 		BodyReason
 	}) (*reply[wire.Fire], error) {
-		return answer(s.Service.Run(ctx, author(ctx, in.reason()), in.ref(), in.IdempotencyKey))
+		return replyWith(s.Service.Run(ctx, author(ctx, in.reason()), in.ref(), in.IdempotencyKey))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "start-backfill", Method: http.MethodPost, Path: triggerPath + "/backfills", Role: wire.Operator,
 		Tag: tag, Summary: "Run a trigger's instants in a past window", Status: http.StatusAccepted,
 	}, func(ctx context.Context, in *struct {
 		InTrigger
 		Idempotent
 		Body wire.BackfillRequest
-	}) (*written[wire.Batch], error) {
-		return started(s.Service.Backfill(ctx, author(ctx, in.Body.Reason), in.ref(), in.Body, in.IdempotencyKey))
+	}) (*statusReply[wire.Batch], error) {
+		return replyWithBatch(s.Service.Backfill(ctx, author(ctx, in.Body.Reason), in.ref(), in.Body, in.IdempotencyKey))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "start-redrive", Method: http.MethodPost, Path: tenantPath + "/redrives", Role: wire.Operator,
 		Tag: tag, Summary: "Run failed fires again", Status: http.StatusAccepted,
 	}, func(ctx context.Context, in *struct {
 		InTenant
 		Idempotent
 		Body *wire.RedriveRequest
-	}) (*written[wire.Batch], error) {
+	}) (*statusReply[wire.Batch], error) {
 		req := orZero(in.Body)
-		return started(s.Service.Redrive(ctx, author(ctx, req.Reason), in.Tenant, req, in.IdempotencyKey))
+		return replyWithBatch(s.Service.Redrive(ctx, author(ctx, req.Reason), in.Tenant, req, in.IdempotencyKey))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "cancel-fire", Method: http.MethodPost, Path: tenantPath + "/fires/{key}/cancel", Role: wire.Operator,
 		Tag: tag, Summary: "Cancel a waiting fire, or ask a running one to stop",
 	}, func(ctx context.Context, in *struct {
@@ -54,10 +54,10 @@ func (s *server) operatorRoutes() {
 		Key string `path:"key"`
 		BodyReason
 	}) (*reply[wire.Fire], error) {
-		return answer(s.Service.CancelFire(ctx, author(ctx, in.reason()), in.Tenant, in.Key))
+		return replyWith(s.Service.CancelFire(ctx, author(ctx, in.reason()), in.Tenant, in.Key))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "cancel-running", Method: http.MethodPost, Path: tenantPath + "/running/cancel", Role: wire.Operator,
 		Tag: tag, Summary: "Cancel every running fire of a tenant, and take back its workers' slots",
 	}, func(ctx context.Context, in *struct {
@@ -67,7 +67,7 @@ func (s *server) operatorRoutes() {
 		return nil, s.Service.CancelRunning(ctx, author(ctx, in.reason()), in.Tenant)
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "discard-backlog", Method: http.MethodPost, Path: tenantPath + "/backlog/discard", Role: wire.Operator,
 		Tag: tag, Summary: "Discard a tenant's catch-up backlog",
 	}, func(ctx context.Context, in *struct {
@@ -77,7 +77,7 @@ func (s *server) operatorRoutes() {
 		return nil, s.Service.DiscardBacklog(ctx, author(ctx, in.reason()), in.Tenant)
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "discard-trigger-backlog", Method: http.MethodPost, Path: triggerPath + "/backlog/discard", Role: wire.Operator,
 		Tag: tag, Summary: "Discard a trigger's catch-up backlog",
 	}, func(ctx context.Context, in *struct {
@@ -88,18 +88,18 @@ func (s *server) operatorRoutes() {
 	})
 }
 
-// started answers 202, or 200 for a dry run.
-func started(b wire.Batch, err error) (*written[wire.Batch], error) {
+// replyWithBatch answers 202 for a batch that has started, and 200 for a dry run.
+func replyWithBatch(b wire.Batch, err error) (*statusReply[wire.Batch], error) {
 	if b.State == wire.BatchPlanned {
-		return &written[wire.Batch]{http.StatusOK, b}, err
+		return &statusReply[wire.Batch]{http.StatusOK, b}, err
 	}
-	return &written[wire.Batch]{http.StatusAccepted, b}, err
+	return &statusReply[wire.Batch]{http.StatusAccepted, b}, err
 }
 
 func (s *server) jobRoutes() {
 	const tag = "Jobs and batches"
 
-	route(s, op{
+	register(s, operation{
 		ID: "submit-jobs", Method: http.MethodPost, Path: tenantPath + "/jobs", Role: wire.Editor,
 		Tag: tag, Summary: "Submit jobs, all or none", Status: http.StatusAccepted, Body: bulkBody,
 	}, func(ctx context.Context, in *struct {
@@ -107,17 +107,17 @@ func (s *server) jobRoutes() {
 		Idempotent
 		Body wire.JobsRequest
 	}) (*reply[wire.Submission], error) {
-		return answer(s.Service.SubmitJobs(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body, in.IdempotencyKey))
+		return replyWith(s.Service.SubmitJobs(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body, in.IdempotencyKey))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-job", Method: http.MethodGet, Path: tenantPath + "/jobs/{id}", Role: wire.Viewer,
 		Tag: tag, Summary: "Get a job and its fire",
 	}, func(ctx context.Context, in *ByID) (*reply[wire.Job], error) {
-		return answer(s.Service.Job(ctx, in.Tenant, in.ID, caller(ctx).Role(in.Tenant)))
+		return replyWith(s.Service.Job(ctx, in.Tenant, in.ID, caller(ctx).Role(in.Tenant)))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "list-batches", Method: http.MethodGet, Path: tenantPath + "/batches", Role: wire.Viewer,
 		Tag: tag, Summary: "List backfills, redrives and submissions of jobs, newest first",
 	}, func(ctx context.Context, in *struct {
@@ -125,23 +125,23 @@ func (s *server) jobRoutes() {
 		paging.Page
 		Kind store.BatchKind `query:"kind" enum:"backfill,redrive,jobs"`
 	}) (*reply[wire.List[wire.Batch]], error) {
-		return answer(s.Service.Batches(ctx, in.Tenant, in.Kind, in.Page))
+		return replyWith(s.Service.Batches(ctx, in.Tenant, in.Kind, in.Page))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "get-batch", Method: http.MethodGet, Path: tenantPath + "/batches/{id}", Role: wire.Viewer,
 		Tag: tag, Summary: "Get a batch's progress",
 	}, func(ctx context.Context, in *ByID) (*reply[wire.Batch], error) {
-		return answer(s.Service.Batch(ctx, in.Tenant, in.ID))
+		return replyWith(s.Service.Batch(ctx, in.Tenant, in.ID))
 	})
 
-	route(s, op{
+	register(s, operation{
 		ID: "cancel-batch", Method: http.MethodPost, Path: tenantPath + "/batches/{id}/cancel", Role: wire.Operator,
 		Tag: tag, Summary: "Cancel what is left of a batch",
 	}, func(ctx context.Context, in *struct {
 		ByID
 		BodyReason
 	}) (*reply[wire.Batch], error) {
-		return answer(s.Service.CancelBatch(ctx, author(ctx, in.reason()), in.Tenant, in.ID))
+		return replyWith(s.Service.CancelBatch(ctx, author(ctx, in.reason()), in.Tenant, in.ID))
 	})
 }

@@ -17,7 +17,7 @@ func (r response) refuses(field string) {
 
 func TestAmbiguousCronCanBeKeptButNotGiven(t *testing.T) {
 	const quartz = `"cron":"0 30 17 ? * 2#3"`
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	s.writesNothing(func() {
 		s.do("PUT", acme+"/triggers/new", `{`+quartz+`,`+aTarget+`}`).want(422, "MON#3", "TUE#3").refuses("cron")
@@ -38,7 +38,7 @@ func TestAmbiguousCronCanBeKeptButNotGiven(t *testing.T) {
 }
 
 func TestAZeroIsNeverTheDefault(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	// object nests a value at a dotted path, and leaves off the outer braces.
 	object := func(path, value string) string {
@@ -68,7 +68,7 @@ func TestAZeroIsNeverTheDefault(t *testing.T) {
 }
 
 func TestACopyOfAFiredOneOffIsSavedAsEnded(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	apply := func(fields string) response {
 		return s.do("POST", acme+"/apply", `{"put":[{"name":"nightly",`+fields+`,`+aTarget+`}]}`)
 	}

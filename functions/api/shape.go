@@ -9,24 +9,26 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/fairlane-scheduler/fairlane/functions/api/problem"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// No valid body comes near the depth, or passes the entries of one list or object.
+// No valid body is nested nearly this deep, or has more entries in one list or object.
 const (
 	maxDepth   = 12
 	maxEntries = wire.MaxJobs
 )
 
-// What one value, and one list or object besides, can take once it is decoded,
-// validated and found at fault.
+// The bytes that one JSON value can take once it is decoded, validated and reported as invalid.
+// A list or object takes containerCost as well.
 const (
 	valueCost     = 256
 	containerCost = 512
 )
 
-// shape counts what a JSON body decodes into.
+// shape counts the values in a JSON body, and the lists and objects among them. They, more than its
+// length, decide how much memory it takes to decode.
 type shape struct{ values, containers int }
 
 func (s shape) cost() int { return s.values*valueCost + s.containers*containerCost }
@@ -44,7 +46,7 @@ func measure(body []byte, limit shape) (shape, error) {
 		return s, err
 	}
 	message := fmt.Sprintf("is not JSON: %v at byte %d", syntax, syntax.Offset)
-	return shape{}, fieldsProblem(http.StatusBadRequest, []wire.FieldProblem{{Field: "body", Message: message}}, 1)
+	return shape{}, problem.Fields(http.StatusBadRequest, []wire.FieldProblem{{Field: "body", Message: message}}, 1)
 }
 
 // container is a list or object that has begun and not yet ended.
@@ -111,7 +113,7 @@ func fieldAt(open []container) string {
 	var field string
 	for _, c := range open[1:] {
 		if c.isObject {
-			field += fmt.Sprintf(".%.*s", maxFieldLength, c.key[1:len(c.key)-1])
+			field += fmt.Sprintf(".%.*s", problem.MaxFieldLength, c.key[1:len(c.key)-1])
 		} else {
 			field += fmt.Sprintf("[%d]", c.entries-1)
 		}

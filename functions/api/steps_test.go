@@ -12,7 +12,7 @@ import (
 )
 
 func TestTheClientCompletesALedgerThatTakesSteps(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, `{"every":"1s","jitter":"0s",`+aTarget+`}`).want(201)
 	const instants = 21_000
 	for range instants / 1000 {
@@ -40,9 +40,9 @@ func TestTheClientCompletesALedgerThatTakesSteps(t *testing.T) {
 	}
 }
 
-func TestTheClientFollowsACheckThatTakesSteps(t *testing.T) {
+func TestTheClientCompletesAVerifyThatTakesSteps(t *testing.T) {
 	var elapsed time.Duration
-	s := newSite(t, func(c *api.Config) {
+	s := newTestAPI(t, func(c *api.Config) {
 		now := c.Service.Store.Clock
 		c.Service.Store.Clock = func() time.Time { elapsed += 4 * time.Second; return now().Add(elapsed) }
 	})

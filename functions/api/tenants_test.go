@@ -13,7 +13,7 @@ import (
 )
 
 func TestHealthFollowsTheLease(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.as("", "GET", "/v1/health", "").want(503)
 	put(s, store.Leases, &store.Lease{Pool: store.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
 	s.as("", "GET", "/v1/health", "").want(200)
@@ -22,7 +22,7 @@ func TestHealthFollowsTheLease(t *testing.T) {
 }
 
 func TestPools(t *testing.T) {
-	s := newSite(t, func(c *api.Config) { c.Service.DeployedPools = []string{"default", "grid"} })
+	s := newTestAPI(t, func(c *api.Config) { c.Service.DeployedPools = []string{"default", "grid"} })
 	const grid = "/v1/pools/grid"
 	s.do("PUT", "/v1/pools/elsewhere", "").want(422, "no queues", "default, grid")
 	s.do("PUT", grid, `{"slots":40,"headroom":0}`).want(201)
@@ -41,7 +41,7 @@ func TestPools(t *testing.T) {
 }
 
 func TestPatchKeepsAndPutResetsATenant(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", acme, `{"weight":3,"strict_rate":true,"quotas":{"rate":5}}`).want(200)
 	read := s.do("PATCH", acme, `{"quotas":{"in_flight":7}}`).want(200, `"weight":3`, `"strict_rate":true`, `"rate":5,"in_flight":7`)
 	s.writesNothing(func() { s.do("PUT", acme, read.Body.String()).want(200) })
@@ -49,7 +49,7 @@ func TestPatchKeepsAndPutResetsATenant(t *testing.T) {
 }
 
 func TestATenantMovesOnlyWhenDrained(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", "/v1/pools/grid", "").want(201)
 	s.do("POST", acme+"/jobs", `{"jobs":[{`+aTarget+`}]}`).want(202)
 	s.do("PATCH", acme, `{"pool":"grid"}`).want(409, "drained")
@@ -64,11 +64,11 @@ func TestATenantMovesOnlyWhenDrained(t *testing.T) {
 }
 
 func TestResumeDiscardsOnlyWhatASuspensionHeld(t *testing.T) {
-	for path, discarded := range map[string]func(*site) time.Time{
-		acme:                func(s *site) time.Time { return rows(s, store.Tenants)[0].DiscardedThrough },
-		"/v1/pools/default": func(s *site) time.Time { return rows(s, store.Pools)[0].DiscardedThrough },
+	for path, discarded := range map[string]func(*testAPI) time.Time{
+		acme:                func(s *testAPI) time.Time { return rows(s, store.Tenants)[0].DiscardedThrough },
+		"/v1/pools/default": func(s *testAPI) time.Time { return rows(s, store.Pools)[0].DiscardedThrough },
 	} {
-		s := newSite(t)
+		s := newTestAPI(t)
 		s.writesNothing(func() { s.do("POST", path+"/resume", `{"backlog":"discard"}`).want(200) })
 		s.do("POST", path+"/suspend", "").want(200, `"suspended":true`)
 		s.do("PUT", path, "").want(200, `"suspended":true`)
@@ -78,14 +78,14 @@ func TestResumeDiscardsOnlyWhatASuspensionHeld(t *testing.T) {
 		}
 		s.do("POST", path+"/suspend", "").want(200)
 		s.do("POST", path+"/resume", `{"backlog":"discard","reason":"stale"}`).want(200)
-		if chores := rows(s, store.MaintenanceItems); !discarded(s).Equal(s.now) || len(chores) != 1 || chores[0].Kind != store.RequestPurge {
-			t.Errorf("%s: discarded through %v with the chores %v", path, discarded(s), chores)
+		if items := rows(s, store.MaintenanceItems); !discarded(s).Equal(s.now) || len(items) != 1 || items[0].Kind != store.RequestPurge {
+			t.Errorf("%s: discarded through %v with the items %v", path, discarded(s), items)
 		}
 	}
 }
 
 func TestDeletingATenant(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("DELETE", acme+"?reason=left", "").want(202, `"deleting":{"stage":0,"rows":0}`)
 	item := rows(s, store.MaintenanceItems)[0]
 	item.Stage, item.Done = 2, 700
@@ -101,7 +101,7 @@ func TestDeletingATenant(t *testing.T) {
 }
 
 func TestSigningSecretsRotate(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	first := rows(s, store.Tenants)[0].Secret
 	reply := decode[wire.SigningSecret](s.do("POST", acme+"/signing-secrets", "").want(201))
 	shown, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(reply.Secret, "whsec_"))

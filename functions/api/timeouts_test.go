@@ -28,9 +28,9 @@ func (l pipeListener) Close() error { return nil }
 
 func (l pipeListener) Addr() net.Addr { return &net.TCPAddr{} }
 
-// connect sends a request's head to an HTTP server of the site, over a
+// connect sends a request's head to an HTTP server for the API, over a
 // connection without buffers.
-func (s *site) connect(method, path string, length int) net.Conn {
+func (s *testAPI) connect(method, path string, length int) net.Conn {
 	ours, theirs := net.Pipe()
 	s.t.Cleanup(func() { _ = ours.Close() })
 	listener := make(pipeListener, 1)
@@ -44,7 +44,7 @@ func (s *site) connect(method, path string, length int) net.Conn {
 
 func TestASlowCallerIsCutOff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, start := newSite(t), time.Now()
+		s, start := newTestAPI(t), time.Now()
 		resp, err := http.ReadResponse(bufio.NewReader(s.connect("POST", acme+"/jobs", 1<<20)), nil)
 		check(t, err)
 		if resp.StatusCode != http.StatusRequestTimeout || time.Since(start) != budget.UploadTimeout {
@@ -62,7 +62,7 @@ func TestASlowCallerIsCutOff(t *testing.T) {
 
 func TestARefusedCallerCanFinishSending(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		conn, sent := newSite(t).connect("PUT", acme, 2<<20), make(chan error)
+		conn, sent := newTestAPI(t).connect("PUT", acme, 2<<20), make(chan error)
 		go func() {
 			_, err := io.WriteString(conn, strings.Repeat(" ", 2<<20))
 			sent <- err

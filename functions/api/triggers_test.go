@@ -14,20 +14,20 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-const secretive = `"cron":"@daily",
+const fieldsWithSecrets = `"cron":"@daily",
 	"target":{"http":{"url":"https://example.com/in-path?token=in-query","headers":{"X-Key":"in-header"},"body":"in-body"}},
 	"on_failure":{"http":{"url":"https://example.com/tell","body_base64":"aW4tYmluYXJ5"}}`
 
 var secrets = []string{"in-path", "in-query", "in-header", "in-body", "aW4tYmluYXJ5"}
 
-func (s *site) storedTarget() target.Target {
+func (s *testAPI) storedTarget() target.Target {
 	t, err := store.OpenTarget(s.config.Service.Sealer, "acme", rows(s, store.Targets, "acme", "nightly")[0].Sealed)
 	check(s.t, err)
 	return t
 }
 
-func TestATriggersLife(t *testing.T) {
-	s := newSite(t)
+func TestATriggerFromCreationToDeletion(t *testing.T) {
+	s := newTestAPI(t)
 	s.do("PUT", nightly+"?reason=launch", aTrigger).want(201,
 		`"jitter":"1m"`, `"attempts":8`, `"overlap":"allow"`, `"policy":"all"`, `"instant":"2027-03-01T13:00:00Z"`, `0s\" to fire`)
 	s.writesNothing(func() {
@@ -59,7 +59,7 @@ func TestATriggersLife(t *testing.T) {
 }
 
 func TestNextIsTheFirstInstantThatIsNotDue(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	next := decode[wire.Trigger](s.do("PUT", nightly, aTrigger).want(201)).Next
 	if next.Smear <= 0 || next.Due.Sub(next.Instant) != next.Smear.Std() {
 		t.Fatalf("next = %+v", next)
@@ -76,7 +76,7 @@ func TestNextIsTheFirstInstantThatIsNotDue(t *testing.T) {
 }
 
 func TestPreview(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("POST", "/v1/preview", `{"cron":"30 1 * * *","time_zone":"Europe/London","after":"2027-03-27T01:30:00Z","count":2}`).
 		want(200, `"instants":["2027-03-28T01:00:00Z","2027-03-29T00:30:00Z"]`, "jitter")
 	s.do("POST", "/v1/preview", `{"every":"90s","jitter":"0s","count":1}`).want(200, `"due":["2027-03-01T12:31:30Z"]`)
@@ -84,7 +84,7 @@ func TestPreview(t *testing.T) {
 }
 
 func TestConditionalWrites(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger, "If-Match", "*").want(412)
 	first := s.do("PUT", nightly, aTrigger, "If-None-Match", "*").want(201).Header().Get("ETag")
 	s.do("PUT", nightly, aTrigger, "If-None-Match", "*").want(412)
@@ -97,8 +97,8 @@ func TestConditionalWrites(t *testing.T) {
 }
 
 func TestSecretsAreHiddenAndSurviveARoundTrip(t *testing.T) {
-	s := newSite(t)
-	s.do("PUT", nightly, "{"+secretive+"}").want(201).without("in-header")
+	s := newTestAPI(t)
+	s.do("PUT", nightly, "{"+fieldsWithSecrets+"}").want(201).without("in-header")
 	original, viewer := s.storedTarget(), s.key("acme", wire.Viewer)
 	s.as(viewer, "GET", acme+"/triggers", "").want(200).without(secrets...)
 	for _, read := range []response{
@@ -118,7 +118,7 @@ func TestSecretsAreHiddenAndSurviveARoundTrip(t *testing.T) {
 }
 
 func TestTheTriggerQuota(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PATCH", acme, `{"quotas":{"triggers":1}}`).want(200)
 	s.do("PUT", nightly, aTrigger).want(201)
 	another := `"put":[{"name":"another",` + aTrigger[1:] + `]`
@@ -130,11 +130,11 @@ func TestTheTriggerQuota(t *testing.T) {
 }
 
 func TestApplyReportsChangesWithoutSecrets(t *testing.T) {
-	s := newSite(t)
-	s.do("PUT", nightly, "{"+secretive+"}").want(201)
+	s := newTestAPI(t)
+	s.do("PUT", nightly, "{"+fieldsWithSecrets+"}").want(201)
 	s.do("PUT", acme+"/triggers/same", aTrigger).want(201)
 	s.do("PUT", acme+"/triggers/old", aTrigger).want(201)
-	changed := strings.NewReplacer("in-header", "in-header-2", "@daily", "@weekly", "aW4tYmluYXJ5", "aW4tYmluYXJ5eHh4").Replace(secretive)
+	changed := strings.NewReplacer("in-header", "in-header-2", "@daily", "@weekly", "aW4tYmluYXJ5", "aW4tYmluYXJ5eHh4").Replace(fieldsWithSecrets)
 	request := `"put":[{"name":"nightly",` + changed + `},{"name":"same",` + aTrigger[1:] + `,{"name":"new",` + aTrigger[1:] + `],"delete":["old","gone"]}`
 	const want = `"triggers":[{"name":"nightly","effect":"updated","fields":[{"field":"cron","before":"@daily","after":"@weekly"},` +
 		`{"field":"on_failure.http.body_base64","before":"[redacted]","after":"[redacted]"},` +
@@ -150,7 +150,7 @@ func TestApplyReportsChangesWithoutSecrets(t *testing.T) {
 }
 
 func TestTheLargestApplyFitsACommitAndIsPaged(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	var names, puts []string
 	for i := range wire.MaxApply {
 		names = append(names, fmt.Sprintf("t%03d", i))
@@ -176,7 +176,7 @@ func TestTheLargestApplyFitsACommitAndIsPaged(t *testing.T) {
 }
 
 func BenchmarkPutTrigger(b *testing.B) {
-	s := newSite(b)
+	s := newTestAPI(b)
 	s.do("PATCH", acme, `{"quotas":{"triggers":1000000000}}`).want(200)
 	b.ReportAllocs()
 	for i := 0; b.Loop(); i++ {
@@ -185,8 +185,8 @@ func BenchmarkPutTrigger(b *testing.B) {
 }
 
 func TestAnEditorCannotSendStoredHeadersElsewhere(t *testing.T) {
-	s := newSite(t)
-	s.do("PUT", nightly, "{"+secretive+"}").want(201)
+	s := newTestAPI(t)
+	s.do("PUT", nightly, "{"+fieldsWithSecrets+"}").want(201)
 	editor := s.key("acme", wire.Editor)
 	moved := strings.ReplaceAll(s.as(editor, "GET", nightly, "").want(200).Body.String(), "example.com", "example.org")
 	s.writesNothing(func() {

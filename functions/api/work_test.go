@@ -24,7 +24,7 @@ func jobsRequest(first, count int) string {
 
 // startWorker submits a job that completes later, claims it as the attempt
 // function would, and returns its callback token.
-func (s *site) startWorker() string {
+func (s *testAPI) startWorker() string {
 	s.do("POST", acme+"/jobs", `{"jobs":[{"id":"long","completion":{},`+aTarget+`}]}`).want(202)
 	f, ref := rows(s, store.Fires)[0], store.SlotRef{Number: 1, Serial: 1}
 	put(s, store.Slots, &store.Slot{Pool: store.DefaultPool, SlotRef: ref, Tenant: f.Tenant, Instant: f.Instant, Tag: f.Tag, QueueVersion: f.QueueVersion})
@@ -37,7 +37,7 @@ func (s *site) startWorker() string {
 }
 
 func TestManualRunsAndCancel(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, `{"paused":true,`+aTrigger[1:]).want(201)
 	s.do("PUT", acme+"/triggers/other", aTrigger).want(201)
 	run := decode[wire.Fire](s.do("POST", nightly+"/run", "", "Idempotency-Key", "k").want(202, `"class":"manual"`))
@@ -53,7 +53,7 @@ func TestManualRunsAndCancel(t *testing.T) {
 }
 
 func TestBackfill(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	const path, day = nightly + "/backfills", `"from":"2027-01-01T00:00:00Z","to":"2027-01-02T00:00:00Z","reason":"lost data"}`
 	s.writesNothing(func() {
@@ -61,8 +61,8 @@ func TestBackfill(t *testing.T) {
 		s.do("POST", path, "{"+strings.Replace(day, "2027-01-01", "2026-01-02", 1)).want(422, `"limit":5000,"count":8760`)
 	})
 	batch := decode[wire.Batch](s.do("POST", path, "{"+day, "Idempotency-Key", "k").want(202, `"remaining":24`))
-	if chores := rows(s, store.MaintenanceItems); len(chores) != 1 || chores[0].Subject != batch.ID {
-		t.Errorf("chores = %v", chores)
+	if items := rows(s, store.MaintenanceItems); len(items) != 1 || items[0].Subject != batch.ID {
+		t.Errorf("items = %v", items)
 	}
 	s.writesNothing(func() { s.do("POST", path, "{"+day, "Idempotency-Key", "k").want(202, batch.ID) })
 	s.do("POST", acme+"/jobs", jobsRequest(0, 1)).want(202)
@@ -72,7 +72,7 @@ func TestBackfill(t *testing.T) {
 }
 
 func TestRedriveCountsWhatItsFilterSelects(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	start := time.Date(2027, 2, 1, 0, 0, 0, 0, time.UTC)
 	check(t, s.db.Update(t.Context(), func(w table.Writer) error {
@@ -99,7 +99,7 @@ func TestRedriveCountsWhatItsFilterSelects(t *testing.T) {
 }
 
 func TestDiscardingABacklog(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	s.do("POST", nightly+"/backlog/discard", "").want(204)
 	s.do("PATCH", nightly, `{"description":"edited since"}`).want(200)
@@ -113,7 +113,7 @@ func TestDiscardingABacklog(t *testing.T) {
 }
 
 func TestJobsTakeDefaultsAndRepeatHarmlessly(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	const request = `{"defaults":{"timeout":"10s","retry":{"attempts":2},"target":{"http":{"url":"https://example.com/all","body":"in-body"}}},
 		"jobs":[{"id":"a"},{"id":"b","at":"2027-03-02T00:00:00.0001Z","timeout":"20s",` + aTarget + `}]}`
 	first := decode[wire.Submission](s.do("POST", acme+"/jobs", request).want(202, `"accepted":2`))
@@ -130,7 +130,7 @@ func TestJobsTakeDefaultsAndRepeatHarmlessly(t *testing.T) {
 }
 
 func TestTheWaitingLimit(t *testing.T) {
-	s := newSite(t)
+	s := newTestAPI(t)
 	s.do("PUT", nightly, aTrigger).want(201)
 	s.do("PATCH", acme, `{"quotas":{"waiting":1001}}`).want(200)
 	s.do("POST", acme+"/jobs", jobsRequest(0, wire.MaxJobs)).want(202)
@@ -143,7 +143,7 @@ func TestTheWaitingLimit(t *testing.T) {
 	s.do("POST", nightly+"/run", "").want(202) // the trigger has no fire waiting
 	s.do("POST", nightly+"/run", "").want(429)
 
-	// The dispatcher has heard of them all, and started two.
+	// The dispatcher has read all their inbox messages, and started two.
 	counter := &store.Counter{Pool: store.DefaultPool, Tenant: "acme", Received: 1002}
 	counter.Length[fire.RequestedQueue] = 1000
 	put(s, store.Counters, counter)
@@ -157,7 +157,7 @@ func TestAWorkerReportsOnce(t *testing.T) {
 		`{"status":"failed"}`:                     `"state":"waiting","reason":"backoff"`,
 		`{"status":"failed","retry":false}`:       `"state":"failed"`,
 	} {
-		s := newSite(t)
+		s := newTestAPI(t)
 		token := s.startWorker()
 		s.as(token, "POST", "/v1/callbacks/heartbeat", "").want(200, `"stop":false,"until":"2027-03-01T12:31:00Z"`)
 		s.as("2"+token[1:], "POST", "/v1/callbacks/complete", report).want(401)
@@ -168,13 +168,13 @@ func TestAWorkerReportsOnce(t *testing.T) {
 		})
 		s.do("GET", acme+"/jobs/long", "").want(200, want)
 		if len(s.published) != 1 || len(rows(s, store.Slots)) != 0 {
-			t.Errorf("%s: %d marks published and %d slots held", report, len(s.published), len(rows(s, store.Slots)))
+			t.Errorf("%s: %d event batches published and %d slots held", report, len(s.published), len(rows(s, store.Slots)))
 		}
 	}
 }
 
-func TestAHeartbeatTellsOfACancel(t *testing.T) {
-	s := newSite(t)
+func TestAHeartbeatReportsACancel(t *testing.T) {
+	s := newTestAPI(t)
 	token := s.startWorker()
 	cancel := acme + "/fires/" + rows(s, store.Fires)[0].Key() + "/cancel"
 	s.do("POST", cancel, "").want(200, `"state":"running"`, `"cancelling":true`)
@@ -185,7 +185,7 @@ func TestAHeartbeatTellsOfACancel(t *testing.T) {
 
 func BenchmarkSubmit10000Jobs(b *testing.B) {
 	for b.Loop() {
-		s := newSite(b)
+		s := newTestAPI(b)
 		for i := range 10 {
 			s.do("POST", acme+"/jobs", jobsRequest(i*wire.MaxJobs, wire.MaxJobs)).want(202)
 		}

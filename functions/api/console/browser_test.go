@@ -105,8 +105,8 @@ func (b browser) awaitText(selector, text string) {
 func TestInABrowser(t *testing.T) {
 	path := findBrowser(t)
 	s := start(t)
-	failed := s.stir()
-	s.fill("acme", 30)
+	failed := s.addActivity()
+	s.addTriggers("acme", 30)
 	b := openBrowser(t, path)
 
 	t.Log("signing in with a key")

@@ -35,53 +35,53 @@ type bars struct {
 	Rows []chart.Bar
 }
 
-// tenantBars sets the slots that each tenant holds against those it is entitled to.
+// tenantBars draws the slots that each tenant holds, with a mark at those it is entitled to.
 func tenantBars(s wire.PoolStatus) (b bars) {
-	var most float64
+	var largest float64
 	for _, t := range s.Tenants {
-		most = max(most, float64(t.InFlight), t.Entitled)
+		largest = max(largest, float64(t.InFlight), t.Entitled)
 	}
-	if 4*most >= float64(s.Slots) { // an axis that stands still while the pool is busy
-		most = max(most, float64(s.Slots))
+	if 4*largest >= float64(s.Slots) { // end the axis at the pool's size, so that it does not jump between refreshes
+		largest = max(largest, float64(s.Slots))
 	}
-	most, b.Axis = chart.Axis(most)
+	largest, b.Axis = chart.Axis(largest)
 	for _, t := range s.Tenants {
-		bar := laneBar(most, t.Lanes, fmt.Sprintf("%s holds %s, and is entitled to %.1f", t.Tenant, count(t.InFlight), t.Entitled))
+		bar := laneBar(largest, t.Lanes, fmt.Sprintf("%s holds %s, and is entitled to %.1f", t.Tenant, count(t.InFlight), t.Entitled))
 		if t.Entitled > 0 {
-			bar.Marks = []chart.Tick{{At: chart.Of(t.Entitled, most)}}
+			bar.Marks = []chart.Tick{{At: chart.Of(t.Entitled, largest)}}
 		}
 		b.Rows = append(b.Rows, bar)
 	}
 	return b
 }
 
-// shareBars sets each tenant's share of the use against its share of the weight.
+// shareBars draws each tenant's share of the slot-time used, with a mark at its share of the weight.
 func shareBars(r wire.ShareReport) (b bars) {
-	var most float64
+	var largest float64
 	for _, t := range r.Tenants {
-		most = max(most, t.UseShare, t.WeightShare)
+		largest = max(largest, t.UseShare, t.WeightShare)
 	}
-	most, b.Axis = chart.Axis(math.Ceil(100 * most))
+	largest, b.Axis = chart.Axis(math.Ceil(100 * largest))
 	for i := range b.Axis {
 		b.Axis[i].Label += "%"
 	}
 	for _, t := range r.Tenants {
-		bar := chart.Stack(most, chart.Part{Style: "on-time", Value: 100 * t.UseShare})
-		bar.Marks = []chart.Tick{{At: chart.Of(100*t.WeightShare, most)}}
+		bar := chart.Stack(largest, chart.Part{Style: "on-time", Value: 100 * t.UseShare})
+		bar.Marks = []chart.Tick{{At: chart.Of(100*t.WeightShare, largest)}}
 		bar.Tip = fmt.Sprintf("%s\n%.1f%% of the slot-time used\n%.1f%% of the weight", t.Tenant, 100*t.UseShare, 100*t.WeightShare)
 		b.Rows = append(b.Rows, bar)
 	}
 	return b
 }
 
-type tally struct {
+type stateCount struct {
 	state string
 	n     int64
 }
 
-func stateBar(whole int64, tip string, tallies ...tally) chart.Bar {
-	parts := make([]chart.Part, len(tallies))
-	for i, t := range tallies {
+func stateBar(whole int64, tip string, counts ...stateCount) chart.Bar {
+	parts := make([]chart.Part, len(counts))
+	for i, t := range counts {
 		if parts[i] = (chart.Part{Style: t.state, Value: float64(t.n)}); t.n > 0 {
 			tip += "\n" + count(t.n) + " " + t.state
 		}
@@ -93,12 +93,12 @@ func stateBar(whole int64, tip string, tallies ...tally) chart.Bar {
 
 func batchBar(b wire.Batch) chart.Bar {
 	return stateBar(b.Count, count(b.Remaining)+" of "+count(b.Count)+" remain",
-		tally{"succeeded", b.Succeeded}, tally{"failed", b.Failed}, tally{"cancelled", b.Cancelled}, tally{"dropped", b.Dropped})
+		stateCount{"succeeded", b.Succeeded}, stateCount{"failed", b.Failed}, stateCount{"cancelled", b.Cancelled}, stateCount{"dropped", b.Dropped})
 }
 
 func ledgerBar(l wire.Ledger) chart.Bar {
-	return stateBar(l.Due, count(l.Due)+" due", tally{"succeeded", l.Succeeded}, tally{"failed", l.Failed},
-		tally{"cancelled", l.Cancelled}, tally{"skipped", l.Skipped}, tally{"running", l.Running}, tally{"waiting", l.Waiting})
+	return stateBar(l.Due, count(l.Due)+" due", stateCount{"succeeded", l.Succeeded}, stateCount{"failed", l.Failed},
+		stateCount{"cancelled", l.Cancelled}, stateCount{"skipped", l.Skipped}, stateCount{"running", l.Running}, stateCount{"waiting", l.Waiting})
 }
 
 // overTime plots the 99th percentile of each class's lateness, and of the scheduled fires'.
@@ -114,7 +114,7 @@ func overTime(l wire.Lateness) chart.Plot {
 		for _, p := range c.Series {
 			all[i].Points = append(all[i].Points, chart.Point{
 				At: p.At, Value: p.P99.Std(),
-				Tip: fmt.Sprintf("%s: p99 %s, median %s, of %s", c.Class, length(p.P99), length(p.P50), count(p.Count)),
+				Tip: fmt.Sprintf("%s: p99 %s, median %s, of %s", c.Class, duration(p.P99), duration(p.P50), count(p.Count)),
 			})
 		}
 	}
@@ -124,7 +124,7 @@ func overTime(l wire.Lateness) chart.Plot {
 func distribution(c wire.ClassLateness) chart.Plot {
 	buckets, from := make([]chart.Bucket, len(c.Distribution)), "0"
 	for i, b := range c.Distribution {
-		to := length(b.UpTo)
+		to := duration(b.UpTo)
 		buckets[i] = chart.Bucket{Count: b.Count, Label: to, Tip: fmt.Sprintf("%s to %s late\n%s of %s attempts (%s)",
 			from, to, count(b.Count), count(c.Count), chart.Of(float64(b.Count), float64(c.Count)))}
 		from = to

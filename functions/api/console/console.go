@@ -1,6 +1,9 @@
-// Package console is Fairlane's web interface. It renders pages on the server
-// from what the REST API answers, calling the API's handler in-process as the
-// signed-in caller, so roles, validation, rate limits and audit are the API's.
+// Package console is Fairlane's web interface. It renders pages on the server from what the REST API
+// answers. It calls the API's handler in-process as the signed-in user, so roles, validation, rate
+// limits and the audit log are the API's own. Only signing in goes around the API, to package access.
+//
+// A page is a function in pageRoutes and a template in templates/. A page that changes something is a
+// function in formRoutes that returns a form, and needs no template.
 package console
 
 import (
@@ -11,7 +14,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 )
 
 // Config is what the console needs.
@@ -19,11 +21,9 @@ type Config struct {
 	// API serves everything under /v1/.
 	API  http.Handler
 	Auth *access.Authenticator
-	// Sealer seals sessions and sign-in links. Instances that share its key share those.
-	Sealer *seal.Sealer
 	// URL is the public address. If it is https, cookies travel only over https.
 	URL string
-	// Budget should be the API's. Nil means one of the console's own.
+	// Budget should be the API's, so that pages and API requests share one limit. Nil means a new one.
 	Budget *budget.Budget
 }
 
@@ -73,7 +73,7 @@ func New(config Config) http.Handler {
 }
 
 func (s *server) pageRoutes() {
-	for pattern, show := range map[string]func(*visit) error{
+	for pattern, show := range map[string]func(*request) error{
 		"GET /{$}":                            home,
 		"GET /pools":                          listPools,
 		"GET " + poolPath:                     showPool,
@@ -96,12 +96,12 @@ func (s *server) pageRoutes() {
 		"GET " + tenantPath + "/audit":        listAudit,
 		"/":                                   notFound,
 	} {
-		s.mux.Handle(pattern, s.signedIn(s.withinBudget(show)))
+		s.mux.Handle(pattern, s.requireSession(s.withinBudget(show)))
 	}
 }
 
 func (s *server) formRoutes() {
-	for path, prepare := range map[string]func(*visit) (*form, error){
+	for path, prepare := range map[string]func(*request) (*form, error){
 		poolPath + "/settings":              poolSettings,
 		tenantPath + "/settings":            tenantSettings,
 		tenantPath + "/new-trigger":         newTrigger,
@@ -118,7 +118,7 @@ func (s *server) formRoutes() {
 		tenantPath + "/fires/{key}/cancel":  cancelFire,
 		tenantPath + "/batches/{id}/cancel": cancelBatch,
 	} {
-		handler := s.signedIn(s.withinBudget(serveForm(prepare)))
+		handler := s.requireSession(s.withinBudget(serveForm(prepare)))
 		s.mux.Handle("GET "+path, handler)
 		s.mux.Handle("POST "+path, handler)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/functions/api/problem"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -27,7 +28,7 @@ const (
 	integerKind  kind = "integer"
 	numberKind   kind = "number"
 	durationKind kind = "duration"
-	momentKind   kind = "moment"
+	timeKind     kind = "utcTime"
 	// switchKind chooses which other fields apply, and is not sent itself.
 	switchKind kind = "switch"
 )
@@ -44,7 +45,7 @@ type field struct {
 	Name, Label, Help, Example string
 	Kind                       kind
 	Options                    []string
-	// Only is the option of a switch under which the field applies.
+	// Only, if set, is the option of a switch that must be chosen for the field to apply.
 	Only           string
 	Wide, Required bool
 }
@@ -52,38 +53,38 @@ type field struct {
 // values holds the text of fields by name.
 type values map[string]string
 
-// document is a JSON object. A nil value removes its field in a merge patch.
-type document map[string]any
+// jsonObject is a JSON object. A nil value removes its field in a merge patch.
+type jsonObject map[string]any
 
-func (d document) set(path string, value any) {
+func (d jsonObject) set(path string, value any) {
 	name, rest, nested := strings.Cut(path, ".")
 	if !nested {
 		d[name] = value
 		return
 	}
-	inner, ok := d[name].(document)
+	inner, ok := d[name].(jsonObject)
 	if !ok {
-		inner = document{}
+		inner = jsonObject{}
 		d[name] = inner
 	}
 	inner.set(rest, value)
 }
 
-func decode[T any](d document) (request T, err error) {
+func decode[T any](d jsonObject) (body T, err error) {
 	text, err := json.Marshal(d)
 	if err != nil {
-		return request, err
+		return body, err
 	}
 	return wire.Decode[T](text)
 }
 
-// show returns the field's text for a stored resource.
-func (f field) show(stored values) string {
+// format returns the field's text, given a flattened resource.
+func (f field) format(stored values) string {
 	switch f.Kind {
-	case momentKind:
-		t, absent := time.Parse(time.RFC3339Nano, stored[f.Name])
+	case timeKind:
+		t, notTime := time.Parse(time.RFC3339Nano, stored[f.Name])
 		clock, err := stored.clock()
-		if absent != nil || err != nil {
+		if notTime != nil || err != nil {
 			return stored[f.Name]
 		}
 		return clock.Write(t)
@@ -105,16 +106,18 @@ var (
 	throughInput    = strings.NewReplacer("\r", "", "\n", "", "\x00", "\uFFFD")
 )
 
-// clean removes the differences that a trip through a browser makes to text.
-func (f field) clean(text string) string {
+// normalise changes text as a browser would, so that a field that the user did not touch compares
+// equal to what was shown.
+func (f field) normalise(text string) string {
 	if f.Kind == longTextKind || f.Kind == headersKind {
 		return throughTextarea.Replace(text)
 	}
 	return strings.TrimSpace(throughInput.Replace(text))
 }
 
-// read returns the JSON value of the field's text, where it was shown as before.
-func (f field) read(text, before string, clock schedule.Clock, now time.Time) (any, error) {
+// parse returns the JSON value of the field's text, or nil if it is empty. before is the text that was
+// shown.
+func (f field) parse(text, before string, clock schedule.Clock, now time.Time) (any, error) {
 	if text == "" {
 		return nil, nil
 	}
@@ -134,20 +137,21 @@ func (f field) read(text, before string, clock schedule.Clock, now time.Time) (a
 		return nil, fmt.Errorf("%q is not a number", text)
 	case durationKind:
 		return span.Parse(text)
-	case momentKind:
-		return readMoment(text, clock, now)
+	case timeKind:
+		return parseTime(text, clock, now)
 	case headersKind:
-		return readHeaders(text, before)
+		return parseHeaders(text, before)
 	default:
 		return text, nil
 	}
 }
 
-func readHeaders(text, before string) (document, error) {
+// parseHeaders returns a merge patch, in which a header whose line was deleted is nil.
+func parseHeaders(text, before string) (jsonObject, error) {
 	if strings.Count(text, "\n") >= maxHeaderLines {
 		return nil, fmt.Errorf("has more than %d lines", maxHeaderLines)
 	}
-	headers := document{}
+	headers := jsonObject{}
 	for line := range strings.Lines(before) {
 		name, _, _ := strings.Cut(line, ":")
 		headers[name] = nil
@@ -162,25 +166,25 @@ func readHeaders(text, before string) (document, error) {
 	return headers, nil
 }
 
-// edits is a merge patch of the fields whose text differs from what was shown.
-// What the visitor did not touch is left out, so it stays as it is stored. But a
-// time is read again if its zone has changed.
-func edits(fields []field, shown, typed values, now time.Time) (document, error) {
+// changedFields returns a merge patch of the fields whose text differs from what was shown. The rest
+// stay as they are stored. If the time zone has changed, times count as changed too, since the same
+// text then means another time.
+func changedFields(fields []field, shown, typed values, now time.Time) (jsonObject, error) {
 	clock, err := typed.clock()
 	if err != nil {
 		return nil, err
 	}
-	shownClock, _ := shown.clock() // a zone that cannot be read is another
-	patch := document{}
+	shownClock, _ := shown.clock() // a zone that cannot be read counts as changed
+	patch := jsonObject{}
 	for _, f := range fields {
-		before := f.clean(shown[f.Name])
-		moved := f.Kind == momentKind && before != "" && clock != shownClock
-		if f.Kind == switchKind || typed[f.Name] == before && !moved {
+		before := f.normalise(shown[f.Name])
+		zoneChanged := f.Kind == timeKind && before != "" && clock != shownClock
+		if f.Kind == switchKind || typed[f.Name] == before && !zoneChanged {
 			continue
 		}
-		value, err := f.read(typed[f.Name], before, clock, now)
+		value, err := f.parse(typed[f.Name], before, clock, now)
 		if err != nil {
-			return nil, badField(f.Name, err.Error())
+			return nil, problem.Field(f.Name, err.Error())
 		}
 		patch.set(f.Name, value)
 	}

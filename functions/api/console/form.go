@@ -17,19 +17,22 @@ import (
 // form is a page that changes something. GET shows it, and POST submits it.
 type form struct {
 	Title, Intro string
-	// Submit labels its button. Count, if set, labels one that makes a dry run.
-	Submit, Count string
-	Danger        bool
-	Back, Tab     string
-	Sections      []section
+	// Submit is the label of its button. DryRun, if set, is the label of a second one that changes
+	// nothing.
+	Submit, DryRun string
+	Danger         bool
+	Back, Tab      string
+	Sections       []section
 	// Values starts as what is stored, and after a POST is what was typed.
 	Values values
-	// Token goes to the browser and comes back: a version, or an idempotency key.
+	// Token is a hidden field that comes back with the form: the version that was shown, or an idempotency
+	// key.
 	Token string
-	// Coming, if set, previews the schedule in Values.
-	Coming *coming
+	// Upcoming, if set, previews the schedule in Values.
+	Upcoming *upcoming
 
-	// Outcome is a dry run's. Problem and Errors are a refusal's.
+	// Outcome is the result of a dry run. After a refusal, Problem is its message and Errors has one for
+	// each invalid field.
 	Outcome, Problem string
 	Errors           values
 
@@ -39,22 +42,21 @@ type form struct {
 
 type section struct {
 	Title string
-	// Folded sections open when they are asked to, or hold an error.
+	// Folded sections are closed until the user opens them, or a field in them has an error.
 	Folded bool
 	Fields []field
 }
 
 // submission is a form as it came back.
 type submission struct {
-	// edits is a merge patch against the form's first Values.
-	edits  json.RawMessage
+	// patch is a merge patch of the fields that the user changed, without the reason.
+	patch  json.RawMessage
 	values values
 	reason string
 	token  string
 	dryRun bool
 }
 
-// reasonField is the one field that never goes into a submission's edits.
 var reasonField = field{Name: "reason", Label: "Reason", Help: "Kept in the audit log.", Wide: true}
 
 func (f *form) fields() (all []field) {
@@ -65,49 +67,48 @@ func (f *form) fields() (all []field) {
 }
 
 // fill shows a resource in the form's fields.
-func (f *form) fill(resource any) error {
-	text, err := json.Marshal(resource)
-	stored := flatten(text)
+func (f *form) fill(resource any) {
+	stored := flatten(resource)
 	f.Values = values{}
 	for _, field := range f.fields() {
-		f.Values[field.Name] = field.show(stored)
+		f.Values[field.Name] = field.format(stored)
 	}
-	return err
 }
 
-// typedIn reads what a browser posted. Fields that their switch hides are empty.
-func typedIn(fields []field, posted url.Values) values {
+// postedValues reads what a browser posted. It leaves out the fields of a switch's other options.
+func postedValues(fields []field, posted url.Values) values {
 	typed, chosen := values{}, []string{""}
 	for _, f := range fields {
 		if f.Kind == switchKind {
 			chosen = append(chosen, posted.Get(f.Name))
 		}
 		if slices.Contains(chosen, f.Only) {
-			typed[f.Name] = f.clean(posted.Get(f.Name))
+			typed[f.Name] = f.normalise(posted.Get(f.Name))
 		}
 	}
 	return typed
 }
 
+// receive submits what was posted, and keeps it in Values in case the form is shown again.
 func (f *form) receive(posted url.Values, now time.Time) (next string, err error) {
 	shown := f.Values
-	f.Values, f.Token = typedIn(f.fields(), posted), posted.Get("token")
-	patch, err := edits(f.fields(), shown, f.Values, now)
+	f.Values, f.Token = postedValues(f.fields(), posted), posted.Get("token")
+	patch, err := changedFields(f.fields(), shown, f.Values, now)
 	if err != nil {
 		return "", err
 	}
 	delete(patch, reasonField.Name)
 	s := submission{values: f.Values, reason: f.Values[reasonField.Name], token: f.Token, dryRun: posted.Has("dry_run")}
-	if s.edits, err = wire.Encode(patch); err != nil {
+	if s.patch, err = wire.Encode(patch); err != nil {
 		return "", err
 	}
 	return f.submit(s)
 }
 
-// blame puts each of a refusal's messages beside the field that it names.
-func (f *form) blame(problem *wire.Problem) {
-	f.Problem, f.Errors = problem.Detail, values{}
-	for _, e := range problem.Errors {
+// showRefusal puts each of a refusal's messages beside the field that it names.
+func (f *form) showRefusal(refusal *wire.Problem) {
+	f.Problem, f.Errors = refusal.Detail, values{}
+	for _, e := range refusal.Errors {
 		for _, field := range f.fields() {
 			if strings.HasPrefix(e.Field+".", field.Name+".") && field.Kind != switchKind {
 				f.Errors[field.Name] = e.Message
@@ -116,8 +117,8 @@ func (f *form) blame(problem *wire.Problem) {
 	}
 }
 
-// Opens reports whether a section is shown unfolded.
-func (f *form) Opens(s section) bool {
+// IsOpen reports whether a section is shown unfolded.
+func (f *form) IsOpen(s section) bool {
 	return !s.Folded || slices.ContainsFunc(s.Fields, func(field field) bool { return f.Errors[field.Name] != "" })
 }
 
@@ -128,44 +129,47 @@ type input struct {
 	Focus        bool
 }
 
-// Input gives the focus to one field that is at fault.
+// Input prepares a field for its template. Of the invalid fields, the first by name gets the focus.
 func (f *form) Input(field field) input {
-	faulty := slices.Sorted(maps.Keys(f.Errors))
-	return input{field, f.Values[field.Name], f.Errors[field.Name], len(faulty) > 0 && faulty[0] == field.Name}
+	invalidNames := slices.Sorted(maps.Keys(f.Errors))
+	return input{field, f.Values[field.Name], f.Errors[field.Name], len(invalidNames) > 0 && invalidNames[0] == field.Name}
 }
 
-func serveForm(prepare func(*visit) (*form, error)) func(*visit) error {
-	return func(v *visit) error {
-		f, err := prepare(v)
+// serveForm makes a page of a form. prepare runs for both GET and POST, so a POST is compared with
+// what is stored at that time.
+func serveForm(prepare func(*request) (*form, error)) func(*request) error {
+	return func(req *request) error {
+		f, err := prepare(req)
 		if err != nil {
 			return err
 		}
 		f.Token = cmp.Or(f.Token, rand.Text())
 		p := page{Template: "form", Title: f.Title, Tab: f.Tab, Data: f}
-		if v.r.Method == http.MethodPost {
-			if next, err := f.receive(v.posted, v.Now); err != nil {
-				problem := problemOf(v.ctx, err)
-				f.blame(problem)
-				p.Status = problem.Status
+		if req.r.Method == http.MethodPost {
+			if next, err := f.receive(req.posted, req.Now); err != nil {
+				refusal := problemOf(req.ctx, err)
+				f.showRefusal(refusal)
+				p.Status = refusal.Status
 			} else if next != "" {
-				return v.redirect(next)
+				return req.redirect(next)
 			}
 		}
-		if f.Coming != nil {
-			*f.Coming = previewOf(v, f.Values)
+		if f.Upcoming != nil {
+			*f.Upcoming = previewOf(req, f.Values)
 		}
-		return v.render(p)
+		return req.render(p)
 	}
 }
 
-// offer refuses to show a form that the API would refuse to take from the caller.
-func (v *visit) offer(role wire.Role) error {
-	if err := v.Caller.Require(v.Tenant, role); err != nil {
-		return refusal(http.StatusForbidden, err.Error())
+// requireRole refuses to show a form that the user could not submit, for lack of the role or because
+// the tenant does not exist.
+func (req *request) requireRole(role wire.Role) error {
+	if err := req.Caller.Require(req.Tenant, role); err != nil {
+		return err
 	}
-	if v.Tenant == "" {
+	if req.Tenant == "" {
 		return nil
 	}
-	_, err := v.api.Tenant(v.ctx, v.Tenant)
+	_, err := req.api.Tenant(req.ctx, req.Tenant)
 	return err
 }

@@ -24,10 +24,10 @@ var templateFuncs = template.FuncMap{
 	"decimal":   func(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) },
 	"tenths":    func(x float64) string { return strconv.FormatFloat(math.Round(x*10)/10, 'f', -1, 64) },
 	"percent":   func(x float64) string { return strconv.FormatFloat(x*100, 'f', 1, 64) + "%" },
-	"length":    length,
+	"duration":  duration,
 	"between":   between,
-	"moment":    moment,
-	"stamp":     stamp,
+	"utcTime":   utcTime,
+	"rfc3339":   rfc3339,
 	"relative":  relative,
 	"smear":     smear,
 	"justAfter": func(t time.Time) time.Time { return t.Add(time.Millisecond) },
@@ -46,22 +46,23 @@ var templateFuncs = template.FuncMap{
 	"changes":      changes,
 }
 
-// count writes an integer of any type with its thousands apart.
+// count formats an integer of any type with commas, as in 1,440.
 func count(n any) string { return message.NewPrinter(language.English).Sprintf("%d", n) }
 
 const day = 24 * time.Hour
 
-func length(d span.Duration) string {
+// duration rounds d for display, to whole days from two days up.
+func duration(d span.Duration) string {
 	if d.Std() >= 2*day {
 		return strconv.Itoa(int(d.Std().Round(day)/day)) + "d"
 	}
 	return d.Rounded().String()
 }
 
-func between(from, to time.Time) string { return length(span.Duration(to.Sub(from))) }
+func between(from, to time.Time) string { return duration(span.Duration(to.Sub(from))) }
 
-// smear is empty for a fire that has none. A backfill's, say, is due long after
-// its instant because that is when it was asked for.
+// smear formats the smear of a scheduled fire. Other fires have none: a backfill's fire is due long
+// after its instant only because that is when it was asked for.
 func smear(f wire.Fire) string {
 	if f.Origin != fire.FromSchedule || !f.Due.After(f.Instant) {
 		return ""
@@ -69,8 +70,8 @@ func smear(f wire.Fire) string {
 	return between(f.Instant, f.Due)
 }
 
-// moment writes a time in UTC.
-func moment(t time.Time) string {
+// utcTime formats a time in UTC, and the zero time as "".
+func utcTime(t time.Time) string {
 	if t.IsZero() {
 		return ""
 	}
@@ -82,13 +83,14 @@ func relative(t, now time.Time) string {
 	case d == 0:
 		return "now"
 	case d > 0:
-		return "in " + length(d)
+		return "in " + duration(d)
 	default:
-		return length(span.Duration(d.Std().Abs())) + " ago"
+		return duration(span.Duration(d.Std().Abs())) + " ago"
 	}
 }
 
-// sentence makes one of an API's message, unless that begins with a field's name.
+// sentence gives one of the API's messages a capital letter and a full stop, unless it begins with a
+// field's name.
 func sentence(text string) string {
 	if word, _, _ := strings.Cut(text, " "); text == "" || strings.HasSuffix(word, ":") {
 		return text

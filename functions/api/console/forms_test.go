@@ -29,8 +29,8 @@ func TestCreatingATrigger(t *testing.T) {
 		{"target.http.headers", "Token: " + wire.Redacted}, {"retry.attempts", "many"}, {"retry.attempts", "1000"}, {"timeout", "2h"},
 	} {
 		p := form.submit(slices.Concat(good, bad)...).expect(http.StatusUnprocessableEntity)
-		if blamed := p.all("name", "aria-invalid", "autofocus"); !slices.Equal(blamed, bad[:1]) {
-			t.Errorf("%q blames %q: %s", bad, blamed, p.text())
+		if marked := p.all("name", "aria-invalid", "autofocus"); !slices.Equal(marked, bad[:1]) {
+			t.Errorf("%q marks %q as invalid: %s", bad, marked, p.text())
 		}
 		if kept := p.fields(); kept.Get("description") != markup || kept.Get(bad[0]) != bad[1] {
 			t.Errorf("%q lost what was typed: %v", bad, kept)
@@ -97,7 +97,7 @@ func TestEditingKeepsWhatTheFormDoesNotShow(t *testing.T) {
 func TestActionsAreAuditedAsTheirCaller(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.stir()
+	s.addActivity()
 	key := s.key(wire.Operator)
 	v := s.signIn(key.Key)
 
@@ -134,7 +134,7 @@ func TestActionsAreAuditedAsTheirCaller(t *testing.T) {
 func TestCancellingABatch(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.stir()
+	s.addActivity()
 	batch := must(s.api.Job(t.Context(), "acme", "later")).Batch
 	s.signIn(s.key(wire.Operator).Key).get("/tenants/acme/batches/"+batch+"/cancel").expect(http.StatusOK, "1 of 1").submit()
 	if state := must(s.api.Batch(t.Context(), "acme", batch)).State; state != wire.BatchCancelled {

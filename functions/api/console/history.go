@@ -17,128 +17,128 @@ import (
 // ledgersPerPage is small, since a ledger reads every fire that it counts.
 const ledgersPerPage = 20
 
-func listFires(v *visit) error {
-	from, badFrom := v.moment("from", schedule.UTC())
-	to, badTo := v.moment("to", schedule.UTC())
+func listFires(req *request) error {
+	from, badFrom := req.queryTime("from", schedule.UTC())
+	to, badTo := req.queryTime("to", schedule.UTC())
 	var list wire.List[wire.Fire]
 	err := cmp.Or(badFrom, badTo)
 	if err == nil {
-		list, err = v.api.Fires(v.ctx, v.Tenant, client.FireFilter{
-			Trigger: v.Query("trigger"), Class: fire.Class(v.Query("class")), State: fire.State(v.Query("state")),
-			Reason: fire.Reason(v.Query("reason")), Batch: v.Query("batch"), Period: client.Period{From: from, To: to},
-		}, v.paging())
+		list, err = req.api.Fires(req.ctx, req.Tenant, client.FireFilter{
+			Trigger: req.Query("trigger"), Class: fire.Class(req.Query("class")), State: fire.State(req.Query("state")),
+			Reason: fire.Reason(req.Query("reason")), Batch: req.Query("batch"), Period: client.Period{From: from, To: to},
+		}, req.paging())
 	}
-	return renderList(v, page{Template: "fires", Title: "Fires", Tab: "/fires", Live: true}, list, err)
+	return renderList(req, page{Template: "fires", Title: "Fires", Tab: "/fires", Live: true}, list, err)
 }
 
-func showFire(v *visit) error {
-	f, err := v.api.Fire(v.ctx, v.Tenant, v.r.PathValue("key"))
+func showFire(req *request) error {
+	f, err := req.api.Fire(req.ctx, req.Tenant, req.r.PathValue("key"))
 	if err != nil {
 		return err
 	}
-	return v.render(page{Template: "fire", Title: "Fire", Tab: "/fires", Live: !f.State.Finished(), Data: f})
+	return req.render(page{Template: "fire", Title: "Fire", Tab: "/fires", Live: !f.State.Finished(), Data: f})
 }
 
-func explain(v *visit) error {
+func explain(req *request) error {
 	var data struct {
 		wire.Explanation
 		Ledger wire.Ledger
 		Last   lookback
-		// Zone is the trigger's, in which a time is read unless the visitor chooses UTC.
+		// Zone is the trigger's, in which a time is read unless the user chooses UTC.
 		Zone string
 	}
-	p := page{Template: "explain", Title: "Explain " + v.Trigger, Tab: "/triggers"}
-	clock, err := v.triggerClock()
+	p := page{Template: "explain", Title: "Explain " + req.Trigger, Tab: "/triggers"}
+	clock, err := req.triggerClock()
 	if err != nil {
 		return err
 	}
-	if data.Zone = clock.Location().String(); v.Query("zone") == "UTC" {
+	if data.Zone = clock.Location().String(); req.Query("zone") == "UTC" {
 		clock = schedule.UTC()
 	}
-	at, err := v.moment("at", clock)
+	at, err := req.queryTime("at", clock)
 	if err == nil {
-		data.Explanation, err = v.api.Explain(v.ctx, v.Tenant, v.Trigger, at)
+		data.Explanation, err = req.api.Explain(req.ctx, req.Tenant, req.Trigger, at)
 	}
 	if p.Problem, err = filterProblem(err); err != nil {
 		return err
 	}
-	data.Last = v.lookback("24h", "1h", "24h", "7d", "30d")
-	if data.Ledger, err = v.api.LedgerPart(v.ctx, v.Tenant, v.Trigger, data.Last.period); err != nil {
+	data.Last = req.lookback("24h", "1h", "24h", "7d", "30d")
+	if data.Ledger, err = req.api.LedgerPart(req.ctx, req.Tenant, req.Trigger, data.Last.period); err != nil {
 		return err
 	}
 	p.Data = data
-	return v.render(p)
+	return req.render(p)
 }
 
-func listLedgers(v *visit) error {
-	last := v.lookback("1h", "1h", "24h", "7d", "30d")
-	list, err := v.api.LedgerParts(v.ctx, v.Tenant, last.period, client.Page{Cursor: v.Query("cursor"), Limit: ledgersPerPage})
+func listLedgers(req *request) error {
+	last := req.lookback("1h", "1h", "24h", "7d", "30d")
+	list, err := req.api.LedgerParts(req.ctx, req.Tenant, last.period, client.Page{Cursor: req.Query("cursor"), Limit: ledgersPerPage})
 	if err != nil {
 		return err
 	}
-	return v.render(page{Template: "ledger", Title: "Ledger", Tab: "/ledger", Next: list.Next, Data: struct {
+	return req.render(page{Template: "ledger", Title: "Ledger", Tab: "/ledger", Next: list.Next, Data: struct {
 		Ledgers []wire.Ledger
 		Last    lookback
 	}{list.Items, last}})
 }
 
-func listBacklog(v *visit) error {
-	status, err := v.api.TenantStatus(v.ctx, v.Tenant)
+func listBacklog(req *request) error {
+	status, err := req.api.TenantStatus(req.ctx, req.Tenant)
 	if err != nil {
 		return err
 	}
-	list, err := v.api.Backlog(v.ctx, v.Tenant, "", v.paging())
+	list, err := req.api.Backlog(req.ctx, req.Tenant, "", req.paging())
 	if err != nil {
 		return err
 	}
 	lane := slices.IndexFunc(status.Lanes, func(l wire.LaneStatus) bool { return l.Lane == string(fire.CatchUp) })
-	return v.render(page{Template: "backlog", Title: "Backlog", Tab: "/backlog", Live: true, Next: list.Next, Data: struct {
+	return req.render(page{Template: "backlog", Title: "Backlog", Tab: "/backlog", Live: true, Next: list.Next, Data: struct {
 		Missed int64
 		Lane   wire.LaneStatus
 		Ranges []wire.BacklogRange
 	}{status.Backlog, status.Lanes[lane], list.Items}})
 }
 
-func listBatches(v *visit) error {
+func listBatches(req *request) error {
 	p := page{Template: "batches", Title: "Jobs and batches", Tab: "/batches", Live: true}
-	if id := v.Query("job"); id != "" {
-		job, err := v.api.Job(v.ctx, v.Tenant, id)
+	if id := req.Query("job"); id != "" {
+		job, err := req.api.Job(req.ctx, req.Tenant, id)
 		switch status := client.StatusOf(err); {
 		case err == nil:
-			return v.redirect(v.Home() + "/fires/" + job.Fire.Key)
+			return req.redirect(req.Home() + "/fires/" + job.Fire.Key)
 		case status == http.StatusNotFound, status == http.StatusUnprocessableEntity:
-			p.Problem = problemOf(v.ctx, err)
-			return v.render(p)
+			p.Problem = problemOf(req.ctx, err)
+			return req.render(p)
 		default:
 			return err
 		}
 	}
-	list, err := v.api.Batches(v.ctx, v.Tenant, v.Query("kind"), v.paging())
-	return renderList(v, p, list, err)
+	list, err := req.api.Batches(req.ctx, req.Tenant, req.Query("kind"), req.paging())
+	return renderList(req, p, list, err)
 }
 
-func showBatch(v *visit) error {
-	batch, err := v.api.Batch(v.ctx, v.Tenant, v.r.PathValue("id"))
+func showBatch(req *request) error {
+	batch, err := req.api.Batch(req.ctx, req.Tenant, req.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	fires, err := v.api.Fires(v.ctx, v.Tenant, client.FireFilter{Batch: batch.ID}, client.Page{Limit: recentFires})
+	fires, err := req.api.Fires(req.ctx, req.Tenant, client.FireFilter{Batch: batch.ID}, client.Page{Limit: recentFires})
 	if err != nil {
 		return err
 	}
-	return v.render(page{Template: "batch", Title: "Batch", Tab: "/batches", Live: batch.Remaining > 0, Data: struct {
+	return req.render(page{Template: "batch", Title: "Batch", Tab: "/batches", Live: batch.Remaining > 0, Data: struct {
 		wire.Batch
 		Fires []wire.Fire
 	}{batch, fires.Items}})
 }
 
-func listAudit(v *visit) error {
-	list, name := v.api.TenantAudit, v.Tenant
-	if v.Pool != "" {
-		list, name = v.api.PoolAudit, v.Pool
+func listAudit(req *request) error {
+	list, name := req.api.TenantAudit, req.Tenant
+	if req.Pool != "" {
+		list, name = req.api.PoolAudit, req.Pool
 	}
-	entries, err := list(v.ctx, name, client.AuditFilter{Subject: v.Query("subject"), Action: v.Query("action")}, v.paging())
-	return renderList(v, page{Template: "audit", Title: "Audit", Tab: "/audit"}, entries, err)
+	entries, err := list(req.ctx, name, client.AuditFilter{Subject: req.Query("subject"), Action: req.Query("action")}, req.paging())
+	return renderList(req, page{Template: "audit", Title: "Audit", Tab: "/audit"}, entries, err)
 }
 
 type change struct{ Field, Before, After string }
@@ -163,7 +163,7 @@ func changes(e wire.AuditEntry) (list []change) {
 	return list
 }
 
-// inWords names the line of a change that follows its cron expression.
+// inWords labels the extra line of an audit entry that spells out its cron expression.
 const inWords = "cron, in words"
 
 // cronWords says when an audited trigger fires, if it has a cron expression.
@@ -175,22 +175,14 @@ func cronWords(resource json.RawMessage) string {
 	return spec.Words(time.Time{})
 }
 
-// flatten maps the dotted path of each value in a JSON document to its text.
-func flatten(document json.RawMessage) values {
+// flatten maps the dotted path of each value in a resource's JSON to the text to show for it.
+func flatten(resource any) values {
 	flat := values{}
-	var walk func(path string, value json.RawMessage)
-	walk = func(path string, value json.RawMessage) {
-		var object map[string]json.RawMessage
-		if len(value) == 0 || json.Unmarshal(value, &object) == nil {
-			for name, inner := range object {
-				walk(path+"."+name, inner)
-			}
-			return
+	for path, value := range wire.Flatten(resource) {
+		if text := string(value); text != "null" && text != "{}" {
+			_ = json.Unmarshal(value, &text) // anything but a string stays as it is written
+			flat[path] = text
 		}
-		text := string(value)
-		_ = json.Unmarshal(value, &text) // anything but a string stays as it is written
-		flat[path[min(len(path), 1):]] = text
 	}
-	walk("", document)
 	return flat
 }

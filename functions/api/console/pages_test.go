@@ -26,8 +26,8 @@ import (
 )
 
 // crawl follows every link, and returns the pages by path.
-func crawl(v *visitor) map[string]shown {
-	pages := map[string]shown{}
+func crawl(v *visitor) map[string]loadedPage {
+	pages := map[string]loadedPage{}
 	for queue := []string{"/"}; len(queue) > 0; queue = queue[1:] {
 		at, _, _ := strings.Cut(queue[0], "?")
 		if _, seen := pages[at]; seen || strings.HasPrefix(at, "#") || strings.HasPrefix(at, "/assets/") {
@@ -42,7 +42,7 @@ func crawl(v *visitor) map[string]shown {
 func TestEachRoleIsOfferedWhatItMayDo(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.stir()
+	s.addActivity()
 	controls := []string{"backfill", "cancel", "delete", "edit", "new-trigger", "pause", "redrive", "run", "settings"}
 	for role, want := range map[wire.Role][]string{
 		wire.Viewer:        nil,
@@ -97,7 +97,7 @@ func TestATenantReachesOnlyItsOwn(t *testing.T) {
 func TestPagesSayWhatHappened(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	failed := s.stir()
+	failed := s.addActivity()
 	v := s.signIn(s.AdminKey)
 	for _, c := range []struct {
 		at     string
@@ -158,7 +158,7 @@ func TestPagesShowAnOutage(t *testing.T) {
 		API: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			_ = json.NewEncoder(w).Encode(replies[path.Base(r.URL.Path)])
 		}),
-		Auth: &access.Authenticator{Store: lifecycle.Store{DB: db}, AdminKey: "key"}, Sealer: must(seal.New(seal.GenerateKey())),
+		Auth: &access.Authenticator{Store: lifecycle.Store{DB: db}, AdminKey: "key", Sealer: must(seal.New(seal.GenerateKey()))},
 	}))
 	defer server.Close()
 	v := &visitor{t, server.URL, &http.Client{Jar: must(cookiejar.New(nil))}}
@@ -169,7 +169,7 @@ func TestPagesShowAnOutage(t *testing.T) {
 		"paused by ops at 2027-02-01 09:00:00: migration", "gap at 01:30", "unbalanced", "2 discarded", "7 not due", "Only the last 2d of sync is counted")
 }
 
-func (s *site) fill(tenant string, triggers int) {
+func (s *site) addTriggers(tenant string, triggers int) {
 	put := make([]wire.NamedTrigger, triggers)
 	for i := range put {
 		put[i] = wire.NamedTrigger{Name: fmt.Sprintf("report-%03d", i), TriggerSpec: s.daily("")}
@@ -180,7 +180,7 @@ func (s *site) fill(tenant string, triggers int) {
 func TestPagingKeepsTheSearch(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	s.fill("acme", 60)
+	s.addTriggers("acme", 60)
 	s.put("zebra", s.daily(""))
 	first := s.signIn(s.AdminKey).get("/tenants/acme/triggers?q=report")
 	next := first.all("href", "rel")
@@ -197,7 +197,7 @@ func BenchmarkPages(b *testing.B) {
 	for i := range 400 {
 		tenant := fmt.Sprintf("tenant-%03d", i)
 		must(s.api.PutTenant(b.Context(), tenant, wire.TenantSpec{}))
-		s.fill(tenant, 250)
+		s.addTriggers(tenant, 250)
 	}
 	v := s.signIn(s.AdminKey)
 	const tenant = "/tenants/tenant-200"

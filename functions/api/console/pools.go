@@ -8,64 +8,66 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
+// How many tenants the live page and the share report list.
 const (
 	liveTenants   = 12
 	reportTenants = 100
 )
 
 // home goes straight to the caller's pool or tenant, if it has only one.
-func home(v *visit) error {
-	if !v.Caller.Administrator {
-		for tenant := range v.Caller.Tenants {
-			if len(v.Caller.Tenants) == 1 {
-				return v.redirect("/tenants/" + tenant)
+func home(req *request) error {
+	if !req.Caller.Administrator {
+		for tenant := range req.Caller.Tenants {
+			if len(req.Caller.Tenants) == 1 {
+				return req.redirect("/tenants/" + tenant)
 			}
 		}
-		return v.redirect("/tenants")
+		return req.redirect("/tenants")
 	}
-	pools, err := v.api.Pools(v.ctx, client.Page{Limit: 2})
+	pools, err := req.api.Pools(req.ctx, client.Page{Limit: 2})
 	if err != nil {
 		return err
 	}
 	if len(pools.Items) == 1 {
-		return v.redirect("/pools/" + pools.Items[0].Name)
+		return req.redirect("/pools/" + pools.Items[0].Name)
 	}
-	return v.redirect("/pools")
+	return req.redirect("/pools")
 }
 
-func listPools(v *visit) error {
-	pools, err := v.api.Pools(v.ctx, v.paging())
+func listPools(req *request) error {
+	pools, err := req.api.Pools(req.ctx, req.paging())
 	statuses := wire.List[wire.PoolStatus]{Items: make([]wire.PoolStatus, len(pools.Items)), Next: pools.Next}
 	for i := 0; i < len(pools.Items) && err == nil; i++ {
-		statuses.Items[i], err = v.api.PoolStatus(v.ctx, pools.Items[i].Name, 1)
+		statuses.Items[i], err = req.api.PoolStatus(req.ctx, pools.Items[i].Name, 1)
 	}
-	return renderList(v, page{Template: "pools", Title: "Pools", Live: true}, statuses, err)
+	return renderList(req, page{Template: "pools", Title: "Pools", Live: true}, statuses, err)
 }
 
-func showPool(v *visit) error {
-	status, err := v.api.PoolStatus(v.ctx, v.Pool, liveTenants)
+func showPool(req *request) error {
+	status, err := req.api.PoolStatus(req.ctx, req.Pool, liveTenants)
 	if err != nil {
 		return err
 	}
-	// The busiest change places every second. This order keeps rows under the pointer.
+	// The API lists the busiest first, an order that changes every second. By name, rows stay where they
+	// are.
 	slices.SortFunc(status.Tenants, func(a, b wire.TenantSlots) int { return cmp.Compare(a.Tenant, b.Tenant) })
-	late, err := recentLateness(v, "15m", "15m", "1h", "6h")
+	late, err := recentLateness(req, "15m", "15m", "1h", "6h")
 	if err != nil {
 		return err
 	}
-	return v.render(page{Template: "pool", Title: "Live", Live: true, Data: struct {
+	return req.render(page{Template: "pool", Title: "Live", Live: true, Data: struct {
 		wire.PoolStatus
 		Late latenessReport
 	}{status, late}})
 }
 
-func showShares(v *visit) error {
-	last := v.lookback("24h", "1h", "24h", "7d", "30d")
-	report, err := v.api.Shares(v.ctx, v.Pool, last.period, reportTenants)
+func showShares(req *request) error {
+	last := req.lookback("24h", "1h", "24h", "7d", "30d")
+	report, err := req.api.Shares(req.ctx, req.Pool, last.period, reportTenants)
 	if err != nil {
 		return err
 	}
-	return v.render(page{Template: "shares", Title: "Share report", Tab: "/shares", Data: struct {
+	return req.render(page{Template: "shares", Title: "Share report", Tab: "/shares", Data: struct {
 		wire.ShareReport
 		Last lookback
 	}{report, last}})
@@ -76,20 +78,20 @@ type latenessReport struct {
 	Last lookback
 }
 
-// recentLateness is that of the page's pool or tenant.
-func recentLateness(v *visit, usual string, choices ...string) (r latenessReport, err error) {
-	if r.Last = v.lookback(usual, choices...); v.Pool != "" {
-		r.Lateness, err = v.api.PoolLateness(v.ctx, v.Pool, "", r.Last.period)
+// recentLateness reads the lateness of the page's pool or tenant.
+func recentLateness(req *request, byDefault string, choices ...string) (r latenessReport, err error) {
+	if r.Last = req.lookback(byDefault, choices...); req.Pool != "" {
+		r.Lateness, err = req.api.PoolLateness(req.ctx, req.Pool, "", r.Last.period)
 	} else {
-		r.Lateness, err = v.api.TenantLateness(v.ctx, v.Tenant, "", r.Last.period)
+		r.Lateness, err = req.api.TenantLateness(req.ctx, req.Tenant, "", r.Last.period)
 	}
 	return r, err
 }
 
-func showLateness(v *visit) error {
-	late, err := recentLateness(v, "1h", "15m", "1h", "6h", "24h", "7d")
+func showLateness(req *request) error {
+	late, err := recentLateness(req, "1h", "15m", "1h", "6h", "24h", "7d")
 	if err != nil {
 		return err
 	}
-	return v.render(page{Template: "lateness", Title: "Lateness", Tab: "/lateness", Data: late})
+	return req.render(page{Template: "lateness", Title: "Lateness", Tab: "/lateness", Data: late})
 }

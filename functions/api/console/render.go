@@ -9,6 +9,7 @@ import (
 	"html/template"
 	"io/fs"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 
@@ -46,7 +47,7 @@ func assets() http.Handler {
 
 // page is what a template renders.
 type page struct {
-	*visit
+	*request
 	Template string
 	Title    string
 	// Tab is the path, under the pool's or tenant's, of the tab that the page belongs to.
@@ -61,35 +62,36 @@ type page struct {
 	Data any
 }
 
-func (v *visit) render(p page) error {
-	if p.visit = v; p.Problem != nil {
+func (req *request) render(p page) error {
+	if p.request = req; p.Problem != nil {
 		p.Status, p.Live = p.Problem.Status, false
 	}
 	var html bytes.Buffer
 	if err := templates().ExecuteTemplate(&html, p.Template, p); err != nil {
 		return err
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.Header().Set("Content-Length", strconv.Itoa(html.Len()))
+	req.w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	req.w.Header().Set("Content-Length", strconv.Itoa(html.Len()))
 	if p.Status == http.StatusTooManyRequests {
-		v.w.Header().Set("Retry-After", "1")
+		req.w.Header().Set("Retry-After", "1")
 	}
-	v.w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
-	_, _ = v.hold.Send(v.w, html.Bytes()) // fails only if the visitor has gone
+	req.w.WriteHeader(cmp.Or(p.Status, http.StatusOK))
+	_, _ = req.allocation.WriteReply(req.w, html.Bytes()) // fails only if the user has gone
 	return nil
 }
 
 // renderList renders a page of a list, or what is wrong with its filters.
-func renderList[T any](v *visit, p page, list wire.List[T], err error) error {
+func renderList[T any](req *request, p page, list wire.List[T], err error) error {
 	if p.Problem, err = filterProblem(err); err != nil {
 		return err
 	}
 	p.Next, p.Data = list.Next, list.Items
-	return v.render(p)
+	return req.render(p)
 }
 
-// Part is the page with other data, for a template that renders a part of it.
-func (p page) Part(data any) page {
+// WithData returns the page with other data. A template passes it to another that also needs the
+// request.
+func (p page) WithData(data any) page {
 	p.Data = data
 	return p
 }
@@ -111,12 +113,13 @@ func (p page) Tabs() []tab {
 		tabs = poolTabs
 	}
 	if p.Caller.Administrator {
-		return append(tabs[:len(tabs):len(tabs)], tab{"/settings", "Settings"})
+		return append(slices.Clip(tabs), tab{"/settings", "Settings"})
 	}
 	return tabs
 }
 
-// The address carries only a notice's name, so a link cannot put words on a page.
+// notices are the messages that ?done=NAME shows. The URL carries only the name, so a link cannot put
+// words of its own on a page.
 var notices = map[string]string{
 	"saved":     "Saved.",
 	"paused":    "Paused. Its waiting fires are held until it is resumed.",
@@ -126,5 +129,5 @@ var notices = map[string]string{
 	"cancelled": "Cancelled. An attempt that is running may still finish.",
 }
 
-// Notice says what the visitor has just done.
+// Notice says what the user has just done.
 func (p page) Notice() string { return notices[p.Query("done")] }

@@ -9,7 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func TestAnOperatorCancelsAllThatRuns(t *testing.T) {
+func TestAnOperatorCancelsEveryRunningFire(t *testing.T) {
 	t.Parallel()
 	const form = "/tenants/acme/running/cancel"
 	s, ctx := start(t), t.Context()

@@ -19,7 +19,7 @@ import (
 func TestSigningInAndOut(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	v := s.stranger()
+	v := s.signedOut()
 	signIn := v.get("/tenants/acme/triggers?q=night").expect(http.StatusOK, "Sign in")
 	signIn.submit("key", "wrong").expect(http.StatusUnauthorized, "unknown, expired or revoked")
 	if at := signIn.submit("key", s.AdminKey).expect(http.StatusOK, "nightly").Request.URL.RequestURI(); at != "/tenants/acme/triggers?q=night" {
@@ -64,7 +64,7 @@ func TestAFormFromAnotherSiteIsRefused(t *testing.T) {
 	}
 }
 
-func TestPassesWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
+func TestSessionsAndLinksWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	sealer := must(seal.New(seal.GenerateKey()))
@@ -75,7 +75,7 @@ func TestPassesWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 		config := api.Config{Service: &control.Service{Store: storage, Sealer: sealer}, AdminKey: s.AdminKey}
 		req, reply := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 		req.Header.Set(header, value)
-		console.New(console.Config{API: http.NotFoundHandler(), Auth: config.Authenticator(), Sealer: sealer, URL: "https://fairlane.example"}).ServeHTTP(reply, req)
+		console.New(console.Config{API: http.NotFoundHandler(), Auth: config.Authenticator(), URL: "https://fairlane.example"}).ServeHTTP(reply, req)
 		return reply.Result()
 	}
 	newLink := func() string {
@@ -90,7 +90,7 @@ func TestPassesWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 	if !cookie.Secure || !cookie.HttpOnly || cookie.SameSite != http.SameSiteLaxMode || !strings.HasPrefix(cookie.Name, "__Host-") {
 		t.Errorf("the cookie is %s", cookie)
 	}
-	visit := func(ahead time.Duration, value string) *http.Response {
+	withCookie := func(ahead time.Duration, value string) *http.Response {
 		return ask(ahead, "GET", "/", "Cookie", cookie.Name+"="+value)
 	}
 	_, linkToken, _ := strings.Cut(newLink(), "link=")
@@ -102,10 +102,10 @@ func TestPassesWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 		"a fresh link":         {follow(14*time.Minute, newLink()), "/"},
 		"an old link":          {follow(16*time.Minute, newLink()), ""},
 		"a session as a link":  {follow(0, "/signin?link="+cookie.Value), ""},
-		"a fresh session":      {visit(11*time.Hour, cookie.Value), "/tenants/acme"},
-		"an old session":       {visit(13*time.Hour, cookie.Value), "/signin"},
-		"a damaged session":    {visit(0, cookie.Value[:len(cookie.Value)-4]), "/signin"},
-		"a link as a session":  {visit(0, linkToken), "/signin"},
+		"a fresh session":      {withCookie(11*time.Hour, cookie.Value), "/tenants/acme"},
+		"an old session":       {withCookie(13*time.Hour, cookie.Value), "/signin"},
+		"a damaged session":    {withCookie(0, cookie.Value[:len(cookie.Value)-4]), "/signin"},
+		"a link as a session":  {withCookie(0, linkToken), "/signin"},
 		"next on another host": {follow(0, newLink()+"&next=//other.example"), "/"},
 		"next via a backslash": {follow(0, newLink()+"&next="+url.QueryEscape(`/a/../\other.example`)), "/"},
 	} {

@@ -42,8 +42,8 @@ func (in *instances) ask(method, path string, form url.Values, cookies ...*http.
 	for _, c := range cookies {
 		req.AddCookie(c)
 	}
-	auth := &access.Authenticator{Store: lifecycle.Store{DB: in.db, Clock: func() time.Time { return in.now }}, AdminKey: "key"}
-	console.New(console.Config{API: http.NotFoundHandler(), Auth: auth, Sealer: in.sealer}).ServeHTTP(reply, req)
+	auth := &access.Authenticator{Store: lifecycle.Store{DB: in.db, Clock: func() time.Time { return in.now }}, AdminKey: "key", Sealer: in.sealer}
+	console.New(console.Config{API: http.NotFoundHandler(), Auth: auth}).ServeHTTP(reply, req)
 	return reply.Result()
 }
 
@@ -72,9 +72,9 @@ func TestSigningOutVoidsEveryCopyOfOneSession(t *testing.T) {
 func TestALinkSignsInOnce(t *testing.T) {
 	t.Parallel()
 	s := start(t)
-	link, first := strings.TrimPrefix(s.ConsoleURL(), s.URL), s.stranger()
+	link, first := strings.TrimPrefix(s.ConsoleURL(), s.URL), s.signedOut()
 	first.get(link).expect(http.StatusOK, "Slots by tenant")
-	s.stranger().get(link).expect(http.StatusUnauthorized, "only once")
+	s.signedOut().get(link).expect(http.StatusUnauthorized, "only once")
 	s.signIn(s.key(wire.Viewer).Key).get(link).expect(http.StatusUnauthorized, "only once")
 	first.get(link).expect(http.StatusOK, "Slots by tenant")
 	first.post("/signout", nil)

@@ -76,22 +76,22 @@ func (s *site) await(what string, done func() bool) {
 	}
 }
 
-// fail makes the trigger broken, and returns the key of a fire of it that has failed.
-func (s *site) fail() string {
+// addFailedFire creates a trigger named broken, and returns the key of a fire of it that has failed.
+func (s *site) addFailedFire() string {
 	s.put("broken", s.daily("?status=404"))
 	key := must(s.api.RunTrigger(s.t.Context(), "acme", "broken")).Key
 	s.await("the fire to fail", func() bool { return must(s.api.Fire(s.t.Context(), "acme", key)).State.Finished() })
 	return key
 }
 
-// stir gives every page something to show, and returns the key of a failed fire.
-func (s *site) stir() string {
+// addActivity gives every page something to show, and returns the key of a failed fire.
+func (s *site) addActivity() string {
 	ctx, now := s.t.Context(), time.Now()
 	must(s.api.Backfill(ctx, "acme", "nightly", wire.BackfillRequest{From: now.AddDate(0, 0, -2), To: now, Reason: markup}))
 	must(s.api.SubmitJobs(ctx, "acme", wire.JobsRequest{
 		Jobs: []wire.JobSpec{{ID: "later", At: now.Add(time.Hour)}}, Defaults: wire.JobSettings{Target: new(s.daily("").Target)},
 	}))
-	key := s.fail()
+	key := s.addFailedFire()
 	s.await("lateness", func() bool { return len(must(s.api.TenantLateness(ctx, "acme", "", client.Period{})).Classes) > 0 })
 	return key
 }
@@ -103,33 +103,33 @@ type visitor struct {
 	http *http.Client
 }
 
-func (s *site) stranger() *visitor {
+func (s *site) signedOut() *visitor {
 	return &visitor{s.t, s.URL, &http.Client{Jar: must(cookiejar.New(nil))}}
 }
 
 func (s *site) signIn(key string) *visitor {
-	v := s.stranger()
+	v := s.signedOut()
 	v.get("/signin").submit("key", key).expect(http.StatusOK, "Sign out")
 	return v
 }
 
-// shown is the page at which a request ended.
-type shown struct {
+// loadedPage is the page at which a request ended.
+type loadedPage struct {
 	*visitor
 	*http.Response
 	root *html.Node
 }
 
-func (v *visitor) get(path string) shown { return v.read(must(v.http.Get(v.url + path))) }
+func (v *visitor) get(path string) loadedPage { return v.read(must(v.http.Get(v.url + path))) }
 
-func (v *visitor) post(path string, form url.Values) shown {
+func (v *visitor) post(path string, form url.Values) loadedPage {
 	return v.read(must(v.http.PostForm(v.url+path, form)))
 }
 
-func (v *visitor) read(resp *http.Response) shown {
+func (v *visitor) read(resp *http.Response) loadedPage {
 	defer resp.Body.Close()
 	body := must(io.ReadAll(resp.Body))
-	return shown{v, resp, must(html.Parse(strings.NewReader(string(body))))}
+	return loadedPage{v, resp, must(html.Parse(strings.NewReader(string(body))))}
 }
 
 func attribute(n *html.Node, name string) (string, bool) {
@@ -151,7 +151,7 @@ func textOf(n *html.Node) string {
 }
 
 // all returns an attribute's value on each element that has it, and has each of also.
-func (p shown) all(name string, also ...string) (values []string) {
+func (p loadedPage) all(name string, also ...string) (values []string) {
 	for n := range p.root.Descendants() {
 		lacks := func(other string) bool { _, ok := attribute(n, other); return !ok }
 		if value, ok := attribute(n, name); ok && !slices.ContainsFunc(also, lacks) {
@@ -162,7 +162,7 @@ func (p shown) all(name string, also ...string) (values []string) {
 }
 
 // fields is what a browser would send for the page's form as it stands.
-func (p shown) fields() url.Values {
+func (p loadedPage) fields() url.Values {
 	form := url.Values{}
 	for n := range p.root.Descendants() {
 		name, _ := attribute(n, "name")
@@ -186,7 +186,7 @@ func (p shown) fields() url.Values {
 }
 
 // submit posts the page's form, with some fields changed: a name, a value, and so on.
-func (p shown) submit(changes ...string) shown {
+func (p loadedPage) submit(changes ...string) loadedPage {
 	form := p.fields()
 	for pair := range slices.Chunk(changes, 2) {
 		form.Set(pair[0], pair[1])
@@ -194,9 +194,9 @@ func (p shown) submit(changes ...string) shown {
 	return p.post(p.Request.URL.RequestURI(), form)
 }
 
-func (p shown) text() string { return strings.Join(strings.Fields(textOf(p.root)), " ") }
+func (p loadedPage) text() string { return strings.Join(strings.Fields(textOf(p.root)), " ") }
 
-func (p shown) expect(status int, texts ...string) shown {
+func (p loadedPage) expect(status int, texts ...string) loadedPage {
 	p.t.Helper()
 	if p.StatusCode != status || slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(p.text(), text) }) {
 		p.t.Fatalf("%s: want %d and %q, got %d:\n%s", p.Request.URL, status, texts, p.StatusCode, p.text())

@@ -45,11 +45,11 @@ func TestFormsRefuseWhatWouldBeMisread(t *testing.T) {
 	t.Parallel()
 	s := start(t)
 	v := s.signIn(s.key(wire.Operator).Key)
-	refuses := func(form shown, fields ...string) {
+	refuses := func(form loadedPage, fields ...string) {
 		t.Helper()
 		p := form.submit(fields...).expect(http.StatusUnprocessableEntity)
-		if blamed := p.all("name", "aria-invalid"); !slices.Equal(blamed, fields[len(fields)-2:][:1]) {
-			t.Errorf("%q blames %q", fields, blamed)
+		if marked := p.all("name", "aria-invalid"); !slices.Equal(marked, fields[len(fields)-2:][:1]) {
+			t.Errorf("%q marks %q as invalid", fields, marked)
 		}
 	}
 	create, edit := v.get("/tenants/acme/new-trigger"), v.get(nightly+"/edit")

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/fairlane-scheduler/fairlane/functions/api/problem"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -21,10 +22,10 @@ var (
 		{Name: "schedule", Label: "Kind", Kind: switchKind, Options: []string{"cron", "every", "at"}, Wide: true},
 		{Name: "cron", Label: "Cron expression", Only: "cron", Example: "30 2 * * MON-FRI", Help: "Five fields, six with seconds first, or @daily."},
 		{Name: "every", Label: "Interval", Only: "every", Kind: durationKind, Example: "15m", Help: "Counted from the start, or else from creation. Whole days hold their local time."},
-		{Name: "at", Label: "Time", Only: "at", Kind: momentKind, Example: "in 2h", Help: "Fires once, such as at 2030-02-01 09:00."},
-		{Name: zoneName, Label: "Time zone", Example: "UTC", Help: "Of the schedule and of the times here, such as Europe/London."},
-		{Name: "start_at", Label: "Start", Kind: momentKind, Help: "Optional, such as 2030-02-01 09:00."},
-		{Name: "end_at", Label: "End", Kind: momentKind, Help: "Optional, and exclusive."},
+		{Name: "at", Label: "Time", Only: "at", Kind: timeKind, Example: "in 2h", Help: "Fires once, such as at 2030-02-01 09:00."},
+		{Name: zoneFieldName, Label: "Time zone", Example: "UTC", Help: "Of the schedule and of the times here, such as Europe/London."},
+		{Name: "start_at", Label: "Start", Kind: timeKind, Help: "Optional, such as 2030-02-01 09:00."},
+		{Name: "end_at", Label: "End", Kind: timeKind, Help: "Optional, and exclusive."},
 		{Name: "jitter", Label: "Jitter", Kind: durationKind, Example: "60s", Help: "Bounds the smear. 0s fires on the instant."},
 	}
 	targetKinds  = []string{"http", "pubsub"}
@@ -62,15 +63,15 @@ func taggedTriggerFields() (fields []field) {
 }
 
 // taggedFacts lists for a trigger's page those of taggedFields that it has a value for.
-func taggedFacts(spec wire.TriggerSpec) (facts []input, err error) {
+func taggedFacts(spec wire.TriggerSpec) (facts []input) {
 	f := form{Sections: []section{{Fields: taggedFields}}}
-	err = f.fill(spec.RedactedFor(wire.Viewer)) // which spares copying a large body
+	f.fill(spec.RedactedFor(wire.Viewer)) // which spares copying a large body
 	for _, tagged := range taggedFields {
 		if fact := f.Input(tagged); fact.Value != "" {
 			facts = append(facts, fact)
 		}
 	}
-	return facts, err
+	return facts
 }
 
 func triggerSections(identity, target []field) []section {
@@ -80,30 +81,30 @@ func triggerSections(identity, target []field) []section {
 	}
 }
 
-func newTrigger(v *visit) (*form, error) {
+func newTrigger(req *request) (*form, error) {
 	return &form{
-		Title: "New trigger", Submit: "Create trigger", Back: v.Home() + "/triggers", Tab: "/triggers", Coming: &coming{},
+		Title: "New trigger", Submit: "Create trigger", Back: req.Home() + "/triggers", Tab: "/triggers", Upcoming: &upcoming{},
 		Sections: triggerSections([]field{nameField, descriptionField}, slices.Concat([]field{targetSwitch}, targetFields)),
 		Values:   values{"schedule": "cron", targetSwitch.Name: "http"},
 		submit: func(s submission) (string, error) {
-			t, err := wire.Decode[wire.NamedTrigger](s.edits)
+			t, err := wire.Decode[wire.NamedTrigger](s.patch)
 			if err != nil {
 				return "", err
 			}
-			created, err := v.api.PutTrigger(v.ctx, v.Tenant, t.Name, t.TriggerSpec, client.IfNew(), client.Because(s.reason))
+			created, err := req.api.PutTrigger(req.ctx, req.Tenant, t.Name, t.TriggerSpec, client.IfNew(), client.Because(s.reason))
 			if client.StatusOf(err) == http.StatusPreconditionFailed {
-				err = badField(nameField.Name, "another trigger has this name")
+				err = problem.Field(nameField.Name, "another trigger has this name")
 			}
-			return v.Home() + "/triggers/" + created.Name + "?done=saved", err
+			return req.Home() + "/triggers/" + created.Name + "?done=saved", err
 		},
-	}, v.offer(wire.Editor)
+	}, req.requireRole(wire.Editor)
 }
 
-func editTrigger(v *visit) (*form, error) {
-	if err := v.offer(wire.Editor); err != nil {
+func editTrigger(req *request) (*form, error) {
+	if err := req.requireRole(wire.Editor); err != nil {
 		return nil, err
 	}
-	t, err := v.api.Trigger(v.ctx, v.Tenant, v.Trigger)
+	t, err := req.api.Trigger(req.ctx, req.Tenant, req.Trigger)
 	if err != nil {
 		return nil, err
 	}
@@ -118,49 +119,49 @@ func editTrigger(v *visit) (*form, error) {
 	}
 	f := &form{
 		Title: "Edit " + t.Name, Intro: "Only what you change is saved. Settings that this form does not show stay as they are.",
-		Submit: "Save", Back: v.triggerHome(), Tab: "/triggers", Coming: &coming{},
+		Submit: "Save", Back: req.triggerHome(), Tab: "/triggers", Upcoming: &upcoming{},
 		Sections: triggerSections([]field{descriptionField}, target), Token: strconv.FormatInt(t.Version, 10),
 		submit: func(s submission) (string, error) {
 			version, _ := strconv.ParseInt(s.token, 10, 64) // nonsense matches no version
-			_, err := v.api.PatchTrigger(v.ctx, v.Tenant, v.Trigger, s.edits, client.IfVersion(version), client.Because(s.reason))
+			_, err := req.api.PatchTrigger(req.ctx, req.Tenant, req.Trigger, s.patch, client.IfVersion(version), client.Because(s.reason))
 			if client.StatusOf(err) == http.StatusPreconditionFailed {
-				err = refusal(http.StatusPreconditionFailed, "someone changed the trigger after this form was opened, so nothing was saved: open it again")
+				err = problem.New(http.StatusPreconditionFailed, "someone changed the trigger after this form was opened, so nothing was saved: open it again")
 			}
-			return v.triggerHome() + "?done=saved", err
+			return req.triggerHome() + "?done=saved", err
 		},
 	}
-	err = f.fill(t)
+	f.fill(t)
 	for _, kind := range scheduleFields[0].Options {
 		if f.Values[kind] != "" {
 			f.Values["schedule"] = kind
 		}
 	}
-	return f, err
+	return f, nil
 }
 
 // previewSchedule answers a form that is being typed in, with only its preview.
-func previewSchedule(v *visit) error {
-	c := previewOf(v, typedIn(append([]field{nameField}, scheduleFields...), v.posted))
-	return v.render(page{Template: "coming", Data: &c})
+func previewSchedule(req *request) error {
+	c := previewOf(req, postedValues(append([]field{nameField}, scheduleFields...), req.posted))
+	return req.render(page{Template: "upcoming", Data: &c})
 }
 
-func previewOf(v *visit, typed values) coming {
+func previewOf(req *request, typed values) upcoming {
 	if cmp.Or(typed["cron"], typed["every"], typed["at"]) == "" {
-		return coming{}
+		return upcoming{}
 	}
-	var req wire.PreviewRequest
-	spec, err := edits(scheduleFields, nil, typed, v.Now)
+	var preview wire.PreviewRequest
+	spec, err := changedFields(scheduleFields, nil, typed, req.Now)
 	if err == nil {
-		req, err = decode[wire.PreviewRequest](spec)
+		preview, err = decode[wire.PreviewRequest](spec)
 	}
 	if err != nil {
-		return coming{Problem: problemOf(v.ctx, err).Detail}
+		return upcoming{Problem: problemOf(req.ctx, err).Detail}
 	}
 	// The smear follows from the names. Until there is one, the API gives an example.
-	if name := cmp.Or(v.Trigger, typed[nameField.Name]); fire.CheckName("", name) == nil {
-		req.Tenant, req.Trigger = v.Tenant, name
+	if name := cmp.Or(req.Trigger, typed[nameField.Name]); fire.CheckName("", name) == nil {
+		preview.Tenant, preview.Trigger = req.Tenant, name
 	}
-	c := comingInstants(v, req)
+	c := upcomingInstants(req, preview)
 	if c.Problem == "" && len(c.Instants) == 0 {
 		c.Problem = "this schedule has no instant in the future"
 	}

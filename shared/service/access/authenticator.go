@@ -11,13 +11,14 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
-// The kinds of Principal.ID.
+// A Principal.ID begins with one of these and a slash.
 const (
 	adminKind  = "admin"
 	keyKind    = "key"
@@ -33,6 +34,8 @@ var errUnknown = refuse.As(refuse.Unauthenticated, "the key or token is unknown,
 // revocation holds from the next request on.
 type Authenticator struct {
 	Store lifecycle.Store
+	// Sealer encrypts console sessions and sign-in links. They work on every instance that has its key.
+	Sealer *seal.Sealer
 	// AdminKey, if set, is the administrator's key.
 	AdminKey string
 	// AdminEmails are the Google identities that are administrators.
@@ -69,9 +72,8 @@ func (a *Authenticator) Authenticate(ctx context.Context, token string) (Princip
 	return p, err
 }
 
-// Recheck returns what the principal with this ID may do now, for a session
-// that was opened earlier. The ID proves nothing: keep it where the caller
-// cannot change it.
+// Recheck returns the current roles of the principal with this ID, or refuses it if its credential is
+// gone. It does not authenticate: take the ID only from where the caller cannot forge it.
 func (a *Authenticator) Recheck(ctx context.Context, id string) (Principal, error) {
 	switch kind, rest, _ := strings.Cut(id, "/"); {
 	case kind == adminKind && a.AdminKey != "" && id == a.admin().ID:
@@ -85,7 +87,8 @@ func (a *Authenticator) Recheck(ctx context.Context, id string) (Principal, erro
 	return Principal{}, errUnknown
 }
 
-// admin's ID changes with the key, so that replacing the key ends its sessions.
+// admin returns the holder of the administrator's key. Its ID holds part of the key's hash, so
+// replacing the key ends its sessions.
 func (a *Authenticator) admin() Principal {
 	return Principal{ID: adminKind + "/" + hex.EncodeToString(hash(a.AdminKey)[:4]), Actor: "admin", Administrator: true}
 }
@@ -132,7 +135,8 @@ func (a *Authenticator) member(ctx context.Context, email string) (Principal, er
 	return p, nil
 }
 
-// InTenant returns p with its role in one tenant, even if Tenants had no room for that.
+// InTenant makes sure that p.Tenants has the caller's role in a tenant, if it has one. It reads only
+// for a caller with more than MaxKnownTenants.
 func (a *Authenticator) InTenant(ctx context.Context, p Principal, tenant string) (Principal, error) {
 	if p.MoreTenantsOf == "" || p.Role(tenant) != "" || fire.CheckName("tenant", tenant) != nil {
 		return p, nil

@@ -12,7 +12,7 @@ import (
 // A tenant's key is flk_ID_SECRET_TENANT, so that one read finds its row.
 const keyPrefix = "flk"
 
-// MintKey makes a key for a tenant, and the row that recognises it.
+// MintKey makes a key for a tenant, and the row to store for it, which holds only its hash.
 func MintKey(tenant string) (key string, row *store.APIKey) {
 	id := strings.ToLower(rand.Text()[:12])
 	key = strings.Join([]string{keyPrefix, id, rand.Text(), tenant}, "_")

@@ -1,4 +1,5 @@
-// Package access says who a caller is and what it may do.
+// Package access says who a caller is and what it may do. An [Authenticator] turns a key, a Google ID
+// token or a console session into a [Principal], which holds the caller's role in each tenant.
 package access
 
 import (
@@ -18,8 +19,8 @@ type Principal struct {
 	Administrator bool
 	// Tenants holds the caller's role in each of its tenants.
 	Tenants map[string]wire.Role
-	// MoreTenantsOf is the email of an identity that has over MaxKnownTenants.
-	// Tenants then holds the first by name, and Authenticator.InTenant finds another.
+	// MoreTenantsOf is the caller's email if it is a member of more than MaxKnownTenants tenants. Tenants
+	// then holds only the first by name, and Authenticator.InTenant adds any other.
 	MoreTenantsOf string
 	// Expires is when the credential stops working, if it does.
 	Expires time.Time
@@ -33,8 +34,8 @@ func (p Principal) Role(tenant string) wire.Role {
 	return p.Tenants[tenant]
 }
 
-// Require refuses a caller whose role in a tenant is below need. It reads
-// nothing, so a refusal cannot tell whether the tenant exists.
+// Require refuses a caller whose role in a tenant is below need. It reads nothing, so a refusal does
+// not reveal whether the tenant exists.
 func (p Principal) Require(tenant string, need wire.Role) error {
 	switch role := p.Role(tenant); {
 	case role.Covers(need):
@@ -50,8 +51,8 @@ func (p Principal) Require(tenant string, need wire.Role) error {
 
 type principalKey struct{}
 
-// WithPrincipal marks a request as authenticated. The API then looks at no
-// Authorization header, but still checks roles and the rate limit.
+// WithPrincipal marks a request as authenticated, as the console does for its calls to the API. The
+// API then ignores the Authorization header, but still checks roles and the rate limit.
 func WithPrincipal(ctx context.Context, p Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }
@@ -60,4 +61,21 @@ func WithPrincipal(ctx context.Context, p Principal) context.Context {
 func PrincipalFrom(ctx context.Context) (Principal, bool) {
 	p, ok := ctx.Value(principalKey{}).(Principal)
 	return p, ok
+}
+
+// BudgetOwner names the tenant whose share of the API's memory a request uses. It is the request's
+// tenant if the caller has a role there, and otherwise the first by name of the caller's own. So more
+// keys bring no larger share, and nobody can use up another tenant's. It is "" for an administrator's
+// request about no tenant.
+func (p Principal) BudgetOwner(tenant string) string {
+	if tenant != "" && p.Role(tenant) != "" {
+		return tenant
+	}
+	var first string
+	for own := range p.Tenants {
+		if first == "" || own < first {
+			first = own
+		}
+	}
+	return first
 }

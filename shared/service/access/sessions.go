@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -13,46 +15,90 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
+// TokenKind says what a token is for. It is also the context under which the token is sealed, so
+// one kind cannot be used as the other.
+type TokenKind string
+
+// The kinds of token.
 const (
-	// SessionLife is the longest that a session of the console lasts.
-	SessionLife = 12 * time.Hour
-	// maxSignOuts bounds a principal's row. Past it, a sign-out also ends the
-	// principal's oldest sessions.
+	SessionToken TokenKind = "console session" // in the console's cookie
+	LinkToken    TokenKind = "console link"    // in a URL that signs in once
+)
+
+var lifetimes = map[TokenKind]time.Duration{SessionToken: 12 * time.Hour, LinkToken: 15 * time.Minute}
+
+const (
+	// maxSignOuts is how many ended sessions a principal's row lists. Beyond that, the oldest are
+	// replaced by a time, and every session that started by then counts as ended.
 	maxSignOuts = 100
-	// clockMargin keeps a sign-out for instances whose clocks are behind.
+	// clockMargin keeps the row for longer, for instances whose clocks are behind.
 	clockMargin = time.Hour
 )
 
-// NewSession stores nothing: only signing out does.
-func (a *Authenticator) NewSession() store.Session {
-	return store.Session{ID: rand.Text(), Started: a.Store.Now()}
+// tokenContents names a credential without holding it.
+type tokenContents struct {
+	Principal string        `json:"p"`
+	Session   store.Session `json:"s"`
+	Until     time.Time     `json:"u"`
+	// Expires is when the credential itself ends, which Recheck cannot know for an ID token.
+	Expires time.Time `json:"e,omitzero"`
 }
 
-// CheckSession refuses a session that has been signed out, on any instance.
-func (a *Authenticator) CheckSession(ctx context.Context, principal string, s store.Session) error {
-	var out *store.SignOut
-	if err := a.Store.DB.View(ctx, func(r table.Reader) (err error) {
-		out, err = store.SignOuts.Get(r, principal)
+// IssueToken returns a token that stands for p, and does not outlast p's credential. Nothing is
+// stored until a session is signed out or a link is used.
+func (a *Authenticator) IssueToken(p Principal, kind TokenKind) (token string, until time.Time) {
+	now := a.Store.Now()
+	if until = now.Add(lifetimes[kind]); !p.Expires.IsZero() && p.Expires.Before(until) {
+		until = p.Expires
+	}
+	text, _ := json.Marshal(tokenContents{p.ID, store.Session{ID: rand.Text(), Started: now}, until, p.Expires}) // the API accepts no time that JSON cannot hold
+	return base64.RawURLEncoding.EncodeToString(a.Sealer.Seal(text, string(kind))), until
+}
+
+// openToken reports false for a token that is damaged, of another kind or expired.
+func (a *Authenticator) openToken(token string, kind TokenKind) (c tokenContents, ok bool) {
+	sealed, _ := base64.RawURLEncoding.DecodeString(token) // what does not decode does not open
+	text, err := a.Sealer.Open(sealed, string(kind))
+	ok = err == nil && json.Unmarshal(text, &c) == nil && c.Session.ID != "" && a.Store.Now().Before(c.Until)
+	return c, ok
+}
+
+// RedeemToken returns the principal that a token stands for, with its current roles. If the session
+// was signed out or the link was used, it returns the principal along with the refusal.
+func (a *Authenticator) RedeemToken(ctx context.Context, token string, kind TokenKind) (Principal, error) {
+	c, ok := a.openToken(token, kind)
+	if !ok {
+		return Principal{}, refuse.As(refuse.Unauthenticated, "this %s has expired", kind)
+	}
+	p, err := a.Recheck(ctx, c.Principal)
+	if err != nil {
+		return p, err
+	}
+	p.Expires = c.Expires
+	if kind == LinkToken {
+		return p, a.useLink(ctx, c)
+	}
+	return p, a.Store.DB.View(ctx, func(r table.Reader) error {
+		out, err := store.SignOuts.Get(r, c.Principal)
+		if out != nil && hasEnded(out, c.Session) {
+			return refuse.As(refuse.Unauthenticated, "this session has been signed out")
+		}
 		return err
-	}); err != nil {
-		return fmt.Errorf("read sign-outs: %w", err)
-	}
-	if out != nil && ends(out, s) {
-		return refuse.As(refuse.Unauthenticated, "this session has been signed out")
-	}
-	return nil
+	})
 }
 
-// SignOut ends a session for everyone who holds a copy of it.
-func (a *Authenticator) SignOut(ctx context.Context, principal string, s store.Session) error {
-	_, err := a.end(ctx, principal, s)
+// SignOut ends a session for everyone who holds a copy of its token.
+func (a *Authenticator) SignOut(ctx context.Context, token string) (err error) {
+	if c, ok := a.openToken(token, SessionToken); ok {
+		_, err = a.end(ctx, c.Principal, c.Session)
+	}
 	return err
 }
 
-// SpendLink refuses a sign-in link that has been used, since request logs keep
-// its address. Links have a row of their own, so that many of them end no session.
-func (a *Authenticator) SpendLink(ctx context.Context, principal string, link store.Session) error {
-	wasOpen, err := a.end(ctx, "links/"+principal, link)
+// useLink lets a link work only once, because request logs keep its URL. Used links have a row
+// apart from sessions, so that using more than maxSignOuts of them ends no session.
+func (a *Authenticator) useLink(ctx context.Context, c tokenContents) error {
+	wasOpen, err := a.end(ctx, "links/"+c.Principal, c.Session)
 	if err == nil && !wasOpen {
 		return refuse.As(refuse.Unauthenticated, "this link has been used, and a link works only once")
 	}
@@ -66,25 +112,25 @@ func (a *Authenticator) end(ctx context.Context, row string, s store.Session) (w
 			return fmt.Errorf("read sign-outs: %w", err)
 		}
 		out = cmp.Or(out, &store.SignOut{Principal: row})
-		if wasOpen = !ends(out, s); wasOpen {
-			store.SignOuts.Put(w, withSession(*out, s, a.Store.Now()))
+		if wasOpen = !hasEnded(out, s); wasOpen {
+			store.SignOuts.Put(w, withEnded(*out, s, a.Store.Now()))
 		}
 		return nil
 	})
 	return wasOpen, err
 }
 
-func ends(out *store.SignOut, s store.Session) bool {
+func hasEnded(out *store.SignOut, s store.Session) bool {
 	return !out.StartedThrough.IsZero() && !s.Started.After(out.StartedThrough) ||
 		slices.ContainsFunc(out.Sessions, func(ended store.Session) bool { return ended.ID == s.ID })
 }
 
-func withSession(out store.SignOut, ended store.Session, now time.Time) *store.SignOut {
+func withEnded(out store.SignOut, ended store.Session, now time.Time) *store.SignOut {
 	out.Sessions = append(slices.Clip(out.Sessions), ended)
 	slices.SortStableFunc(out.Sessions, func(a, b store.Session) int { return a.Started.Compare(b.Started) })
 	for len(out.Sessions) > maxSignOuts {
 		out.StartedThrough, out.Sessions = out.Sessions[0].Started, out.Sessions[1:]
 	}
-	out.Expires = now.Add(SessionLife + clockMargin)
+	out.Expires = now.Add(lifetimes[SessionToken] + clockMargin)
 	return &out
 }

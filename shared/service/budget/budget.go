@@ -1,10 +1,18 @@
-// Package budget shares the API's memory among the requests in progress.
+// Package budget shares the API's memory among the requests in progress, so that one tenant's large or
+// slow requests can neither exhaust an instance nor shut out other tenants.
 //
-// A request spends its estimated cost before it allocates it. Up to FreeBytes it
-// is never refused. Up to 4 MiB it draws on a pool that larger requests cannot
-// touch. In either pool an owner starts requests until it holds half of what
-// other owners leave, and those requests may grow to five sixths of it. So one
-// tenant, however slow or greedy, always leaves room for the next.
+// The API calls [Budget.Open] for each request. Code that is about to allocate much first calls
+// [Charge] with an estimate, which may wait briefly and may refuse the request. What happens depends
+// on the request's total:
+//
+//   - Up to 256 KiB it is not counted, and never refused.
+//   - Up to 4 MiB it draws on a partition of 32 MiB that larger requests cannot use, or else on the next.
+//   - Above that it draws on a partition of 192 MiB.
+//
+// Every request has an owner, usually its tenant. In each partition, an owner may start further
+// requests until it holds half of what the other owners have left, and its requests may then grow to
+// five sixths of it. So an owner that is alone stops starting large requests at 96 MiB and never
+// passes 160 MiB, which leaves 32 MiB for the next.
 package budget
 
 import (
@@ -18,196 +26,202 @@ import (
 )
 
 const (
-	// FreeBytes is what a request may cost without being counted.
-	FreeBytes = 256 << 10
+	// unmeteredBytes is what a request may cost without being counted.
+	unmeteredBytes = 256 << 10
 
-	maxSmallHold = 4 << 20
-	smallPool    = 32 << 20
-	largePool    = 192 << 20
+	maxSmallAllocation = 4 << 20
+	smallPartition     = 32 << 20
+	largePartition     = 192 << 20
 
+	// maxOwnedPerFree is how many bytes an owner may hold for each byte that it leaves free.
 	maxOwnedPerFree = 5
-	// maxHold is the most that a request can be granted. The limits keep what one
-	// holds at any time below this, though its costs may add up to more.
-	maxHold = largePool / (maxOwnedPerFree + 1) * maxOwnedPerFree
+	// maxAllocation (160 MiB) caps what a request is charged. Its charges may add up to more, but the
+	// API's size limits keep what it holds at any one time below this.
+	maxAllocation = largePartition / (maxOwnedPerFree + 1) * maxOwnedPerFree
 
-	// maxWait lets a burst of quick requests take turns, and not be refused.
+	// maxWait is how long a request waits for memory, so that a burst of quick requests is served in order
+	// and not refused.
 	maxWait = time.Second
 )
 
-// How many copies of a stored byte exist at once, in the driver, decoded and encoded.
+// Multiply stored bytes by these to estimate the cost of putting them in a reply or a commit.
+// That many copies exist at once: in the driver, decoded, and encoded.
 const (
 	ReplyCopies  = 6
 	CommitCopies = 4
 )
 
-// ErrSpent refuses a request that has changed nothing, and may be sent again.
-var ErrSpent = refuse.As(refuse.Busy, "the server has no memory to spare for a request of this size: try again shortly, or send fewer at once")
+// ErrExhausted refuses a request for lack of memory. The request has changed nothing, and may be sent
+// again.
+var ErrExhausted = refuse.As(refuse.Busy, "the server has no memory to spare for a request of this size: try again shortly, or send fewer at once")
 
 // Budget is the memory of one process. It is safe for concurrent use.
 type Budget struct {
 	mu           sync.Mutex
-	small, large pool
-	// growing and starting wait for memory, each in order of arrival. Those that
-	// grow already hold some of the large pool, and are served first.
+	small, large partition
+	// growing and starting are the requests that wait for memory, in order of arrival. Those in growing
+	// already hold part of the large partition, and are served first.
 	growing, starting []*waiter
 }
 
-// New returns a budget of which nothing is spent.
+// New returns a budget with all of its memory free.
 func New() *Budget {
 	return &Budget{
-		small: pool{free: smallPool, held: map[string]int{}},
-		large: pool{free: largePool, held: map[string]int{}},
+		small: partition{free: smallPartition, held: map[string]int{}},
+		large: partition{free: largePartition, held: map[string]int{}},
 	}
 }
 
-type pool struct {
+type partition struct {
 	free int
 	held map[string]int // by owner
 }
 
-// admits reports whether an owner's request may grow from had to size bytes.
-// Requests that are in get more room than new ones, so that they can finish.
-func (p *pool) admits(owner string, had, size int) bool {
-	others, left := p.held[owner]-had, p.free+had-size
-	if had == 0 && others > 0 {
-		return others+size <= left
+// admits reports whether one of an owner's requests may grow from current to size bytes. A request
+// that has begun gets more room than a new one, so that it can finish.
+func (p *partition) admits(owner string, current, size int) bool {
+	ownersOther, left := p.held[owner]-current, p.free+current-size
+	if current == 0 && ownersOther > 0 {
+		return ownersOther+size <= left
 	}
-	return others+size <= maxOwnedPerFree*left
+	return ownersOther+size <= maxOwnedPerFree*left
 }
 
-func (p *pool) add(owner string, bytes int) {
+func (p *partition) add(owner string, bytes int) {
 	p.free -= bytes
 	if p.held[owner] += bytes; p.held[owner] == 0 {
 		delete(p.held, owner)
 	}
 }
 
-// Hold is what one request has spent. It is not safe for concurrent use.
-type Hold struct {
-	budget *Budget
-	owner  string
-	copies int
-	spent  int
-	// taken is what the hold has from pool, which is nil while the request is free.
-	taken int
-	pool  *pool
+// Allocation is the memory of one request. It is not safe for concurrent use.
+type Allocation struct {
+	budget  *Budget
+	owner   string
+	copies  int
+	charged int
+	// granted is what it holds of partition, which is nil while the request is too small to count.
+	granted   int
+	partition *partition
 }
 
-type holdKey struct{}
+type allocationKey struct{}
 
-// Open begins a request of an owner, and returns a context for Charge. Each cost
-// counts copies times. The caller must Close the hold.
-func (b *Budget) Open(ctx context.Context, owner string, copies int) (context.Context, *Hold) {
-	h := &Hold{budget: b, owner: owner, copies: copies}
-	return context.WithValue(ctx, holdKey{}, h), h
+// Open begins a request, and returns the context to pass to Charge. Every charge is multiplied by
+// copies. The caller must Close the allocation.
+func (b *Budget) Open(ctx context.Context, owner string, copies int) (context.Context, *Allocation) {
+	a := &Allocation{budget: b, owner: owner, copies: copies}
+	return context.WithValue(ctx, allocationKey{}, a), a
 }
 
-// IsOpen reports whether ctx belongs to a request that has a hold.
-func IsOpen(ctx context.Context) bool { return holdOf(ctx) != nil }
+// IsOpen reports whether ctx comes from Open.
+func IsOpen(ctx context.Context) bool { return allocationOf(ctx) != nil }
 
-func holdOf(ctx context.Context) *Hold {
-	h, _ := ctx.Value(holdKey{}).(*Hold)
-	return h
+func allocationOf(ctx context.Context) *Allocation {
+	a, _ := ctx.Value(allocationKey{}).(*Allocation)
+	return a
 }
 
-// Charge adds to the cost of the context's request, if it has one, or returns
-// ErrSpent. It may wait, so it must not be called in a transaction that writes.
+// Charge adds bytes to the cost of the context's request, or returns ErrExhausted. Outside a request
+// it does nothing. It may wait for memory, so it must not be called in a transaction that writes.
 func Charge(ctx context.Context, bytes int) error {
-	h := holdOf(ctx)
-	if h == nil {
+	a := allocationOf(ctx)
+	if a == nil {
 		return nil
 	}
-	spent := h.spent + bytes*h.copies
-	if size := min(spent, maxHold); size > max(FreeBytes, h.taken) {
-		if err := h.budget.take(ctx, h, size); err != nil {
+	charged := a.charged + bytes*a.copies
+	if size := min(charged, maxAllocation); size > max(unmeteredBytes, a.granted) {
+		if err := a.budget.grow(ctx, a, size); err != nil {
 			return err
 		}
 	}
-	h.spent = spent
+	a.charged = charged
 	return nil
 }
 
-// waiter is a hold that is to grow to size bytes.
+// waiter is an allocation that waits to grow to size bytes.
 type waiter struct {
-	hold    *Hold
-	size    int
-	granted chan struct{}
+	allocation *Allocation
+	size       int
+	ready      chan struct{}
 }
 
-func (b *Budget) take(ctx context.Context, h *Hold, size int) error {
+func (b *Budget) grow(ctx context.Context, a *Allocation, size int) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.grant(h, size) {
+	if b.grant(a, size) {
 		return nil
 	}
-	w, line, patience := &waiter{h, size, make(chan struct{})}, &b.starting, maxWait
-	if h.pool == &b.large {
-		// Two requests may each need what the other holds. The first outlasts the second.
-		if line = &b.growing; len(b.growing) == 0 {
-			patience *= 2
+	w, queue, timeout := &waiter{a, size, make(chan struct{})}, &b.starting, maxWait
+	if a.partition == &b.large {
+		// Two requests may each need what the other holds. The first to wait waits twice as long, so that it
+		// gets the memory when the second gives up.
+		if queue = &b.growing; len(b.growing) == 0 {
+			timeout *= 2
 		}
 	}
-	*line = append(*line, w)
+	*queue = append(*queue, w)
 	b.mu.Unlock()
 	select {
-	case <-w.granted:
-	case <-time.After(patience):
+	case <-w.ready:
+	case <-time.After(timeout):
 	case <-ctx.Done():
 	}
 	b.mu.Lock()
-	if h.taken == size {
+	if a.granted == size {
 		return nil
 	}
-	*line = slices.DeleteFunc(*line, func(other *waiter) bool { return other == w })
-	return cmp.Or(ctx.Err(), ErrSpent)
+	*queue = slices.DeleteFunc(*queue, func(other *waiter) bool { return other == w })
+	return cmp.Or(ctx.Err(), ErrExhausted)
 }
 
-// grant makes a hold one of size bytes, if a pool admits it. The budget must be locked.
-func (b *Budget) grant(h *Hold, size int) bool {
-	for _, p := range []*pool{&b.small, &b.large} {
-		had := 0
-		if p == h.pool {
-			had = h.taken
+// grant resizes an allocation to size bytes, if a partition admits that. The budget must be locked.
+func (b *Budget) grant(a *Allocation, size int) bool {
+	for _, p := range []*partition{&b.small, &b.large} {
+		current := 0
+		if p == a.partition {
+			current = a.granted
 		}
-		if (p == &b.large || size <= maxSmallHold) && p.admits(h.owner, had, size) {
-			h.move(p, size)
+		if (p == &b.large || size <= maxSmallAllocation) && p.admits(a.owner, current, size) {
+			a.move(p, size)
 			return true
 		}
 	}
 	return false
 }
 
-// serve grants what it can to those who wait. The budget must be locked.
-func (b *Budget) serve() {
-	for _, line := range []*[]*waiter{&b.growing, &b.starting} {
-		*line = slices.DeleteFunc(*line, func(w *waiter) bool {
-			granted := b.grant(w.hold, w.size)
-			if granted {
-				close(w.granted)
+// grantWaiting grants every waiting request that fits. The budget must be locked.
+func (b *Budget) grantWaiting() {
+	for _, queue := range []*[]*waiter{&b.growing, &b.starting} {
+		*queue = slices.DeleteFunc(*queue, func(w *waiter) bool {
+			ok := b.grant(w.allocation, w.size)
+			if ok {
+				close(w.ready)
 			}
-			return granted
+			return ok
 		})
 	}
 }
 
-// Shrink gives back all but the given number of bytes.
-func (h *Hold) Shrink(bytes int) {
-	if h.spent = min(h.spent, max(bytes, 0)); h.spent < h.taken {
-		h.budget.mu.Lock()
-		defer h.budget.mu.Unlock()
-		h.move(h.pool, h.spent)
-		h.budget.serve()
+// shrink gives back all but the given number of bytes.
+func (a *Allocation) shrink(bytes int) {
+	if a.charged = min(a.charged, max(bytes, 0)); a.charged < a.granted {
+		a.budget.mu.Lock()
+		defer a.budget.mu.Unlock()
+		a.move(a.partition, a.charged)
+		a.budget.grantWaiting()
 	}
 }
 
 // Close gives back everything.
-func (h *Hold) Close() { h.Shrink(0) }
+func (a *Allocation) Close() { a.shrink(0) }
 
-// move makes the hold one of size bytes in a pool. The budget must be locked.
-func (h *Hold) move(to *pool, size int) {
-	if h.pool != nil {
-		h.pool.add(h.owner, -h.taken)
+// move gives back what the allocation holds, and takes size bytes from a partition. The budget must be
+// locked.
+func (a *Allocation) move(to *partition, size int) {
+	if a.partition != nil {
+		a.partition.add(a.owner, -a.granted)
 	}
-	to.add(h.owner, size)
-	h.pool, h.taken = to, size
+	to.add(a.owner, size)
+	a.partition, a.granted = to, size
 }

@@ -8,17 +8,17 @@ import (
 	"time"
 )
 
-// usualHeapLimit leaves room, within 512 MiB, for the program's code and for
+// baseHeapLimit leaves room, within 512 MiB, for the program's code and for
 // what it allocates outside Go.
-const usualHeapLimit = 320 << 20
+const baseHeapLimit = 320 << 20
 
-// LimitHeap keeps Go's memory limit set until ctx ends, unless GOMEMLIMIT sets
-// one. Without a limit, garbage would double what the budget allows.
+// LimitHeap adjusts Go's memory limit each second until ctx ends, unless GOMEMLIMIT is set. Without a
+// limit, uncollected garbage would double the memory that the budget allows.
 func LimitHeap(ctx context.Context) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	before := debug.SetMemoryLimit(usualHeapLimit)
+	before := debug.SetMemoryLimit(baseHeapLimit)
 	defer debug.SetMemoryLimit(before)
 	live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	for tick := time.Tick(time.Second); ; {
@@ -32,9 +32,9 @@ func LimitHeap(ctx context.Context) {
 	}
 }
 
-// heapLimit lets the part of the heap that requests cannot account for double
-// as usual. A fixed limit would keep a process with much data collecting.
+// heapLimit raises the limit by twice the live heap that requests cannot account for, such as the data
+// of `fairlane dev`. Under a fixed limit, a process with much data would collect garbage all the time.
 func heapLimit(live int64) int64 {
-	const requestsAndProgram = smallPool + largePool + 32<<20
-	return usualHeapLimit + 2*max(live-requestsAndProgram, 0)
+	const requestsAndProgram = smallPartition + largePartition + 32<<20
+	return baseHeapLimit + 2*max(live-requestsAndProgram, 0)
 }

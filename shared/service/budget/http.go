@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// A slow caller holds memory for no longer than these.
+// These bound how long a slow caller can hold memory by sending or reading slowly.
 const (
 	UploadTimeout = 30 * time.Second
 	ReplyTimeout  = time.Minute
@@ -23,8 +23,8 @@ const (
 	maxDiscarded = 32 << 20
 )
 
-// ReadBody reads a request's body, having first spent copies times its length.
-// Past limit it returns an *http.MaxBytesError.
+// ReadBody reads a request's body, charging copies times its length before it allocates. For a body of
+// more than limit bytes it returns an *http.MaxBytesError.
 func ReadBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit, copies int) ([]byte, error) {
 	if r.ContentLength > int64(limit) {
 		return nil, &http.MaxBytesError{Limit: int64(limit)}
@@ -40,7 +40,7 @@ func ReadBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit
 	_ = connection.SetReadDeadline(time.Now().Add(UploadTimeout)) // a call within the process has no connection
 	var body []byte
 	for ; len(body) <= limit; size = min(size*bufferGrowth, limit) {
-		// One spare byte tells a full buffer from a whole body.
+		// The buffer has one spare byte, so a body that fills it is known to be longer than size.
 		if err := Charge(ctx, copies*(size+1-cap(body))); err != nil {
 			return nil, err
 		}
@@ -58,26 +58,26 @@ func ReadBody(ctx context.Context, w http.ResponseWriter, r *http.Request, limit
 	return nil, &http.MaxBytesError{Limit: int64(limit)}
 }
 
-// Refuse sends a reply, which must state its length, and then discards the rest
-// of the request. A caller that is still sending would otherwise find its
-// connection reset, and never see why.
-func Refuse(w http.ResponseWriter, r *http.Request, reply func()) {
+// ReplyAndDrain calls reply, which must set Content-Length, and then discards the rest of the
+// request's body. Otherwise a caller that is still sending would see its connection reset, and never
+// read the reply.
+func ReplyAndDrain(w http.ResponseWriter, r *http.Request, reply func()) {
 	connection := http.NewResponseController(w)
 	sending := r.ContentLength != 0 && connection.EnableFullDuplex() == nil
 	reply()
-	// A caller that asked first sends nothing once it is refused.
+	// A caller that sent "Expect: 100-continue" sends no body once it is refused.
 	if asked := strings.EqualFold(r.Header.Get("Expect"), "100-continue"); sending && !asked && connection.Flush() == nil {
 		_ = connection.SetReadDeadline(time.Now().Add(UploadTimeout))
 		_, _ = io.CopyN(io.Discard, r.Body, maxDiscarded) // the reply is sent, whatever comes of this
 	}
 }
 
-// Send writes a whole reply, holding only its memory while the caller reads it.
-// h may be nil.
-func (h *Hold) Send(w http.ResponseWriter, reply []byte) (int, error) {
-	if h != nil {
+// WriteReply writes a whole reply. It first gives back all memory but that of the reply, since the
+// caller may read slowly. a may be nil.
+func (a *Allocation) WriteReply(w http.ResponseWriter, reply []byte) (int, error) {
+	if a != nil {
 		const copies = 3 // the values, and their text in a buffer that has doubled
-		h.Shrink(copies * len(reply))
+		a.shrink(copies * len(reply))
 	}
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(ReplyTimeout))
 	return w.Write(reply)

@@ -17,7 +17,7 @@ func (p Percent) number() string {
 	return strconv.FormatFloat(math.Round(float64(p)*100)/100, 'f', -1, 64)
 }
 
-// Of is part as a share of whole, kept inside the plot.
+// Of returns part as a percentage of whole, clamped to between 0 and 100.
 func Of(part, whole float64) Percent {
 	if whole <= 0 {
 		return 0
@@ -43,13 +43,13 @@ type Part struct {
 	Value float64
 }
 
-// Segment is a Part in its place.
+// Segment is a Part with its position.
 type Segment struct {
 	Style    string
 	X, Width Percent
 }
 
-// Bar is parts laid end to end, and marks to hold them against.
+// Bar is segments laid end to end, with marks to compare them with.
 type Bar struct {
 	Segments []Segment
 	Marks    []Tick
@@ -68,25 +68,25 @@ func Stack(whole float64, parts ...Part) (bar Bar) {
 	return bar
 }
 
-// Axis returns a round end at or above most, and whole-numbered ticks from zero to it.
-func Axis(most float64) (end float64, ticks []Tick) {
+// Axis returns a round end at or above largest, and whole-numbered ticks from zero to it.
+func Axis(largest float64) (end float64, ticks []Tick) {
 	const intervals = 5
-	most = max(most, 1)
-	step := math.Pow(10, max(math.Floor(math.Log10(most/intervals)), 0))
+	largest = max(largest, 1)
+	step := math.Pow(10, max(math.Floor(math.Log10(largest/intervals)), 0))
 	for _, times := range []float64{1, 2, 5, 10} {
-		if step*times*intervals >= most {
+		if step*times*intervals >= largest {
 			step *= times
 			break
 		}
 	}
-	end = math.Ceil(most/step) * step
+	end = math.Ceil(largest/step) * step
 	for value := 0.0; value <= end; value += step {
-		ticks = append(ticks, Tick{Of(value, end), short(value)})
+		ticks = append(ticks, Tick{Of(value, end), abbreviate(value)})
 	}
 	return end, ticks
 }
 
-func short(n float64) string {
+func abbreviate(n float64) string {
 	unit := ""
 	if n >= 1e6 {
 		n, unit = n/1e6, "M"
@@ -102,7 +102,7 @@ type Bucket struct {
 	Label, Tip string
 }
 
-// Column is a Bucket in its place.
+// Column is the rectangle of a Bucket.
 type Column struct{ X, Y, Width, Height Percent }
 
 // Plot is a chart with two axes.
@@ -115,20 +115,20 @@ type Plot struct {
 
 // Histogram lays buckets side by side.
 func Histogram(buckets []Bucket) (p Plot) {
-	const mostLabels = 9
-	var most int64
+	const maxLabels = 9
+	var largest int64
 	for _, b := range buckets {
-		most = max(most, b.Count)
+		largest = max(largest, b.Count)
 	}
-	end, ticks := Axis(float64(most))
+	end, ticks := Axis(float64(largest))
 	for _, t := range ticks {
 		p.Y = append(p.Y, Tick{100 - t.At, t.Label})
 	}
-	width, every := Of(1, float64(len(buckets))), (len(buckets)+mostLabels-1)/mostLabels
+	width, every := Of(1, float64(len(buckets))), (len(buckets)+maxLabels-1)/maxLabels
 	for i, b := range buckets {
 		x, height := Percent(i)*width, Of(float64(b.Count), end)
 		if b.Count > 0 {
-			height = max(height, 1) // the few that were late are the ones to see
+			height = max(height, 1) // keep a few late attempts visible beside a million punctual ones
 		}
 		p.Columns = append(p.Columns, Column{x + width/20, 100 - height, width * 0.9, height})
 		p.Bands = append(p.Bands, Band{x, width, b.Tip})

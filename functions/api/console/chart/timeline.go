@@ -13,7 +13,7 @@ import (
 type Point struct {
 	At    time.Time
 	Value time.Duration
-	// Tip is its line in the step's tip.
+	// Tip is the point's line in the tooltip of its step.
 	Tip string
 }
 
@@ -34,7 +34,7 @@ var (
 		time.Millisecond, 10 * time.Millisecond, 100 * time.Millisecond, time.Second, 10 * time.Second,
 		time.Minute, 10 * time.Minute, time.Hour, 6 * time.Hour, day,
 	}
-	strides = []time.Duration{
+	tickIntervals = []time.Duration{
 		time.Minute, 2 * time.Minute, 5 * time.Minute, 10 * time.Minute, 30 * time.Minute,
 		time.Hour, 2 * time.Hour, 6 * time.Hour, day, 2 * day, 7 * day,
 	}
@@ -43,15 +43,15 @@ var (
 // Timeline plots durations on a logarithmic axis, since milliseconds and minutes
 // share a chart. A line breaks where a step has no point.
 func Timeline(from, to time.Time, step time.Duration, all []Series) (p Plot) {
-	const mostDots = 40
-	most := 100 * time.Millisecond
+	const maxDots = 40
+	largest := 100 * time.Millisecond
 	for _, s := range all {
 		for _, point := range s.Points {
-			most = max(most, point.Value)
+			largest = max(largest, point.Value)
 		}
 	}
-	shown, _ := slices.BinarySearch(levels, most)
-	top := max(most, levels[min(shown, len(levels)-1)])
+	shown, _ := slices.BinarySearch(levels, largest)
+	top := max(largest, levels[min(shown, len(levels)-1)])
 	y := func(d time.Duration) Percent { return 100 - Of(decades(d), decades(top)) }
 	x := func(t time.Time) Percent { return Of(t.Sub(from).Seconds(), to.Sub(from).Seconds()) }
 	for _, level := range levels[:min(shown+1, len(levels))] {
@@ -69,7 +69,7 @@ func Timeline(from, to time.Time, step time.Duration, all []Series) (p Plot) {
 			} else {
 				path.WriteString("M" + place)
 			}
-			if to.Sub(from) <= mostDots*step || alone(s.Points, i, step) {
+			if to.Sub(from) <= maxDots*step || isIsolated(s.Points, i, step) {
 				dots.WriteString("M" + place + "h0")
 			}
 			tips[point.At.Unix()] += "\n" + point.Tip
@@ -84,23 +84,24 @@ func Timeline(from, to time.Time, step time.Duration, all []Series) (p Plot) {
 	return p
 }
 
-// alone reports whether no line would reach a point.
-func alone(points []Point, i int, step time.Duration) bool {
+// isIsolated reports whether a point has no neighbour, so that only a dot can show it.
+func isIsolated(points []Point, i int, step time.Duration) bool {
 	return (i == 0 || points[i].At.Sub(points[i-1].At) > step) && (i == len(points)-1 || points[i+1].At.Sub(points[i].At) > step)
 }
 
+// decades is the position of d on the logarithmic axis: 0 for 1 ms, 3 for 1 s.
 func decades(d time.Duration) float64 {
 	return math.Log10(float64(max(d, levels[0])) / float64(levels[0]))
 }
 
 func timeTicks(from, to time.Time, x func(time.Time) Percent) (ticks []Tick) {
-	const mostTicks = 7
-	i, _ := slices.BinarySearch(strides, to.Sub(from)/mostTicks)
-	stride, layout := strides[min(i, len(strides)-1)], "15:04"
-	if stride >= day {
+	const maxTicks = 7
+	i, _ := slices.BinarySearch(tickIntervals, to.Sub(from)/maxTicks)
+	interval, layout := tickIntervals[min(i, len(tickIntervals)-1)], "15:04"
+	if interval >= day {
 		layout = "Jan 2"
 	}
-	for at := from.Add(stride - 1).Truncate(stride); !at.After(to); at = at.Add(stride) {
+	for at := from.Add(interval - 1).Truncate(interval); !at.After(to); at = at.Add(interval) {
 		ticks = append(ticks, Tick{x(at), at.UTC().Format(layout)})
 	}
 	return ticks

@@ -1,12 +1,10 @@
 package api
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"net/http"
 	"reflect"
-	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/validation"
@@ -15,47 +13,31 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// "Cron" is not "cron": a merge patch would keep both.
-func init() { huma.ValidateStrictCasing = true }
-
-// jsonOnly reads every body as JSON, whatever its Content-Type, since curl
-// calls it a form. It passes over the byte-order mark that some editors write.
-type jsonOnly struct{ huma.API }
-
-var byteOrderMark = []byte("\uFEFF")
-
-func (jsonOnly) Unmarshal(_ string, data []byte, v any) error {
-	if !utf8.Valid(data) {
-		return errors.New("is not UTF-8")
-	}
-	return json.Unmarshal(bytes.TrimPrefix(data, byteOrderMark), v)
-}
-
 // MergePatch is the body of a PATCH.
 type MergePatch struct {
 	Body json.RawMessage `contentType:"application/merge-patch+json" doc:"The fields to change, as in RFC 7396. A null restores the default."`
 }
 
-// patcher returns a function that applies a merge patch to a resource, and
-// holds the result to the same schema as the body of a PUT.
-func patcher[T any](s *server, patch MergePatch) func(T) (T, error) {
+// patchFunc returns a function that applies a merge patch to a resource, and checks the result against
+// the same schema as the body of a PUT. The service calls it again if the resource changes meanwhile.
+func patchFunc[T any](s *server, patch MergePatch) func(T) (T, error) {
 	return func(current T) (patched T, err error) {
 		var changes, document any
 		if err := json.Unmarshal(patch.Body, &changes); err != nil {
 			return patched, invalid.Field("body", "%v", err)
 		}
-		// Merging would hide a null that names no field.
-		if err := s.validate(reflect.TypeFor[T](), changes, misshapen); err != nil {
+		// Check the patch itself first: after merging, a null for a misspelt field would leave no trace.
+		if err := s.validate(reflect.TypeFor[T](), changes, isStructural); err != nil {
 			return patched, err
 		}
-		if err := recode(current, &document); err != nil {
+		if err := convertViaJSON(current, &document); err != nil {
 			return patched, err
 		}
 		document = merge(document, changes)
 		if err := s.validate(reflect.TypeFor[T](), document, func(*huma.ErrorDetail) bool { return true }); err != nil {
 			return patched, err
 		}
-		if err := recode(document, &patched); err != nil {
+		if err := convertViaJSON(document, &patched); err != nil {
 			return patched, invalid.Field("body", "%v", err)
 		}
 		return patched, nil
@@ -85,8 +67,7 @@ func merge(document, patch any) any {
 	return fields
 }
 
-// recode converts a value by way of its JSON.
-func recode(from, to any) error {
+func convertViaJSON(from, to any) error {
 	text, err := wire.Encode(from)
 	if err != nil {
 		return err
@@ -94,24 +75,26 @@ func recode(from, to any) error {
 	return json.Unmarshal(text, to)
 }
 
-// misshapen picks the faults that count even in part of a resource.
-func misshapen(d *huma.ErrorDetail) bool {
+// isStructural picks the violations that apply to a patch as well as to a whole resource. A missing
+// required field, for one, does not.
+func isStructural(d *huma.ErrorDetail) bool {
 	return d.Message == validation.MsgUnexpectedProperty || d.Message == validation.MsgExpectedObject
 }
 
-func (s *server) validate(t reflect.Type, value any, counts func(*huma.ErrorDetail) bool) error {
+// validate checks a decoded value against the schema of t, and reports the violations that matter.
+func (s *server) validate(t reflect.Type, value any, matters func(*huma.ErrorDetail) bool) error {
 	registry, path := s.api.OpenAPI().Components.Schemas, huma.NewPathBuffer(nil, 0)
 	path.Push("body")
 	var result huma.ValidateResult
 	huma.Validate(registry, registry.Schema(t, true, ""), path, huma.ModeWriteToServer, value, &result)
-	var faults []*huma.ErrorDetail
+	var violations []*huma.ErrorDetail
 	for _, err := range result.Errors {
-		if d, ok := errors.AsType[*huma.ErrorDetail](err); ok && counts(d) {
-			faults = append(faults, d)
+		if d, ok := errors.AsType[*huma.ErrorDetail](err); ok && matters(d) {
+			violations = append(violations, d)
 		}
 	}
-	if len(faults) == 0 {
+	if len(violations) == 0 {
 		return nil
 	}
-	return schemaProblem(http.StatusUnprocessableEntity, faults)
+	return schemaProblem(http.StatusUnprocessableEntity, violations)
 }

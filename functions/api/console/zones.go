@@ -1,0 +1,47 @@
+package console
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/functions/api/problem"
+	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/schedule"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+)
+
+const zoneFieldName = "time_zone"
+
+// clock returns the time zone in which a form's times are shown and read.
+func (typed values) clock() (schedule.Clock, error) {
+	return schedule.Spec{Cron: typed["cron"], TimeZone: typed[zoneFieldName]}.Clock()
+}
+
+func parseTime(text string, clock schedule.Clock, now time.Time) (time.Time, error) {
+	m, err := span.ReadMoment(text, now)
+	return clock.Read(m), err
+}
+
+// queryTime parses a parameter of the page's URL as a time. It is zero if the parameter is absent.
+func (req *request) queryTime(name string, clock schedule.Clock) (time.Time, error) {
+	if req.Query(name) == "" {
+		return time.Time{}, nil
+	}
+	t, err := parseTime(req.Query(name), clock, req.Now)
+	if err != nil {
+		return t, problem.Field(name, err.Error())
+	}
+	return t, nil
+}
+
+// triggerClock returns the time zone of the page's trigger, or UTC if the trigger is gone.
+func (req *request) triggerClock() (schedule.Clock, error) {
+	t, err := req.api.Trigger(req.ctx, req.Tenant, req.Trigger)
+	if err != nil && client.StatusOf(err) != http.StatusNotFound {
+		return schedule.Clock{}, err
+	}
+	return t.Clock()
+}
+
+// rfc3339 formats a time for a link, where its meaning must not depend on a zone.
+func rfc3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
