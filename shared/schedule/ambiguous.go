@@ -16,16 +16,15 @@ type ambiguity struct {
 	ours, theirs string
 }
 
-// CheckUnambiguous refuses a cron expression that means other days in Quartz or
-// crontab, unless stored has it already. New accepts such an expression, so
-// that a trigger that was saved with one goes on.
+// CheckUnambiguous refuses a cron expression that means other days in Quartz or crontab, unless it is the
+// one in stored. New accepts such an expression, so that a trigger that was saved with one keeps running.
 func (s Spec) CheckUnambiguous(stored Spec) error {
 	a, ok := findAmbiguity(s.Cron)
 	if !ok || slices.EqualFunc(strings.Fields(s.Cron), strings.Fields(stored.Cron), strings.EqualFold) {
 		return nil
 	}
 	return invalid.Field("cron", "is ambiguous, because %s. Write %q to fire %s; or %q to fire %s",
-		a.cause, a.theirs, daysOf(a.theirs), a.ours, daysOf(a.ours))
+		a.cause, a.theirs, describeDays(a.theirs), a.ours, describeDays(a.ours))
 }
 
 // Unambiguous returns a cron expression with the same instants that
@@ -37,9 +36,9 @@ func Unambiguous(text string) string {
 	return text
 }
 
-func daysOf(valid string) string {
+func describeDays(valid string) string {
 	parsed, _ := parseCached(valid)
-	return parsed.days.words()
+	return parsed.days.describe()
 }
 
 func findAmbiguity(text string) (a ambiguity, _ bool) {

@@ -68,7 +68,7 @@ func TestAPlusWantsBothDayFields(t *testing.T) {
 		}
 	}
 	for _, cron := range []string{"0 0 1 * +MON#2", "0 0 LW * +SUN", "0 0 1 * +", "0 0 1 * ++1", "0 0 +1 * 1"} {
-		if _, err := schedule.New(schedule.Spec{Cron: cron}, report); fieldOf(err) != "cron" {
+		if _, err := schedule.New(schedule.Spec{Cron: cron}, testTrigger); fieldOf(err) != "cron" {
 			t.Errorf("%s: error = %v", cron, err)
 		}
 	}

@@ -10,7 +10,7 @@ var nightly = schedule.Spec{Cron: "30 2 * * MON-FRI", TimeZone: "Europe/London"}
 
 func BenchmarkNew(b *testing.B) {
 	for b.Loop() {
-		if _, err := schedule.New(nightly, report); err != nil {
+		if _, err := schedule.New(nightly, testTrigger); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -1,6 +1,9 @@
 package schedule
 
 import (
+	"errors"
+	"fmt"
+	"strings"
 	"time"
 
 	cron "github.com/netresearch/go-cron"
@@ -13,14 +16,14 @@ import (
 // weekday it starts on. So the table has a row per month, one more for the
 // February of a leap year, and a column per weekday. Bit 0 is the 1st. Two
 // spellings of the same days give the same table.
-type calendar [13][7]set
+type calendar [13][7]bitSet
 
-// newCalendar fills the table by asking days, which must fire at midnight UTC,
-// about one month of each shape.
+// newCalendar fills the table by asking the library's schedule, which must fire at midnight UTC, about one
+// month for each cell.
 func newCalendar(days cron.Schedule) *calendar {
 	var table calendar
 	var filled [13][7]bool
-	// These 28 years hold every shape of month.
+	// These 28 years hold a month for every cell.
 	start := time.Date(2001, time.January, 1, 0, 0, 0, 0, time.UTC)
 	end := dayOf(start.AddDate(28, 0, 0).Unix())
 	for m := monthOf(dayOf(start.Unix())); m.first < end; m = monthOf(m.last + 1) {
@@ -38,7 +41,7 @@ func newCalendar(days cron.Schedule) *calendar {
 
 func (c *calendar) isEmpty() bool { return *c == calendar{} }
 
-// intersect removes from c the days that other lacks. Nil lacks none.
+// intersect removes from c the days that are not in other, unless other is nil.
 func (c *calendar) intersect(other *calendar) *calendar {
 	if other == nil {
 		return c
@@ -84,7 +87,7 @@ func (c *calendar) count(from, to int64) int64 {
 }
 
 // within returns the matching days of m that lie in [from, to].
-func (c *calendar) within(m month, from, to int64) set {
+func (c *calendar) within(m month, from, to int64) bitSet {
 	days := c[m.row][m.weekday]
 	return days.below(to-m.first+1) &^ days.below(max(from-m.first, 0))
 }
@@ -109,4 +112,49 @@ func monthOf(day int64) month {
 	first := day - int64(dayOfMonth) + 1
 	weekday := time.Unix(first*secondsPerDay, 0).UTC().Weekday()
 	return month{first: first, last: first + monthLengths[row] - 1, row: row, weekday: weekday}
+}
+
+// bothDays, before a day of week field, says that a day must match both day fields. Without it, either is
+// enough.
+const bothDays = "+"
+
+// dayFields are the last three fields of an expression, in the library's spelling.
+type dayFields struct {
+	day, month, weekday string
+	both                bool
+}
+
+func (d dayFields) parse() (*cron.SpecSchedule, error) {
+	return parseFields(strings.Join([]string{"0 0 0", d.day, d.month, d.weekday}, " "))
+}
+
+func parseFields(six string) (*cron.SpecSchedule, error) {
+	parsed, err := parser.Parse("TZ=UTC " + six)
+	if err != nil {
+		return nil, err
+	}
+	spec, ok := parsed.(*cron.SpecSchedule)
+	if !ok {
+		return nil, fmt.Errorf("%q are not cron fields", six)
+	}
+	return spec, nil
+}
+
+func (d dayFields) calendar() (*calendar, error) {
+	needed := []dayFields{d}
+	if d.both {
+		needed = []dayFields{{day: d.day, month: d.month, weekday: "*"}, {day: "*", month: d.month, weekday: d.weekday}}
+	}
+	var common *calendar
+	for _, part := range needed {
+		days, err := part.parse()
+		if err != nil {
+			return nil, err
+		}
+		common = newCalendar(days).intersect(common)
+	}
+	if common.isEmpty() {
+		return nil, errors.New("day of month field: none of the months has such a day, so the schedule would never fire")
+	}
+	return common, nil
 }

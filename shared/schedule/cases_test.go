@@ -45,7 +45,7 @@ func TestCronCases(t *testing.T) {
 		case !c.Invalid && err != nil:
 			t.Errorf("%q: %v", c.Expr, err)
 		case !c.Invalid:
-			if err := follows(s, c.After, c.Next); err != nil {
+			if err := checkNextInstants(s, c.After, c.Next); err != nil {
 				t.Errorf("%q in %s: %v", c.Expr, c.TZ, err)
 			}
 		}

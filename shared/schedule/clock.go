@@ -46,8 +46,8 @@ func (c Clock) Location() *time.Location { return c.zone.location }
 // IsUTC is true under any of UTC's names.
 func (c Clock) IsUTC() bool { return c.zone.isUTC() }
 
-// Read returns the instant that m stands for, in UTC. As in cron, a wall time
-// that the clocks skip is the end of the gap, and one that they repeat is the first.
+// Read returns the instant that m stands for, in UTC. As in cron, a wall time that the clocks skip means the
+// end of the gap, and one that they repeat means its first occurrence.
 func (c Clock) Read(m span.Moment) time.Time {
 	if !m.Wall {
 		return m.Time.UTC()

@@ -19,7 +19,7 @@ func FuzzCron(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, expression, zone string, second int64) {
 		spec := schedule.Spec{Cron: expression, TimeZone: zone}
-		s, err := schedule.New(spec, report)
+		s, err := schedule.New(spec, testTrigger)
 		if err != nil {
 			if field := fieldOf(err); field != "cron" && field != "time_zone" {
 				t.Fatalf("error %q names the field %q", err, field)
@@ -35,7 +35,7 @@ func FuzzCron(f *testing.F) {
 			}
 			want = append(want, next)
 		}
-		if err := follows(s, after, want); err != nil {
+		if err := checkNextInstants(s, after, want); err != nil {
 			t.Fatal(err)
 		}
 	})

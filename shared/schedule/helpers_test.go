@@ -12,7 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
-var report = schedule.Identity{Tenant: "acme", Trigger: "report", Created: at("2027-01-01T12:00:00.7Z")}
+var testTrigger = schedule.Identity{Tenant: "acme", Trigger: "report", Created: at("2027-01-01T12:00:00.7Z")}
 
 func at(text string) time.Time {
 	t, err := time.Parse(time.RFC3339, text)
@@ -28,7 +28,7 @@ func jitter(d time.Duration) *span.Duration { return new(span.Duration(d)) }
 
 func mustNew(tb testing.TB, spec schedule.Spec) *schedule.Schedule {
 	tb.Helper()
-	s, err := schedule.New(spec, report)
+	s, err := schedule.New(spec, testTrigger)
 	if err != nil {
 		tb.Fatalf("New(%+v): %v", spec, err)
 	}
@@ -42,9 +42,9 @@ func fieldOf(err error) string {
 	return ""
 }
 
-// follows checks that Next, Last, Count and Between all agree that want, which
+// checkNextInstants checks that Next, Last, Count and Between all agree that want, which
 // is not empty, are the first instants after the given time.
-func follows(s *schedule.Schedule, after time.Time, want []time.Time) error {
+func checkNextInstants(s *schedule.Schedule, after time.Time, want []time.Time) error {
 	previous := after
 	for i, instant := range want {
 		if got, _ := s.Next(previous); !got.Equal(instant) || got.Location() != time.UTC {

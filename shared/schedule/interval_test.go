@@ -25,10 +25,10 @@ func TestWholeDaysHoldTheWallTime(t *testing.T) {
 	} {
 		s := mustNew(t, schedule.Spec{Every: every(c.every), StartAt: at(c.start), TimeZone: "America/New_York"})
 		want := []time.Time{at(c.start).UTC(), at(c.want).UTC()}
-		if err := follows(s, at("2020-01-01T00:00:00Z"), want); err != nil {
+		if err := checkNextInstants(s, at("2020-01-01T00:00:00Z"), want); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}
-		if err := follows(s.Unbounded(), want[0].Add(-2*time.Hour), want); err != nil {
+		if err := checkNextInstants(s.Unbounded(), want[0].Add(-2*time.Hour), want); err != nil {
 			t.Errorf("%s, unbounded: %v", name, err)
 		}
 	}
@@ -36,7 +36,7 @@ func TestWholeDaysHoldTheWallTime(t *testing.T) {
 
 func TestWholeDaysCountFromCreation(t *testing.T) {
 	s := mustNew(t, schedule.Spec{Every: every(100 * day), TimeZone: "America/New_York"})
-	if err := follows(s, at("2020-01-01T00:00:00Z"), []time.Time{at("2027-04-11T11:00:00Z"), at("2027-07-20T11:00:00Z")}); err != nil {
+	if err := checkNextInstants(s, at("2020-01-01T00:00:00Z"), []time.Time{at("2027-04-11T11:00:00Z"), at("2027-07-20T11:00:00Z")}); err != nil {
 		t.Error(err)
 	}
 }
@@ -67,7 +67,7 @@ func TestWholeDaysAgreeWithANaiveScan(t *testing.T) {
 		for anchor := perHour / 2; anchor < 40*perHour; anchor += perHour / 2 {
 			step := day * time.Duration(1+random.IntN(4)/3)
 			s := mustNew(t, schedule.Spec{Every: every(step), StartAt: ticks[anchor].real, TimeZone: zone})
-			if err := agrees(s, scanInterval(ticks, anchor, step), ticks, random); err != nil {
+			if err := checkAgainstScan(s, scanInterval(ticks, anchor, step), ticks, random); err != nil {
 				t.Fatalf("every %s from %s: %v", step, ticks[anchor].real, err)
 			}
 		}

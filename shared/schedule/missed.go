@@ -63,14 +63,14 @@ func (s *Schedule) Miss(first, last time.Time, c CatchUp, now time.Time) Missed 
 		return Missed{ByPolicy: s.run(first, last)}
 	}
 
-	edge := now.Add(-cmp.Or(c.Window.Std(), DefaultWindow))
+	windowStart := now.Add(-cmp.Or(c.Window.Std(), DefaultWindow))
 	var missed Missed
 	switch {
-	case edge.Before(first):
+	case windowStart.Before(first):
 		missed.Kept = s.run(first, last)
-	case edge.Before(last):
-		missed.OutsideWindow = s.run(first, edge)
-		missed.Kept = s.run(edge.Add(time.Nanosecond), last)
+	case windowStart.Before(last):
+		missed.OutsideWindow = s.run(first, windowStart)
+		missed.Kept = s.run(windowStart.Add(time.Nanosecond), last)
 	default:
 		missed.OutsideWindow = s.run(first, last)
 	}

@@ -107,7 +107,7 @@ func TestAgreesWithANaiveScan(t *testing.T) {
 		for range 12 {
 			naive := randomCron(random)
 			s := mustNew(t, schedule.Spec{Cron: naive.String(), TimeZone: zone})
-			if err := agrees(s, naive.scan(ticks), ticks, random); err != nil {
+			if err := checkAgainstScan(s, naive.scan(ticks), ticks, random); err != nil {
 				t.Fatalf("%s: %v", naive, err)
 			}
 		}
@@ -140,8 +140,8 @@ func eachClockChange(t *testing.T, check func(t *testing.T, zone string, ticks [
 	}
 }
 
-// agrees checks s at each of the instants in want, then from random times between.
-func agrees(s *schedule.Schedule, want []time.Time, ticks []reading, random *rand.Rand) error {
+// checkAgainstScan checks s at each of the instants in want, then from random times between.
+func checkAgainstScan(s *schedule.Schedule, want []time.Time, ticks []reading, random *rand.Rand) error {
 	start, end := ticks[0].real.Add(1), ticks[len(ticks)-1].real
 	if got := s.Count(start, end); got != int64(len(want)) {
 		return fmt.Errorf("Count = %d, want %d", got, len(want))
@@ -149,7 +149,7 @@ func agrees(s *schedule.Schedule, want []time.Time, ticks []reading, random *ran
 	if len(want) == 0 {
 		return nil
 	}
-	if err := follows(s, start, want); err != nil {
+	if err := checkNextInstants(s, start, want); err != nil {
 		return err
 	}
 	for range 50 {

@@ -104,7 +104,7 @@ func newCronSeries(text string, fallback *zone) (series, error) {
 	case !fallback.isUTC() && !fallback.equal(e.zone):
 		return nil, invalid.Field("time_zone", "is %s, but cron names %s; set only one of them", fallback.name, e.zone.name)
 	}
-	return wallSeries{walls: e.pattern, zone: e.zone, keepsPace: e.pattern.coversAllHours()}, nil
+	return wallSeries{walls: e.pattern, zone: e.zone, byElapsedTime: e.pattern.coversAllHours()}, nil
 }
 
 // cutZone takes a leading CRON_TZ= or TZ= off words.
@@ -153,9 +153,9 @@ func parsePattern(timeFields string, days dayFields) (*pattern, error) {
 	}
 	// The library marks a * with a bit above the field's values.
 	return &pattern{
-		hours:    set(times.Hour).below(24),
-		minutes:  set(times.Minute).below(60),
-		seconds:  set(times.Second).below(60),
+		hours:    bitSet(times.Hour).below(24),
+		minutes:  bitSet(times.Minute).below(60),
+		seconds:  bitSet(times.Second).below(60),
 		calendar: calendar,
 	}, nil
 }

@@ -2,7 +2,10 @@ package schedule
 
 import (
 	"iter"
+	"math/bits"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
@@ -21,7 +24,7 @@ type Schedule struct {
 	series      series
 	first, last int64  // the bounds, both inclusive
 	jitter      int64  // milliseconds
-	fraction    uint64 // of 2^64
+	fraction    uint64 // the smear is fraction/2^64 of its upper bound
 }
 
 // New checks spec and returns its schedule, or an *invalid.Error. Expressions
@@ -72,7 +75,7 @@ func New(spec Spec, id Identity) (*Schedule, error) {
 
 // Next returns the first instant strictly after the given time.
 func (s *Schedule) Next(after time.Time) (time.Time, bool) {
-	return found(s.earliest(floorMilli(after) + 1))
+	return toTime(s.earliest(floorMilli(after) + 1))
 }
 
 // Last returns the latest instant at or before the given time.
@@ -81,7 +84,7 @@ func (s *Schedule) Last(atOrBefore time.Time) (time.Time, bool) {
 	if to < s.first {
 		return time.Time{}, false
 	}
-	return found(s.series.latest(s.first, to))
+	return toTime(s.series.latest(s.first, to))
 }
 
 // Count returns the number of instants in [first, last] without visiting them.
@@ -121,9 +124,69 @@ func (s *Schedule) earliest(from int64) (int64, bool) {
 	return s.series.earliest(from, s.last)
 }
 
-func found(instant int64, ok bool) (time.Time, bool) {
+func toTime(instant int64, ok bool) (time.Time, bool) {
 	if !ok {
 		return time.Time{}, false
 	}
 	return fromMilli(instant), true
 }
+
+// smearFraction places a trigger within its smear. Changing the hash would move
+// the due time of every trigger in every deployment.
+func smearFraction(id Identity) uint64 {
+	return xxhash.Sum64String(id.Tenant + "\x00" + id.Trigger)
+}
+
+// Due returns instant plus its smear: the trigger's own fraction of the smaller
+// of the jitter and half the gap to the next instant. A due time therefore
+// comes before the next instant, and due times rise strictly with instants.
+func (s *Schedule) Due(instant time.Time) time.Time {
+	milli := ceilMilli(instant)
+	if s.jitter == 0 {
+		return fromMilli(milli)
+	}
+	width := s.jitter
+	if next, ok := s.earliest(milli + 1); ok {
+		width = min(width, (next-milli)/2)
+	}
+	smear, _ := bits.Mul64(s.fraction, uint64(width))
+	return fromMilli(min(milli+int64(smear), maxMilli))
+}
+
+// LastDue returns the latest instant whose due time is at or before t.
+func (s *Schedule) LastDue(t time.Time) (time.Time, bool) {
+	instant, ok := s.Last(t)
+	if ok && s.Due(instant).After(t) {
+		return s.Last(instant.Add(-time.Millisecond))
+	}
+	return instant, ok
+}
+
+// The package counts in Unix milliseconds because a time.Duration overflows
+// after 292 years. Every instant lies in [minMilli, maxMilli]: after the zero
+// time.Time, which means "unset", and within what RFC 3339 can write.
+const (
+	minMilli = -62135596800_000 + 1
+	maxMilli = 253402300800_000 - 1
+)
+
+// floorMilli rounds t down. Times far out of range are brought to just outside
+// it, so that no later sum overflows.
+func floorMilli(t time.Time) int64 {
+	seconds := min(max(t.Unix(), minMilli/1000-2), maxMilli/1000+1)
+	return seconds*1000 + int64(t.Nanosecond())/int64(time.Millisecond)
+}
+
+func ceilMilli(t time.Time) int64 { return floorMilli(t.Add(time.Millisecond - 1)) }
+
+func fromMilli(milli int64) time.Time { return time.UnixMilli(milli).UTC() }
+
+// floorDiv and ceilDiv need a positive divisor.
+func floorDiv(a, b int64) int64 {
+	if a%b < 0 {
+		return a/b - 1
+	}
+	return a / b
+}
+
+func ceilDiv(a, b int64) int64 { return -floorDiv(-a, b) }

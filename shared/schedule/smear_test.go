@@ -35,7 +35,7 @@ func TestSmearIsAStableFraction(t *testing.T) {
 		{schedule.Spec{At: noon}, ofAMinute},
 		{schedule.Spec{Cron: "* * * * *", EndAt: noon.Add(time.Second)}, ofAMinute},
 	} {
-		if got, want := smearOf(t, c.spec, report), c.want.Truncate(time.Millisecond); got != want {
+		if got, want := smearOf(t, c.spec, testTrigger), c.want.Truncate(time.Millisecond); got != want {
 			t.Errorf("%+v: smear = %v, want %v", c.spec, got, want)
 		}
 	}

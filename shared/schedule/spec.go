@@ -95,8 +95,8 @@ func (s Spec) Summary() string {
 	return text
 }
 
-// Anchored returns s with the start_at that a trigger's creation stands in for,
-// so that a copy made at another time has the same instants from then on.
+// Anchored gives an `every` that has no start_at the time of its trigger's creation as one. A copy of the
+// trigger that is made later then has the same instants.
 func (s Spec) Anchored(created time.Time) Spec {
 	anchor := created.Truncate(time.Second)
 	if s.Every != 0 && s.StartAt.IsZero() && (s.EndAt.IsZero() || s.EndAt.After(anchor)) {

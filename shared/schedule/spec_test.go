@@ -56,7 +56,7 @@ func TestRefusals(t *testing.T) {
 		{`"at": ` + march + `, "start_at": ` + april, "at", "never fire"},
 		{`"at": ` + march + `, "end_at": ` + march, "at", "never fire"},
 	} {
-		_, err := schedule.New(decode(t, c.body), report)
+		_, err := schedule.New(decode(t, c.body), testTrigger)
 		if fieldOf(err) != c.field || !strings.Contains(err.Error(), c.says) {
 			t.Errorf("%.80s: error = %v, want %s: ...%s...", c.body, err, c.field, c.says)
 		}
@@ -166,7 +166,7 @@ func TestInstants(t *testing.T) {
 			for text := range strings.FieldsSeq(c.want) {
 				want = append(want, at(text))
 			}
-			if err := follows(s, at(c.after), want); err != nil {
+			if err := checkNextInstants(s, at(c.after), want); err != nil {
 				t.Error(err)
 			}
 			if next, more := s.Next(want[len(want)-1]); more == c.ends {
@@ -180,10 +180,10 @@ func TestUnboundedReachesBeforeCreation(t *testing.T) {
 	s := mustNew(t, schedule.Spec{Every: every(7 * time.Hour), EndAt: at("2027-01-02T00:00:00Z")})
 	after := at("2027-01-01T00:00:00Z")
 	want := []time.Time{at("2027-01-01T05:00:00Z"), at("2027-01-01T12:00:00Z"), at("2027-01-01T19:00:00Z"), at("2027-01-02T02:00:00Z")}
-	if err := follows(s.Unbounded(), after, want); err != nil {
+	if err := checkNextInstants(s.Unbounded(), after, want); err != nil {
 		t.Error(err)
 	}
-	if err := follows(s, after, want[2:3]); err != nil {
+	if err := checkNextInstants(s, after, want[2:3]); err != nil {
 		t.Errorf("the original changed: %v", err)
 	}
 }
@@ -224,5 +224,17 @@ func TestShift(t *testing.T) {
 	}
 	if got, ok := mustNew(t, schedule.Spec{Every: every(time.Hour), TimeZone: "America/New_York"}).Shift(gap.Instant); ok {
 		t.Errorf("every: Shift = %+v", got)
+	}
+}
+
+func TestNothingShiftsInAZoneWhoseClocksNoLongerChange(t *testing.T) {
+	for _, zone := range []string{"UTC", "Asia/Tokyo"} {
+		s, err := schedule.New(schedule.Spec{Cron: "30 2 * * *", TimeZone: zone}, schedule.Identity{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if shift, ok := s.Shift(time.Date(2027, 3, 14, 2, 0, 0, 0, time.UTC)); ok {
+			t.Errorf("%s: %+v", zone, shift)
+		}
 	}
 }

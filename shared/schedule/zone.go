@@ -42,11 +42,10 @@ type period struct {
 	offset, previous int64
 }
 
-// A zone is a run of periods, each with another offset than the one before.
+// A zone is a list of periods, each with a different offset from the one before.
 //
-// It is a table because time.Time.ZoneBounds, once past a zone's listed
-// changes, also reports bounds at which nothing changes, and some that do not
-// contain the time asked about.
+// They are worked out once, because time.Time.ZoneBounds cannot be relied on past a zone's listed changes:
+// it reports bounds at which nothing changes, and some that do not contain the time asked about.
 type zone struct {
 	name     string
 	location *time.Location
@@ -90,7 +89,8 @@ func loadZone(name string) (*zone, error) {
 	return &zone{name: name, location: location, periods: periods}, nil
 }
 
-// periodAt returns the period that contains the Unix second t. The last has no end.
+// periodAt returns the period that contains the Unix second t. A time beyond the list is looked up a whole
+// number of 400-year cycles earlier.
 func (z *zone) periodAt(t int64) period {
 	var cycles int64
 	if keepsChanging := z.periods[len(z.periods)-1].start > cycleStart; keepsChanging && t > cycleStart {

@@ -1,4 +1,5 @@
-// Package span is a length of time as people write it: "90s", "1h30m", "7d".
+// Package span reads and writes times as people do: a [Duration] such as "90s", "1h30m" or "7d", and a
+// [Moment] such as "2027-02-01 02:30" or "2h ago". It also has the few helpers that package time lacks.
 package span
 
 import (
@@ -12,8 +13,8 @@ import (
 // Duration is a time.Duration that is text in JSON and YAML.
 type Duration time.Duration
 
-// NonzeroFormat, as the format tag of a Duration field, says that its zero stands
-// for a default. Whatever reads such a field from text refuses a zero.
+// NonzeroFormat is the `format` tag of a Duration field whose zero value means "use the default". The API
+// and configuration files refuse "0s" for such a field, since it would not mean zero.
 const NonzeroFormat = "nonzero-duration"
 
 // Parse reads a Go duration that may also use days (d) and weeks (w).
@@ -52,7 +53,7 @@ func (d *Duration) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-// Rounded keeps the two or three digits that a person wants to read.
+// Rounded keeps the two or three digits that a person wants to read: 1.234567s becomes 1.2s.
 func (d Duration) Rounded() Duration {
 	unit := 100 * time.Microsecond
 	switch size := d.Std().Abs(); {

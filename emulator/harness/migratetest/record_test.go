@@ -46,8 +46,9 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// TestKeep is run once for each format, with the code of its first release.
-func TestKeep(t *testing.T) {
+// TestRecordFormat writes the data that later tests migrate. It is run once for each
+// format, with the code of its first release.
+func TestRecordFormat(t *testing.T) {
 	if !*keep {
 		t.Skip("writes a file, so it runs only with -keep")
 	}
@@ -56,7 +57,7 @@ func TestKeep(t *testing.T) {
 	var rows []table.RowWrite
 	synctest.Test(t, func(t *testing.T) {
 		sys := virtual.New(t, virtual.Options{Start: Began, SealKey: key, Target: answerByPath})
-		files[KeyFile], files[TokenFile] = work(t.Context(), sys)
+		files[KeyFile], files[TokenFile] = createWork(t.Context(), sys)
 		sys.Verify()
 		rows = must(Snapshot(t.Context(), sys.Store.DB))
 	})
@@ -86,14 +87,14 @@ func answerByPath(ctx context.Context, call delivery.Call) delivery.Result {
 	}[path.Base(call.Target.HTTP.URL)](ctx, call)
 }
 
-func to(name string) *target.Target {
+func targetAt(name string) *target.Target {
 	return &target.Target{HTTP: &target.HTTP{URL: TargetURL + "/" + name, Headers: map[string]string{"X-Token": "kept secret"}, Body: "kept body"}}
 }
 
-// work leaves every kind of waiting and running work behind.
-func work(ctx context.Context, sys *virtual.System) (key, token string) {
+// createWork leaves every kind of waiting and running work behind.
+func createWork(ctx context.Context, sys *virtual.System) (key, token string) {
 	submit := func(tenant, id, path string, at time.Time, how fire.Work) {
-		job := wire.JobSpec{ID: id, At: at, JobSettings: wire.JobSettings{Target: to(path), Work: how}}
+		job := wire.JobSpec{ID: id, At: at, JobSettings: wire.JobSettings{Target: targetAt(path), Work: how}}
 		must(sys.API.SubmitJobs(ctx, tenant, wire.JobsRequest{Jobs: []wire.JobSpec{job}}))
 	}
 	var now time.Time
@@ -104,14 +105,14 @@ func work(ctx context.Context, sys *virtual.System) (key, token string) {
 	must(sys.API.RotateSigningSecret(ctx, "acme"))
 	key = must(sys.API.CreateKey(ctx, "acme", wire.KeyRequest{Name: "kept", Role: wire.Operator})).Key
 	must(sys.API.PutTrigger(ctx, "acme", "minutely", wire.TriggerSpec{
-		Spec: schedule.Spec{Cron: "* * * * *", Jitter: exact, EndAt: end}, Target: *to("ok"), OnFailure: to("ok"),
+		Spec: schedule.Spec{Cron: "* * * * *", Jitter: exact, EndAt: end}, Target: *targetAt("ok"), OnFailure: targetAt("ok"),
 	}))
 	must(sys.API.PutTrigger(ctx, "acme", "nightly", wire.TriggerSpec{
-		Spec: schedule.Spec{Cron: "30 2 * * *", TimeZone: "Europe/London"}, Target: *to("ok"), Paused: new(true),
+		Spec: schedule.Spec{Cron: "30 2 * * *", TimeZone: "Europe/London"}, Target: *targetAt("ok"), Paused: new(true),
 	}))
-	must(sys.API.PutTrigger(ctx, "acme", "once", wire.TriggerSpec{Spec: schedule.Spec{At: Began.Add(time.Minute)}, Target: *to("ok")}))
+	must(sys.API.PutTrigger(ctx, "acme", "once", wire.TriggerSpec{Spec: schedule.Spec{At: Began.Add(time.Minute)}, Target: *targetAt("ok")}))
 	must(sys.API.PutTrigger(ctx, "behind", "often", wire.TriggerSpec{
-		Spec: schedule.Spec{Cron: "*/20 * * * * *", Jitter: exact, EndAt: end}, Target: *to("slow"),
+		Spec: schedule.Spec{Cron: "*/20 * * * * *", Jitter: exact, EndAt: end}, Target: *targetAt("slow"),
 	}))
 	must(sys.API.Backfill(ctx, "acme", "nightly", wire.BackfillRequest{From: Began.AddDate(0, 0, -3), To: Began, Reason: "kept"}))
 	submit("acme", "done", "ok", now, fire.Work{})

@@ -19,8 +19,8 @@ type fakeDisk struct {
 	vfs.FS
 	nearlyFull, full atomic.Bool
 	writes, syncs    atomic.Int64
-	// gate holds syncs back while it is locked.
-	gate sync.Mutex
+	// syncBlocker holds syncs back while it is locked.
+	syncBlocker sync.Mutex
 }
 
 func (d *fakeDisk) GetDiskUsage(string) (vfs.DiskUsage, error) {
@@ -53,8 +53,8 @@ func (f fakeLog) Write(p []byte) (int, error) {
 }
 
 func (f fakeLog) SyncData() error {
-	f.disk.gate.Lock()
-	defer f.disk.gate.Unlock()
+	f.disk.syncBlocker.Lock()
+	defer f.disk.syncBlocker.Unlock()
 	f.disk.syncs.Add(1)
 	return f.File.SyncData()
 }
@@ -118,7 +118,7 @@ func TestCommitsShareASyncAndShowOnlyAfterIt(t *testing.T) {
 	db := mustOpenWith(t, options, fake, time.Now)
 	before := fake.syncs.Load()
 
-	fake.gate.Lock()
+	fake.syncBlocker.Lock()
 	var entered, finished sync.WaitGroup
 	entered.Add(commits)
 	for id := range commits {
@@ -135,7 +135,7 @@ func TestCommitsShareASyncAndShowOnlyAfterIt(t *testing.T) {
 	}
 	entered.Wait()
 	early := len(all(t, db, notes.Scan))
-	fake.gate.Unlock()
+	fake.syncBlocker.Unlock()
 	finished.Wait()
 
 	late, syncs := len(all(t, db, notes.Scan)), fake.syncs.Load()-before

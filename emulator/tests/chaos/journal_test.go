@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -110,9 +111,7 @@ func (r *run) recordCommit(rows []table.Row, erased []string) {
 		case *store.Pool:
 			scope := store.PoolScope(row.Name)
 			j.caps[scope] = append(j.caps[scope], capChange{now, row.Slots})
-			if row.DiscardedThrough.After(j.discarded) {
-				j.discarded = row.DiscardedThrough
-			}
+			j.discarded = span.Later(j.discarded, row.DiscardedThrough)
 		case *store.Tenant:
 			j.caps[row.Name] = append(j.caps[row.Name], capChange{now, row.MaxInFlight})
 		case *store.Fire:

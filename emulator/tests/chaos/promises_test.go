@@ -9,6 +9,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -119,9 +120,7 @@ func (r *run) checkConcurrency(calls virtual.Calls) {
 		withThis := append(inside[scope], openCall{r.journal.claims[idOf(c)].granted, until})
 		inside[scope] = slices.DeleteFunc(withThis, func(s openCall) bool { return !s.until.After(c.Start) })
 		for _, s := range inside[scope] {
-			if s.granted.After(newest) {
-				newest = s.granted
-			}
+			newest = span.Later(newest, s.granted)
 		}
 		return len(inside[scope]), newest
 	}

@@ -53,7 +53,7 @@ type Options struct {
 // waitReason is an error that means "not yet". The migration waits a moment and tries again.
 type waitReason string
 
-func (o waitReason) Error() string { return string(o) }
+func (r waitReason) Error() string { return string(r) }
 
 // migrator is one process's part in a migration.
 type migrator struct {

@@ -37,7 +37,7 @@ func TestConformance(t *testing.T) {
 	})
 }
 
-// Separate clients share no gate, like separate processes.
+// Separate clients share no lock, like separate processes.
 func TestClientsShareAnEmulator(t *testing.T) {
 	type counter struct{ ID, Value int }
 	const clients, rounds = 4, 25

@@ -51,7 +51,7 @@ func TestZonesAndBoundsInWords(t *testing.T) {
 		`"at": "2027-11-07T06:30:00Z"` + newYork:                       "once, on Sunday 7 November 2027 at 01:30 -05:00 (America/New_York)",
 		`"cron": "nonsense"`:                                           "",
 	} {
-		if got := decode(t, body).Words(report.Created); got != want {
+		if got := decode(t, body).Words(testTrigger.Created); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", body, got, want)
 		}
 	}
