@@ -188,7 +188,7 @@ func (a *app) importJobs() *cobra.Command {
 			return err
 		}
 		for _, note := range result.Notes {
-			cmd.PrintErrln(term.Safe(note.String()))
+			cmd.PrintErrln(term.Safe(note))
 		}
 		cmd.PrintErrf("Imported %d of %d jobs.\n", result.Jobs-result.LeftOut, result.Jobs)
 		if err := a.writeConfig(cmd, result.Config); err != nil || result.LeftOut == 0 {

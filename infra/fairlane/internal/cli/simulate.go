@@ -57,7 +57,7 @@ func (a *app) simulate() *cobra.Command {
 // a configuration. It returns the pool and tenants that the configuration lacks.
 func useConfiguredSettings(s *simulate.Scenario, c *manifest.Config, pool string) (unnamed []string) {
 	if i := slices.IndexFunc(c.Pools, func(p manifest.Pool) bool { return p.Name == pool }); i >= 0 {
-		s.Pool = simulate.Pool{Slots: nilIfZero(c.Pools[i].Slots), Headroom: c.Pools[i].Headroom}
+		s.Pool = simulate.Pool{Slots: new(c.Pools[i].WithDefaults().Slots), Headroom: c.Pools[i].Headroom}
 	} else {
 		unnamed = append(unnamed, "the pool "+pool)
 	}
@@ -76,11 +76,4 @@ func useConfiguredSettings(s *simulate.Scenario, c *manifest.Config, pool string
 		}
 	}
 	return unnamed
-}
-
-func nilIfZero(v int) *int {
-	if v == 0 {
-		return nil
-	}
-	return &v
 }

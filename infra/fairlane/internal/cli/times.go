@@ -70,20 +70,16 @@ func resolveTimeFlags(cmd *cobra.Command, stored func() (schedule.Spec, error)) 
 
 // zoneAfterFlags returns the fields that name a schedule's zone, as the flags would leave them.
 func zoneAfterFlags(cmd *cobra.Command, spec schedule.Spec) schedule.Spec {
-	given := func(name string) (string, bool) {
-		if !cmd.Flags().Changed(name) {
-			return "", false
-		}
-		return cmd.Flag(name).Value.String(), true
-	}
-	zone, hasZone := given(zoneFlag)
+	hasZone := cmd.Flags().Changed(zoneFlag)
 	if hasZone {
-		spec.TimeZone = zone
+		spec.TimeZone = cmd.Flag(zoneFlag).Value.String()
 	}
 	// The stored cron may name a zone with CRON_TZ=. That no longer counts if the flags
 	// give a new schedule, or give --time-zone to a command that takes no schedule.
-	if takesSchedule := cmd.Flags().Lookup("cron") != nil; takesSchedule && hasScheduleFlag(cmd) || !takesSchedule && hasZone {
-		spec.Cron, _ = given("cron")
+	if cron := cmd.Flag("cron"); cron != nil && hasScheduleFlag(cmd) {
+		spec.Cron = cron.Value.String()
+	} else if cron == nil && hasZone {
+		spec.Cron = ""
 	}
 	return spec
 }

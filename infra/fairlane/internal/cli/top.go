@@ -11,6 +11,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -38,7 +39,7 @@ func watchPool(ctx context.Context, api *client.Client, pool string, w io.Writer
 	if live {
 		period = 500 * time.Millisecond
 	}
-	for tick := time.Tick(period); ; {
+	for {
 		status, err := api.PoolStatus(ctx, pool, topTenants)
 		if ctx.Err() != nil {
 			return nil
@@ -54,9 +55,7 @@ func watchPool(ctx context.Context, api *client.Client, pool string, w io.Writer
 		if _, err := io.WriteString(w, screen); err != nil {
 			return err
 		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
+		if span.Sleep(ctx, period) != nil {
 			return nil
 		}
 	}

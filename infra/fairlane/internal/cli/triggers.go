@@ -43,20 +43,23 @@ func (a *app) trigger() *cobra.Command {
 			return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p)
 		}, showTriggers)
 	list.Flags().String("prefix", "", "only names that begin with this")
+	create := withFields(apiCommand(a, commandInfo{
+		use: "create TENANT NAME", short: "Create a trigger", operations: "put-trigger", audited: true,
+		example: "trigger create acme nightly --cron '30 2 * * *' --time-zone Europe/London --url https://example.com/report",
+	}, func(c apiCall) (wire.Trigger, error) {
+		spec, err := decodeFlags[wire.TriggerSpec](definition)
+		if err != nil {
+			return wire.Trigger{}, err
+		}
+		return c.PutTrigger(c.ctx, c.args[0], c.args[1], spec, client.IfNew(), c.reasonOption())
+	}, showTrigger))
+	create.MarkFlagsOneRequired(scheduleKinds...)
+	create.MarkFlagsOneRequired("url", "set")
 	var preview wire.PreviewRequest
 	return group("trigger", "Manage triggers", list,
 		apiCommand(a, commandInfo{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
 			func(c apiCall) (wire.Trigger, error) { return c.Trigger(c.ctx, c.args[0], c.args[1]) }, nil),
-		requireScheduleAndTarget(withFields(apiCommand(a, commandInfo{
-			use: "create TENANT NAME", short: "Create a trigger", operations: "put-trigger", audited: true,
-			example: "trigger create acme nightly --cron '30 2 * * *' --time-zone Europe/London --url https://example.com/report",
-		}, func(c apiCall) (wire.Trigger, error) {
-			spec, err := decodeFlags[wire.TriggerSpec](definition)
-			if err != nil {
-				return wire.Trigger{}, err
-			}
-			return c.PutTrigger(c.ctx, c.args[0], c.args[1], spec, client.IfNew(), c.reasonOption())
-		}, showTrigger))),
+		create,
 		withFields(apiCommand(a, commandInfo{
 			use: "edit TENANT TRIGGER", short: "Change the fields given; an empty value restores the default", operations: "patch-trigger", audited: true,
 			example: "trigger edit acme nightly --jitter 0s\ntrigger edit acme nightly --every 6h",
@@ -104,12 +107,6 @@ func (a *app) trigger() *cobra.Command {
 			return c.Preview(c.ctx, preview)
 		}, showPreview), &preview),
 	)
-}
-
-func requireScheduleAndTarget(cmd *cobra.Command) *cobra.Command {
-	cmd.MarkFlagsOneRequired("cron", "every", "at")
-	cmd.MarkFlagsOneRequired("url", "set")
-	return cmd
 }
 
 func addIdempotencyKey(cmd *cobra.Command) *cobra.Command {

@@ -76,7 +76,7 @@ func KeepBusy(ctx context.Context, api *client.Client, echoURL string) error {
 		_, err := api.SubmitJobs(ctx, tenant, wire.JobsRequest{Jobs: jobs})
 		return err
 	}
-	for second, tick := 0, time.Tick(time.Second); ; second++ {
+	for second := 0; ; second++ {
 		status, err := api.TenantStatus(ctx, "megacorp")
 		if err == nil && status.Waiting < reports/10 {
 			err = submit("megacorp", reports)
@@ -84,13 +84,11 @@ func KeepBusy(ctx context.Context, api *client.Client, echoURL string) error {
 		if err == nil && second%40 == 6 {
 			err = submit("initech", 150)
 		}
+		if err == nil {
+			err = span.Sleep(ctx, time.Second)
+		}
 		if err != nil {
 			return err
-		}
-		select {
-		case <-tick:
-		case <-ctx.Done():
-			return ctx.Err()
 		}
 	}
 }

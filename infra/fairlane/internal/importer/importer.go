@@ -39,26 +39,8 @@ type Options struct {
 // Result is the configuration, with notes on what did not carry over.
 type Result struct {
 	Config        *manifest.Config
-	Notes         []Note
+	Notes         []string
 	Jobs, LeftOut int
-}
-
-// Note is something that did not carry over. Job is empty if it holds for many jobs.
-type Note struct {
-	Position, Job string
-	LeftOut       bool
-	Text          string
-}
-
-func (n Note) String() string {
-	switch {
-	case n.Job == "" && !n.LeftOut:
-		return "note: " + n.Text
-	case n.LeftOut:
-		return fmt.Sprintf("%s: %s: LEFT OUT: %s", n.Position, n.Job, n.Text)
-	default:
-		return fmt.Sprintf("%s: %s: %s", n.Position, n.Job, n.Text)
-	}
 }
 
 // Import reads a list of jobs, as gcloud or the API gives it in JSON or YAML.
@@ -78,13 +60,14 @@ func Import(name string, in io.Reader, options Options) (Result, error) {
 	sharedNotes := map[string]bool{}
 	for _, j := range jobs {
 		c := &conversion{job: j, Options: options}
+		where := j.Position() + ": " + c.id() + ": "
 		if err := all.add(c); err != nil {
 			result.LeftOut++
-			result.Notes = append(result.Notes, Note{j.Position(), c.id(), true, err.Error()})
+			result.Notes = append(result.Notes, where+"LEFT OUT: "+err.Error())
 			continue
 		}
 		for _, text := range c.notes {
-			result.Notes = append(result.Notes, Note{Position: j.Position(), Job: c.id(), Text: text})
+			result.Notes = append(result.Notes, where+text)
 		}
 		for _, text := range c.sharedNotes {
 			sharedNotes[text] = true
@@ -96,7 +79,7 @@ func Import(name string, in io.Reader, options Options) (Result, error) {
 		result.Config.Tenants = append(result.Config.Tenants, *t)
 	}
 	for _, text := range slices.Sorted(maps.Keys(sharedNotes)) {
-		result.Notes = append(result.Notes, Note{Text: text})
+		result.Notes = append(result.Notes, "note: "+text)
 	}
 	return result, nil
 }

@@ -52,12 +52,16 @@ func (r *reader) fill(v reflect.Value, n *yaml.Node, rules *huma.Schema, at plac
 		r.fill(v.Elem(), n, rules, at)
 	case kind == reflect.Struct && !textual:
 		r.fillStruct(v, n, at)
+	case kind == reflect.Map && n.Kind != yaml.MappingNode:
+		r.refuse(at, "must be a mapping of names to values")
 	case kind == reflect.Map:
 		r.fillMap(v, n, rules, at)
 	case kind == reflect.Slice && v.Type().Elem().Kind() != reflect.Uint8:
 		r.fillSlice(v, n, rules, at)
+	case n.Kind != yaml.ScalarNode:
+		r.refuse(at, "must be a single value: put quotes around text that starts with [ or {")
 	default:
-		r.fillScalar(v, n, rules, at)
+		r.fillScalar(v, n.Value, rules, at)
 	}
 }
 
@@ -94,10 +98,6 @@ func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, at place) {
 }
 
 func (r *reader) fillMap(v reflect.Value, n *yaml.Node, rules *huma.Schema, at place) {
-	if n.Kind != yaml.MappingNode {
-		r.refuse(at, "must be a mapping of names to values")
-		return
-	}
 	entries := r.entries(n, at)
 	if rules != nil && rules.MaxProperties != nil && len(entries) > *rules.MaxProperties {
 		r.refuse(at, "has %d entries; the limit is %d", len(entries), *rules.MaxProperties)

@@ -14,19 +14,14 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // fillScalar reads one value, and checks it against the rules in its field's tags.
-func (r *reader) fillScalar(v reflect.Value, n *yaml.Node, rules *huma.Schema, at place) {
-	if n.Kind != yaml.ScalarNode {
-		r.refuse(at, "must be a single value: put quotes around text that starts with [ or {")
-		return
-	}
-	text, err := r.substitute(n.Value, v.Kind(), at)
+func (r *reader) fillScalar(v reflect.Value, text string, rules *huma.Schema, at place) {
+	text, err := r.substitute(text, v.Kind(), at)
 	if err != nil {
 		r.refuse(at, "%v", err)
 		return

@@ -117,36 +117,26 @@ func toYAML(text []byte, forDisplay bool) ([]byte, error) {
 	encoder.SetIndent(2)
 	if forDisplay {
 		encoder.CompactSeqIndent()
-		styleForDisplay(root)
-	} else {
-		styleForFile(root)
 	}
+	setStyles(root, forDisplay)
 	err = cmp.Or(encoder.Encode(root), encoder.Close())
 	return out.Bytes(), err
 }
 
-func styleForFile(n *yaml.Node) {
-	// Only double quotes keep every kind of white space, and a bare << would merge.
-	if n.Value == "<<" || strings.ContainsFunc(n.Value, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		n.Style = yaml.DoubleQuotedStyle
-	}
-	if n.Kind == yaml.SequenceNode && len(n.Content) > 0 && n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Tag == "" {
+func setStyles(n *yaml.Node, forDisplay bool) {
+	switch {
+	case forDisplay:
+		// Marshal also quotes "no" and "on", which other programs read as booleans.
+		plain, _ := yaml.Marshal(n.Value)
+		if n.Tag == "!!str" && !strings.Contains(n.Value, "\n") && string(plain) != n.Value+"\n" {
+			n.Style = yaml.DoubleQuotedStyle
+		}
+	case n.Value == "<<" || strings.ContainsFunc(n.Value, func(r rune) bool { return !unicode.IsPrint(r) }):
+		n.Style = yaml.DoubleQuotedStyle // no other style keeps all white space, and a bare << would merge
+	case n.Kind == yaml.SequenceNode && len(n.Content) > 0 && n.Content[0].Kind == yaml.ScalarNode && n.Content[0].Tag == "":
 		n.Style = yaml.FlowStyle // a list of numbers fits on one line
 	}
 	for _, child := range n.Content {
-		styleForFile(child)
-	}
-}
-
-// styleForDisplay puts double quotes around each line of text that needs any,
-// which includes "no" and "on": other programs read those as booleans.
-func styleForDisplay(n *yaml.Node) {
-	if n.Tag == "!!str" && !strings.Contains(n.Value, "\n") {
-		if plain, _ := yaml.Marshal(n.Value); string(plain) != n.Value+"\n" {
-			n.Style = yaml.DoubleQuotedStyle
-		}
-	}
-	for _, child := range n.Content {
-		styleForDisplay(child)
+		setStyles(child, forDisplay)
 	}
 }
