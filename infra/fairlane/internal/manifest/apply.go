@@ -141,6 +141,6 @@ func (s *Source) locateRefusal(err error) error {
 	case len(refusal.Errors) > 0 && refusal.Status != http.StatusTooManyRequests:
 		return s.locate(invalid.Field(refusal.Errors[0].Field, "%s", refusal.Errors[0].Message))
 	default:
-		return fmt.Errorf("%s: %w", s.Position(), &wire.Problem{Status: refusal.Status, Detail: s.mask(refusal.Detail)})
+		return fmt.Errorf("%s: %w", s.Position(), &wire.Problem{Status: refusal.Status, Detail: s.redactMessage(refusal.Detail)})
 	}
 }

@@ -16,22 +16,22 @@ var anyServer = target.Policy{AllowLoopback: true}
 // they have been reported, and their zero values would only be reported again.
 func (c *Config) check(ps *problems) {
 	for _, p := range c.Pools {
-		if !p.unread("name") && p.Name != "" {
-			ps.note(&p.Source, wire.CheckPoolName("name", p.Name))
+		if !p.wasRefused("name") && p.Name != "" {
+			ps.addAt(&p.Source, wire.CheckPoolName("name", p.Name))
 		}
 	}
 	for _, t := range c.Tenants {
 		if t.file == "" {
 			continue
 		}
-		if !t.unread("name") && t.fields[0].path != "" {
-			ps.note(&t.Source, fire.CheckName("name", t.Name))
+		if !t.wasRefused("name") && t.fields[0].path != "" {
+			ps.addAt(&t.Source, fire.CheckName("name", t.Name))
 		}
 		var grants *target.Grants
-		if !t.unread("grants", "members") {
-			ps.note(&t.Source, t.CheckMembers())
+		if !t.wasRefused("grants", "members") {
+			ps.addAt(&t.Source, t.CheckMembers())
 			err := invalid.Within("grants", anyServer.CheckGrants(t.Grants))
-			if ps.note(&t.Source, err); err == nil && t.hasSettings() {
+			if ps.addAt(&t.Source, err); err == nil && t.hasSettings() {
 				grants = new(t.Grants.With(t.Needs.Grants))
 			}
 		}
@@ -39,7 +39,7 @@ func (c *Config) check(ps *problems) {
 			if ps.full() {
 				return
 			}
-			ps.note(&trigger.Source, trigger.Check(grants)...)
+			ps.addAt(&trigger.Source, trigger.Check(grants)...)
 		}
 	}
 }
@@ -50,7 +50,7 @@ func (c *Config) Ambiguities() error {
 	var found problems
 	for _, t := range c.Tenants {
 		for _, trigger := range t.Triggers {
-			found.note(&trigger.Source, trigger.CheckUnambiguous(schedule.Spec{}))
+			found.addAt(&trigger.Source, trigger.CheckUnambiguous(schedule.Spec{}))
 		}
 	}
 	return found.err()
@@ -63,7 +63,7 @@ func (t Trigger) Check(grants *target.Grants) (errs []error) {
 		return nil // not even a mapping
 	}
 	add := func(err error, fields ...string) {
-		if err != nil && !t.unread(fields...) {
+		if err != nil && !t.wasRefused(fields...) {
 			errs = append(errs, err)
 		}
 	}

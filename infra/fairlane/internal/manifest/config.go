@@ -52,7 +52,7 @@ func (t Trigger) named() wire.NamedTrigger {
 // only a name, needs and triggers leaves them to someone else.
 func (t Tenant) hasSettings() bool {
 	for _, f := range t.fields {
-		if f.path != "name" && f.path != "triggers" && !covers("needs", f.path) {
+		if f.path != "name" && f.path != "triggers" && !pathContains("needs", f.path) {
 			return true
 		}
 	}

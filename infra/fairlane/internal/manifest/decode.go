@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/spf13/cobra"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -25,8 +24,8 @@ func (p place) child(field string, n *yaml.Node) place { return place{p.Source, 
 
 // refuse reports a problem, and marks the field so that later checks skip it.
 func (r *reader) refuse(at place, format string, args ...any) {
-	at.fields = append(at.fields, sourceField{path: at.field, line: at.line, bad: true})
-	r.note(at.Source, invalid.Field(at.field, format, args...))
+	at.fields = append(at.fields, sourceField{path: at.field, line: at.line, refused: true})
+	r.addAt(at.Source, invalid.Field(at.field, format, args...))
 }
 
 // decode reads a document into a type with JSON tags. The type, not YAML's
@@ -66,8 +65,8 @@ func (r *reader) fill(v reflect.Value, n *yaml.Node, rules *huma.Schema, at plac
 }
 
 func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, at place) {
-	if item, ok := v.Addr().Interface().(sourced); ok {
-		*item.source() = Source{file: at.file, line: at.line, path: join(at.path, at.field)}
+	if item, ok := v.Addr().Interface().(hasSource); ok {
+		*item.source() = Source{file: at.file, line: at.line, path: joinPath(at.path, at.field)}
 		at = place{Source: item.source(), line: at.line}
 	}
 	if n.Kind != yaml.MappingNode {
@@ -79,21 +78,21 @@ func (r *reader) fillStruct(v reflect.Value, n *yaml.Node, at place) {
 	defer r.placeTimes(v.Addr().Interface(), len(r.wallTimes))
 	for _, e := range r.entries(n, at) {
 		name := e.key.Value
-		here := at.child(join(at.field, name), e.key)
+		here := at.child(joinPath(at.field, name), e.key)
 		switch index, known := schema.fields[name]; {
 		case !known && r.allowUnknown:
 			at.Unknown = append(at.Unknown, here.field)
-		case !known && at.path+at.field == "" && (name == "$schema" || strings.HasPrefix(name, "x-")):
+		case !known && at.path+at.field == "" && (name == "$schema" || strings.HasPrefix(name, "x-")): // ignored at the top
 		case !known:
 			r.refuse(here, "is not a field%s", schema.suggest(name))
-		case !isNull(followAlias(e.value)):
+		case !isNull(followAlias(e.value)): // a null counts as left out
 			missing = slices.DeleteFunc(missing, func(required string) bool { return required == name })
 			at.fields = append(at.fields, sourceField{path: here.field, line: here.line})
 			r.fill(v.FieldByIndex(index), e.value, schema.Properties[name], here)
 		}
 	}
 	for _, name := range missing {
-		r.refuse(place{at.Source, join(at.field, name), at.line}, "is required")
+		r.refuse(place{at.Source, joinPath(at.field, name), at.line}, "is required")
 	}
 }
 
@@ -105,7 +104,7 @@ func (r *reader) fillMap(v reflect.Value, n *yaml.Node, rules *huma.Schema, at p
 	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for _, e := range entries {
-		here := at.child(join(at.field, e.key.Value), e.key)
+		here := at.child(joinPath(at.field, e.key.Value), e.key)
 		at.fields = append(at.fields, sourceField{path: here.field, line: here.line})
 		key, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
 		if _, err := setScalar(key, e.key.Value); err != nil {
@@ -150,14 +149,14 @@ func (r *reader) entries(n *yaml.Node, at place) (entries []entry) {
 		case key.Tag == "!!merge":
 			merged = append(merged, value)
 		case seen:
-			r.refuse(at.child(join(at.field, key.Value), key), "is also given on line %d", first)
+			r.refuse(at.child(joinPath(at.field, key.Value), key), "is also given on line %d", first)
 		default:
 			lines[key.Value], entries = key.Line, append(entries, entry{key, value})
 		}
 	}
 	for _, other := range merged {
 		if followAlias(other).Kind != yaml.MappingNode {
-			r.refuse(at.child(join(at.field, "<<"), other), "can merge only mappings")
+			r.refuse(at.child(joinPath(at.field, "<<"), other), "can merge only mappings")
 			continue
 		}
 		for _, e := range r.entries(followAlias(other), at) {
@@ -167,19 +166,4 @@ func (r *reader) entries(n *yaml.Node, at place) (entries []entry) {
 		}
 	}
 	return entries
-}
-
-// suggest returns a "did you mean" for a misspelt field, or nothing. It poses the
-// fields as commands, to use cobra's search for near names.
-func (s *structSchema) suggest(name string) string {
-	known := &cobra.Command{SuggestionsMinimumDistance: 2}
-	for field := range s.fields {
-		known.AddCommand(&cobra.Command{Use: field, Run: func(*cobra.Command, []string) {}})
-	}
-	if len(name) < 100 {
-		if near := known.SuggestionsFor(name); len(near) > 0 {
-			return ": did you mean " + strings.Join(slices.Sorted(slices.Values(near)), " or ") + "?"
-		}
-	}
-	return ""
 }

@@ -160,12 +160,12 @@ func (l *loader) mergeTenant(t Tenant) {
 	}
 	merged := &l.config.Tenants[i]
 	if t.hasSettings() && known && merged.hasSettings() {
-		l.note(&t.Source, invalid.Field("name", "%q also has settings at %s: give them in one place", t.Name, merged.Position()))
+		l.addAt(&t.Source, invalid.Field("name", "%q also has settings at %s: give them in one place", t.Name, merged.Position()))
 	} else if t.hasSettings() {
 		merged.Source, merged.TenantSpec = t.Source, t.TenantSpec
 	}
-	if !t.unread("needs") {
-		l.note(&t.Source, invalid.Within("needs.grants", anyServer.CheckGrants(t.Needs.Grants)))
+	if !t.wasRefused("needs") {
+		l.addAt(&t.Source, invalid.Within("needs.grants", anyServer.CheckGrants(t.Needs.Grants)))
 	}
 	merged.Needs.Add(t.Needs)
 	triggers := slices.DeleteFunc(t.Triggers, func(trigger Trigger) bool {
@@ -182,7 +182,7 @@ func (l *loader) mergeTenant(t Tenant) {
 func (l *loader) isNew(s *Source, id itemID) bool {
 	l.items++
 	if first, seen := l.definedAt[id]; seen && id.name != "" {
-		l.note(s, invalid.Field("name", "the %s %q is also defined at %s", id.kind, id.name, first))
+		l.addAt(s, invalid.Field("name", "the %s %q is also defined at %s", id.kind, id.name, first))
 		return false
 	}
 	l.definedAt[id] = s.Position()

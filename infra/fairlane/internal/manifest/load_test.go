@@ -214,22 +214,22 @@ func TestFolders(t *testing.T) {
 	}
 }
 
-type endless struct{}
+type endlessReader struct{}
 
-func (endless) Read(p []byte) (int, error) { return len(p), nil }
+func (endlessReader) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestLimitsAreRefusedInBoundedMemory(t *testing.T) {
-	laughs := "x-0: &a0 [a]\n"
+	nestedAliases := "x-0: &a0 [a]\n"
 	for i := range 20 {
-		laughs += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
+		nestedAliases += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 9))
 	}
 	text := strings.NewReader
 	for name, c := range map[string]struct {
 		in   io.Reader
 		want string
 	}{
-		"endless":      {endless{}, "more than 64 MiB"},
-		"aliases":      {text(laughs), "more than 500000 values"},
+		"endless":      {endlessReader{}, "more than 64 MiB"},
+		"aliases":      {text(nestedAliases), "more than 500000 values"},
 		"aliased text": {text("x-a: &a " + strings.Repeat("a", 1<<20) + "\nx-b: [" + strings.Repeat("*a,", 100) + "]"), "more than 64 MiB"},
 		"cycle":        {text("x-a: &a [*a]"), "more than 32 deep"},
 		"deep":         {text(strings.Repeat("[", 100) + strings.Repeat("]", 100)), "more than 32 deep"},
@@ -263,8 +263,8 @@ func TestSchemaIsPinned(t *testing.T) {
 	}
 }
 
-// survives checks that both formats give c back.
-func survives(t *testing.T, c *Config) {
+// checkRoundTrip checks that both formats give c back.
+func checkRoundTrip(t *testing.T, c *Config) {
 	t.Helper()
 	for _, write := range []func(io.Writer) error{c.WriteYAML, c.WriteJSON} {
 		var text strings.Builder
@@ -300,7 +300,7 @@ func TestALargeConfigIsWrittenInParts(t *testing.T) {
 		trigger.Name, trigger.Target.HTTP.Body = fmt.Sprint("t", i), strings.Repeat(",", maxValues/7)
 		c.Tenants[0].Triggers = append(c.Tenants[0].Triggers, trigger)
 	}
-	survives(t, c)
+	checkRoundTrip(t, c)
 }
 
 func FuzzLoad(f *testing.F) {
@@ -312,7 +312,7 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		c, err := load(text)
 		if err == nil {
-			survives(t, c)
+			checkRoundTrip(t, c)
 		} else if _, ok := errors.AsType[*invalid.Error](err); !ok {
 			t.Errorf("%v is not marked as bad input", err)
 		}
@@ -331,6 +331,6 @@ func FuzzTextSurvivesWriting(f *testing.F) {
 		if len(trigger.Check(nil)) > 0 {
 			trigger.Target.PubSub.Attributes = nil
 		}
-		survives(t, &Config{Tenants: []Tenant{{Name: "a", Triggers: []Trigger{trigger}}}})
+		checkRoundTrip(t, &Config{Tenants: []Tenant{{Name: "a", Triggers: []Trigger{trigger}}}})
 	})
 }

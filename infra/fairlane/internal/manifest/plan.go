@@ -187,13 +187,13 @@ func (p *tenantPlan) compare(ctx context.Context, caller wire.Identity, pools ma
 		}
 		change.Effect, change.Fields = difference(p.before, p.after)
 	}
-	change.Fields = p.hide(change.Fields)
+	change.Fields = p.redactChanges(change.Fields)
 	p.changes, p.settingsChange = []Change{change}, change.Effect != wire.Unchanged
 	if p.settingsChange && !caller.Administrator {
 		return needsAdministrator(fmt.Sprintf("change its %s: leave only the name and triggers at %s", change.Fields[0].Field, p.Position()))
 	}
 	if _, ok := pools[p.after.Pool]; p.settingsChange && !ok {
-		p.note(&p.Source, invalid.Field("pool", "there is no pool %q, here or on the server", p.after.Pool))
+		p.addAt(&p.Source, invalid.Field("pool", "there is no pool %q, here or on the server", p.after.Pool))
 	}
 	if p.Triggers == nil {
 		return nil

@@ -55,7 +55,7 @@ func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 		total += growth
 		switch errs := append(t.Check(&p.after.Grants), p.checkAgainst(t, was.TriggerSpec)...); {
 		case len(errs) > 0:
-			p.note(&t.Source, errs...)
+			p.addAt(&t.Source, errs...)
 		case p.before == nil || p.settingsChange && len(t.Check(&p.before.Grants)) > 0:
 			checkedHere = append(checkedHere, t)
 		case growth > 0:
@@ -71,7 +71,7 @@ func (p *tenantPlan) compareTriggers(ctx context.Context) error {
 		}
 	}
 	if limit := p.after.Quotas.Triggers; total > limit && (total > active || len(activating) > 0) {
-		p.note(&p.Source, invalid.Field("quotas.triggers", "%q would have %d active triggers, and its quota is %d", p.Name, total, limit))
+		p.addAt(&p.Source, invalid.Field("quotas.triggers", "%q would have %d active triggers, and its quota is %d", p.Name, total, limit))
 	}
 	if p.before != nil {
 		withinQuota := min(max(p.before.Quotas.Triggers-active, 0), len(activating))
@@ -130,7 +130,7 @@ func predictEffect(t Trigger, stored map[string]wire.Trigger) wire.AppliedTrigge
 
 // recordPut records a trigger's change, with its schedule in words if that is new.
 func (p *tenantPlan) recordPut(t Trigger, result wire.AppliedTrigger) {
-	change := Change{Kind: TriggerKind, Tenant: p.Name, Name: t.Name, Effect: result.Effect, Fields: t.hide(result.Fields)}
+	change := Change{Kind: TriggerKind, Tenant: p.Name, Name: t.Name, Effect: result.Effect, Fields: t.redactChanges(result.Fields)}
 	if was := p.stored[t.Name]; result.Effect != wire.Unchanged && !slices.ContainsFunc(wire.ScheduleFields, t.fromEnvironment) {
 		if words := t.Words(was.Created); words != was.InWords || t.Cron != was.Cron {
 			change.InWords, change.Ended = words, !p.hasInstantLeft(t)

@@ -3,10 +3,12 @@ package manifest
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/danielgtaylor/huma/v2"
+	"github.com/spf13/cobra"
 )
 
 // structSchema holds the rules that the API takes from a struct's tags.
@@ -30,6 +32,21 @@ func schemaOf(t reflect.Type) *structSchema {
 	}
 	schemas.Store(t, s)
 	return s
+}
+
+// suggest returns a "did you mean" for a misspelt field, or nothing. It poses the
+// fields as commands, to use cobra's search for near names.
+func (s *structSchema) suggest(name string) string {
+	known := &cobra.Command{SuggestionsMinimumDistance: 2}
+	for field := range s.fields {
+		known.AddCommand(&cobra.Command{Use: field, Run: func(*cobra.Command, []string) {}})
+	}
+	if len(name) < 100 {
+		if near := known.SuggestionsFor(name); len(near) > 0 {
+			return ": did you mean " + strings.Join(slices.Sorted(slices.Values(near)), " or ") + "?"
+		}
+	}
+	return ""
 }
 
 // Schema returns the JSON Schema of a configuration file, for editors.

@@ -19,30 +19,30 @@ import (
 type Source struct {
 	file   string
 	line   int
-	path   string // from the top of the document
+	path   string // from the top of the document, as in tenants[0].triggers[2]
 	fields []sourceField
 	// Unknown lists the fields that ReadList did not know.
 	Unknown []string `json:"-"`
 }
 
 type sourceField struct {
-	path string // from the item
+	path string // from the item, as in target.http.url
 	line int
 	// secrets is nil unless the field used ${NAME}. Then it holds each variable's
 	// value and the field's whole value.
 	secrets []string
-	bad     bool // already reported
+	refused bool // a problem with it has been reported
 }
 
-type sourced interface{ source() *Source }
+type hasSource interface{ source() *Source }
 
 func (s *Source) source() *Source { return s }
 
 // Position is the item's file and line.
 func (s *Source) Position() string { return fmt.Sprintf("%s:%d", s.file, s.line) }
 
-// locate places an error about one of the item's fields, at the line of that
-// field or else of the nearest one around it.
+// locate gives an error the line of the field that it names. If the file lacks that
+// field, it takes the line of the nearest one around it.
 func (s *Source) locate(err error) *problem {
 	fault, ok := errors.AsType[*invalid.Error](err)
 	if !ok {
@@ -50,25 +50,25 @@ func (s *Source) locate(err error) *problem {
 	}
 	nearest := sourceField{line: s.line}
 	for _, f := range s.fields {
-		if covers(f.path, fault.Field) && len(f.path) >= len(nearest.path) {
+		if pathContains(f.path, fault.Field) && len(f.path) >= len(nearest.path) {
 			nearest = f
 		}
 	}
-	return &problem{s.file, nearest.line, invalid.Error{Field: join(s.path, fault.Field), Problem: s.mask(fault.Problem)}}
+	return &problem{s.file, nearest.line, invalid.Error{Field: joinPath(s.path, fault.Field), Problem: s.redactMessage(fault.Problem)}}
 }
 
-// unread reports whether one of the named fields, or a part of one, was refused.
-func (s *Source) unread(paths ...string) bool {
+// wasRefused reports whether one of the named fields, or a part of one, was refused.
+func (s *Source) wasRefused(paths ...string) bool {
 	return slices.ContainsFunc(s.fields, func(f sourceField) bool {
-		return f.bad && slices.ContainsFunc(paths, func(path string) bool { return covers(path, f.path) })
+		return f.refused && slices.ContainsFunc(paths, func(path string) bool { return pathContains(path, f.path) })
 	})
 }
 
 var words = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s"]+`)
 
-// mask takes the item's secrets out of a message, which may quote just a part
+// redactMessage takes the item's secrets out of a message, which may quote just a part
 // of one, such as a URL's host.
-func (s *Source) mask(message string) string {
+func (s *Source) redactMessage(message string) string {
 	for _, f := range s.fields {
 		for _, secret := range f.secrets {
 			message = words.ReplaceAllStringFunc(message, func(word string) string {
@@ -95,9 +95,9 @@ func reveals(word, secret string) bool {
 	return text == secret || !prose && text != "" && (strings.Contains(secret, text) || strings.Contains(text, secret))
 }
 
-// hide redacts both sides of each change to a field that came from the
+// redactChanges redacts both sides of each change to a field that came from the
 // environment: the value before was probably a secret too.
-func (s *Source) hide(changes []wire.FieldChange) []wire.FieldChange {
+func (s *Source) redactChanges(changes []wire.FieldChange) []wire.FieldChange {
 	hidden := []byte(strconv.Quote(wire.Redacted))
 	for i, change := range changes {
 		if s.fromEnvironment(change.Field) {
@@ -108,16 +108,16 @@ func (s *Source) hide(changes []wire.FieldChange) []wire.FieldChange {
 }
 
 func (s *Source) fromEnvironment(path string) bool {
-	return slices.ContainsFunc(s.fields, func(f sourceField) bool { return f.secrets != nil && covers(path, f.path) })
+	return slices.ContainsFunc(s.fields, func(f sourceField) bool { return f.secrets != nil && pathContains(path, f.path) })
 }
 
-// covers reports whether inner is the path outer or lies within it.
-func covers(outer, inner string) bool {
+// pathContains reports whether inner is the path outer or lies within it.
+func pathContains(outer, inner string) bool {
 	rest, ok := strings.CutPrefix(inner, outer)
 	return ok && (rest == "" || outer == "" || rest[0] == '.' || rest[0] == '[')
 }
 
-func join(outer, inner string) string {
+func joinPath(outer, inner string) string {
 	if outer == "" || inner == "" {
 		return outer + inner
 	}
@@ -156,8 +156,8 @@ func (ps *problems) add(p *problem) {
 	}
 }
 
-// note adds the errors that are not nil, each at its field of the item s.
-func (ps *problems) note(s *Source, errs ...error) {
+// addAt adds the errors that are not nil, each at its field of the item s.
+func (ps *problems) addAt(s *Source, errs ...error) {
 	for _, err := range errs {
 		if err != nil {
 			ps.add(s.locate(err))
