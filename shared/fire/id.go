@@ -1,5 +1,5 @@
-// Package fire is the vocabulary of one piece of work: its identity, class,
-// state, the reasons it may wait or not run, and the rules for trying again.
+// Package fire describes one piece of work: its identity, class and state, the
+// reasons why it may wait or not run, and its settings (timeout, retries, concurrency).
 package fire
 
 import (
@@ -53,12 +53,13 @@ func ParseKey(key string) (ID, error) {
 // JobTag is the Tag of the job that its caller named id.
 func JobTag(id string) string { return "job-" + id }
 
-// DistinctJobTag is a JobTag that none of a tenant's erased namesakes has used.
-func DistinctJobTag(id string, namesakes int) string {
-	if namesakes == 0 {
+// DistinctJobTag is JobTag for a tenant whose name earlier, erased tenants had. After
+// one of those it gives "job2-ID", so that no target takes a new job for a repeat of theirs.
+func DistinctJobTag(id string, erasedTenants int) string {
+	if erasedTenants == 0 {
 		return JobTag(id)
 	}
-	return fmt.Sprintf("job%d-%s", namesakes+1, id)
+	return fmt.Sprintf("job%d-%s", erasedTenants+1, id)
 }
 
 // Job returns the caller's name for the job, or "" if the fire has a trigger.

@@ -24,7 +24,7 @@ func (l Lane) String() string { return [Lanes]string{"on-time", "catch-up", "bac
 // RunQueue is one of a tenant's queues of fires that wait for a slot.
 type RunQueue uint8
 
-// A tenant's queues. The first two make up the on-time lane.
+// A tenant's run queues. The first two make up the on-time lane.
 const (
 	ScheduledQueue RunQueue = iota // first attempts of scheduled on-time fires
 	RequestedQueue                 // manual runs, jobs and on-time retries
@@ -32,7 +32,7 @@ const (
 	BackfillQueue
 )
 
-// RunQueues is the number of queues that a tenant has.
+// RunQueues is the number of run queues that a tenant has.
 const RunQueues = 4
 
 // Lane returns the lane that q belongs to.
@@ -49,10 +49,10 @@ func (q RunQueue) Tier() Tier {
 	return [RunQueues]Tier{TierOnTime, TierOnTime, TierCatchUp, TierBackfill}[q]
 }
 
-// Tier is a place in the shedding order.
+// Tier ranks work for a pool that is filling up: later tiers stop starting first.
 type Tier uint8
 
-// The tiers. The last is shed first.
+// The tiers.
 const (
 	TierOnTime    Tier = iota // on-time lane, tenant within its rate
 	TierOverQuota             // on-time lane, tenant past its rate
@@ -63,6 +63,7 @@ const (
 // Tiers is the number of tiers.
 const Tiers = 4
 
+// Lane returns the lane whose work competes in t.
 func (t Tier) Lane() Lane { return [Tiers]Lane{OnTimeLane, OnTimeLane, CatchUpLane, BackfillLane}[t] }
 
 func (t Tier) String() string {

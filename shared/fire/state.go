@@ -1,6 +1,6 @@
 package fire
 
-// Class is the label under which a fire or an attempt is accounted.
+// Class labels a fire or an attempt in reports and metrics.
 type Class string
 
 // The five classes. A fire never has the class Retry; its later attempts do.
@@ -24,7 +24,7 @@ const (
 	FromBackfill Origin = "backfill"
 	FromManual   Origin = "manual"
 	FromJob      Origin = "job"
-	FromFailure  Origin = "on_failure" // tells a trigger's on_failure target
+	FromFailure  Origin = "on_failure" // a call to a trigger's on_failure target
 )
 
 // State is where a fire is in its life.

@@ -2,6 +2,7 @@ package fire
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -71,7 +72,7 @@ func (w Work) WithDefaults() Work {
 // Validate returns the first field that is out of bounds.
 func (w Work) Validate() error {
 	w = w.WithDefaults()
-	if err := within("timeout", w.Timeout, time.Millisecond, MaxTimeout); err != nil {
+	if err := checkDuration("timeout", w.Timeout, time.Millisecond, MaxTimeout); err != nil {
 		return err
 	}
 	if c := w.Concurrency; c != nil {
@@ -84,8 +85,8 @@ func (w Work) Validate() error {
 	}
 	if c := w.Completion; c != nil {
 		if err := cmp.Or(
-			within("completion.heartbeat_timeout", c.Heartbeat, MinHeartbeat, MaxDeadline),
-			within("completion.deadline", c.Deadline, MinHeartbeat, MaxDeadline),
+			checkDuration("completion.heartbeat_timeout", c.Heartbeat, MinHeartbeat, MaxDeadline),
+			checkDuration("completion.deadline", c.Deadline, MinHeartbeat, MaxDeadline),
 		); err != nil {
 			return err
 		}
@@ -93,9 +94,48 @@ func (w Work) Validate() error {
 	return invalid.Within("retry", w.Retry.validate())
 }
 
-func within(field string, d span.Duration, least, most time.Duration) error {
+func checkDuration(field string, d span.Duration, least, most time.Duration) error {
 	if d.Std() < least || d.Std() > most {
 		return invalid.Field(field, "must be between %s and %s", span.Duration(least), span.Duration(most))
 	}
 	return nil
+}
+
+const (
+	defaultAttempts   = 8
+	maxAttempts       = 100
+	defaultMinBackoff = 5 * time.Second
+	defaultMaxBackoff = 10 * time.Minute
+)
+
+// LongestBackoff bounds the wait between two attempts, whatever the policy or the target asks for.
+const LongestBackoff = 24 * time.Hour
+
+// RetryPolicy says how often and how soon a failed fire is tried again. Zero values stand for the defaults.
+type RetryPolicy struct {
+	Attempts   int           `json:"attempts,omitempty" minimum:"1" doc:"Attempts in all, the first included. Default 8, at most 100."`
+	MinBackoff span.Duration `json:"min_backoff,omitzero" format:"nonzero-duration" doc:"The first wait, which then doubles. Default 5s."`
+	MaxBackoff span.Duration `json:"max_backoff,omitzero" format:"nonzero-duration" doc:"The longest wait. Default 10m."`
+	Statuses   []int         `json:"statuses,omitempty" doc:"Statuses to retry besides 408, 429 and 5xx."`
+}
+
+// WithDefaults spells out every default.
+func (p RetryPolicy) WithDefaults() RetryPolicy {
+	p.Attempts = cmp.Or(p.Attempts, defaultAttempts)
+	p.MaxBackoff = cmp.Or(p.MaxBackoff, max(p.MinBackoff, span.Duration(defaultMaxBackoff)))
+	p.MinBackoff = cmp.Or(p.MinBackoff, max(min(p.MaxBackoff, span.Duration(defaultMinBackoff)), span.Duration(time.Millisecond)))
+	return p
+}
+
+func (p RetryPolicy) validate() error {
+	if p.Attempts < 1 || p.Attempts > maxAttempts {
+		return invalid.Field("attempts", "must be between 1 and %d", maxAttempts)
+	}
+	if len(p.Statuses) > 200 || slices.ContainsFunc(p.Statuses, func(s int) bool { return s < 300 || s > 599 }) {
+		return invalid.Field("statuses", "must be at most 200 HTTP statuses between 300 and 599")
+	}
+	return cmp.Or(
+		checkDuration("min_backoff", p.MinBackoff, time.Millisecond, LongestBackoff),
+		checkDuration("max_backoff", p.MaxBackoff, p.MinBackoff.Std(), LongestBackoff),
+	)
 }

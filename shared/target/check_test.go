@@ -40,18 +40,18 @@ func faultyField(t *testing.T, err error) string {
 	return bad.Field
 }
 
-func to(url string) target.Target { return web(target.HTTP{URL: url}) }
+func to(url string) target.Target { return httpTarget(target.HTTP{URL: url}) }
 
-func web(h target.HTTP) target.Target { return target.Target{HTTP: &h} }
+func httpTarget(h target.HTTP) target.Target { return target.Target{HTTP: &h} }
 
-func message(m target.PubSub) target.Target { return target.Target{PubSub: &m} }
+func pubSubTarget(m target.PubSub) target.Target { return target.Target{PubSub: &m} }
 
 func withToken(url, account, audience string) target.Target {
-	return web(target.HTTP{URL: url, OIDC: &target.OIDC{ServiceAccount: account, Audience: audience}})
+	return httpTarget(target.HTTP{URL: url, OIDC: &target.OIDC{ServiceAccount: account, Audience: audience}})
 }
 
 func withHeader(name, value string) target.Target {
-	return web(target.HTTP{URL: site, Headers: map[string]string{name: value}})
+	return httpTarget(target.HTTP{URL: site, Headers: map[string]string{name: value}})
 }
 
 func entries(count int) map[string]string {
@@ -74,9 +74,9 @@ func TestCheck(t *testing.T) {
 	for field, targets := range map[string][]target.Target{
 		accepted: {
 			to("http://example.com:8080/a?b=c"), to("http://10.8.1.1/"), to("https://[2606:4700::1111]/"),
-			web(target.HTTP{URL: site, Body: mebibyte}), withHeader("Authorization", "Bearer x"),
+			httpTarget(target.HTTP{URL: site, Body: mebibyte}), withHeader("Authorization", "Bearer x"),
 			withToken(site+"/a?b", account, ""), withToken("https://other.example/one?x", account, ""),
-			withToken(site, account, "client-id"), message(target.PubSub{Topic: topic, Attributes: entries(90)}),
+			withToken(site, account, "client-id"), pubSubTarget(target.PubSub{Topic: topic, Attributes: entries(90)}),
 		},
 		"": {{}, {HTTP: to(site).HTTP, PubSub: &target.PubSub{Topic: topic}}},
 		"http.url": {
@@ -87,23 +87,23 @@ func TestCheck(t *testing.T) {
 			to("http://[fe80::1%25eth0]/"), withToken("https://attempt.a.run.app/x", account, "client-id"),
 		},
 		"http.method": {
-			web(target.HTTP{URL: site, Method: "CONNECT"}), web(target.HTTP{URL: site, Method: "GET", Body: "x"}),
+			httpTarget(target.HTTP{URL: site, Method: "CONNECT"}), httpTarget(target.HTTP{URL: site, Method: "GET", Body: "x"}),
 		},
-		"http.body": {web(target.HTTP{URL: site, Body: mebibyte + "x"})},
+		"http.body": {httpTarget(target.HTTP{URL: site, Body: mebibyte + "x"})},
 		"http.body_base64": {
-			web(target.HTTP{URL: site, BodyBase64: []byte(mebibyte + "x")}), web(target.HTTP{URL: site, Body: "x", BodyBase64: []byte{1}}),
+			httpTarget(target.HTTP{URL: site, BodyBase64: []byte(mebibyte + "x")}), httpTarget(target.HTTP{URL: site, Body: "x", BodyBase64: []byte{1}}),
 		},
-		"http.cloud_scheduler_job": {web(target.HTTP{URL: site, SchedulerJob: "a\nb"})},
+		"http.cloud_scheduler_job": {httpTarget(target.HTTP{URL: site, SchedulerJob: "a\nb"})},
 		"http.headers": {
-			withHeader("a b", "c"), withHeader("", "c"), withHeader("Big", mebibyte), web(target.HTTP{URL: site, Headers: entries(101)}),
+			withHeader("a b", "c"), withHeader("", "c"), withHeader("Big", mebibyte), httpTarget(target.HTTP{URL: site, Headers: entries(101)}),
 		},
-		"http.headers.a":                {withHeader("a", "b\r\nc: d"), web(target.HTTP{URL: site, Headers: map[string]string{"A": "1", "a": "2"}})},
+		"http.headers.a":                {withHeader("a", "b\r\nc: d"), httpTarget(target.HTTP{URL: site, Headers: map[string]string{"A": "1", "a": "2"}})},
 		"http.headers.metadata-FLAVOR":  {withHeader("metadata-FLAVOR", "Google")},
 		"http.headers.Fairlane_Tenant":  {withHeader("Fairlane_Tenant", "globex")},
 		"http.headers.webhook-id":       {withHeader("webhook-id", "x")},
 		"http.headers.X-CloudScheduler": {withHeader("X-CloudScheduler", "true")},
 		"http.headers.Host":             {withHeader("Host", "x")},
-		"http.headers.Authorization": {web(target.HTTP{
+		"http.headers.Authorization": {httpTarget(target.HTTP{
 			URL: site, Headers: map[string]string{"Authorization": "x"}, OIDC: &target.OIDC{ServiceAccount: account},
 		})},
 		"http.oidc.service_account": {
@@ -114,12 +114,12 @@ func TestCheck(t *testing.T) {
 			withToken("http://example.com", account, ""), withToken(site, account, "https://attempt.a.run.app"),
 		},
 		"pubsub.topic": {
-			message(target.PubSub{Topic: "reports"}), message(target.PubSub{Topic: ownTopic}), message(target.PubSub{Topic: topic + "2"}),
+			pubSubTarget(target.PubSub{Topic: "reports"}), pubSubTarget(target.PubSub{Topic: ownTopic}), pubSubTarget(target.PubSub{Topic: topic + "2"}),
 		},
-		"pubsub.data":                       {message(target.PubSub{Topic: topic, Data: mebibyte + "x"})},
-		"pubsub.attributes":                 {message(target.PubSub{Topic: topic, Attributes: entries(91)})},
-		"pubsub.attributes.a":               {message(target.PubSub{Topic: topic, Attributes: map[string]string{"a": mebibyte}})},
-		"pubsub.attributes.fairlane-tenant": {message(target.PubSub{Topic: topic, Attributes: map[string]string{"fairlane-tenant": "x"}})},
+		"pubsub.data":                       {pubSubTarget(target.PubSub{Topic: topic, Data: mebibyte + "x"})},
+		"pubsub.attributes":                 {pubSubTarget(target.PubSub{Topic: topic, Attributes: entries(91)})},
+		"pubsub.attributes.a":               {pubSubTarget(target.PubSub{Topic: topic, Attributes: map[string]string{"a": mebibyte}})},
+		"pubsub.attributes.fairlane-tenant": {pubSubTarget(target.PubSub{Topic: topic, Attributes: map[string]string{"fairlane-tenant": "x"}})},
 	} {
 		for i, given := range targets {
 			if err := deployed.Check(given, grants); faultyField(t, err) != field {
@@ -175,15 +175,15 @@ func TestCheckGrants(t *testing.T) {
 func TestWithPayload(t *testing.T) {
 	original := func() []target.Target {
 		return []target.Target{
-			web(target.HTTP{URL: site, Method: "GET", Headers: map[string]string{"content-type": "text/plain", "A": "b"}}),
-			message(target.PubSub{Topic: topic, DataBase64: []byte{1}}),
+			httpTarget(target.HTTP{URL: site, Method: "GET", Headers: map[string]string{"content-type": "text/plain", "A": "b"}}),
+			pubSubTarget(target.PubSub{Topic: topic, DataBase64: []byte{1}}),
 		}
 	}
 	given := original()
 	got := []target.Target{given[0].WithPayload([]byte("{}")), given[1].WithPayload([]byte("{}"))}
 	want := []target.Target{
-		web(target.HTTP{URL: site, Method: "POST", Body: "{}", Headers: map[string]string{"Content-Type": "application/json", "A": "b"}}),
-		message(target.PubSub{Topic: topic, Data: "{}", Attributes: map[string]string{"content-type": "application/json"}}),
+		httpTarget(target.HTTP{URL: site, Method: "POST", Body: "{}", Headers: map[string]string{"Content-Type": "application/json", "A": "b"}}),
+		pubSubTarget(target.PubSub{Topic: topic, Data: "{}", Attributes: map[string]string{"content-type": "application/json"}}),
 	}
 	if diff := cmp.Diff(want, got) + cmp.Diff(original(), given); diff != "" {
 		t.Error(diff)

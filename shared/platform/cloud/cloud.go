@@ -37,7 +37,7 @@ func ClientOptions(emulatorHost string) ([]option.ClientOption, error) {
 	return []option.ClientOption{option.WithGRPCConn(conn)}, nil
 }
 
-// shortRetry retries passing faults, and any further codes, for a fraction of a second.
+// shortRetry retries transient errors, and any further codes, for a fraction of a second.
 func shortRetry(further ...codes.Code) gax.CallOption {
 	retryable := append(further, codes.Unavailable, codes.Aborted, codes.Internal, codes.ResourceExhausted)
 	return gax.WithRetry(func() gax.Retryer {

@@ -38,7 +38,7 @@ type mintedToken struct {
 }
 
 // NewIDTokens returns a token source. It makes its client, and so looks for
-// credentials, only when the first token is asked for.
+// credentials, only when the first token is requested for.
 func NewIDTokens(emulatorHost string) *IDTokens {
 	cache, _ := lru.New[string, mintedToken](maxCachedTokens) // fails only for a size below one
 	return &IDTokens{
@@ -60,11 +60,11 @@ func (t *IDTokens) IDToken(ctx context.Context, serviceAccount, audience string)
 		if token, ok := t.cached(key); ok {
 			return token, nil
 		}
-		// Others may be waiting, so the first caller's leaving does not end the request.
-		asked := t.now()
+		// Others may be waiting, so the request goes on even if its first caller gives up.
+		requested := t.now()
 		token, err := t.mint(context.WithoutCancel(ctx), serviceAccount, audience)
 		if err == nil {
-			t.cache.Add(key, mintedToken{token, asked})
+			t.cache.Add(key, mintedToken{token, requested})
 		}
 		return token, err
 	})

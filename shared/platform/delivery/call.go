@@ -1,10 +1,13 @@
 package delivery
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -14,9 +17,9 @@ import (
 type Call struct {
 	Target  target.Target
 	Grants  target.Grants
-	Secrets [][]byte // decoded signing keys; with none the call is unsigned
+	Secrets [][]byte // decoded signing secrets; with none the call is unsigned
 
-	Key     string
+	Key     string // of the fire
 	Tenant  string
 	Trigger string
 	Class   string
@@ -29,24 +32,20 @@ type Call struct {
 }
 
 // Failure says why no whole response came back.
-type Failure uint8
+type Failure string
 
 const (
 	// None means that a whole response came back, whatever its status.
-	None Failure = iota
+	None Failure = ""
 	// Transport means that the connection could not be made, or broke.
-	Transport
+	Transport Failure = "transport"
 	// Timeout means that the call's own timeout passed.
-	Timeout
+	Timeout Failure = "timeout"
 	// Refused means that the guard or the grants forbid the call. It is final.
-	Refused
+	Refused Failure = "refused"
 	// Ours means that Fairlane could not make or finish the call.
-	Ours
+	Ours Failure = "ours"
 )
-
-func (f Failure) String() string {
-	return [...]string{"none", "transport", "timeout", "refused", "ours"}[f]
-}
 
 // Result is how a call ended.
 type Result struct {
@@ -57,19 +56,18 @@ type Result struct {
 	RetryAfter time.Duration
 }
 
-// field is a header in the case that is sent or, in lower case, a message attribute.
+// field is a header or a message attribute.
 type field struct{ name, value string }
 
 const (
-	identityFields      = 10
 	signatureHeader     = "webhook-signature"
 	callbackTokenHeader = "Fairlane-Callback-Token"
 )
 
-// identity says which fire this is. Fields with no value are not to be sent.
-func (c *Call) identity(body []byte, now time.Time) [identityFields]field {
+// identity returns the headers that tell a target which fire this is, and prove it.
+func (c *Call) identity(body []byte, now time.Time) []field {
 	timestamp := strconv.FormatInt(now.Unix(), 10)
-	return [...]field{
+	return slices.DeleteFunc([]field{
 		{"webhook-id", c.Key},
 		{"webhook-timestamp", timestamp},
 		{signatureHeader, sign(c.Secrets, c.Key, timestamp, body)},
@@ -80,23 +78,35 @@ func (c *Call) identity(body []byte, now time.Time) [identityFields]field {
 		{"Fairlane-Class", c.Class},
 		{"Fairlane-Callback-Url", c.CallbackURL},
 		{callbackTokenHeader, c.CallbackToken},
-	}
+	}, func(f field) bool { return f.value == "" })
 }
 
 // sign makes a Standard Webhooks signature list. The reference library would
 // copy the body twice for each secret.
 func sign(secrets [][]byte, id, timestamp string, body []byte) string {
-	if len(secrets) == 0 {
-		return ""
-	}
-	prefix := []byte(id + "." + timestamp + ".")
-	list := make([]byte, 0, 128)
-	var sum [sha256.Size]byte
+	var signatures []string
 	for _, secret := range secrets {
 		mac := hmac.New(sha256.New, secret)
-		mac.Write(prefix)
+		mac.Write([]byte(id + "." + timestamp + "."))
 		mac.Write(body)
-		list = base64.StdEncoding.AppendEncode(append(list, " v1,"...), mac.Sum(sum[:0]))
+		signatures = append(signatures, "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 	}
-	return string(list[1:])
+	return strings.Join(signatures, " ")
+}
+
+type beforeSendKey struct{}
+
+// BeforeSend returns a context that makes a call run wait just before each send,
+// when it already has its token and its connection. That is how a strict rate holds
+// at the target, however long connecting takes.
+func BeforeSend(ctx context.Context, wait func(context.Context)) context.Context {
+	return context.WithValue(ctx, beforeSendKey{}, wait)
+}
+
+// AwaitSend runs the wait of BeforeSend, if ctx has one. After an error nothing may be sent.
+func AwaitSend(ctx context.Context) error {
+	if wait, ok := ctx.Value(beforeSendKey{}).(func(context.Context)); ok {
+		wait(ctx)
+	}
+	return ctx.Err()
 }

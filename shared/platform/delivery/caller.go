@@ -4,13 +4,12 @@ import (
 	"context"
 	"crypto/x509"
 	"errors"
-	"maps"
 	"net"
-	"net/http"
 	"strings"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -40,8 +39,8 @@ type Options struct {
 // Caller calls targets. It is safe for concurrent use; share one per process.
 type Caller struct {
 	options Options
-	idle    *idleConnections
-	pacer   *pacer
+	idle    *pool
+	reads   *readLimiter
 	// offerHTTP2 holds the routes whose server does not choose HTTP/1.1 by name.
 	offerHTTP2 *lru.Cache[route, struct{}]
 }
@@ -54,8 +53,17 @@ func NewCaller(options Options) *Caller {
 	if options.Dialer == nil {
 		options.Dialer = &net.Dialer{}
 	}
-	offerHTTP2, _ := lru.New[route, struct{}](maxRememberedRoutes) // fails only for a size below 1
-	return &Caller{options: options, idle: newIdleConnections(), pacer: newPacer(), offerHTTP2: offerHTTP2}
+	return &Caller{
+		options: options, idle: &pool{byRoute: map[route][]*connection{}, shorterTimeouts: newCache[route, time.Duration]()},
+		reads:      &readLimiter{rate: rate.NewLimiter(limitedReadRate, 4*readChunk), locks: newCache[string, chan struct{}]()},
+		offerHTTP2: newCache[route, struct{}](),
+	}
+}
+
+// newCache bounds what a Caller remembers about routes or tenants.
+func newCache[K comparable, V any]() *lru.Cache[K, V] {
+	cache, _ := lru.New[K, V](4096) // fails only for a size below 1
+	return cache
 }
 
 // Close closes idle connections. The token source and publisher stay open.
@@ -68,43 +76,17 @@ func (c *Caller) Do(ctx context.Context, call Call) Result {
 	if err := c.options.Policy.Authorize(call.Target, call.Grants); err != nil {
 		return Result{Failure: Refused, Error: strings.TrimPrefix(err.Error(), ": ")}
 	}
-	if call.Target.PubSub != nil {
+	switch {
+	case call.Target.HTTP != nil:
+		return c.callHTTP(ctx, &call)
+	case call.Target.PubSub != nil:
 		return c.publish(ctx, &call)
 	}
-	return c.request(ctx, &call)
+	return Result{Failure: Refused, Error: "this installation cannot call this kind of target"}
 }
 
-func (c *Caller) publish(ctx context.Context, call *Call) Result {
-	if c.options.Publisher == nil {
-		return Result{Failure: Refused, Error: "this installation cannot publish to Pub/Sub"}
-	}
-	message := call.Target.PubSub
-	data := call.Target.Payload().Bytes()
-	attributes := make(map[string]string, len(message.Attributes)+identityFields)
-	maps.Copy(attributes, message.Attributes)
-	for _, f := range call.identity(data, time.Now()) {
-		if f.value != "" {
-			attributes[strings.ToLower(f.name)] = f.value
-		}
-	}
-
-	ctx, cancel := context.WithTimeoutCause(ctx, call.Timeout, errCallTimeout)
-	defer cancel()
-	err := AwaitSend(ctx)
-	if err == nil {
-		err = c.options.Publisher.Publish(ctx, message.Topic, data, attributes)
-	}
-	if err == nil {
-		return Result{Status: http.StatusOK}
-	}
-	if ctx.Err() != nil {
-		return interrupted(ctx, "no answer", call)
-	}
-	failure := googleFailure(err, Transport)
-	return Result{Failure: failure, Error: "publishing to " + message.Topic + " failed: " + googleCode(err).String()}
-}
-
-// interrupted explains a call whose context ended.
+// interrupted is the result of a call whose context ended: by the call's own
+// timeout, which is the target's fault, or for a reason of ours.
 func interrupted(ctx context.Context, what string, call *Call) Result {
 	if errors.Is(context.Cause(ctx), errCallTimeout) {
 		return Result{Failure: Timeout, Error: what + " within " + call.Timeout.String()}
@@ -113,8 +95,8 @@ func interrupted(ctx context.Context, what string, call *Call) Result {
 }
 
 // googleFailure sorts an error from a Google API by who can fix it. A missing
-// resource or permission is final: as a fault of ours it would be retried free
-// of charge for as long as the mistake lasted.
+// resource or permission is final. As a fault of ours it would use up no attempt,
+// and so be retried for as long as the mistake lasted.
 func googleFailure(err error, otherwise Failure) Failure {
 	switch googleCode(err) {
 	case codes.NotFound, codes.PermissionDenied, codes.InvalidArgument, codes.FailedPrecondition:

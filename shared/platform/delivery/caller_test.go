@@ -14,15 +14,15 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
-// google is a token source and a publisher that answers with code.
-type google struct {
+// fakeGoogle is a token source and a publisher that answers with code.
+type fakeGoogle struct {
 	code       codes.Code
 	calls      int
 	data       []byte
 	attributes map[string]string
 }
 
-func (g *google) answer() error {
+func (g *fakeGoogle) answer() error {
 	g.calls++
 	if g.code == codes.OK {
 		return nil
@@ -30,11 +30,11 @@ func (g *google) answer() error {
 	return fmt.Errorf("wrapped: %w", status.Error(g.code, "details"))
 }
 
-func (g *google) IDToken(_ context.Context, account, audience string) (string, error) {
+func (g *fakeGoogle) IDToken(_ context.Context, account, audience string) (string, error) {
 	return account + "|" + audience, g.answer()
 }
 
-func (g *google) Publish(_ context.Context, _ string, data []byte, attributes map[string]string) error {
+func (g *fakeGoogle) Publish(_ context.Context, _ string, data []byte, attributes map[string]string) error {
 	g.data, g.attributes = data, attributes
 	return g.answer()
 }
@@ -48,11 +48,11 @@ func granted(t target.Target) delivery.Call {
 func TestTokenAudience(t *testing.T) {
 	for given, want := range map[string]string{"": "http://app.example/run", "id": "id"} {
 		var got string
-		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, _ []byte) {
+		n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, _ []byte) {
 			got = r.Header.Get("Authorization")
 			write(conn, noContent)
 		}}
-		n.caller(t, delivery.Options{Tokens: &google{}}).Do(t.Context(), granted(withToken("http://app.example/run?day=1", account, given)))
+		n.caller(t, delivery.Options{Tokens: &fakeGoogle{}}).Do(t.Context(), granted(withToken("http://app.example/run?day=1", account, given)))
 		if got != "Bearer "+account+"|"+want {
 			t.Errorf("audience %q: sent %q", given, got)
 		}
@@ -60,10 +60,10 @@ func TestTokenAudience(t *testing.T) {
 }
 
 func TestAMessageCarriesItsIdentityAndSignature(t *testing.T) {
-	g := &google{}
-	call := granted(message(target.PubSub{Topic: topic, Data: "hello", Attributes: map[string]string{"Kind": "report"}}))
+	g := &fakeGoogle{}
+	call := granted(pubSubTarget(target.PubSub{Topic: topic, Data: "hello", Attributes: map[string]string{"Kind": "report"}}))
 	call.Secrets = secrets
-	result := new(network).caller(t, delivery.Options{Publisher: g}).Do(t.Context(), call)
+	result := new(fakeNetwork).caller(t, delivery.Options{Publisher: g}).Do(t.Context(), call)
 	if result.Status != 200 || string(g.data) != "hello" || g.attributes["Kind"] != "report" ||
 		g.attributes["webhook-id"] != "fire_1" || g.attributes["fairlane-tenant"] != "acme" || len(call.Target.PubSub.Attributes) != 1 {
 		t.Errorf("got %+v for %q %v", result, g.data, g.attributes)
@@ -84,10 +84,10 @@ func TestGoogleFailuresAreSortedByWhoCanFixThem(t *testing.T) {
 		codes.Unavailable:      {delivery.Ours, delivery.Transport},
 		codes.Unauthenticated:  {delivery.Ours, delivery.Ours},
 	} {
-		n, g := answering(noContent, publicAddress), &google{code: code}
+		n, g := answering(noContent, publicAddress), &fakeGoogle{code: code}
 		caller := n.caller(t, delivery.Options{Tokens: g, Publisher: g})
 		token := caller.Do(t.Context(), granted(withToken("http://app.example", account, "")))
-		publish := caller.Do(t.Context(), granted(message(target.PubSub{Topic: topic})))
+		publish := caller.Do(t.Context(), granted(pubSubTarget(target.PubSub{Topic: topic})))
 		if token.Failure != want.token || publish.Failure != want.publish || len(n.dials()) > 0 {
 			t.Errorf("%v: got %+v and %+v after dialling %v", code, token, publish, n.dials())
 		}
@@ -95,8 +95,8 @@ func TestGoogleFailuresAreSortedByWhoCanFixThem(t *testing.T) {
 }
 
 func TestAWithdrawnGrantOrAMissingServiceRefusesTheCall(t *testing.T) {
-	for _, given := range []target.Target{withToken("http://app.example", account, ""), message(target.PubSub{Topic: topic}), {}} {
-		n, g := answering(noContent, publicAddress), &google{}
+	for _, given := range []target.Target{withToken("http://app.example", account, ""), pubSubTarget(target.PubSub{Topic: topic}), {}} {
+		n, g := answering(noContent, publicAddress), &fakeGoogle{}
 		withdrawn := n.caller(t, delivery.Options{Tokens: g, Publisher: g}).Do(t.Context(), callTo(given))
 		missing := n.caller(t, delivery.Options{}).Do(t.Context(), granted(given))
 		if withdrawn.Failure != delivery.Refused || missing.Failure != delivery.Refused || g.calls+len(n.dials()) > 0 {

@@ -17,8 +17,6 @@ import (
 const (
 	alpnHTTP1 = "http/1.1"
 	alpnHTTP2 = "h2"
-
-	maxRememberedRoutes = 4096
 )
 
 var defaultPorts = map[string]string{"http": "80", "https": "443"}
@@ -28,8 +26,8 @@ func routeTo(u *url.URL, networks []string) (route, error) {
 	return route{networks: strings.Join(networks, " "), scheme: u.Scheme, address: address}, err
 }
 
-// connect opens a connection. Without TLS nothing is negotiated, and knownHTTP2
-// decides the protocol.
+// connect opens a connection. With TLS the handshake decides the protocol. Without,
+// it is HTTP/1.1 unless knownHTTP2 says that the server has asked for HTTP/2.
 func (c *Caller) connect(ctx context.Context, r route, knownHTTP2 bool) (*connection, error) {
 	open := c.dial
 	if r.scheme == "https" {
@@ -61,11 +59,12 @@ func (c *Caller) dial(ctx context.Context, r route) (*socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &socket{Conn: tcp, tcp: tcp, setup: time.Since(began)}, nil
+	return &socket{Conn: tcp, tcp: tcp, connectTime: time.Since(began)}, nil
 }
 
-// dialTLS offers HTTP/2 only to a server that does not choose HTTP/1.1 when it
-// is offered alone. Most would prefer HTTP/2, which loses the case of header names.
+// dialTLS first offers only HTTP/1.1, since most servers would prefer HTTP/2, which
+// loses the case of header names. If the server does not choose it, a second
+// handshake offers both, as do all later ones on that route.
 func (c *Caller) dialTLS(ctx context.Context, r route) (*socket, error) {
 	if _, remembered := c.offerHTTP2.Get(r); !remembered {
 		s, chosen, err := c.handshake(ctx, r, alpnHTTP1)
@@ -102,6 +101,6 @@ func (c *Caller) handshake(ctx context.Context, r route, offer ...string) (s *so
 		_ = s.Close() // the handshake's error says more
 		return nil, "", err
 	}
-	s.Conn, s.setup = secured, time.Since(began)
+	s.Conn, s.connectTime = secured, time.Since(began)
 	return s, secured.ConnectionState().NegotiatedProtocol, nil
 }

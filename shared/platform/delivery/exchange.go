@@ -11,32 +11,32 @@ import (
 const (
 	// maxSends allows for a server that asks for HTTP/2 and then refuses one stream.
 	maxSends = 3
-	// sendGrace is how long a target that answered early gets to take the rest of the request.
-	sendGrace = 5 * time.Second
+	// restOfBodyTimeout is how long a target that answered early gets to take the rest of the request.
+	restOfBodyTimeout = 5 * time.Second
 )
 
-// send makes a request on an idle connection, if there is one. Whenever it
-// reaches no handler, it goes again on a new connection.
-func (c *Caller) send(ctx context.Context, call *Call, req *http.Request) (a answer, err error) {
+// send makes a request on an idle connection, if there is one. If the request seems
+// to have reached no handler, it is sent again on a new connection.
+func (c *Caller) send(ctx context.Context, call *Call, req *http.Request) (got response, err error) {
 	r, err := routeTo(req.URL, call.Grants.Networks)
 	if err != nil {
-		return a, err
+		return got, err
 	}
 	conn, knownHTTP2 := c.idle.take(r), false
 	for sends := 1; ; sends++ {
 		if conn == nil {
 			if conn, err = c.connect(ctx, r, knownHTTP2); err != nil {
-				return answer{}, err
+				return response{}, err
 			}
 		}
 		if err := AwaitSend(ctx); err != nil {
 			conn.close()
-			return answer{}, err
+			return response{}, err
 		}
-		conn.socket.meter.Store(c.pacer.meter(ctx, call.Tenant))
+		conn.socket.meter.Store(&readMeter{ctx: ctx, limiter: c.reads, tenant: call.Tenant, credit: unlimitedBytes})
 		var missed bool
-		if a, missed, err = c.exchange(conn, req); !missed || sends == maxSends || ctx.Err() != nil {
-			return a, err
+		if got, missed, err = c.exchange(conn, req); !missed || sends == maxSends || ctx.Err() != nil {
+			return got, err
 		}
 		if errors.Is(err, errWantsHTTP2) {
 			knownHTTP2 = true
@@ -52,7 +52,7 @@ func (c *Caller) send(ctx context.Context, call *Call, req *http.Request) (a ans
 
 // exchange sends a request once and reads its response to the end. It then keeps
 // the connection or closes it.
-func (c *Caller) exchange(conn *connection, req *http.Request) (a answer, missedHandler bool, err error) {
+func (c *Caller) exchange(conn *connection, req *http.Request) (got response, missedHandler bool, err error) {
 	ctx, sent := req.Context(), time.Now()
 	stopWatching, reusable := context.AfterFunc(ctx, conn.close), false
 	defer func() {
@@ -64,17 +64,17 @@ func (c *Caller) exchange(conn *connection, req *http.Request) (a answer, missed
 	}()
 	resp, err := conn.roundTrip(req) //nolint:bodyclose // it is read to its end, or the connection is closed
 	waited := time.Since(sent)
-	if missedHandler = conn.missedHandler(req, sent, resp, err); missedHandler && !conn.use.ended.IsZero() {
-		c.idle.closesAfter(conn.route, sent.Sub(conn.use.ended))
+	if missedHandler = conn.missedHandler(req, sent, resp, err); missedHandler && !conn.history.lastEnded.IsZero() {
+		c.idle.shortenTimeout(conn.route, sent.Sub(conn.history.lastEnded))
 	}
 	if err != nil {
-		return a, missedHandler, err
+		return got, missedHandler, err
 	}
-	if a, err = readAnswer(resp); err == nil && !missedHandler {
-		grace, cancel := context.WithTimeout(ctx, sendGrace)
+	if got, err = readResponse(resp); err == nil && !missedHandler {
+		finishing, cancel := context.WithTimeout(ctx, restOfBodyTimeout)
 		defer cancel()
-		reusable = conn.finish(grace, resp)
-		conn.use = conn.use.with(req, waited)
+		reusable = conn.finish(finishing, resp)
+		conn.history = conn.history.with(req, waited)
 	}
-	return a, missedHandler, err
+	return got, missedHandler, err
 }

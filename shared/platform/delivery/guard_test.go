@@ -20,9 +20,9 @@ import (
 
 const publicAddress = "93.184.216.34"
 
-// network is a resolver and dialer that opens no socket: every connection is a
+// fakeNetwork is a resolver and dialer that opens no socket: every connection is a
 // pipe to respond.
-type network struct {
+type fakeNetwork struct {
 	respond func(conn net.Conn, r *http.Request, body []byte)
 
 	mu        sync.Mutex
@@ -31,7 +31,7 @@ type network struct {
 	dialled   []string
 }
 
-func (n *network) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
+func (n *fakeNetwork) LookupNetIP(context.Context, string, string) ([]netip.Addr, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	var addrs []netip.Addr
@@ -41,7 +41,7 @@ func (n *network) LookupNetIP(context.Context, string, string) ([]netip.Addr, er
 	return addrs, nil
 }
 
-func (n *network) DialContext(_ context.Context, _, address string) (net.Conn, error) {
+func (n *fakeNetwork) DialContext(_ context.Context, _, address string) (net.Conn, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.dialled = append(n.dialled, address)
@@ -63,13 +63,13 @@ func (n *network) DialContext(_ context.Context, _, address string) (net.Conn, e
 	return client, nil
 }
 
-func (n *network) dials() []string {
+func (n *fakeNetwork) dials() []string {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.Clone(n.dialled)
 }
 
-func (n *network) caller(t *testing.T, options delivery.Options) *delivery.Caller {
+func (n *fakeNetwork) caller(t *testing.T, options delivery.Options) *delivery.Caller {
 	options.Resolver, options.Dialer = n, n
 	caller := delivery.NewCaller(options)
 	t.Cleanup(caller.Close)
@@ -83,8 +83,8 @@ func write(conn net.Conn, text string) bool {
 
 const noContent = "HTTP/1.1 204 No Content\r\n\r\n"
 
-func answering(response string, addresses ...string) *network {
-	return &network{addresses: addresses, respond: func(conn net.Conn, _ *http.Request, _ []byte) { write(conn, response) }}
+func answering(response string, addresses ...string) *fakeNetwork {
+	return &fakeNetwork{addresses: addresses, respond: func(conn net.Conn, _ *http.Request, _ []byte) { write(conn, response) }}
 }
 
 func callTo(t target.Target, networks ...string) delivery.Call {
@@ -125,7 +125,7 @@ func TestAllowingLoopbackAllowsNothingElse(t *testing.T) {
 	}
 }
 
-func TestGuardDialsTheAddressesItCheckedInTurn(t *testing.T) {
+func TestGuardDialsTheAddressesItCheckedInOrder(t *testing.T) {
 	n := answering(noContent, "2606:4700::1111", "::ffff:"+publicAddress)
 	n.dead = "[2606:4700::1111]:8080"
 	result := n.caller(t, delivery.Options{}).Do(t.Context(), callTo(to("http://app.example:8080")))

@@ -26,8 +26,8 @@ var (
 )
 
 // headReader reads the status lines and headers of HTTP/1 responses, and drops
-// the headers that are of no use. So a large one takes no memory, and a malformed
-// one, for which net/http would refuse the response, does not fail work that was done.
+// the headers that are of no use. A large header then takes no memory, and a malformed
+// one does not make net/http refuse the response to work that was done.
 type headReader struct {
 	in   *bufio.Reader
 	left int
@@ -56,7 +56,7 @@ func (h *headReader) next() (head []byte, err error) {
 		}
 		name, value, _ := strings.Cut(string(line), ":")
 		switch name = strings.ToLower(strings.TrimRight(name, " \t")); {
-		case name == "transfer-encoding": // which a handler and its server may both send
+		case name == "transfer-encoding": // net/http refuses two, but a handler and its server may each send one
 			chunked = chunked || httpguts.HeaderValuesContainsToken([]string{value}, "chunked")
 		case slices.Contains(usedHeaders, name) && httpguts.ValidHeaderFieldValue(value):
 			head = append(head, "\r\n"+name+":"+value...)

@@ -17,8 +17,8 @@ const frameHeaderSize = 9
 
 var errNotTaken = errors.New("the server said that it did not take the request")
 
-// notTakenErrors are net/http's, which it does not export, for a stream that a
-// GOAWAY left out or that was never opened.
+// notTakenErrors are net/http's messages for a stream that a GOAWAY left out, or
+// that was never opened. It does not export the errors themselves.
 var notTakenErrors = []string{
 	"http2: Transport received Server's graceful shutdown GOAWAY",
 	"http2: client conn not usable",
@@ -38,7 +38,7 @@ type http2Conn struct {
 }
 
 func newHTTP2(ctx context.Context, s *socket, address string) (http2Conn, error) {
-	// Any TLS is below the socket, so net/http is told that there is none.
+	// The socket has already done any TLS, so net/http is told that there is none.
 	transport := &http.Transport{
 		DialContext:            func(context.Context, string, string) (net.Conn, error) { return &frameFilter{socket: s}, nil },
 		Protocols:              new(http.Protocols),

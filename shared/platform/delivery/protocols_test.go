@@ -30,7 +30,7 @@ import (
 
 // answeredWith makes a call whose connection carries a response and closes.
 func answeredWith(t *testing.T, call delivery.Call, response string) delivery.Result {
-	n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+	n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 		write(conn, response)
 		conn.Close()
 	}}
@@ -94,7 +94,7 @@ func TestHeaderNamesKeepTheirCase(t *testing.T) {
 		}
 		write(conn, noContent)
 	})})
-	call := callTo(web(target.HTTP{URL: "http://127.0.0.1", Body: "{}", Headers: map[string]string{
+	call := callTo(httpTarget(target.HTTP{URL: "http://127.0.0.1", Body: "{}", Headers: map[string]string{
 		"SOAPAction": "a", "x-api-key": "b", "Idempotency-Key": "c", "user-agent": "d", "content-TYPE": "e",
 	}}))
 	call.Secrets = secrets
@@ -143,7 +143,7 @@ func TestHTTP2IsUsedOnlyWhereHTTP1IsNotSpoken(t *testing.T) {
 				if i == 2 {
 					caller.Close() // the next connection needs no second handshake
 				}
-				got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: server.URL, Body: largestBody})))
+				got := caller.Do(t.Context(), callTo(httpTarget(target.HTTP{URL: server.URL, Body: largestBody})))
 				if want := fmt.Sprint(c.want, " 1048576 fire_1 ", i+1); string(got.Body) != want {
 					t.Errorf("got %q and %q, want %q", got.Error, got.Body, want)
 				}
@@ -203,7 +203,7 @@ func TestAnHTTP2CallGoesAgainOnlyIfTheServerDidNotTakeIt(t *testing.T) {
 			}
 			return writeOK(f, stream, true)
 		})
-		caller, call := loopbackCaller(t, delivery.Options{}), callTo(web(target.HTTP{URL: url, Body: "x"}))
+		caller, call := loopbackCaller(t, delivery.Options{}), callTo(httpTarget(target.HTTP{URL: url, Body: "x"}))
 		first, second := caller.Do(t.Context(), call), caller.Do(t.Context(), call)
 		if first.Status != 200 || second.Failure != c.failure || requests.Load() != c.requests {
 			t.Errorf("%s: got %+v and %+v after %d requests", name, first, second, requests.Load())

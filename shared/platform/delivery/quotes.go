@@ -13,11 +13,12 @@ import (
 )
 
 const (
+	// keptSize is how much of a response is stored with its attempt.
 	keptSize = 1 << 10
 	// searchedSize reaches past what is kept, to find a secret that the cut would split.
 	searchedSize = 2 * keptSize
 
-	// runSize bytes in a row of a secret are a quote of it, wherever they stand.
+	// Any runSize consecutive bytes of a secret count as a quote of it, even inside a word.
 	// A shorter secret counts only as a whole word.
 	runSize = 8
 	// A value shorter than minWordSize, such as "1", counts only in a text that names its header.
@@ -61,14 +62,14 @@ func redactQuotes(text string, secrets []field, pattern *regexp.Regexp) string {
 		return ""
 	}
 	quoted := make([]bool, len(text))
-	r := firstReading(text)
+	d := undecoded(text)
 	for depth, escaped := 0, true; escaped && depth <= maxEscapeDepth; depth++ {
-		for _, s := range r.find(secrets, pattern) {
-			for i := r.origins[s.start]; i < r.origins[s.end]; i++ {
+		for _, s := range d.find(secrets, pattern) {
+			for i := d.origins[s.start]; i < d.origins[s.end]; i++ {
 				quoted[i] = true
 			}
 		}
-		r, escaped = r.unescaped()
+		d, escaped = d.unescaped()
 	}
 	var kept strings.Builder
 	for i := range len(cutText(text, keptSize)) {
@@ -81,38 +82,38 @@ func redactQuotes(text string, secrets []field, pattern *regexp.Regexp) string {
 	return cutText(strings.ToValidUTF8(kept.String(), "\uFFFD"), keptSize)
 }
 
-// reading is a text with some layers of escapes undone. origins holds the place
-// in the original of each byte, and of the end.
-type reading struct {
+// decoded is a text with some layers of escapes undone. origins holds the offset in the
+// original of each byte, and of the end: "a%20b" gives "a b" and [0 1 4 5].
+type decoded struct {
 	text    string
 	origins []int
 }
 
-type stretch struct{ start, end int }
+type byteRange struct{ start, end int }
 
-func firstReading(text string) reading {
+func undecoded(text string) decoded {
 	origins := make([]int, len(text)+1)
 	for i := range origins {
 		origins[i] = i
 	}
-	return reading{text, origins}
+	return decoded{text, origins}
 }
 
 // unescaped undoes one layer of the escapes of URLs, JSON and HTML, and reports whether there were any.
-func (r reading) unescaped() (reading, bool) {
-	if !strings.ContainsAny(r.text, "%\\&\x00") {
-		return r, false
+func (d decoded) unescaped() (decoded, bool) {
+	if !strings.ContainsAny(d.text, "%\\&\x00") {
+		return d, false
 	}
 	var text []byte
 	var origins []int
 	done := 0
-	for _, at := range escapePattern.FindAllStringIndex(r.text, -1) {
-		plain := unescape(r.text[at[0]:at[1]])
-		text = append(append(text, r.text[done:at[0]]...), plain...)
-		origins = append(append(origins, r.origins[done:at[0]]...), slices.Repeat(r.origins[at[0]:at[0]+1], len(plain))...)
+	for _, at := range escapePattern.FindAllStringIndex(d.text, -1) {
+		plain := unescape(d.text[at[0]:at[1]])
+		text = append(append(text, d.text[done:at[0]]...), plain...)
+		origins = append(append(origins, d.origins[done:at[0]]...), slices.Repeat(d.origins[at[0]:at[0]+1], len(plain))...)
 		done = at[1]
 	}
-	return reading{string(text) + r.text[done:], append(origins, r.origins[done:]...)}, done > 0
+	return decoded{string(text) + d.text[done:], append(origins, d.origins[done:]...)}, done > 0
 }
 
 func unescape(escape string) string {
@@ -120,7 +121,7 @@ func unescape(escape string) string {
 	case '%':
 		plain, _ := url.PathUnescape(escape) // the pattern has checked it
 		return plain
-	case 0: // between the letters of UTF-16 that was not declared
+	case 0: // NUL bytes lie between the letters of undeclared UTF-16
 		return ""
 	case '&':
 		return html.UnescapeString(escape)
@@ -131,16 +132,16 @@ func unescape(escape string) string {
 	return escape[1:]
 }
 
-// find takes time in proportion to the sum of the text's size and the secrets',
-// since a tenant chooses both.
-func (r reading) find(secrets []field, pattern *regexp.Regexp) (found []stretch) {
+// find returns where the text quotes a secret or matches pattern. Its time grows with
+// the text's size plus the secrets', not their product, since a tenant chooses both.
+func (d decoded) find(secrets []field, pattern *regexp.Regexp) (found []byteRange) {
 	if pattern != nil {
-		for _, at := range pattern.FindAllStringIndex(r.text, -1) {
-			found = append(found, stretch{at[0], at[1]})
+		for _, at := range pattern.FindAllStringIndex(d.text, -1) {
+			found = append(found, byteRange{at[0], at[1]})
 		}
 	}
-	text := fold(r.text)
-	runs := make(map[string]bool, len(text)) // of the text, and whether a secret has each too
+	text := fold(d.text)
+	runs := make(map[string]bool, len(text)) // each run of the text, and whether a secret has it too
 	for i := 0; i+runSize <= len(text); i++ {
 		runs[text[i:i+runSize]] = false
 	}
@@ -166,7 +167,7 @@ func (r reading) find(secrets []field, pattern *regexp.Regexp) (found []stretch)
 	}
 	for i := 0; i+runSize <= len(text); i++ {
 		if runs[text[i:i+runSize]] {
-			found = append(found, stretch{i, i + runSize})
+			found = append(found, byteRange{i, i + runSize})
 		}
 	}
 	return append(found, findWords(text, words)...)
@@ -179,8 +180,8 @@ func secretParts(secret field) []string {
 	parts := []string{fold(value)}
 	if scheme, credential, ok := strings.Cut(value, " "); ok && strings.HasSuffix(fold(secret.name), "authorization") {
 		value, parts[0] = credential, fold(credential)
-		if decoded, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "Basic") {
-			value, parts = string(decoded), append(parts, fold(string(decoded)))
+		if plain, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "Basic") {
+			value, parts = string(plain), append(parts, fold(string(plain)))
 		}
 	}
 	for item := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(`,;&"/?`, c) }) {
@@ -191,7 +192,7 @@ func secretParts(secret field) []string {
 	return parts
 }
 
-func findWords(text string, words map[string]bool) (found []stretch) {
+func findWords(text string, words map[string]bool) (found []byteRange) {
 	var sizes []int
 	for word := range words {
 		if !slices.Contains(sizes, len(word)) {
@@ -204,7 +205,7 @@ func findWords(text string, words map[string]bool) (found []stretch) {
 	for _, size := range sizes {
 		for i := 0; size > 0 && i+size <= len(text); i++ {
 			if !splitsWord(i) && !splitsWord(i+size) && words[text[i:i+size]] {
-				found = append(found, stretch{i, i + size})
+				found = append(found, byteRange{i, i + size})
 			}
 		}
 	}

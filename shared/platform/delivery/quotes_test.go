@@ -14,7 +14,7 @@ import (
 )
 
 func hookWith(name, value string) target.Target {
-	return web(target.HTTP{URL: "http://app.example/hooks/s3cr3t-path?key=hunter2", Headers: map[string]string{name: value}})
+	return httpTarget(target.HTTP{URL: "http://app.example/hooks/s3cr3t-path?key=hunter2", Headers: map[string]string{name: value}})
 }
 
 func TestAResponseLosesTheHeaderValuesThatItQuotes(t *testing.T) {
@@ -54,7 +54,7 @@ const (
 )
 
 func TestAResponseLosesTheTokensAndSignaturesThatItQuotes(t *testing.T) {
-	n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, _ []byte) {
+	n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, _ []byte) {
 		signatures := strings.Fields(r.Header.Get("Webhook-Signature"))
 		fmt.Fprintf(conn, "HTTP/1.0 200 OK\r\n\r\n%s (%s) (%s) (%s) (%s)", r.Header.Get("Webhook-Id"),
 			r.Header.Get("Authorization"), r.Header.Get("Fairlane-Callback-Token"), signatures[0], signatures[1][len("v1,"):])
@@ -62,7 +62,7 @@ func TestAResponseLosesTheTokensAndSignaturesThatItQuotes(t *testing.T) {
 	}}
 	call := granted(withToken("http://app.example", account, "id"))
 	call.Secrets, call.CallbackToken = secrets, callbackToken
-	got := n.caller(t, delivery.Options{Tokens: &google{}}).Do(t.Context(), call)
+	got := n.caller(t, delivery.Options{Tokens: &fakeGoogle{}}).Do(t.Context(), call)
 	if want := "fire_1 (Bearer [redacted]) ([redacted]) ([redacted]) ([redacted])"; string(got.Body) != want {
 		t.Errorf("kept %q", got.Body)
 	}
@@ -86,7 +86,7 @@ func TestARedirectShowsItsLocationAndNamesOnlyTheOriginInItsError(t *testing.T) 
 
 func TestATextAboutAPastCallLosesWhatHasTheFormOfItsCredentials(t *testing.T) {
 	const signature = "K5oZfzN95Z9UVu1EsfQmfVNQhnkZ2pj9o9NDN/H/pI4="
-	attributes := message(target.PubSub{Attributes: map[string]string{"key": "hunter2"}})
+	attributes := pubSubTarget(target.PubSub{Attributes: map[string]string{"key": "hunter2"}})
 	for text, want := range map[string]string{
 		"swordfish, hunter2":                      "[redacted], [redacted]",
 		"Bearer " + idToken + "!":                 "Bearer [redacted]!",

@@ -8,13 +8,15 @@ import (
 )
 
 const (
-	// closeSlack allows for one lost packet, or a process that is slow to notice a close.
+	// closeSlack is how late a close may arrive: by one lost packet, or because this process is busy.
 	closeSlack = 250 * time.Millisecond
-	// maxHiddenRoundTrip is what a proxy may add to the round trip that connecting showed.
+	// maxHiddenRoundTrip is the most that a proxy, which accepts the connection itself,
+	// is taken to add to the round trip that connecting measured.
 	maxHiddenRoundTrip = 250 * time.Millisecond
 	// minIdleTimeout is less than any server allows an idle connection.
 	minIdleTimeout = 100 * time.Millisecond
-	answerJitter   = 5 * time.Millisecond
+	// answerJitter is how much sooner than its quickest so far a handler may answer.
+	answerJitter = 5 * time.Millisecond
 )
 
 // unansweredError says that a connection ended before any of the response came.
@@ -22,55 +24,57 @@ type unansweredError struct{ error }
 
 func (e unansweredError) Unwrap() error { return e.error }
 
-// pastUse is what a connection's earlier calls showed. It is zero for a new one.
-type pastUse struct {
-	ended time.Time
+// history is what a connection's earlier calls showed. It is zero for a new one.
+type history struct {
+	lastEnded time.Time
 	// quickest is the shortest wait for a response's headers.
-	quickest time.Duration
-	hadBody  bool
+	quickest    time.Duration
+	lastHadBody bool
 }
 
-func (u pastUse) with(req *http.Request, waited time.Duration) pastUse {
-	if !u.ended.IsZero() {
-		waited = min(waited, u.quickest)
+func (h history) with(req *http.Request, waited time.Duration) history {
+	if !h.lastEnded.IsZero() {
+		waited = min(waited, h.quickest)
 	}
-	return pastUse{ended: time.Now(), quickest: waited, hadBody: req.ContentLength > 0}
+	return history{lastEnded: time.Now(), quickest: waited, lastHadBody: req.ContentLength > 0}
 }
 
-// missedHandler judges whether a request that was sent at a time, and has just
-// got resp or err, failed through the connection's state and reached no handler.
+// missedHandler reports whether a request that has just got resp or err failed
+// because of its connection, and so reached no handler.
 //
-// A close that crosses a request arrives within a round trip of its sending. So
-// does that of a handler which crashes at once. Where nothing tells the two
-// apart the request goes again, since delivery is at least once.
+// If a server closes an idle connection just as a request leaves, the close arrives
+// within a round trip. So does the close of a handler that crashes at once. When
+// nothing tells the two apart this says true, since delivery is at least once.
+// docs/targets.md has the cases as a table.
 func (c *connection) missedHandler(req *http.Request, sent time.Time, resp *http.Response, err error) bool {
 	if errors.Is(err, errNotTaken) || errors.Is(err, errWantsHTTP2) {
 		return true
 	}
-	if c.use.ended.IsZero() {
-		return false
+	if c.history.lastEnded.IsZero() {
+		return false // a new connection cannot have timed out
 	}
-	waited, roundTrip := time.Since(sent), min(c.use.quickest, c.socket.setup+maxHiddenRoundTrip)
+	waited, roundTrip := time.Since(sent), min(c.history.quickest, c.socket.connectTime+maxHiddenRoundTrip)
 	prompt := waited <= roundTrip+closeSlack
 	if err == nil {
-		return prompt && resp.Close && c.use.explains(resp.StatusCode)
+		return prompt && resp.Close && c.history.mayHaveCaused(resp.StatusCode)
 	}
 	if _, unanswered := errors.AsType[unansweredError](err); !unanswered {
 		return false
 	}
 	if !prompt {
-		// A reset after a close is proof, unless a handler left a body unread.
+		// A reset proves that the request went unread. With a body it proves nothing,
+		// since a handler may have run and left only the body unread.
 		return errors.Is(err, io.EOF) && req.ContentLength == 0 && c.socket.wasReset(req.Context())
 	}
-	mayHaveTimedOut := sent.Sub(c.use.ended) >= minIdleTimeout
+	mayHaveTimedOut := sent.Sub(c.history.lastEnded) >= minIdleTimeout
 	soonerThanAnyAnswer := waited+answerJitter < roundTrip
 	return mayHaveTimedOut || soonerThanAnyAnswer || c.socket.wasReset(req.Context())
 }
 
-// explains reports whether a server may close with a status because of what went
+// mayHaveCaused reports whether a server may close with a status because of what went
 // before: the connection was idle too long, or a handler left a body unread, which
 // the server then took for the start of this request.
-func (u pastUse) explains(status int) bool {
+func (h history) mayHaveCaused(status int) bool {
 	return status == http.StatusRequestTimeout ||
-		u.hadBody && (status == http.StatusBadRequest || status == http.StatusNotImplemented)
+		h.lastHadBody && (status == http.StatusBadRequest || status == http.StatusNotImplemented)
 }

@@ -25,39 +25,39 @@ func TestACallGoesAgainOnlyIfItMayHaveMissedTheHandler(t *testing.T) {
 	for _, c := range []struct {
 		name string
 		// The first call is answered after answerIn. The second follows it after
-		// idle, and its connection sends lastWords and closes after closeIn.
+		// idle, and its connection sends sentBeforeClose and closes after closeIn.
 		answerIn, idle, closeIn time.Duration
-		body, lastWords         string
+		body, sentBeforeClose   string
 		again                   bool
 	}{
 		{name: "an idle timeout crosses the call", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 29 * ms, body: "x", again: true},
 		{name: "a lost packet delays the close", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 230 * ms, again: true},
 		{name: "a busy connection closes sooner than it could answer", answerIn: 30 * ms, closeIn: 10 * ms, again: true},
-		{name: "an idle timeout says 408", idle: time.Second, lastWords: closing("408"), again: true},
-		{name: "an unread body garbles the request", body: "x", lastWords: closing("501"), again: true},
-		{name: "the handler refuses the request", lastWords: closing("400")},
-		{name: "the handler says 408 after some work", idle: time.Second, closeIn: time.Second, lastWords: closing("408")},
+		{name: "an idle timeout says 408", idle: time.Second, sentBeforeClose: closing("408"), again: true},
+		{name: "an unread body garbles the request", body: "x", sentBeforeClose: closing("501"), again: true},
+		{name: "the handler refuses the request", sentBeforeClose: closing("400")},
+		{name: "the handler says 408 after some work", idle: time.Second, closeIn: time.Second, sentBeforeClose: closing("408")},
 		{name: "the handler crashes at once", answerIn: 30 * ms, closeIn: 30 * ms},
 		{name: "the handler crashes after some work", answerIn: 30 * ms, idle: 2 * time.Second, closeIn: 300 * ms},
 		{name: "a slow handler crashes halfway", answerIn: 2 * time.Second, idle: 2 * time.Second, closeIn: time.Second},
-		{name: "the handler begins to answer", idle: 2 * time.Second, lastWords: "HTTP/1.1 100 Continue\r\n\r\n"},
+		{name: "the handler begins to answer", idle: 2 * time.Second, sentBeforeClose: "HTTP/1.1 100 Continue\r\n\r\n"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var bodies []string
-				n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, body []byte) {
+				n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, body []byte) {
 					if bodies = append(bodies, string(body)); len(bodies) != 2 {
 						time.Sleep(c.answerIn)
 						write(conn, noContent)
 						return
 					}
-					if time.Sleep(c.closeIn); c.lastWords != "" {
-						write(conn, c.lastWords)
+					if time.Sleep(c.closeIn); c.sentBeforeClose != "" {
+						write(conn, c.sentBeforeClose)
 					}
 					conn.Close()
 				}}
 				caller := n.caller(t, delivery.Options{})
-				call := callTo(web(target.HTTP{URL: "http://app.example", Body: c.body, Headers: map[string]string{"Idempotency-Key": "k"}}))
+				call := callTo(httpTarget(target.HTTP{URL: "http://app.example", Body: c.body, Headers: map[string]string{"Idempotency-Key": "k"}}))
 				caller.Do(t.Context(), call)
 				time.Sleep(c.idle)
 				got, connections := caller.Do(t.Context(), call), 1
@@ -76,7 +76,7 @@ func TestACallThatGoesAgainTakesNoOtherIdleConnectionAndStopsThere(t *testing.T)
 	synctest.Test(t, func(t *testing.T) {
 		const idle = 3
 		var requests atomic.Int32
-		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+		n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 			if requests.Add(1) > idle {
 				conn.Close()
 				return
@@ -105,7 +105,7 @@ func TestAConnectionThatIsOldOrClosedOrOutOfStepIsNotUsedAgain(t *testing.T) {
 		"out of step": {time.Millisecond, func(conn net.Conn) { write(conn, "more") }},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+			n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 				write(conn, noContent)
 				c.after(conn)
 			}}
@@ -119,10 +119,10 @@ func TestAConnectionThatIsOldOrClosedOrOutOfStepIsNotUsedAgain(t *testing.T) {
 	}
 }
 
-func TestCallsKeepClearOfAnIdleTimeoutThatOneHasMet(t *testing.T) {
+func TestCallsAvoidAnIdleTimeoutThatOneHasMet(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		crossed, answered := 0, map[net.Conn]time.Time{}
-		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+		n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 			if at, used := answered[conn]; used && time.Since(at) == 2*time.Second {
 				crossed++
 				conn.Close()
@@ -191,9 +191,9 @@ func loopbackCaller(t *testing.T, options delivery.Options) *delivery.Caller {
 	return caller
 }
 
-// crossing has the server close just as the second request leaves, and holds
-// back that news until the request has gone.
-type crossing struct {
+// closeRacingConn has the server close just as the second request leaves, and holds
+// back the close until the request has gone.
+type closeRacingConn struct {
 	net.Conn
 	writes      int
 	closeServer func()
@@ -201,7 +201,7 @@ type crossing struct {
 	late        time.Duration
 }
 
-func (c *crossing) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
+func (c *closeRacingConn) DialContext(ctx context.Context, network, address string) (conn net.Conn, err error) {
 	if conn, err = new(net.Dialer).DialContext(ctx, network, address); c.Conn != nil {
 		return conn, err
 	}
@@ -209,7 +209,7 @@ func (c *crossing) DialContext(ctx context.Context, network, address string) (co
 	return c, err
 }
 
-func (c *crossing) Write(p []byte) (int, error) {
+func (c *closeRacingConn) Write(p []byte) (int, error) {
 	if c.writes++; c.writes == 2 {
 		c.closeServer()
 		defer close(c.sent)
@@ -217,7 +217,7 @@ func (c *crossing) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
-func (c *crossing) Read(p []byte) (int, error) {
+func (c *closeRacingConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	if err != nil {
 		<-c.sent
@@ -228,11 +228,11 @@ func (c *crossing) Read(p []byte) (int, error) {
 
 func TestAResetShowsThatABusyConnectionClosedBeforeTheCall(t *testing.T) {
 	for _, late := range []time.Duration{0, 600 * time.Millisecond} {
-		t.Run(late.String(), func(t *testing.T) { crossAClose(t, late) })
+		t.Run(late.String(), func(t *testing.T) { sendAsTheServerCloses(t, late) })
 	}
 }
 
-func crossAClose(t *testing.T, late time.Duration) {
+func sendAsTheServerCloses(t *testing.T, late time.Duration) {
 	var handled atomic.Int32
 	served := make(chan net.Conn, 2)
 	url := listen(t, func(conn net.Conn) {
@@ -244,7 +244,7 @@ func crossAClose(t *testing.T, late time.Duration) {
 			handled.Add(1)
 		}
 	})
-	caller := loopbackCaller(t, delivery.Options{Dialer: &crossing{closeServer: func() { (<-served).Close() }, sent: make(chan struct{}), late: late}})
+	caller := loopbackCaller(t, delivery.Options{Dialer: &closeRacingConn{closeServer: func() { (<-served).Close() }, sent: make(chan struct{}), late: late}})
 	for i := range int32(2) {
 		if got := caller.Do(t.Context(), callTo(to(url))); got.Status != 204 || handled.Load() != i+1 {
 			t.Fatalf("got %+v, and the handler ran %d times", got, handled.Load())
@@ -266,7 +266,7 @@ func TestAnAnswerCountsThoughTheServerClosesWithTheBodyUnread(t *testing.T) {
 		})
 		caller := loopbackCaller(t, delivery.Options{})
 		for range 10 {
-			if got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: url, Body: largestBody}))); got.Status != status || got.Failure != delivery.None || string(got.Body) != "hi" {
+			if got := caller.Do(t.Context(), callTo(httpTarget(target.HTTP{URL: url, Body: largestBody}))); got.Status != status || got.Failure != delivery.None || string(got.Body) != "hi" {
 				t.Fatalf("want %d, got %+v", status, got)
 			}
 		}
@@ -298,7 +298,7 @@ func TestAServerThatAnswersFirstGetsAWhileToReadTheBody(t *testing.T) {
 				n, _ := io.Copy(io.Discard, r.Body)
 				read <- n
 			})})
-			got := caller.Do(t.Context(), callTo(web(target.HTTP{URL: "http://127.0.0.1", Body: largestBody})))
+			got := caller.Do(t.Context(), callTo(httpTarget(target.HTTP{URL: "http://127.0.0.1", Body: largestBody})))
 			if took, n := time.Since(start), <-read; got.Status != 204 || got.Failure != delivery.None || took != c.took || (n == 1<<20) != c.whole {
 				t.Errorf("got %+v after %v, and the server read %d bytes", got, took, n)
 			}

@@ -6,39 +6,42 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/mail"
 	"net/url"
+	"regexp"
+	"strconv"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
-// bodyStartSize is enough of a body, compressed or in UTF-16, for the text that is searched.
+// bodyStartSize is how much of a body is held: enough for searchedSize bytes of text, even in UTF-16.
 const bodyStartSize = 2 * searchedSize
 
-// answer is what came of a response. It is zero if no status did.
-type answer struct {
+// response is the part of an HTTP response that is used. It is zero if no status came.
+type response struct {
 	status    int
 	header    http.Header
 	bodyStart []byte
 }
 
-// readAnswer reads a response to its end, since a handler that still writes is
+// readResponse reads a response to its end, since a handler that still writes is
 // still at work. It does not close the body, which would read on after an error.
-func readAnswer(resp *http.Response) (answer, error) {
+func readResponse(resp *http.Response) (response, error) {
 	start, err := io.ReadAll(io.LimitReader(resp.Body, bodyStartSize))
 	if err == nil && len(start) == bodyStartSize {
 		_, err = io.Copy(io.Discard, resp.Body)
 	}
-	return answer{status: resp.StatusCode, header: resp.Header, bodyStart: start}, err
+	return response{status: resp.StatusCode, header: resp.Header, bodyStart: start}, err
 }
 
-// result is an answer without the request's secrets.
-func (a answer) result(sent *url.URL, secrets []field) Result {
-	result := Result{Status: a.status, RetryAfter: retryAfter(a.header, time.Now())}
-	text := bodyText(a.bodyStart, a.header)
-	if location := a.header.Get("Location"); a.status/100 == 3 && location != "" {
+// result describes the response, without the request's secrets.
+func (r response) result(sent *url.URL, secrets []field) Result {
+	result := Result{Status: r.status, RetryAfter: retryAfter(r.header, time.Now())}
+	text := bodyText(r.bodyStart, r.header)
+	if location := r.header.Get("Location"); r.status/100 == 3 && location != "" {
 		text = "Location: " + location + "\n" + text
-		result.Error = "a redirect" + destination(sent, location, secrets) + " is not followed"
+		result.Error = "a redirect" + redirectOrigin(sent, location, secrets) + " is not followed"
 	}
 	if text != "" {
 		result.Body = []byte(redactQuotes(text, secrets, nil))
@@ -46,8 +49,9 @@ func (a answer) result(sent *url.URL, secrets []field) Result {
 	return result
 }
 
-// destination names only the origin of a redirect, since viewers and logs get it.
-func destination(sent *url.URL, location string, secrets []field) string {
+// redirectOrigin returns " to https://host", or nothing. It leaves out the path,
+// since viewers and logs see the error.
+func redirectOrigin(sent *url.URL, location string, secrets []field) string {
 	to, err := sent.Parse(location)
 	if err != nil || to.Host == "" || defaultPorts[to.Scheme] == "" {
 		return ""
@@ -82,4 +86,42 @@ func connectionFailure(err error) Result {
 		result.Error = "connecting timed out"
 	}
 	return result
+}
+
+const maxRetryAfter = 365 * 24 * time.Hour
+
+// secondsPattern allows a fraction, a unit, and the list that a proxy makes of a repeated header.
+var secondsPattern = regexp.MustCompile(`(?i)^(\d+(?:\.\d+)?) ?(?:s|sec|secs|second|seconds)?(?:[,;].*)?$`)
+
+// retryAfter reads a number of seconds, a Unix time or a date. Anything else is
+// zero. A time is measured from the response's Date, since the target's clock may be off.
+func retryAfter(header http.Header, now time.Time) time.Duration {
+	value := header.Get("Retry-After")
+	if value == "" {
+		return 0
+	}
+	if date, ok := parseDate(header.Get("Date")); ok {
+		now = date
+	}
+	var seconds float64
+	if match := secondsPattern.FindStringSubmatch(value); match != nil {
+		seconds, _ = strconv.ParseFloat(match[1], 64) // one that is too large is infinite
+		if fromNow := seconds - float64(now.Unix()); fromNow > -maxRetryAfter.Seconds() {
+			seconds = fromNow
+		}
+	} else if at, ok := parseDate(value); ok {
+		seconds = at.Sub(now).Seconds()
+	}
+	return time.Duration(min(max(seconds, 0), maxRetryAfter.Seconds()) * float64(time.Second))
+}
+
+func parseDate(text string) (time.Time, bool) {
+	at, err := http.ParseTime(text)
+	if err != nil {
+		at, err = mail.ParseDate(text)
+	}
+	if err != nil {
+		at, err = time.Parse(time.RFC3339, text)
+	}
+	return at, err == nil
 }

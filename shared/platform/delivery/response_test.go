@@ -80,7 +80,7 @@ func TestResponses(t *testing.T) {
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) { c.respond(conn) }}
+				n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) { c.respond(conn) }}
 				call, start := callTo(to("http://app.example/?key=hunter2")), time.Now()
 				call.Timeout = 29 * time.Minute
 				got := n.caller(t, delivery.Options{}).Do(t.Context(), call)
@@ -96,7 +96,7 @@ func TestResponses(t *testing.T) {
 
 func TestOurOwnDeadlineIsNotTheTargetsTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		n := &network{addresses: []string{publicAddress}, respond: func(net.Conn, *http.Request, []byte) {}}
+		n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(net.Conn, *http.Request, []byte) {}}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		if got := n.caller(t, delivery.Options{}).Do(ctx, callTo(to("http://app.example"))); got.Failure != delivery.Ours {

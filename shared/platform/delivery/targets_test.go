@@ -9,12 +9,12 @@ const (
 	topic   = "projects/acme/topics/reports"
 )
 
-func to(url string) target.Target { return web(target.HTTP{URL: url}) }
+func to(url string) target.Target { return httpTarget(target.HTTP{URL: url}) }
 
-func web(h target.HTTP) target.Target { return target.Target{HTTP: &h} }
+func httpTarget(h target.HTTP) target.Target { return target.Target{HTTP: &h} }
 
-func message(m target.PubSub) target.Target { return target.Target{PubSub: &m} }
+func pubSubTarget(m target.PubSub) target.Target { return target.Target{PubSub: &m} }
 
 func withToken(url, account, audience string) target.Target {
-	return web(target.HTTP{URL: url, OIDC: &target.OIDC{ServiceAccount: account, Audience: audience}})
+	return httpTarget(target.HTTP{URL: url, OIDC: &target.OIDC{ServiceAccount: account, Audience: audience}})
 }

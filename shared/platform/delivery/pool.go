@@ -3,6 +3,7 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -18,8 +19,8 @@ const (
 	maxIdleConnections = 4096
 )
 
-// route is where a connection leads. The guard runs only when dialling, so
-// tenants whose granted networks differ must not share connections.
+// route says which calls may share a connection. It includes the tenant's granted
+// networks, joined by spaces, because the guard runs only when dialling.
 type route struct{ networks, scheme, address string }
 
 // protocol is one version of HTTP on one connection.
@@ -33,43 +34,37 @@ type protocol interface {
 	usable() bool
 }
 
-// connection carries one call at a time, even with HTTP/2, so that no call's
-// fate hangs on another's.
+// connection carries one call at a time, even with HTTP/2, so that a stalled
+// or cancelled call cannot delay or fail another.
 type connection struct {
 	protocol
-	route  route
-	socket *socket
-	use    pastUse
-	expiry *time.Timer
+	route   route
+	socket  *socket
+	history history
+	expiry  *time.Timer
 }
 
-func (c *connection) close() { _ = c.socket.Close() } // nothing more is wanted of it
+func (c *connection) close() { _ = c.socket.Close() } // nothing is lost if that fails
 
-// idleConnections keeps connections between calls. Unlike http.Transport, it
-// never sends a request again by itself, nor logs what a target sent.
-type idleConnections struct {
+// pool keeps idle connections between calls.
+type pool struct {
 	mu      sync.Mutex
 	byRoute map[route][]*connection
 	count   int
-	// limits holds a shorter idleTimeout for the routes whose server has one.
-	limits *lru.Cache[route, time.Duration]
+	// shorterTimeouts replaces idleTimeout for the routes whose server closes sooner.
+	shorterTimeouts *lru.Cache[route, time.Duration]
 }
 
-func newIdleConnections() *idleConnections {
-	limits, _ := lru.New[route, time.Duration](maxRememberedRoutes) // fails only for a size below 1
-	return &idleConnections{byRoute: map[route][]*connection{}, limits: limits}
-}
-
-// closesAfter notes how long a connection had been idle when a call met its
-// close, so that later calls to that server keep clear of the moment.
-func (p *idleConnections) closesAfter(r route, idle time.Duration) {
+// shortenTimeout is told that a server closed a connection, idle for that long, just as
+// a call took it. If that was at 2 s, its connections are then used only up to 1.5 s.
+func (p *pool) shortenTimeout(r route, idle time.Duration) {
 	if idle >= minIdleTimeout {
-		p.limits.Add(r, min(idle*3/4, idleTimeout))
+		p.shorterTimeouts.Add(r, min(idle*3/4, idleTimeout))
 	}
 }
 
 // take returns the connection that was used last, or nil.
-func (p *idleConnections) take(r route) *connection {
+func (p *pool) take(r route) *connection {
 	for {
 		p.mu.Lock()
 		idle := p.byRoute[r]
@@ -79,15 +74,15 @@ func (p *idleConnections) take(r route) *connection {
 		}
 		c := p.removeAt(r, len(idle)-1)
 		p.mu.Unlock()
-		// Timers do not run while an instance is idle, so the age is checked too.
-		if limit, _ := p.limits.Get(r); c.usable() && time.Since(c.use.ended) < cmp.Or(limit, idleTimeout) {
+		// A function's instance has no CPU between requests, and its timers run late, so the age is checked too.
+		if limit, _ := p.shorterTimeouts.Get(r); c.usable() && time.Since(c.history.lastEnded) < cmp.Or(limit, idleTimeout) {
 			return c
 		}
 		c.close()
 	}
 }
 
-func (p *idleConnections) keep(c *connection) {
+func (p *pool) keep(c *connection) {
 	p.mu.Lock()
 	if p.count == maxIdleConnections {
 		p.mu.Unlock()
@@ -100,7 +95,7 @@ func (p *idleConnections) keep(c *connection) {
 	c.expiry = time.AfterFunc(idleTimeout, func() { p.expire(c) })
 }
 
-func (p *idleConnections) expire(c *connection) {
+func (p *pool) expire(c *connection) {
 	p.mu.Lock()
 	i := slices.Index(p.byRoute[c.route], c)
 	if i >= 0 {
@@ -112,7 +107,7 @@ func (p *idleConnections) expire(c *connection) {
 	}
 }
 
-func (p *idleConnections) removeAt(r route, i int) *connection {
+func (p *pool) removeAt(r route, i int) *connection {
 	c := p.byRoute[r][i]
 	c.expiry.Stop()
 	if p.byRoute[r] = slices.Delete(p.byRoute[r], i, i+1); len(p.byRoute[r]) == 0 {
@@ -122,12 +117,9 @@ func (p *idleConnections) removeAt(r route, i int) *connection {
 	return c
 }
 
-func (p *idleConnections) closeAll() {
-	var all []*connection
+func (p *pool) closeAll() {
 	p.mu.Lock()
-	for _, idle := range p.byRoute {
-		all = append(all, idle...)
-	}
+	all := slices.Concat(slices.Collect(maps.Values(p.byRoute))...)
 	p.mu.Unlock()
 	for _, c := range all {
 		p.expire(c)

@@ -11,7 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 )
 
-func (c *Caller) request(ctx context.Context, call *Call) Result {
+func (c *Caller) callHTTP(ctx context.Context, call *Call) Result {
 	h := call.Target.HTTP
 	var authorization string
 	if h.OIDC != nil {
@@ -35,14 +35,14 @@ func (c *Caller) request(ctx context.Context, call *Call) Result {
 	if err != nil {
 		return Result{Failure: Refused, Error: "the URL or method is not valid"}
 	}
-	a, err := c.send(ctx, call, req)
+	resp, err := c.send(ctx, call, req)
 	switch {
-	case err != nil && a.status == 0 && ctx.Err() != nil:
+	case err != nil && resp.status == 0 && ctx.Err() != nil:
 		return interrupted(ctx, "no answer", call)
-	case err != nil && a.status == 0:
+	case err != nil && resp.status == 0:
 		return connectionFailure(err)
 	}
-	result := a.result(req.URL, secretsOf(call, req))
+	result := resp.result(req.URL, secretsOf(call, req))
 	if err != nil {
 		broken := Result{Failure: Transport, Error: "the response broke off before its end"}
 		if ctx.Err() != nil {
@@ -53,7 +53,7 @@ func (c *Caller) request(ctx context.Context, call *Call) Result {
 	return result
 }
 
-// secretsOf lists what nobody may read in the response to a request.
+// secretsOf lists the values to take out of a response that quotes its request.
 func secretsOf(call *Call, req *http.Request) []field {
 	secrets := credentialsOf(call.Target)
 	for _, name := range [...]string{"Authorization", signatureHeader, callbackTokenHeader} {
@@ -72,21 +72,13 @@ func newRequest(ctx context.Context, call *Call, authorization string, now time.
 		return nil, err
 	}
 
-	const otherFields = 6
-	size := len(h.Headers) + identityFields + otherFields
-	req.Header = make(http.Header, size)
-	values := make([]string, 0, size) // one allocation for every header's value
-	set := func(name, value string) {
-		values = append(values, value)
-		req.Header[name] = values[len(values)-1 : len(values) : len(values)]
-	}
-
-	// Names keep their case, since some handlers look them up by it.
+	// Header.Set would change the case of a name, and some handlers look it up by case.
+	set := func(name, value string) { req.Header[name] = []string{value} }
 	set("User-Agent", "Fairlane")
 	needsType := len(body) > 0
 	for name, value := range h.Headers {
 		if strings.EqualFold(name, "User-Agent") {
-			set("User-Agent", "") // without which net/http adds its own
+			set("User-Agent", "") // empty, not absent, or net/http would add its own
 		}
 		needsType = needsType && !strings.EqualFold(name, "Content-Type")
 		set(name, value)
@@ -98,9 +90,7 @@ func newRequest(ctx context.Context, call *Call, authorization string, now time.
 		set("Authorization", authorization)
 	}
 	for _, f := range call.identity(body, now) {
-		if f.value != "" {
-			set(f.name, f.value)
-		}
+		set(f.name, f.value)
 	}
 	if h.SchedulerJob != "" {
 		set("X-CloudScheduler", "true")
@@ -110,7 +100,7 @@ func newRequest(ctx context.Context, call *Call, authorization string, now time.
 	return req, nil
 }
 
-// defaultContentType keeps Cloud Scheduler's default for jobs moved from it.
+// defaultContentType recognises JSON, except in a job moved from Cloud Scheduler, which does not.
 func defaultContentType(h *target.HTTP, body []byte) string {
 	if h.SchedulerJob == "" && h.Body != "" && json.Valid(body) {
 		return "application/json"

@@ -20,7 +20,7 @@ import (
 // received makes the call and returns the request as the target saw it.
 func received(t *testing.T, call delivery.Call) (request *http.Request, body []byte) {
 	t.Helper()
-	n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, b []byte) {
+	n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, b []byte) {
 		request, body = r, b
 		write(conn, noContent)
 	}}
@@ -42,7 +42,7 @@ var secrets = [][]byte{bytes.Repeat([]byte{1}, 32), bytes.Repeat([]byte{2}, 24)}
 
 func TestACallCarriesItsBodyIdentityAndSignatures(t *testing.T) {
 	binary := bytes.Repeat([]byte{0, 0xff, '\r', '\n'}, 1<<18)
-	call := callTo(web(target.HTTP{
+	call := callTo(httpTarget(target.HTTP{
 		URL: "http://app.example/a%2Fb?x=1&y=%20", Method: "PUT", BodyBase64: binary, SchedulerJob: "nightly_job",
 		Headers: map[string]string{"user-agent": "mine", "Idempotency-Key": "k"},
 	}))
@@ -86,7 +86,7 @@ func TestDefaults(t *testing.T) {
 		{target.HTTP{Body: "{ }", Headers: map[string]string{"content-type": "text/plain"}}, "POST", "text/plain", "3"},
 	} {
 		c.given.URL = "http://app.example"
-		r, _ := received(t, callTo(web(c.given)))
+		r, _ := received(t, callTo(httpTarget(c.given)))
 		if r.Method != c.method || r.Header.Get("Content-Type") != c.contentType || r.Header.Get("Content-Length") != c.length ||
 			r.TransferEncoding != nil || r.Header["Webhook-Signature"] != nil || r.Header["Fairlane-Callback-Url"] != nil {
 			t.Errorf("%+v arrived as %s %v %v", c.given, r.Method, r.Header, r.TransferEncoding)
@@ -98,7 +98,7 @@ func TestConcurrentCallsReuseTheirConnections(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const width = 250
 		var arrived sync.WaitGroup
-		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+		n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 			arrived.Done()
 			arrived.Wait()
 			write(conn, "HTTP/1.1 200 OK\r\nContent-Length: 5000\r\n\r\n"+strings.Repeat("x", 5000))
@@ -134,7 +134,7 @@ func BenchmarkDo(b *testing.B) {
 	defer server.Close()
 	caller := delivery.NewCaller(delivery.Options{Policy: target.Policy{AllowLoopback: true}})
 	defer caller.Close()
-	call := callTo(web(target.HTTP{URL: server.URL, Body: `{"report":"daily"}`}))
+	call := callTo(httpTarget(target.HTTP{URL: server.URL, Body: `{"report":"daily"}`}))
 	call.Secrets = secrets[:1]
 	b.ReportAllocs()
 	b.SetParallelism(100)

@@ -14,7 +14,7 @@ import (
 )
 
 // bodyText returns the start of a body as text, so that people can read it and
-// the secrets in it can be found. Of a body that is cut, it decodes what it can.
+// the secrets in it can be found. It decodes as much as it can of a body that is cut short.
 func bodyText(start []byte, header http.Header) string {
 	if len(start) == 0 {
 		return ""
@@ -24,10 +24,10 @@ func bodyText(start []byte, header http.Header) string {
 		if plain := inflate(start); len(plain) > 0 {
 			start = plain
 		}
-	case "br", "zstd": // whose decoders take megabytes before they give a byte
+	case "br", "zstd": // their decoders need megabytes of memory to give even one byte
 		return "[a body compressed with " + encoding + "]"
 	}
-	// Servers often name another character set for what is UTF-8.
+	// Valid UTF-8 is taken as that, since servers often declare the wrong character set.
 	if text := cutText(string(start), searchedSize); utf8.ValidString(text) && !strings.Contains(text, "\x00") {
 		return text
 	}
@@ -37,7 +37,7 @@ func bodyText(start []byte, header http.Header) string {
 	return strings.TrimPrefix(string(start), "\uFEFF")
 }
 
-// inflate goes by the data, since "deflate" is sent both with and without zlib's header.
+// inflate tries each format, since servers send "deflate" both with and without zlib's header.
 func inflate(compressed []byte) []byte {
 	var r io.Reader
 	r, err := gzip.NewReader(bytes.NewReader(compressed))

@@ -31,7 +31,7 @@ func TestAnEndlessBodyTakesBoundedWorkUntilItsTimeout(t *testing.T) {
 	for size, mostPieces := range map[int]int64{mebibyte: 35, 1: 18_000} {
 		synctest.Test(t, func(t *testing.T) {
 			var pieces atomic.Int64
-			n := &network{addresses: []string{publicAddress}, respond: endless(make([]byte, size), &pieces)}
+			n := &fakeNetwork{addresses: []string{publicAddress}, respond: endless(make([]byte, size), &pieces)}
 			call, start := callTo(to("http://app.example")), time.Now()
 			call.Timeout = time.Second
 			var before, after runtime.MemStats
@@ -46,10 +46,10 @@ func TestAnEndlessBodyTakesBoundedWorkUntilItsTimeout(t *testing.T) {
 	}
 }
 
-func TestATenantsEndlessBodiesLeaveANeighbourHalfOfThePace(t *testing.T) {
+func TestATenantsEndlessBodiesLeaveANeighbourHalfOfTheReadRate(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		flood := endless(make([]byte, mebibyte), new(atomic.Int64))
-		n := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, body []byte) {
+		n := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, r *http.Request, body []byte) {
 			switch r.URL.Path {
 			case "/flood":
 				flood(conn, r, body)

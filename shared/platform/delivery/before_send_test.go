@@ -14,12 +14,12 @@ import (
 func TestACallWaitsOnceItIsConnectedAndIsNotSentIfGivenUpThen(t *testing.T) {
 	for giveUp, want := range map[bool]int{false: 1, true: 0} {
 		var requests atomic.Int32
-		n, g := &network{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
+		n, g := &fakeNetwork{addresses: []string{publicAddress}, respond: func(conn net.Conn, _ *http.Request, _ []byte) {
 			requests.Add(1)
 			write(conn, noContent)
-		}}, &google{}
+		}}, &fakeGoogle{}
 		caller, waits := n.caller(t, delivery.Options{Publisher: g}), 0
-		for _, to := range []target.Target{{HTTP: &target.HTTP{URL: "http://app.example/run"}}, message(target.PubSub{Topic: topic})} {
+		for _, to := range []target.Target{{HTTP: &target.HTTP{URL: "http://app.example/run"}}, pubSubTarget(target.PubSub{Topic: topic})} {
 			ctx, cancel := context.WithCancel(t.Context())
 			caller.Do(delivery.BeforeSend(ctx, func(context.Context) {
 				if waits++; len(n.dials()) != 1 {
