@@ -23,16 +23,22 @@ func (t handlerTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	status := cmp.Or(w.status, http.StatusOK)
 	return &http.Response{
 		StatusCode: status, Status: fmt.Sprint(status, " ", http.StatusText(status)), Header: w.header,
-		ContentLength: -1, Body: io.NopCloser(&w.Buffer),
+		ContentLength: -1, Body: io.NopCloser(&w.body),
 	}, nil
 }
 
 type bufferedResponse struct {
-	bytes.Buffer
+	body   bytes.Buffer
 	header http.Header
 	status int
 }
 
 func (w *bufferedResponse) Header() http.Header { return w.header }
 
+func (w *bufferedResponse) Write(p []byte) (int, error) {
+	w.WriteHeader(http.StatusOK)
+	return w.body.Write(p)
+}
+
+// WriteHeader keeps the first status, as a server does.
 func (w *bufferedResponse) WriteHeader(status int) { w.status = cmp.Or(w.status, status) }

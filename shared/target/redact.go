@@ -94,10 +94,11 @@ func (t Target) Restore(stored Target) (Target, error) {
 	return restored, err
 }
 
-func errNothingToKeep(field string) error {
+func noStoredValue(field string) error {
 	return invalid.Field(field, "holds %s, but there is no stored value to keep", Redacted)
 }
 
+// restoreValues is Restore for headers or attributes.
 func restoreValues(field string, entries, stored map[string]string, sameName func(a, b string) bool, destinationChanged bool) error {
 	storedNames := slices.Collect(maps.Keys(stored))
 	for name, value := range entries {
@@ -106,7 +107,7 @@ func restoreValues(field string, entries, stored map[string]string, sameName fun
 		}
 		i := slices.IndexFunc(storedNames, func(other string) bool { return sameName(name, other) })
 		if i < 0 {
-			return errNothingToKeep(field + "." + name)
+			return noStoredValue(field + "." + name)
 		}
 		if destinationChanged {
 			return invalid.Field(field+"."+name, "is not kept when the target's scheme, host, port or topic changes: give its value again, or remove it")
@@ -116,12 +117,13 @@ func restoreValues(field string, entries, stored map[string]string, sameName fun
 	return nil
 }
 
+// restoreURL restores the path and the query apart, so either can be changed alone.
 func restoreURL(field string, url *string, stored string) error {
 	origin, path, query := splitURL(*url)
 	_, storedPath, storedQuery := splitURL(stored)
 	switch {
 	case path == redactedPath && len(storedPath) <= len("/"), query == redactedQuery && storedQuery == "":
-		return errNothingToKeep(field)
+		return noStoredValue(field)
 	case path != redactedPath && path != storedPath && strings.Contains(path, Redacted),
 		query != redactedQuery && query != storedQuery && strings.Contains(query, Redacted):
 		return invalid.Field(field, "may hold %s only as its whole path or its whole query", Redacted)
@@ -144,7 +146,7 @@ func restorePayload(field string, k, stored kind) error {
 	case len(*binary) > 0:
 		*text = "" // a new binary payload was sent, and the marker was left in the text
 	case len(*storedText)+len(*storedBinary) == 0:
-		return errNothingToKeep(field)
+		return noStoredValue(field)
 	default:
 		*text, *binary = *storedText, *storedBinary
 	}
