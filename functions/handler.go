@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api"
 	"github.com/fairlane-scheduler/fairlane/functions/api/console"
@@ -28,10 +27,9 @@ import (
 // Options are the choices that no environment variable makes. The zero value is how Fairlane is
 // deployed, without metrics.
 type Options struct {
-	Metrics    *telemetry.Metrics
-	Timing     dispatcher.Timing
-	ClaimLease time.Duration
-	Order      fair.Order
+	Metrics *telemetry.Metrics
+	Timing  dispatcher.Timing
+	Order   fair.Order
 }
 
 // Dependencies are everything outside a function that it uses. Connect fills them with real
@@ -59,18 +57,19 @@ func NewHandler(name Name, s Settings, o Options, d Dependencies) http.Handler {
 		})
 	case Attempt:
 		return attempt.New(&runner.Runner{
-			Store: d.Store, Sealer: d.Sealer, Caller: d.Caller, Publish: publish, APIURL: s.APIURL,
-			Lease: cmp.Or(o.ClaimLease, runner.DefaultLease),
+			Store: d.Store, Sealer: d.Sealer, Caller: d.Caller, Publish: publish, APIURL: s.APIURL, Lease: runner.DefaultLease,
 		})
 	case Lateness:
 		return latenessfunction.New(d.Store, o.Metrics)
 	case API:
 		config := api.Config{
-			Service:  &control.Service{Store: d.Store, Sealer: d.Sealer, Policy: s.policy(), DeployedPools: s.Pools},
-			AdminKey: s.AdminKey, AdminEmails: s.AdminEmails, URL: s.APIURL, IDTokens: d.IDTokens,
-			Publish: publish, RateLimit: s.rateLimit(), Budget: budget.New(),
+			Service: &control.Service{Store: d.Store, Sealer: d.Sealer, Policy: s.policy(), DeployedPools: s.Pools},
+			Auth: &access.Authenticator{
+				Store: d.Store, Sealer: d.Sealer, AdminKey: s.AdminKey, AdminEmails: s.AdminEmails, IDTokens: d.IDTokens, Audience: s.APIURL,
+			},
+			URL: s.APIURL, Publish: publish, RateLimit: s.rateLimit(), Budget: budget.New(),
 		}
-		return console.New(console.Config{API: api.New(config), Auth: config.Authenticator(), URL: s.APIURL, Budget: config.Budget})
+		return console.New(console.Config{API: api.New(config), Auth: config.Auth, URL: s.APIURL, Budget: config.Budget})
 	}
 	panic("no function is named " + name)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/google"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/functions"
+	"github.com/fairlane-scheduler/fairlane/shared/service/migrate"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -117,4 +118,22 @@ func (s *Stack) closeOnStop(db table.DB) {
 			slog.Warn("store not closed cleanly", "error", err)
 		}
 	})
+}
+
+// prepareData initialises a new store, or migrates one of an older format.
+func (s *Stack) prepareData(ctx context.Context, o Options, sealKey string) error {
+	sealer, err := functions.NewSealer(sealKey)
+	if err != nil {
+		return err
+	}
+	if _, err := migrate.Run(ctx, migrate.Options{
+		Store: s.Store, Sealer: sealer,
+		// The folder's lock proves that nobody else uses the embedded store. On an emulator, the
+		// migration must wait for the lease and claims of any killed process to run out.
+		Alone: o.Backend != Google, MaxWait: time.Minute,
+		Report: func(step string) { slog.InfoContext(ctx, "migrating the data: "+step) },
+	}); err != nil {
+		return fmt.Errorf("open the data: %w", err)
+	}
+	return store.Prepare(ctx, s.Store.DB)
 }

@@ -65,7 +65,6 @@ type Options struct {
 	// Dispatchers is how many dispatchers each tick starts, as when ticks come twice.
 	Dispatchers int
 	Timing      dispatcher.Timing
-	ClaimLease  time.Duration
 	Order       fair.Order
 }
 
@@ -154,7 +153,7 @@ func (s *Stack) serveFunctions(ctx context.Context, o Options, settings function
 	if err != nil {
 		return err
 	}
-	options := functions.Options{Metrics: metrics, Timing: o.Timing, ClaimLease: o.ClaimLease, Order: o.Order}
+	options := functions.Options{Metrics: metrics, Timing: o.Timing, Order: o.Order}
 	db := s.Store.DB
 	if o.WrapDB != nil {
 		db = o.WrapDB(db)

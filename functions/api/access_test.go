@@ -134,7 +134,7 @@ func TestKeysExpireAndAreRevoked(t *testing.T) {
 
 	s.now = s.now.Add(time.Hour)
 	s.as(brief.Key, "GET", acme, "").want(401)
-	auth := s.config.Authenticator()
+	auth := s.config.Auth
 	session, err := auth.Authenticate(t.Context(), lasting.Key)
 	check(t, err)
 	if p, err := auth.Recheck(t.Context(), session.ID); err != nil || p.Role("acme") != wire.Viewer {
@@ -149,7 +149,7 @@ func TestKeysExpireAndAreRevoked(t *testing.T) {
 }
 
 func TestANewAdministratorKeyEndsOldSessions(t *testing.T) {
-	auth := newTestAPI(t).config.Authenticator()
+	auth := newTestAPI(t).config.Auth
 	session, err := auth.Authenticate(t.Context(), adminKey)
 	check(t, err)
 	_, err = auth.Recheck(t.Context(), session.ID)

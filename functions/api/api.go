@@ -33,13 +33,9 @@ const DefaultRateLimit = 100
 // Config is what the API needs.
 type Config struct {
 	Service *control.Service
-	// AdminKey and AdminEmails say who is an administrator.
-	AdminKey    string
-	AdminEmails []string
-	// URL is the API's own address, and the audience of ID tokens.
+	Auth    *access.Authenticator
+	// URL is the API's own address, for the OpenAPI document.
 	URL string
-	// IDTokens may be nil, and then only keys are accepted.
-	IDTokens access.IDTokenVerifier
 	// Publish sends the events of an attempt that a worker has completed. It may be nil: the sweep sends
 	// whatever is left in the outbox.
 	Publish lifecycle.PublishEvents
@@ -50,29 +46,17 @@ type Config struct {
 	Budget *budget.Budget
 }
 
-// Authenticator recognises the same callers as the API does.
-func (c Config) Authenticator() *access.Authenticator {
-	return &access.Authenticator{
-		Store: c.Service.Store, Sealer: c.Service.Sealer,
-		AdminKey: c.AdminKey, AdminEmails: c.AdminEmails, IDTokens: c.IDTokens, Audience: c.URL,
-	}
-}
-
 type server struct {
 	Config
 	mux     *http.ServeMux
 	api     huma.API
-	auth    *access.Authenticator
 	limiter *limiter
 }
 
 // New returns the handler of everything under /v1/.
 func New(config Config) http.Handler {
 	config.Budget = cmp.Or(config.Budget, budget.New())
-	s := &server{
-		Config: config, mux: http.NewServeMux(), auth: config.Authenticator(),
-		limiter: newLimiter(cmp.Or(config.RateLimit, DefaultRateLimit)),
-	}
+	s := &server{Config: config, mux: http.NewServeMux(), limiter: newLimiter(cmp.Or(config.RateLimit, DefaultRateLimit))}
 	s.api = jsonOnly{humago.New(s.mux, humaConfig(config.URL))}
 	s.serviceRoutes()
 	s.poolRoutes()

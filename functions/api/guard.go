@@ -83,10 +83,10 @@ func (s *server) authorize(r *http.Request, need wire.Role) (context.Context, er
 	p, ok := access.PrincipalFrom(ctx)
 	if !ok {
 		var err error
-		if p, err = s.auth.Authenticate(ctx, bearerToken(r)); err != nil {
+		if p, err = s.Auth.Authenticate(ctx, bearerToken(r)); err != nil {
 			return ctx, err
 		}
-		if p, err = s.auth.InTenant(ctx, p, r.PathValue("tenant")); err != nil {
+		if p, err = s.Auth.InTenant(ctx, p, r.PathValue("tenant")); err != nil {
 			return ctx, err
 		}
 		ctx = access.WithPrincipal(ctx, p)

@@ -53,8 +53,11 @@ func newTestAPI(t testing.TB, options ...func(*api.Config)) *testAPI {
 	s := &testAPI{t: t, now: time.Date(2027, 3, 1, 12, 30, 0, 0, time.UTC), db: &watchedDB{DB: db}}
 	storage := lifecycle.Store{DB: s.db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return s.now }}
 	s.config = api.Config{
-		Service:  &control.Service{Store: storage, Sealer: sealer},
-		AdminKey: adminKey, AdminEmails: []string{"Root@example.com"}, URL: apiURL, IDTokens: fakeGoogle{},
+		Service: &control.Service{Store: storage, Sealer: sealer},
+		Auth: &access.Authenticator{
+			Store: storage, AdminKey: adminKey, AdminEmails: []string{"Root@example.com"}, IDTokens: fakeGoogle{}, Audience: apiURL,
+		},
+		URL:     apiURL,
 		Publish: func(_ context.Context, events []*store.EventBatch) { s.published = append(s.published, events...) },
 	}
 	for _, option := range options {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -44,17 +45,18 @@ type BodyReason struct {
 
 func (b BodyReason) reason() string { return orZero(b.Body).Reason }
 
+// TenantAction is the input of an action on a tenant that takes only a reason.
+type TenantAction struct {
+	InTenant
+	BodyReason
+}
+
 // Idempotent is the header with which a repeated request returns the result of the first.
 type Idempotent struct {
 	IdempotencyKey string `header:"Idempotency-Key" maxLength:"255" pattern:"^[ -~]*$" patternDescription:"printable ASCII" doc:"Remembered for 24 hours."`
 }
 
-func orZero[T any](p *T) (v T) {
-	if p != nil {
-		return *p
-	}
-	return v
-}
+func orZero[T any](p *T) T { return *cmp.Or(p, new(T)) }
 
 // reply is a response with the operation's usual status.
 type reply[T any] struct{ Body T }

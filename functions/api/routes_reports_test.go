@@ -10,6 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/functions/api"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -31,7 +32,7 @@ func TestReadingRoutes(t *testing.T) {
 		t.Fatal(err)
 	}
 	const key, acme, trigger = "administrator-key-of-the-test", "tenants/acme/", "tenants/acme/triggers/v1.report/"
-	handler := api.New(api.Config{Service: service, AdminKey: key})
+	handler := api.New(api.Config{Service: service, Auth: &access.Authenticator{Store: service.Store, AdminKey: key}})
 
 	for _, c := range []struct {
 		path   string

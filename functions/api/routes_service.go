@@ -35,7 +35,7 @@ func (s *server) serviceRoutes() {
 		Tag: tag, Summary: "List a schedule's instants and due times",
 	}, func(ctx context.Context, in *struct{ Body wire.PreviewRequest }) (*reply[wire.Preview], error) {
 		if tenant := in.Body.Tenant; tenant != "" {
-			p, err := s.auth.InTenant(ctx, caller(ctx), tenant)
+			p, err := s.Auth.InTenant(ctx, caller(ctx), tenant)
 			if err := cmp.Or(err, p.Require(tenant, wire.Viewer)); err != nil {
 				return nil, err
 			}

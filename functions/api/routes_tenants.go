@@ -71,10 +71,7 @@ func (s *server) tenantRoutes() {
 	register(s, operation{
 		ID: "suspend-tenant", Method: http.MethodPost, Path: tenantPath + "/suspend", Role: wire.Administrator,
 		Tag: tag, Summary: "Stop anything of a tenant from starting",
-	}, func(ctx context.Context, in *struct {
-		InTenant
-		BodyReason
-	}) (*reply[wire.Tenant], error) {
+	}, func(ctx context.Context, in *TenantAction) (*reply[wire.Tenant], error) {
 		return replyWith(s.Service.SuspendTenant(ctx, author(ctx, in.reason()), in.Tenant))
 	})
 
@@ -133,10 +130,7 @@ func (s *server) keyRoutes() {
 	register(s, operation{
 		ID: "rotate-signing-secret", Method: http.MethodPost, Path: tenantPath + "/signing-secrets", Role: wire.Operator,
 		Tag: tag, Summary: "Rotate the secret that signs the tenant's calls", Status: http.StatusCreated,
-	}, func(ctx context.Context, in *struct {
-		InTenant
-		BodyReason
-	}) (*reply[wire.SigningSecret], error) {
+	}, func(ctx context.Context, in *TenantAction) (*reply[wire.SigningSecret], error) {
 		return replyWith(s.Service.RotateSigningSecret(ctx, author(ctx, in.reason()), in.Tenant))
 	})
 }

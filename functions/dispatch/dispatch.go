@@ -12,9 +12,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/dispatcher"
 )
 
-// TickLength is how long a tick lasts. With a tick each minute, two or three are open at once: one
+// tickLength is how long a tick lasts. With a tick each minute, two or three are open at once: one
 // dispatches, and the others are standbys.
-const TickLength = 150 * time.Second
+const tickLength = 150 * time.Second
 
 // New returns the function's handler.
 func New(d *dispatcher.Dispatcher) http.Handler {
@@ -26,7 +26,7 @@ func New(d *dispatcher.Dispatcher) http.Handler {
 			http.Error(w, `the body must be {"pool": "NAME"}`, http.StatusBadRequest)
 			return
 		}
-		switch err := d.Run(r.Context(), tick.Pool, TickLength); {
+		switch err := d.Run(r.Context(), tick.Pool, tickLength); {
 		case errors.Is(err, dispatcher.ErrNoPool):
 			http.Error(w, err.Error(), http.StatusNotFound)
 		case err != nil:

@@ -23,7 +23,7 @@ func (sys *System) newHandler(p *Process) http.Handler {
 	}
 	return functions.NewHandler(p.Function,
 		functions.Settings{APIURL: apiURL, AdminKey: adminKey, AllowLoopback: true},
-		functions.Options{Timing: o.Timing, ClaimLease: o.ClaimLease, Order: o.Order},
+		functions.Options{Timing: o.Timing, Order: o.Order},
 		functions.Dependencies{
 			Store:      lifecycle.Store{DB: sys.db, Rules: o.Rules, Clock: p.now},
 			SendEvents: sys.publish, Queues: queues{sys}, APIClient: sys.API.HTTP, Caller: &sys.target, Sealer: sys.sealer,

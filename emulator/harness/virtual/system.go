@@ -49,11 +49,10 @@ var Coarse = dispatcher.Timing{
 type Options struct {
 	// Start is the time to begin at. A bubble starts at midnight UTC on 1 January 2000, and cannot go back
 	// from there.
-	Start      time.Time
-	Timing     dispatcher.Timing
-	Rules      lifecycle.Rules
-	ClaimLease time.Duration
-	Order      fair.Order
+	Start  time.Time
+	Timing dispatcher.Timing
+	Rules  lifecycle.Rules
+	Order  fair.Order
 	// Dispatchers is how many dispatchers each tick starts.
 	Dispatchers int
 	// Target answers every call. The default is 200 at once.

@@ -38,14 +38,14 @@ func TestFullDisk(t *testing.T) {
 	sink.awaitHolding("acme", 2)
 
 	disk.full.Store(true)
-	sink.open()
+	sink.releaseAll()
 	_, err := s.api.SubmitJobs(t.Context(), "acme", jobs(1, sink.that(succeeds), fire.Work{}))
 	expect(t, client.StatusOf(err) == http.StatusServiceUnavailable && strings.Contains(err.Error(), "disk"), "a write gave %d: %v", client.StatusOf(err), err)
-	processtest.Await(t, func() error { return unless(s.api.Health(t.Context()) != nil, "still healthy on a full disk") })
-	verify(t, s.api, anyone)
+	processtest.Await(t, func() error { return errorUnless(s.api.Health(t.Context()) != nil, "still healthy on a full disk") })
+	verify(t, s.api, allTenants)
 
 	disk.full.Store(false)
 	expect(t, acme.awaitBatch(work.Batch).Succeeded == 5, "not all of the jobs succeeded")
 	expect(t, len(sink.seen("acme")) == 5, "5 jobs made %d calls", len(sink.seen("acme")))
-	verify(t, s.api, anyone)
+	verify(t, s.api, allTenants)
 }

@@ -4,7 +4,7 @@
 // Targets hold their calls until a test lets them go, so the tests assert on
 // order and counts rather than on speed. Each ends by checking the invariants.
 //
-// The kill tests take a count:
+// The tests that kill processes take the number of kills:
 //
 //	go test ./emulator/tests/e2e -run Killing -v -timeout 20m -kills 50
 package e2e

@@ -17,30 +17,30 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// leapDays is a schedule that stays out of a test's way.
+// leapDays is a schedule that does not fire during a test.
 const leapDays = "0 0 29 2 *"
 
-// A scene is a tenant and a target of its own, in a system that others share.
-type scene struct {
+// A featureTest has a tenant and a target of its own, in a system that it shares with the other
+// features.
+type featureTest struct {
 	tenant
 	system *system
 	sink   *sink
 }
 
-// TestFeatures takes one pass over each feature, so that every table and scan
-// has met Spanner's emulator.
+// TestFeatures uses each feature once, so that every table and scan is also run on Spanner's emulator.
 func TestFeatures(t *testing.T) {
 	onBothBackends(t, stack.Options{}, func(t *testing.T, s *system) {
 		tests := map[string]func(*testing.T){}
-		for name, play := range map[string]func(*testing.T, scene){
+		for name, test := range map[string]func(*testing.T, featureTest){
 			"manual": manualRuns, "backfill": backfills, "retry": retries, "redrive": failureAndRedrive,
 			"overlap": overlaps, "concurrency": concurrencyKeys, "edit": pauseEditDelete,
 			"suspend": suspension, "pool": ownPool, "erase": erasure, "keys": keys,
 			"signatures": signatures, "pubsub": pubSubTarget,
 		} {
-			tests[name] = func(t *testing.T) { play(t, scene{newTenant(t, s.api, name, wire.TenantSpec{}), s, newSink(t)}) }
+			tests[name] = func(t *testing.T) { test(t, featureTest{newTenant(t, s.api, name, wire.TenantSpec{}), s, newSink(t)}) }
 		}
-		together(t, tests)
+		runConcurrently(t, tests)
 
 		pool := try(s.api.PoolLateness(t.Context(), store.DefaultPool, "", client.Period{})).or(t)
 		expect(t, len(pool.Classes) > 0, "the pool has no lateness figures")
@@ -56,7 +56,7 @@ func TestFeatures(t *testing.T) {
 	})
 }
 
-func (s scene) expectAudit(actions ...string) {
+func (s featureTest) expectAudit(actions ...string) {
 	s.t.Helper()
 	var got []string
 	for _, entry := range slices.Backward(try(s.api.TenantAudit(s.t.Context(), s.name, client.AuditFilter{}, client.Page{})).or(s.t).Items) {
@@ -66,7 +66,7 @@ func (s scene) expectAudit(actions ...string) {
 	expect(s.t, slices.Equal(got, want), "the audit log holds %q, want %q", got, want)
 }
 
-func (s scene) explain(trigger string, at time.Time, want wire.Finding) wire.Explanation {
+func (s featureTest) explain(trigger string, at time.Time, want wire.Finding) wire.Explanation {
 	s.t.Helper()
 	e := try(s.api.Explain(s.t.Context(), s.name, trigger, at)).or(s.t)
 	if e.Finding != want {
@@ -75,7 +75,7 @@ func (s scene) explain(trigger string, at time.Time, want wire.Finding) wire.Exp
 	return e
 }
 
-func manualRuns(t *testing.T, s scene) {
+func manualRuns(t *testing.T, s featureTest) {
 	s.put("report", onDemand(s.sink.that(succeeds)))
 	first := try(s.api.RunTrigger(t.Context(), s.name, "report", client.Idempotent("once"))).or(t)
 	again := try(s.api.RunTrigger(t.Context(), s.name, "report", client.Idempotent("once"))).or(t)
@@ -89,7 +89,7 @@ func manualRuns(t *testing.T, s scene) {
 	s.expectAudit("trigger.create", "trigger.run")
 }
 
-func backfills(t *testing.T, s scene) {
+func backfills(t *testing.T, s featureTest) {
 	s.put("report", onDemand(s.sink.that(succeeds)))
 	from := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 	backfill := func(hours int, dryRun bool) (wire.Batch, error) {
@@ -121,7 +121,7 @@ func backfills(t *testing.T, s scene) {
 	expect(t, len(batches.Items) == 2, "the batches are %+v", batches)
 }
 
-func retries(t *testing.T, s scene) {
+func retries(t *testing.T, s featureTest) {
 	job := s.submit(1, s.sink.that(failsOnce), quickRetries(2)).Jobs[0]
 	f := s.awaitFire(job.Key, fire.Succeeded, "")
 	expect(t, len(f.Attempts) == 2 && f.Attempts[0].Status == 503 && f.Attempts[0].Response == "not yet\n", "the attempts are %+v", f.Attempts)
@@ -134,15 +134,15 @@ func retries(t *testing.T, s scene) {
 	s.pause("often")
 }
 
-func failureAndRedrive(t *testing.T, s scene) {
-	spec, alarm := onDemand(s.sink.that(rejects)), newSink(t)
-	spec.OnFailure = new(alarm.that(isGone))
+func failureAndRedrive(t *testing.T, s featureTest) {
+	spec, failureSink := onDemand(s.sink.that(rejects)), newSink(t)
+	spec.OnFailure = new(failureSink.that(isGone))
 	s.put("report", spec)
 	key := s.run("report").Key
 	s.awaitFire(key, fire.Failed, fire.Rejected)
-	told := alarm.awaitSeen(s.name, 1)[0]
-	expect(t, strings.Contains(string(told.body), key), "on_failure was told %s", told.body)
-	s.awaitFire(told.key, fire.Failed, fire.Rejected)
+	notice := failureSink.awaitSeen(s.name, 1)[0]
+	expect(t, strings.Contains(string(notice.body), key), "on_failure was sent %s", notice.body)
+	s.awaitFire(notice.key, fire.Failed, fire.Rejected)
 
 	spec.Target, spec.Cron, spec.Paused = s.sink.that(succeeds), leapDays, new(false)
 	s.put("report", spec)
@@ -151,10 +151,10 @@ func failureAndRedrive(t *testing.T, s scene) {
 	expect(t, s.awaitBatch(batch.ID).Count == 1, "the redrive took in a fire of another status")
 	s.awaitFire(key, fire.Succeeded, "")
 	expect(t, len(s.sink.byKey()[key]) == 2, "the fire was not called again under its key")
-	expect(t, len(alarm.byKey()) == 1, "a failure of on_failure was itself reported")
+	expect(t, len(failureSink.byKey()) == 1, "a failure of on_failure was itself reported")
 }
 
-func overlaps(t *testing.T, s scene) {
+func overlaps(t *testing.T, s featureTest) {
 	for _, rule := range []fire.OverlapRule{fire.OverlapSkip, fire.OverlapQueue} {
 		spec := eachSecond(s.sink.that(holds))
 		spec.Overlap = rule
@@ -165,7 +165,7 @@ func overlaps(t *testing.T, s scene) {
 	s.sink.awaitHolding(s.name, 2)
 	expect(t, s.sink.peak(s.name) == 2, "two triggers had %d calls at once", s.sink.peak(s.name))
 	s.pause("skip")
-	s.sink.open()
+	s.sink.releaseAll()
 
 	s.awaitFire(queued.Key, fire.Succeeded, "")
 	s.pause("queue")
@@ -174,19 +174,19 @@ func overlaps(t *testing.T, s scene) {
 	expect(t, ledger.Balanced && ledger.Reasons[fire.Overlap] > 0, "the ledger is %+v", ledger)
 }
 
-func concurrencyKeys(t *testing.T, s scene) {
+func concurrencyKeys(t *testing.T, s featureTest) {
 	steps := s.submit(6, s.sink.that(holds), fire.Work{Concurrency: &fire.Concurrency{Key: "database", Limit: 2}})
 	held := s.awaitFires(4, client.FireFilter{Reason: fire.ConcurrencyKey})
 	s.sink.awaitHolding(s.name, 2)
 	s.awaitBatch(s.submit(1, s.sink.that(succeeds), fire.Work{}).Batch)
 	try(s.api.CancelFire(t.Context(), s.name, held[0].Key)).or(t)
-	s.sink.open()
+	s.sink.releaseAll()
 
 	done := s.awaitBatch(steps.Batch)
 	expect(t, done.Succeeded == 5 && done.Cancelled == 1 && s.sink.peak(s.name) == 2, "%+v, with %d at once", done, s.sink.peak(s.name))
 }
 
-func pauseEditDelete(t *testing.T, s scene) {
+func pauseEditDelete(t *testing.T, s featureTest) {
 	changes := map[string]func(trigger string) error{
 		"paused": func(trigger string) error { s.pause(trigger); return nil },
 		"edited": func(trigger string) error {
@@ -225,7 +225,7 @@ func pauseEditDelete(t *testing.T, s scene) {
 	}
 }
 
-func suspension(t *testing.T, s scene) {
+func suspension(t *testing.T, s featureTest) {
 	for choice, want := range map[wire.BacklogChoice]int64{wire.Release: 3, wire.Discard: 0} {
 		before := len(s.sink.seen(s.name))
 		try(s.api.SuspendTenant(t.Context(), s.name)).or(t)
@@ -238,26 +238,26 @@ func suspension(t *testing.T, s scene) {
 	}
 }
 
-func ownPool(t *testing.T, s scene) {
+func ownPool(t *testing.T, s featureTest) {
 	const pool = "bulkhead"
 	try(s.api.PutPool(t.Context(), pool, wire.PoolSpec{Slots: 2})).or(t)
 	try(s.api.SuspendPool(t.Context(), pool)).or(t)
 	try(s.api.PutTenant(t.Context(), s.name, wire.TenantSpec{Pool: pool})).or(t)
 	processtest.Await(t, func() error {
-		return unless(try(s.api.Tenant(t.Context(), s.name)).or(t).MovingFrom == "", "the tenant has not moved")
+		return errorUnless(try(s.api.Tenant(t.Context(), s.name)).or(t).MovingFrom == "", "the tenant has not moved")
 	})
 	work := s.submit(5, s.sink.that(holds), fire.Work{})
 	s.awaitStatus("five held", func(s wire.TenantStatus) bool { return s.Waiting == 5 && s.Lanes[0].Reason == fire.PoolSuspended })
 	try(s.api.ResumePool(t.Context(), pool, wire.Resumption{Backlog: wire.Release})).or(t)
 	s.sink.awaitHolding(s.name, 2)
 	s.awaitStatus("a full pool", func(s wire.TenantStatus) bool { return s.Waiting == 3 && s.Lanes[0].Reason == fire.PoolFull })
-	s.sink.open()
+	s.sink.releaseAll()
 	expect(t, s.awaitBatch(work.Batch).Succeeded == 5, "not all of the jobs succeeded")
 	audit := try(s.api.PoolAudit(t.Context(), pool, client.AuditFilter{}, client.Page{})).or(t)
 	expect(t, len(audit.Items) == 3, "the pool's audit log is %+v", audit)
 }
 
-func erasure(t *testing.T, s scene) {
+func erasure(t *testing.T, s featureTest) {
 	s.put("often", eachSecond(s.sink.that(rejects)))
 	key := try(s.api.CreateKey(t.Context(), s.name, wire.KeyRequest{Name: "ci", Role: wire.Viewer})).or(t)
 	s.awaitBatch(s.submit(20, s.sink.that(failsOnce), quickRetries(2)).Batch)
@@ -265,10 +265,10 @@ func erasure(t *testing.T, s scene) {
 	try(s.api.DeleteTenant(t.Context(), s.name)).or(t)
 	processtest.Await(t, func() error {
 		left, err := s.api.Tenant(t.Context(), s.name)
-		return unless(client.StatusOf(err) == http.StatusNotFound, "the tenant is still there: %+v, %v", left.Deleting, err)
+		return errorUnless(client.StatusOf(err) == http.StatusNotFound, "the tenant is still there: %+v, %v", left.Deleting, err)
 	})
 
-	// A namesake inherits nothing.
+	// A new tenant of the same name inherits nothing.
 	newTenant(t, s.api, s.name, wire.TenantSpec{})
 	expect(t, len(s.fires(client.FireFilter{})) == 0, "fires outlived their tenant")
 	expect(t, len(try(s.api.Triggers(t.Context(), s.name, "", client.Page{})).or(t).Items) == 0, "triggers outlived their tenant")
@@ -276,7 +276,7 @@ func erasure(t *testing.T, s scene) {
 	expect(t, client.StatusOf(err) == http.StatusUnauthorized, "the erased tenant's key gave %v", err)
 }
 
-func keys(t *testing.T, s scene) {
+func keys(t *testing.T, s featureTest) {
 	key := try(s.api.CreateKey(t.Context(), s.name, wire.KeyRequest{Name: "ci", Role: wire.Editor})).or(t)
 	editor := tenant{t, client.New(s.api.URL, key.Key), s.name}
 	editor.awaitBatch(editor.submit(1, s.sink.that(succeeds), fire.Work{}).Batch)
@@ -286,7 +286,7 @@ func keys(t *testing.T, s scene) {
 	must(t, s.api.RevokeKey(t.Context(), s.name, key.ID))
 	processtest.Await(t, func() error {
 		_, err := editor.api.WhoAmI(t.Context())
-		return unless(client.StatusOf(err) == http.StatusUnauthorized, "a revoked key gave %v", err)
+		return errorUnless(client.StatusOf(err) == http.StatusUnauthorized, "a revoked key gave %v", err)
 	})
 	s.expectAudit("key.create", "jobs.submit", "key.revoke")
 }

@@ -13,11 +13,11 @@ func TestGridExample(t *testing.T) {
 	onBothBackends(t, stack.Options{}, func(t *testing.T, s *system) {
 		grid := processtest.Run(t, map[string]string{"FAIRLANE_URL": s.URL, "FAIRLANE_KEY": s.AdminKey}, program(t, "docs/examples/grid"))
 		must(t, grid.Wait())
-		story := grid.Output()
-		t.Log("\n" + story)
+		output := grid.Output()
+		t.Log("\n" + output)
 
 		// Each pattern captures one figure, and they come in this order.
-		for _, scene := range []struct {
+		for _, step := range []struct {
 			pattern     string
 			least, most float64
 		}{
@@ -30,13 +30,13 @@ func TestGridExample(t *testing.T) {
 			{`grid-small: (\d+) succeeded`, 3, 3},
 			{`never asked for more than (\d+) at once`, 36, 40},
 		} {
-			match := regexp.MustCompile(scene.pattern).FindStringSubmatchIndex(story)
+			match := regexp.MustCompile(step.pattern).FindStringSubmatchIndex(output)
 			if match == nil {
-				t.Fatalf("the story does not go on to %q", scene.pattern)
+				t.Fatalf("the output does not go on to %q", step.pattern)
 			}
-			figure := try(strconv.ParseFloat(story[match[2]:match[3]], 64)).or(t)
-			expect(t, scene.least <= figure && figure <= scene.most, "%q: want %v to %v", story[match[0]:match[1]], scene.least, scene.most)
-			story = story[match[1]:]
+			figure := try(strconv.ParseFloat(output[match[2]:match[3]], 64)).or(t)
+			expect(t, step.least <= figure && figure <= step.most, "%q: want %v to %v", output[match[0]:match[1]], step.least, step.most)
+			output = output[match[1]:]
 		}
 	})
 }

@@ -18,7 +18,7 @@ func TestInterruptStopsTheEmulators(t *testing.T) {
 	process := d.start("--backend", "google")
 	acme := newTenant(t, d.api, "acme", wire.TenantSpec{})
 	acme.awaitBatch(acme.submit(1, newSink(t).that(succeeds), fire.Work{}).Batch)
-	verify(t, d.api, anyone)
+	verify(t, d.api, allTenants)
 	children := descendants(t, strconv.Itoa(process.Pid))
 	expect(t, len(children) >= 2, "dev has started only %v", children)
 
@@ -27,7 +27,7 @@ func TestInterruptStopsTheEmulators(t *testing.T) {
 	for _, pid := range children {
 		processtest.Await(t, func() error {
 			stat, err := os.ReadFile("/proc/" + pid + "/stat")
-			return unless(err != nil || strings.Contains(string(stat), ") Z "), "left running: %s", stat)
+			return errorUnless(err != nil || strings.Contains(string(stat), ") Z "), "left running: %s", stat)
 		})
 	}
 }

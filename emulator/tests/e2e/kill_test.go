@@ -50,7 +50,7 @@ func TestKillingFunctions(t *testing.T) {
 			"FAIRLANE_DATABASE":     "projects/acme/instances/fairlane/databases/fairlane",
 			"FAIRLANE_EVENTS_TOPIC": "projects/acme/topics/events",
 			"FAIRLANE_QUEUE_PREFIX": "projects/acme/locations/local/queues/fairlane-",
-			"FAIRLANE_API_URL":      "", "FAIRLANE_ATTEMPT_URL": "", // the fleet fills these in
+			"FAIRLANE_API_URL":      "", "FAIRLANE_ATTEMPT_URL": "", // StartFunctions fills these in
 		},
 		Secrets: []string{"FAIRLANE_ADMIN_KEY", "FAIRLANE_SEAL_KEY"},
 	}
@@ -83,13 +83,13 @@ func TestKillingFunctions(t *testing.T) {
 	l.check()
 }
 
-// A load is triggers that fire each second and a stream of jobs. It remembers
+// A load is triggers that fire each second and jobs that keep being submitted. It remembers
 // what Fairlane acknowledged.
 type load struct {
 	tenant
 	sink *sink
-	// witness is held at the first kill, so that at least one outcome is lost.
-	witness  string
+	// heldJob is running at the first kill, so that at least one outcome is lost.
+	heldJob  string
 	triggers []wire.Trigger
 	// acknowledged may be read once stopJobs has returned.
 	acknowledged []string
@@ -100,21 +100,21 @@ type load struct {
 func startLoad(t *testing.T, api *client.Client, triggers int) *load {
 	// The slots of a killed process stay taken for a while, and must not stall the rest.
 	l := &load{tenant: newTenant(t, api, "acme", wire.TenantSpec{Quotas: wire.Quotas{InFlight: 1000}}), sink: newSink(t)}
-	l.witness = l.submit(1, l.sink.that(holds), fire.Work{}).Jobs[0].Key
+	l.heldJob = l.submit(1, l.sink.that(holds), fire.Work{}).Jobs[0].Key
 	l.sink.awaitHolding(l.name, 1)
 	for i := range triggers {
-		l.triggers = append(l.triggers, l.put(fmt.Sprint("t", i), eachSecond(l.sink.that(dawdles))))
+		l.triggers = append(l.triggers, l.put(fmt.Sprint("t", i), eachSecond(l.sink.that(succeedsSlowly))))
 	}
 
 	ctx, cancel := context.WithCancel(t.Context())
-	l.acknowledged = []string{l.witness}
+	l.acknowledged = []string{l.heldJob}
 	var submitting sync.WaitGroup
 	submitting.Go(func() {
 		for ; ctx.Err() == nil; time.Sleep(rand.N(400 * time.Millisecond)) {
 			if status, err := api.TenantStatus(ctx, l.name); err != nil || status.Waiting > int64(10*triggers) {
 				continue // a slow machine gets less work
 			}
-			submission, _ := api.SubmitJobs(t.Context(), l.name, jobs(3, l.sink.that(dawdles), fire.Work{})) // an error promises nothing
+			submission, _ := api.SubmitJobs(t.Context(), l.name, jobs(3, l.sink.that(succeedsSlowly), fire.Work{})) // after an error no job counts as acknowledged
 			for _, job := range submission.Jobs {
 				l.acknowledged = append(l.acknowledged, job.Key)
 			}
@@ -133,17 +133,17 @@ func (l *load) awaitProgress() {
 }
 
 func (l *load) end() {
-	l.sink.open()
+	l.sink.releaseAll()
 	l.stopJobs()
 	l.ended = time.Now().Add(2 * time.Second).Truncate(time.Second)
 	for _, trigger := range l.triggers {
 		spec := trigger.TriggerSpec
-		spec.Target, spec.EndAt = l.sink.that(dawdles), l.ended
+		spec.Target, spec.EndAt = l.sink.that(succeedsSlowly), l.ended
 		l.put(trigger.Name, spec)
 	}
 }
 
-// check lets the load drain, and sets what the target saw against what was promised.
+// check lets the load drain, and compares what the target saw with what was promised.
 func (l *load) check() {
 	t := l.t
 	l.awaitStatus("everything finished", func(s wire.TenantStatus) bool {
@@ -178,14 +178,14 @@ func (l *load) check() {
 			expect(t, lost && calls[i+1].attempt > c.attempt, "%s was called again after attempt %d: %+v", key, c.attempt, attempts)
 		}
 	}
-	expect(t, len(calls[l.witness]) > 1, "the call that was held at the first kill did not run again")
+	expect(t, len(calls[l.heldJob]) > 1, "the call that was held at the first kill did not run again")
 	failed := l.fires(client.FireFilter{State: fire.Failed})
 	for _, f := range failed {
 		expect(t, f.Reason == fire.OutcomesLost, "a fire failed: %+v", f)
 	}
 	t.Logf("%d kills: %d instants and %d acknowledged jobs; %d repeated calls; %d fires failed on a third lost outcome",
 		*kills, instants, len(l.acknowledged), repeats, len(failed))
-	verify(t, l.api, anyone)
+	verify(t, l.api, allTenants)
 }
 
 // A dev is a data folder and an address for `fairlane dev`.
@@ -202,7 +202,7 @@ func newDev(t *testing.T) dev {
 
 func (d dev) run(arguments ...string) *processtest.Process {
 	d.t.Helper()
-	// A dev announces itself in the user's cache, to the user's other commands.
+	// dev records its address in the user's cache folder, for other commands to find. Keep it out of the real one.
 	env := map[string]string{"FAIRLANE_ADMIN_KEY": d.api.Key, "XDG_CACHE_HOME": d.t.TempDir()}
 	return processtest.Run(d.t, env, program(d.t, "infra/fairlane"), append([]string{"dev", "--data", d.dir}, arguments...)...)
 }
@@ -215,7 +215,7 @@ func (d dev) start(arguments ...string) *processtest.Process {
 		if strings.Contains(output, google.ErrNotInstalled.Error()) {
 			prerequisite.Missing(d.t, output)
 		}
-		return unless(strings.Contains(output, "is listening"), "dev has not started: %s", output)
+		return errorUnless(strings.Contains(output, "is listening"), "dev has not started: %s", output)
 	})
 	return process
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 )
 
-var programs string // the folder that they are built in
+var programs string // the folder in which program builds
 
 func TestMain(m *testing.M) {
 	slog.SetLogLoggerLevel(slog.LevelWarn)
@@ -34,9 +34,9 @@ func program(t *testing.T, path string) string {
 	return filepath.Join(programs, filepath.Base(path))
 }
 
-// together runs subtests side by side. They mostly wait, so unlike t.Parallel it
-// does not count them against the processors.
-func together(t *testing.T, tests map[string]func(*testing.T)) {
+// runConcurrently runs subtests side by side. They mostly wait, so unlike t.Parallel it does not limit
+// them to the number of processors.
+func runConcurrently(t *testing.T, tests map[string]func(*testing.T)) {
 	var running sync.WaitGroup
 	for name, test := range tests {
 		running.Go(func() { t.Run(name, test) })
@@ -65,8 +65,8 @@ func (r result[T]) or(t *testing.T) T {
 	return r.value
 }
 
-// unless is an error that describes what was seen, if that is not ok.
-func unless(ok bool, format string, args ...any) error {
+// errorUnless returns nil if ok, and otherwise an error that describes what was seen.
+func errorUnless(ok bool, format string, args ...any) error {
 	if ok {
 		return nil
 	}

@@ -33,14 +33,14 @@ func TestCatchUpAfterAnOutage(t *testing.T) {
 		down := time.Now()
 		time.Sleep(outage)
 		up := time.Now()
-		s.boot(t)
+		s.startStack(t)
 		missed := client.Period{From: down.Add(4 * time.Second), To: up.Add(-grace)}
 		ledgers := map[schedule.Policy]wire.Ledger{}
 		for _, policy := range policies {
 			processtest.Await(t, func() error {
 				l := try(s.api.Ledger(t.Context(), "acme", string(policy), missed)).or(t)
 				ledgers[policy] = l
-				return unless(l.Balanced && l.Due >= 3 && l.Waiting+l.Running == 0, "the outage is not accounted for: %+v", l)
+				return errorUnless(l.Balanced && l.Due >= 3 && l.Waiting+l.Running == 0, "the outage is not accounted for: %+v", l)
 			})
 		}
 		all, latest, none := ledgers[schedule.PolicyAll], ledgers[schedule.PolicyLatest], ledgers[schedule.PolicyNone]
@@ -62,7 +62,7 @@ func TestCatchUpAfterAnOutage(t *testing.T) {
 
 		processtest.Await(t, func() error {
 			backlog := try(s.api.Backlog(t.Context(), "slow", "", client.Page{})).or(t)
-			return unless(len(backlog.Items) > 0, "slow has no backlog")
+			return errorUnless(len(backlog.Items) > 0, "slow has no backlog")
 		})
 		must(t, s.api.DiscardBacklog(t.Context(), "slow"))
 		slow.awaitFires(1, client.FireFilter{Reason: fire.Discarded})

@@ -18,15 +18,15 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// A contest is two backlogged tenants, of weights 3 and 1, on 40 slots.
-type contest struct {
+// A competition is two tenants with work waiting, of weights 3 and 1, on 40 slots.
+type competition struct {
 	*system
 	t    *testing.T
 	sink *sink
 }
 
-func newContest(t *testing.T, s *system) contest {
-	c := contest{s, t, newSink(t)}
+func newCompetition(t *testing.T, s *system) competition {
+	c := competition{s, t, newSink(t)}
 	s.resize(t, 40, 0.1)
 	newTenant(t, s.api, "heavy", wire.TenantSpec{Weight: 3}).submit(150, c.sink.that(holds), fire.Work{})
 	c.sink.awaitHolding("heavy", 36)
@@ -35,45 +35,45 @@ func newContest(t *testing.T, s *system) contest {
 }
 
 // checkSplit lets every slot change hands twice, and compares who holds them then.
-func (c contest) checkSplit(wantHeavy, wantLight int) error {
+func (c competition) checkSplit(wantHeavy, wantLight int) error {
 	for range 2 {
-		c.settle()
-		c.sink.release(c.sink.holding(anyone)...)
+		c.awaitFullPool()
+		c.sink.release(c.sink.holding(allTenants)...)
 	}
-	c.settle()
+	c.awaitFullPool()
 	heavy, light := len(c.sink.holding("heavy")), len(c.sink.holding("light"))
 	c.t.Logf("heavy holds %d slots and light %d", heavy, light)
 	near := func(got, want int) bool { return want-1 <= got && got <= want+1 }
-	return unless(near(heavy, wantHeavy) && near(light, wantLight), "the split is %d to %d, want %d to %d", heavy, light, wantHeavy, wantLight)
+	return errorUnless(near(heavy, wantHeavy) && near(light, wantLight), "the split is %d to %d, want %d to %d", heavy, light, wantHeavy, wantLight)
 }
 
-// settle waits until the pool is full, and each of its slots is a held call.
-func (c contest) settle() {
+// awaitFullPool waits until the pool is full, and each slot in use is a held call.
+func (c competition) awaitFullPool() {
 	processtest.Await(c.t, func() error {
-		held := len(c.sink.holding(anyone))
+		held := len(c.sink.holding(allTenants))
 		pool := try(c.api.PoolStatus(c.t.Context(), store.DefaultPool, 0)).or(c.t)
-		return unless(held >= 36 && held == pool.InFlight, "%d calls are held, and %d in flight", held, pool.InFlight)
+		return errorUnless(held >= 36 && held == pool.InFlight, "%d calls are held, and %d in flight", held, pool.InFlight)
 	})
 }
 
 func TestSlotsFollowWeights(t *testing.T) {
 	onBothBackends(t, stack.Options{}, func(t *testing.T, s *system) {
-		c := newContest(t, s)
+		c := newCompetition(t, s)
 		must(t, c.checkSplit(27, 9))
 
 		try(s.api.PatchTenant(t.Context(), "light", json.RawMessage(`{"weight": 9}`))).or(t)
 		must(t, c.checkSplit(9, 27))
 
-		// Nothing is released here, so these two, half of the reserve, wait for nobody.
+		// Nothing is released here, so these two jobs can start only in the reserve, of which they are half.
 		newTenant(t, s.api, "quiet", wire.TenantSpec{}).submit(2, c.sink.that(holds), fire.Work{})
 		c.sink.awaitHolding("quiet", 2)
-		expect(t, c.sink.peak(anyone) <= 40, "the target had %d calls at once", c.sink.peak(anyone))
+		expect(t, c.sink.peak(allTenants) <= 40, "the target had %d calls at once", c.sink.peak(allTenants))
 	})
 }
 
 func TestArrivalOrderFailsTheSameCheck(t *testing.T) {
 	onBothBackends(t, stack.Options{Order: fair.ByArrival}, func(t *testing.T, s *system) {
-		expect(t, newContest(t, s).checkSplit(27, 9) != nil, "arrival order passed, so the check shows nothing")
+		expect(t, newCompetition(t, s).checkSplit(27, 9) != nil, "arrival order passed, so the check shows nothing")
 	})
 }
 
@@ -83,26 +83,26 @@ func TestAFloodDoesNotHoldUpThreeFires(t *testing.T) {
 		sink := newSink(t)
 		s.resize(t, slots, 0) // with headroom the three would not wait at all
 		flood, quiet := newTenant(t, s.api, "flood", wire.TenantSpec{}), newTenant(t, s.api, "quiet", wire.TenantSpec{})
-		flood.dueTogether(flooded, sink.that(holds))
+		flood.putOneOffs(flooded, sink.that(holds))
 		running := sink.awaitHolding("flood", slots)
 		flood.awaitStatus("the flood admitted", func(s wire.TenantStatus) bool { return s.Waiting == flooded-slots })
-		quiet.dueTogether(3, sink.that(holds))
+		quiet.putOneOffs(3, sink.that(holds))
 		quiet.awaitStatus("three due in a full pool", func(s wire.TenantStatus) bool {
 			return s.Waiting == 3 && s.Lanes[0].Reason == fire.PoolFull && s.Lanes[0].OldestAge > 0
 		})
 
 		for i := range 3 {
 			sink.release(running[i])
-			next := sink.awaitSeen(anyone, slots+i+1)[slots+i]
+			next := sink.awaitSeen(allTenants, slots+i+1)[slots+i]
 			expect(t, next.tenant == "quiet", "freed slot %d went to %s", i+1, next.tenant)
 		}
 		if s.options.Backend == stack.Google {
-			s.verified = quiet.name // the flood's 2,000 ledgers would take a minute there
+			s.verifyOnly = quiet.name // the flood's 2,000 ledgers would take a minute there
 		}
 	})
 }
 
-func TestEverythingTwice(t *testing.T) {
+func TestDuplicateTicksTasksAndPushesRepeatNoCall(t *testing.T) {
 	const slots, capped, each = 8, 3, 30
 	twice := faults.Plan{Duplicate: 1, MaxDelay: 20 * time.Millisecond}
 	onBothBackends(t, stack.Options{Dispatchers: 2, TaskFaults: twice, PushFaults: twice}, func(t *testing.T, s *system) {
@@ -113,30 +113,30 @@ func TestEverythingTwice(t *testing.T) {
 		s.resize(t, slots, 0)
 		small := newTenant(t, s.api, "small", wire.TenantSpec{Quotas: wire.Quotas{InFlight: capped}})
 		large := newTenant(t, s.api, "large", wire.TenantSpec{})
-		small.dueTogether(each, sink.that(holds))
+		small.putOneOffs(each, sink.that(holds))
 		sink.awaitHolding("small", capped)
 		large.submit(each, sink.that(holds), fire.Work{})
 		for range 5 {
-			sink.release(sink.awaitHolding(anyone, slots)...)
+			sink.release(sink.awaitHolding(allTenants, slots)...)
 		}
-		sink.open()
+		sink.releaseAll()
 
 		for _, n := range []tenant{small, large} {
 			n.awaitLateness(fire.OnTime, each)
 		}
 		processtest.Await(t, func() error {
 			tasks := s.Tasks.Stats()
-			return unless(tasks.Pending == 0 && tasks.Delivered == 2*tasks.Accepted, "not every task came twice: %+v", tasks)
+			return errorUnless(tasks.Pending == 0 && tasks.Delivered == 2*tasks.Accepted, "not every task came twice: %+v", tasks)
 		})
 		if s.PubSub != nil {
 			processtest.Await(t, func() error {
 				pushes := s.PubSub.Stats()
-				return unless(pushes.Delivered == 2*pushes.Published, "not every message came twice: %+v", pushes)
+				return errorUnless(pushes.Delivered == 2*pushes.Published, "not every message came twice: %+v", pushes)
 			})
 		}
 		sink.expectNoRepeats()
-		expect(t, len(sink.seen(anyone)) == 2*each, "%d calls, want %d", len(sink.seen(anyone)), 2*each)
-		expect(t, sink.peak(anyone) == slots, "the pool had %d calls at once, want %d", sink.peak(anyone), slots)
+		expect(t, len(sink.seen(allTenants)) == 2*each, "%d calls, want %d", len(sink.seen(allTenants)), 2*each)
+		expect(t, sink.peak(allTenants) == slots, "the pool had %d calls at once, want %d", sink.peak(allTenants), slots)
 		expect(t, sink.peak("small") == capped, "small had %d calls at once, want %d", sink.peak("small"), capped)
 	})
 }
@@ -146,7 +146,7 @@ func subscribeAgain(t *testing.T, host string) {
 	subscriptions := try(admin.NewSubscriptionAdminClient(t.Context(), try(cloud.ClientOptions(host)).or(t)...)).or(t)
 	defer subscriptions.Close()
 	all := subscriptions.ListSubscriptions(t.Context(), &pubsubpb.ListSubscriptionsRequest{Project: "projects/fairlane-local"})
-	twin := try(all.Next()).or(t)
-	twin.Name += "-again"
-	try(subscriptions.CreateSubscription(t.Context(), twin)).or(t)
+	duplicate := try(all.Next()).or(t)
+	duplicate.Name += "-again"
+	try(subscriptions.CreateSubscription(t.Context(), duplicate)).or(t)
 }

@@ -20,27 +20,27 @@ import (
 type behaviour string
 
 const (
-	succeeds  behaviour = "/succeeds"
-	dawdles   behaviour = "/dawdles"    // for a random moment
-	holds     behaviour = "/holds"      // until released
-	failsOnce behaviour = "/fails-once" // 503 to a first attempt
-	rejects   behaviour = "/rejects"    // 400
-	isGone    behaviour = "/is-gone"    // 410
+	succeeds       behaviour = "/succeeds"
+	succeedsSlowly behaviour = "/succeeds-slowly" // after up to 200 ms
+	holds          behaviour = "/holds"           // until released
+	failsOnce      behaviour = "/fails-once"      // 503 to a first attempt
+	rejects        behaviour = "/rejects"         // 400
+	isGone         behaviour = "/is-gone"         // 410
 )
 
-// A sink is an HTTP target that remembers its calls.
+// A sink is an HTTP target that records its calls.
 type sink struct {
 	t   *testing.T
 	url string
 
-	mu     sync.Mutex
-	calls  []*call
-	held   []*call
-	peaks  map[string]int // of held calls, by tenant and under anyone
-	opened bool
+	mu          sync.Mutex
+	calls       []*call
+	held        []*call
+	peaks       map[string]int // of held calls, by tenant and under allTenants
+	holdsNoMore bool
 }
 
-const anyone = ""
+const allTenants = ""
 
 type call struct {
 	key, tenant, trigger string
@@ -56,11 +56,12 @@ type call struct {
 func newSink(t *testing.T) *sink {
 	s := &sink{t: t, peaks: map[string]int{}}
 	server := httptest.NewServer(s)
-	t.Cleanup(func() { s.open(); server.Close() })
+	t.Cleanup(func() { s.releaseAll(); server.Close() })
 	s.url = server.URL
 	return s
 }
 
+// that returns a target on this sink with a behaviour, as in sink.that(succeeds).
 func (s *sink) that(b behaviour) target.Target { return at(s.url + string(b)) }
 
 func at(url string) target.Target { return target.Target{HTTP: &target.HTTP{URL: url}} }
@@ -77,7 +78,7 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch held := s.record(c); {
 	case held:
 		<-c.released
-	case c.behaviour == dawdles:
+	case c.behaviour == succeedsSlowly:
 		time.Sleep(rand.N(200 * time.Millisecond))
 	case c.behaviour == failsOnce && c.attempt == 1:
 		http.Error(w, "not yet", http.StatusServiceUnavailable)
@@ -92,31 +93,31 @@ func (s *sink) record(c *call) (held bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls = append(s.calls, c)
-	if c.behaviour != holds || s.opened {
+	if c.behaviour != holds || s.holdsNoMore {
 		return false
 	}
 	s.held = append(s.held, c)
-	for _, tenant := range []string{c.tenant, anyone} {
-		s.peaks[tenant] = max(s.peaks[tenant], len(of(tenant, s.held)))
+	for _, tenant := range []string{c.tenant, allTenants} {
+		s.peaks[tenant] = max(s.peaks[tenant], len(callsOf(tenant, s.held)))
 	}
 	return true
 }
 
-func of(tenant string, calls []*call) []*call {
-	return slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return tenant != anyone && c.tenant != tenant })
+func callsOf(tenant string, calls []*call) []*call {
+	return slices.DeleteFunc(slices.Clone(calls), func(c *call) bool { return tenant != allTenants && c.tenant != tenant })
 }
 
 // seen lists a tenant's calls in order of arrival.
 func (s *sink) seen(tenant string) []*call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return of(tenant, s.calls)
+	return callsOf(tenant, s.calls)
 }
 
 func (s *sink) holding(tenant string) []*call {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return of(tenant, s.held)
+	return callsOf(tenant, s.held)
 }
 
 func (s *sink) peak(tenant string) int {
@@ -139,7 +140,7 @@ func (s *sink) await(list func(string) []*call, tenant string, count int) (calls
 	s.t.Helper()
 	processtest.Await(s.t, func() error {
 		calls = list(tenant)
-		return unless(len(calls) >= count, "the target has %d calls of %q, want %d", len(calls), tenant, count)
+		return errorUnless(len(calls) >= count, "the target has %d calls of %q, want %d", len(calls), tenant, count)
 	})
 	return calls
 }
@@ -154,17 +155,17 @@ func (s *sink) release(calls ...*call) {
 	}
 }
 
-// open answers every held call, and holds no more.
-func (s *sink) open() {
+// releaseAll answers every held call, and holds no more.
+func (s *sink) releaseAll() {
 	s.mu.Lock()
-	s.opened = true
+	s.holdsNoMore = true
 	s.mu.Unlock()
-	s.release(s.holding(anyone)...)
+	s.release(s.holding(allTenants)...)
 }
 
 func (s *sink) byKey() map[string][]*call {
 	calls := map[string][]*call{}
-	for _, c := range s.seen(anyone) {
+	for _, c := range s.seen(allTenants) {
 		calls[c.key] = append(calls[c.key], c)
 	}
 	return calls

@@ -23,8 +23,8 @@ type system struct {
 	*stack.Stack
 	api     *client.Client
 	options stack.Options
-	// verified narrows the closing check to one tenant and its pool's counters.
-	verified string
+	// verifyOnly, if set, limits the final check of the invariants to this tenant and its pool's counters.
+	verifyOnly string
 }
 
 // onBothBackends runs a test on a fresh stack of each kind, and then checks the invariants.
@@ -34,10 +34,10 @@ func onBothBackends(t *testing.T, options stack.Options, test func(*testing.T, *
 		return func(t *testing.T) {
 			s := start(t, backend, options)
 			test(t, s)
-			verify(t, s.api, s.verified)
+			verify(t, s.api, s.verifyOnly)
 		}
 	}
-	together(t, map[string]func(*testing.T){"embedded": on(stack.Embedded), "google": on(stack.Google)})
+	runConcurrently(t, map[string]func(*testing.T){"embedded": on(stack.Embedded), "google": on(stack.Google)})
 }
 
 func start(t *testing.T, backend stack.Backend, options stack.Options) *system {
@@ -47,12 +47,12 @@ func start(t *testing.T, backend stack.Backend, options stack.Options) *system {
 		options.SpannerHost, options.PubSubHost = googletest.Spanner(t), googletest.PubSub(t)
 	}
 	s := &system{options: options, api: client.New("", "")}
-	s.boot(t)
+	s.startStack(t)
 	return s
 }
 
-// boot starts the stack, on the data that it had if it ran before.
-func (s *system) boot(t *testing.T) {
+// startStack starts the stack, on the data that it had if it ran before.
+func (s *system) startStack(t *testing.T) {
 	t.Helper()
 	s.Stack = try(stack.Start(t.Context(), s.options)).or(t)
 	t.Cleanup(s.Stop)
@@ -121,7 +121,7 @@ func (n tenant) awaitFires(count int, filter client.FireFilter) (found []wire.Fi
 	n.t.Helper()
 	processtest.Await(n.t, func() error {
 		found = n.fires(filter)
-		return unless(len(found) >= count, "%s has %d fires like %+v, want %d", n.name, len(found), filter, count)
+		return errorUnless(len(found) >= count, "%s has %d fires like %+v, want %d", n.name, len(found), filter, count)
 	})
 	return found
 }
@@ -130,7 +130,7 @@ func (n tenant) awaitFire(key string, state fire.State, reason fire.Reason) (f w
 	n.t.Helper()
 	processtest.Await(n.t, func() error {
 		f = try(n.api.Fire(n.t.Context(), n.name, key)).or(n.t)
-		return unless(f.State == state && f.Reason == reason, "want %s (%s), got %+v", state, reason, f)
+		return errorUnless(f.State == state && f.Reason == reason, "want %s (%s), got %+v", state, reason, f)
 	})
 	return f
 }
@@ -139,7 +139,7 @@ func (n tenant) awaitBatch(id string) (b wire.Batch) {
 	n.t.Helper()
 	processtest.Await(n.t, func() error {
 		b = try(n.api.Batch(n.t.Context(), n.name, id)).or(n.t)
-		return unless(b.Remaining == 0, "%s has an unfinished batch: %+v", n.name, b)
+		return errorUnless(b.Remaining == 0, "%s has an unfinished batch: %+v", n.name, b)
 	})
 	return b
 }
@@ -148,7 +148,7 @@ func (n tenant) awaitStatus(what string, ok func(wire.TenantStatus) bool) {
 	n.t.Helper()
 	processtest.Await(n.t, func() error {
 		status := try(n.api.TenantStatus(n.t.Context(), n.name)).or(n.t)
-		return unless(ok(status), "want %s, got %+v", what, status)
+		return errorUnless(ok(status), "want %s, got %+v", what, status)
 	})
 }
 
@@ -157,7 +157,7 @@ func (n tenant) awaitLedger(trigger string) (l wire.Ledger) {
 	n.t.Helper()
 	processtest.Await(n.t, func() error {
 		l = try(n.api.Ledger(n.t.Context(), n.name, trigger, client.Period{})).or(n.t)
-		return unless(l.Waiting+l.Running == 0, "unfinished instants: %+v", l)
+		return errorUnless(l.Waiting+l.Running == 0, "unfinished instants: %+v", l)
 	})
 	expect(n.t, l.Balanced, "the ledger does not balance: %+v", l)
 	return l
@@ -170,13 +170,13 @@ func (n tenant) awaitLateness(class fire.Class, count int) (figures wire.Latenes
 		for _, c := range try(n.api.TenantLateness(n.t.Context(), n.name, class, client.Period{})).or(n.t).Classes {
 			figures = c.LatenessFigures
 		}
-		return unless(figures.Count == int64(count), "%s has %d %s attempts in its histograms, want %d", n.name, figures.Count, class, count)
+		return errorUnless(figures.Count == int64(count), "%s has %d %s attempts in its histograms, want %d", n.name, figures.Count, class, count)
 	})
 	return figures
 }
 
-// dueTogether makes count triggers that each fire once, within moments.
-func (n tenant) dueTogether(count int, to target.Target) {
+// putOneOffs creates count triggers that each fire once, about a second from now.
+func (n tenant) putOneOffs(count int, to target.Target) {
 	n.t.Helper()
 	triggers := make([]wire.NamedTrigger, count)
 	lead := time.Second
@@ -190,7 +190,7 @@ func (n tenant) dueTogether(count int, to target.Target) {
 				}
 			}
 			_, err := n.api.ApplyTriggers(n.t.Context(), n.name, wire.ApplyRequest{Put: batch})
-			if client.StatusOf(err) != 422 || time.Now().Before(at) { // else too slow a machine let the instant pass
+			if client.StatusOf(err) != 422 || time.Now().Before(at) { // otherwise the instant passed on a slow machine: try a later one
 				must(n.t, err)
 				break
 			}
@@ -198,7 +198,7 @@ func (n tenant) dueTogether(count int, to target.Target) {
 	}
 }
 
-// eachSecond is unsmeared, so its instants are its due times.
+// eachSecond has no smear, so its instants are its due times.
 func eachSecond(to target.Target) wire.TriggerSpec {
 	return wire.TriggerSpec{Spec: schedule.Spec{Cron: "* * * * * *", Jitter: new(span.Duration)}, Target: to}
 }

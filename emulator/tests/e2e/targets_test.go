@@ -22,7 +22,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func signatures(t *testing.T, s scene) {
+func signatures(t *testing.T, s featureTest) {
 	body := []byte("\x00\xff not text \r\n")
 	to := s.sink.that(succeeds)
 	to.HTTP.BodyBase64 = body
@@ -41,7 +41,7 @@ func signatures(t *testing.T, s scene) {
 	}
 }
 
-func pubSubTarget(t *testing.T, s scene) {
+func pubSubTarget(t *testing.T, s featureTest) {
 	const topic = "projects/acme/topics/reports"
 	try(s.api.PutTenant(t.Context(), s.name, wire.TenantSpec{Grants: target.Grants{Topics: []string{topic}}})).or(t)
 	if s.system.PubSub == nil {
@@ -53,7 +53,7 @@ func pubSubTarget(t *testing.T, s scene) {
 
 	var push struct{ Message pubsub.Message }
 	if s.system.PubSub == nil {
-		must(t, json.Unmarshal(s.sink.awaitSeen(anyone, 1)[0].body, &push))
+		must(t, json.Unmarshal(s.sink.awaitSeen(allTenants, 1)[0].body, &push))
 	} else {
 		push.Message = s.system.PubSub.Messages(topic)[0]
 	}
@@ -115,7 +115,7 @@ func TestBadTargetsCostOnlyTheirOwnSlots(t *testing.T) {
 		good := newTenant(t, s.api, "good", wire.TenantSpec{})
 		batch := good.submit(3*free, sink.that(holds), fire.Work{}).Batch
 		sink.awaitHolding("good", free)
-		sink.open()
+		sink.releaseAll()
 		expect(t, good.awaitBatch(batch).Succeeded == int64(3*free), "not all of the good tenant's jobs succeeded")
 	})
 }

@@ -12,15 +12,15 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/processtest"
 )
 
-// What a deployed instance of the API has, and is sent at once.
+// A deployed instance of the API has this much memory, and serves this many requests at once.
 const (
 	instanceMiB = 512
 	parallel    = 80
 )
 
-// flood sends a request from several tenants at once, and counts the answers.
-// Meanwhile it runs beside again and again.
-func flood(tb testing.TB, tenants []*tenant, r request, beside func()) (answered int64) {
+// flood sends a request parallel times at once, spread over the tenants, and counts those that were
+// not refused. While they are open it calls meanwhile, up to ten times.
+func flood(tb testing.TB, tenants []*tenant, r request, meanwhile func()) (answered int64) {
 	var sending sync.WaitGroup
 	var left, count atomic.Int64
 	left.Store(parallel)
@@ -34,9 +34,9 @@ func flood(tb testing.TB, tenants []*tenant, r request, beside func()) (answered
 			}
 		})
 	}
-	// A few rounds, to stay within the neighbour's request rate.
+	// Only a few times, to stay within the neighbour's request rate.
 	for i := 0; i < 10 && left.Load() > 0; i++ {
-		beside()
+		meanwhile()
 	}
 	sending.Wait()
 	return count.Load()
@@ -44,16 +44,16 @@ func flood(tb testing.TB, tenants []*tenant, r request, beside func()) (answered
 
 func TestTheCostliestRequestsStayWithinAnInstancesMemory(t *testing.T) {
 	s := start(t)
-	// Two tenants can spend more of the budget than one.
+	// Two tenants can hold more of the budget than one.
 	greedy, neighbour := []*tenant{s.greedyTenant("greedy"), s.greedyTenant("greedier")}, s.tenant("neighbour")
-	beside := func() {
+	meanwhile := func() {
 		if refused, err := neighbour.send(request{"the neighbour's list", http.MethodGet, "/triggers", "", http.StatusOK, viewer}); refused || err != nil {
 			t.Errorf("the neighbour was refused: %v", err)
 		}
 	}
 	for _, r := range costlyRequests() {
-		calls := len(s.neighboursCalls())
-		answered := flood(t, greedy, r, beside)
+		calls := len(s.neighbourLateness())
+		answered := flood(t, greedy, r, meanwhile)
 		t.Logf("%s: %d answered, %d refused, peak so far %d MiB", r.name, answered, parallel-answered, s.peakMiB())
 		if answered == 0 {
 			t.Errorf("%s: all were refused", r.name)
@@ -62,7 +62,7 @@ func TestTheCostliestRequestsStayWithinAnInstancesMemory(t *testing.T) {
 			t.Fatalf("%s: the server took %d MiB", r.name, peak)
 		}
 		processtest.Await(t, func() error {
-			if len(s.neighboursCalls()) == calls {
+			if len(s.neighbourLateness()) == calls {
 				return errors.New("the neighbour's fires have stopped")
 			}
 			return nil
@@ -75,13 +75,13 @@ func TestTheCostliestRequestsStayWithinAnInstancesMemory(t *testing.T) {
 func BenchmarkGreedyNeighbour(b *testing.B) {
 	s := start(b)
 	greedy, requests := []*tenant{s.greedyTenant("greedy")}, costlyRequests()
-	before := len(s.neighboursCalls())
+	before := len(s.neighbourLateness())
 	for b.Loop() {
 		for _, r := range requests {
 			flood(b, greedy, r, func() {})
 		}
 	}
-	lateness := slices.Sorted(slices.Values(s.neighboursCalls()[before:]))
+	lateness := slices.Sorted(slices.Values(s.neighbourLateness()[before:]))
 	for _, percent := range []int{50, 99} {
 		b.ReportMetric(lateness[len(lateness)*percent/100].Seconds()*1000, fmt.Sprintf("p%d-ms", percent))
 	}

@@ -28,8 +28,8 @@ const (
 const (
 	mebibyte      = 1 << 20
 	largeTriggers = 7
-	// never keeps triggers from firing, so that only requests take memory.
-	never = `"every":"1h","paused":true`
+	// paused keeps triggers from firing, so that only requests take memory.
+	paused = `"every":"1h","paused":true`
 )
 
 // list joins n texts, in which # stands for the index.
@@ -49,7 +49,7 @@ func bodyOf(text string, n int) string { return `"body":"` + strings.Repeat(text
 
 func largeTrigger(text string) string {
 	to := targetWith(bodyOf(text, mebibyte))
-	return never + `,"target":` + to + `,"on_failure":` + to
+	return paused + `,"target":` + to + `,"on_failure":` + to
 }
 
 func costlyRequests() []request {
@@ -66,11 +66,11 @@ func costlyRequests() []request {
 		{"one long value", post, "/jobs", `{"jobs":[{"at":"` + strings.Repeat("<", 16*mebibyte-100) + `"}]}`, 422, chunked},
 		{"the fullest jobs", post, "/jobs", fullJobs, 202, operator},
 		{"a default that is copied", post, "/jobs", `{"jobs":[` + list(500, "{"+later+"}") + `],"defaults":{"target":` + targetWith(bodyOf("x", 63<<10)) + `}}`, 202, operator},
-		{"the largest trigger", put, "/triggers/escaped", "{" + never + `,"target":` + targetWith(bodyOf(`\"`, mebibyte)) + `,"on_failure":` + targetWith(bodyOf(`\"`, mebibyte-1000)) + "}", 200, chunked},
+		{"the largest trigger", put, "/triggers/escaped", "{" + paused + `,"target":` + targetWith(bodyOf(`\"`, mebibyte)) + `,"on_failure":` + targetWith(bodyOf(`\"`, mebibyte-1000)) + "}", 200, chunked},
 		{"the largest patch", patch, "/triggers/large0", `{"target":{"http":{` + bodyOf("<", 4*mebibyte-100) + `}}}`, 422, operator},
 		{"the largest apply", post, "/apply", `{"put":[` + list(largeTriggers, `{"name":"large#",`+largeTrigger("<")+`}`) + `]}`, 200, operator},
-		{"an apply that keeps bodies", post, "/apply", `{"put":[` + list(largeTriggers, `{"name":"large#",`+never+`,"target":`+targetWith(`"method":"PUT","body":"[redacted]"`)+`,"on_failure":`+targetWith(`"method":"PUT","body":"[redacted]"`)+`}`) + `]}`, 200, operator},
-		{"the most headers", post, "/apply", `{"put":[` + list(400, `{"name":"wide#",`+never+`,"target":`+manyHeaders+`}`) + `]}`, 200, operator},
+		{"an apply that keeps bodies", post, "/apply", `{"put":[` + list(largeTriggers, `{"name":"large#",`+paused+`,"target":`+targetWith(`"method":"PUT","body":"[redacted]"`)+`,"on_failure":`+targetWith(`"method":"PUT","body":"[redacted]"`)+`}`) + `]}`, 200, operator},
+		{"the most headers", post, "/apply", `{"put":[` + list(400, `{"name":"wide#",`+paused+`,"target":`+manyHeaders+`}`) + `]}`, 200, operator},
 		{"a dry run of deletes", post, "/apply", `{"dry_run":true,"delete":[` + list(400, `"wide#"`) + "," + list(largeTriggers, `"large#"`) + `]}`, 200, operator},
 		{"a viewer's list", get, "/triggers?limit=1000", "", 200, viewer},
 		{"an editor's list", get, "/triggers?limit=1000&prefix=large", "", 200, operator},

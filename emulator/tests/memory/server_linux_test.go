@@ -67,18 +67,18 @@ func start(tb testing.TB) *server {
 	return s
 }
 
-func (s *server) neighboursCalls() []time.Duration {
+func (s *server) neighbourLateness() []time.Duration {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.lateness
 }
 
-var highWater = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // peakMiB is the most memory that the process has had.
 func (s *server) peakMiB() int {
 	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid)))
-	return must(strconv.Atoi(string(highWater.FindSubmatch(status)[1]))) >> 10
+	return must(strconv.Atoi(string(peakMemory.FindSubmatch(status)[1]))) >> 10
 }
 
 // tenant sends requests with keys of its own.
@@ -102,7 +102,7 @@ func (s *server) tenant(name string) *tenant {
 // greedyTenant has the triggers that costlyRequests expect.
 func (s *server) greedyTenant(name string) *tenant {
 	t := s.tenant(name)
-	puts := list(largeTriggers, `{"name":"large#",`+largeTrigger("x")+`}`) + `,{"name":"escaped",` + never + `,"target":` + targetWith(`"body":""`) + `}`
+	puts := list(largeTriggers, `{"name":"large#",`+largeTrigger("x")+`}`) + `,{"name":"escaped",` + paused + `,"target":` + targetWith(`"body":""`) + `}`
 	if refused, err := t.send(request{"setting up", http.MethodPost, "/apply", `{"put":[` + puts + `]}`, http.StatusOK, operator}); refused || err != nil {
 		s.tb.Fatal(refused, err)
 	}

@@ -9,9 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/fairlane-scheduler/fairlane/functions/api"
 	"github.com/fairlane-scheduler/fairlane/functions/api/console"
-	"github.com/fairlane-scheduler/fairlane/shared/service/control"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -72,10 +71,10 @@ func TestSessionsAndLinksWorkOnAnyInstanceUntilTheyExpire(t *testing.T) {
 	ask := func(ahead time.Duration, method, target, header, value string) *http.Response {
 		storage := s.Store
 		storage.Clock = func() time.Time { return time.Now().Add(ahead) }
-		config := api.Config{Service: &control.Service{Store: storage, Sealer: sealer}, AdminKey: s.AdminKey}
+		auth := &access.Authenticator{Store: storage, Sealer: sealer, AdminKey: s.AdminKey}
 		req, reply := httptest.NewRequest(method, target, nil), httptest.NewRecorder()
 		req.Header.Set(header, value)
-		console.New(console.Config{API: http.NotFoundHandler(), Auth: config.Authenticator(), URL: "https://fairlane.example"}).ServeHTTP(reply, req)
+		console.New(console.Config{API: http.NotFoundHandler(), Auth: auth, URL: "https://fairlane.example"}).ServeHTTP(reply, req)
 		return reply.Result()
 	}
 	newLink := func() string {

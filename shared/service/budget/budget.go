@@ -80,11 +80,11 @@ type partition struct {
 // admits reports whether one of an owner's requests may grow from current to size bytes. A request
 // that has begun gets more room than a new one, so that it can finish.
 func (p *partition) admits(owner string, current, size int) bool {
-	ownersOther, left := p.held[owner]-current, p.free+current-size
-	if current == 0 && ownersOther > 0 {
-		return ownersOther+size <= left
+	otherRequests, left := p.held[owner]-current, p.free+current-size
+	if current == 0 && otherRequests > 0 {
+		return otherRequests+size <= left
 	}
-	return ownersOther+size <= maxOwnedPerFree*left
+	return otherRequests+size <= maxOwnedPerFree*left
 }
 
 func (p *partition) add(owner string, bytes int) {

@@ -5,7 +5,7 @@ const refreshEvery = 2000;
 const $ = (selector) => document.querySelector(selector);
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
-// Before the first paint, so that the other theme never flashes.
+// This runs before the first paint, so that the other theme never flashes.
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
 
 function switchTheme() {
@@ -14,8 +14,8 @@ function switchTheme() {
   localStorage.theme = root.dataset.theme = dark ? "light" : "dark";
 }
 
-// morph makes a node like another while keeping its elements, and with them
-// their focus, scroll position and typed text.
+// morph changes a node to match the wanted one. It reuses the node's elements,
+// so they keep their focus, scroll position and typed text.
 function morph(node, wanted) {
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.nodeValue !== wanted.nodeValue) node.nodeValue = wanted.nodeValue;
@@ -36,52 +36,52 @@ function morph(node, wanted) {
   });
   for (const child of [...unused.values()].flat()) child.remove();
   children.forEach((child, i) => {
-    // Text gives way, since an element that is moved no longer anchors the scroll position.
+    // Remove text rather than move an element past it: a moved element no longer anchors the scroll position.
     while (child instanceof Element && child.parentNode === node && node.childNodes[i] instanceof Text) node.childNodes[i].remove();
     if (node.childNodes[i] !== child) node.insertBefore(child, node.childNodes[i] ?? null);
   });
 }
 
-function keepLive(button) {
-  const on = () => button.ariaPressed === "true";
-  const say = (text) => {
+function refreshPeriodically(button) {
+  const isLive = () => button.ariaPressed === "true";
+  const setLabel = (text) => {
     button.textContent = text;
     button.classList.toggle("failed", text === "Stale");
   };
   button.onclick = () => {
-    button.ariaPressed = String(!on());
-    say(on() ? "Live" : "Paused");
+    button.ariaPressed = String(!isLive());
+    setLabel(isLive() ? "Live" : "Paused");
   };
   async function refresh() {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(15000) });
     if (response.redirected) return location.reload(); // the session has ended
     const page = parse(await response.text());
-    if (!on()) return;
-    if (!response.ok) return say("Stale");
+    if (!isLive()) return;
+    if (!response.ok) return setLabel("Stale");
     const focused = document.activeElement;
     morph($("main"), page.querySelector("main"));
     if (focused.isConnected && focused !== document.activeElement) focused.focus({ preventScroll: true });
     showTip(pointed?.isConnected ? pointed : null);
-    say("Live");
-    if (!page.querySelector("#live")) button.remove(); // nothing more will change
+    setLabel("Live");
+    if (!page.querySelector("#live")) button.remove(); // the page's fire or batch has finished
   }
   async function tick() {
-    if (on() && !document.hidden && getSelection().isCollapsed) await refresh().catch(() => say("Stale"));
+    if (isLive() && !document.hidden && getSelection().isCollapsed) await refresh().catch(() => setLabel("Stale"));
     if (button.isConnected) setTimeout(tick, refreshEvery);
   }
   setTimeout(tick, refreshEvery);
 }
 
-function keepPreviewing(form) {
+function previewWhileTyping(form) {
   let timer;
   let latest = 0;
   async function preview() {
-    const mine = ++latest;
+    const sequence = ++latest;
     const body = new URLSearchParams(new FormData(form));
     if (form.dataset.trigger) body.set("name", form.dataset.trigger);
     const response = await fetch(form.dataset.preview, { method: "POST", body }).catch(() => null);
     const page = response?.ok && !response.redirected && parse(await response.text());
-    if (mine !== latest) return;
+    if (sequence !== latest) return;
     $("#preview").replaceChildren(...(page ? page.body.childNodes : ["The preview could not be loaded."]));
   }
   form.addEventListener("input", () => {
@@ -90,6 +90,7 @@ function keepPreviewing(form) {
   });
 }
 
+// pointed is the element whose tooltip is shown.
 let pointed = null;
 
 function showTip(element) {
@@ -106,7 +107,7 @@ function showTip(element) {
   tip.style.top = `${Math.max(8, box.top - tip.offsetHeight - 6)}px`;
 }
 
-// step returns the item before or after the current one, or one at an end.
+// step returns the item after (by 1) or before (by -1) the current one. With no current one, it starts at an end.
 function step(items, current, by) {
   const i = items.indexOf(current);
   return i < 0 ? items.at(by > 0 ? 0 : -1) : (items[i + by] ?? current);
@@ -130,8 +131,8 @@ function onKey(event) {
 
 document.addEventListener("DOMContentLoaded", () => {
   $("#theme").onclick = switchTheme;
-  if ($("#live")) keepLive($("#live"));
-  if ($("[data-preview]")) keepPreviewing($("[data-preview]"));
+  if ($("#live")) refreshPeriodically($("#live"));
+  if ($("[data-preview]")) previewWhileTyping($("[data-preview]"));
   $(".tabs [aria-current]")?.parentNode.scrollTo($(".tabs [aria-current]").offsetLeft - innerWidth / 2, 0);
   document.addEventListener("keydown", onKey);
   document.addEventListener("pointerover", (event) => showTip(event.target.closest("[data-tip]")));
