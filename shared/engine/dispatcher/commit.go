@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -28,7 +27,7 @@ func (r *round) commit(ctx context.Context) error {
 	}
 	r.committedAt, r.lease.RoundAt = r.now, r.now
 	r.lease.Until, r.lease.Floors, r.lease.InFlight = r.leaseUntil(r.slowestRound(), r.end), r.fairPool.Floors(), r.fairPool.InFlight()
-	_, err := quarantine.Update(ctx, r.Store, r.poolName, func(tx *lifecycle.Tx) error {
+	_, err := r.Store.UpdateShared(ctx, r.poolName, func(tx *lifecycle.Tx) error {
 		if _, err := r.checkEpoch(tx.W); err != nil {
 			return err
 		}

@@ -1,29 +1,26 @@
 package lifecycle
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// StartBatch stores a backfill or a redrive, with its Total counted, and has
-// its fires made as the backfill lane drains.
+func (tx *Tx) saveBatch(b *store.Batch) { tx.batches.put(scopedName{b.Tenant, b.ID}, b) }
+
+// StartBatch stores a backfill or a redrive, whose Total the caller has counted.
+// Maintenance makes its fires as the backfill lane drains.
 func (tx *Tx) StartBatch(b *store.Batch) {
-	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.saveBatch(b)
 	tx.requestMaintenance(b.Tenant, store.MakeBatchFires, b.ID)
 }
 
-// AddToLaterList adds a job to a list, which the caller must then store.
-func (tx *Tx) AddToLaterList(list *store.LaterList, job fire.ID) {
-	list.Fires, list.Expires = append(list.Fires, job), span.Later(list.Expires, job.Instant.Add(tx.rules.Retention))
-}
-
-// CancelBatch stops a batch. Its running fires are asked to stop, as by Cancel.
+// CancelBatch stops a batch. Its running fires are asked to stop, as by CancelFire.
 func (tx *Tx) CancelBatch(b *store.Batch) {
 	b.Cancelled = true
-	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.saveBatch(b)
 	if b.Kind != store.JobBatch {
 		tx.DropUnmadeFires(b)
 	} else if !b.AllDue {
@@ -32,48 +29,32 @@ func (tx *Tx) CancelBatch(b *store.Batch) {
 	tx.RequestPurge(b.Tenant)
 }
 
-// DropUnmadeFires ends the making of a batch's fires.
+// DropUnmadeFires counts the fires that a batch has not made, and now never will, as dropped.
 func (tx *Tx) DropUnmadeFires(b *store.Batch) {
 	b.Dropped = b.Total - b.Made
-	tx.batches.put(owned{b.Tenant, b.ID}, b)
-	tx.tally(b.Tenant, b.ID)
-}
-
-// MustCancelBatch reports whether a delete, a discard or a cancel has doomed every
-// fire that a backfill or redrive has yet to make.
-func (tx *Tx) MustCancelBatch(b *store.Batch) (bool, error) {
-	if b.Kind == store.BackfillBatch {
-		probe := backfillFire(b, b.From)
-		err := tx.loadFireContexts(probe)
-		return tx.fireContext(probe).cancelReason(probe) != "", err
-	}
-	pool, err := tx.pools.get(name(tx.pool))
-	if err != nil {
-		return false, err
-	}
-	tenant, err := tx.tenants.get(name(b.Tenant))
-	return b.Cancelled || tenant == nil || !b.Created.After(FireContext{Pool: pool, Tenant: tenant}.discarded(fire.Backfill)), err
+	tx.saveBatch(b)
+	tx.batchCount(b.Tenant, b.ID)
 }
 
 func backfillFire(b *store.Batch, instant time.Time) *store.Fire {
 	id := fire.ID{Tenant: b.Tenant, Trigger: b.Trigger, Instant: instant, Tag: "backfill-" + b.ID}
-	f := requested(id, fire.Backfill, fire.FromBackfill, b.Created)
+	f := requestedFire(id, fire.Backfill, fire.FromBackfill, b.Created)
 	f.Queue, f.Batch, f.Generation = fire.BackfillQueue, b.ID, b.Generation
 	return f
 }
 
-// MakeBackfillFires makes a batch's fires for the given instants.
+// MakeBackfillFires makes and queues a backfill's fires for the given instants.
 func (tx *Tx) MakeBackfillFires(b *store.Batch, instants []time.Time) {
 	for _, instant := range instants {
 		tx.enqueue(backfillFire(b, instant), "")
 	}
 	b.Made += int64(len(instants))
-	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.saveBatch(b)
 }
 
-// Redrive queues those of the named fires that are still failed, in the
-// backfill lane, with the same keys and a fresh budget. It leaves out any whose
-// trigger or job is gone.
+// Redrive queues those of the fires that are still failed, in the backfill lane,
+// with the same keys and a fresh retry budget. It leaves out any whose trigger or
+// job is gone, or that failed after the redrive was asked for.
 func (tx *Tx) Redrive(b *store.Batch, ids []fire.ID) error {
 	fires, err := tx.loadFires(ids)
 	if err != nil {
@@ -81,7 +62,7 @@ func (tx *Tx) Redrive(b *store.Batch, ids []fire.ID) error {
 	}
 	for _, f := range fires {
 		if f == nil || f.State != fire.Failed || f.Finished.After(b.Created) || b.Made == b.Total ||
-			tx.fireContext(f).cancelReason(f) == fire.Deleted {
+			tx.fireContext(f).cancelReason() == fire.Deleted {
 			continue
 		}
 		f.FailedReason, f.FailedStatus = f.Reason, f.Status
@@ -90,44 +71,53 @@ func (tx *Tx) Redrive(b *store.Batch, ids []fire.ID) error {
 		tx.enqueue(f, "")
 		store.Failures.Delete(tx.W, store.FireKey(f.ID)...)
 		if f.Trigger == "" {
-			if err := tx.expireJob(f, time.Time{}); err != nil {
+			if err := tx.setJobExpiry(f); err != nil {
 				return err
 			}
 		}
 		b.Made++
 	}
-	tx.batches.put(owned{b.Tenant, b.ID}, b)
+	tx.saveBatch(b)
 	return nil
 }
 
-// AddBatchCounts adds to batches' tallies, and starts the retention of those that
-// are over. Only the dispatcher calls it.
+// batchCount returns what the dispatcher will add to a batch's count, for the caller
+// to increase. Even adding nothing has the dispatcher check whether the batch is over.
+func (tx *Tx) batchCount(tenant, batch string) *store.BatchCount {
+	delta := tx.delta(tenant)
+	if delta.Finished == nil {
+		delta.Finished = map[string]*store.BatchCount{}
+	}
+	if delta.Finished[batch] == nil {
+		delta.Finished[batch] = &store.BatchCount{}
+	}
+	return delta.Finished[batch]
+}
+
+// AddBatchCounts adds to the stored counts, and starts the retention of batches
+// that are over. Only the dispatcher calls it.
 func (tx *Tx) AddBatchCounts(additions []*store.BatchCount) error {
-	keys := make([]owned, len(additions))
-	for i, t := range additions {
-		keys[i] = owned{t.Tenant, t.Batch}
+	keys := make([]scopedName, len(additions))
+	for i, addition := range additions {
+		keys[i] = scopedName{addition.Tenant, addition.Batch}
 	}
-	tallies := newRows(tx.W, store.BatchCounts, owned.key)
-	if err := tallies.load(keys...); err != nil {
-		return err
-	}
-	if err := tx.batches.load(keys...); err != nil {
+	counts := newRowCache(tx.W, store.BatchCounts, scopedName.key)
+	if err := cmp.Or(counts.load(keys...), tx.batches.load(keys...)); err != nil {
 		return err
 	}
 	for i, key := range keys {
-		sum := *additions[i]
-		if t := tallies.known[key]; t != nil {
-			sum.Succeeded, sum.Failed, sum.Cancelled = sum.Succeeded+t.Succeeded, sum.Failed+t.Failed, sum.Cancelled+t.Cancelled
-		}
-		b := tx.batches.known[key]
+		b, sum := tx.batches.cached(key), *additions[i]
 		if b == nil {
 			continue
 		}
+		if old := counts.cached(key); old != nil {
+			sum.Succeeded, sum.Failed, sum.Cancelled = sum.Succeeded+old.Succeeded, sum.Failed+old.Failed, sum.Cancelled+old.Cancelled
+		}
 		if sum.Finished()+b.Dropped >= b.Total {
 			b.Expires, sum.Expires = tx.Expiry(), tx.Expiry()
-			tx.batches.put(key, b)
+			tx.saveBatch(b)
 		}
-		tallies.put(key, &sum)
+		counts.put(key, &sum)
 	}
 	return nil
 }

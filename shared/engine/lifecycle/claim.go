@@ -11,56 +11,55 @@ import (
 
 // ClaimedAttempt is an attempt that its claimant must now make.
 type ClaimedAttempt struct {
-	Slot *store.Slot
-	Fire *store.Fire
 	FireContext
+	Slot *store.Slot
 	// Target is what to call, sealed.
 	Target []byte
 }
 
 // ClaimResult is what became of the slots that were to be claimed. Those in neither
-// list were given back, or belong to another claimant.
+// list were released, or belong to another claimant.
 type ClaimResult struct {
 	Started []ClaimedAttempt
 	// Paced holds, by tenant, the slots that a strict rate has left unclaimed.
-	// They are for ClaimPaced, from RetryAt.
+	// Pass them to ClaimPaced, no sooner than RetryAt.
 	Paced   map[string][]store.SlotRef
 	RetryAt time.Time
 }
 
 // Claim takes the slots that nobody has claimed yet, for the length of lease.
-// It is the last look before a call: a fire that has meanwhile been paused,
-// edited away or cancelled, or that meets a full gate, gives its slot back.
-// Tenants with a strict rate are left for transactions of their own, so that
-// nobody else waits for the row that counts their calls.
+// It is the last check before a call: a fire that has meanwhile been paused or
+// cancelled, or that meets a full gate, releases its slot. Tenants with a strict
+// rate are left for ClaimPaced, so that nobody else waits for their rate window's lock.
 //
-// Claiming again under the same name returns the same attempts, so a commit
-// whose result was never heard can be repeated.
+// Claiming again as the same claimant returns the same attempts, so a commit
+// whose result is unknown can be repeated.
 func (tx *Tx) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (ClaimResult, error) {
-	return (&claiming{Tx: tx, claimant: claimant, lease: lease}).claim(refs)
+	return (&claimTx{Tx: tx, claimant: claimant, lease: lease}).claimAll(refs)
 }
 
 // ClaimPaced is Claim for the slots of one tenant with a strict rate. It starts as
-// many as the rate allows, under the permit. The rest go back to their queues,
-// unless the rate allows another by waitUntil.
+// many as the rate allows, under the permit. The rest keep their slots if the rate
+// allows another call by waitUntil, and otherwise go back to their queues.
 func (tx *Tx) ClaimPaced(refs []store.SlotRef, claimant string, lease time.Duration, permit RatePermit, waitUntil time.Time) (ClaimResult, error) {
-	return (&claiming{Tx: tx, claimant: claimant, lease: lease, permit: &permit, waitUntil: waitUntil}).claim(refs)
+	return (&claimTx{Tx: tx, claimant: claimant, lease: lease, permit: &permit, waitUntil: waitUntil}).claimAll(refs)
 }
 
-// claiming is one call of Claim or ClaimPaced.
-type claiming struct {
+// claimTx is one call of Claim or ClaimPaced.
+type claimTx struct {
 	*Tx
-	ClaimResult
 	claimant string
 	lease    time.Duration
+	result   ClaimResult
 
+	// For ClaimPaced only. window is nil until the permit covers a call.
 	permit    *RatePermit
 	waitUntil time.Time
-	counted   *store.RateWindow // nil until the permit covers a call
+	window    *store.RateWindow
 }
 
-func (c *claiming) claim(refs []store.SlotRef) (ClaimResult, error) {
-	slots, err := c.heldSlots(refs, func(_ int, s *store.Slot) bool { return s.Claimant == "" || s.Claimant == c.claimant })
+func (c *claimTx) claimAll(refs []store.SlotRef) (ClaimResult, error) {
+	slots, err := c.heldSlots(refs, func(s *store.Slot) bool { return s.Claimant == "" || s.Claimant == c.claimant })
 	if err != nil {
 		return ClaimResult{}, err
 	}
@@ -71,80 +70,108 @@ func (c *claiming) claim(refs []store.SlotRef) (ClaimResult, error) {
 	if err := c.loadGates(fires); err != nil {
 		return ClaimResult{}, err
 	}
-	c.Started = make([]ClaimedAttempt, 0, len(slots))
+	c.result.Started = make([]ClaimedAttempt, 0, len(slots))
 	for i, slot := range slots {
 		switch f := fires[i]; {
-		case slot.Claimant == c.claimant:
-			if f != nil && c.fireContext(f).cancelReason(f) == "" {
-				c.Started = append(c.Started, ClaimedAttempt{Slot: slot, Fire: f, FireContext: c.fireContext(f)})
+		case slot.Claimant == c.claimant: // an earlier try committed after all
+			if f != nil && c.fireContext(f).cancelReason() == "" {
+				c.result.Started = append(c.result.Started, ClaimedAttempt{FireContext: c.fireContext(f), Slot: slot})
 			}
-		case !holds(f, slot.QueueVersion):
-			c.release(slot, true)
+		case !stillWaiting(f, slot.QueueVersion):
+			c.release(slot, refundToken)
 		default:
-			if err := c.take(slot, f, c.fireContext(f)); err != nil {
+			if err := c.claimOne(slot, c.fireContext(f)); err != nil {
 				return ClaimResult{}, err
 			}
 		}
 	}
-	if c.counted != nil {
-		store.RateWindows.Put(c.W, c.counted)
+	if c.window != nil {
+		store.RateWindows.Put(c.W, c.window)
 	}
-	return c.ClaimResult, c.loadTargets(c.Started)
+	return c.result, c.loadTargets(c.result.Started)
 }
 
-// take starts the fire that holds a slot, or sends it wherever else it belongs.
-func (c *claiming) take(slot *store.Slot, f *store.Fire, s FireContext) error {
-	if diverted, err := c.divert(f, s); diverted {
-		c.release(slot, true)
+// claimOne starts the fire that holds a slot, unless something stops it.
+func (c *claimTx) claimOne(slot *store.Slot, fc FireContext) error {
+	if stopped, err := c.stopIfNotRunnable(fc); stopped {
+		c.release(slot, refundToken)
 		return err
 	}
-	if s.Tenant.StrictRate {
-		if held, err := c.holdForRate(slot, f, s.Tenant); held || err != nil {
+	if fc.Tenant.StrictRate {
+		if held, err := c.holdForRate(slot, fc); held || err != nil {
 			return err
 		}
 	}
-	if passed, err := c.passGates(f, s, slot); !passed || err != nil {
-		c.release(slot, true)
+	if entered, err := c.enterGates(fc, slot); !entered || err != nil {
+		c.release(slot, refundToken)
 		return err
 	}
-	if s.Tenant.StrictRate {
-		c.counted = c.countCall(f.Tenant, *c.permit)
+	f := fc.Fire
+	if fc.Tenant.StrictRate {
+		c.window = c.countCall(f.Tenant, *c.permit)
 	}
-	c.start(f, s, slot)
+	if f.Tries == 0 && !isOnTimeScheduled(f) {
+		f.Cutoff = fc.nextDue(c.Now)
+	}
+	f.State, f.Reason, f.Started = fire.Running, "", c.Now
+	f.Tries++
+	f.Attempts++
+	c.fires.put(f.ID, f)
+	if completion := fc.Work().Completion; completion != nil {
+		slot.Heartbeat, slot.Deadline = completion.Heartbeat.Std(), c.Now.Add(completion.Deadline.Std())
+	}
 	slot.Claimant, slot.Until = c.claimant, c.Now.Add(c.lease)
 	store.Slots.Replace(c.W, slot)
-	c.Started = append(c.Started, ClaimedAttempt{Slot: slot, Fire: f, FireContext: s})
+	c.result.Started = append(c.result.Started, ClaimedAttempt{FireContext: fc, Slot: slot})
 	return nil
 }
 
+// stopIfNotRunnable ends a fire that must be cancelled or is past its cutoff, parks
+// one whose trigger is paused, and queues again one whose tenant or pool is suspended.
+func (tx *Tx) stopIfNotRunnable(fc FireContext) (stopped bool, err error) {
+	if ended, err := tx.endIfCancelled(fc); ended {
+		return true, err
+	}
+	fc.updateCutoff()
+	switch f := fc.Fire; {
+	case f.Truncates(tx.Now):
+		return true, tx.finish(f, fire.Failed, fire.Truncated)
+	case fc.paused():
+		return true, tx.park(f, pauseGate(f.Trigger), fire.Paused)
+	case fc.suspended():
+		tx.enqueue(f, "")
+		return true, nil
+	}
+	return false, nil
+}
+
 // holdForRate reports whether the tenant's strict rate keeps the fire from starting now.
-func (c *claiming) holdForRate(slot *store.Slot, f *store.Fire, t *store.Tenant) (held bool, err error) {
+func (c *claimTx) holdForRate(slot *store.Slot, fc FireContext) (held bool, err error) {
 	if c.permit != nil {
-		freeAt, err := c.paceFreeAt(t)
+		freeAt, err := c.nextCallAllowedAt(fc.Tenant)
 		if err != nil || !freeAt.After(c.Now) {
 			return false, err
 		}
 		if freeAt.After(c.waitUntil) {
-			// The token stays spent, so picks slow down to the pace of the calls.
-			c.enqueue(f, "")
-			c.release(slot, false)
+			c.enqueue(fc.Fire, "")
+			c.release(slot, keepToken) // so that the dispatcher's picks slow down to the pace of the calls
 			return true, nil
 		}
-		c.RetryAt = freeAt
+		c.result.RetryAt = freeAt
 	}
-	if c.Paced == nil {
-		c.Paced = map[string][]store.SlotRef{}
+	if c.result.Paced == nil {
+		c.result.Paced = map[string][]store.SlotRef{}
 	}
-	c.Paced[t.Name] = append(c.Paced[t.Name], slot.SlotRef)
+	c.result.Paced[slot.Tenant] = append(c.result.Paced[slot.Tenant], slot.SlotRef)
 	return true, nil
 }
 
-func (tx *Tx) loadTargets(claimed []ClaimedAttempt) error {
+func (tx *Tx) loadTargets(attempts []ClaimedAttempt) error {
 	var keys []table.Key
 	var ofTriggers []*ClaimedAttempt
-	for i := range claimed {
-		if a := &claimed[i]; a.Job != nil {
-			a.Target = a.Job.Target
+	for i := range attempts {
+		if a := &attempts[i]; a.job != nil {
+			a.Target = a.job.Target
 		} else {
 			keys = append(keys, store.TargetKey(a.Fire.Tenant, a.Fire.Trigger, a.Fire.Origin == fire.FromFailure))
 			ofTriggers = append(ofTriggers, a)
@@ -159,126 +186,33 @@ func (tx *Tx) loadTargets(claimed []ClaimedAttempt) error {
 	return err
 }
 
-func (tx *Tx) loadGates(fires []*store.Fire) error {
-	var gates []owned
-	for _, f := range fires {
-		if f != nil {
-			for _, p := range tx.fireContext(f).passages(f) {
-				gates = append(gates, owned{f.Tenant, p.gate})
-			}
-		}
-	}
-	return tx.gates.load(gates...)
-}
-
-// divert ends, parks or queues again a fire that may not start, and reports whether it did.
-func (tx *Tx) divert(f *store.Fire, s FireContext) (diverted bool, err error) {
-	if dismissed, err := tx.dismiss(f, s); dismissed {
-		return true, err
-	}
-	s.followEdit(f)
-	switch {
-	case f.Truncates(tx.Now):
-		return true, tx.finish(f, fire.Failed, fire.Truncated)
-	case s.pausedFor(f):
-		return true, tx.park(f, pauseGate(f.Trigger), fire.Paused)
-	case s.suspended():
-		tx.enqueue(f, "")
-		return true, nil
-	default:
-		return false, nil
-	}
-}
-
-// start marks a fire as running.
-func (tx *Tx) start(f *store.Fire, s FireContext, slot *store.Slot) {
-	if f.Tries == 0 && !scheduled(f) {
-		f.Cutoff = s.nextDue(f, tx.Now)
-	}
-	f.State, f.Reason, f.Started = fire.Running, "", tx.Now
-	f.Tries++
-	f.Attempts++
-	tx.fires.put(f.ID, f)
-	if later := s.Work(f).Completion; later != nil {
-		slot.Heartbeat, slot.Deadline = later.Heartbeat.Std(), tx.Now.Add(later.Deadline.Std())
-	}
-}
-
-// followEdit brings a fire's cutoff forward if its trigger's new schedule is due sooner.
-func (s FireContext) followEdit(f *store.Fire) {
-	if s.Trigger == nil || s.Trigger.Generation == f.Generation || f.Tries == 0 {
+// updateCutoff brings a fire's retry cutoff forward if its trigger has had a new
+// schedule since the fire was made, and that is due sooner.
+func (fc FireContext) updateCutoff() {
+	f := fc.Fire
+	if fc.trigger == nil || fc.trigger.Generation == f.Generation || f.Tries == 0 {
 		return
 	}
-	since := span.Later(f.Started, time.Unix(0, s.Trigger.Generation))
-	if next := s.nextDue(f, since); !next.IsZero() && (f.Cutoff.IsZero() || next.Before(f.Cutoff)) {
+	since := span.Later(f.Started, time.Unix(0, fc.trigger.Generation))
+	if next := fc.nextDue(since); !next.IsZero() && (f.Cutoff.IsZero() || next.Before(f.Cutoff)) {
 		f.Cutoff = next
 	}
 }
 
-// nextDue is the first due time of the fire's trigger after now, or zero.
-func (s FireContext) nextDue(f *store.Fire, now time.Time) time.Time {
-	if s.Trigger == nil || s.Trigger.Paused || f.Origin == fire.FromFailure {
+// nextDue is the first due time of the fire's trigger after t, or zero.
+func (fc FireContext) nextDue(t time.Time) time.Time {
+	if fc.trigger == nil || fc.trigger.Paused || fc.Fire.Origin == fire.FromFailure {
 		return time.Time{}
 	}
-	instants, err := s.Trigger.Instants()
+	instants, err := fc.trigger.Instants()
 	if err != nil {
 		return time.Time{}
 	}
-	after := now
-	if last, ok := instants.LastDue(now); ok {
-		after = last
+	if last, ok := instants.LastDue(t); ok {
+		t = last // with a smear, an instant before t may not be due yet
 	}
-	if next, ok := instants.Next(after); ok {
+	if next, ok := instants.Next(t); ok {
 		return instants.Due(next)
 	}
 	return time.Time{}
-}
-
-// heldSlots reads the slots of refs that are still held and that want accepts,
-// each once. want gets the index in refs.
-func (tx *Tx) heldSlots(refs []store.SlotRef, want func(int, *store.Slot) bool) ([]*store.Slot, error) {
-	all, err := store.HeldSlots(store.SkipDamaged(tx.W), tx.pool, refs)
-	if err != nil {
-		return nil, err
-	}
-	slots, seen := all[:0], make(map[int]bool, len(all))
-	for i, slot := range all {
-		if slot != nil && !seen[slot.Number] && want(i, slot) {
-			seen[slot.Number] = true
-			slots = append(slots, slot)
-		}
-	}
-	return slots, nil
-}
-
-func fireIDs[R interface{ FireID() fire.ID }](rows []R) []fire.ID {
-	ids := make([]fire.ID, len(rows))
-	for i, row := range rows {
-		ids[i] = row.FireID()
-	}
-	return ids
-}
-
-// release is the only way that a slot comes free.
-func (tx *Tx) release(slot *store.Slot, unused bool) {
-	store.Slots.DeleteRow(tx.W, slot)
-	tx.poolDelta.Releases = append(tx.poolDelta.Releases, store.Release{
-		SlotRef: slot.SlotRef, Tenant: slot.Tenant, Queue: slot.Queue, Tier: slot.Tier,
-		Held: max(tx.Now.Sub(slot.StartAt), 0), Unused: unused,
-	})
-}
-
-// RenewClaims extends the leases of running attempts, and returns those that have ended.
-func (tx *Tx) RenewClaims(refs []store.SlotRef, lease time.Duration) (ended []store.SlotRef, err error) {
-	slots, err := store.HeldSlots(store.SkipDamaged(tx.W), tx.pool, refs)
-	for i, slot := range slots {
-		switch {
-		case slot == nil:
-			ended = append(ended, refs[i])
-		case !slot.Detached:
-			slot.Until = tx.Now.Add(lease)
-			store.Slots.Replace(tx.W, slot)
-		}
-	}
-	return ended, err
 }

@@ -9,22 +9,22 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// finish ends a fire that is in no queue and holds no gate.
+// finish gives a fire its final state. It must be in no queue, and count at no gate.
 func (tx *Tx) finish(f *store.Fire, state fire.State, reason fire.Reason) error {
 	if err := tx.passOnWake(f); err != nil {
 		return err
 	}
 	if f.Batch != "" {
-		switch t := tx.tally(f.Tenant, f.Batch); state {
+		switch count := tx.batchCount(f.Tenant, f.Batch); state {
 		case fire.Succeeded:
-			t.Succeeded++
+			count.Succeeded++
 		case fire.Failed:
-			t.Failed++
+			count.Failed++
 		default:
-			t.Cancelled++
+			count.Cancelled++
 		}
 	}
-	endAs(f, state, reason)
+	setFinalState(f, state, reason)
 	f.Finished, f.Expires = tx.Now, tx.Expiry()
 	tx.fires.put(f.ID, f)
 	if f.State == fire.Failed {
@@ -34,7 +34,7 @@ func (tx *Tx) finish(f *store.Fire, state fire.State, reason fire.Reason) error 
 		store.SkippedFires.Put(tx.W, &store.SkippedFire{ID: f.ID, Expires: f.Expires})
 	}
 	if f.Trigger == "" {
-		return tx.expireJob(f, f.Expires)
+		return tx.setJobExpiry(f)
 	}
 	if state == fire.Failed {
 		return tx.notifyFailure(f)
@@ -42,7 +42,7 @@ func (tx *Tx) finish(f *store.Fire, state fire.State, reason fire.Reason) error 
 	return nil
 }
 
-func endAs(f *store.Fire, state fire.State, reason fire.Reason) {
+func setFinalState(f *store.Fire, state fire.State, reason fire.Reason) {
 	f.State, f.Reason = state, reason
 	if state == fire.Cancelled && f.Redriven() {
 		// Cancelling a redrive does not undo the failure, which can be redriven again.
@@ -50,31 +50,8 @@ func endAs(f *store.Fire, state fire.State, reason fire.Reason) {
 	}
 }
 
-func (tx *Tx) expireJob(f *store.Fire, at time.Time) error {
-	key := owned{f.Tenant, f.Job()}
-	job, err := tx.jobs.get(key)
-	if job != nil {
-		job.Expires = at
-		tx.jobs.put(key, job)
-	}
-	return err
-}
-
-// tally returns what this Change adds to a batch's tally. Even an empty one has
-// the dispatcher look whether the batch is over.
-func (tx *Tx) tally(tenant, batch string) *store.BatchCount {
-	n := tx.delta(tenant)
-	if n.Finished == nil {
-		n.Finished = map[string]*store.BatchCount{}
-	}
-	if n.Finished[batch] == nil {
-		n.Finished[batch] = &store.BatchCount{}
-	}
-	return n.Finished[batch]
-}
-
-// notice is the body that an on_failure target receives.
-type notice struct {
+// failureNotice is the body that an on_failure target receives.
+type failureNotice struct {
 	Type     string      `json:"type"`
 	Key      string      `json:"key"`
 	Tenant   string      `json:"tenant"`
@@ -89,13 +66,12 @@ type notice struct {
 // notifyFailure queues a fire for the trigger's on_failure target. A notice
 // that fails is never itself reported, so notices cannot loop.
 func (tx *Tx) notifyFailure(failed *store.Fire) error {
-	t, err := tx.triggers.get(owned{failed.Tenant, failed.Trigger})
+	t, err := tx.triggers.get(scopedName{failed.Tenant, failed.Trigger})
 	if t == nil || !t.HasOnFailure || failed.Origin == fire.FromFailure {
 		return err
 	}
-	f := requested(tx.freshID(t, "failure"), fire.OnTime, fire.FromFailure, tx.Now)
-	f.Generation = t.Generation
-	f.Payload, err = json.Marshal(notice{
+	f := tx.unscheduledFire(t, "failure", fire.OnTime, fire.FromFailure)
+	f.Payload, err = json.Marshal(failureNotice{
 		Type: "fire.failed", Key: failed.Key(), Tenant: failed.Tenant, Trigger: failed.Trigger, Class: failed.Class,
 		Instant: failed.Instant, Reason: failed.Reason, Attempts: failed.Attempts, Status: failed.Status,
 	})

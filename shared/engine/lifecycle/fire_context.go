@@ -2,155 +2,139 @@ package lifecycle
 
 import (
 	"cmp"
-	"time"
+	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// FireContext is everything that decides whether and how a fire runs. A row that
-// does not exist, or does not apply, is nil.
+// FireContext is a fire with every row that decides whether and how it runs. A
+// row that does not exist, or does not apply, is nil.
 type FireContext struct {
-	Pool    *store.Pool
-	Tenant  *store.Tenant
-	Trigger *store.Trigger
-	// ScheduleVersion is the closed schedule version that admitted the fire, while that is untouched.
-	ScheduleVersion *store.ScheduleVersion
-	Job             *store.Job
-	Batch           *store.Batch
-	// Unreadable is set when one of these rows is damaged.
-	Unreadable bool
+	Fire   *store.Fire
+	Tenant *store.Tenant
+
+	pool    *store.Pool
+	trigger *store.Trigger
+	job     *store.Job
+	batch   *store.Batch
+	// version is the schedule version that admitted the fire. It is read only if
+	// it has ended and the fire is Untouched, since only then can it stop the fire.
+	version *store.ScheduleVersion
+	// jobDeleted is set if the job's row was looked for and not found.
+	jobDeleted bool
+	// damaged is set if the tenant, trigger or job cannot be decoded.
+	damaged bool
 }
 
-// loadFireContexts reads what setting needs, with one round trip per table. It
-// passes over nil fires.
-func (tx *Tx) loadFireContexts(fires ...*store.Fire) error {
-	var jobs []owned
+// fireContext gathers a fire's context from the rows that have been loaded.
+func (tx *Tx) fireContext(f *store.Fire) FireContext {
+	tenant := globalName(f.Tenant)
+	fc := FireContext{
+		Fire: f, Tenant: tx.tenants.cached(tenant), damaged: tx.tenants.damaged[tenant],
+		pool: tx.pools.cached(globalName(tx.pool)), batch: tx.batches.cached(scopedName{f.Tenant, f.Batch}),
+	}
+	if f.Trigger == "" {
+		job := scopedName{f.Tenant, f.Job()}
+		fc.job, fc.damaged = tx.jobs.cached(job), fc.damaged || tx.jobs.damaged[job]
+		fc.jobDeleted = fc.job == nil && tx.jobs.loaded(job)
+		return fc
+	}
+	trigger := scopedName{f.Tenant, f.Trigger}
+	fc.trigger, fc.damaged = tx.triggers.cached(trigger), fc.damaged || tx.triggers.damaged[trigger]
+	if f.Untouched() {
+		fc.version = tx.scheduleVersions.cached(versionKey{f.Tenant, f.Trigger, f.Generation})
+	}
+	return fc
+}
+
+// loadFires returns a fire or nil for each ID, and loads their contexts.
+func (tx *Tx) loadFires(ids []fire.ID) ([]*store.Fire, error) {
+	fires, err := tx.fires.getMany(ids)
+	if err != nil {
+		return nil, err
+	}
+	return fires, tx.loadContexts(fires...)
+}
+
+// loadContexts reads what fireContext needs, with one round trip per table. It
+// ignores nil fires.
+func (tx *Tx) loadContexts(fires ...*store.Fire) error {
+	var jobs []fire.ID
 	for _, f := range fires {
 		if f != nil && f.Trigger == "" {
-			jobs = append(jobs, owned{f.Tenant, f.Job()})
+			jobs = append(jobs, f.ID)
 		}
 	}
-	return cmp.Or(tx.loadOwners(fires...), tx.jobs.load(jobs...))
+	return cmp.Or(tx.loadContextsWithoutJobs(fires...), tx.loadJobs(jobs))
 }
 
-// loadOwners is loadSettings without the jobs, which is enough for revocation.
-func (tx *Tx) loadOwners(fires ...*store.Fire) error {
-	var tenants []name
-	var triggers, batches []owned
-	for _, f := range fires {
-		if f == nil {
-			continue
-		}
-		tenants = append(tenants, name(f.Tenant))
-		if f.Trigger != "" {
-			triggers = append(triggers, owned{f.Tenant, f.Trigger})
-		}
-		if f.Batch != "" {
-			batches = append(batches, owned{f.Tenant, f.Batch})
+// loadJobs reads the job of each fire that has one.
+func (tx *Tx) loadJobs(ids []fire.ID) error {
+	var jobs []scopedName
+	for _, id := range ids {
+		if id.Trigger == "" {
+			jobs = append(jobs, scopedName{id.Tenant, id.Job()})
 		}
 	}
-	if len(tenants) == 0 {
+	return tx.jobs.load(jobs...)
+}
+
+// loadContextsWithoutJobs is enough to tell whether fires must be cancelled. It
+// saves reading jobs' rows, which hold their targets and may be large.
+func (tx *Tx) loadContextsWithoutJobs(fires ...*store.Fire) error {
+	if fires = slices.DeleteFunc(slices.Clone(fires), func(f *store.Fire) bool { return f == nil }); len(fires) == 0 {
 		return nil
 	}
-	if err := cmp.Or(tx.pools.load(name(tx.pool)), tx.tenants.load(tenants...), tx.triggers.load(triggers...), tx.batches.load(batches...)); err != nil {
+	var tenants []globalName
+	var triggers, batches []scopedName
+	for _, f := range fires {
+		tenants = append(tenants, globalName(f.Tenant))
+		if f.Trigger != "" {
+			triggers = append(triggers, scopedName{f.Tenant, f.Trigger})
+		}
+		if f.Batch != "" {
+			batches = append(batches, scopedName{f.Tenant, f.Batch})
+		}
+	}
+	if err := cmp.Or(tx.pools.load(globalName(tx.pool)), tx.tenants.load(tenants...), tx.triggers.load(triggers...), tx.batches.load(batches...)); err != nil {
 		return err
 	}
-	var scheduleVersions []scheduleVersionKey
+	var ended []versionKey
 	for _, f := range fires {
-		if f == nil || !f.Untouched() {
-			continue
-		}
-		key := owned{f.Tenant, f.Trigger}
-		if t := tx.triggers.known[key]; t == nil || t.Generation != f.Generation {
-			scheduleVersions = append(scheduleVersions, scheduleVersionKey{key, f.Generation})
+		if t := tx.triggers.rows[scopedName{f.Tenant, f.Trigger}]; f.Untouched() && (t == nil || t.Generation != f.Generation) {
+			ended = append(ended, versionKey{f.Tenant, f.Trigger, f.Generation})
 		}
 	}
-	return tx.scheduleVersions.load(scheduleVersions...)
+	return tx.scheduleVersions.load(ended...)
 }
 
-func (tx *Tx) fireContext(f *store.Fire) FireContext {
-	trigger, job := owned{f.Tenant, f.Trigger}, owned{f.Tenant, f.Job()}
-	s := FireContext{
-		Pool:       tx.pools.known[name(tx.pool)],
-		Tenant:     tx.tenants.known[name(f.Tenant)],
-		Trigger:    tx.triggers.known[trigger],
-		Job:        tx.jobs.known[job],
-		Batch:      tx.batches.known[owned{f.Tenant, f.Batch}],
-		Unreadable: tx.tenants.unreadable[name(f.Tenant)] || tx.triggers.unreadable[trigger] || tx.jobs.unreadable[job],
-	}
-	if f.Untouched() {
-		s.ScheduleVersion = tx.scheduleVersions.known[scheduleVersionKey{trigger, f.Generation}]
-	}
-	return s
+func (fc FireContext) suspended() bool {
+	return fc.Tenant.Suspended || fc.pool != nil && fc.pool.Suspended
 }
 
-// void reports whether a fire was admitted ahead of an instant that, after a
-// pause, edit or delete, never came to be.
-func (s FireContext) void(f *store.Fire) bool {
-	return s.ScheduleVersion != nil && s.ScheduleVersion.EndedBefore(f.Instant)
+func (fc FireContext) paused() bool {
+	return fc.trigger != nil && fc.trigger.Paused && fc.Fire.Pausable()
 }
 
-// cancelReason is why a fire must not start any more, or "".
-func (s FireContext) cancelReason(f *store.Fire) fire.Reason {
-	if f.Trigger == "" && s.Job == nil && !s.Unreadable {
-		return fire.Deleted
-	}
-	return s.revocation(f)
-}
-
-// revocation is the part of doom that does not depend on a job's row.
-func (s FireContext) revocation(f *store.Fire) fire.Reason {
+// Work is how the fire is to be run, with defaults filled in.
+func (fc FireContext) Work() fire.Work {
+	var work fire.Work
 	switch {
-	case s.Unreadable:
-		return fire.Unreadable
-	case s.ScheduleVersion != nil && s.ScheduleVersion.EndedBefore(f.Due):
-		return s.ScheduleVersion.EndReason
-	case s.Tenant == nil || s.Tenant.Deleting:
-		return fire.Deleted
-	case f.Trigger != "" && (s.Trigger == nil || f.Generation < s.Trigger.FirstGeneration):
-		return fire.Deleted
-	case f.Origin == fire.FromFailure && !s.Trigger.HasOnFailure:
-		return fire.Edited
-	case f.CancelAsked, s.Batch != nil && s.Batch.Cancelled:
-		return fire.ByOperator
-	case f.State == fire.Running && !f.Started.After(s.Tenant.RunningCancelledThrough):
-		return fire.ByOperator
-	case f.State != fire.Running && !f.RequestedAt.After(s.discarded(f.Class)):
-		return fire.Discarded
+	case fc.job != nil:
+		work = fc.job.Work
+	case fc.trigger != nil && fc.Fire.Origin == fire.FromFailure:
+		work = fire.Work{Timeout: fc.trigger.Work.Timeout}
+	case fc.trigger != nil:
+		work = fc.trigger.Work
 	}
-	return ""
+	return work.WithDefaults()
 }
 
-// discarded is the time up to which waiting work of a class has been discarded.
-func (s FireContext) discarded(class fire.Class) time.Time {
-	through := s.Tenant.DiscardedThrough
-	if s.Pool != nil {
-		through = span.Later(through, s.Pool.DiscardedThrough)
+func fireIDs[R interface{ FireID() fire.ID }](rows []R) []fire.ID {
+	ids := make([]fire.ID, len(rows))
+	for i, row := range rows {
+		ids[i] = row.FireID()
 	}
-	if class == fire.CatchUp {
-		through = span.Later(through, span.Later(s.Tenant.BacklogDiscardedThrough, s.Trigger.BacklogDiscardedThrough))
-	}
-	return through
-}
-
-func (s FireContext) suspended() bool { return s.Tenant.Suspended || s.Pool != nil && s.Pool.Suspended }
-
-func (s FireContext) pausedFor(f *store.Fire) bool {
-	return s.Trigger != nil && s.Trigger.Paused && f.Pausable()
-}
-
-// Work is how the fire is to be run, with defaults spelt out.
-func (s FireContext) Work(f *store.Fire) fire.Work {
-	var w fire.Work
-	switch {
-	case s.Job != nil:
-		w = s.Job.Work
-	case s.Trigger != nil && f.Origin == fire.FromFailure:
-		w = fire.Work{Timeout: s.Trigger.Work.Timeout}
-	case s.Trigger != nil:
-		w = s.Trigger.Work
-	}
-	return w.WithDefaults()
+	return ids
 }

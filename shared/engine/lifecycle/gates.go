@@ -15,93 +15,113 @@ func overlapGate(trigger string) string { return "overlap/" + trigger }
 func keyGate(key string) string         { return "key/" + key }
 func pauseGate(trigger string) string   { return "pause/" + trigger }
 
-// passage is a gate that a fire must go through.
-type passage struct {
-	gate     string
+// GateKind is one of the reasons for which fires are parked.
+type GateKind struct {
+	// Prefix begins the name of every gate of the kind.
+	Prefix string
+	Reason fire.Reason
+}
+
+// GateKinds lists them all.
+var GateKinds = []GateKind{{keyGate(""), fire.ConcurrencyKey}, {overlapGate(""), fire.Overlap}, {pauseGate(""), fire.Paused}}
+
+// gateRule is a gate that a fire must enter, and the capacity that the fire holds it to.
+type gateRule struct {
+	gate     scopedName
 	capacity int
 	reason   fire.Reason
 }
 
-func (s FireContext) passages(f *store.Fire) []passage {
-	var all []passage
-	if s.Trigger != nil && s.Trigger.Overlap.Exclusive() && f.Origin != fire.FromFailure {
-		all = append(all, passage{overlapGate(f.Trigger), 1, fire.Overlap})
+func (fc FireContext) gateRules() (rules []gateRule) {
+	f := fc.Fire
+	if fc.trigger != nil && fc.trigger.Overlap.Exclusive() && f.Origin != fire.FromFailure {
+		rules = append(rules, gateRule{scopedName{f.Tenant, overlapGate(f.Trigger)}, 1, fire.Overlap})
 	}
-	if key := s.Work(f).Concurrency; key != nil {
-		all = append(all, passage{keyGate(key.Key), key.Limit, fire.ConcurrencyKey})
+	if key := fc.Work().Concurrency; key != nil {
+		rules = append(rules, gateRule{scopedName{f.Tenant, keyGate(key.Key)}, key.Limit, fire.ConcurrencyKey})
 	}
-	return all
+	return rules
 }
 
-func scheduled(f *store.Fire) bool { return f.Origin == fire.FromSchedule && f.Class == fire.OnTime }
+func (tx *Tx) loadGates(fires []*store.Fire) error {
+	var gates []scopedName
+	for _, f := range fires {
+		if f != nil {
+			for _, rule := range tx.fireContext(f).gateRules() {
+				gates = append(gates, rule.gate)
+			}
+		}
+	}
+	return tx.gates.load(gates...)
+}
 
-// passGates takes a fire through all of its gates and notes them on its slot,
-// or through none, and then parks or skips it.
-func (tx *Tx) passGates(f *store.Fire, s FireContext, slot *store.Slot) (passed bool, err error) {
-	passages := s.passages(f)
-	for _, p := range passages {
-		g, err := tx.gates.get(owned{f.Tenant, p.gate})
-		switch {
+// enterGates counts a fire at all of its gates, and names them on its slot. If
+// one is full it enters none, and the fire is parked or skipped.
+func (tx *Tx) enterGates(fc FireContext, slot *store.Slot) (entered bool, err error) {
+	f, rules := fc.Fire, fc.gateRules()
+	firstScheduled := isOnTimeScheduled(f) && f.Tries == 0
+	for _, rule := range rules {
+		switch g, err := tx.gates.get(rule.gate); {
 		case err != nil:
 			return false, err
-		case g == nil || g.Running < p.capacity:
-		case p.reason == fire.Overlap && s.Trigger.Overlap == fire.OverlapSkip &&
-			g.Scheduled > 0 && scheduled(f) && f.Tries == 0:
+		case g == nil || g.Running < rule.capacity:
+		case rule.reason == fire.Overlap && fc.trigger.Overlap == fire.OverlapSkip && g.Scheduled > 0 && firstScheduled:
 			return false, tx.finish(f, fire.Skipped, fire.Overlap)
 		default:
-			// Waiting behind other kinds of work must not turn into a miss, and so a skip.
-			f.Excused = f.Excused || p.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
-			return false, tx.park(f, p.gate, p.reason)
+			// A fire that waits behind a manual run, a retry or catch-up must not go stale
+			// meanwhile, since its catch-up policy might then skip it.
+			f.Excused = f.Excused || rule.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
+			return false, tx.park(f, rule.gate.name, rule.reason)
 		}
 	}
-	for _, p := range passages {
-		key := owned{f.Tenant, p.gate}
-		g := tx.gates.known[key]
+	for _, rule := range rules {
+		g := tx.gates.cached(rule.gate)
 		if g == nil {
-			g = &store.Gate{Tenant: f.Tenant, Name: p.gate}
+			g = &store.Gate{Tenant: f.Tenant, Name: rule.gate.name}
 		}
-		g.Running, g.Capacity = g.Running+1, p.capacity
-		if scheduled(f) && f.Tries == 0 {
+		g.Running, g.Capacity = g.Running+1, rule.capacity
+		if firstScheduled {
 			g.Scheduled++
 		}
-		tx.gates.put(key, g)
-		if p.reason == fire.Overlap {
-			slot.OverlapGate = p.gate
+		tx.gates.put(rule.gate, g)
+		if rule.reason == fire.Overlap {
+			slot.OverlapGate = g.Name
 		} else {
-			slot.KeyGate = p.gate
+			slot.KeyGate = g.Name
 		}
 	}
-	// Its gate may have room for more, if the limit was raised or the rule dropped.
+	// The gate that woke it may have room for more, if the limit was raised or the rule dropped.
 	return true, tx.passOnWake(f)
 }
 
+// leaveGates undoes enterGates, and wakes a fire at each. f is nil if its row is gone.
 func (tx *Tx) leaveGates(f *store.Fire, slot *store.Slot) error {
-	for _, gate := range []string{slot.OverlapGate, slot.KeyGate} {
-		if gate == "" {
+	for _, name := range []string{slot.OverlapGate, slot.KeyGate} {
+		if name == "" {
 			continue
 		}
-		key := owned{f.Tenant, gate}
-		g, err := tx.gates.get(key)
+		gate := scopedName{slot.Tenant, name}
+		g, err := tx.gates.get(gate)
 		if err != nil {
 			return err
 		}
 		if g == nil || g.Running <= 1 {
-			tx.gates.delete(key)
+			tx.gates.delete(gate)
 		} else {
 			g.Running--
-			if scheduled(f) && f.Tries == 1 {
+			if f != nil && isOnTimeScheduled(f) && f.Tries == 1 {
 				g.Scheduled--
 			}
-			tx.gates.put(key, g)
+			tx.gates.put(gate, g)
 		}
-		if err := tx.wake(key); err != nil {
+		if err := tx.wake(gate); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func parking(f *store.Fire) *store.ParkedFire {
+func parkedRow(f *store.Fire) *store.ParkedFire {
 	return &store.ParkedFire{
 		Tenant: f.Tenant, Gate: f.ParkedAtGate, Queue: f.Queue, ReadyAt: f.ReadyAt,
 		Instant: f.Instant, Trigger: f.Trigger, Tag: f.Tag,
@@ -118,7 +138,7 @@ func (tx *Tx) park(f *store.Fire, gate string, reason fire.Reason) error {
 	f.ParkedAtGate, f.Reason, f.WasParked = gate, reason, true
 	f.QueueVersion++
 	tx.fires.put(f.ID, f)
-	store.ParkedFires.Put(tx.W, parking(f))
+	store.ParkedFires.Put(tx.W, parkedRow(f))
 	tx.delta(f.Tenant).Parked[f.Queue.Lane()]++
 	return nil
 }
@@ -128,22 +148,19 @@ func (tx *Tx) unpark(p *store.ParkedFire) {
 	tx.delta(p.Tenant).Parked[p.Queue.Lane()]--
 }
 
-// passOnWake keeps a wake-up from being lost with the fire that it was meant for.
+// passOnWake wakes the next fire at the gate that woke f, if any did. Otherwise a
+// woken fire that never started would leave the rest parked at an empty gate.
 func (tx *Tx) passOnWake(f *store.Fire) error {
 	gate := f.WokenByGate
 	if gate == "" {
 		return nil
 	}
 	f.WokenByGate = ""
-	return tx.wake(owned{f.Tenant, gate})
+	return tx.wake(scopedName{f.Tenant, gate})
 }
 
-// wakeReach is how many parked rows Wake reads when the first is of no use: its
-// fire is gone, or this transaction has moved it.
-const wakeReach = 32
-
-// wake is Wake, with a chore to go on where that stops.
-func (tx *Tx) wake(gate owned) error {
+// wake is WakeParked, with a maintenance item to go on if that is not done.
+func (tx *Tx) wake(gate scopedName) error {
 	done, err := tx.WakeParked(gate.tenant, gate.name)
 	if !done {
 		tx.requestMaintenance(gate.tenant, store.WakeParked, gate.name)
@@ -151,16 +168,20 @@ func (tx *Tx) wake(gate owned) error {
 	return err
 }
 
+// wakeScanRows is how many parked rows WakeParked reads when the first is of no use:
+// its fire is gone, or this transaction has moved it.
+const wakeScanRows = 32
+
 // WakeParked sends a gate's first parked fire back to its queue, if the gate has room.
-// It reports false if it has yet to reach that fire.
+// done is false if it read only useless rows, and there are more to read.
 func (tx *Tx) WakeParked(tenant, gateName string) (done bool, err error) {
-	gate := owned{tenant, gateName}
+	gate := scopedName{tenant, gateName}
 	g, err := tx.gates.get(gate)
 	if err != nil || g != nil && g.Running >= g.Capacity {
 		return true, err
 	}
-	for _, rows := range [...]int{1, wakeReach} {
-		fires, more, err := tx.nextParked(gate, rows, 1)
+	for _, rows := range [...]int{1, wakeScanRows} {
+		fires, more, err := tx.unparkNext(gate, rows, 1)
 		for _, f := range fires {
 			f.WokenByGate = gate.name
 			tx.enqueue(f, "")
@@ -172,44 +193,41 @@ func (tx *Tx) WakeParked(tenant, gateName string) (done bool, err error) {
 	return false, nil
 }
 
-// nextParked reads up to limit rows of a gate, and unparks up to want fires of
-// them for the caller to queue.
-func (tx *Tx) nextParked(gate owned, limit, want int) (fires []*store.Fire, more bool, err error) {
-	r := table.Range{Prefix: gate.key(), Limit: limit}
-	if last := tx.unparked[gate]; last != nil {
+// unparkNext reads up to maxRows rows of a gate, and unparks up to maxFires fires
+// for the caller to queue.
+func (tx *Tx) unparkNext(gate scopedName, maxRows, maxFires int) (unparked []*store.Fire, more bool, err error) {
+	r := table.Range{Prefix: gate.key(), Limit: maxRows}
+	if last := tx.lastUnparked[gate]; last != nil {
 		r = r.ResumeAfter(store.ParkedFires.KeyOf(last))
 	}
-	parked, err := store.ParkedFires.Scan(store.SkipDamaged(tx.W), r)
+	rows, err := store.ParkedFires.Scan(store.SkipDamaged(tx.W), r)
 	if err != nil {
 		return nil, false, err
 	}
-	ids := fireIDs(parked)
-	if err := tx.fires.load(ids...); err != nil {
+	fires, err := tx.fires.getMany(fireIDs(rows))
+	if err != nil {
 		return nil, false, err
 	}
-	for i, p := range parked {
-		if len(fires) == want {
-			break
-		}
-		tx.unparked[gate] = p
-		switch f := tx.fires.known[ids[i]]; {
+	for i := 0; i < len(rows) && len(unparked) < maxFires; i++ {
+		tx.lastUnparked[gate] = rows[i]
+		switch f := fires[i]; {
 		case f == nil:
-			tx.unpark(p)
+			tx.unpark(rows[i])
 		case f.ParkedAtGate == gate.name: // else this transaction has already moved it
-			tx.unpark(p)
-			fires = append(fires, f)
+			tx.unpark(rows[i])
+			unparked = append(unparked, f)
 		}
 	}
-	return fires, len(parked) == limit, nil
+	return unparked, len(rows) == maxRows, nil
 }
 
 // RequeueResumed queues up to limit of the fires that a trigger held while paused, and
 // reports whether that was all. A trigger that is paused again keeps them.
 func (tx *Tx) RequeueResumed(tenant, trigger string, limit int) (done bool, err error) {
-	if t, err := tx.triggers.get(owned{tenant, trigger}); err != nil || t != nil && t.Paused {
+	if t, err := tx.triggers.get(scopedName{tenant, trigger}); err != nil || t != nil && t.Paused {
 		return true, err
 	}
-	fires, more, err := tx.nextParked(owned{tenant, pauseGate(trigger)}, limit, limit)
+	fires, more, err := tx.unparkNext(scopedName{tenant, pauseGate(trigger)}, limit, limit)
 	for _, f := range fires {
 		f.Excused = f.Excused || f.Tries == 0 // paused time is not missed time
 		tx.enqueue(f, "")

@@ -2,37 +2,123 @@ package lifecycle
 
 import (
 	"slices"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
 const (
-	// jobBytes is how much of jobs' targets FitJobs lets a commit write again.
-	jobBytes = 4 << 20
-	// jobsPerRead keeps one read of the largest jobs below jobBytes.
+	// jobBytesPerCommit is how much of jobs' targets one commit may write again.
+	jobBytesPerCommit = 4 << 20
+	// jobsPerRead keeps one read of the largest jobs below jobBytesPerCommit.
 	jobsPerRead = 50
 )
 
-// CountFittingCommit returns how many of some fires, from the first, one commit may end or
-// redrive. Either writes a job's row again, target and all.
+// IsForLater reports whether a new job's time has not come. Such a job counts
+// against quotas.later, and any other against quotas.waiting.
+func (tx *Tx) IsForLater(job *store.Job) bool { return job.Instant.After(tx.Now) }
+
+// AddJobs stores new jobs of one tenant as a batch, and queues them in the
+// order given. A job's Instant is when it should run; one in the past runs now.
+func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
+	b.Kind, b.Total, b.Made = store.JobBatch, int64(len(jobs)), int64(len(jobs))
+	tx.batchCount(b.Tenant, b.ID)
+	queuedByKey := map[string]int{}
+	forLater := &store.LaterList{Tenant: b.Tenant, Batch: b.ID}
+	for i, job := range jobs {
+		job.Batch, job.Instant = b.ID, job.Instant.UTC().Truncate(time.Millisecond)
+		tx.jobs.put(scopedName{job.Tenant, job.ID}, job)
+		f := requestedFire(job.FireID(), fire.OnTime, fire.FromJob, span.Later(job.Instant, tx.Now))
+		f.Batch = b.ID
+		f.ReadyAt = f.ReadyAt.Add(time.Duration(i)) // a nanosecond each keeps jobs of the same time in order
+		switch key := job.Work.WithDefaults().Concurrency; {
+		case tx.IsForLater(job):
+			f.InLaterQueue = true
+			tx.enqueue(f, "").Armable = key == nil
+			tx.AddToLaterList(forLater, f.ID)
+		case key == nil:
+			tx.enqueue(f, "")
+		case queuedByKey[key.Key] < key.Limit:
+			queuedByKey[key.Key]++
+			f.WokenByGate = keyGate(key.Key) // so that it wakes the next one even if it never starts
+			tx.enqueue(f, "")
+		default:
+			// It need not take a slot to learn that its key is full: those before it will wake it.
+			f.State = fire.Waiting
+			if err := tx.park(f, keyGate(key.Key), fire.ConcurrencyKey); err != nil {
+				return err
+			}
+		}
+	}
+	if b.AllDue = len(forLater.Fires) == 0; !b.AllDue {
+		store.LaterLists.Put(tx.W, forLater)
+	}
+	tx.saveBatch(b)
+	return tx.countSubmitted(b.Tenant, int64(len(jobs)-len(forLater.Fires)), int64(len(forLater.Fires)))
+}
+
+// AddToLaterList adds a job to the list by which a batch's cancel finds its jobs
+// for later. The caller must store the list.
+func (tx *Tx) AddToLaterList(list *store.LaterList, job fire.ID) {
+	list.Fires, list.Expires = append(list.Fires, job), span.Later(list.Expires, job.Instant.Add(tx.rules.Retention))
+}
+
+// countSubmitted adds new fires to the quota count now, and to the dispatcher's counter
+// through the inbox. The difference between the two is what is still in the inbox.
+func (tx *Tx) countSubmitted(tenant string, due, forLater int64) error {
+	count, err := tx.QuotaCount(tenant)
+	if err != nil {
+		return err
+	}
+	count.Submitted, count.SubmittedLater = count.Submitted+due, count.SubmittedLater+forLater
+	tx.quotaCounts.put(globalName(tenant), count)
+	delta := tx.delta(tenant)
+	delta.Received, delta.ReceivedLater = delta.Received+due, delta.ReceivedLater+forLater
+	return nil
+}
+
+// QueueDueJobs queues the jobs that the dispatcher took from the Later queue as their time drew near.
+func (tx *Tx) QueueDueJobs(entries []*store.QueueEntry) error {
+	fires, err := tx.fires.getMany(fireIDs(entries))
+	for i, f := range fires {
+		if stillWaiting(f, entries[i].QueueVersion) {
+			f.InLaterQueue = false
+			tx.enqueue(f, "").Armable = entries[i].Armable
+		}
+	}
+	return err
+}
+
+// MoveJobsToLater moves jobs from their run queue to the Later queue. It returns
+// those that it moved, which leaves out any whose entry was obsolete.
+func (tx *Tx) MoveJobsToLater(entries []*store.QueueEntry) (moved []*store.Fire, err error) {
+	fires, err := tx.fires.getMany(fireIDs(entries))
+	for i, f := range fires {
+		if stillWaiting(f, entries[i].QueueVersion) {
+			tx.withdraw(f)
+			f.InLaterQueue = true
+			tx.enqueue(f, "").Armable = entries[i].Armable
+			moved = append(moved, f)
+		}
+	}
+	return moved, err
+}
+
+// CountFittingCommit returns how many of the fires, from the first, one commit may
+// end or redrive. Either writes a job's whole row again, with its target.
 func (tx *Tx) CountFittingCommit(ids []fire.ID) (n int, err error) {
 	size := 0
-	for some := range slices.Chunk(ids, jobsPerRead) {
-		var keys []owned
-		for _, id := range some {
-			if id.Trigger == "" {
-				keys = append(keys, owned{id.Tenant, id.Job()})
-			}
-		}
-		if err := tx.jobs.load(keys...); err != nil {
+	for chunk := range slices.Chunk(ids, jobsPerRead) {
+		if err := tx.loadJobs(chunk); err != nil {
 			return 0, err
 		}
-		for _, id := range some {
-			if job := tx.jobs.known[owned{id.Tenant, id.Job()}]; job != nil {
+		for _, id := range chunk {
+			if job := tx.jobs.rows[scopedName{id.Tenant, id.Job()}]; job != nil {
 				size += len(job.Target)
 			}
-			if size > jobBytes && n > 0 {
+			if size > jobBytesPerCommit && n > 0 {
 				return n, nil
 			}
 			n++
@@ -41,17 +127,13 @@ func (tx *Tx) CountFittingCommit(ids []fire.ID) (n int, err error) {
 	return n, nil
 }
 
-// MoveJobsToLater moves jobs from their queue to the Later line, and returns those that
-// still stood where their entries say.
-func (tx *Tx) MoveJobsToLater(entries []*store.QueueEntry) (moved []*store.Fire, err error) {
-	fires, err := tx.readFires(fireIDs(entries))
-	for i, f := range fires {
-		if holds(f, entries[i].QueueVersion) {
-			tx.withdraw(f)
-			f.InLaterQueue = true
-			tx.enqueue(f, "").Armable = entries[i].Armable
-			moved = append(moved, f)
-		}
+// setJobExpiry keeps a job's row for as long as its fire's.
+func (tx *Tx) setJobExpiry(f *store.Fire) error {
+	key := scopedName{f.Tenant, f.Job()}
+	job, err := tx.jobs.get(key)
+	if job != nil {
+		job.Expires = f.Expires
+		tx.jobs.put(key, job)
 	}
-	return moved, err
+	return err
 }

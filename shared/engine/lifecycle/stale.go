@@ -9,28 +9,28 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// StaleEntry is an entry that the dispatcher took from its queue as stale, and
-// what it knows of the cause.
+// StaleEntry is an entry that the dispatcher took from its queue because it had
+// passed its StaleAt, with what the dispatcher knows of the cause.
 type StaleEntry struct {
 	*store.QueueEntry
-	// DelayedByPool is set if the pool held the tenant's queue up, and neither an
-	// outage nor the tenant's own limits did.
+	// DelayedByPool is set if the tenant waited for the pool's slots, and not
+	// because of an outage or its own limits.
 	DelayedByPool bool
 	// CatchUpFull is set if the tenant's catch-up lane is at its waiting quota.
 	CatchUpFull bool
 }
 
-// ResolveStale settles stale fires. A retry is truncated. A first attempt is late, and
-// its trigger's catch-up policy decides whether it still runs: in the catch-up
-// lane or, if only the pool held it up, in its own.
-func (tx *Tx) ResolveStale(evictions []StaleEntry) error {
-	fires, err := tx.loadFires(fireIDs(evictions))
+// ResolveStale decides about fires that waited too long. A retry fails as truncated.
+// A first attempt is late, and its trigger's catch-up policy says whether it still
+// runs: in the catch-up lane or, if only the pool delayed it, in its own.
+func (tx *Tx) ResolveStale(entries []StaleEntry) error {
+	fires, err := tx.loadFires(fireIDs(entries))
 	if err != nil {
 		return err
 	}
 	for i, f := range fires {
-		if holds(f, evictions[i].QueueVersion) {
-			if err := tx.evict(f, tx.fireContext(f), evictions[i]); err != nil {
+		if stillWaiting(f, entries[i].QueueVersion) {
+			if err := tx.resolveStale(tx.fireContext(f), entries[i]); err != nil {
 				return err
 			}
 		}
@@ -38,29 +38,33 @@ func (tx *Tx) ResolveStale(evictions []StaleEntry) error {
 	return nil
 }
 
-func (tx *Tx) evict(f *store.Fire, s FireContext, e StaleEntry) error {
-	if dismissed, err := tx.dismiss(f, s); dismissed {
+func (tx *Tx) resolveStale(fc FireContext, e StaleEntry) error {
+	if ended, err := tx.endIfCancelled(fc); ended {
 		return err
 	}
+	f := fc.Fire
 	if f.Spent > 0 {
 		return tx.finish(f, fire.Failed, fire.Truncated)
 	}
-	if s.pausedFor(f) {
+	if fc.paused() {
 		return tx.park(f, pauseGate(f.Trigger), fire.Paused)
 	}
-	policy := s.Trigger.CatchUp
-	latestOnly := policy.Policy == schedule.PolicyLatest
-	keptUntil := f.Instant.Add(cmp.Or(policy.Window.Std(), schedule.DefaultWindow))
+	catchUp := fc.trigger.CatchUp
+	latestOnly := catchUp.Policy == schedule.PolicyLatest
+	keptUntil := f.Instant.Add(cmp.Or(catchUp.Window.Std(), schedule.DefaultWindow))
+	onlyPoolDelayed := e.DelayedByPool && f.WokenByGate == "" // a gate is the tenant's own limit
 	switch {
-	case policy.Policy == schedule.PolicyNone:
+	case catchUp.Policy == schedule.PolicyNone:
 		return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
 	case !tx.Now.Before(keptUntil):
 		return tx.finish(f, fire.Skipped, fire.CatchUpWindow)
-	// A fire that comes from a gate was held by its own overlap rule or key.
-	case !e.CatchUpFull && (!e.DelayedByPool || f.WokenByGate != ""):
-		return tx.catchUp(f, latestOnly)
+	case !e.CatchUpFull && !onlyPoolDelayed:
+		return tx.moveToCatchUp(f, latestOnly)
 	}
-	if replacedAt := f.Cutoff.Add(tx.rules.Grace); latestOnly && s.nextCameDue(f) && replacedAt.Before(keptUntil) {
+	// It stays in its lane. Under the policy "latest" it does so only until the next
+	// instant's grace is over, provided that no edit has removed that instant.
+	nextCameDue := fc.trigger.Generation == f.Generation || f.Cutoff.Before(time.Unix(0, fc.trigger.Generation))
+	if replacedAt := f.Cutoff.Add(tx.rules.Grace); latestOnly && nextCameDue && replacedAt.Before(keptUntil) {
 		if !tx.Now.Before(replacedAt) {
 			return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
 		}
@@ -69,10 +73,4 @@ func (tx *Tx) evict(f *store.Fire, s FireContext, e StaleEntry) error {
 	f.KeptOnTimeUntil = keptUntil
 	tx.enqueue(f, "")
 	return nil
-}
-
-// nextCameDue reports whether the instant after a fire's own came due before
-// its trigger's schedule last changed.
-func (s FireContext) nextCameDue(f *store.Fire) bool {
-	return s.Trigger.Generation == f.Generation || f.Cutoff.Before(time.Unix(0, s.Trigger.Generation))
 }

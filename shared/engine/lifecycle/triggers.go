@@ -38,16 +38,23 @@ func (tx *Tx) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Aut
 	case !t.Schedule.Equal(before.Schedule):
 		return tx.beginScheduleVersion(tenant, before, t, store.Edited, by)
 	}
-	key := scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation}
-	scheduleVersion, err := tx.scheduleVersions.get(key)
-	if scheduleVersion != nil {
-		scheduleVersion.CatchUp, scheduleVersion.Armable = t.CatchUp, armable(t)
-		tx.scheduleVersions.put(key, scheduleVersion)
+	key := versionKey{t.Tenant, t.Name, t.Generation}
+	version, err := tx.scheduleVersions.get(key)
+	if version != nil {
+		version.CatchUp, version.Armable = t.CatchUp, armable(t)
+		tx.scheduleVersions.put(key, version)
 	}
-	tx.triggers.put(key.owned, t)
+	tx.triggers.put(scopedName{t.Tenant, t.Name}, t)
 	return err
 }
 
+// Reschedule begins a new schedule version of a stored trigger, with the schedule
+// that t has. Nothing else of the trigger changes.
+func (tx *Tx) Reschedule(tenant *store.Tenant, t *store.Trigger, by Author) error {
+	return tx.beginScheduleVersion(tenant, new(*t), t, store.Edited, by)
+}
+
+// armable reports whether a trigger's fires may take slots before they are due: no gate can stop them.
 func armable(t *store.Trigger) bool { return !t.Overlap.Exclusive() && t.Work.Concurrency == nil }
 
 func (tx *Tx) beginScheduleVersion(tenant *store.Tenant, before, t *store.Trigger, cause store.VersionCause, by Author) error {
@@ -55,11 +62,11 @@ func (tx *Tx) beginScheduleVersion(tenant *store.Tenant, before, t *store.Trigge
 	if err != nil {
 		return err
 	}
-	ending := fire.Edited
+	endReason := fire.Edited
 	if t.Paused {
-		ending = fire.Paused
+		endReason = fire.Paused
 	}
-	previous, err := tx.closeScheduleVersion(t, before != nil, ending, by)
+	previous, err := tx.closeScheduleVersion(t, before != nil, endReason, by)
 	if err != nil {
 		return err
 	}
@@ -69,51 +76,51 @@ func (tx *Tx) beginScheduleVersion(tenant *store.Tenant, before, t *store.Trigge
 		t.Generation = max(t.Generation, previous.Generation)
 	}
 	first, active := instants.Next(since)
+	// A generation is the time at which its version began, in nanoseconds, and always grows.
 	t.Active, t.Generation = active, max(t.Generation+1, tx.Now.UnixNano())
-	if err := tx.recount(tenant, before, t); err != nil {
+	if err := tx.updateTriggerCounts(tenant, before, t); err != nil {
 		return err
 	}
 	if !active {
-		if err := tx.orderTrims(tenant); err != nil {
+		if err := tx.requestTrims(tenant); err != nil {
 			return err
 		}
 	}
 	if before == nil {
 		t.FirstGeneration = t.Generation
 	}
-	key := owned{t.Tenant, t.Name}
-	tx.triggers.put(key, t)
-	tx.scheduleVersions.put(scheduleVersionKey{key, t.Generation}, &store.ScheduleVersion{
+	tx.triggers.put(scopedName{t.Tenant, t.Name}, t)
+	tx.scheduleVersions.put(versionKey{t.Tenant, t.Name, t.Generation}, &store.ScheduleVersion{
 		Tenant: t.Tenant, Trigger: t.Name, Generation: t.Generation,
 		Schedule: t.Schedule, CatchUp: t.CatchUp, TriggerCreated: t.Created, Paused: t.Paused,
 		Armable: armable(t), HasPredecessor: previous != nil, Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
 	})
 	if active && !t.Paused {
-		n := tx.delta(t.Tenant)
-		n.Add = append(n.Add, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, first))
+		delta := tx.delta(t.Tenant)
+		delta.Add = append(delta.Add, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, first))
 	}
 	return nil
 }
 
-// UpcomingEntry is the place of a schedule version's next instant in its tenant's Upcoming line.
+// UpcomingEntry is the entry of a schedule version's next instant in its tenant's Upcoming queue.
 func UpcomingEntry(tenant, trigger string, generation int64, s *schedule.Schedule, instant time.Time) *store.QueueEntry {
 	return &store.QueueEntry{
 		Tenant: tenant, Queue: store.Upcoming, ReadyAt: s.Due(instant), Trigger: trigger, Instant: instant, QueueVersion: generation,
 	}
 }
 
-// PreloadScheduleVersions reads at once the schedule versions that saving or deleting stored triggers,
-// and saving new ones, would each read in turn.
+// PreloadScheduleVersions reads in two round trips what saving or deleting the stored
+// triggers, and saving the created ones, would otherwise read one at a time.
 func (tx *Tx) PreloadScheduleVersions(stored, created []*store.Trigger) error {
-	var open []scheduleVersionKey
+	var open []versionKey
 	for _, t := range stored {
-		open = append(open, scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation})
+		open = append(open, versionKey{t.Tenant, t.Name, t.Generation})
 	}
 	var ranges []table.Range
 	for _, t := range created {
-		key := owned{t.Tenant, t.Name}
-		if _, read := tx.inherited[key]; !read {
-			tx.inherited[key], ranges = nil, append(ranges, table.Range{Prefix: key.key(), Limit: 1})
+		key := scopedName{t.Tenant, t.Name}
+		if _, read := tx.predecessors[key]; !read {
+			tx.predecessors[key], ranges = nil, append(ranges, table.Range{Prefix: key.key(), Limit: 1})
 		}
 	}
 	if err := tx.scheduleVersions.load(open...); err != nil || len(ranges) == 0 {
@@ -121,34 +128,33 @@ func (tx *Tx) PreloadScheduleVersions(stored, created []*store.Trigger) error {
 	}
 	each, err := store.ScheduleVersions.ScanEach(store.SkipDamaged(tx.W), ranges)
 	for _, last := range slices.Concat(each...) {
-		tx.inherited[owned{last.Tenant, last.Trigger}] = last
+		tx.predecessors[scopedName{last.Tenant, last.Trigger}] = last
 	}
 	return err
 }
 
 // closeScheduleVersion ends the trigger's open schedule version and returns it. For a new trigger it
 // returns the last schedule version of a deleted one of the same name, if there was one.
-func (tx *Tx) closeScheduleVersion(t *store.Trigger, exists bool, ending fire.Reason, by Author) (*store.ScheduleVersion, error) {
+func (tx *Tx) closeScheduleVersion(t *store.Trigger, exists bool, endReason fire.Reason, by Author) (*store.ScheduleVersion, error) {
 	if !exists {
 		err := tx.PreloadScheduleVersions(nil, []*store.Trigger{t})
-		return tx.inherited[owned{t.Tenant, t.Name}], err
+		return tx.predecessors[scopedName{t.Tenant, t.Name}], err
 	}
-	key := scheduleVersionKey{owned{t.Tenant, t.Name}, t.Generation}
-	scheduleVersion, err := tx.scheduleVersions.get(key)
-	if scheduleVersion == nil {
+	key := versionKey{t.Tenant, t.Name, t.Generation}
+	version, err := tx.scheduleVersions.get(key)
+	if version == nil {
 		return nil, err
 	}
-	scheduleVersion.Until, scheduleVersion.EndReason, scheduleVersion.EndedBy, scheduleVersion.Expires = span.Later(tx.Now, scheduleVersion.Since), ending, by.Actor, tx.Expiry()
-	tx.scheduleVersions.put(key, scheduleVersion)
-	// Admission would drop the schedule version's next instant on reaching it, but that
-	// may be a year away.
-	if instants, err := scheduleVersion.Instants(); err == nil && !scheduleVersion.Paused {
-		if next, ok := instants.Next(scheduleVersion.Until); ok {
-			n := tx.delta(t.Tenant)
-			n.Withdraw = append(n.Withdraw, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, next))
+	version.Until, version.EndReason, version.EndedBy, version.Expires = span.Later(tx.Now, version.Since), endReason, by.Actor, tx.Expiry()
+	tx.scheduleVersions.put(key, version)
+	// Admission would drop the version's next instant on reaching it, but that may be a year away.
+	if instants, err := version.Instants(); err == nil && !version.Paused {
+		if next, ok := instants.Next(version.Until); ok {
+			delta := tx.delta(t.Tenant)
+			delta.Withdraw = append(delta.Withdraw, UpcomingEntry(t.Tenant, t.Name, t.Generation, instants, next))
 		}
 	}
-	return scheduleVersion, nil
+	return version, nil
 }
 
 // DeleteTrigger removes a trigger and cancels its waiting fires. Its history stays.
@@ -162,10 +168,10 @@ func (tx *Tx) DeleteIdleTrigger(tenant *store.Tenant, t *store.Trigger, by Autho
 	if _, err := tx.closeScheduleVersion(t, true, fire.Deleted, by); err != nil {
 		return err
 	}
-	key := owned{t.Tenant, t.Name}
+	key := scopedName{t.Tenant, t.Name}
 	tx.triggers.delete(key)
-	tx.latests.delete(key)
+	tx.latestCatchUps.delete(key)
 	store.DeleteTarget(tx.W, t, false)
 	store.DeleteTarget(tx.W, t, true)
-	return tx.recount(tenant, t, nil)
+	return tx.updateTriggerCounts(tenant, t, nil)
 }

@@ -1,13 +1,6 @@
-// Package lifecycle holds every transition of a trigger, a fire and a slot.
-//
-// A Change gathers the transitions of one transaction. It never touches the
-// dispatcher's counters and lines: it writes one letter to the pool's inbox
-// instead, in the same commit, so the two cannot disagree for long and never
-// disagree for good.
 package lifecycle
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -18,56 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// Rules are the deployment's settings that transitions depend on.
-type Rules struct {
-	// Grace is how late an instant may be before it counts as missed.
-	Grace time.Duration
-	// Retention is how long history is kept.
-	Retention time.Duration
-}
-
-// DefaultRules are a grace of a minute and 30 days of history.
-var DefaultRules = Rules{Grace: time.Minute, Retention: 30 * 24 * time.Hour}
-
-// ClockSkew is how far apart the clocks of two functions may be.
-const ClockSkew = time.Minute
-
-// Store is a database, and the rules and clock that it is kept by.
-type Store struct {
-	DB table.DB
-	Rules
-	// Clock stands in for time.Now when set.
-	Clock func() time.Time
-}
-
-// Now reads the clock. The result has no monotonic part, like a stored time.
-func (b Store) Now() time.Time {
-	if b.Clock != nil {
-		return b.Clock().UTC()
-	}
-	return time.Now().UTC()
-}
-
-// Update runs one Change in a transaction of its own, again if that aborts. It
-// returns the mark of the attempts that ended, if any did, for publishing.
-func (b Store) Update(ctx context.Context, pool string, apply func(*Tx) error) (events *store.EventBatch, err error) {
-	err = b.DB.Update(ctx, func(w table.Writer) error {
-		tx := b.Begin(w, pool)
-		if err := apply(tx); err != nil {
-			return err
-		}
-		events, err = tx.Finish()
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return events, nil
-}
-
-// Tx is the unit of work of one transaction in one pool. A transaction
-// cannot read its own writes, so a Change keeps each row that it may touch
-// twice.
+// Tx gathers the transitions of one transaction in one pool.
 type Tx struct {
 	// W is the transaction, and Now the one reading of the clock that it uses.
 	W   table.Writer
@@ -76,48 +20,61 @@ type Tx struct {
 	pool  string
 	rules Rules
 
+	// What Finish will write. tenantDeltas indexes poolDelta.Tenants by name.
 	poolDelta    store.PoolDelta
 	tenantDeltas map[string]*store.TenantDelta
 	events       []fire.Event
 
-	fires            rows[fire.ID, store.Fire]
-	pools            rows[name, store.Pool]
-	tenants          rows[name, store.Tenant]
-	quotaCounts      rows[name, store.QuotaCount]
-	triggers         rows[owned, store.Trigger]
-	scheduleVersions rows[scheduleVersionKey, store.ScheduleVersion]
-	jobs             rows[owned, store.Job]
-	batches          rows[owned, store.Batch]
-	latests          rows[owned, store.LatestCatchUp]
-	gates            rows[owned, store.Gate]
-	paces            rows[name, store.RateWindow]
-	// unparked is the last fire that each gate let go in this transaction.
-	unparked map[owned]*store.ParkedFire
-	// inherited is the last schedule version, or nil, under the name of each new trigger.
-	inherited map[owned]*store.ScheduleVersion
+	fires            rowCache[fire.ID, store.Fire]
+	pools            rowCache[globalName, store.Pool]
+	tenants          rowCache[globalName, store.Tenant]
+	quotaCounts      rowCache[globalName, store.QuotaCount]
+	rateWindows      rowCache[globalName, store.RateWindow]
+	triggers         rowCache[scopedName, store.Trigger]
+	jobs             rowCache[scopedName, store.Job]
+	batches          rowCache[scopedName, store.Batch]
+	latestCatchUps   rowCache[scopedName, store.LatestCatchUp]
+	gates            rowCache[scopedName, store.Gate]
+	scheduleVersions rowCache[versionKey, store.ScheduleVersion]
+	// lastUnparked is the last row taken from each gate. The next scan starts
+	// after it, because a transaction does not see its own deletes.
+	lastUnparked map[scopedName]*store.ParkedFire
+	// predecessors holds, for each new trigger, the last schedule version of a
+	// deleted trigger of the same name, or nil.
+	predecessors map[scopedName]*store.ScheduleVersion
 }
 
-// Begin starts a Change for the tenants whose Home is pool. The caller must
-// Seal it before the transaction ends.
-func (b Store) Begin(w table.Writer, pool string) *Tx {
+// Begin starts a Tx for the tenants that pool dispatches. The caller must call
+// Finish before the transaction ends.
+func (s Store) Begin(w table.Writer, pool string) *Tx {
 	return &Tx{
-		W: w, Now: b.Now(), pool: pool, rules: b.Rules,
-		tenantDeltas: map[string]*store.TenantDelta{}, unparked: map[owned]*store.ParkedFire{}, inherited: map[owned]*store.ScheduleVersion{},
-		fires:            newRows(w, store.Fires, store.FireKey),
-		pools:            newRows(w, store.Pools, name.key),
-		tenants:          newRows(w, store.Tenants, name.key),
-		quotaCounts:      newRows(w, store.QuotaCounts, name.key),
-		triggers:         newRows(w, store.Triggers, owned.key),
-		scheduleVersions: newRows(w, store.ScheduleVersions, scheduleVersionKey.key),
-		jobs:             newRows(w, store.Jobs, owned.key),
-		batches:          newRows(w, store.Batches, owned.key),
-		latests:          newRows(w, store.LatestCatchUps, owned.key),
-		gates:            newRows(w, store.Gates, owned.key),
-		paces:            newRows(w, store.RateWindows, name.key),
+		W: w, Now: s.Now(), pool: pool, rules: s.Rules,
+		tenantDeltas:     map[string]*store.TenantDelta{},
+		fires:            newRowCache(w, store.Fires, store.FireKey),
+		pools:            newRowCache(w, store.Pools, globalName.key),
+		tenants:          newRowCache(w, store.Tenants, globalName.key),
+		quotaCounts:      newRowCache(w, store.QuotaCounts, globalName.key),
+		rateWindows:      newRowCache(w, store.RateWindows, globalName.key),
+		triggers:         newRowCache(w, store.Triggers, scopedName.key),
+		jobs:             newRowCache(w, store.Jobs, scopedName.key),
+		batches:          newRowCache(w, store.Batches, scopedName.key),
+		latestCatchUps:   newRowCache(w, store.LatestCatchUps, scopedName.key),
+		gates:            newRowCache(w, store.Gates, scopedName.key),
+		scheduleVersions: newRowCache(w, store.ScheduleVersions, versionKey.key),
+		lastUnparked:     map[scopedName]*store.ParkedFire{},
+		predecessors:     map[scopedName]*store.ScheduleVersion{},
 	}
 }
 
-// Finish writes the letter to the dispatcher, and the mark of any attempt events.
+func (tx *Tx) run(apply func(*Tx) error) (*store.EventBatch, error) {
+	if err := apply(tx); err != nil {
+		return nil, err
+	}
+	return tx.Finish()
+}
+
+// Finish writes the inbox message for the dispatcher. If any attempts ended, it
+// also writes their event batch, and returns it.
 func (tx *Tx) Finish() (*store.EventBatch, error) {
 	if tx.poolDelta.PoolChanged || len(tx.poolDelta.Releases) > 0 || len(tx.poolDelta.Tenants) > 0 {
 		SendToInbox(tx.W, tx.pool, tx.poolDelta)
@@ -134,7 +91,7 @@ func (tx *Tx) Finish() (*store.EventBatch, error) {
 	return batch, nil
 }
 
-// SendToInbox writes news to a pool's dispatcher, in as many letters as it takes.
+// SendToInbox writes a delta to a pool's inbox, in as many messages as it takes.
 func SendToInbox(w table.Writer, pool string, delta store.PoolDelta) {
 	shard, first := rand.IntN(store.Shards), rand.Int64N(1<<62)
 	for i, part := range delta.Split() {
@@ -145,24 +102,19 @@ func SendToInbox(w table.Writer, pool string, delta store.PoolDelta) {
 // Expiry is when history that is written now may be deleted.
 func (tx *Tx) Expiry() time.Time { return tx.Now.Add(tx.rules.Retention) }
 
-// SavePool stores the Change's pool and tells its dispatcher.
+// SavePool stores the transaction's pool and tells its dispatcher.
 func (tx *Tx) SavePool(p *store.Pool) {
-	tx.pools.put(name(p.Name), p)
+	tx.pools.put(globalName(p.Name), p)
 	tx.poolDelta.PoolChanged = true
 }
 
 // SaveTenant stores a tenant and tells its dispatcher.
 func (tx *Tx) SaveTenant(t *store.Tenant) {
-	tx.tenants.put(name(t.Name), t)
+	tx.tenants.put(globalName(t.Name), t)
 	tx.delta(t.Name).Changed = true
 }
 
-// RequestPurge has the waiting work of a tenant, or with "" of the whole pool, checked
-// against what was just deleted, discarded or cancelled. None of it can start
-// meanwhile, since a claim makes the same check.
-func (tx *Tx) RequestPurge(tenant string) { tx.requestMaintenance(tenant, store.RequestPurge, "") }
-
-// EraseTenant stops a tenant's work and begins to delete its rows.
+// EraseTenant stops a tenant's work, and has maintenance delete its rows.
 func (tx *Tx) EraseTenant(t *store.Tenant) {
 	t.Deleting = true
 	tx.SaveTenant(t)
@@ -173,25 +125,22 @@ func (tx *Tx) requestMaintenance(tenant string, kind store.MaintenanceKind, subj
 	store.MaintenanceItems.Put(tx.W, &store.MaintenanceItem{Pool: tx.pool, Tenant: tenant, Kind: kind, Subject: subject})
 }
 
+// delta returns what the dispatcher will be told about a tenant, for the caller to add to.
 func (tx *Tx) delta(tenant string) *store.TenantDelta {
-	n := tx.tenantDeltas[tenant]
-	if n == nil {
-		n = &store.TenantDelta{Tenant: tenant}
-		tx.tenantDeltas[tenant] = n
-		tx.poolDelta.Tenants = append(tx.poolDelta.Tenants, n)
+	delta := tx.tenantDeltas[tenant]
+	if delta == nil {
+		delta = &store.TenantDelta{Tenant: tenant}
+		tx.tenantDeltas[tenant] = delta
+		tx.poolDelta.Tenants = append(tx.poolDelta.Tenants, delta)
 	}
-	return n
+	return delta
 }
 
-// QuotaCount returns a tenant's counts, with this Change's additions.
+// QuotaCount returns a tenant's quota count, with what this transaction has added.
 func (tx *Tx) QuotaCount(tenant string) (*store.QuotaCount, error) {
-	u, err := tx.quotaCounts.get(name(tenant))
-	if u == nil && err == nil {
-		u = &store.QuotaCount{Tenant: tenant}
+	count, err := tx.quotaCounts.get(globalName(tenant))
+	if count == nil && err == nil {
+		count = &store.QuotaCount{Tenant: tenant}
 	}
-	return u, err
+	return count, err
 }
-
-// PublishEvents publishes the events of committed marks. It may fail silently: the
-// sweep announces again any mark that has not been counted.
-type PublishEvents func(ctx context.Context, marks []*store.EventBatch)

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -84,7 +83,7 @@ func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*
 	var marks []*store.EventBatch
 	for size := attemptsPerCommit; len(refs) > 0; {
 		some := refs[:min(size, len(refs))]
-		events, err := quarantine.Update(ctx, s.Store, s.Pool, func(tx *lifecycle.Tx) error { return apply(tx, some) })
+		events, err := s.Store.UpdateShared(ctx, s.Pool, func(tx *lifecycle.Tx) error { return apply(tx, some) })
 		if errors.Is(err, table.ErrTooLarge) && len(some) > 1 {
 			size = len(some) / 2
 			continue

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -178,7 +177,7 @@ func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counte
 	defer cancel()
 	defer func() {
 		if cause := recover(); cause != nil {
-			p, err = blocked, fmt.Errorf("%w: %v\n%s", quarantine.ErrPanic, cause, debug.Stack())
+			p, err = blocked, fmt.Errorf("%w: %v\n%s", lifecycle.ErrPanic, cause, debug.Stack())
 		}
 	}()
 	queue, feeding := feeds[listed.Kind]
@@ -191,7 +190,7 @@ func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counte
 		return blocked, err
 	}
 	var t turn
-	_, err = quarantine.Update(ctx, w.store, w.pool, func(tx *lifecycle.Tx) (err error) {
+	_, err = w.store.UpdateShared(ctx, w.pool, func(tx *lifecycle.Tx) (err error) {
 		t, p = turn{Tx: tx, inPool: counter != nil, size: size, seen: seen}, blocked
 		if t.item, err = store.MaintenanceItems.Get(tx.W, store.MaintenanceItems.KeyOf(listed)...); t.item == nil {
 			return err

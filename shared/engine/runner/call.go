@@ -24,7 +24,7 @@ func (r *run) call(ctx context.Context, a lifecycle.ClaimedAttempt) (e lifecycle
 			e.Outcome, e.Error = fire.Lost, "Fairlane failed during the call"
 		}
 	}()
-	work := a.Work(a.Fire)
+	work := a.Work()
 	call, err := r.prepare(a, work)
 	if err != nil {
 		slog.ErrorContext(ctx, "target cannot be opened", "tenant", a.Fire.Tenant, "fire", a.Fire.Key(), "error", err)

@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
-	"github.com/fairlane-scheduler/fairlane/shared/engine/quarantine"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/delivery"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
@@ -137,7 +136,7 @@ func (r *run) commit(ctx context.Context, patience time.Duration, apply func(*li
 	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, 2*time.Second
 	var last error
 	events, err := backoff.Retry(ctx, func() (events *store.EventBatch, err error) {
-		if events, last = quarantine.Update(ctx, r.Store, r.pool, apply); errors.Is(last, quarantine.ErrPanic) {
+		if events, last = r.Store.UpdateShared(ctx, r.pool, apply); errors.Is(last, lifecycle.ErrPanic) {
 			return nil, backoff.Permanent(last)
 		}
 		return events, last

@@ -1,0 +1,189 @@
+package lifecycle
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+// AttemptResult is how an attempt went.
+type AttemptResult struct {
+	Slot       store.SlotRef
+	Outcome    fire.Outcome
+	Status     int
+	Error      string
+	Response   []byte
+	RetryAfter time.Duration
+	// Started and Ended default to the time of the claim and of the transaction.
+	Started, Ended time.Time
+	// CompletesLater is set when the target answered 202 and a worker will report.
+	CompletesLater bool
+	// NoAnswer is set when the request ended without one. If a worker has sent a
+	// heartbeat already, its attempt goes on regardless.
+	NoAnswer bool
+}
+
+// EndAttempts records attempts, frees their slots and queues any retries. An attempt
+// that has ended already is left as it is, so a late or repeated result is
+// harmless. It returns the number that it ended.
+func (tx *Tx) EndAttempts(results []AttemptResult) (int, error) {
+	refs := make([]store.SlotRef, len(results))
+	for i, result := range results {
+		refs[i] = result.Slot
+	}
+	var final []AttemptResult
+	attempts, err := tx.openAttempts(refs, func(i int, a openAttempt) bool {
+		switch result := results[i]; {
+		case a.Claimant == "", result.NoAnswer && a.Detached:
+			return false
+		case result.CompletesLater:
+			tx.leaseToWorker(a)
+			return false
+		default:
+			final = append(final, result)
+			return true
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(attempts), tx.endAll(attempts, final)
+}
+
+// EndExpiredAttempts ends the attempts among refs whose lease has run out, even
+// after it is extended for the outages that affected each, which come oldest first.
+func (tx *Tx) EndExpiredAttempts(refs []store.SlotRef, outages func(*store.Slot) []Outage) error {
+	var results []AttemptResult
+	attempts, err := tx.openAttempts(refs, func(_ int, a openAttempt) bool {
+		if !a.Expired(tx.Now) {
+			return false
+		}
+		for _, outage := range outages(a.Slot) {
+			outage.extendLease(a.Slot)
+		}
+		switch {
+		case !a.Expired(tx.Now):
+			tx.saveAttempt(a)
+			return false
+		case !a.Detached:
+			results = append(results, AttemptResult{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"})
+		case a.Until.Before(a.Deadline):
+			results = append(results, AttemptResult{Outcome: fire.Transient, Error: "the worker stopped sending heartbeats"})
+		default:
+			results = append(results, AttemptResult{Outcome: fire.Transient, Error: "the worker passed its deadline"})
+		}
+		return true
+	})
+	if err != nil {
+		return err
+	}
+	return tx.endAll(attempts, results)
+}
+
+// endAll ends each attempt with the result at the same index.
+func (tx *Tx) endAll(attempts []openAttempt, results []AttemptResult) error {
+	ids := fireIDs(attempts)
+	if err := tx.fires.load(ids...); err != nil {
+		return err
+	}
+	// A success needs no context, which saves the usual commit several reads.
+	var unsuccessful []*store.Fire
+	var gates []scopedName
+	for i, a := range attempts {
+		if results[i].Outcome != fire.Success {
+			unsuccessful = append(unsuccessful, tx.fires.cached(ids[i]))
+		}
+		if gate := cmp.Or(a.KeyGate, a.OverlapGate); gate != "" {
+			gates = append(gates, scopedName{a.Tenant, gate})
+		}
+	}
+	if err := cmp.Or(tx.loadContexts(unsuccessful...), tx.loadJobs(ids), tx.gates.load(gates...)); err != nil {
+		return err
+	}
+	for i, a := range attempts {
+		if a.reclaimed == nil {
+			tx.release(a.Slot, keepToken)
+		} else {
+			store.Reclaimed.DeleteRow(tx.W, a.reclaimed)
+		}
+		f := tx.fires.cached(ids[i])
+		err := tx.leaveGates(f, a.Slot)
+		if err == nil && f != nil {
+			err = tx.finishOrRetry(f, a.Slot, results[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Tx) finishOrRetry(f *store.Fire, slot *store.Slot, result AttemptResult) error {
+	verdict := retry.Verdict{State: fire.Succeeded, Budget: f.RetryBudget}
+	if result.Outcome != fire.Success {
+		verdict = tx.judgeFailure(f, result)
+	}
+	if verdict.State == fire.Cancelled && f.Redriven() {
+		tx.recordAttempt(f, slot, result, fire.Failed) // as setFinalState will leave it
+	} else {
+		tx.recordAttempt(f, slot, result, verdict.State)
+	}
+	f.RetryBudget, f.Status = verdict.Budget, result.Status
+	if verdict.State != fire.Waiting {
+		return tx.finish(f, verdict.State, verdict.Reason)
+	}
+	if f.Queue == fire.ScheduledQueue {
+		f.Queue = fire.RequestedQueue
+	}
+	f.ReadyAt = verdict.RetryAt
+	tx.enqueue(f, verdict.Reason)
+	return nil
+}
+
+// judgeFailure is the retry policy's verdict, unless the fire must be cancelled.
+func (tx *Tx) judgeFailure(f *store.Fire, result AttemptResult) retry.Verdict {
+	fc := tx.fireContext(f)
+	fc.updateCutoff()
+	verdict := retry.Judge(fc.Work().Retry, f.RetryBudget, result.Outcome, result.RetryAfter, tx.Now, rand.Float64())
+	switch reason := fc.cancelReason(); {
+	case reason == fire.Unreadable:
+		verdict.State, verdict.Reason = fire.Failed, reason
+	case f.Redriven() && verdict.State == fire.Failed && result.Status != 0:
+		// Keep this failure: cancelling would bring back the older one that was redriven.
+	case reason != "":
+		verdict.State, verdict.Reason = fire.Cancelled, reason
+	case verdict.State == fire.Waiting && !f.RequestedAt.After(fc.discardedThrough(f.Class)):
+		// A discard lets running attempts finish, but its purge may be over and would miss the retry.
+		verdict.State, verdict.Reason = fire.Cancelled, fire.Discarded
+	}
+	return verdict
+}
+
+// recordAttempt writes the attempt's row and its event. state is the fire's next.
+func (tx *Tx) recordAttempt(f *store.Fire, slot *store.Slot, result AttemptResult, state fire.State) {
+	started, ended := cmp.Or(result.Started, f.Started), cmp.Or(result.Ended, tx.Now)
+	store.Attempts.Put(tx.W, &store.Attempt{
+		ID: f.ID, Number: f.Attempts, Started: started, Ended: ended, Outcome: result.Outcome,
+		Status: result.Status, Error: result.Error, Response: result.Response, Expires: tx.Expiry(),
+	})
+	class, due := f.Class, f.RequestedAt
+	if f.Tries > 1 {
+		class, due = fire.Retry, f.ReadyAt
+	}
+	tx.events = append(tx.events, fire.Event{
+		Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: class, Attempt: f.Attempts,
+		Instant: f.Instant, Due: due, Started: started, Ended: ended, Outcome: result.Outcome, Status: result.Status, State: state,
+		WithinQuota: withinQuota(f, slot),
+	})
+}
+
+// withinQuota reports whether this is the first attempt of a scheduled fire that its
+// tenant's own quotas, gates and pauses did not delay. Any lateness is then the pool's.
+func withinQuota(f *store.Fire, slot *store.Slot) bool {
+	requeued := f.QueueVersion != f.Generation && f.KeptOnTimeUntil.IsZero()
+	return isOnTimeScheduled(f) && f.Attempts == 1 && slot.Tier == fire.TierOnTime && !slot.HeldByQuota && !f.WasParked && !requeued
+}

@@ -1,0 +1,60 @@
+package lifecycle
+
+import (
+	"errors"
+	"slices"
+	"testing"
+
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+func TestUpdateSharedSetsAsideOnlyWhatPanics(t *testing.T) {
+	fires := []*store.Fire{
+		{ID: fire.ID{Tenant: "acme", Trigger: "first"}},
+		{ID: fire.ID{Tenant: "acme", Trigger: "second"}},
+		{ID: fire.ID{Tenant: "acme", Tag: "job-third"}},
+	}
+	for _, c := range []struct {
+		name string
+		// panics is asked about each fire, on each try from 1.
+		panics         func(try, index int, damaged bool) bool
+		wantUnreadable []int
+		wantErr        error
+	}{
+		{"a trigger", func(_, i int, damaged bool) bool { return i == 1 && !damaged }, []int{1}, nil},
+		{"a trigger and a job", func(_, i int, damaged bool) bool { return i != 1 && !damaged }, []int{0, 2}, nil},
+		{"only once", func(try, _ int, _ bool) bool { return try == 1 }, nil, nil},
+		{"whatever is set aside", func(_, i int, _ bool) bool { return i == 1 }, nil, ErrPanic},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer db.Close()
+			var try int
+			var unreadable []int
+			_, err = Store{DB: db}.UpdateShared(t.Context(), store.DefaultPool, func(tx *Tx) error {
+				try, unreadable = try+1, nil
+				if err := tx.loadContexts(fires...); err != nil {
+					return err
+				}
+				for i, f := range fires {
+					damaged := tx.fireContext(f).cancelReason() == fire.Unreadable
+					if c.panics(try, i, damaged) {
+						panic("injected")
+					}
+					if damaged {
+						unreadable = append(unreadable, i)
+					}
+				}
+				return nil
+			})
+			if !errors.Is(err, c.wantErr) || !slices.Equal(unreadable, c.wantUnreadable) {
+				t.Errorf("got unreadable fires %v and error %v, want %v and %v", unreadable, err, c.wantUnreadable, c.wantErr)
+			}
+		})
+	}
+}
