@@ -10,48 +10,47 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// eraser deletes a page of a tenant's rows from one table, and returns how many.
-type eraser func(t *turn) (erased int, last bool, err error)
+// eraseStage deletes a page of a tenant's rows from one table, and returns how many.
+type eraseStage func(s *step) (erased int, last bool, err error)
 
-// erasers has one stage for each table that holds rows of a tenant. Large rows
-// come in pages of a few MiB.
-var erasers = []eraser{
+// eraseStages has a stage for each table that holds rows of a tenant, indexed by the
+// item's Stage. Tables of large rows have short pages, to keep a read to a few MiB.
+var eraseStages = []eraseStage{
 	eraseReclaimed, // first, since a worker's report writes rows
-	inPagesOf(16, store.LaterLists), byTenant(store.EndedTriggers),
-	byTenant(store.APIKeys), byTenant(store.QueueEntries), byTenant(store.ParkedFires), byTenant(store.Gates), byTenant(store.RateWindows),
-	byTenant(store.Backlog), byTenant(store.LatestCatchUps), byTenant(store.Triggers), byTenant(store.ScheduleVersions),
-	inPagesOf(4, store.Targets), inPagesOf(64, store.Jobs),
-	inPagesOf(16, store.Outlines), inPagesOf(16, store.AuditDetails),
-	byTenant(store.Batches), byTenant(store.BatchCounts), byTenant(store.IdempotentRequests),
-	byTenant(store.Failures), byTenant(store.SkippedFires), byTenant(store.SkippedRanges), byTenant(store.Attempts), byTenant(store.Fires),
-	byTenant(store.Histograms), eraseUses, inPagesOf(rowsPerStep, store.Audit), byTenant(store.QuotaCounts),
+	eraseInPagesOf(16, store.LaterLists), eraseTable(store.EndedTriggers),
+	eraseTable(store.APIKeys), eraseTable(store.QueueEntries), eraseTable(store.ParkedFires), eraseTable(store.Gates), eraseTable(store.RateWindows),
+	eraseTable(store.Backlog), eraseTable(store.LatestCatchUps), eraseTable(store.Triggers), eraseTable(store.ScheduleVersions),
+	eraseInPagesOf(4, store.Targets), eraseInPagesOf(64, store.Jobs),
+	eraseInPagesOf(16, store.Outlines), eraseInPagesOf(16, store.AuditDetails),
+	eraseTable(store.Batches), eraseTable(store.BatchCounts), eraseTable(store.IdempotentRequests),
+	eraseTable(store.Failures), eraseTable(store.SkippedFires), eraseTable(store.SkippedRanges), eraseTable(store.Attempts), eraseTable(store.Fires),
+	eraseTable(store.Histograms), eraseUsage, eraseInPagesOf(rowsPerStep, store.Audit), eraseTable(store.QuotaCounts),
 }
 
-// erase deletes a tenant's rows once its dispatcher has let go of it, which it
+// eraseTenant deletes a tenant's rows once its dispatcher has let go of it, which it
 // does when the last of its attempts has ended.
-func (t *turn) erase() (progress, error) {
-	if t.inPool {
+func (s *step) eraseTenant() (progress, error) {
+	if s.hasCounter {
 		return blocked, nil
 	}
-	if t.item.Stage >= len(erasers) {
-		namesakes, err := store.ReadErasedName(t.W, t.tenant.Name)
-		namesakes.Count++
-		store.ErasedNames.Put(t.W, namesakes)
-		store.Tenants.DeleteRow(t.W, t.tenant)
+	if s.item.Stage >= len(eraseStages) {
+		erasedName, err := store.ReadErasedName(s.W, s.tenant.Name)
+		erasedName.Count++
+		store.ErasedNames.Put(s.W, erasedName)
+		store.Tenants.DeleteRow(s.W, s.tenant)
 		return finished, err
 	}
-	erased, last, err := erasers[t.item.Stage](t)
-	t.item.Done += int64(erased)
+	erased, last, err := eraseStages[s.item.Stage](s)
+	s.item.Done += int64(erased)
 	if last {
-		t.item.Stage++
+		s.item.Stage++
 	}
-	return busy, err
+	return continueNow, err
 }
 
-// awaitEvents blocks while the oldest marks still hold events of the tenant,
-// in any pool that it may have come from. Counted after its row had gone, they
-// could be taken for a namesake's.
-func awaitEvents(s *sighting) error {
+// awaitEventsCounted blocks while the oldest event batches of any pool hold events of
+// the tenant. If they were counted after it is gone, a new tenant of its name would get them.
+func (s *scan) awaitEventsCounted() error {
 	pools, err := store.Pools.Scan(store.SkipDamaged(s.r), table.Range{})
 	if err != nil {
 		return err
@@ -69,64 +68,62 @@ func awaitEvents(s *sighting) error {
 	return err
 }
 
-// byTenant erases from a table whose key begins with the tenant. It needs no
-// cursor, and so keeps none of the tenant's data in the chore.
-func byTenant[R any](tab *table.Table[R]) eraser { return inPagesOf(4*rowsPerStep, tab) }
+// eraseTable erases from a table whose key begins with the tenant. It needs no
+// cursor, and so keeps none of the tenant's data in the item.
+func eraseTable[R any](t *table.Table[R]) eraseStage { return eraseInPagesOf(4*rowsPerStep, t) }
 
-func inPagesOf[R any](limit int, tab *table.Table[R]) eraser {
-	return func(t *turn) (int, bool, error) {
-		page := ofTenant(t.item)
-		page.Limit = t.size.Of(limit)
-		rows, err := tab.Scan(store.Tolerant{Reader: t.W, Report: func(damaged *table.DecodeError) {
+func eraseInPagesOf[R any](limit int, t *table.Table[R]) eraseStage {
+	return func(s *step) (int, bool, error) {
+		page := tenantRange(s.item)
+		page.Limit = s.size.Of(limit)
+		rows, err := t.Scan(store.Tolerant{Reader: s.W, Report: func(damaged *table.DecodeError) {
 			for _, key := range damaged.Keys {
-				tab.Delete(t.W, key...)
+				t.Delete(s.W, key...)
 			}
 		}}, page)
 		for _, row := range rows {
-			tab.DeleteRow(t.W, row)
+			t.DeleteRow(s.W, row)
 		}
 		return len(rows), len(rows) < page.Limit, err
 	}
 }
 
-func eraseReclaimed(t *turn) (int, bool, error) {
-	page := ofTenant(t.item)
-	page.Limit = t.size.Of(rowsPerStep)
-	keys, err := store.ReclaimedByTenant.Keys(t.W, page)
+func eraseReclaimed(s *step) (int, bool, error) {
+	page := tenantRange(s.item)
+	page.Limit = s.size.Of(rowsPerStep)
+	keys, err := store.ReclaimedByTenant.Keys(s.W, page)
 	for _, key := range keys {
-		store.Reclaimed.Delete(t.W, key...)
+		store.Reclaimed.Delete(s.W, key...)
 	}
 	return len(keys), len(keys) < page.Limit, err
 }
 
-// eraseUses deletes the tenant's hourly sums, which are keyed by pool and hour,
-// from every pool.
-func eraseUses(t *turn) (int, bool, error) {
-	pools, err := store.Pools.Scan(store.SkipDamaged(t.W), table.Range{})
+// eraseUsage deletes the tenant's hourly sums, which are keyed by pool and hour,
+// from every pool. It goes back a day in each step.
+func eraseUsage(s *step) (int, bool, error) {
+	pools, err := store.Pools.Scan(store.SkipDamaged(s.W), table.Range{})
 	if err != nil {
 		return 0, false, err
 	}
-	// Rows outlive their expiry by a few days at most.
-	oldest := t.Now.Add(-t.Expiry().Sub(t.Now) - 4*24*time.Hour)
-	hour := t.Now.Truncate(time.Hour).Add(time.Hour)
-	if len(t.item.Cursor) > 0 {
-		if err := hour.UnmarshalText(t.item.Cursor); err != nil {
-			return 0, false, err
-		}
+	retention := s.Expiry().Sub(s.Now)
+	oldest := s.Now.Add(-retention - 4*24*time.Hour) // rows outlive their expiry by a few days at most
+	hour, err := timeCursor(s.item, s.Now.Truncate(time.Hour).Add(time.Hour))
+	if err != nil {
+		return 0, false, err
 	}
-	hours := make([]time.Time, t.size.Of(24))
+	hours := make([]time.Time, s.size.Of(24))
 	for i := range hours {
 		hours[i], hour = hour, hour.Add(-time.Hour)
 	}
 	for _, pool := range pools {
-		if err := usage.EraseTenant(t.W, pool.Name, t.tenant.Name, hours, t.Expiry().Sub(t.Now)); err != nil {
+		if err := usage.EraseTenant(s.W, pool.Name, s.tenant.Name, hours, retention); err != nil {
 			return 0, false, err
 		}
 	}
-	if hour.Before(oldest) || hour.Add(time.Hour).Before(t.tenant.Created) {
-		t.item.Cursor = nil
+	if hour.Before(oldest) || hour.Add(time.Hour).Before(s.tenant.Created) {
+		s.item.Cursor = nil
 		return 0, true, nil
 	}
-	t.item.Cursor, err = hour.MarshalText()
+	s.item.Cursor, err = hour.MarshalText()
 	return 0, false, err
 }

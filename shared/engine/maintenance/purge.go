@@ -9,62 +9,62 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// stage is one part of a purge. look reads a page in a snapshot, and moves the
-// chore's cursor past it.
-type stage struct {
-	look func(s *sighting) error
-	act  func(t *turn) error
+// purgeStage is one part of a purge. scan reads a page in a snapshot, and apply
+// acts on it in the step's transaction. Either may be nil.
+type purgeStage struct {
+	scan  func(*scan) error
+	apply func(*step) error
 }
 
-// tenantPurge follows the way that a doomed fire can still go: from a gate or
-// the Later line, through the inbox, to a queue. So none gets behind it. One
-// that has left its queue for a slot is cancelled by the claim.
-var tenantPurge = []stage{
-	{awaitInbox, nil},
-	{(*sighting).parked, (*turn).cancelSeen},
-	{(*sighting).dueLater, (*turn).cancelSeen},
-	{awaitInbox, nil},
-	{(*sighting).queued, (*turn).cancelSeen},
-	{nil, (*turn).purgeBacklog},
+// tenantPurge visits places in the order in which a fire moves through them: a gate or
+// the Later queue, the inbox, a run queue. So no fire can move to a place that the purge
+// has passed. One that has left its queue for a slot is cancelled by the claim.
+var tenantPurge = []purgeStage{
+	{(*scan).awaitInboxRead, nil},
+	{(*scan).parkedFires, (*step).cancelScanned},
+	{(*scan).dueLaterJobs, (*step).cancelScanned},
+	{(*scan).awaitInboxRead, nil},
+	{(*scan).queuedFires, (*step).cancelScanned},
+	{nil, (*step).purgeBacklog},
 }
 
-var poolPurge = []stage{
-	{awaitInbox, nil},
-	{(*sighting).tenantsWaiting, (*turn).purgeTenants},
+var poolPurge = []purgeStage{
+	{(*scan).awaitInboxRead, nil},
+	{(*scan).tenantsWithWaitingWork, (*step).purgeTenants},
 }
 
-func stagesOf(pass *store.MaintenanceItem) []stage {
-	if pass.Tenant == "" {
+func purgeStages(item *store.MaintenanceItem) []purgeStage {
+	if item.Tenant == "" {
 		return poolPurge
 	}
 	return tenantPurge
 }
 
-// beginPurge turns a request into a pass, unless one is under way: that may be
-// past what the request is for.
-func (t *turn) beginPurge() (progress, error) {
-	pass := &store.MaintenanceItem{Pool: t.item.Pool, Tenant: t.item.Tenant, Kind: store.RunPurge}
-	if running, err := store.MaintenanceItems.Get(t.W, store.MaintenanceItems.KeyOf(pass)...); running != nil || err != nil {
+// beginPurge turns a request into a purge. It waits for one that is under way,
+// which may have passed the fires that the request is for.
+func (s *step) beginPurge() (progress, error) {
+	purge := &store.MaintenanceItem{Pool: s.item.Pool, Tenant: s.item.Tenant, Kind: store.RunPurge}
+	if running, err := store.MaintenanceItems.Get(s.W, store.MaintenanceItems.KeyOf(purge)...); running != nil || err != nil {
 		return blocked, err
 	}
-	store.MaintenanceItems.Put(t.W, pass)
+	store.MaintenanceItems.Put(s.W, purge)
 	return finished, nil
 }
 
-func (t *turn) purge() (_ progress, err error) {
-	stages := stagesOf(t.item)
-	if act := stages[t.item.Stage].act; act != nil {
-		err = act(t)
+func (s *step) purge() (_ progress, err error) {
+	stages := purgeStages(s.item)
+	if apply := stages[s.item.Stage].apply; apply != nil {
+		err = apply(s)
 	}
-	if t.item.Cursor = t.seen.item.Cursor; t.seen.last {
-		t.item.Stage++
+	if s.item.Cursor = s.scanned.item.Cursor; s.scanned.lastPage {
+		s.item.Stage++
 	}
-	return busyUntil(t.item.Stage == len(stages)), err
+	return finishedIf(s.item.Stage == len(stages)), err
 }
 
-// awaitInbox notes the time of a snapshot, and then waits until the dispatcher
-// has read every letter up to it.
-func awaitInbox(s *sighting) error {
+// awaitInboxRead stores the time of its first snapshot in the cursor, and then blocks
+// until the dispatcher has read every inbox message up to that time.
+func (s *scan) awaitInboxRead() error {
 	lease, err := store.Leases.Get(s.r, s.item.Pool)
 	if err != nil {
 		return err
@@ -73,40 +73,31 @@ func awaitInbox(s *sighting) error {
 		s.item.Cursor, err = s.r.Time().MarshalText()
 		return err
 	}
-	var noted time.Time
-	if err := noted.UnmarshalText(s.item.Cursor); err != nil {
-		return err
-	}
-	s.item.Cursor, s.last = nil, lease != nil && lease.InboxFrom.After(noted)
-	s.blocked = !s.last
-	return nil
+	began, err := timeCursor(&s.item, time.Time{})
+	s.item.Cursor, s.lastPage = nil, lease != nil && lease.InboxFrom.After(began)
+	s.blocked = !s.lastPage
+	return err
 }
 
-func (s *sighting) parked() error {
-	return findDoomed(s, store.ParkedFires, ofTenant(&s.item), (*store.ParkedFire).FireID)
+func (s *scan) parkedFires() error {
+	return scanWaiting(s, store.ParkedFires, tenantRange(&s.item), (*store.ParkedFire).FireID)
 }
 
-// dueLater reads only the start of the Later line. A discard dooms no job whose
-// time has yet to come, and a cancelled batch's are found by cancelLater.
-func (s *sighting) dueLater() error {
-	line := laterLine(&s.item)
-	line.Through = table.Key{s.store.Now().Add(lifecycle.ClockSkew)}
-	return findDoomed(s, store.QueueEntries, line, (*store.QueueEntry).FireID)
+// dueLaterJobs reads only the start of the Later queue. A discard cancels no job whose
+// time has yet to come, and cancelLaterJobs finds those of a cancelled batch.
+func (s *scan) dueLaterJobs() error {
+	due := table.Range{Prefix: table.Key{s.item.Tenant, store.Later}, Through: table.Key{s.store.Now().Add(lifecycle.ClockSkew)}}
+	return scanWaiting(s, store.QueueEntries, due, (*store.QueueEntry).FireID)
 }
 
-func laterLine(item *store.MaintenanceItem) table.Range {
-	return table.Range{Prefix: table.Key{item.Tenant, store.Later}}
+func (s *scan) queuedFires() error {
+	runQueues := table.Range{Prefix: table.Key{s.item.Tenant}, Before: table.Key{store.Upcoming}}
+	return scanWaiting(s, store.QueueEntries, runQueues, (*store.QueueEntry).FireID)
 }
 
-func (s *sighting) queued() error {
-	queues := ofTenant(&s.item)
-	queues.Before = table.Key{store.Upcoming}
-	return findDoomed(s, store.QueueEntries, queues, (*store.QueueEntry).FireID)
-}
-
-// findDoomed reads the next page of rows that stand for waiting fires.
-func findDoomed[R any](s *sighting, tab *table.Table[R], r table.Range, id func(*R) fire.ID) error {
-	rows, last, err := nextPage(s.r, &s.item, tab, r, s.size.Of(rowsPerStep))
+// scanWaiting reads the next page of rows that stand for waiting fires, and finds those to cancel.
+func scanWaiting[R any](s *scan, t *table.Table[R], r table.Range, id func(*R) fire.ID) error {
+	rows, last, err := nextPage(s.r, &s.item, t, r, s.size.Of(rowsPerStep))
 	if err != nil {
 		return err
 	}
@@ -114,77 +105,86 @@ func findDoomed[R any](s *sighting, tab *table.Table[R], r table.Range, id func(
 	for i, row := range rows {
 		ids[i] = id(row)
 	}
-	s.last = last
-	return s.keepDoomed(ids)
+	s.lastPage = last
+	return s.findFiresToCancel(ids)
 }
 
-func (s *sighting) keepDoomed(ids []fire.ID) error {
-	verdicts, err := s.store.MustCancel(s.r, s.item.Pool, ids, fire.Waiting)
-	s.doomed = selected(ids, verdicts)
+func (s *scan) findFiresToCancel(ids []fire.ID) error {
+	mustCancel, err := s.store.MustCancel(s.r, s.item.Pool, ids, fire.Waiting)
+	s.firesToCancel = keepWhere(ids, mustCancel)
 	return err
 }
 
-// cancelSeen cancels as many of the doomed fires as fit one commit. If any are
-// left, the same page is read again.
-func (t *turn) cancelSeen() error {
-	n, err := t.CountFittingCommit(t.seen.doomed)
+// keepWhere returns the items at whose index keep is true.
+func keepWhere[T any](items []T, keep []bool) (kept []T) {
+	for i := range keep {
+		if keep[i] {
+			kept = append(kept, items[i])
+		}
+	}
+	return kept
+}
+
+// cancelScanned cancels as many of the fires as fit one commit. If any are left,
+// it puts the cursor back, so that the next step reads the same page.
+func (s *step) cancelScanned() error {
+	n, err := s.CountFittingCommit(s.scanned.firesToCancel)
 	if err != nil {
 		return err
 	}
-	if n < len(t.seen.doomed) {
-		t.seen.item, t.seen.last = *t.item, false
+	if n < len(s.scanned.firesToCancel) {
+		s.scanned.item, s.scanned.lastPage = *s.item, false
 	}
-	return t.PurgeFires(t.seen.doomed[:n])
+	return s.PurgeFires(s.scanned.firesToCancel[:n])
 }
 
-func (t *turn) purgeBacklog() (err error) {
+func (s *step) purgeBacklog() (err error) {
 	var ranges []*store.MissedRange
-	if ranges, t.seen.last, err = nextPage(t.W, &t.seen.item, store.Backlog, ofTenant(t.item), t.size.Of(rowsPerStep)); err != nil {
+	if ranges, s.scanned.lastPage, err = nextPage(s.W, &s.scanned.item, store.Backlog, tenantRange(s.item), s.size.Of(rowsPerStep)); err != nil {
 		return err
 	}
-	return t.MakeCatchUpFires(ranges, 0)
+	return s.MakeCatchUpFires(ranges, 0)
 }
 
-func (s *sighting) tenantsWaiting() (err error) {
+func (s *scan) tenantsWithWaitingWork() (err error) {
 	var counters []*store.Counter
-	counters, s.last, err = nextPage(s.r, &s.item, store.Counters, table.Range{Prefix: table.Key{s.item.Pool}}, s.size.Of(rowsPerStep))
+	counters, s.lastPage, err = nextPage(s.r, &s.item, store.Counters, table.Range{Prefix: table.Key{s.item.Pool}}, s.size.Of(rowsPerStep))
 	for _, c := range counters {
-		// A job that is moving from Later to its queue is counted in neither.
+		// ReceivedLater covers a job that is moving from Later to its run queue, and is counted in neither.
 		if c.Backlog+c.ReceivedLater+c.LaterLength+c.Waiting(fire.OnTimeLane)+c.Waiting(fire.CatchUpLane)+c.Waiting(fire.BackfillLane) > 0 {
-			s.tenants = append(s.tenants, c.Tenant)
+			s.tenantsToPurge = append(s.tenantsToPurge, c.Tenant)
 		}
 	}
 	return err
 }
 
-func (t *turn) purgeTenants() error {
-	for _, tenant := range t.seen.tenants {
-		t.RequestPurge(tenant)
+func (s *step) purgeTenants() error {
+	for _, tenant := range s.scanned.tenantsToPurge {
+		s.RequestPurge(tenant)
 	}
 	return nil
 }
 
-// laterOfBatch finds the next of a cancelled batch's jobs for later. The chore's
-// Stage counts those of its list that are done with. A batch whose list is gone
-// costs a pass over the whole line.
-func (s *sighting) laterOfBatch() error {
+// laterJobsOfBatch reads the next page of a cancelled batch's list of jobs for later,
+// with the item's Stage as the index. If the list is gone it reads the whole Later queue.
+func (s *scan) laterJobsOfBatch() error {
 	list, err := store.LaterLists.Get(store.SkipDamaged(s.r), s.item.Tenant, s.item.Subject)
 	if err != nil {
 		return err
 	}
 	if list == nil {
-		return findDoomed(s, store.QueueEntries, laterLine(&s.item), (*store.QueueEntry).FireID)
+		return scanWaiting(s, store.QueueEntries, table.Range{Prefix: table.Key{s.item.Tenant, store.Later}}, (*store.QueueEntry).FireID)
 	}
 	from := s.item.Stage
 	s.item.Stage = min(from+s.size.Of(rowsPerStep), len(list.Fires))
-	s.last = s.item.Stage == len(list.Fires)
-	return s.keepDoomed(list.Fires[from:s.item.Stage])
+	s.lastPage = s.item.Stage == len(list.Fires)
+	return s.findFiresToCancel(list.Fires[from:s.item.Stage])
 }
 
-func (t *turn) cancelLater() (progress, error) {
-	err := t.cancelSeen()
-	if *t.item = t.seen.item; t.seen.last {
-		t.RequestPurge(t.item.Tenant) // for those that came due and left the line meanwhile
+func (s *step) cancelLaterJobs() (progress, error) {
+	err := s.cancelScanned()
+	if *s.item = s.scanned.item; s.scanned.lastPage {
+		s.RequestPurge(s.item.Tenant) // for jobs that came due and left the Later queue meanwhile
 	}
-	return busyUntil(t.seen.last), err
+	return finishedIf(s.scanned.lastPage), err
 }

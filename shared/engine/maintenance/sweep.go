@@ -1,9 +1,3 @@
-// Package maintenance does a pool's slower work beside its dispatcher: the sweep,
-// and the jobs that take many bounded steps.
-//
-// Each step is a transaction that checks what it changes, and reaches the
-// dispatcher only through the inbox. So none needs the lease, and two at once
-// do no harm.
 package maintenance
 
 import (
@@ -20,31 +14,31 @@ import (
 )
 
 const (
-	sweepPeriod   = 500 * time.Millisecond
-	slotsPerSweep = 2000
+	slotSweepPeriod = 500 * time.Millisecond
+	slotsPerSweep   = 2000
 
-	// An unclaimed attempt is enqueued again after firstResend, and then each
-	// time that its wait has doubled, but at least every lastResend.
-	firstResend, lastResend = 3 * time.Second, time.Minute
+	// An unclaimed attempt is enqueued again after minResendWait, and then each
+	// time that its wait has doubled, but at least every maxResendWait.
+	minResendWait, maxResendWait = 3 * time.Second, time.Minute
 
-	// A mark is announced again once it is markPatience old.
-	markPatience  = 30 * time.Second
-	markPeriod    = 5 * time.Second
-	marksPerShard = 250
-	// markSkew allows for marks that commit long after their clock was read.
-	markSkew = 10 * time.Minute
+	// An event batch is published again once it is republishAfter old.
+	republishAfter       = 30 * time.Second
+	outboxSweepPeriod    = 5 * time.Second
+	eventBatchesPerShard = 250
+	// maxCommitDelay allows for event batches that commit long after their clock was read.
+	maxCommitDelay = 10 * time.Minute
 )
 
 // Sweeper repairs what Cloud Tasks, Pub/Sub or a crash left undone.
 // It also takes back the slots of cancelled workers. It is not safe for concurrent use.
 type Sweeper struct {
 	SweepConfig
-	api apiWatch
-	// since is when the present run of successful reads began.
-	since time.Time
-	// checkingDoom is set for the pass over the slots that began at doomChecked.
-	checkingDoom bool
-	doomChecked  time.Time
+	api apiMonitor
+	// upSince is when the sweep began, or last recovered from a failed read.
+	upSince time.Time
+	// checkingCancels is set for the pass over the slots that began at cancelsChecked.
+	checkingCancels bool
+	cancelsChecked  time.Time
 
 	slotsSwept time.Time
 	nextSlot   int
@@ -52,7 +46,8 @@ type Sweeper struct {
 	// It is rebuilt in resending on each pass, so that it cannot grow.
 	resent, resending map[int64]time.Time
 
-	marksSwept, marksFrom time.Time
+	// The outbox is read from outboxFrom, to skip the deleted rows before it.
+	outboxSwept, outboxFrom time.Time
 }
 
 // SweepConfig is what a pool's sweep needs.
@@ -69,17 +64,17 @@ type SweepConfig struct {
 
 // NewSweeper returns a Sweeper for one pool.
 func NewSweeper(c SweepConfig) *Sweeper {
-	return &Sweeper{SweepConfig: c, api: apiWatch{store: c.Store, pool: c.Pool, check: c.CheckAPI}, resending: map[int64]time.Time{}}
+	return &Sweeper{SweepConfig: c, api: apiMonitor{store: c.Store, pool: c.Pool, check: c.CheckAPI}, resending: map[int64]time.Time{}}
 }
 
 // Step does whichever sweeps are due.
 func (s *Sweeper) Step(ctx context.Context) (more bool, err error) {
 	now := s.Store.Now()
-	if now.Sub(s.slotsSwept).Abs() >= sweepPeriod {
+	if now.Sub(s.slotsSwept).Abs() >= slotSweepPeriod {
 		s.slotsSwept, err = now, s.sweepSlots(ctx, now)
 	}
-	if now.Sub(s.marksSwept).Abs() >= markPeriod {
-		s.marksSwept, err = now, errors.Join(err, s.sweepMarks(ctx, now))
+	if now.Sub(s.outboxSwept).Abs() >= outboxSweepPeriod {
+		s.outboxSwept, err = now, errors.Join(err, s.sweepOutbox(ctx, now))
 	}
 	return false, err
 }
@@ -96,21 +91,21 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 		timedOut, err = store.ReclaimedByUntil.Scan(store.SkipDamaged(r), page)
 		return err
 	}); err != nil {
-		s.since = time.Time{}
+		s.upSince = time.Time{}
 		return err
 	}
-	s.since = cmp.Or(s.since, now)
+	s.upSince = cmp.Or(s.upSince, now)
 	if s.nextSlot == 0 {
-		if s.checkingDoom = now.Sub(s.doomChecked).Abs() >= doomPeriod; s.checkingDoom {
-			s.doomChecked = now
+		if s.checkingCancels = now.Sub(s.cancelsChecked).Abs() >= cancelCheckPeriod; s.checkingCancels {
+			s.cancelsChecked = now
 		}
 	}
 	failures := []error{
 		s.resendUnclaimed(ctx, slots, now),
-		s.change(ctx, refsOf(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Tx).ReclaimSlots),
+		s.update(ctx, refsWhere(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Tx).ReclaimSlots),
 	}
-	if s.checkingDoom {
-		failures = append(failures, s.stopDoomed(ctx, slots))
+	if s.checkingCancels {
+		failures = append(failures, s.stopCancelledWorkers(ctx, slots))
 	}
 	if len(slots) == slotsPerSweep {
 		s.nextSlot = slots[len(slots)-1].Number + 1
@@ -126,7 +121,7 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 func (s *Sweeper) resendUnclaimed(ctx context.Context, slots []*store.Slot, now time.Time) (failures error) {
 	var unclaimed []*store.Slot
 	for _, slot := range slots {
-		if slot.Claimant == "" && s.resend(slot, now) {
+		if slot.Claimant == "" && s.dueForResend(slot, now) {
 			unclaimed = append(unclaimed, slot)
 		}
 	}
@@ -136,13 +131,13 @@ func (s *Sweeper) resendUnclaimed(ctx context.Context, slots []*store.Slot, now 
 	return failures
 }
 
-// resend reports whether an unclaimed attempt is due another task.
-func (s *Sweeper) resend(slot *store.Slot, now time.Time) bool {
+// dueForResend reports whether an unclaimed attempt needs another task, and if so notes it as sent.
+func (s *Sweeper) dueForResend(slot *store.Slot, now time.Time) bool {
 	last, ok := s.resent[slot.Serial]
 	if !ok {
 		last = slot.StartAt
 	}
-	due := now.Sub(last) >= min(max(last.Sub(slot.StartAt), firstResend), lastResend)
+	due := now.Sub(last) >= min(max(last.Sub(slot.StartAt), minResendWait), maxResendWait)
 	if due {
 		last = now
 	}
@@ -150,25 +145,25 @@ func (s *Sweeper) resend(slot *store.Slot, now time.Time) bool {
 	return due
 }
 
-func (s *Sweeper) sweepMarks(ctx context.Context, now time.Time) error {
+func (s *Sweeper) sweepOutbox(ctx context.Context, now time.Time) error {
 	ranges := make([]table.Range, store.Shards)
 	for shard := range ranges {
 		ranges[shard] = table.Range{
-			Prefix: table.Key{s.Pool, shard}, From: table.Key{s.marksFrom}, Before: table.Key{now.Add(-markPatience)}, Limit: marksPerShard,
+			Prefix: table.Key{s.Pool, shard}, From: table.Key{s.outboxFrom}, Before: table.Key{now.Add(-republishAfter)}, Limit: eventBatchesPerShard,
 		}
 	}
-	var marks []*store.EventBatch
+	var batches []*store.EventBatch
 	if err := s.Store.DB.View(ctx, func(r table.Reader) error {
 		shards, err := store.Outbox.ScanEach(store.SkipDamaged(r), ranges)
-		marks = slices.Concat(shards...)
+		batches = slices.Concat(shards...)
 		return err
 	}); err != nil {
 		return err
 	}
-	if len(marks) == 0 {
-		s.marksFrom = now.Add(-markSkew)
+	if len(batches) == 0 {
+		s.outboxFrom = now.Add(-maxCommitDelay)
 		return nil
 	}
-	s.Publish(ctx, marks)
+	s.Publish(ctx, batches)
 	return nil
 }

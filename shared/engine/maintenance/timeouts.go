@@ -13,22 +13,22 @@ import (
 )
 
 const (
-	// attemptsPerCommit keeps a letter under 1,000 items, and the jobs that a
+	// attemptsPerCommit keeps a commit's inbox messages under 1,000 items, and the jobs that a
 	// commit rewrites under 4 MiB.
 	attemptsPerCommit = 60
-	// doomPeriod is how often the fires of workers are checked for a cancel or a delete.
-	doomPeriod = 10 * time.Second
+	// cancelCheckPeriod is how often the fires of workers are checked for a cancel or a delete.
+	cancelCheckPeriod = 10 * time.Second
 )
 
 // endExpired ends the attempts whose lease has run out, unless Fairlane may have
-// been unable to hear them.
+// been unable to take their heartbeats or renewals.
 func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now time.Time) (apiErr error) {
 	var api lifecycle.Outage
 	if s.api.due(attempts, now) {
-		api, apiErr = s.api.lastGap(ctx, now)
+		api, apiErr = s.api.lastOutage(ctx, now)
 	}
 	apiDown := apiErr != nil || !api.From.IsZero() && api.Until.IsZero()
-	expired := refsOf(attempts, func(a *store.Slot) bool { return a.Expired(now) && (!a.Detached || !apiDown) })
+	expired := refsWhere(attempts, func(a *store.Slot) bool { return a.Expired(now) && (!a.Detached || !apiDown) })
 	if len(expired) == 0 {
 		return apiErr
 	}
@@ -37,27 +37,28 @@ func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now ti
 		lease, err = store.Leases.Get(r, s.Pool)
 		return err
 	}); err != nil || lease == nil || now.Sub(lease.RoundAt) > s.Lease {
-		return errors.Join(apiErr, err) // the next round will say how long the gap was
+		return errors.Join(apiErr, err) // the next round will say how long the outage was
 	}
-	gaps := func(a *store.Slot) []lifecycle.Outage {
+	outages := func(a *store.Slot) []lifecycle.Outage {
 		all := []lifecycle.Outage{{From: lease.GapFrom, Until: lease.GapUntil}}
 		if a.Detached {
 			all = append(all, api)
 		}
-		// The lease records no gap shorter than itself, but a restart may have been one.
+		// The lease records no outage shorter than itself. That matters to a worker with a
+		// short timeout, so a restart of the sweep counts as one.
 		if a.Detached && a.Heartbeat < 2*s.Lease {
-			all = append(all, lifecycle.Outage{From: s.since, Until: s.since})
+			all = append(all, lifecycle.Outage{From: s.upSince, Until: s.upSince})
 		}
 		slices.SortFunc(all, func(a, b lifecycle.Outage) int { return a.Until.Compare(b.Until) })
 		return all
 	}
-	return errors.Join(apiErr, s.change(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.EndExpiredAttempts(refs, gaps) }))
+	return errors.Join(apiErr, s.update(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.EndExpiredAttempts(refs, outages) }))
 }
 
-// stopDoomed finds the workers whose fires were cancelled or deleted. Looking,
-// rather than being told, also finds those that answered 202 after the cancel.
-func (s *Sweeper) stopDoomed(ctx context.Context, slots []*store.Slot) error {
-	var workers, doomed []store.SlotRef
+// stopCancelledWorkers asks workers to stop if their fires must be cancelled. Checking
+// them all, rather than at each cancel, also finds those that answered 202 after it.
+func (s *Sweeper) stopCancelledWorkers(ctx context.Context, slots []*store.Slot) error {
+	var workers, cancelled []store.SlotRef
 	var ids []fire.ID
 	for _, slot := range slots {
 		if slot.Detached && slot.ReclaimAt.IsZero() {
@@ -68,19 +69,19 @@ func (s *Sweeper) stopDoomed(ctx context.Context, slots []*store.Slot) error {
 		return nil
 	}
 	if err := s.Store.DB.View(ctx, func(r table.Reader) error {
-		verdicts, err := s.Store.MustCancel(r, s.Pool, ids, fire.Running)
-		doomed = selected(workers, verdicts)
+		mustCancel, err := s.Store.MustCancel(r, s.Pool, ids, fire.Running)
+		cancelled = keepWhere(workers, mustCancel)
 		return err
 	}); err != nil {
 		return err
 	}
-	return s.change(ctx, doomed, (*lifecycle.Tx).AskToStop)
+	return s.update(ctx, cancelled, (*lifecycle.Tx).AskToStop)
 }
 
-// change applies a transition to attempts, in as many commits as it takes. One
+// update applies a transition to attempts, in as many commits as it takes. One
 // that fails does not keep the rest from being tried.
-func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*lifecycle.Tx, []store.SlotRef) error) (failures error) {
-	var marks []*store.EventBatch
+func (s *Sweeper) update(ctx context.Context, refs []store.SlotRef, apply func(*lifecycle.Tx, []store.SlotRef) error) (failures error) {
+	var batches []*store.EventBatch
 	for size := attemptsPerCommit; len(refs) > 0; {
 		some := refs[:min(size, len(refs))]
 		events, err := s.Store.UpdateShared(ctx, s.Pool, func(tx *lifecycle.Tx) error { return apply(tx, some) })
@@ -89,30 +90,20 @@ func (s *Sweeper) change(ctx context.Context, refs []store.SlotRef, apply func(*
 			continue
 		}
 		if refs, failures = refs[len(some):], errors.Join(failures, err); events != nil {
-			marks = append(marks, events)
+			batches = append(batches, events)
 		}
 	}
-	if len(marks) > 0 {
-		s.Publish(ctx, marks) // once, since each call may wait for others to join it
+	if len(batches) > 0 {
+		s.Publish(ctx, batches) // once, since each call may wait for the publisher's batching
 	}
 	return failures
 }
 
-func refsOf(slots []*store.Slot, match func(*store.Slot) bool) (refs []store.SlotRef) {
+func refsWhere(slots []*store.Slot, match func(*store.Slot) bool) (refs []store.SlotRef) {
 	for _, slot := range slots {
 		if match(slot) {
 			refs = append(refs, slot.SlotRef)
 		}
 	}
 	return refs
-}
-
-// selected keeps the items whose verdict is true.
-func selected[T any](items []T, verdicts []bool) (kept []T) {
-	for i, keep := range verdicts {
-		if keep {
-			kept = append(kept, items[i])
-		}
-	}
-	return kept
 }

@@ -13,68 +13,68 @@ const (
 	triggersPerStep = 20
 	// A trigger with more fires in history than firesPerTrigger is kept, unread.
 	firesPerTrigger = 100
-	// owedRows bounds the missed ranges, and the batches, that a step reads.
-	owedRows = 1000
+	// maxPendingRows bounds the missed ranges, and the batches, that a step reads.
+	maxPendingRows = 1000
 )
 
-var trimmer = lifecycle.Author{Actor: "fairlane", Why: "it had ended, and the tenant had more ended triggers than its quota"}
+var trimAuthor = lifecycle.Author{Actor: "fairlane", Why: "it had ended, and the tenant had more ended triggers than its quota"}
 
-// trim deletes the triggers that ended first, except where that would lose work.
-// Once it reaches the quota it goes a little below, so that it is not needed for
-// each that ends.
-func (t *turn) trim() (progress, error) {
-	usage, err := t.QuotaCount(t.tenant.Name)
+// trimEndedTriggers deletes the triggers that ended first, except where that would lose
+// work. Once it reaches the quota it goes a sixteenth below, so that it need not run
+// again for each trigger that ends.
+func (s *step) trimEndedTriggers() (progress, error) {
+	count, err := s.QuotaCount(s.tenant.Name)
 	if err != nil {
 		return blocked, err
 	}
-	quota := t.tenant.MaxTriggers
+	quota := s.tenant.MaxTriggers
 	enough := func() bool {
-		return usage.ToTrim(quota) == 0 && (usage.EndedTriggers > quota || usage.EndedTriggers <= quota-quota/16)
+		return count.ToTrim(quota) == 0 && (count.EndedTriggers > quota || count.EndedTriggers <= quota-quota/16)
 	}
 	if enough() {
 		return finished, nil
 	}
-	owed, known, err := t.owedWork()
-	if err != nil || !known {
+	pending, complete, err := s.triggersWithPendingFires()
+	if err != nil || !complete {
 		return idle, err
 	}
-	ended, last, err := nextPage(t.W, t.item, store.EndedTriggers, ofTenant(t.item), t.size.Of(triggersPerStep))
+	ended, last, err := nextPage(s.W, s.item, store.EndedTriggers, tenantRange(s.item), s.size.Of(triggersPerStep))
 	if err != nil {
 		return blocked, err
 	}
 	for _, e := range ended {
-		if !enough() && !owed[e.Name] {
-			if err := t.deleteIfSettled(e.Name); err != nil {
+		if !enough() && !pending[e.Name] {
+			if err := s.deleteIfUnused(e.Name); err != nil {
 				return blocked, err
 			}
 		}
 	}
 	switch {
-	case enough(), last && usage.ToTrim(quota) == 0:
+	case enough(), last && count.ToTrim(quota) == 0:
 		return finished, nil
 	case last:
 		return idle, nil
 	default:
-		return busy, nil
+		return continueNow, nil
 	}
 }
 
-// owedWork names the triggers whose missed ranges or backfills are yet to become
-// fires. known is false if there is too much of those to read.
-func (t *turn) owedWork() (triggers map[string]bool, known bool, err error) {
-	ranges, err := store.Backlog.Scan(t.W, table.Range{Prefix: table.Key{t.tenant.Name}, Limit: owedRows})
+// triggersWithPendingFires names the triggers whose missed ranges or backfills are yet to become
+// fires. complete is false if there were too many of those to read.
+func (s *step) triggersWithPendingFires() (triggers map[string]bool, complete bool, err error) {
+	ranges, err := store.Backlog.Scan(s.W, table.Range{Prefix: table.Key{s.tenant.Name}, Limit: maxPendingRows})
 	if err != nil {
 		return nil, false, err
 	}
-	chores, err := store.MaintenanceItems.Scan(t.W, table.Range{Prefix: table.Key{t.item.Pool, t.tenant.Name, store.MakeBatchFires}, Limit: owedRows})
+	items, err := store.MaintenanceItems.Scan(s.W, table.Range{Prefix: table.Key{s.item.Pool, s.tenant.Name, store.MakeBatchFires}, Limit: maxPendingRows})
 	if err != nil {
 		return nil, false, err
 	}
-	keys := make([]table.Key, len(chores))
-	for i, item := range chores {
+	keys := make([]table.Key, len(items))
+	for i, item := range items {
 		keys[i] = table.Key{item.Tenant, item.Subject}
 	}
-	batches, err := store.Batches.GetMany(t.W, keys)
+	batches, err := store.Batches.GetMany(s.W, keys)
 	triggers = map[string]bool{}
 	for _, missed := range ranges {
 		triggers[missed.Trigger] = true
@@ -84,24 +84,24 @@ func (t *turn) owedWork() (triggers map[string]bool, known bool, err error) {
 			triggers[b.Trigger] = true
 		}
 	}
-	return triggers, len(ranges) < owedRows && len(chores) < owedRows, err
+	return triggers, len(ranges) < maxPendingRows && len(items) < maxPendingRows, err
 }
 
-// deleteIfSettled spares a trigger with a fire that is unfinished, or can be redriven.
-func (t *turn) deleteIfSettled(name string) error {
-	own := table.Key{t.tenant.Name, name}
-	fires, err := store.FiresByTrigger.Scan(store.SkipDamaged(t.W), table.Range{Prefix: own, Limit: firesPerTrigger + 1})
+// deleteIfUnused deletes a trigger unless one of its fires is unfinished or can be redriven.
+func (s *step) deleteIfUnused(name string) error {
+	own := table.Key{s.tenant.Name, name}
+	fires, err := store.FiresByTrigger.Scan(store.SkipDamaged(s.W), table.Range{Prefix: own, Limit: firesPerTrigger + 1})
 	if err != nil || len(fires) > firesPerTrigger || slices.ContainsFunc(fires, func(f *store.Fire) bool {
-		return !f.State.Finished() || f.State == fire.Failed && f.Expires.After(t.Now)
+		return !f.State.Finished() || f.State == fire.Failed && f.Expires.After(s.Now)
 	}) {
 		return err
 	}
-	trigger, err := store.Triggers.Get(store.SkipDamaged(t.W), own...)
+	trigger, err := store.Triggers.Get(store.SkipDamaged(s.W), own...)
 	if trigger == nil {
 		return err
 	}
-	store.PutAudit(t.W, store.AuditEntry{
-		Scope: t.tenant.Name, At: t.Now, ID: name, Actor: trimmer.Actor, Action: "trigger.delete", Subject: name, Why: trimmer.Why, Expires: t.Expiry(),
+	store.PutAudit(s.W, store.AuditEntry{
+		Scope: s.tenant.Name, At: s.Now, ID: name, Actor: trimAuthor.Actor, Action: "trigger.delete", Subject: name, Why: trimAuthor.Why, Expires: s.Expiry(),
 	})
-	return t.DeleteIdleTrigger(t.tenant, trigger, trimmer)
+	return s.DeleteIdleTrigger(s.tenant, trigger, trimAuthor)
 }

@@ -1,11 +1,9 @@
 package maintenance
 
 import (
-	"bytes"
 	"context"
-	"fmt"
+	"errors"
 	"log/slog"
-	"runtime/debug"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
@@ -15,122 +13,98 @@ import (
 )
 
 const (
-	choresPerPass   = 200
-	choresPerTenant = 8
-	rowsPerStep     = 250
-	// A lane is fed while fewer than this wait in its queue.
-	lowWater = 2 * rowsPerStep
-	// A step is given up after stepTimeout, and a pass begins no tenant's turn after passTime.
-	stepTimeout, passTime = 5 * time.Second, 2 * time.Second
+	itemsPerPass   = 200
+	itemsPerTenant = 8
+	// A pass starts on no further tenant after maxPassTime.
+	maxPassTime = 2 * time.Second
+	// An item that fails waits minBackoff, and then twice as long each time.
+	minBackoff, maxBackoff = time.Second, time.Minute
+	// idleBackoff is the wait of an item whose steps are costly, and found nothing to do.
+	idleBackoff = 10 * time.Second
 )
 
-// Worker gives a few chores of each tenant one step in turn, so that no tenant's
-// chores hold up another's.
+// Worker does a pool's maintenance items. Each pass gives one step to a few items of
+// each tenant, so that no tenant's items hold up another's.
 type Worker struct {
 	store lifecycle.Store
 	pool  string
-	// after is the last tenant that had its turn, and within the last chore of
-	// each tenant that has many.
-	after  table.Key
-	within map[string]table.Key
-	// fed is what may have been added to each tenant's lanes since fedSince, which
-	// the counters do not show until the dispatcher has had time to read of it.
-	fed      map[string][fire.Lanes]int
-	fedSince time.Time
-	setbacks map[choreKey]setback
+	// The next pass begins after lastTenant. For a tenant with more than
+	// itemsPerTenant, it begins after that tenant's lastItem.
+	lastTenant table.Key
+	lastItem   map[string]table.Key
+	// uncounted is the most fires that steps have added to each tenant's lanes since
+	// uncountedSince. The counters show them only once the dispatcher has read its inbox.
+	uncounted      map[string][fire.Lanes]int
+	uncountedSince time.Time
+	backoffs       map[itemKey]backoff
 }
 
 // NewWorker returns a Worker for one pool. It is not safe for concurrent use.
-func NewWorker(storage lifecycle.Store, pool string) *Worker {
-	return &Worker{store: storage, pool: pool, within: map[string]table.Key{}, setbacks: map[choreKey]setback{}}
+func NewWorker(s lifecycle.Store, pool string) *Worker {
+	return &Worker{store: s, pool: pool, lastItem: map[string]table.Key{}, backoffs: map[itemKey]backoff{}}
 }
 
-// progress is what one step of a chore came to.
-type progress int
-
-const (
-	blocked  progress = iota // nothing to do until something else moves
-	idle                     // changed, and has nothing to do for a good while
-	paced                    // changed, and can go on after a while
-	busy                     // changed, and can go on at once
-	finished                 // nothing is left
-)
-
-// turn is one step of one chore, in its transaction.
-type turn struct {
-	*lifecycle.Tx
-	item   *store.MaintenanceItem
-	tenant *store.Tenant
-	size   table.StepSize
-	room   room
-	// inPool is set while the dispatcher holds the tenant.
-	inPool bool
-	seen   sighting
-}
-
-// Step takes one turn through a page of the chores. A chore that fails is logged
-// and rests, while the others go on. Only a failure to list them is returned.
+// Step makes one pass over a page of items. An item that fails is logged and backs
+// off, while other tenants' go on. Only a failure to list them is returned.
 func (w *Worker) Step(ctx context.Context) (more bool, err error) {
-	chores, counters, err := w.page(ctx)
+	items, counters, err := w.listItems(ctx)
 	if err != nil {
 		return false, err
 	}
 	began := w.store.Now()
-	if w.fed == nil || began.Sub(w.fedSince).Abs() > time.Second {
-		w.fed, w.fedSince = map[string][fire.Lanes]int{}, began
+	if w.uncounted == nil || began.Sub(w.uncountedSince).Abs() > time.Second {
+		w.uncounted, w.uncountedSince = map[string][fire.Lanes]int{}, began
 	}
-	failed := false // in the turn of the present tenant, which then ends
-	for i, item := range chores {
-		if i > 0 && item.Tenant != chores[i-1].Tenant {
-			if failed = false; w.store.Now().Sub(began) > passTime {
-				w.after = table.Key{chores[i-1].Tenant}
+	tenantFailed := false // if so, the rest of its items wait for the next pass
+	for i, item := range items {
+		if i > 0 && item.Tenant != items[i-1].Tenant {
+			if tenantFailed = false; w.store.Now().Sub(began) > maxPassTime {
+				w.lastTenant = table.Key{items[i-1].Tenant}
 				return true, nil
 			}
 		}
-		if !failed && ctx.Err() == nil {
+		if !tenantFailed && ctx.Err() == nil {
 			var again bool
-			again, failed = w.try(ctx, item, counters[i])
+			again, tenantFailed = w.stepUnlessBackingOff(ctx, item, counters[i])
 			more = more || again
 		}
 	}
 	if !more {
-		w.fed = nil // the caller pauses now
+		w.uncounted = nil // the caller now sleeps, and the counters catch up
 	}
 	return more, nil
 }
 
-// try gives a chore one step, unless it is resting, and reports whether there
-// may be more to do at once.
-func (w *Worker) try(ctx context.Context, item *store.MaintenanceItem, counter *store.Counter) (more, failed bool) {
-	key := keyOf(item)
-	s := w.setbacks[key]
-	if s.resting(w.store.Now()) {
+func (w *Worker) stepUnlessBackingOff(ctx context.Context, item *store.MaintenanceItem, counter *store.Counter) (more, failed bool) {
+	key := itemKey{item.Tenant, item.Kind, item.Subject}
+	b := w.backoffs[key]
+	if b.waiting(w.store.Now()) {
 		return false, false
 	}
-	p, err := w.step(ctx, item, counter, s.size)
-	if s = s.after(p, err, w.store.Now()); s == (setback{}) {
-		delete(w.setbacks, key)
+	p, err := w.runStep(ctx, item, counter, b.size)
+	if b = b.after(p, err, w.store.Now()); b == (backoff{}) {
+		delete(w.backoffs, key)
 	} else {
-		w.setbacks[key] = s
+		w.backoffs[key] = b
 	}
 	if err == nil {
-		return p == busy || p == finished, false
+		return p == continueNow || p == finished, false
 	}
 	if ctx.Err() == nil {
-		slog.WarnContext(ctx, "chore failed", "pool", w.pool, "tenant", item.Tenant, "kind", item.Kind, "rest", s.rest, "error", err)
+		slog.WarnContext(ctx, "maintenance failed", "pool", w.pool, "tenant", item.Tenant, "kind", item.Kind, "backoff", b.wait, "error", err)
 	}
-	return s.rest == 0, true
+	return b.wait == 0, true
 }
 
-// page reads the next tenants' chores, a few of each.
-func (w *Worker) page(ctx context.Context) (chores []*store.MaintenanceItem, counters []*store.Counter, err error) {
+// listItems reads a few items of each of the next tenants, with each item's tenant's counter.
+func (w *Worker) listItems(ctx context.Context) (items []*store.MaintenanceItem, counters []*store.Counter, err error) {
 	err = w.store.DB.View(ctx, func(r table.Reader) error {
-		rows, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{w.pool}, After: w.after, Limit: choresPerPass})
+		rows, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{w.pool}, After: w.lastTenant, Limit: itemsPerPass})
 		if err != nil {
 			return err
 		}
-		if w.after = nil; len(rows) == choresPerPass {
-			w.after = table.Key{rows[len(rows)-1].Tenant}
+		if w.lastTenant = nil; len(rows) == itemsPerPass {
+			w.lastTenant = table.Key{rows[len(rows)-1].Tenant}
 		}
 		for len(rows) > 0 {
 			tenant, n := rows[0].Tenant, 1
@@ -138,132 +112,71 @@ func (w *Worker) page(ctx context.Context) (chores []*store.MaintenanceItem, cou
 				n++
 			}
 			own := rows[:n]
-			if rows = rows[n:]; n > choresPerTenant || len(rows) == 0 && w.after != nil {
-				if own, err = w.rotate(r, tenant); err != nil {
+			rows = rows[n:]
+			if cutShort := len(rows) == 0 && w.lastTenant != nil; cutShort || n > itemsPerTenant {
+				if own, err = w.nextItemsOf(r, tenant); err != nil {
 					return err
 				}
 			} else {
-				delete(w.within, tenant)
+				delete(w.lastItem, tenant)
 			}
-			chores = append(chores, own...)
+			items = append(items, own...)
 		}
-		keys := make([]table.Key, len(chores))
-		for i, item := range chores {
+		keys := make([]table.Key, len(items))
+		for i, item := range items {
 			keys[i] = table.Key{w.pool, item.Tenant}
 		}
 		// Counters are read here, so that no step locks the dispatcher's rows.
 		counters, err = store.Counters.GetMany(store.SkipDamaged(r), keys)
 		return err
 	})
-	return chores, counters, err
+	return items, counters, err
 }
 
-// rotate goes round the chores of a tenant that has more than one pass takes.
-func (w *Worker) rotate(r table.Reader, tenant string) ([]*store.MaintenanceItem, error) {
-	own := table.Range{Prefix: table.Key{w.pool, tenant}, After: w.within[tenant], Limit: choresPerTenant}
-	chores, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), own)
-	if delete(w.within, tenant); len(chores) == choresPerTenant {
-		w.within[tenant] = store.MaintenanceItems.KeyOf(chores[len(chores)-1])[len(own.Prefix):]
+// nextItemsOf cycles through the items of a tenant that has more than one pass takes.
+func (w *Worker) nextItemsOf(r table.Reader, tenant string) ([]*store.MaintenanceItem, error) {
+	own := table.Range{Prefix: table.Key{w.pool, tenant}, After: w.lastItem[tenant], Limit: itemsPerTenant}
+	items, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), own)
+	if delete(w.lastItem, tenant); len(items) == itemsPerTenant {
+		w.lastItem[tenant] = store.MaintenanceItems.KeyOf(items[len(items)-1])[len(own.Prefix):]
 	}
-	return chores, err
+	return items, err
 }
 
-// feeds is the queue that each kind of chore fills.
-var feeds = map[store.MaintenanceKind]fire.RunQueue{store.MakeCatchUpFires: fire.CatchUpQueue, store.MakeBatchFires: fire.BackfillQueue}
-
-// step runs one turn.
-func (w *Worker) step(ctx context.Context, listed *store.MaintenanceItem, counter *store.Counter, size table.StepSize) (p progress, err error) {
-	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
-	defer cancel()
-	defer func() {
-		if cause := recover(); cause != nil {
-			p, err = blocked, fmt.Errorf("%w: %v\n%s", lifecycle.ErrPanic, cause, debug.Stack())
-		}
-	}()
-	queue, feeding := feeds[listed.Kind]
-	lane, added := queue.Lane(), w.fed[listed.Tenant]
-	if feeding && counter != nil && counter.Length[queue]+int64(added[lane]) >= lowWater {
-		return blocked, nil
-	}
-	seen, err := w.look(ctx, *listed, size)
-	if err != nil || seen.blocked {
-		return blocked, err
-	}
-	var t turn
-	_, err = w.store.UpdateShared(ctx, w.pool, func(tx *lifecycle.Tx) (err error) {
-		t, p = turn{Tx: tx, inPool: counter != nil, size: size, seen: seen}, blocked
-		if t.item, err = store.MaintenanceItems.Get(tx.W, store.MaintenanceItems.KeyOf(listed)...); t.item == nil {
-			return err
-		}
-		if t.item.Stage != listed.Stage || !bytes.Equal(t.item.Cursor, listed.Cursor) {
-			return nil // restarted, or moved on by another, since it was looked at
-		}
-		if listed.Tenant != "" {
-			if t.tenant, err = store.Tenants.Get(tx.W, listed.Tenant); err != nil {
-				return err
-			}
-		}
-		if feeding && t.tenant != nil && counter != nil {
-			t.room = roomIn(queue, counter, t.tenant.MaxWaiting, added[lane], size.Of(rowsPerStep))
-		}
-		switch p, err = t.run(); p {
-		case finished:
-			store.MaintenanceItems.DeleteRow(tx.W, t.item)
-		case idle, paced, busy:
-			store.MaintenanceItems.Replace(tx.W, t.item)
-		}
-		return err
-	})
-	// Catch-up can feed its lane and leave its own row as it was.
-	if err == nil && (p != blocked || listed.Kind == store.MakeCatchUpFires) {
-		added[lane] += t.room.fires
-		w.fed[listed.Tenant] = added
-	}
-	return p, err
+type itemKey struct {
+	tenant  string
+	kind    store.MaintenanceKind
+	subject string
 }
 
-func (t *turn) run() (progress, error) {
+// backoff slows down an item whose steps have failed or found nothing to do.
+type backoff struct {
+	size table.StepSize
+	// wait is the length of the last wait, which ends at until.
+	wait  time.Duration
+	until time.Time
+}
+
+// after returns the backoff that follows a step. One that was too large is tried
+// again at once, at half the size, and the item keeps that size until it is finished.
+func (b backoff) after(p progress, err error, now time.Time) backoff {
+	size, shrunk := b.size.ShrinkAfter(err)
 	switch {
-	case t.item.Tenant == "": // the pool's own
-	case t.tenant == nil:
-		return finished, nil
-	case t.tenant.DispatchPool != t.item.Pool:
-		moved := *t.item
-		moved.Pool = t.tenant.DispatchPool
-		store.MaintenanceItems.Put(t.W, &moved)
-		return finished, nil
-	case t.tenant.Deleting && t.item.Kind != store.EraseTenant:
-		return finished, nil
-	}
-	switch t.item.Kind {
-	case store.EraseTenant:
-		return t.erase()
-	case store.MakeCatchUpFires:
-		return t.catchUp()
-	case store.MakeBatchFires:
-		return t.feedBatch()
-	case store.RequestPurge:
-		return t.beginPurge()
-	case store.RunPurge:
-		return t.purge()
-	case store.CancelLaterJobs:
-		return t.cancelLater()
-	case store.TrimEndedTriggers:
-		return t.trim()
-	case store.RequeueResumed:
-		done, err := t.RequeueResumed(t.item.Tenant, t.item.Subject, t.size.Of(rowsPerStep))
-		return busyUntil(done), err
-	case store.WakeParked:
-		done, err := t.WakeParked(t.item.Tenant, t.item.Subject)
-		return busyUntil(done), err
+	case shrunk && errors.Is(err, table.ErrTooLarge):
+		return backoff{size: size}
+	case err != nil:
+		wait := min(max(2*b.wait, minBackoff), maxBackoff)
+		return backoff{size: size, wait: wait, until: now.Add(wait)}
+	case p == finished:
+		return backoff{}
+	case p == idle:
+		return backoff{size: size, wait: idleBackoff, until: now.Add(idleBackoff)}
 	default:
-		return blocked, fmt.Errorf("unknown kind %q", t.item.Kind)
+		return backoff{size: size}
 	}
 }
 
-func busyUntil(done bool) progress {
-	if done {
-		return finished
-	}
-	return busy
+// waiting is false if the clock has been set back, which would lengthen the wait.
+func (b backoff) waiting(now time.Time) bool {
+	return now.Before(b.until) && b.until.Sub(now) <= b.wait
 }

@@ -15,34 +15,34 @@ import (
 )
 
 // call makes one attempt. A panic ends that attempt alone.
-func (r *run) call(ctx context.Context, a lifecycle.ClaimedAttempt) (e lifecycle.AttemptResult) {
-	e = lifecycle.AttemptResult{Slot: a.Slot.SlotRef}
+func (r *taskRun) call(ctx context.Context, a lifecycle.ClaimedAttempt) (result lifecycle.AttemptResult) {
+	result = lifecycle.AttemptResult{Slot: a.Slot.SlotRef}
 	defer func() {
 		if p := recover(); p != nil {
 			slog.ErrorContext(ctx, "attempt panicked", "tenant", a.Fire.Tenant, "fire", a.Fire.Key(),
 				"panic", fmt.Sprint(p), "stack", string(debug.Stack()))
-			e.Outcome, e.Error = fire.Lost, "Fairlane failed during the call"
+			result.Outcome, result.Error = fire.Lost, "Fairlane failed during the call"
 		}
 	}()
 	work := a.Work()
 	call, err := r.prepare(a, work)
 	if err != nil {
 		slog.ErrorContext(ctx, "target cannot be opened", "tenant", a.Fire.Tenant, "fire", a.Fire.Key(), "error", err)
-		e.Outcome, e.Error = fire.Internal, "Fairlane could not decrypt the target or the signing secret"
-		return e
+		result.Outcome, result.Error = fire.Internal, "Fairlane could not decrypt the target or the signing secret"
+		return result
 	}
-	e.Started = r.Store.Now()
-	result := r.Caller.Do(ctx, call)
-	e.Ended = r.Store.Now()
-	e.Status, e.Error, e.Response, e.RetryAfter = result.Status, result.Error, result.Body, result.RetryAfter
-	e.Outcome = outcome(result, work.Retry, ctx.Err() != nil)
-	e.NoAnswer = result.Failure != delivery.None
-	e.CompletesLater = work.Completion != nil && result.Status == http.StatusAccepted && !e.NoAnswer
-	if e.Outcome != fire.Success {
+	result.Started = r.Store.Now()
+	reply := r.Caller.Do(ctx, call)
+	result.Ended = r.Store.Now()
+	result.Status, result.Error, result.Response, result.RetryAfter = reply.Status, reply.Error, reply.Body, reply.RetryAfter
+	result.Outcome = outcome(reply, work.Retry, ctx.Err() != nil)
+	result.NoAnswer = reply.Failure != delivery.None
+	result.CompletesLater = work.Completion != nil && reply.Status == http.StatusAccepted && !result.NoAnswer
+	if result.Outcome != fire.Success {
 		slog.InfoContext(ctx, "attempt failed", "tenant", call.Tenant, "fire", call.Key, "attempt", call.Attempt,
-			"outcome", e.Outcome, "status", e.Status, "error", e.Error)
+			"outcome", result.Outcome, "status", result.Status, "error", result.Error)
 	}
-	return e
+	return result
 }
 
 func outcome(result delivery.Result, policy fire.RetryPolicy, abandoned bool) fire.Outcome {
@@ -60,7 +60,8 @@ func outcome(result delivery.Result, policy fire.RetryPolicy, abandoned bool) fi
 	}
 }
 
-func (r *run) prepare(a lifecycle.ClaimedAttempt, work fire.Work) (delivery.Call, error) {
+// prepare decrypts the target and the signing secrets, and builds the call.
+func (r *taskRun) prepare(a lifecycle.ClaimedAttempt, work fire.Work) (delivery.Call, error) {
 	f := a.Fire
 	call := delivery.Call{
 		Grants: a.Tenant.Grants, Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: string(f.Class),

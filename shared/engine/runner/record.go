@@ -15,37 +15,37 @@ import (
 )
 
 const (
-	// linger is how long an outcome waits for others to share its commit.
-	linger = 2 * time.Millisecond
-	// announceAfter is how long events are held, to travel with later ones.
-	announceAfter = time.Second
-	// recordPatience is how long an outcome is offered to a store that is down.
-	recordPatience = 5 * time.Minute
-	// shutdownGrace is how long recording goes on after the request has ended.
-	shutdownGrace = 2 * time.Second
+	// gatherTime is how long an outcome waits for others to share its commit.
+	gatherTime = 2 * time.Millisecond
+	// publishDelay is how long events are held, to be published with later ones.
+	publishDelay = time.Second
+	// recordTimeout is how long the commit of an outcome is retried while the store is down.
+	recordTimeout = 5 * time.Minute
+	// recordAfterShutdown is how long recording goes on after the request has ended.
+	recordAfterShutdown = 2 * time.Second
 )
 
 // record commits outcomes until the last has come. All that arrive during one
-// commit share the next, so a batch costs few commits and no slot waits for
+// commit share the next, so a task costs few commits and no slot waits for
 // another's call.
-func (r *run) record(request context.Context) (failures error) {
+func (r *taskRun) record(request context.Context) (failures error) {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
 	defer cancel()
-	defer context.AfterFunc(request, func() { time.AfterFunc(shutdownGrace, cancel) })()
+	defer context.AfterFunc(request, func() { time.AfterFunc(recordAfterShutdown, cancel) })()
 
 	var background sync.WaitGroup
 	defer background.Wait()
-	var marks []*store.EventBatch
-	var announceAt <-chan time.Time
-	announce := func() {
-		if batch := marks; len(batch) > 0 {
-			background.Go(func() { r.Publish(ctx, batch) })
+	var unpublished []*store.EventBatch
+	var publishAt <-chan time.Time
+	publish := func() {
+		if batches := unpublished; len(batches) > 0 {
+			background.Go(func() { r.Publish(ctx, batches) })
 		}
-		marks, announceAt = nil, nil
+		unpublished, publishAt = nil, nil
 	}
-	defer announce()
+	defer publish()
 
-	// Claims are renewed apart, so that an outcome that will not commit cannot cost the others theirs.
+	// Claims are renewed in commits of their own, so that they do not expire while an outcome fails to commit.
 	renewing, stopRenewing := context.WithCancel(ctx)
 	defer stopRenewing()
 	background.Go(func() {
@@ -60,67 +60,67 @@ func (r *run) record(request context.Context) (failures error) {
 	})
 	for {
 		select {
-		case <-announceAt:
-			announce()
-		case first, ok := <-r.endings:
+		case <-publishAt:
+			publish()
+		case first, ok := <-r.results:
 			if !ok {
 				return failures
 			}
-			events, err := r.end(ctx, first)
+			events, err := r.commitResults(ctx, first)
 			if err != nil {
 				failures = errors.Join(failures, fmt.Errorf("record outcomes: %w", err))
 			} else if events != nil {
-				if marks = append(marks, events); announceAt == nil {
-					announceAt = time.After(announceAfter)
+				if unpublished = append(unpublished, events); publishAt == nil {
+					publishAt = time.After(publishDelay)
 				}
 			}
 		}
 	}
 }
 
-// end commits an ending and any that are waiting behind it.
-func (r *run) end(ctx context.Context, first lifecycle.AttemptResult) (*store.EventBatch, error) {
-	endings := r.gather(first)
+// commitResults commits a result and any that are waiting behind it.
+func (r *taskRun) commitResults(ctx context.Context, first lifecycle.AttemptResult) (*store.EventBatch, error) {
+	results := r.gather(first)
 	defer func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		for _, e := range endings {
-			delete(r.open, e.Slot)
+		for _, result := range results {
+			delete(r.open, result.Slot)
 		}
 	}()
-	return r.commit(ctx, recordPatience, func(tx *lifecycle.Tx) error {
-		for len(r.endings) > 0 {
-			endings = append(endings, <-r.endings)
+	return r.commit(ctx, recordTimeout, func(tx *lifecycle.Tx) error {
+		for len(r.results) > 0 {
+			results = append(results, <-r.results)
 		}
-		_, err := tx.EndAttempts(endings)
+		_, err := tx.EndAttempts(results)
 		return err
 	})
 }
 
 // gather waits a moment for the other open calls, which often end together.
-func (r *run) gather(first lifecycle.AttemptResult) []lifecycle.AttemptResult {
+func (r *taskRun) gather(first lifecycle.AttemptResult) []lifecycle.AttemptResult {
 	r.mu.Lock()
 	open := len(r.open)
 	r.mu.Unlock()
-	endings := append(make([]lifecycle.AttemptResult, 0, open), first)
-	patience := time.After(linger)
-	for len(endings) < open {
+	results := append(make([]lifecycle.AttemptResult, 0, open), first)
+	timeout := time.After(gatherTime)
+	for len(results) < open {
 		select {
-		case e, ok := <-r.endings:
+		case result, ok := <-r.results:
 			if !ok {
-				return endings
+				return results
 			}
-			endings = append(endings, e)
-		case <-patience:
-			return endings
+			results = append(results, result)
+		case <-timeout:
+			return results
 		}
 	}
-	return endings
+	return results
 }
 
-// renew extends the claims of open attempts. A call whose slot has been swept
+// renew extends the claims of open attempts. A call whose attempt the sweep has ended
 // is abandoned, since its fire may be running elsewhere.
-func (r *run) renew(ctx context.Context) {
+func (r *taskRun) renew(ctx context.Context) {
 	r.mu.Lock()
 	open := maps.Clone(r.open)
 	r.mu.Unlock()

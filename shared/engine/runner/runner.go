@@ -3,6 +3,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -29,7 +30,7 @@ type Caller interface {
 	Do(ctx context.Context, call delivery.Call) delivery.Result
 }
 
-// Runner holds what making attempts needs.
+// Runner runs tasks. It is safe for concurrent use.
 type Runner struct {
 	Store   lifecycle.Store
 	Sealer  *seal.Sealer
@@ -43,14 +44,14 @@ type Runner struct {
 	secrets secretCache
 }
 
-// run is one delivery of a task.
-type run struct {
+// taskRun is one delivery of a task.
+type taskRun struct {
 	*Runner
 	pool     string
 	claimant string
-	endings  chan lifecycle.AttemptResult
-	// work is all that may yet send an ending.
-	work errgroup.Group
+	results  chan lifecycle.AttemptResult
+	// calls holds every goroutine that may yet send a result.
+	calls errgroup.Group
 
 	mu sync.Mutex
 	// open holds the attempts whose outcome is not yet committed, and the means
@@ -62,24 +63,21 @@ type run struct {
 // Fairlane's own, never a target's. If ctx ends first, calls are abandoned and
 // their outcomes recorded as lost.
 func (r *Runner) Run(ctx context.Context, t task.Task) error {
-	this := &run{
+	run := &taskRun{
 		Runner: r, pool: t.Pool, claimant: rand.Text(),
-		endings: make(chan lifecycle.AttemptResult, len(t.Attempts)), open: map[store.SlotRef]context.CancelFunc{},
+		results: make(chan lifecycle.AttemptResult, len(t.Attempts)), open: map[store.SlotRef]context.CancelFunc{},
 	}
 	recorded := make(chan error, 1)
-	go func() { recorded <- this.record(ctx) }()
+	go func() { recorded <- run.record(ctx) }()
 
-	started := this.startAll(ctx, t.Attempts)
-	err := errors.Join(started, this.work.Wait())
-	close(this.endings)
-	if failure := <-recorded; failure != nil {
-		return failure
-	}
-	return err
+	claimErr := run.claimWhenDue(ctx, t.Attempts)
+	err := errors.Join(claimErr, run.calls.Wait())
+	close(run.results)
+	return cmp.Or(<-recorded, err)
 }
 
-// startAll claims attempts, which are in order of due time, as they fall due.
-func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
+// claimWhenDue claims attempts, which are in order of due time, as they fall due.
+func (r *taskRun) claimWhenDue(ctx context.Context, attempts []task.Attempt) error {
 	for len(attempts) > 0 {
 		if err := r.sleepUntil(ctx, attempts[0].Due); err != nil {
 			return err
@@ -97,29 +95,29 @@ func (r *run) startAll(ctx context.Context, attempts []task.Attempt) error {
 		}
 		r.start(ctx, claims.Started, r.call)
 		for tenant, refs := range claims.Paced {
-			r.work.Go(func() error { return r.startPaced(ctx, tenant, refs) })
+			r.calls.Go(func() error { return r.claimPaced(ctx, tenant, refs) })
 		}
 	}
 	return nil
 }
 
 // start makes the calls of claimed attempts, side by side.
-func (r *run) start(ctx context.Context, attempts []lifecycle.ClaimedAttempt, call func(context.Context, lifecycle.ClaimedAttempt) lifecycle.AttemptResult) {
+func (r *taskRun) start(ctx context.Context, attempts []lifecycle.ClaimedAttempt, call func(context.Context, lifecycle.ClaimedAttempt) lifecycle.AttemptResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, attempt := range attempts {
 		ctx, abandon := context.WithCancel(ctx)
 		r.open[attempt.Slot.SlotRef] = abandon
-		r.work.Go(func() error {
+		r.calls.Go(func() error {
 			defer abandon()
-			r.endings <- call(ctx, attempt)
+			r.results <- call(ctx, attempt)
 			return nil
 		})
 	}
 }
 
-// sleepUntil goes by the clock of the Books, which may be stepped meanwhile.
-func (r *run) sleepUntil(ctx context.Context, at time.Time) error {
+// sleepUntil goes by the store's clock, and checks it again on waking in case it was set back.
+func (r *taskRun) sleepUntil(ctx context.Context, at time.Time) error {
 	for wait := at.Sub(r.Store.Now()); wait > 0; wait = at.Sub(r.Store.Now()) {
 		if span.Sleep(ctx, wait) != nil {
 			return ctx.Err()
@@ -128,19 +126,20 @@ func (r *run) sleepUntil(ctx context.Context, at time.Time) error {
 	return nil
 }
 
-// commit tries a Change for up to patience. Every Change of a run may be repeated.
-func (r *run) commit(ctx context.Context, patience time.Duration, apply func(*lifecycle.Tx) error) (*store.EventBatch, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+// commit retries a transaction for up to timeout. Each one here is safe to repeat,
+// even if it had committed.
+func (r *taskRun) commit(ctx context.Context, timeout time.Duration, apply func(*lifecycle.Tx) error) (*store.EventBatch, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	pauses := backoff.NewExponentialBackOff()
-	pauses.InitialInterval, pauses.MaxInterval = 20*time.Millisecond, 2*time.Second
+	waits := backoff.NewExponentialBackOff()
+	waits.InitialInterval, waits.MaxInterval = 20*time.Millisecond, 2*time.Second
 	var last error
 	events, err := backoff.Retry(ctx, func() (events *store.EventBatch, err error) {
 		if events, last = r.Store.UpdateShared(ctx, r.pool, apply); errors.Is(last, lifecycle.ErrPanic) {
 			return nil, backoff.Permanent(last)
 		}
 		return events, last
-	}, backoff.WithBackOff(pauses))
+	}, backoff.WithBackOff(waits))
 	if err != nil && last != nil {
 		err = last // says more than the deadline that ended the tries
 	}

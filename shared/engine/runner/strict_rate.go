@@ -13,17 +13,17 @@ import (
 )
 
 const (
-	// pacePatience is how long an attempt may keep its slot while it waits for a
+	// maxRateWait is how long an attempt may keep its slot while it waits for a
 	// strict rate. One that would wait longer goes back to its queue.
-	pacePatience = 500 * time.Millisecond
+	maxRateWait = 500 * time.Millisecond
 	// permitLength is the time for a claim to commit and its call to connect.
 	permitLength = 2 * time.Second
 )
 
-// startPaced claims the attempts of one tenant as its strict rate allows. The
+// claimPaced claims the attempts of one tenant as its strict rate allows. The
 // wait comes before the claim, so that a pause or a suspension still stops them.
-func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRef) error {
-	waitUntil := r.Store.Now().Add(pacePatience)
+func (r *taskRun) claimPaced(ctx context.Context, tenant string, refs []store.SlotRef) error {
+	waitUntil := r.Store.Now().Add(maxRateWait)
 	for len(refs) > 0 {
 		permit := lifecycle.NewRatePermit(r.Store.Now().Add(permitLength))
 		var claims lifecycle.ClaimResult
@@ -34,7 +34,7 @@ func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRe
 			return fmt.Errorf("claim under a strict rate: %w", err)
 		}
 		if len(claims.Started) > 0 {
-			r.callUnder(ctx, permit, tenant, claims.Started)
+			r.startUnderPermit(ctx, permit, tenant, claims.Started)
 		}
 		refs = claims.Paced[tenant]
 		if err := r.sleepUntil(ctx, claims.RetryAt); err != nil {
@@ -44,15 +44,15 @@ func (r *run) startPaced(ctx context.Context, tenant string, refs []store.SlotRe
 	return nil
 }
 
-// callUnder starts the calls of a permit, and settles it when all have arrived.
-func (r *run) callUnder(ctx context.Context, permit lifecycle.RatePermit, tenant string, attempts []lifecycle.ClaimedAttempt) {
-	var travelling sync.WaitGroup
-	travelling.Add(len(attempts))
+// startUnderPermit starts the calls of a permit, and confirms it when all have arrived.
+func (r *taskRun) startUnderPermit(ctx context.Context, permit lifecycle.RatePermit, tenant string, attempts []lifecycle.ClaimedAttempt) {
+	var inTransit sync.WaitGroup
+	inTransit.Add(len(attempts))
 	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.ClaimedAttempt) lifecycle.AttemptResult {
-		return r.callPaced(ctx, a, permit.SendBy, sync.OnceFunc(travelling.Done))
+		return r.callPaced(ctx, a, permit.SendBy, sync.OnceFunc(inTransit.Done))
 	})
-	r.work.Go(func() error {
-		travelling.Wait()
+	r.calls.Go(func() error {
+		inTransit.Wait()
 		arrived := r.Store.Now()
 		_, err := r.commit(ctx, permitLength, func(tx *lifecycle.Tx) error { return tx.ConfirmPermit(tenant, permit, arrived) })
 		if err != nil && ctx.Err() == nil {
@@ -63,12 +63,12 @@ func (r *run) callUnder(ctx context.Context, permit lifecycle.RatePermit, tenant
 }
 
 // callPaced is call for an attempt whose permit lasts until sendBy. It runs
-// arrived once that permit can bring nothing more to the target.
-func (r *run) callPaced(ctx context.Context, a lifecycle.ClaimedAttempt, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
+// arrived once the request has had time to reach the target, or the call has ended.
+func (r *taskRun) callPaced(ctx context.Context, a lifecycle.ClaimedAttempt, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
 	defer arrived()
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()
-	holdPermit := func(ctx context.Context) {
+	renewPermitIfExpired := func(ctx context.Context) {
 		if !r.Store.Now().After(sendBy) {
 			return
 		}
@@ -77,16 +77,16 @@ func (r *run) callPaced(ctx context.Context, a lifecycle.ClaimedAttempt, sendBy 
 			abandon()
 		}
 	}
-	holdPermit(ctx) // so that a wait after a slow claim is no part of the call's timeout
+	renewPermitIfExpired(ctx) // so that a wait after a slow claim is no part of the call's timeout
 	return r.call(delivery.BeforeSend(ctx, func(ctx context.Context) {
-		holdPermit(ctx)
-		sendBy = time.Time{} // sending again is another call
+		renewPermitIfExpired(ctx)
+		sendBy = time.Time{} // a second send, after a closed connection, needs a new permit
 		time.AfterFunc(lifecycle.MaxTransitTime, arrived)
 	}), a)
 }
 
-// awaitPermit gets a new permit for one call, and returns how long it lasts.
-func (r *run) awaitPermit(ctx context.Context, tenant string) (sendBy time.Time, err error) {
+// awaitPermit gets a new permit for one call, and returns when it expires.
+func (r *taskRun) awaitPermit(ctx context.Context, tenant string) (sendBy time.Time, err error) {
 	for length := permitLength; ; {
 		permit := lifecycle.NewRatePermit(r.Store.Now().Add(length))
 		var retryAt time.Time
@@ -100,7 +100,7 @@ func (r *run) awaitPermit(ctx context.Context, tenant string) (sendBy time.Time,
 			if r.Store.Now().Before(permit.SendBy) {
 				return permit.SendBy, nil
 			}
-			length *= 2 // a store that is this slow must not stop the call for good
+			length *= 2 // the permit expired while it was being committed
 		}
 		if err := r.sleepUntil(ctx, retryAt); err != nil {
 			return time.Time{}, err

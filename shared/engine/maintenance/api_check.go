@@ -18,15 +18,15 @@ import (
 const (
 	checkTimeout = 3 * time.Second
 	// While a worker is overdue the API is checked checksPerTimeout times in its
-	// heartbeat timeout, and at least every longestCheckPeriod.
-	checksPerTimeout   = 10
-	longestCheckPeriod = 10 * time.Second
-	// longestAPIGap keeps a check that can never succeed from holding slots for good.
-	longestAPIGap = fire.MaxDeadline
+	// heartbeat timeout, and at least every maxCheckPeriod.
+	checksPerTimeout = 10
+	maxCheckPeriod   = 10 * time.Second
+	// maxAPIOutage keeps a check that can never succeed from holding slots for good.
+	maxAPIOutage = fire.MaxDeadline
 )
 
 // CheckAPI has the API commit, as a worker's heartbeat does. An error means that
-// a worker could not have been heard either.
+// a worker's heartbeat would have failed too.
 type CheckAPI func(ctx context.Context, pool, token string) error
 
 // CheckAPIAt calls the API at a URL.
@@ -52,9 +52,9 @@ func CheckAPIAt(url string, client *http.Client) CheckAPI {
 	}
 }
 
-// apiWatch tells a silent worker from an API that cannot hear it. While workers
-// keep to their heartbeats it makes no calls.
-type apiWatch struct {
+// apiMonitor tells a dead worker from an API that is down. It makes no calls until a
+// worker is overdue, which is when half of its heartbeat timeout has passed.
+type apiMonitor struct {
 	store lifecycle.Store
 	pool  string
 	check CheckAPI
@@ -64,56 +64,56 @@ type apiWatch struct {
 }
 
 // due reports whether one of the attempts makes it time for a check.
-func (w *apiWatch) due(attempts []*store.Slot, now time.Time) bool {
-	if w.check == nil {
+func (m *apiMonitor) due(attempts []*store.Slot, now time.Time) bool {
+	if m.check == nil {
 		return false
 	}
 	for _, a := range attempts {
 		overdue := a.Detached && a.Until.Sub(now) < a.Heartbeat/2
-		if overdue && (a.Expired(now) || now.Sub(w.checked) >= min(a.Heartbeat/checksPerTimeout, longestCheckPeriod)) {
+		if overdue && (a.Expired(now) || now.Sub(m.checked) >= min(a.Heartbeat/checksPerTimeout, maxCheckPeriod)) {
 			return true
 		}
 	}
-	return w.failing
+	return m.failing
 }
 
-// lastGap checks the API, and returns its last gap. Until is zero while that lasts.
-func (w *apiWatch) lastGap(ctx context.Context, now time.Time) (gap lifecycle.Outage, err error) {
+// lastOutage checks the API, and returns its last outage. Until is zero while that lasts.
+func (m *apiMonitor) lastOutage(ctx context.Context, now time.Time) (outage lifecycle.Outage, err error) {
 	var row *store.APICheck
-	if err := w.store.DB.View(ctx, func(r table.Reader) (err error) {
-		row, err = store.APIChecks.Get(store.SkipDamaged(r), w.pool)
+	if err := m.store.DB.View(ctx, func(r table.Reader) (err error) {
+		row, err = store.APIChecks.Get(store.SkipDamaged(r), m.pool)
 		return err
 	}); err != nil {
-		return gap, err
+		return outage, err
 	}
 	if row == nil {
-		row = &store.APICheck{Pool: w.pool, Token: rand.Text()}
-		if err := w.save(ctx, row); err != nil {
-			return gap, err
+		row = &store.APICheck{Pool: m.pool, Token: rand.Text()}
+		if err := m.save(ctx, row); err != nil {
+			return outage, err
 		}
 	}
 	checking, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	failure := w.check(checking, w.pool, row.Token)
-	w.checked, w.failing = now, failure != nil
-	switch failed := !row.GapFrom.IsZero() && row.GapUntil.IsZero(); {
-	case w.failing && !failed:
-		slog.WarnContext(ctx, "the API cannot take heartbeats, so no worker times out until it can", "pool", w.pool, "error", failure)
+	failure := m.check(checking, m.pool, row.Token)
+	m.checked, m.failing = now, failure != nil
+	switch wasFailing := !row.GapFrom.IsZero() && row.GapUntil.IsZero(); {
+	case m.failing && !wasFailing:
+		slog.WarnContext(ctx, "the API cannot take heartbeats, so no worker times out until it can", "pool", m.pool, "error", failure)
 		row.GapFrom, row.GapUntil = now, time.Time{}
-		err = w.save(ctx, row)
-	case !w.failing && failed:
-		row.GapUntil = w.store.Now()
-		err = w.save(ctx, row)
+		err = m.save(ctx, row)
+	case !m.failing && wasFailing:
+		row.GapUntil = m.store.Now()
+		err = m.save(ctx, row)
 	}
-	if limit := row.GapFrom.Add(longestAPIGap); now.After(limit) {
+	if limit := row.GapFrom.Add(maxAPIOutage); now.After(limit) {
 		return lifecycle.Outage{From: row.GapFrom, Until: cmp.Or(row.GapUntil, limit)}, err
 	}
 	return lifecycle.Outage{From: row.GapFrom, Until: row.GapUntil}, err
 }
 
-func (w *apiWatch) save(ctx context.Context, row *store.APICheck) error {
-	return w.store.DB.Update(ctx, func(tx table.Writer) error {
-		store.APIChecks.Put(tx, row)
+func (m *apiMonitor) save(ctx context.Context, row *store.APICheck) error {
+	return m.store.DB.Update(ctx, func(w table.Writer) error {
+		store.APIChecks.Put(w, row)
 		return nil
 	})
 }

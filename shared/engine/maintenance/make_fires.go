@@ -1,0 +1,187 @@
+package maintenance
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+// Catch-up, backfills and redrives make their fires only while their queue is shorter than this.
+const refillBelow = 2 * rowsPerStep
+
+var queueFilledBy = map[store.MaintenanceKind]fire.RunQueue{store.MakeCatchUpFires: fire.CatchUpQueue, store.MakeBatchFires: fire.BackfillQueue}
+
+// allowance is what a step may add to a lane, within the tenant's waiting quota.
+//
+// Parked fires count against that quota, so one hung key or paused trigger could
+// fill it. Once they take half, they stop only the work that would be parked too.
+type allowance struct {
+	// fires is the most that the step may make.
+	fires int
+	// halfParked is set when parked fires take over half of the quota.
+	halfParked bool
+	queueEmpty bool
+}
+
+func allowanceFor(lane fire.Lane, c *store.Counter, quota, uncounted, stepLimit int) allowance {
+	waiting, parked := int(c.Waiting(lane)), int(c.Parked[lane])
+	a := allowance{halfParked: 2*parked > quota, queueEmpty: waiting == parked}
+	if a.halfParked {
+		waiting -= parked
+	}
+	a.fires = max(min(stepLimit, quota-waiting-uncounted), 0)
+	return a
+}
+
+// allowedFires returns, for each ID, how many fires of its trigger or job the step may
+// make. Those that may be parked come one at a time, so that few are before that shows.
+func (s *step) allowedFires(ids []fire.ID) (allowed []int, err error) {
+	if !s.allowance.halfParked {
+		return slices.Repeat([]int{s.allowance.fires}, len(ids)), nil
+	}
+	forecasts, err := s.ForecastParking(ids)
+	allowed = make([]int, len(forecasts))
+	for i, forecast := range forecasts {
+		if forecast == lifecycle.WillNotPark {
+			allowed[i] = s.allowance.fires
+		} else if forecast == lifecycle.MayPark && s.allowance.queueEmpty {
+			allowed[i] = min(s.allowance.fires, 1)
+		}
+	}
+	return allowed, err
+}
+
+// makeCatchUpFires fills the catch-up lane from the tenant's backlog. It cycles through
+// all the missed ranges, so that those of paused triggers block none behind them.
+func (s *step) makeCatchUpFires() (progress, error) {
+	if s.allowance.fires == 0 {
+		return blocked, nil
+	}
+	firstPage := len(s.item.Cursor) == 0
+	ranges, lastPage, err := nextPage(s.W, s.item, store.Backlog, tenantRange(s.item), s.size.Of(rowsPerStep))
+	switch {
+	case err != nil:
+		return blocked, err
+	case firstPage && len(ranges) == 0:
+		return finished, nil
+	}
+	ids := make([]fire.ID, len(ranges))
+	for i, missed := range ranges {
+		ids[i] = fire.ID{Tenant: missed.Tenant, Trigger: missed.Trigger}
+	}
+	allowed, err := s.allowedFires(ids)
+	var unlimited, oneEach []*store.MissedRange
+	for i, n := range allowed {
+		if n == s.allowance.fires {
+			unlimited = append(unlimited, ranges[i])
+		} else if n > 0 && len(oneEach) < s.allowance.fires/2 {
+			oneEach = append(oneEach, ranges[i])
+		}
+	}
+	err = cmp.Or(err, s.MakeCatchUpFires(oneEach, len(oneEach)), s.MakeCatchUpFires(unlimited, s.allowance.fires-len(oneEach)))
+	if err != nil || firstPage && lastPage {
+		return blocked, err // the cursor has not moved, so the item need not be stored
+	}
+	return continueSoon, nil
+}
+
+// makeBatchFires fills the backfill lane from a backfill or a redrive.
+func (s *step) makeBatchFires() (progress, error) {
+	b, err := store.Batches.Get(s.W, s.item.Tenant, s.item.Subject)
+	if b == nil {
+		return finished, err
+	}
+	made, cursor := b.Made, s.item.Cursor
+	done, err := s.MustCancelBatch(b)
+	switch {
+	case err != nil, done, b.Made >= b.Total:
+	case s.allowance.fires == 0:
+	case b.Kind == store.RedriveBatch:
+		done, err = s.redrivePage(b)
+	default:
+		done, err = s.backfillPage(b)
+	}
+	switch {
+	case done || b.Made >= b.Total:
+		s.DropUnmadeFires(b)
+		return finished, err
+	case b.Made == made && bytes.Equal(s.item.Cursor, cursor):
+		return blocked, err
+	default:
+		return continueSoon, err
+	}
+}
+
+func (s *step) backfillPage(b *store.Batch) (last bool, err error) {
+	if trigger, err := store.Triggers.Get(s.W, b.Tenant, b.Trigger); trigger == nil || trigger.Paused {
+		return false, err
+	}
+	schedule, err := b.Instants()
+	if err != nil {
+		return false, err
+	}
+	allowed, err := s.allowedFires([]fire.ID{{Tenant: b.Tenant, Trigger: b.Trigger}})
+	if err != nil || allowed[0] == 0 {
+		return false, err
+	}
+	after, err := timeCursor(s.item, b.From.Add(-time.Nanosecond))
+	if err != nil {
+		return false, err
+	}
+	var instants []time.Time
+	for !last && len(instants) < allowed[0] {
+		next, ok := schedule.Next(after)
+		if last = !ok || !next.Before(b.To); !last {
+			instants, after = append(instants, next), next
+		}
+	}
+	s.MakeBackfillFires(b, instants)
+	s.item.Cursor, err = after.MarshalText()
+	return last, err
+}
+
+func (s *step) redrivePage(b *store.Batch) (last bool, err error) {
+	cursor := s.item.Cursor
+	failures, last, err := nextPage(s.W, s.item, store.Failures, b.FailureRange(), s.allowance.fires)
+	if err != nil {
+		return false, err
+	}
+	failures = slices.DeleteFunc(failures, func(f *store.Failure) bool { return !b.Selects(f) })
+	ids := make([]fire.ID, len(failures))
+	for i, f := range failures {
+		ids[i] = f.ID
+	}
+	switch n, err := s.countRedrivable(ids); {
+	case err != nil:
+		return false, err
+	case n == len(ids):
+		return last, s.Redrive(b, ids)
+	case n == 0:
+		s.item.Cursor = cursor
+		return false, nil
+	default:
+		s.item.Cursor, err = json.Marshal(failures[n-1])
+		return false, cmp.Or(err, s.Redrive(b, ids[:n]))
+	}
+}
+
+// countRedrivable returns how many of the fires, from the first, fit the commit and the lane.
+func (s *step) countRedrivable(ids []fire.ID) (int, error) {
+	n, err := s.CountFittingCommit(ids)
+	if err != nil {
+		return 0, err
+	}
+	allowed, err := s.allowedFires(ids[:n])
+	for i, limit := range allowed {
+		if i >= limit {
+			return i, err
+		}
+	}
+	return n, err
+}
