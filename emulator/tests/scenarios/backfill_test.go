@@ -12,10 +12,10 @@ import (
 )
 
 func TestABackfillRunsAHalfOpenWindowFromBeforeTheTriggerWasMade(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", `{"cron": "@hourly", "jitter": "60s"}`, "200 in 10s")
-		dana, window := acme.as("dana", wire.Operator), last(3*time.Hour)
+		dana, window := acme.as("dana", wire.Operator), windowOfLast(3*time.Hour)
 		window.DryRun = true
 		plan := must(dana.Backfill(s.ctx, "acme", "sync", window))
 		s.Sleep(5 * time.Second)
@@ -27,7 +27,7 @@ func TestABackfillRunsAHalfOpenWindowFromBeforeTheTriggerWasMade(t *testing.T) {
 		equal(s, "progress", acme.progress(batch), "running: 1 succeeded, 2 remaining")
 		s.Sleep(20 * time.Second)
 		equal(s, "progress", acme.progress(batch), "finished: 3 succeeded")
-		equal(s, "calls", each(s.Calls(), func(c virtual.Call) string { return c.Class + " " + clock(c.Instant) }),
+		equal(s, "calls", mapSlice(s.Calls(), func(c virtual.Call) string { return c.Class + " " + clock(c.Instant) }),
 			[]string{"backfill 2027-02-28 21:00:00", "backfill 2027-02-28 22:00:00", "backfill 2027-02-28 23:00:00"})
 		entry := acme.audit("backfill.start")[0]
 		equal(s, "the audited reason", entry.Why, window.Reason)
@@ -37,10 +37,10 @@ func TestABackfillRunsAHalfOpenWindowFromBeforeTheTriggerWasMade(t *testing.T) {
 }
 
 func TestABackfillNeedsAnOperatorAPastWindowAndAReason(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", hourly, "200")
-		equal(s, "an editor", refusal(acme.as("eve", wire.Editor).Backfill(s.ctx, "acme", "sync", last(day))).Status, http.StatusForbidden)
+		equal(s, "an editor", refusal(acme.as("eve", wire.Editor).Backfill(s.ctx, "acme", "sync", windowOfLast(day))).Status, http.StatusForbidden)
 		for window, field := range map[wire.BackfillRequest]string{
 			{From: midnight.Add(-day), To: midnight}:                         "reason",
 			{From: midnight.Add(-day), To: midnight.Add(day), Reason: "why"}: "to",
@@ -54,15 +54,15 @@ func TestABackfillNeedsAnOperatorAPastWindowAndAReason(t *testing.T) {
 }
 
 func TestALargeBackfillLeavesRoomForOnTimeFiresAndALargerOneIsRefused(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 50}`)
 		acme := s.tenant("acme", `{}`)
 		acme.put("history", minutely, "200 in 30s")
 		acme.putMany(10, "live", `{"cron": "20 0 0 * * *"}`, "200 in 30s")
-		problem := refusal(s.API.Backfill(s.ctx, "acme", "history", last(5001*time.Minute)))
+		problem := refusal(s.API.Backfill(s.ctx, "acme", "history", windowOfLast(5001*time.Minute)))
 		equal(s, "count and limit", [2]int64{problem.Count, problem.Limit}, [2]int64{5001, 5000})
 		mentions(s, problem.Detail, "5001", "5000")
-		acme.backfill("history", last(5000*time.Minute))
+		acme.backfill("history", windowOfLast(5000*time.Minute))
 		s.until("00:00:25")
 
 		wantOnceEach(s, acme.calls("history"), 35)
@@ -72,15 +72,15 @@ func TestALargeBackfillLeavesRoomForOnTimeFiresAndALargerOneIsRefused(t *testing
 }
 
 func TestAShedBackfillSaysWhyItWaitsAndThenFinishes(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 10}`)
 		busy, acme := s.tenant("busy", `{}`), s.tenant("acme", `{}`)
 		busy.occupy(9*6, "10m") // all that one tenant may hold, for an hour
 		acme.put("sync", `{"cron": "0 12 * * *"}`, "200 in 30s")
 		s.Sleep(10 * time.Second)
-		batch := acme.backfill("sync", last(20*day))
+		batch := acme.backfill("sync", windowOfLast(20*day))
 		s.until("00:59:00")
-		acme.wantFates("sync", fates{"backfill waiting (tier_ceiling)": 20})
+		acme.wantStates("sync", stateCounts{"backfill waiting (tier_ceiling)": 20})
 		tier := must(s.API.PoolStatus(s.ctx, "default", 10)).Tiers[3]
 		equal(s, "the tier", tier, wire.TierStatus{Tier: "backfill", Ceiling: 7, Shedding: true, Deferred: map[fire.Reason]int64{fire.TierCeiling: 20}})
 
@@ -92,7 +92,7 @@ func TestAShedBackfillSaysWhyItWaitsAndThenFinishes(t *testing.T) {
 }
 
 func TestBackfillFiresHaveKeysOfTheirOwn(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"every": "10s"}`, "200")
 		s.until("00:00:25")
@@ -107,10 +107,10 @@ func TestBackfillFiresHaveKeysOfTheirOwn(t *testing.T) {
 }
 
 func TestCancellingABackfillStopsAllThatHasNotStarted(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 3}}`)
 		acme.put("sync", `{"cron": "* 1-23 * * *"}`, "200 in 10s")
-		batch := acme.backfill("sync", last(1000*time.Minute))
+		batch := acme.backfill("sync", windowOfLast(1000*time.Minute))
 		s.Sleep(15 * time.Second)
 		must(s.API.CancelBatch(s.ctx, "acme", batch, client.Because("wrong window")))
 		s.Sleep(30 * time.Second)
@@ -125,16 +125,16 @@ func TestCancellingABackfillStopsAllThatHasNotStarted(t *testing.T) {
 }
 
 func TestABackfillWaitsWhileItsTriggerIsPaused(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", hourly, "200 in 5s")
-		begun := acme.backfill("sync", last(3*time.Hour))
+		begun := acme.backfill("sync", windowOfLast(3*time.Hour))
 		s.Sleep(3 * time.Second)
 		acme.pause("sync")
-		later := acme.backfill("sync", last(2*time.Hour))
+		later := acme.backfill("sync", windowOfLast(2*time.Hour))
 		s.Sleep(30 * time.Second)
 		wantOnceEach(s, s.Calls(), 1)
-		acme.wantFates("sync", fates{"backfill succeeded": 1, "backfill waiting (paused)": 2})
+		acme.wantStates("sync", stateCounts{"backfill succeeded": 1, "backfill waiting (paused)": 2})
 		acme.resume("sync")
 		s.Sleep(30 * time.Second)
 		equal(s, "the first", acme.progress(begun), "finished: 3 succeeded")
@@ -143,7 +143,7 @@ func TestABackfillWaitsWhileItsTriggerIsPaused(t *testing.T) {
 }
 
 func TestAManualRunWorksWhilePausedAndConsumesNoInstant(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("paused", `{"cron": "* * * * *", "paused": true}`, "503, 200")
 		acme.put("live", `{"every": "30s"}`, "200")
@@ -161,18 +161,18 @@ func TestAManualRunWorksWhilePausedAndConsumesNoInstant(t *testing.T) {
 }
 
 func TestAnIdempotencyKeyMakesARepeatHarmless(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", hourly, "200")
 		ask := func() [2]string {
 			defer s.Sleep(5 * time.Second)
 			return [2]string{
 				must(s.API.RunTrigger(s.ctx, "acme", "sync", client.Idempotent("run-1"))).Key,
-				must(s.API.Backfill(s.ctx, "acme", "sync", last(2*time.Hour), client.Idempotent("fill-1"))).ID,
+				must(s.API.Backfill(s.ctx, "acme", "sync", windowOfLast(2*time.Hour), client.Idempotent("fill-1"))).ID,
 			}
 		}
 		equal(s, "the second replies", ask(), ask())
-		reused := refusal(s.API.Backfill(s.ctx, "acme", "sync", last(day), client.Idempotent("fill-1")))
+		reused := refusal(s.API.Backfill(s.ctx, "acme", "sync", windowOfLast(day), client.Idempotent("fill-1")))
 		mentions(s, reused.Detail, "Idempotency-Key")
 		wantOnceEach(s, s.Calls(), 3)
 		equal(s, "audit entries", len(acme.audit("trigger.run"))+len(acme.audit("backfill.start")), 2)
@@ -180,11 +180,11 @@ func TestAnIdempotencyKeyMakesARepeatHarmless(t *testing.T) {
 }
 
 func TestABackfillSpendsOnlyTheUpperHalfOfTheRate(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"rate": 10}}`)
 		acme.put("history", minutely, "200")
 		acme.putMany(5, "live", `{"cron": "15 0 0 * * *"}`, "200")
-		acme.backfill("history", last(day))
+		acme.backfill("history", windowOfLast(day))
 		s.until("00:00:20")
 		between(s, "calls in 10 s", len(s.Calls().Where(startedIn("00:00:02", "00:00:12"))), 98, 102)
 		equal(s, "why the rest wait", acme.status().Lanes[2].Reason, fire.RateLimit)

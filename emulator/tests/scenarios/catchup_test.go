@@ -16,13 +16,13 @@ import (
 )
 
 func TestAfterAnOutageTheNextInstantIsOnTimeAndTheRestAreCaughtUp(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", minutely, "200")
 		s.outage(12*time.Hour + 30*time.Second)
 		s.until("12:03:30")
 
-		acme.wantFates("sync", fates{"catch-up succeeded": 720, "on-time succeeded": 3})
+		acme.wantStates("sync", stateCounts{"catch-up succeeded": 720, "on-time succeeded": 3})
 		equal(s, "the delay of live fires", worstDelay(s.Calls().Where(ofClass(fire.OnTime))), 0)
 		for i, c := range s.Calls().Where(ofClass(fire.CatchUp)) {
 			// Oldest first, but those of one task start side by side.
@@ -33,7 +33,7 @@ func TestAfterAnOutageTheNextInstantIsOnTimeAndTheRestAreCaughtUp(t *testing.T) 
 }
 
 // backdate copies a trigger as if it had been made long ago, and never dispatched since.
-func backdate(s *scene, original wire.Trigger, name string, created time.Time) {
+func backdate(s *scenario, original wire.Trigger, name string, created time.Time) {
 	storage := s.Store
 	storage.Clock = func() time.Time { return created }
 	must(storage.Update(s.ctx, store.DefaultPool, func(tx *lifecycle.Tx) error {
@@ -45,11 +45,11 @@ func backdate(s *scene, original wire.Trigger, name string, created time.Time) {
 	}))
 }
 
-func TestATenYearGapCostsNoMoreThanAShortOne(t *testing.T) {
+func TestATenYearOutageCostsNoMoreThanAShortOne(t *testing.T) {
 	var work *table.CountingDB
-	o := minutes
+	o := fineTiming
 	o.WrapDB = func(db table.DB) table.DB { work = table.NewCountingDB(db); return work }
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"rate": 1000}}`)
 		model := acme.put("model", `{"cron": "* * * * *", "paused": true}`, "200")
 		rowsToRecover := func(name string, since time.Time) int64 {
@@ -57,7 +57,7 @@ func TestATenYearGapCostsNoMoreThanAShortOne(t *testing.T) {
 			backdate(s, model, name, since)
 			s.Sleep(time.Minute)
 			acme.pause(name)
-			acme.wantFates(name, fates{
+			acme.wantStates(name, stateCounts{
 				"on-time skipped (catch_up_window)": int(now.Sub(since)/time.Minute) - 1440,
 				"catch-up succeeded":                1440, "on-time succeeded": 1,
 			})
@@ -71,7 +71,7 @@ func TestATenYearGapCostsNoMoreThanAShortOne(t *testing.T) {
 }
 
 func TestCatchUpTakesATenthOfThePoolAndLeavesLiveFiresAlone(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		const triggers, jobLength = 500, 100 * time.Millisecond
 		s.pool("default", `{"slots": 100}`)
 		acme := s.tenant("acme", `{"quotas": {"rate": 5000}}`)
@@ -97,7 +97,7 @@ func TestCatchUpTakesATenthOfThePoolAndLeavesLiveFiresAlone(t *testing.T) {
 }
 
 func TestCatchUpTakesATenthOfTheTenantsQuotas(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		capped, slow := s.tenant("capped", `{"quotas": {"in_flight": 30}}`), s.tenant("slow", `{"quotas": {"rate": 20}}`)
 		capped.put("sync", minutely, "200 in 10s")
 		slow.put("sync", minutely, "200")
@@ -112,7 +112,7 @@ func TestCatchUpTakesATenthOfTheTenantsQuotas(t *testing.T) {
 }
 
 func TestEachPolicyKeepsItsPartOfAFortnightsOutage(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"rate": 1000}}`)
 		acme.put("none", `{"every": "5s", "catch_up": {"policy": "none"}}`, "200")
 		acme.put("latest", `{"every": "5s", "catch_up": {"policy": "latest"}}`, "200")
@@ -121,16 +121,16 @@ func TestEachPolicyKeepsItsPartOfAFortnightsOutage(t *testing.T) {
 		s.Sleep(20 * time.Second)
 
 		const perDay, window, policy = 17280, "on-time skipped (catch_up_window)", "on-time skipped (catch_up_policy)"
-		acme.wantFates("none", fates{policy: 14 * perDay, "on-time succeeded": 4})
-		acme.wantFates("latest", fates{window: 13 * perDay, policy: perDay - 1, "catch-up succeeded": 1, "on-time succeeded": 4})
-		acme.wantFates("all", fates{window: 14*perDay - 720, "catch-up succeeded": 720, "on-time succeeded": 4})
+		acme.wantStates("none", stateCounts{policy: 14 * perDay, "on-time succeeded": 4})
+		acme.wantStates("latest", stateCounts{window: 13 * perDay, policy: perDay - 1, "catch-up succeeded": 1, "on-time succeeded": 4})
+		acme.wantStates("all", stateCounts{window: 14*perDay - 720, "catch-up succeeded": 720, "on-time succeeded": 4})
 		equal(s, "the latest", clock(acme.calls("latest").Where(ofClass(fire.CatchUp))[0].Instant), clock(midnight.Add(14*day)))
 		equal(s, "skipped ranges", len(acme.fires(client.FireFilter{State: fire.Skipped})), 4)
 	})
 }
 
 func TestAnInstantIsMissedOnlyPastTheGrace(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("missed", `{"cron": "59 0 0 * * *"}`, "200")
 		acme.put("late", `{"cron": "1 1 0 * * *"}`, "200")
@@ -142,7 +142,7 @@ func TestAnInstantIsMissedOnlyPastTheGrace(t *testing.T) {
 }
 
 func TestTheWindowIsAppliedOnceWhenTheMissIsRecorded(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* 0 * * *", "catch_up": {"window": "10m"}}`, "200")
 		acme.suspend()
@@ -150,7 +150,7 @@ func TestTheWindowIsAppliedOnceWhenTheMissIsRecorded(t *testing.T) {
 		s.Sleep(time.Hour)
 		acme.unsuspend(wire.Release)
 		s.Sleep(time.Minute)
-		acme.wantFates("sync", fates{"on-time skipped (catch_up_window)": 50, "catch-up succeeded": 9})
+		acme.wantStates("sync", stateCounts{"on-time skipped (catch_up_window)": 50, "catch-up succeeded": 9})
 	})
 }
 
@@ -161,16 +161,16 @@ func TestAFireThatWaitsTooLongChangesLaneInPlace(t *testing.T) {
 		"none":   {"on-time skipped (catch_up_policy)", "on-time skipped (catch_up_policy)", "on-time succeeded"},
 	} {
 		t.Run(policy, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 				acme.put("sync", fmt.Sprintf(`{"cron": "* * * * *", "catch_up": {"policy": %q}}`, policy), "200")
 				acme.put("rare", `{"cron": "1 * * * *"}`, "200")
 				acme.occupy(1, "3m20s")
 				s.until("00:01:59")
 				key := acme.explain("sync", "00:01:00").Fire.Key
-				equal(s, "within the grace", fate(acme.fire(key)), "on-time waiting (tenant_cap)")
+				equal(s, "within the grace", describeState(acme.fire(key)), "on-time waiting (tenant_cap)")
 				s.until("00:03:30")
-				equal(s, "the same key later", fate(acme.fire(key)), want[0])
+				equal(s, "the same key later", describeState(acme.fire(key)), want[0])
 				acme.wantHistory("sync", "00:01:00 "+want[0], "00:02:00 "+want[1], "00:03:00 "+want[2])
 				// Its next instant has not come, so this one is only late.
 				acme.wantHistory("rare", "00:01:00 on-time succeeded")
@@ -180,7 +180,7 @@ func TestAFireThatWaitsTooLongChangesLaneInPlace(t *testing.T) {
 }
 
 func TestAnOperatorCanDiscardABacklog(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 10}}`)
 		acme.put("a", minutely, "200 in 25s")
 		acme.put("b", minutely, "200 in 25s")
@@ -197,7 +197,7 @@ func TestAnOperatorCanDiscardABacklog(t *testing.T) {
 		s.until("20:01:30")
 
 		equal(s, "the backlog", depth(), 0)
-		equal(s, "classes called", each(s.Calls(), func(c virtual.Call) string { return c.Class }), []string{"catch-up", "on-time", "on-time"})
+		equal(s, "classes called", mapSlice(s.Calls(), func(c virtual.Call) string { return c.Class }), []string{"catch-up", "on-time", "on-time"})
 		equal(s, "discarded", acme.ledger("a").Reasons[fire.Discarded]+acme.ledger("b").Reasons[fire.Discarded], 2399)
 		equal(s, "the audited reason", acme.audit("trigger.discard_backlog")[0].Why, "stale")
 
@@ -208,7 +208,7 @@ func TestAnOperatorCanDiscardABacklog(t *testing.T) {
 }
 
 func TestInstantsMissedBeforeAnEditAreStillCaughtUp(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", minutely, "200")
 		s.Down(functions.Dispatch)
@@ -223,7 +223,7 @@ func TestInstantsMissedBeforeAnEditAreStillCaughtUp(t *testing.T) {
 }
 
 func TestAPausedTriggersBacklogWaitsAndBlocksNoOther(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("held", minutely, "200")
 		acme.put("free", minutely, "200")
@@ -233,16 +233,16 @@ func TestAPausedTriggersBacklogWaitsAndBlocksNoOther(t *testing.T) {
 		s.Up()
 		s.until("00:10:30")
 		acme.wantStarts("held")
-		acme.wantFates("free", fates{"catch-up succeeded": 10})
+		acme.wantStates("free", stateCounts{"catch-up succeeded": 10})
 		equal(s, "why it waits", acme.explain("held", "00:05:00").Reason, fire.Paused)
 		acme.resume("held")
 		s.until("00:10:50")
-		acme.wantFates("held", fates{"catch-up succeeded": 10})
+		acme.wantStates("held", stateCounts{"catch-up succeeded": 10})
 	})
 }
 
 func TestAMissedOneOffIsCaughtUpAndADeletedTriggersInstantsAreNot(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("once", `{"at": "2027-03-01T00:01:00Z"}`, "200")
 		acme.put("gone", minutely, "200")
@@ -259,7 +259,7 @@ func TestAMissedOneOffIsCaughtUpAndADeletedTriggersInstantsAreNot(t *testing.T) 
 }
 
 func TestLatestKeepsOneFireAcrossSeveralOutages(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", `{"cron": "* * * * *", "catch_up": {"policy": "latest"}}`, "200")
 		acme.suspend()
@@ -269,6 +269,6 @@ func TestLatestKeepsOneFireAcrossSeveralOutages(t *testing.T) {
 		}
 		acme.unsuspend(wire.Release)
 		s.Sleep(5 * time.Second)
-		equal(s, "instants called", each(s.Calls(), func(c virtual.Call) string { return clock(c.Instant) }), []string{"00:15:00"})
+		equal(s, "instants called", mapSlice(s.Calls(), func(c virtual.Call) string { return clock(c.Instant) }), []string{"00:15:00"})
 	})
 }

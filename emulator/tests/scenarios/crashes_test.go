@@ -16,26 +16,26 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// moment is a kind of step in the life of a function.
-type moment struct {
+// crashPoint is a kind of step at which a function can be made to crash.
+type crashPoint struct {
 	function functions.Name
 	action   virtual.Action
 	after    bool
 }
 
 var (
-	slotCommitted = moment{functions.Dispatch, virtual.Enqueue, false}
-	taskEnqueued  = moment{functions.Dispatch, virtual.Enqueue, true}
-	slotClaimed   = moment{functions.Attempt, virtual.CallTarget, false}
-	callAnswered  = moment{functions.Attempt, virtual.CallTarget, true}
+	slotCommitted = crashPoint{functions.Dispatch, virtual.Enqueue, false}
+	taskEnqueued  = crashPoint{functions.Dispatch, virtual.Enqueue, true}
+	slotClaimed   = crashPoint{functions.Attempt, virtual.CallTarget, false}
+	callAnswered  = crashPoint{functions.Attempt, virtual.CallTarget, true}
 )
 
-func (m moment) is(step virtual.Step) bool {
-	return m == moment{step.Function, step.Action, step.After}
+func (m crashPoint) is(step virtual.Step) bool {
+	return m == crashPoint{step.Function, step.Action, step.After}
 }
 
-// crashAt ends the next n processes that reach a moment, and counts them down.
-func crashAt(s *scene, m moment, n int) (left func() int) {
+// crashAt ends the next n processes that reach a crashPoint, and counts them down.
+func crashAt(s *scenario, m crashPoint, n int) (left func() int) {
 	var mu sync.Mutex
 	s.SetHook(func(step virtual.Step) error {
 		mu.Lock()
@@ -54,7 +54,7 @@ func crashAt(s *scene, m moment, n int) (left func() int) {
 }
 
 // watchLeader keeps track of the dispatcher that last enqueued a task.
-func watchLeader(s *scene) *atomic.Pointer[virtual.Process] {
+func watchLeader(s *scenario) *atomic.Pointer[virtual.Process] {
 	var leader atomic.Pointer[virtual.Process]
 	s.SetHook(func(step virtual.Step) error {
 		if taskEnqueued.is(step) {
@@ -66,9 +66,9 @@ func watchLeader(s *scene) *atomic.Pointer[virtual.Process] {
 }
 
 func TestADispatcherThatDiesJustBeforeAHerdLosesNoFire(t *testing.T) {
-	o := deployed
+	o := deployedTiming
 	o.Dispatchers = 2
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.putMany(1000, "herd", `{"cron": "10 0 0 * * *"}`, "200")
 		leader := watchLeader(s)
@@ -84,13 +84,13 @@ func TestADispatcherThatDiesJustBeforeAHerdLosesNoFire(t *testing.T) {
 		s.until("00:00:20")
 		equal(s, "the standby's read failed", failed.Load(), true)
 		wantOnceEach(s, s.Calls(), 1000)
-		acme.wantFates("", fates{"on-time succeeded": 1000})
+		acme.wantStates("", stateCounts{"on-time succeeded": 1000})
 	})
 }
 
 func TestDispatchersWhoseClocksDisagreeFireEachInstantOnce(t *testing.T) {
 	var started atomic.Int64
-	o := deployed
+	o := deployedTiming
 	o.Dispatchers = 3
 	o.Skew = func(name functions.Name) time.Duration {
 		if name != functions.Dispatch {
@@ -98,7 +98,7 @@ func TestDispatchersWhoseClocksDisagreeFireEachInstantOnce(t *testing.T) {
 		}
 		return time.Duration(started.Add(1)%3-1) * 2 * time.Second
 	}
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.putMany(5, "sync", `{"every": "2s", "end_at": "2027-03-01T00:01:21Z"}`, "200")
 		leader := watchLeader(s)
@@ -110,22 +110,22 @@ func TestDispatchersWhoseClocksDisagreeFireEachInstantOnce(t *testing.T) {
 		}
 		s.until("00:01:40")
 		wantOnceEach(s, s.Calls(), 5*40)
-		acme.wantFates("", fates{"on-time succeeded": 5 * 40})
+		acme.wantStates("", stateCounts{"on-time succeeded": 5 * 40})
 	})
 }
 
 func TestSlotsComeBackAfterACrashAtAnyStep(t *testing.T) {
-	for name, m := range map[string]moment{
+	for name, m := range map[string]crashPoint{
 		"after the slot's commit": slotCommitted, "after the enqueue": taskEnqueued,
 		"after the claim": slotClaimed, "after the call": callAnswered,
 	} {
 		t.Run(name, func(t *testing.T) {
 			const crashes, backlog, slack = 20, 150, 3 * time.Second
-			o := minutes
+			o := fineTiming
 			if m.function == functions.Dispatch {
 				o.Dispatchers = 8 // so that a standby is always at hand
 			}
-			play(t, o, func(s *scene) {
+			runScenario(t, o, func(s *scenario) {
 				acme := s.tenant("acme", `{"quotas": {"in_flight": 5}}`)
 				left := crashAt(s, m, crashes)
 				batch := acme.submit(backlog, `{}`, "200 in 1s").Batch
@@ -153,7 +153,7 @@ func TestSlotsComeBackAfterACrashAtAnyStep(t *testing.T) {
 }
 
 func TestAResultThatComesAfterTheLeaseChangesNothing(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		var cutOff atomic.Pointer[virtual.Process]
 		s.SetHook(func(step virtual.Step) error {
@@ -175,7 +175,7 @@ func TestAResultThatComesAfterTheLeaseChangesNothing(t *testing.T) {
 }
 
 func outcomes(f wire.Fire) []fire.Outcome {
-	return each(f.Attempts, func(a wire.Attempt) fire.Outcome { return a.Outcome })
+	return mapSlice(f.Attempts, func(a wire.Attempt) fire.Outcome { return a.Outcome })
 }
 
 func TestACapHoldsWhateverTheOrderOfCommitsAndDeliveries(t *testing.T) {
@@ -186,7 +186,7 @@ func TestACapHoldsWhateverTheOrderOfCommitsAndDeliveries(t *testing.T) {
 		defer mu.Unlock()
 		return time.Duration(random.Int64N(int64(most)))
 	}
-	o := minutes
+	o := fineTiming
 	o.Dispatchers = 4
 	o.Deliveries = func(functions.Name) []time.Duration {
 		return []time.Duration{upTo(100 * time.Millisecond), upTo(time.Second)} // every tick, task and push twice
@@ -197,7 +197,7 @@ func TestACapHoldsWhateverTheOrderOfCommitsAndDeliveries(t *testing.T) {
 		}
 		return nil
 	}
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 2}}`)
 		var submitters sync.WaitGroup
 		for range 100 {
@@ -213,14 +213,14 @@ func TestACapHoldsWhateverTheOrderOfCommitsAndDeliveries(t *testing.T) {
 
 func TestATaskThatNeverArrivesIsSentAgain(t *testing.T) {
 	var tasks atomic.Int64
-	o := minutes
+	o := fineTiming
 	o.Deliveries = func(to functions.Name) []time.Duration {
 		if to == functions.Attempt && tasks.Add(1) <= 2 {
 			return nil
 		}
 		return []time.Duration{0}
 	}
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(`{}`, "200")
 		s.Sleep(15 * time.Second)
@@ -232,7 +232,7 @@ func TestATaskThatNeverArrivesIsSentAgain(t *testing.T) {
 func TestALostOutcomeSpendsNoBudgetAndIsNotTruncated(t *testing.T) {
 	for lost, want := range map[int]string{2: "on-time succeeded", 3: "on-time failed (outcomes_lost)"} {
 		t.Run(want, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				// The second instant comes long before the first lease runs out.
 				acme.put("sync", `{"cron": "10,20 0 0 * * *", "retry": {"attempts": 1}}`, "200")

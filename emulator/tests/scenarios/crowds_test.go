@@ -13,7 +13,7 @@ import (
 )
 
 func TestTenTenantsWithHangingTargetsLeaveRoomForAQuietOne(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		must(s.API.SuspendPool(s.ctx, "default"))
 		var crowd []tenant
 		for i := range 10 {
@@ -30,7 +30,7 @@ func TestTenTenantsWithHangingTargetsLeaveRoomForAQuietOne(t *testing.T) {
 			equal(s, "slots that the crowd holds", len(s.Calls().Where(open)), 910)
 			equal(s, "why it waits", crowd[0].status().Lanes[0].Reason, fire.Headroom)
 		}
-		quiet.wantFates("sync", fates{"on-time succeeded": 14})
+		quiet.wantStates("sync", stateCounts{"on-time succeeded": 14})
 		between(s, "the quiet tenant's delay", worstDelay(quiet.calls("")), 0, 50*time.Millisecond)
 	})
 }
@@ -38,7 +38,7 @@ func TestTenTenantsWithHangingTargetsLeaveRoomForAQuietOne(t *testing.T) {
 func TestAHeavierTenantStartsSoonerInARushWhateverItsName(t *testing.T) {
 	for _, heavy := range []string{"a", "z"} {
 		t.Run(heavy, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				s.pool("default", `{"slots": 10}`)
 				for i := range 120 {
 					name, spec := fmt.Sprint("m", i), `{}`
@@ -68,7 +68,7 @@ func medianDelay(calls virtual.Calls) time.Duration {
 }
 
 func TestANeighboursFloodSlowsTheLowerLanesButDoesNotStopThem(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 100}`)
 		flood, acme := s.tenant("flood", `{}`), s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* 0 * * *", "end_at": "2027-03-01T00:10:30Z"}`, "200 in 2s")
@@ -78,14 +78,14 @@ func TestANeighboursFloodSlowsTheLowerLanesButDoesNotStopThem(t *testing.T) {
 		flood.occupy(200, "10m")
 		s.Sleep(5 * time.Second)
 		acme.unsuspend(wire.Release)
-		acme.backfill("report", last(10*time.Minute))
+		acme.backfill("report", windowOfLast(10*time.Minute))
 		s.Sleep(5 * time.Second)
 		for _, lane := range acme.status().Lanes[1:] {
 			equal(s, "why the rest of "+lane.Lane+" waits", lane.Reason, fire.TierCeiling)
 		}
 		s.Sleep(30 * time.Second)
 
-		acme.wantFates("", fates{"catch-up succeeded": 10, "backfill succeeded": 10})
+		acme.wantStates("", stateCounts{"catch-up succeeded": 10, "backfill succeeded": 10})
 		equal(s, "catch-up at once", acme.calls("sync").Peak(), 1)
 		equal(s, "backfill at once", acme.calls("report").Peak(), 1)
 		equal(s, "the flood's slots", flood.status().InFlight, 90)

@@ -9,7 +9,7 @@ import (
 )
 
 func TestPausedTimeIsNotMissedTime(t *testing.T) {
-	play(t, virtual.Options{Timing: virtual.Coarse, Start: midnight.Add(-51 * time.Hour)}, func(s *scene) {
+	runScenario(t, virtual.Options{Timing: virtual.Coarse, Start: midnight.Add(-51 * time.Hour)}, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", minutely, "200")
 		s.Sleep(30 * time.Second)
@@ -27,7 +27,7 @@ func TestPausedTimeIsNotMissedTime(t *testing.T) {
 }
 
 func TestATriggerCanBeCreatedPausedAndStaysSoWhenSaved(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* * * * *", "paused": true}`, "200")
 		s.until("00:01:10")
@@ -40,7 +40,7 @@ func TestATriggerCanBeCreatedPausedAndStaysSoWhenSaved(t *testing.T) {
 }
 
 func TestAnEditNeverFiresAPastInstant(t *testing.T) {
-	play(t, virtual.Options{Timing: virtual.Coarse, Start: at("07:59:00")}, func(s *scene) {
+	runScenario(t, virtual.Options{Timing: virtual.Coarse, Start: at("07:59:00")}, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("daily", `{"cron": "0 8 * * *"}`, "200")
 		s.until("08:01:00")
@@ -55,9 +55,9 @@ func TestAnEditNeverFiresAPastInstant(t *testing.T) {
 }
 
 func TestAnEditStopsAFireThatIsAlreadyArmed(t *testing.T) {
-	o := deployed
+	o := deployedTiming
 	o.Start = at("22:59:50")
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("daily", `{"cron": "0 23 * * *"}`, "200")
 		s.until("22:59:59.5")
@@ -79,7 +79,7 @@ func TestWhatAChangeDoesToAFireThatHasNotStarted(t *testing.T) {
 	)
 	for name, c := range map[string]struct {
 		change func(acme tenant)
-		// The fire's fate if the change comes before its instant, within its smear, or while it waits.
+		// What becomes of the fire if the change comes before its instant, within its smear, or while it waits.
 		early, smeared, waiting string
 	}{
 		"pause": {
@@ -103,7 +103,7 @@ func TestWhatAChangeDoesToAFireThatHasNotStarted(t *testing.T) {
 			ran, ran, ran,
 		},
 		"new target": {
-			func(acme tenant) { acme.patch("sync", `{"target": `+following("404")+`}`) },
+			func(acme tenant) { acme.patch("sync", `{"target": `+scriptedTarget("404")+`}`) },
 			"on-time failed (rejected)", "on-time failed (rejected)", "on-time failed (rejected)",
 		},
 		"delete": {
@@ -115,9 +115,9 @@ func TestWhatAChangeDoesToAFireThatHasNotStarted(t *testing.T) {
 			ran, "on-time cancelled (deleted)", "on-time cancelled (deleted)",
 		},
 	} {
-		stage := func(stage, want string, reach func(s *scene, acme tenant)) {
+		stage := func(stage, want string, reach func(s *scenario, acme tenant)) {
 			t.Run(name+"/"+stage, func(t *testing.T) {
-				play(t, minutes, func(s *scene) {
+				runScenario(t, fineTiming, func(s *scenario) {
 					acme := s.tenant("acme", `{"quotas": {"in_flight": 2}}`)
 					acme.put("sync", spec, "200")
 					reach(s, acme)
@@ -136,20 +136,20 @@ func TestWhatAChangeDoesToAFireThatHasNotStarted(t *testing.T) {
 				})
 			})
 		}
-		stage("admitted", c.early, func(s *scene, _ tenant) { s.until("00:00:08") })
-		stage("armed", c.early, func(s *scene, acme tenant) {
+		stage("admitted", c.early, func(s *scenario, _ tenant) { s.until("00:00:08") })
+		stage("armed", c.early, func(s *scenario, acme tenant) {
 			s.until("00:00:09.9")
 			equal(s, "slots armed", acme.status().InFlight, 1)
 		})
-		stage("smeared", c.smeared, func(s *scene, acme tenant) {
+		stage("smeared", c.smeared, func(s *scenario, acme tenant) {
 			between(s, "the smear", acme.patch("sync", `{"jitter": "25s"}`).Next.Smear.Std(), 4*time.Second, 25*time.Second)
 			s.until("00:00:10.5")
 		})
-		stage("smeared and armed", c.smeared, func(s *scene, acme tenant) {
+		stage("smeared and armed", c.smeared, func(s *scenario, acme tenant) {
 			s.SleepUntil(acme.patch("sync", `{"jitter": "25s"}`).Next.Due.Add(-100 * time.Millisecond))
 			equal(s, "slots armed", acme.status().InFlight, 1)
 		})
-		stage("waiting", c.waiting, func(s *scene, acme tenant) {
+		stage("waiting", c.waiting, func(s *scenario, acme tenant) {
 			acme.occupy(2, "30s")
 			s.until("00:00:20")
 		})
@@ -157,7 +157,7 @@ func TestWhatAChangeDoesToAFireThatHasNotStarted(t *testing.T) {
 }
 
 func TestAPauseHoldsWaitingFiresWithoutMakingThemMissed(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", `{"cron": "* * * * *", "catch_up": {"policy": "none"}}`, "200")
 		acme.occupy(1, "90s")
@@ -175,7 +175,7 @@ func TestAPauseHoldsWaitingFiresWithoutMakingThemMissed(t *testing.T) {
 }
 
 func TestAFireThatWaitedThroughAPauseIsNotMissed(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", `{"cron": "* * * * *", "catch_up": {"policy": "none"}}`, "200")
 		acme.occupy(1, "4m20s")
@@ -189,7 +189,7 @@ func TestAFireThatWaitedThroughAPauseIsNotMissed(t *testing.T) {
 }
 
 func TestAPauseHoldsRetriesAndADeleteCancelsThem(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("paused", `{"cron": "10 0 0 * * *"}`, "503, 200")
 		acme.put("backing-off", `{"cron": "10 0 0 * * *"}`, "503, 200")
@@ -213,12 +213,12 @@ func TestAPauseHoldsRetriesAndADeleteCancelsThem(t *testing.T) {
 }
 
 func TestATriggerMadeAgainInheritsNoWork(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", minutely, "200")
 		acme.occupy(1, "30s")
 		s.Sleep(time.Second)
-		batch := acme.backfill("sync", last(time.Hour))
+		batch := acme.backfill("sync", windowOfLast(time.Hour))
 		acme.run("sync")
 		s.Sleep(5 * time.Second)
 		acme.delete("sync")

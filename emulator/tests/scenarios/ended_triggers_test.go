@@ -13,7 +13,7 @@ import (
 const longEnded = `{"cron": "@hourly", "end_at": "2027-01-01T00:00:00Z"}`
 
 func (t tenant) triggerNames() []string {
-	return each(must(t.s.API.Triggers(t.s.ctx, t.name, "", client.Page{})).Items, func(t wire.Trigger) string { return t.Name })
+	return mapSlice(must(t.s.API.Triggers(t.s.ctx, t.name, "", client.Page{})).Items, func(t wire.Trigger) string { return t.Name })
 }
 
 // oneOff makes a trigger that fires in a second, and waits until it has.
@@ -23,10 +23,10 @@ func (t tenant) oneOff(name, script string) {
 }
 
 func TestTriggersThatHaveEndedAlreadyKeepToTheQuota(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 5}}`)
 		acme.putMany(5, "ended", longEnded, "200")
-		problem := refusal(s.API.PutTrigger(s.ctx, "acme", "sixth", definition(longEnded, "200")))
+		problem := refusal(s.API.PutTrigger(s.ctx, "acme", "sixth", triggerSpec(longEnded, "200")))
 		equal(s, "status, count and limit", [3]int64{int64(problem.Status), problem.Count, problem.Limit}, [3]int64{http.StatusConflict, 6, 5})
 		acme.putMany(5, "active", hourly, "200")
 		acme.patch("ended0000", `{"description": "can still be edited"}`)
@@ -37,7 +37,7 @@ func TestTriggersThatHaveEndedAlreadyKeepToTheQuota(t *testing.T) {
 }
 
 func TestEndingTriggersByAnEditStoresNoMoreOfThem(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 2}}`)
 		for i := range 20 {
 			name := fmt.Sprintf("t%02d", i)
@@ -50,33 +50,33 @@ func TestEndingTriggersByAnEditStoresNoMoreOfThem(t *testing.T) {
 }
 
 func TestOneOffsGoOnForEverAndOnlyTheNewestAreKept(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 3}}`)
 		for i := range 12 {
 			acme.oneOff(fmt.Sprintf("t%02d", i), "200")
 		}
 		equal(s, "triggers", acme.triggerNames(), []string{"t09", "t10", "t11"})
-		acme.wantFates("", fates{"on-time succeeded": 12})
+		acme.wantStates("", stateCounts{"on-time succeeded": 12})
 		equal(s, "who deleted the rest", acme.audit("trigger.delete")[8].Actor, "fairlane")
 	})
 }
 
 func TestAnEndedTriggerIsKeptWhileDeletingItWouldLoseWork(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 2}}`)
 		acme.put("filling", `{"cron": "@hourly", "end_at": "2027-01-01T00:00:00Z", "paused": true}`, "200")
-		filling := acme.backfill("filling", last(time.Hour))
+		filling := acme.backfill("filling", windowOfLast(time.Hour))
 		equal(s, "the backfill", acme.progress(filling), "running: 1 remaining")
 		acme.oneOff("failed", "404, 200")
 		acme.oneOff("running", "200 in 30s")
 		acme.oneOff("also-failed", "404, 200")
 		s.Sleep(15 * time.Second)
 		equal(s, "triggers", acme.triggerNames(), []string{"also-failed", "failed", "filling", "running"})
-		mentions(s, refusal(s.API.PutTrigger(s.ctx, "acme", "more", definition(hourly, "200"))).Detail, "ended triggers")
+		mentions(s, refusal(s.API.PutTrigger(s.ctx, "acme", "more", triggerSpec(hourly, "200"))).Detail, "ended triggers")
 
 		acme.redrive(`{}`)
 		s.Sleep(45 * time.Second)
-		acme.wantFates("", fates{"backfill succeeded": 2, "on-time succeeded": 1})
+		acme.wantStates("", stateCounts{"backfill succeeded": 2, "on-time succeeded": 1})
 		equal(s, "triggers once their work is done", len(acme.triggerNames()), 2)
 		equal(s, "the backfill", acme.progress(filling), "running: 1 remaining")
 		acme.put("more", hourly, "200")
@@ -84,17 +84,17 @@ func TestAnEndedTriggerIsKeptWhileDeletingItWouldLoseWork(t *testing.T) {
 }
 
 func TestAnEndedTriggerCanBeBackfilledPastItsEnd(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", longEnded, "200")
-		batch := acme.backfill("sync", last(3*time.Hour))
+		batch := acme.backfill("sync", windowOfLast(3*time.Hour))
 		s.Sleep(5 * time.Second)
 		equal(s, "progress", acme.progress(batch), "finished: 3 succeeded")
 	})
 }
 
 func TestATenantFarOverItsQuotaLosesOneEndedTriggerForEachThatEnds(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 7}}`)
 		for i := range 7 {
 			acme.oneOff(fmt.Sprint("t", i), "200")

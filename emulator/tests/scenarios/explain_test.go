@@ -10,7 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func wantFinding(s *scene, e wire.Explanation, finding wire.Finding, reason fire.Reason, summary ...string) {
+func wantFinding(s *scenario, e wire.Explanation, finding wire.Finding, reason fire.Reason, summary ...string) {
 	s.Helper()
 	if e.Finding != finding || e.Reason != reason {
 		s.Errorf("%s is explained as %s (%s), want %s (%s): %s", clock(e.At), e.Finding, e.Reason, finding, reason, e.Summary)
@@ -19,7 +19,7 @@ func wantFinding(s *scene, e wire.Explanation, finding wire.Finding, reason fire
 }
 
 func TestExplainTellsOfARunWithItsSmearAttemptsAndResponse(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		next := acme.put("sync", `{"cron": "1 * * * *", "jitter": "60s"}`, "503, 200 in 10s").Next
 		wantFinding(s, acme.explain("sync", "00:01:00"), wire.FoundUpcoming, fire.NotDue)
@@ -35,12 +35,12 @@ func TestExplainTellsOfARunWithItsSmearAttemptsAndResponse(t *testing.T) {
 		wantFinding(s, e, "succeeded", "")
 		equal(s, "instant and due time", [2]time.Time{e.Instant, e.Due}, [2]time.Time{next.Instant, next.Due})
 		equal(s, "smear and lateness", [2]time.Duration{e.Smear.Std(), e.Lateness.Std()}, [2]time.Duration{next.Smear.Std(), 0})
-		equal(s, "responses", each(e.Fire.Attempts, func(a wire.Attempt) string { return a.Response }), []string{"answered 503", "answered 200"})
+		equal(s, "responses", mapSlice(e.Fire.Attempts, func(a wire.Attempt) string { return a.Response }), []string{"answered 503", "answered 200"})
 	})
 }
 
 func TestExplainTellsOfWaitsSkipsAndFailures(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 1}`)
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* * * * *", "catch_up": {"window": "5m"}}`, "404")
@@ -55,11 +55,11 @@ func TestExplainTellsOfWaitsSkipsAndFailures(t *testing.T) {
 }
 
 func TestExplainNamesWhoChangedTheTrigger(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		dana, eve := acme.as("dana", wire.Editor), acme.as("eve", wire.Editor)
 		s.until("00:01:30")
-		must(dana.PutTrigger(s.ctx, "acme", "sync", definition(minutely, "200")))
+		must(dana.PutTrigger(s.ctx, "acme", "sync", triggerSpec(minutely, "200")))
 		must(eve.PauseTrigger(s.ctx, "acme", "sync", client.Because("migration")))
 		s.until("00:02:30")
 		must(dana.ResumeTrigger(s.ctx, "acme", "sync"))
@@ -84,7 +84,7 @@ func TestExplainTellsOfDaylightSaving(t *testing.T) {
 		"repeat": {"30 1 * * *", "2027-11-07T01:30:00-05:00", "2027-11-07 05:30:00"},
 	} {
 		t.Run(kind, func(t *testing.T) {
-			play(t, virtual.Options{Timing: virtual.Coarse, Start: utc(c.ran).Add(-time.Minute)}, func(s *scene) {
+			runScenario(t, virtual.Options{Timing: virtual.Coarse, Start: utc(c.ran).Add(-time.Minute)}, func(s *scenario) {
 				s.tenant("acme", `{}`).put("nightly", `{"cron": "CRON_TZ=America/New_York `+c.cron+`"}`, "200")
 				s.Sleep(65 * time.Minute)
 				e := must(s.API.Explain(s.ctx, "acme", "nightly", must(time.Parse(time.RFC3339, c.asked))))
@@ -97,17 +97,17 @@ func TestExplainTellsOfDaylightSaving(t *testing.T) {
 }
 
 func TestTheLedgerAccountsForEveryInstantInEveryState(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* * * * *", "overlap": "queue", "catch_up": {"policy": "none"}}`, "200")
 		s.until("00:02:30")
 		acme.pause("sync")
 		s.until("00:04:30")
 		acme.resume("sync")
-		acme.patch("sync", `{"target": `+following("404")+`}`)
+		acme.patch("sync", `{"target": `+scriptedTarget("404")+`}`)
 		s.until("00:05:30")
 		s.outage(3 * time.Minute)
-		acme.patch("sync", `{"target": `+following("200 in 170s")+`}`)
+		acme.patch("sync", `{"target": `+scriptedTarget("200 in 170s")+`}`)
 		s.until("00:11:30")
 		must(s.API.CancelFire(s.ctx, "acme", acme.explain("sync", "00:10:00").Fire.Key))
 

@@ -17,7 +17,7 @@ import (
 
 // Work can queue in three places. Each test floods one of them from one tenant.
 
-// slowCommits makes work cost time, which otherwise it does not in a scene.
+// slowCommits makes work cost time, which otherwise it does not in a scenario.
 func slowCommits(step virtual.Step) error {
 	if step.Function != functions.API && step.Action == virtual.Commit && !step.After {
 		step.Stall(100 * time.Millisecond)
@@ -26,9 +26,9 @@ func slowCommits(step virtual.Step) error {
 }
 
 func TestAFloodAtAdmissionDoesNotDelayAnotherTenant(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Hook = slowCommits
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		// The flood's instants come first by time and by name.
 		flood, quiet := s.tenant("flood", `{"quotas": {"triggers": 6000}}`), s.tenant("quiet", `{}`)
 		flood.putMany(6000, "sync", `{"cron": "20 0 0 * * *"}`, "200 in 1m")
@@ -47,9 +47,9 @@ func TestAFloodAtAdmissionDoesNotDelayAnotherTenant(t *testing.T) {
 }
 
 func TestTwoFloodsAreAdmittedByWeight(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Hook = slowCommits
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		heavy, light := s.tenant("heavy", `{"weight": 3}`), s.tenant("light", `{}`)
 		for _, t := range []tenant{heavy, light} {
 			t.suspend() // so that all that is admitted waits
@@ -70,20 +70,20 @@ func TestTwoFloodsAreAdmittedByWeight(t *testing.T) {
 }
 
 func TestStepsHeldByTheirKeySpendNoneOfTheRate(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"strict_rate": true, "quotas": {"rate": 10}}`)
 		acme.submit(200, `{"concurrency": {"key": "report"}}`, "200 in 1m")
 		s.Sleep(time.Millisecond)
 		other := acme.job(`{}`, "200")
 		s.Sleep(3 * time.Second)
-		equal(s, "the job behind them", fate(acme.fire(other)), "on-time succeeded")
+		equal(s, "the job behind them", describeState(acme.fire(other)), "on-time succeeded")
 	})
 }
 
 func TestAFloodAtAConcurrencyKeyBlocksNothingElse(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Hook = slowCommits
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		s.pool("default", `{"slots": 40}`)
 		flood, quiet := s.tenant("flood", `{}`), s.tenant("quiet", `{}`)
 		const step = `{"concurrency": {"key": "report", "limit": 2}}`
@@ -93,8 +93,8 @@ func TestAFloodAtAConcurrencyKeyBlocksNothingElse(t *testing.T) {
 		own := flood.job(`{}`, "200")
 		s.Sleep(time.Second)
 		wantOnceEach(s, quiet.calls(""), 2)
-		equal(s, "the flood's job without the key", fate(flood.fire(own)), "on-time succeeded")
-		flood.wantFates("", fates{"on-time running": 2, "on-time waiting (concurrency_key)": 998, "on-time succeeded": 1})
+		equal(s, "the flood's job without the key", describeState(flood.fire(own)), "on-time succeeded")
+		flood.wantStates("", stateCounts{"on-time running": 2, "on-time waiting (concurrency_key)": 998, "on-time succeeded": 1})
 		s.until("00:01:10")
 		equal(s, "slots held", flood.status().InFlight, 2)
 		wantOnceEach(s, flood.calls(""), 1+3*2)
@@ -108,7 +108,7 @@ type grid struct {
 	busy, peak int
 }
 
-func (g *grid) target(s *scene) virtual.Target {
+func (g *grid) target(s *scenario) virtual.Target {
 	return func(_ context.Context, call delivery.Call) delivery.Result {
 		g.mu.Lock()
 		defer g.mu.Unlock()
@@ -119,7 +119,7 @@ func (g *grid) target(s *scene) virtual.Target {
 	}
 }
 
-func (g *grid) work(s *scene, call delivery.Call, minutes int) {
+func (g *grid) work(s *scenario, call delivery.Call, minutes int) {
 	callback := s.Client(call.CallbackToken)
 	for range minutes {
 		select {
@@ -139,14 +139,14 @@ func (g *grid) work(s *scene, call delivery.Call, minutes int) {
 	}
 }
 
-// First come, first served goes through the same scene, to show that it can fail.
+// First come, first served goes through the same scenario, to show that it can fail.
 func TestAFloodOfLongReportsDoesNotKeepThreeOffTheGrid(t *testing.T) {
 	// Two get half of the reserve at once, and the third starts when a report ends.
 	for order, started := range map[fair.Order]int{fair.ByShare: 2, fair.ByArrival: 0} {
 		t.Run(fmt.Sprint(started, " start"), func(t *testing.T) {
-			o := hours
+			o := coarseTiming
 			o.Order = order
-			play(t, o, func(s *scene) {
+			runScenario(t, o, func(s *scenario) {
 				workers := &grid{random: rand.New(rand.NewPCG(1, 1))}
 				s.SetTarget(workers.target(s))
 				s.pool("default", `{"slots": 40}`)
@@ -159,7 +159,7 @@ func TestAFloodOfLongReportsDoesNotKeepThreeOffTheGrid(t *testing.T) {
 				s.Sleep(o.Timing.IdlePoll)
 				wantOnceEach(s, quiet.calls(""), started)
 				s.until("01:00:30")
-				quiet.wantFates("", map[int]fates{2: {"on-time succeeded": 3}, 0: {"on-time waiting (pool_full)": 3}}[started])
+				quiet.wantStates("", map[int]stateCounts{2: {"on-time succeeded": 3}, 0: {"on-time waiting (pool_full)": 3}}[started])
 				workers.mu.Lock()
 				defer workers.mu.Unlock()
 				between(s, "workers busy at once", workers.peak, 36, 40)

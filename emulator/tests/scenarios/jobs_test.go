@@ -17,38 +17,39 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func named(list string) wire.JobsRequest {
-	return parse[wire.JobsRequest](`{"defaults": {"target": ` + following("200") + `}, "jobs": ` + list + `}`)
+// jobsFromJSON is a request for a JSON list of jobs, whose target answers 200.
+func jobsFromJSON(list string) wire.JobsRequest {
+	return parse[wire.JobsRequest](`{"defaults": {"target": ` + scriptedTarget("200") + `}, "jobs": ` + list + `}`)
 }
 
 func TestJobsRunUnsmearedAtTheirTimeAndARepeatIsHarmless(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
-		first := must(s.API.SubmitJobs(s.ctx, "acme", named(
+		first := must(s.API.SubmitJobs(s.ctx, "acme", jobsFromJSON(
 			`[{"id": "now"}, {"id": "past", "at": "2020-01-01T00:00:00Z"}, {"id": "later", "at": "2027-03-01T00:00:30Z"}]`)))
 		s.until("00:00:10")
 		equal(s, "progress", acme.progress(first.Batch), "running: 2 succeeded, 1 remaining")
-		second := must(s.API.SubmitJobs(s.ctx, "acme", named(`[{"id": "now"}, {"id": "later"}, {"id": "new"}]`)))
+		second := must(s.API.SubmitJobs(s.ctx, "acme", jobsFromJSON(`[{"id": "now"}, {"id": "later"}, {"id": "new"}]`)))
 		equal(s, "accepted and repeated", [2]int{second.Accepted, second.Repeated}, [2]int{1, 2})
 		equal(s, "the key of a repeat", second.Jobs[1].Key, first.Jobs[2].Key)
 		s.until("00:00:40")
 		acme.wantStarts("", "00:00:00", "00:00:00", "00:00:10", "00:00:30")
-		acme.wantFates("", fates{"on-time succeeded": 4})
+		acme.wantStates("", stateCounts{"on-time succeeded": 4})
 		between(s, "the delay of the later job", must(s.API.Job(s.ctx, "acme", "later")).Fire.Started.Sub(at("00:00:30")), 0, time.Millisecond)
 	})
 }
 
 func TestJobsAreAcceptedAllOrNone(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 1500}}`)
 		acme.suspend()
-		bad := refusal(s.API.SubmitJobs(s.ctx, "acme", named(`[{"id": "good"}, {"id": "bad", "timeout": "1h"}]`)))
+		bad := refusal(s.API.SubmitJobs(s.ctx, "acme", jobsFromJSON(`[{"id": "good"}, {"id": "bad", "timeout": "1h"}]`)))
 		equal(s, "the field at fault", bad.Errors[0].Field, "jobs[1].timeout")
-		equal(s, "the field at fault", refusal(s.API.SubmitJobs(s.ctx, "acme", jobs(1001, `{}`, "200"))).Errors[0].Field, "jobs")
+		equal(s, "the field at fault", refusal(s.API.SubmitJobs(s.ctx, "acme", jobsRequest(1001, `{}`, "200"))).Errors[0].Field, "jobs")
 		acme.submit(1000, `{}`, "200")
 
 		// The dispatcher has yet to hear of the first thousand.
-		request := httptest.NewRequest(http.MethodPost, "/v1/tenants/acme/jobs", bytes.NewReader(must(json.Marshal(jobs(501, `{}`, "200")))))
+		request := httptest.NewRequest(http.MethodPost, "/v1/tenants/acme/jobs", bytes.NewReader(must(json.Marshal(jobsRequest(501, `{}`, "200")))))
 		request.Header = http.Header{"Authorization": {"Bearer " + s.API.Key}, "Content-Type": {"application/json"}}
 		answer := httptest.NewRecorder()
 		s.Handler().ServeHTTP(answer, request)
@@ -62,7 +63,7 @@ func TestJobsAreAcceptedAllOrNone(t *testing.T) {
 }
 
 func TestCancellingOneBatchOfJobsLeavesAnother(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 2}}`)
 		unwanted := acme.submit(600, `{}`, "200 in 10s").Batch
 		s.Sleep(time.Second)
@@ -77,12 +78,12 @@ func TestCancellingOneBatchOfJobsLeavesAnother(t *testing.T) {
 const completesLater = `{"completion": {"heartbeat_timeout": "30s", "deadline": "2m"}}`
 
 // worker holds the callback token of the target's nth call.
-func (s *scene) worker(n int) *client.Client { return s.Client(s.Calls()[n].CallbackToken) }
+func (s *scenario) worker(n int) *client.Client { return s.Client(s.Calls()[n].CallbackToken) }
 
 var success, failure = wire.WorkerResult{Status: fire.Succeeded}, wire.WorkerResult{Status: fire.Failed}
 
 func TestASlotStaysHeldWithNoFunctionRunningUntilTheWorkerReports(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		key := acme.job(completesLater, "202")
 		s.Sleep(time.Second)
@@ -92,7 +93,7 @@ func TestASlotStaysHeldWithNoFunctionRunningUntilTheWorkerReports(t *testing.T) 
 			s.Sleep(25 * time.Second)
 			equal(s, "the pulse", must(s.worker(0).Heartbeat(s.ctx)), wire.Pulse{Until: time.Now().Add(30 * time.Second)})
 		}
-		acme.wantFates("", fates{"on-time running": 1, "on-time waiting (tenant_cap)": 1})
+		acme.wantStates("", stateCounts{"on-time running": 1, "on-time waiting (tenant_cap)": 1})
 		equal(s, "the report", must(s.worker(0).Complete(s.ctx, wire.WorkerResult{Status: fire.Succeeded, Message: "12 pages"})).Recorded, true)
 		equal(s, "a repeat", must(s.worker(0).Complete(s.ctx, failure)).Recorded, false)
 		s.Sleep(time.Second)
@@ -104,7 +105,7 @@ func TestASlotStaysHeldWithNoFunctionRunningUntilTheWorkerReports(t *testing.T) 
 }
 
 func TestASilentWorkersJobRunsAgainAndItsLateReportIsHarmless(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		key := acme.job(completesLater, "202")
 		s.until("00:00:10")
@@ -129,7 +130,7 @@ func TestASilentWorkersJobRunsAgainAndItsLateReportIsHarmless(t *testing.T) {
 }
 
 func TestHeartbeatsDoNotOutlastTheDeadline(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("report", `{"cron": "5 0 0 * * *", "retry": {"attempts": 1}, "completion": {"deadline": "45s"}}`, "202")
 		s.until("00:00:06")
@@ -150,7 +151,7 @@ func TestAHeartbeatTellsTheWorkerOfACancel(t *testing.T) {
 		"of its tenant": func(t tenant, _ wire.Submission) { must(t.s.API.DeleteTenant(t.s.ctx, t.name)) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				job := acme.submit(1, completesLater, "202")
 				s.Sleep(5 * time.Second)
@@ -170,7 +171,7 @@ func TestAHeartbeatTellsTheWorkerOfACancel(t *testing.T) {
 
 // A discard is of what built up, and a worker that was at work all along is no part of that.
 func TestADiscardLeavesARunningWorkerAlone(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.job(completesLater, "202")
 		s.Sleep(5 * time.Second)
@@ -182,7 +183,7 @@ func TestADiscardLeavesARunningWorkerAlone(t *testing.T) {
 }
 
 func TestAReportAheadOfThe202IsTheOutcome(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.SetTarget(func(ctx context.Context, call delivery.Call) delivery.Result {
 			must(s.Client(call.CallbackToken).Complete(s.ctx, success))
 			return virtual.Answer(http.StatusAccepted, 2*time.Second)(ctx, call)
@@ -196,25 +197,25 @@ func TestAReportAheadOfThe202IsTheOutcome(t *testing.T) {
 }
 
 func TestAConcurrencyKeyIsSharedByJobsAndTriggersOfOneTenant(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme, other := s.tenant("acme", `{}`), s.tenant("other", `{}`)
 		const key = `"concurrency": {"key": "db", "limit": 2}`
 		acme.put("vacuum", `{"cron": "5 0 0 * * *", "overlap": "skip", `+key+`}`, "200 in 10s")
 		acme.submit(6, `{`+key+`}`, "200 in 10s")
 		other.submit(2, `{`+key+`}`, "200 in 10s")
 		s.until("00:00:07")
-		acme.wantFates("", fates{"on-time running": 2, "on-time waiting (concurrency_key)": 5})
-		other.wantFates("", fates{"on-time running": 2})
+		acme.wantStates("", stateCounts{"on-time running": 2, "on-time waiting (concurrency_key)": 5})
+		other.wantStates("", stateCounts{"on-time running": 2})
 		equal(s, "in flight", acme.status().InFlight, 2)
 		s.until("00:00:45")
-		acme.wantFates("", fates{"on-time succeeded": 7})
+		acme.wantStates("", stateCounts{"on-time succeeded": 7})
 		acme.wantStarts("vacuum", "00:00:10") // ahead of the jobs that came before it
 		equal(s, "calls at once", acme.calls("").Peak(), 2)
 	})
 }
 
 func TestTheStepsOfOneSubmissionGoOnInOrderWhenTheFirstIsCancelled(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.suspend()
 		steps := acme.submit(120, `{"concurrency": {"key": "report-7"}}`, "200 in 100ms").Jobs
@@ -222,7 +223,7 @@ func TestTheStepsOfOneSubmissionGoOnInOrderWhenTheFirstIsCancelled(t *testing.T)
 		must(s.API.CancelFire(s.ctx, "acme", steps[0].Key))
 		acme.unsuspend(wire.Release)
 		s.Sleep(time.Minute)
-		equal(s, "the order", each(s.Calls(), func(c virtual.Call) string { return c.Key }),
-			each(steps[1:], func(j wire.JobReceipt) string { return j.Key }))
+		equal(s, "the order", mapSlice(s.Calls(), func(c virtual.Call) string { return c.Key }),
+			mapSlice(steps[1:], func(j wire.JobReceipt) string { return j.Key }))
 	})
 }

@@ -17,7 +17,7 @@ import (
 const thrice = `{"cron": "5,10,15 0 0 * * *", "retry": {"attempts": 1}}`
 
 func TestARedriveRunsExactlyTheFailuresThatMatch(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme, other := s.tenant("acme", `{}`), s.tenant("other", `{}`)
 		acme.put("broken", thrice, "500")
 		acme.put("gone", thrice, "404")
@@ -31,7 +31,7 @@ func TestARedriveRunsExactlyTheFailuresThatMatch(t *testing.T) {
 			equal(s, "a dry run"+filter, acme.redrive(`{"dry_run": true`+filter+`}`).Count, want)
 		}
 		original := acme.calls("broken")[1]
-		acme.patch("broken", `{"target": `+following("201")+`}`)
+		acme.patch("broken", `{"target": `+scriptedTarget("201")+`}`)
 		const filter = `{"status": 500, "from": "2027-03-01T00:00:10Z", "to": "2027-03-01T00:00:15Z", "reason": "fixed"}`
 		batch := acme.redrive(filter).ID
 		s.Sleep(5 * time.Second)
@@ -50,21 +50,21 @@ func TestARedriveRunsExactlyTheFailuresThatMatch(t *testing.T) {
 }
 
 func TestARedriveGivesAFreshBudgetOnceHoweverOftenItIsAskedFor(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(`{"retry": {"attempts": 2}}`, "503")
 		s.Sleep(10 * time.Second)
 		first, second := acme.redrive(`{}`).ID, acme.redrive(`{}`).ID
 		s.Sleep(time.Minute)
-		equal(s, "attempts", each(s.Calls(), func(c virtual.Call) int { return c.Attempt }), []int{1, 2, 3, 4})
-		equal(s, "the fire", fate(acme.fire(key)), "backfill failed (attempts_exhausted)")
+		equal(s, "attempts", mapSlice(s.Calls(), func(c virtual.Call) int { return c.Attempt }), []int{1, 2, 3, 4})
+		equal(s, "the fire", describeState(acme.fire(key)), "backfill failed (attempts_exhausted)")
 		both := []string{acme.progress(first), acme.progress(second)}
 		equal(s, "the two batches", slices.Sorted(slices.Values(both)), []string{"finished: 1 dropped", "finished: 1 failed"})
 	})
 }
 
 func TestARedriveKeepsToTheCeilingAndLaneOfABackfillAndCanBeCancelled(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"backfill": 9, "in_flight": 3}}`)
 		acme.submit(10, `{}`, "404, 200 in 10s")
 		s.Sleep(5 * time.Second)
@@ -73,7 +73,7 @@ func TestARedriveKeepsToTheCeilingAndLaneOfABackfillAndCanBeCancelled(t *testing
 		acme.set(`{"quotas": {"backfill": 10}}`)
 		batch := acme.redrive(`{}`).ID
 		s.Sleep(5 * time.Second)
-		acme.wantFates("", fates{"backfill running": 2, "backfill waiting (backfill_cap)": 8})
+		acme.wantStates("", stateCounts{"backfill running": 2, "backfill waiting (backfill_cap)": 8})
 		must(s.API.CancelBatch(s.ctx, "acme", batch))
 		s.Sleep(20 * time.Second)
 		equal(s, "progress", acme.progress(batch), "cancelled: 2 succeeded, 8 cancelled")
@@ -82,7 +82,7 @@ func TestARedriveKeepsToTheCeilingAndLaneOfABackfillAndCanBeCancelled(t *testing
 }
 
 func TestARedriveDropsTheFailuresOfADeletedTrigger(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("kept", thrice, "404, 200")
 		acme.put("deleted", thrice, "404, 200")
@@ -91,19 +91,19 @@ func TestARedriveDropsTheFailuresOfADeletedTrigger(t *testing.T) {
 		batch := acme.redrive(`{}`).ID
 		s.Sleep(5 * time.Second)
 		equal(s, "progress", acme.progress(batch), "finished: 3 succeeded, 3 dropped")
-		acme.wantFates("deleted", fates{"on-time failed (rejected)": 3})
+		acme.wantStates("deleted", stateCounts{"on-time failed (rejected)": 3})
 	})
 }
 
 func TestAWaitingFireCanBeCancelledWhereverItWaits(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme, capped := s.tenant("acme", `{}`), s.tenant("capped", `{"quotas": {"in_flight": 1}}`)
 		const keyed = `{"concurrency": {"key": "db"}}`
 		acme.job(keyed, "200 in 20s")
 		capped.occupy(1, "20s")
 		s.Sleep(time.Second)
 		armed := must(s.API.SubmitJobs(s.ctx, "acme", parse[wire.JobsRequest](
-			`{"jobs": [{"at": "2027-03-01T00:00:03.3Z", "target": `+following("200")+`}]}`))).Jobs[0].Key
+			`{"jobs": [{"at": "2027-03-01T00:00:03.3Z", "target": `+scriptedTarget("200")+`}]}`))).Jobs[0].Key
 		waiting := map[fire.Reason]string{
 			fire.BackingOff: acme.job(`{}`, "503"), fire.ConcurrencyKey: acme.job(keyed, "200"),
 			fire.TenantCap: capped.job(`{}`, "200"), fire.NotDue: armed,
@@ -114,29 +114,29 @@ func TestAWaitingFireCanBeCancelledWhereverItWaits(t *testing.T) {
 		for reason, key := range waiting {
 			owner := tenant{s, must(fire.ParseKey(key)).Tenant}
 			equal(s, "why it waits", owner.fire(key).Reason, reason)
-			equal(s, "the reply", fate(must(s.API.CancelFire(s.ctx, owner.name, key))), "on-time cancelled (cancelled)")
+			equal(s, "the reply", describeState(must(s.API.CancelFire(s.ctx, owner.name, key))), "on-time cancelled (cancelled)")
 		}
 		s.Sleep(time.Minute)
-		equal(s, "calls since", each(s.Calls()[3:], func(c virtual.Call) string { return c.Key }), []string{behind})
+		equal(s, "calls since", mapSlice(s.Calls()[3:], func(c virtual.Call) string { return c.Key }), []string{behind})
 		equal(s, "cancelling a success", refusal(s.API.CancelFire(s.ctx, "acme", behind)).Status, http.StatusConflict)
 	})
 }
 
 func TestACancelledFireThatIsRunningIsNotKilledAndNotRetried(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(`{}`, "503 in 10s")
 		s.Sleep(5 * time.Second)
 		equal(s, "cancelling", must(s.API.CancelFire(s.ctx, "acme", key)).Cancelling, true)
 		s.Sleep(time.Minute)
-		equal(s, "the fire", fate(acme.fire(key)), "on-time cancelled (cancelled)")
+		equal(s, "the fire", describeState(acme.fire(key)), "on-time cancelled (cancelled)")
 		equal(s, "its attempts", outcomes(acme.fire(key)), []fire.Outcome{fire.Transient})
 	})
 }
 
 func TestASuspensionStopsEverythingAndEndsWithAChoice(t *testing.T) {
 	for _, scope := range []string{"tenant", "pool"} {
-		for choice, want := range map[wire.BacklogChoice]fates{
+		for choice, want := range map[wire.BacklogChoice]stateCounts{
 			wire.Release: {"on-time succeeded": 5, "catch-up succeeded": 2, "backfill succeeded": 2, "manual succeeded": 1},
 			wire.Discard: {
 				"on-time succeeded": 3, "on-time cancelled (discarded)": 2, "catch-up cancelled (discarded)": 2,
@@ -144,7 +144,7 @@ func TestASuspensionStopsEverythingAndEndsWithAChoice(t *testing.T) {
 			},
 		} {
 			t.Run(scope+"/"+string(choice), func(t *testing.T) {
-				play(t, minutes, func(s *scene) {
+				runScenario(t, fineTiming, func(s *scenario) {
 					acme := s.tenant("acme", `{}`)
 					suspend := func(c *client.Client) (err error) { _, err = c.SuspendTenant(s.ctx, "acme"); return err }
 					resume := func() { acme.unsuspend(choice) }
@@ -158,17 +158,17 @@ func TestASuspensionStopsEverythingAndEndsWithAChoice(t *testing.T) {
 					equal(s, "an operator", client.StatusOf(suspend(acme.as("dana", wire.Operator))), http.StatusForbidden)
 					check(suspend(s.API))
 					acme.run("sync")
-					acme.backfill("sync", last(2*time.Minute))
+					acme.backfill("sync", windowOfLast(2*time.Minute))
 					acme.job(`{}`, "200")
 					must(s.API.SubmitJobs(s.ctx, "acme", parse[wire.JobsRequest](
-						`{"jobs": [{"at": "2027-03-01T00:03:45Z", "target": `+following("200")+`}]}`)))
+						`{"jobs": [{"at": "2027-03-01T00:03:45Z", "target": `+scriptedTarget("200")+`}]}`)))
 					s.until("00:03:30")
 					wantOnceEach(s, s.Calls(), 1)
 					equal(s, "why it waits", acme.explain("sync", "00:03:00").Reason, fire.Reason(scope+"_suspended"))
 					resume()
 					s.until("00:04:10")
 					// What was running, or not yet due at the resume, succeeds either way.
-					acme.wantFates("", want)
+					acme.wantStates("", want)
 				})
 			})
 		}
@@ -176,7 +176,7 @@ func TestASuspensionStopsEverythingAndEndsWithAChoice(t *testing.T) {
 }
 
 func TestADiscardCoversInstantsThatWereNeverAdmitted(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 2}}`)
 		acme.put("sync", `{"every": "10s"}`, "200")
 		acme.suspend()
@@ -189,23 +189,23 @@ func TestADiscardCoversInstantsThatWereNeverAdmitted(t *testing.T) {
 }
 
 func TestDeletingATenantLeavesNoRowInAnyTable(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		const spec = `{"quotas": {"in_flight": 20, "rate": 100}, "members": {"dana@example.com": "operator"}}`
-		doomed, other := s.tenant("doomed", spec), s.tenant("other", `{}`)
-		key := doomed.as("ci", wire.Viewer)
+		leaver, other := s.tenant("leaver", spec), s.tenant("other", `{}`)
+		key := leaver.as("ci", wire.Viewer)
 		other.put("sync", `{"every": "10s", "start_at": "2027-03-01T10:00:10Z"}`, "200")
-		doomed.put("backlog", `{"every": "10s", "catch_up": {"window": "5h"}}`, "200 in 20s")
-		doomed.put("latest", `{"every": "10s", "overlap": "skip", "catch_up": {"policy": "latest"}}`, "404 in 12s")
+		leaver.put("backlog", `{"every": "10s", "catch_up": {"window": "5h"}}`, "200 in 20s")
+		leaver.put("latest", `{"every": "10s", "overlap": "skip", "catch_up": {"policy": "latest"}}`, "404 in 12s")
 		s.outage(10*time.Hour + time.Second)
-		must(s.API.Backfill(s.ctx, "doomed", "backlog", last(3*time.Hour), client.Idempotent("once")))
-		doomed.submit(1000, `{"concurrency": {"key": "db"}}`, "200 in 5s")
+		must(s.API.Backfill(s.ctx, "leaver", "backlog", windowOfLast(3*time.Hour), client.Idempotent("once")))
+		leaver.submit(1000, `{"concurrency": {"key": "db"}}`, "200 in 5s")
 		s.Sleep(44 * time.Second)
-		before := s.rowsThatMention("doomed")
+		before := s.rowsThatMention("leaver")
 		between(s, fmt.Sprint("tables in use ", before), len(before), 24, 31)
 
-		must(s.API.DeleteTenant(s.ctx, "doomed"))
-		calls := len(doomed.calls(""))
-		equal(s, "a change meanwhile", refusal(s.API.RunTrigger(s.ctx, "doomed", "latest")).Status, http.StatusConflict)
+		must(s.API.DeleteTenant(s.ctx, "leaver"))
+		calls := len(leaver.calls(""))
+		equal(s, "a change meanwhile", refusal(s.API.RunTrigger(s.ctx, "leaver", "latest")).Status, http.StatusConflict)
 		var progress []int64
 		s.SetHook(func(step virtual.Step) error { // each commit takes a moment, so that progress can be seen
 			if step.Action == virtual.Commit && !step.After {
@@ -213,7 +213,7 @@ func TestDeletingATenantLeavesNoRowInAnyTable(t *testing.T) {
 			}
 			return nil
 		})
-		for t, err := s.API.Tenant(s.ctx, "doomed"); client.StatusOf(err) != http.StatusNotFound; t, err = s.API.Tenant(s.ctx, "doomed") {
+		for t, err := s.API.Tenant(s.ctx, "leaver"); client.StatusOf(err) != http.StatusNotFound; t, err = s.API.Tenant(s.ctx, "leaver") {
 			if progress = append(progress, must(t, err).Deleting.Rows); len(progress) > 1000 {
 				s.Fatalf("the deletion stands at %+v", t.Deleting)
 			}
@@ -224,20 +224,20 @@ func TestDeletingATenantLeavesNoRowInAnyTable(t *testing.T) {
 		s.SetHook(nil)
 		s.until("10:02:05")
 
-		equal(s, "calls", len(doomed.calls("")), calls)
-		equal(s, "rows besides the pool's note of who deleted it", s.rowsThatMention("doomed"), map[string]int{"Audit": 1})
+		equal(s, "calls", len(leaver.calls("")), calls)
+		equal(s, "rows besides the pool's note of who deleted it", s.rowsThatMention("leaver"), map[string]int{"Audit": 1})
 		equal(s, "its key", refusal(key.WhoAmI(s.ctx)).Status, http.StatusUnauthorized)
-		other.wantFates("sync", fates{"on-time succeeded": 12})
+		other.wantStates("sync", stateCounts{"on-time succeeded": 12})
 
-		reborn := s.tenant("doomed", `{}`)
-		reborn.job(`{"concurrency": {"key": "db"}}`, "200")
+		recreated := s.tenant("leaver", `{}`)
+		recreated.job(`{"concurrency": {"key": "db"}}`, "200")
 		s.Sleep(5 * time.Second)
-		reborn.wantFates("", fates{"on-time succeeded": 1})
+		recreated.wantStates("", stateCounts{"on-time succeeded": 1})
 	})
 }
 
 func TestHistoryIsKeptThirtyDaysAndUnfinishedFiresForGood(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		const once = `{"cron": "5 0 0 1 3 *"}`
 		acme.put("done", once, "200")
@@ -256,14 +256,14 @@ func TestHistoryIsKeptThirtyDaysAndUnfinishedFiresForGood(t *testing.T) {
 		}
 
 		expireAfter(30*day - 2*time.Hour)
-		acme.wantFates("", fates{
+		acme.wantStates("", stateCounts{
 			"on-time succeeded": 2, "on-time failed (rejected)": 1, "on-time waiting (paused)": 1, "on-time skipped (catch_up_policy)": 1,
 		})
 		equal(s, "audit entries", len(acme.audit("trigger.create")), 4)
 		s.Verify()
 
 		expireAfter(3 * time.Hour)
-		acme.wantFates("", fates{"on-time waiting (paused)": 1})
+		acme.wantStates("", stateCounts{"on-time waiting (paused)": 1})
 		equal(s, "audit entries", len(acme.audit("")), 0)
 		equal(s, "the batch", refusal(s.API.Batch(s.ctx, "acme", batch)).Status, http.StatusNotFound)
 		equal(s, "an old instant", acme.explain("done", "00:00:05").Finding, wire.FoundExpired)
@@ -277,7 +277,7 @@ func TestHistoryIsKeptThirtyDaysAndUnfinishedFiresForGood(t *testing.T) {
 }
 
 func TestEveryChangeIsAuditedWithoutItsSecrets(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		step := func() { s.Sleep(time.Second) }
 		step()
@@ -286,7 +286,7 @@ func TestEveryChangeIsAuditedWithoutItsSecrets(t *testing.T) {
 		secret := must(s.API.RotateSigningSecret(s.ctx, "acme")).Secret
 		step()
 		const target = `"target": {"http": {"url": "https://example.com/", "headers": {"X-Token": "hunter2"}, "body": "hunter2"}}`
-		must(dana.PutTrigger(s.ctx, "acme", "sync", definition(`{"cron": "@hourly", `+target+`}`, "")))
+		must(dana.PutTrigger(s.ctx, "acme", "sync", triggerSpec(`{"cron": "@hourly", `+target+`}`, "")))
 		step()
 		must(dana.PatchTrigger(s.ctx, "acme", "sync", []byte(`{"cron": "@daily"}`), client.Because("too often")))
 		step()
@@ -303,7 +303,7 @@ func TestEveryChangeIsAuditedWithoutItsSecrets(t *testing.T) {
 
 		entries := acme.audit("")
 		slices.Reverse(entries)
-		equal(s, "actions", each(entries, func(e wire.AuditEntry) string { return e.Action }), []string{
+		equal(s, "actions", mapSlice(entries, func(e wire.AuditEntry) string { return e.Action }), []string{
 			"tenant.create", "key.create", "tenant.rotate_secret", "trigger.create", "trigger.update",
 			"trigger.pause", "trigger.resume", "trigger.delete", "tenant.suspend", "tenant.resume",
 		})

@@ -10,7 +10,7 @@ import (
 )
 
 func TestEachOverlapRuleWithWorkThatOutlastsItsPeriod(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("allow", `{"every": "20s"}`, "200 in 30s")
 		acme.put("skip", `{"every": "20s", "overlap": "skip"}`, "200 in 30s")
@@ -28,7 +28,7 @@ func TestEachOverlapRuleWithWorkThatOutlastsItsPeriod(t *testing.T) {
 }
 
 func TestAScheduledFireWaitsForAManualRunAndThenRuns(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "1 * * * *", "overlap": "skip"}`, "200 in 90s")
 		s.until("00:00:50")
@@ -43,7 +43,7 @@ func TestAScheduledFireWaitsForAManualRunAndThenRuns(t *testing.T) {
 }
 
 func TestALongManualRunCausesNoSkipEvenWithoutCatchUp(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* * * * *", "overlap": "skip", "catch_up": {"policy": "none"}}`, "200 in 90s")
 		s.until("00:00:50")
@@ -56,22 +56,22 @@ func TestALongManualRunCausesNoSkipEvenWithoutCatchUp(t *testing.T) {
 }
 
 func TestOnlyAScheduledFireThatMeetsAScheduledFireIsSkipped(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "* * * * *", "overlap": "skip"}`, "200 in 8s")
 		s.outage(5*time.Minute + 45*time.Second)
 		s.until("00:06:05") // behind a catch-up fire
 		acme.run("sync")
-		acme.backfill("sync", last(2*time.Minute))
+		acme.backfill("sync", windowOfLast(2*time.Minute))
 		s.until("00:07:50")
-		acme.wantFates("sync", fates{"catch-up succeeded": 5, "on-time succeeded": 2, "manual succeeded": 1, "backfill succeeded": 2})
+		acme.wantStates("sync", stateCounts{"catch-up succeeded": 5, "on-time succeeded": 2, "manual succeeded": 1, "backfill succeeded": 2})
 		equal(s, "calls at once", s.Calls().Peak(), 1)
 		between(s, "the wait of a scheduled fire", worstDelay(s.Calls().Where(ofClass(fire.OnTime))), 0, 9*time.Second)
 	})
 }
 
 func TestATimeoutFreesTheTriggerAndNoShorterOneIsHidden(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		const spec = `{"cron": "@hourly", "overlap": "skip", "timeout": "10m"}`
 		acme.put("hangs", spec, "silence")
@@ -91,22 +91,22 @@ func TestATimeoutFreesTheTriggerAndNoShorterOneIsHidden(t *testing.T) {
 }
 
 func TestDroppingTheOverlapRuleReleasesWhatItHeld(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "@yearly", "overlap": "queue"}`, "200 in 20s")
 		for range 5 {
 			acme.run("sync")
 		}
 		s.Sleep(5 * time.Second)
-		acme.wantFates("sync", fates{"manual running": 1, "manual waiting (overlap)": 4})
+		acme.wantStates("sync", stateCounts{"manual running": 1, "manual waiting (overlap)": 4})
 		acme.patch("sync", `{"overlap": "allow"}`)
 		s.until("00:00:25")
-		acme.wantFates("sync", fates{"manual succeeded": 1, "manual running": 4})
+		acme.wantStates("sync", stateCounts{"manual succeeded": 1, "manual running": 4})
 	})
 }
 
 func TestOneQueryListsEverySkipAndTheLedgerBalances(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("slow", `{"cron": "10,20 0 * * * *", "overlap": "skip"}`, "200 in 15s")
 		acme.put("stale", `{"cron": "1,9 * * * *", "catch_up": {"window": "5m"}}`, "200")

@@ -44,7 +44,7 @@ func (to streamingTo) DialContext(context.Context, string, string) (net.Conn, er
 }
 
 func (to streamingTo) options() virtual.Options {
-	o := minutes
+	o := fineTiming
 	o.Target = delivery.NewCaller(delivery.Options{Policy: target.Policy{AllowLoopback: true}, Dialer: to}).Do
 	return o
 }
@@ -55,11 +55,11 @@ func onLoopback(settings string) string {
 }
 
 func TestAHandlerThatPrintsProgressHoldsItsKeyUntilItEnds(t *testing.T) {
-	play(t, streamingTo{http.StatusOK, 10, true}.options(), func(s *scene) {
+	runScenario(t, streamingTo{http.StatusOK, 10, true}.options(), func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		jobs := acme.submit(3, onLoopback(`"concurrency": {"key": "warehouse"}`), "").Jobs
 		s.Sleep(15 * time.Second)
-		acme.wantFates("", fates{"on-time succeeded": 1, "on-time running": 1, "on-time waiting (concurrency_key)": 1})
+		acme.wantStates("", stateCounts{"on-time succeeded": 1, "on-time running": 1, "on-time waiting (concurrency_key)": 1})
 		s.Sleep(20 * time.Second)
 		equal(s, "calls at once", s.Calls().Peak(), 1)
 		for _, job := range jobs {
@@ -78,12 +78,12 @@ func TestAResponseThatDoesNotEndIsRetriedWhateverItsStatus(t *testing.T) {
 		"202 breaks": {streamingTo{http.StatusAccepted, 2, false}, `"completion": {}`, "the response broke off"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, c.to.options(), func(s *scene) {
+			runScenario(t, c.to.options(), func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				acme.put("report", onLoopback(`"at": "2027-03-01T00:00:01Z", "retry": {"attempts": 2}, `+c.settings), "")
 				s.Sleep(30 * time.Second)
 				e := acme.explain("report", "00:00:01")
-				equal(s, "the fire", fate(*e.Fire), "on-time failed (attempts_exhausted)")
+				equal(s, "the fire", describeState(*e.Fire), "on-time failed (attempts_exhausted)")
 				equal(s, "outcomes", outcomes(*e.Fire), []fire.Outcome{fire.Transient, fire.Transient})
 				mentions(s, e.Summary, fmt.Sprint(c.to.status), c.wants)
 			})
@@ -92,7 +92,7 @@ func TestAResponseThatDoesNotEndIsRetriedWhateverItsStatus(t *testing.T) {
 }
 
 func TestAWorkerThatHasSentAHeartbeatOutlivesABroken202(t *testing.T) {
-	play(t, streamingTo{http.StatusAccepted, 5, false}.options(), func(s *scene) {
+	runScenario(t, streamingTo{http.StatusAccepted, 5, false}.options(), func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(onLoopback(`"completion": {}`), "")
 		s.Sleep(2 * time.Second)
@@ -104,13 +104,13 @@ func TestAWorkerThatHasSentAHeartbeatOutlivesABroken202(t *testing.T) {
 }
 
 func TestAQuotedRequestShowsItsHeadersToNobodyAndNothingToViewers(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Target = overHTTP(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Location", "https://login.example"+r.RequestURI)
 		w.WriteHeader(http.StatusFound)
 		must(w.Write(must(httputil.DumpRequest(r, true))))
 	}, nil)
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("report", `{"at": "2027-03-01T00:00:01Z", "completion": {}, "target": {"http": {
 			"url": "http://127.0.0.1:9000/in-path?in-query", "body": "in-body", "headers": {"X-Key": "swordfish"}}}}`, "")
@@ -141,7 +141,7 @@ func TestAWorkersMessageLosesTheSecretsThatItQuotes(t *testing.T) {
 		"header removed": {to(`null`), wire.Redacted},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				settings := strings.TrimSuffix(to(`{"X-Key": "swordfish"}`), "}") + `, "completion": {}`
 				acme.job(settings+`}`, "")

@@ -16,7 +16,7 @@ import (
 )
 
 func TestOnlyTransportFailuresAndNamedStatusesAreRetried(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		const settings = `{"timeout": "5s", "retry": {"statuses": [409]}}`
 		want := map[string][]fire.Outcome{}
@@ -33,37 +33,37 @@ func TestOnlyTransportFailuresAndNamedStatusesAreRetried(t *testing.T) {
 		for key, want := range want {
 			equal(s, "the outcomes of "+key, outcomes(acme.fire(key)), want)
 		}
-		acme.wantFates("", fates{"on-time succeeded": 10, "on-time failed (rejected)": 5})
+		acme.wantStates("", stateCounts{"on-time succeeded": 10, "on-time failed (rejected)": 5})
 	})
 }
 
 func TestWithNoNextInstantAFireHasItsWholeBudget(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("once", `{"at": "2027-03-01T00:00:10Z"}`, "503")
 		s.until("00:15:00")
 		acme.wantHistory("once", "00:00:10 on-time failed (attempts_exhausted)")
 		calls := s.Calls()
-		equal(s, "attempts", each(calls, func(c virtual.Call) int { return c.Attempt }), []int{1, 2, 3, 4, 5, 6, 7, 8})
+		equal(s, "attempts", mapSlice(calls, func(c virtual.Call) int { return c.Attempt }), []int{1, 2, 3, 4, 5, 6, 7, 8})
 		for i, c := range calls[1:] {
 			nominal := 5 * time.Second << i
 			between(s, "a backoff", c.Start.Sub(calls[i].End), nominal, nominal*5/4)
 			equal(s, "the key and class", c.Key+" "+c.Class, calls[0].Key+" on-time")
 		}
-		counts := each(must(s.API.TenantLateness(s.ctx, "acme", "", client.Period{})).Classes,
+		counts := mapSlice(must(s.API.TenantLateness(s.ctx, "acme", "", client.Period{})).Classes,
 			func(c wire.ClassLateness) string { return fmt.Sprint(c.Count, " ", c.Class) })
 		equal(s, "attempts by class", counts, []string{"1 on-time", "7 retry"})
 	})
 }
 
 func TestAFireThatBacksOffHoldsNoSlotAndBlocksNothing(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		failing := acme.job(`{"retry": {"min_backoff": "1m"}}`, "503")
 		s.Sleep(time.Second)
 		behind := acme.job(`{}`, "200")
 		s.Sleep(time.Second)
-		equal(s, "the first", fate(acme.fire(failing)), "on-time waiting (backoff)")
+		equal(s, "the first", describeState(acme.fire(failing)), "on-time waiting (backoff)")
 		between(s, "its retry", acme.fire(failing).RetryAt.Sub(midnight), time.Minute, 76*time.Second)
 		equal(s, "the one behind it", acme.fire(behind).State, fire.Succeeded)
 		equal(s, "in flight", acme.status().InFlight, 0)
@@ -71,14 +71,14 @@ func TestAFireThatBacksOffHoldsNoSlotAndBlocksNothing(t *testing.T) {
 }
 
 func TestAFailingTargetGetsEveryInstantAndNoBurstWhenItRecovers(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", minutely, "503")
 		s.until("02:00:58")
 		s.SetTarget(virtual.Answer(http.StatusOK, 0))
 		s.until("02:05:30")
 
-		acme.wantFates("sync", fates{"on-time failed (truncated)": 120, "on-time succeeded": 5})
+		acme.wantStates("sync", stateCounts{"on-time failed (truncated)": 120, "on-time succeeded": 5})
 		first := s.Calls().Where(func(c virtual.Call) bool { return c.Attempt == 1 })
 		wantOnceEach(s, first, 125)
 		equal(s, "the delay of first attempts", worstDelay(first), 0)
@@ -88,23 +88,23 @@ func TestAFailingTargetGetsEveryInstantAndNoBurstWhenItRecovers(t *testing.T) {
 }
 
 func TestRetriesOfOtherClassesStopAtTheDueTimeAfterTheyBegan(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "*/2 * * * *", "retry": {"min_backoff": "20s", "max_backoff": "20s"}}`, "503")
 		s.outage(3*time.Minute + 10*time.Second)
 		acme.run("sync")
-		acme.backfill("sync", last(2*time.Minute))
+		acme.backfill("sync", windowOfLast(2*time.Minute))
 		s.until("00:04:30")
 		for _, class := range []fire.Class{fire.CatchUp, fire.Manual, fire.Backfill} {
 			// At about 3:10, 3:30 and 3:50, and not at 4:10.
 			equal(s, "attempts of "+string(class), len(s.Calls().Where(ofClass(class))), 3)
-			equal(s, "its fate", fate(acme.fires(client.FireFilter{Class: class})[0]), string(class)+" failed (truncated)")
+			equal(s, "its state", describeState(acme.fires(client.FireFilter{Class: class})[0]), string(class)+" failed (truncated)")
 		}
 	})
 }
 
 func TestARetryThatGetsNoSlotInTimeIsTruncated(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("sync", minutely, "503, 200")
 		s.until("00:01:01")
@@ -115,7 +115,7 @@ func TestARetryThatGetsNoSlotInTimeIsTruncated(t *testing.T) {
 }
 
 func TestTruncationFollowsTheSmearedDueTime(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		next := acme.put("sync", `{"cron": "* * * * *", "jitter": "30s", "retry": {"attempts": 100, "max_backoff": "2s"}}`, "503").Next
 		s.until("00:03:00")
@@ -125,7 +125,7 @@ func TestTruncationFollowsTheSmearedDueTime(t *testing.T) {
 }
 
 func TestRetriesStopAtTheNextDueTimeOfAnEditedSchedule(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"cron": "10 0 0 * * *", "retry": {"min_backoff": "20s", "max_backoff": "20s"}}`, "503")
 		s.until("00:00:15")
@@ -136,25 +136,25 @@ func TestRetriesStopAtTheNextDueTimeOfAnEditedSchedule(t *testing.T) {
 }
 
 func TestARetryWaitsInItsOriginLane(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 10}`)
 		acme, other := s.tenant("acme", `{}`), s.tenant("other", `{}`)
 		acme.put("sync", hourly, "503, 200")
-		acme.backfill("sync", last(time.Hour))
+		acme.backfill("sync", windowOfLast(time.Hour))
 		acme.run("sync")
 		s.Sleep(2 * time.Second)
 		other.occupy(7, "30s")
 		s.until("00:00:20")
-		acme.wantFates("sync", fates{"backfill waiting (tier_ceiling)": 1, "manual succeeded": 1})
+		acme.wantStates("sync", stateCounts{"backfill waiting (tier_ceiling)": 1, "manual succeeded": 1})
 		s.until("00:00:40")
-		acme.wantFates("sync", fates{"backfill succeeded": 1, "manual succeeded": 1})
+		acme.wantStates("sync", stateCounts{"backfill succeeded": 1, "manual succeeded": 1})
 	})
 }
 
 const loopbackTarget = `{"target": {"http": {"url": "http://127.0.0.1:9000/report"}}}`
 
 func TestRetryAfterIsHonoured(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Target = overHTTP(func(w http.ResponseWriter, r *http.Request) {
 		switch r.Header.Get("Fairlane-Attempt") {
 		case "1":
@@ -165,7 +165,7 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
 	}, nil)
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.job(loopbackTarget, "")
 		s.until("00:02:10")
@@ -175,20 +175,20 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 
 func TestARedirectIsRecordedAndNotFollowed(t *testing.T) {
 	requests := make(chan string, 10)
-	o := minutes
+	o := fineTiming
 	o.Target = overHTTP(func(w http.ResponseWriter, r *http.Request) {
 		requests <- r.URL.Path
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(http.StatusTemporaryRedirect)
 		fmt.Fprint(w, strings.Repeat("moved ", 1000))
 	}, nil)
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(loopbackTarget, "")
 		s.Sleep(10 * time.Second)
 		f := acme.fire(key)
 		equal(s, "requests", len(requests), 1)
-		equal(s, "the fire", fate(f), "on-time failed (rejected)")
+		equal(s, "the fire", describeState(f), "on-time failed (rejected)")
 		equal(s, "its attempts", f.Attempts, []wire.Attempt{{
 			Number: 1, Started: s.Calls()[0].Start, Ended: s.Calls()[0].End, Outcome: fire.Permanent,
 			Status: http.StatusTemporaryRedirect, Error: "a redirect to http://127.0.0.1:9000 is not followed",
@@ -197,17 +197,17 @@ func TestARedirectIsRecordedAndNotFollowed(t *testing.T) {
 	})
 }
 
-// mint makes tokens that say whom they are for and when they were made.
-type mint struct{}
+// fakeTokens makes tokens that say whom they are for and when they were made.
+type fakeTokens struct{}
 
-func (mint) IDToken(_ context.Context, _, audience string) (string, error) {
+func (fakeTokens) IDToken(_ context.Context, _, audience string) (string, error) {
 	return "id-token for " + audience + " at " + time.Now().UTC().Format("15:04"), nil
 }
 
 func TestEachAttemptGetsAFreshTokenThatIsNeverStored(t *testing.T) {
 	var mu sync.Mutex
 	var seen []string
-	o := hours
+	o := coarseTiming
 	o.Target = overHTTP(func(w http.ResponseWriter, r *http.Request) {
 		mu.Lock()
 		defer mu.Unlock()
@@ -215,8 +215,8 @@ func TestEachAttemptGetsAFreshTokenThatIsNeverStored(t *testing.T) {
 			w.Header().Set("Retry-After", "600")
 			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-	}, mint{})
-	play(t, o, func(s *scene) {
+	}, fakeTokens{})
+	runScenario(t, o, func(s *scenario) {
 		const account = "reports@acme.iam.gserviceaccount.com"
 		acme := s.tenant("acme", `{"grants": {"service_accounts": ["`+account+`"], "audiences": ["http://127.0.0.1:9000"]}}`)
 		acme.suspend()
@@ -236,10 +236,10 @@ func TestEachAttemptGetsAFreshTokenThatIsNeverStored(t *testing.T) {
 }
 
 func TestAFailureForGoodIsReportedOnceAndNoticesCannotLoop(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		spec := func(onFailure string) string {
-			return `{"cron": "10 0 0 * * *", "retry": {"attempts": 2}, "on_failure": ` + following(onFailure) + `}`
+			return `{"cron": "10 0 0 * * *", "retry": {"attempts": 2}, "on_failure": ` + scriptedTarget(onFailure) + `}`
 		}
 		acme.put("recovers", spec("200"), "503, 200")
 		acme.put("fails", spec("503, 200"), "500")
@@ -248,9 +248,9 @@ func TestAFailureForGoodIsReportedOnceAndNoticesCannotLoop(t *testing.T) {
 		s.outage(time.Minute) // a notice is as durable as any fire
 		s.Sleep(time.Minute)
 
-		acme.wantFates("recovers", fates{"on-time succeeded": 1})
-		acme.wantFates("fails", fates{"on-time failed (attempts_exhausted)": 1, "on-time succeeded": 1})
-		acme.wantFates("fails-to-tell", fates{"on-time failed (rejected)": 2})
+		acme.wantStates("recovers", stateCounts{"on-time succeeded": 1})
+		acme.wantStates("fails", stateCounts{"on-time failed (attempts_exhausted)": 1, "on-time succeeded": 1})
+		acme.wantStates("fails-to-tell", stateCounts{"on-time failed (rejected)": 2})
 		wantOnceEach(s, acme.calls("fails-to-tell"), 2)
 		calls := acme.calls("fails")
 		equal(s, "two attempts of the fire and two of its notice", len(calls), 4)

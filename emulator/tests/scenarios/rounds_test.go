@@ -16,14 +16,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// These scenes hold the dispatcher itself to its promises: it goes on whatever
+// These scenarios hold the dispatcher itself to its promises: it goes on whatever
 // the size of its work or the speed of its store, and says so when it cannot.
 
 const everySecond = `{"every": "1s"}`
 
-func (s *scene) healthy() bool { return s.API.Health(s.ctx) == nil }
+func (s *scenario) healthy() bool { return s.API.Health(s.ctx) == nil }
 
-func (s *scene) fault() (fault store.PoolFault) {
+func (s *scenario) fault() (fault store.PoolFault) {
 	check(s.Store.DB.View(s.ctx, func(r table.Reader) error {
 		fault = must(store.Leases.Get(r, store.DefaultPool)).Fault(time.Now())
 		return nil
@@ -31,11 +31,11 @@ func (s *scene) fault() (fault store.PoolFault) {
 	return fault
 }
 
-// inRound reports whether a step is the dispatcher's own, and not its sweep's or chores'.
+// inRound reports whether a step is the dispatcher's own, and not its sweep's or its maintenance's.
 func inRound() bool { return bytes.Contains(debug.Stack(), []byte("(*Term).Round")) }
 
 func TestDiscardingThousandsOfBatchesDoesNotWedgeThePool(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		noisy, quiet := s.tenant("noisy", `{}`), s.tenant("quiet", `{}`)
 		quiet.put("tick", everySecond, "200")
 		noisy.occupy(1, "1s")
@@ -89,9 +89,9 @@ func (w *countedWrites) Write(c table.RowWrite) {
 
 func TestARoundThatIsTooLargeGetsSmaller(t *testing.T) {
 	var refused atomic.Int64
-	o := minutes
+	o := fineTiming
 	o.WrapDB = func(db table.DB) table.DB { return smallCommits{db, &refused} }
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.putMany(500, "sync", `{"cron": "20 0 0 * * *"}`, "200")
 		acme.submit(500, `{}`, "200")
@@ -101,7 +101,7 @@ func TestARoundThatIsTooLargeGetsSmaller(t *testing.T) {
 	})
 }
 
-func TestDispatchersDoNotDeposeEachOtherOnASlowStore(t *testing.T) {
+func TestDispatchersDoNotTakeTheLeaseFromEachOtherOnASlowStore(t *testing.T) {
 	const slow = 4300 * time.Millisecond // just over the lease
 	for name, isSlow := range map[string]func(virtual.Step) bool{
 		"loading": func(step virtual.Step) bool {
@@ -111,7 +111,7 @@ func TestDispatchersDoNotDeposeEachOtherOnASlowStore(t *testing.T) {
 		"every commit": func(step virtual.Step) bool { return step.Action == virtual.Commit },
 	} {
 		t.Run(name, func(t *testing.T) {
-			o := deployed
+			o := deployedTiming
 			o.Dispatchers, o.Timing.IdlePoll = 2, 250*time.Millisecond
 			o.Hook = func(step virtual.Step) error {
 				if step.Function == functions.Dispatch && step.After && isSlow(step) {
@@ -119,7 +119,7 @@ func TestDispatchersDoNotDeposeEachOtherOnASlowStore(t *testing.T) {
 				}
 				return nil
 			}
-			play(t, o, func(s *scene) {
+			runScenario(t, o, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				acme.put("tick", `{"every": "20s"}`, "200")
 				s.until("00:05:19")
@@ -131,7 +131,7 @@ func TestDispatchersDoNotDeposeEachOtherOnASlowStore(t *testing.T) {
 }
 
 func TestAPoolWhoseRoundsFailIsUnhealthy(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("tick", everySecond, "200")
 		s.Sleep(5 * time.Second)
@@ -155,7 +155,7 @@ func TestAPoolWhoseRoundsFailIsUnhealthy(t *testing.T) {
 }
 
 func TestADispatcherWhoseRoundsFailGivesWayToAStandby(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Dispatchers = 2
 	var broken atomic.Pointer[virtual.Process]
 	o.Hook = func(step virtual.Step) error {
@@ -166,7 +166,7 @@ func TestADispatcherWhoseRoundsFailGivesWayToAStandby(t *testing.T) {
 		}
 		return nil
 	}
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.job(`{}`, "200")
 		s.Sleep(2 * o.Timing.Lease)
@@ -175,7 +175,7 @@ func TestADispatcherWhoseRoundsFailGivesWayToAStandby(t *testing.T) {
 }
 
 func TestAPoolWhoseTasksNeverArriveIsUnhealthy(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("tick", `{"every": "10s"}`, "200")
 		s.until("00:00:15")
@@ -194,7 +194,7 @@ func TestAPoolWhoseTasksNeverArriveIsUnhealthy(t *testing.T) {
 }
 
 func TestAPoolThatIsFullOrHeldByQuotasIsHealthy(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 4}`)
 		capped, busy, stopped := s.tenant("capped", `{"quotas": {"in_flight": 1}}`), s.tenant("busy", `{}`), s.tenant("stopped", `{}`)
 		stopped.suspend()
@@ -209,7 +209,7 @@ func TestAPoolThatIsFullOrHeldByQuotasIsHealthy(t *testing.T) {
 }
 
 func TestTheFirstDispatcherAfterAnOutageIsNotBlamedForIt(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.Sleep(time.Second)
 		s.SetHook(func(step virtual.Step) error {
 			if step.Action == virtual.Read && inRound() {

@@ -15,7 +15,7 @@ import (
 func utc(text string) time.Time { return must(time.Parse(time.DateTime, text)) }
 
 func TestAnIntervalSurvivesDailyRestarts(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("weekly", `{"every": "168h"}`, "200")
 		s.Sleep(time.Minute)
@@ -28,7 +28,7 @@ func TestAnIntervalSurvivesDailyRestarts(t *testing.T) {
 }
 
 func TestStartAndEndBoundASchedule(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("cron", `{"cron": "* * * * *", "start_at": "2027-03-01T00:02:00Z", "end_at": "2027-03-01T00:03:30Z"}`, "200")
 		acme.put("every", `{"every": "100s", "start_at": "2027-02-28T23:55:10Z"}`, "200")
@@ -40,15 +40,15 @@ func TestStartAndEndBoundASchedule(t *testing.T) {
 }
 
 func TestAOneOffFiresOnceAndFreesItsPlaceInTheQuota(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"triggers": 1}}`)
 		const once = `{"at": "2027-03-01T00:00:20Z"}`
 		acme.put("once", once, "200")
-		equal(s, "the limit", refusal(s.API.PutTrigger(s.ctx, "acme", "more", definition(hourly, "200"))).Limit, 1)
+		equal(s, "the limit", refusal(s.API.PutTrigger(s.ctx, "acme", "more", triggerSpec(hourly, "200"))).Limit, 1)
 		s.until("00:00:30")
 
 		equal(s, "saved again, it is active", acme.put("once", once, "200").Active, false)
-		equal(s, "a new one in the past", refusal(s.API.PutTrigger(s.ctx, "acme", "past", definition(once, "200"))).Errors[0].Field, "at")
+		equal(s, "a new one in the past", refusal(s.API.PutTrigger(s.ctx, "acme", "past", triggerSpec(once, "200"))).Errors[0].Field, "at")
 		acme.put("more", hourly, "200")
 		s.until("00:02:00")
 		acme.wantStarts("", "00:00:20")
@@ -62,7 +62,7 @@ func TestDaylightSavingNeitherLosesNorDoublesAFire(t *testing.T) {
 		"a midnight that is skipped": {"0 0 * * *", "America/Santiago", "2027-09-05 02:45:00", "2027-09-05 04:00:00"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, virtual.Options{Timing: virtual.Coarse, Start: utc(c.from)}, func(s *scene) {
+			runScenario(t, virtual.Options{Timing: virtual.Coarse, Start: utc(c.from)}, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				acme.put("nightly", fmt.Sprintf(`{"cron": %q, "time_zone": %q}`, c.cron, c.zone), "200")
 				acme.put("all-hours", fmt.Sprintf(`{"cron": "*/30 * * * *", "time_zone": %q}`, c.zone), "200")
@@ -75,11 +75,11 @@ func TestDaylightSavingNeitherLosesNorDoublesAFire(t *testing.T) {
 }
 
 func TestARareScheduleIsFoundAndAnImpossibleOneRefused(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		equal(s, "the leap day", clock(acme.put("leap", `{"cron": "0 0 29 2 *"}`, "200").Next.Instant), "2028-02-29 00:00:00")
 		for _, cron := range []string{"0 0 30 2 *", "30-10 * * * *", "*/61 * * * *"} {
-			problem := refusal(s.API.PutTrigger(s.ctx, "acme", "never", definition(fmt.Sprintf(`{"cron": %q}`, cron), "200")))
+			problem := refusal(s.API.PutTrigger(s.ctx, "acme", "never", triggerSpec(fmt.Sprintf(`{"cron": %q}`, cron), "200")))
 			equal(s, cron, problem.Status/100, http.StatusBadRequest/100)
 			equal(s, cron, problem.Errors[0].Field, "cron")
 		}
@@ -87,9 +87,9 @@ func TestARareScheduleIsFoundAndAnImpossibleOneRefused(t *testing.T) {
 }
 
 func TestSmearSpreadsAHerdStablyAndNeverEarly(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Start = at("00:59:50")
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		const tenants, perTenant = 10, 600
 		for i := range tenants {
 			t := s.tenant(fmt.Sprint("tenant", i), `{}`)
@@ -119,7 +119,7 @@ func TestSmearSpreadsAHerdStablyAndNeverEarly(t *testing.T) {
 }
 
 func TestSmearIsAnnouncedAndIsNoPartOfLateness(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		next := acme.put("sync", `{"cron": "* * * * *", "jitter": null}`, "200").Next
 		between(s, "a smear within half the gap", next.Smear.Std(), time.Second, 30*time.Second)

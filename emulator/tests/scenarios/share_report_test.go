@@ -8,19 +8,19 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// shares reads the default pool's report, and its lines by tenant.
-func (s *scene) shares(period client.Period) (wire.ShareReport, map[string]wire.TenantShare) {
-	report, lines := must(s.API.Shares(s.ctx, store.DefaultPool, period, 0)), map[string]wire.TenantShare{}
-	for _, line := range report.Tenants {
-		lines[line.Tenant] = line
+// shares reads the default pool's report, and its rows by tenant.
+func (s *scenario) shares(period client.Period) (wire.ShareReport, map[string]wire.TenantShare) {
+	report, byTenant := must(s.API.Shares(s.ctx, store.DefaultPool, period, 0)), map[string]wire.TenantShare{}
+	for _, share := range report.Tenants {
+		byTenant[share.Tenant] = share
 	}
-	return report, lines
+	return report, byTenant
 }
 
 func hoursOf(from, to string) client.Period { return client.Period{From: at(from), To: at(to)} }
 
 func TestAFullPoolReadsAsFullBeforeAnyCallEnds(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 10, "headroom": 0}`)
 		s.until("00:00:30")
 		s.tenant("hog", `{}`).occupy(10, "20m")
@@ -29,22 +29,22 @@ func TestAFullPoolReadsAsFullBeforeAnyCallEnds(t *testing.T) {
 		starved.submit(6, `{}`, "200")
 		s.until("00:08:30")
 
-		report, lines := s.shares(client.Period{})
+		report, byTenant := s.shares(client.Period{})
 		between(s, "utilisation", report.Utilisation, 0.99, 1)
-		between(s, "the hog's slots", lines["hog"].MeanSlots, 9.9, 10)
-		between(s, "the starved demand", lines["starved"].Demand, 5.9, 6)
-		between(s, "its mean wait", lines["starved"].MeanWait.Std().Seconds(), 470, 480)
-		equal(s, "its flags", each(lines["starved"].Flags, func(f wire.ShareFlag) string { return f.Flag }), []string{"outgrew_weight"})
+		between(s, "the hog's slots", byTenant["hog"].MeanSlots, 9.9, 10)
+		between(s, "the starved demand", byTenant["starved"].Demand, 5.9, 6)
+		between(s, "its mean wait", byTenant["starved"].MeanWait.Std().Seconds(), 470, 480)
+		equal(s, "its flags", mapSlice(byTenant["starved"].Flags, func(f wire.ShareFlag) string { return f.Flag }), []string{"outgrew_weight"})
 
 		s.until("00:21:00")
-		report, lines = s.shares(client.Period{})
+		report, byTenant = s.shares(client.Period{})
 		between(s, "utilisation once all has ended", report.Utilisation, 0.97, 0.98)
-		between(s, "the demand, counted once", lines["starved"].Demand, 5.8, 5.9)
+		between(s, "the demand, counted once", byTenant["starved"].Demand, 5.8, 5.9)
 	})
 }
 
 func TestWorkThatWaitedAndNeverRanWasDemand(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 2, "headroom": 0}`)
 		s.tenant("hog", `{}`).occupy(2, "20m")
 		s.until("00:00:02")
@@ -55,15 +55,15 @@ func TestWorkThatWaitedAndNeverRanWasDemand(t *testing.T) {
 		starved.unsuspend("discard")
 		s.until("00:08:10")
 
-		_, lines := s.shares(client.Period{})
-		equal(s, "waiting", lines["starved"].Waiting, 0)
-		between(s, "demand", lines["starved"].Demand, 5.3, 6)
-		between(s, "mean wait", lines["starved"].MeanWait.Std().Seconds(), 440, 480)
+		_, byTenant := s.shares(client.Period{})
+		equal(s, "waiting", byTenant["starved"].Waiting, 0)
+		between(s, "demand", byTenant["starved"].Demand, 5.3, 6)
+		between(s, "mean wait", byTenant["starved"].MeanWait.Std().Seconds(), 440, 480)
 	})
 }
 
 func TestALongAttemptCountsInEachHourThatItRan(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 4, "headroom": 0}`)
 		acme := s.tenant("acme", `{}`)
 		s.until("00:30:00")
@@ -73,8 +73,8 @@ func TestALongAttemptCountsInEachHourThatItRan(t *testing.T) {
 			if now == "02:10:00" {
 				acme.set(`{"weight": 9}`)
 			}
-			report, lines := s.shares(hoursOf("01:00:00", "02:00:00"))
-			equal(s, "utilisation, slots and weight", []float64{report.Utilisation, lines["acme"].MeanSlots, lines["acme"].Weight}, []float64{0.5, 2, 1})
+			report, byTenant := s.shares(hoursOf("01:00:00", "02:00:00"))
+			equal(s, "utilisation, slots and weight", []float64{report.Utilisation, byTenant["acme"].MeanSlots, byTenant["acme"].Weight}, []float64{0.5, 2, 1})
 		}
 		report, _ := s.shares(hoursOf("03:00:00", "04:00:00"))
 		between(s, "utilisation of the last hour", report.Utilisation, 0.25, 0.26)
@@ -82,7 +82,7 @@ func TestALongAttemptCountsInEachHourThatItRan(t *testing.T) {
 }
 
 func TestThePastIsJudgedByThePoolOfItsTime(t *testing.T) {
-	play(t, hours, func(s *scene) {
+	runScenario(t, coarseTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 12, "headroom": 0}`)
 		s.pool("other", `{}`)
 		stays, moves := s.tenant("stays", `{"weight": 2}`), s.tenant("moves", `{}`)

@@ -13,19 +13,19 @@ import (
 )
 
 func TestTwoTenantsTakeTurnsAtOneSlot(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 1}`)
 		a, b := s.tenant("A", `{}`), s.tenant("B", `{}`)
 		a.occupy(3, "10s")
 		s.Sleep(15 * time.Second)
 		b.occupy(3, "10s")
 		s.Sleep(time.Minute)
-		equal(s, "the order", strings.Join(each(s.Calls(), func(c virtual.Call) string { return c.Tenant }), ""), "AABABB")
+		equal(s, "the order", strings.Join(mapSlice(s.Calls(), func(c virtual.Call) string { return c.Tenant }), ""), "AABABB")
 	})
 }
 
-func TestIdlingBanksNothing(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+func TestIdlingEarnsNoCredit(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 1}`)
 		s.tenant("busy", `{}`).occupy(100, "2s")
 		sleeper := s.tenant("sleeper", `{}`)
@@ -39,7 +39,7 @@ func TestIdlingBanksNothing(t *testing.T) {
 func TestADeepBacklogKeepsEverySlotBusy(t *testing.T) {
 	for name, spec := range map[string]string{"no cap": `{}`, "a cap of the pool's size": `{"quotas": {"in_flight": 40}}`} {
 		t.Run(name, func(t *testing.T) {
-			play(t, deployed, func(s *scene) {
+			runScenario(t, deployedTiming, func(s *scenario) {
 				s.pool("default", `{"slots": 40, "headroom": 0}`)
 				s.tenant("acme", spec).occupy(1000, "5s")
 				s.Sleep(time.Minute)
@@ -55,7 +55,7 @@ func TestADeepBacklogKeepsEverySlotBusy(t *testing.T) {
 }
 
 func TestWeightsSplitThePoolAndAChangeAppliesToTheBacklog(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 40}`)
 		a, b := s.tenant("a", `{"weight": 3}`), s.tenant("b", `{}`)
 		a.occupy(300, "10s")
@@ -74,7 +74,7 @@ func TestWeightsSplitThePoolAndAChangeAppliesToTheBacklog(t *testing.T) {
 }
 
 func TestEachTierStopsAtItsCeilingAndSaysSo(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 100}`)
 		const lifted = `{"quotas": {"rate": 1000}}`
 		backfiller, behind := s.tenant("backfiller", lifted), s.tenant("behind", lifted)
@@ -92,7 +92,7 @@ func TestEachTierStopsAtItsCeilingAndSaysSo(t *testing.T) {
 		const onTime, catchUp, backfill = 0, 1, 2
 
 		backfiller.put("sync", `{"cron": "* 23 * * *"}`, "200 in 2m")
-		backfiller.backfill("sync", last(2*day))
+		backfiller.backfill("sync", windowOfLast(2*day))
 		wantHeld(backfiller, backfill, 70, 70, fire.TierCeiling)
 		s.tenant("filler", `{}`).occupy(4, "2m")
 		s.Sleep(time.Second)
@@ -113,20 +113,20 @@ func TestEachTierStopsAtItsCeilingAndSaysSo(t *testing.T) {
 }
 
 func TestTheLastSlotsAreKeptForTenantsThatHoldFew(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 20}`)
 		large, small := s.tenant("large", `{}`), s.tenant("small", `{}`)
 		large.occupy(25, "1m")
 		s.Sleep(2 * time.Second)
-		large.wantFates("", fates{"on-time running": 18, "on-time waiting (headroom)": 7})
+		large.wantStates("", stateCounts{"on-time running": 18, "on-time waiting (headroom)": 7})
 		small.occupy(2, "1m")
 		s.Sleep(time.Second)
-		small.wantFates("", fates{"on-time running": 1, "on-time waiting (headroom)": 1})
+		small.wantStates("", stateCounts{"on-time running": 1, "on-time waiting (headroom)": 1})
 	})
 }
 
 func TestAFreedSlotGoesToTheHighestTierAndNothingIsDropped(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 1, "headroom": 0}`)
 		backfiller, behind := s.tenant("backfill", `{"weight": 100}`), s.tenant("catch-up", `{"weight": 10}`)
 		hasty, punctual := s.tenant("over-quota", `{"weight": 5, "quotas": {"rate": 0.001}}`), s.tenant("on-time", `{}`)
@@ -136,19 +136,19 @@ func TestAFreedSlotGoesToTheHighestTierAndNothingIsDropped(t *testing.T) {
 		s.Sleep(5 * time.Second)
 		must(s.API.SuspendPool(s.ctx, "default"))
 		s.outage(5 * time.Minute)
-		backfiller.backfill("sync", last(time.Hour))
+		backfiller.backfill("sync", windowOfLast(time.Hour))
 		hasty.occupy(1, "1s")
 		punctual.occupy(1, "1s")
 		s.Sleep(5 * time.Second)
 		must(s.API.ResumePool(s.ctx, "default", wire.Resumption{Backlog: wire.Release}))
 		s.Sleep(10 * time.Second)
-		equal(s, "the order", each(s.Calls()[1:], func(c virtual.Call) string { return c.Tenant }),
+		equal(s, "the order", mapSlice(s.Calls()[1:], func(c virtual.Call) string { return c.Tenant }),
 			[]string{"on-time", "over-quota", "catch-up", "backfill"})
 	})
 }
 
 func TestWithinATenantScheduledFiresGoFirstAndTheRestInOrderOfReadiness(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		acme.put("later", `{"cron": "25 0 0 * * *"}`, "200 in 1s")
 		acme.put("sooner", `{"cron": "20 0 0 * * *"}`, "200 in 1s")
@@ -161,13 +161,13 @@ func TestWithinATenantScheduledFiresGoFirstAndTheRestInOrderOfReadiness(t *testi
 		s.until("00:00:10")
 		manual := acme.run("by-hand")
 		s.until("00:00:45")
-		equal(s, "the order", each(s.Calls()[2:], func(c virtual.Call) string { return c.Key }),
+		equal(s, "the order", mapSlice(s.Calls()[2:], func(c virtual.Call) string { return c.Key }),
 			[]string{"acme~sooner~20270301T000020Z", "acme~later~20270301T000025Z", job, retried, manual})
 	})
 }
 
 func TestOnlyAStrictRateHoldsWorkBackFromAnIdlePool(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		loose := s.tenant("loose", `{"quotas": {"rate": 10}}`)
 		strict := s.tenant("strict", `{"quotas": {"rate": 10}, "strict_rate": true}`)
 		strict.putMany(5, "sync", `{"cron": "5 0 0 * * *"}`, "200")
@@ -189,12 +189,12 @@ func TestOnlyAStrictRateHoldsWorkBackFromAnIdlePool(t *testing.T) {
 }
 
 func TestUnderAStrictRateCatchUpSpendsFromBothBuckets(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"rate": 10}, "strict_rate": true}`)
 		acme.put("sync", minutely, "200")
 		s.outage(time.Hour + time.Second)
 		acme.submit(200, `{}`, "200")
-		acme.backfill("sync", last(time.Hour))
+		acme.backfill("sync", windowOfLast(time.Hour))
 		s.until("01:00:50")
 		for second := range 35 {
 			from := at("01:00:01").Add(time.Duration(second) * time.Second)
@@ -205,15 +205,15 @@ func TestUnderAStrictRateCatchUpSpendsFromBothBuckets(t *testing.T) {
 }
 
 func TestTheInFlightCapCoversAllLanesTogether(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 10}}`)
 		acme.put("sync", hourly, "200 in 30s")
-		acme.backfill("sync", last(10*time.Hour))
+		acme.backfill("sync", windowOfLast(10*time.Hour))
 		s.Sleep(3 * time.Second)
-		acme.wantFates("", fates{"backfill running": 7, "backfill waiting (backfill_cap)": 3})
+		acme.wantStates("", stateCounts{"backfill running": 7, "backfill waiting (backfill_cap)": 3})
 		acme.occupy(5, "30s")
 		s.Sleep(time.Second)
-		acme.wantFates("", fates{
+		acme.wantStates("", stateCounts{
 			"backfill running": 7, "backfill waiting (tenant_cap)": 3, "on-time running": 3, "on-time waiting (tenant_cap)": 2,
 		})
 		acme.set(`{"quotas": {"in_flight": 12}}`)
@@ -225,11 +225,11 @@ func TestTheInFlightCapCoversAllLanesTogether(t *testing.T) {
 }
 
 func TestTheTriggerQuotaCountsPausedTriggersAndNotDeletedOnes(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.putMany(2000, "sync", yearly, "200")
 		acme.pause("sync0000")
-		problem := refusal(s.API.PutTrigger(s.ctx, "acme", "more", definition(yearly, "200")))
+		problem := refusal(s.API.PutTrigger(s.ctx, "acme", "more", triggerSpec(yearly, "200")))
 		equal(s, "count and limit", [2]int64{problem.Count, problem.Limit}, [2]int64{2001, 2000})
 		acme.patch("sync0001", hourly)
 		acme.delete("sync0002")
@@ -241,7 +241,7 @@ func TestTheTriggerQuotaCountsPausedTriggersAndNotDeletedOnes(t *testing.T) {
 }
 
 func TestTheWaitingLimitStallsOneTenantAlone(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		full, other := s.tenant("full", `{"quotas": {"in_flight": 1, "waiting": 5}}`), s.tenant("other", `{}`)
 		full.put("sync", minutely, "200")
 		other.put("sync", minutely, "200")
@@ -262,23 +262,23 @@ func TestTheWaitingLimitStallsOneTenantAlone(t *testing.T) {
 }
 
 func TestTheWaitingLimitBoundsTheLowerLanesToo(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 10, "waiting": 5}}`)
 		acme.put("sync", minutely, "200 in 1s")
 		s.outage(30*time.Minute + time.Second)
-		acme.backfill("sync", last(100*time.Minute))
+		acme.backfill("sync", windowOfLast(100*time.Minute))
 		for range 200 {
 			s.Sleep(250 * time.Millisecond)
 			for _, lane := range acme.status().Lanes {
 				between(s, "fires waiting in "+lane.Lane, lane.Waiting, 0, 5)
 			}
 		}
-		acme.wantFates("sync", fates{"catch-up succeeded": 30, "backfill succeeded": 100})
+		acme.wantStates("sync", stateCounts{"catch-up succeeded": 30, "backfill succeeded": 100})
 	})
 }
 
 func TestPoolsShareNothing(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 5}`)
 		s.pool("premium", `{"slots": 5}`)
 		crowd, vip := s.tenant("crowd", `{"weight": 1000}`), s.tenant("vip", `{"pool": "premium"}`)
@@ -294,7 +294,7 @@ func TestPoolsShareNothing(t *testing.T) {
 }
 
 func TestATenantChangesPoolOnlyWhenDrainedAndLosesNoInstant(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("premium", `{"slots": 1}`)
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", `{"every": "20s"}`, "200")
@@ -308,7 +308,7 @@ func TestATenantChangesPoolOnlyWhenDrainedAndLosesNoInstant(t *testing.T) {
 		s.until("00:01:05")
 
 		acme.wantStarts("sync", "00:00:20", "00:00:40", "00:01:00")
-		acme.wantFates("", fates{"on-time succeeded": 6})
+		acme.wantStates("", stateCounts{"on-time succeeded": 6})
 		equal(s, "calls at once in the small pool", s.Calls().Peak(), 1)
 		equal(s, "tenants left behind", must(s.API.PoolStatus(s.ctx, "default", 10)).TenantCount, 0)
 	})

@@ -12,11 +12,11 @@ import (
 )
 
 func TestARepeatedSubmissionWithAnIdempotencyKeyAddsNothing(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 4}}`)
 		acme.suspend()
-		must(s.API.SubmitJobs(s.ctx, "acme", named(`[{"id": "known"}]`)))
-		request, once := named(`[{}, {"id": "known"}, {"id": "new"}, {}]`), client.Idempotent("k")
+		must(s.API.SubmitJobs(s.ctx, "acme", jobsFromJSON(`[{"id": "known"}]`)))
+		request, once := jobsFromJSON(`[{}, {"id": "known"}, {"id": "new"}, {}]`), client.Idempotent("k")
 		first := must(s.API.SubmitJobs(s.ctx, "acme", request, once))
 		equal(s, "accepted and repeated", [2]int{first.Accepted, first.Repeated}, [2]int{3, 1})
 		s.Sleep(time.Second)
@@ -37,13 +37,13 @@ func TestARepeatedSubmissionWithAnIdempotencyKeyAddsNothing(t *testing.T) {
 }
 
 func TestTheReceiptOfAKnownJobSaysWhatBecameOfIt(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.tenant("acme", `{}`)
-		request := named(`[{"id": "good"}, {"id": "bad", "target": ` + following("404") + `}, {"id": "slow", "target": ` + following("200 in 1m") + `},
+		request := jobsFromJSON(`[{"id": "good"}, {"id": "bad", "target": ` + scriptedTarget("404") + `}, {"id": "slow", "target": ` + scriptedTarget("200 in 1m") + `},
 			{"id": "unwanted", "at": "2027-04-01T00:00:00Z"}, {"id": "later", "at": "2027-04-01T00:00:00Z"}]`)
 		must(s.API.CancelFire(s.ctx, "acme", must(s.API.SubmitJobs(s.ctx, "acme", request)).Jobs[3].Key))
 		s.Sleep(2 * time.Second)
-		equal(s, "the receipts", each(must(s.API.SubmitJobs(s.ctx, "acme", request)).Jobs, func(r wire.JobReceipt) string {
+		equal(s, "the receipts", mapSlice(must(s.API.SubmitJobs(s.ctx, "acme", request)).Jobs, func(r wire.JobReceipt) string {
 			return string(r.State) + " " + string(r.Reason)
 		}), []string{"succeeded ", "failed rejected", "running ", "cancelled cancelled", "waiting "})
 
@@ -57,14 +57,14 @@ func TestTheReceiptOfAKnownJobSaysWhatBecameOfIt(t *testing.T) {
 }
 
 func TestATenantThatIsMadeAgainUsesNoOldKey(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		for range 3 {
 			acme := s.tenant("acme", `{}`)
 			acme.put("sync", `{"cron": "*/4 * * * * *"}`, "200")
-			receipt := must(s.API.SubmitJobs(s.ctx, "acme", named(`[{"id": "q4-report", "at": "2027-01-01T00:00:00Z"}]`))).Jobs[0]
+			receipt := must(s.API.SubmitJobs(s.ctx, "acme", jobsFromJSON(`[{"id": "q4-report", "at": "2027-01-01T00:00:00Z"}]`))).Jobs[0]
 			s.Sleep(5 * time.Second)
 			job := must(s.API.Job(s.ctx, "acme", "q4-report"))
-			equal(s, "the job's fire", [3]string{job.Fire.Key, job.Fire.Job, fate(job.Fire)}, [3]string{receipt.Key, "q4-report", "on-time succeeded"})
+			equal(s, "the job's fire", [3]string{job.Fire.Key, job.Fire.Job, describeState(job.Fire)}, [3]string{receipt.Key, "q4-report", "on-time succeeded"})
 			equal(s, "its instant", job.Fire.Instant, time.Date(2027, 1, 1, 0, 0, 0, 0, time.UTC))
 			for _, err := s.API.DeleteTenant(s.ctx, "acme"); client.StatusOf(err) != http.StatusNotFound; _, err = s.API.Tenant(s.ctx, "acme") {
 				s.Sleep(time.Second)

@@ -21,8 +21,8 @@ import (
 
 const scriptURL = "https://target.example.com/"
 
-// following is the JSON of a target that follows a script.
-func following(script string) string {
+// scriptedTarget is the JSON of a target that follows a script.
+func scriptedTarget(script string) string {
 	return fmt.Sprintf(`{"http": {"url": %q}}`, scriptURL+url.PathEscape(script))
 }
 
@@ -66,7 +66,8 @@ func (serve pipeTo) DialContext(context.Context, string, string) (net.Conn, erro
 	return near, nil
 }
 
-func each[T, U any](items []T, pick func(T) U) []U {
+// mapSlice returns pick of each item.
+func mapSlice[T, U any](items []T, pick func(T) U) []U {
 	picked := make([]U, len(items))
 	for i, item := range items {
 		picked[i] = pick(item)
@@ -94,7 +95,7 @@ func worstDelay(calls virtual.Calls) (worst time.Duration) {
 }
 
 // wantOnceEach checks that calls are of n fires, with no repeat.
-func wantOnceEach(s *scene, calls virtual.Calls, n int) {
+func wantOnceEach(s *scenario, calls virtual.Calls, n int) {
 	s.Helper()
 	keys := map[string]bool{}
 	for _, c := range calls {

@@ -19,11 +19,11 @@ const (
 
 // tenant makes the administrator's requests about one tenant.
 type tenant struct {
-	s    *scene
+	s    *scenario
 	name string
 }
 
-func (s *scene) tenant(name, spec string) tenant {
+func (s *scenario) tenant(name, spec string) tenant {
 	must(s.API.PutTenant(s.ctx, name, parse[wire.TenantSpec](spec)))
 	return tenant{s, name}
 }
@@ -35,22 +35,23 @@ func (t tenant) unsuspend(backlog wire.BacklogChoice) {
 	must(t.s.API.ResumeTenant(t.s.ctx, t.name, wire.Resumption{Backlog: backlog}))
 }
 
-// as returns the client of a new key.
+// as makes an API key with a role, and returns a client that uses it.
 func (t tenant) as(name string, role wire.Role) *client.Client {
 	return t.s.Client(must(t.s.API.CreateKey(t.s.ctx, t.name, wire.KeyRequest{Name: name, Role: role})).Key)
 }
 
-func definition(spec, script string) wire.TriggerSpec {
-	return parse[wire.TriggerSpec](`{"jitter": "0s", "target": `+following(script)+`}`, spec)
+// triggerSpec is a trigger with no smear whose target follows a script, with spec laid over it.
+func triggerSpec(spec, script string) wire.TriggerSpec {
+	return parse[wire.TriggerSpec](`{"jitter": "0s", "target": `+scriptedTarget(script)+`}`, spec)
 }
 
 func (t tenant) put(trigger, spec, script string) wire.Trigger {
-	return must(t.s.API.PutTrigger(t.s.ctx, t.name, trigger, definition(spec, script)))
+	return must(t.s.API.PutTrigger(t.s.ctx, t.name, trigger, triggerSpec(spec, script)))
 }
 
 // putMany makes the triggers prefix0000, prefix0001 and so on.
 func (t tenant) putMany(n int, prefix, spec, script string) {
-	all, shared := make([]wire.NamedTrigger, n), definition(spec, script)
+	all, shared := make([]wire.NamedTrigger, n), triggerSpec(spec, script)
 	for i := range all {
 		all[i] = wire.NamedTrigger{Name: fmt.Sprintf("%s%04d", prefix, i), TriggerSpec: shared}
 	}
@@ -71,8 +72,8 @@ func (t tenant) run(trigger string) (key string) {
 	return must(t.s.API.RunTrigger(t.s.ctx, t.name, trigger)).Key
 }
 
-// last is the window that ends at the scene's beginning.
-func last(length time.Duration) wire.BackfillRequest {
+// windowOfLast is the window that ends at the scenario's beginning.
+func windowOfLast(length time.Duration) wire.BackfillRequest {
 	return wire.BackfillRequest{From: midnight.Add(-length), To: midnight, Reason: "the warehouse lost a day"}
 }
 
@@ -84,17 +85,18 @@ func (t tenant) redrive(filter string) wire.Batch {
 	return must(t.s.API.Redrive(t.s.ctx, t.name, parse[wire.RedriveRequest](filter)))
 }
 
-func jobs(n int, settings, script string) wire.JobsRequest {
+// jobsRequest is n jobs with the given settings, whose target follows a script.
+func jobsRequest(n int, settings, script string) wire.JobsRequest {
 	return wire.JobsRequest{
-		Jobs: make([]wire.JobSpec, n), Defaults: parse[wire.JobSettings](`{"target": `+following(script)+`}`, settings),
+		Jobs: make([]wire.JobSpec, n), Defaults: parse[wire.JobSettings](`{"target": `+scriptedTarget(script)+`}`, settings),
 	}
 }
 
 func (t tenant) submit(n int, settings, script string) wire.Submission {
-	return must(t.s.API.SubmitJobs(t.s.ctx, t.name, jobs(n, settings, script)))
+	return must(t.s.API.SubmitJobs(t.s.ctx, t.name, jobsRequest(n, settings, script)))
 }
 
-// job submits one.
+// job submits one job, and returns its fire's key.
 func (t tenant) job(settings, script string) (key string) {
 	return t.submit(1, settings, script).Jobs[0].Key
 }
@@ -144,8 +146,8 @@ func (t tenant) fires(filter client.FireFilter) []wire.Fire {
 	return all
 }
 
-// fate reads like "catch-up waiting (catch_up_cap)".
-func fate(f wire.Fire) string {
+// describeState reads like "catch-up waiting (catch_up_cap)".
+func describeState(f wire.Fire) string {
 	if f.Reason == "" {
 		return fmt.Sprint(f.Class, " ", f.State)
 	}
@@ -161,27 +163,27 @@ func (t tenant) wantHistory(trigger string, want ...string) {
 		if f.Count > 1 {
 			when += " to " + clock(f.Through)
 		}
-		got = append(got, when+" "+fate(f))
+		got = append(got, when+" "+describeState(f))
 	}
 	equal(t.s, "the history of "+trigger, strings.Join(got, "\n     "), strings.Join(want, "\n     "))
 }
 
-type fates map[string]int
+type stateCounts map[string]int
 
-// wantFates counts the instants of a trigger, or with "" all of the tenant's work, by fate.
-func (t tenant) wantFates(trigger string, want fates) {
+// wantStates counts the instants of a trigger, or with "" all of the tenant's work, by describeState.
+func (t tenant) wantStates(trigger string, want stateCounts) {
 	t.s.Helper()
-	got := fates{}
+	got := stateCounts{}
 	for _, f := range t.fires(client.FireFilter{Trigger: trigger}) {
-		got[fate(f)] += max(int(f.Count), 1)
+		got[describeState(f)] += max(int(f.Count), 1)
 	}
-	equal(t.s, "the fates of "+t.name+"/"+trigger, got, want)
+	equal(t.s, "the states of "+t.name+"/"+trigger, got, want)
 }
 
 // wantStarts checks, to the second, when the target was called.
 func (t tenant) wantStarts(trigger string, want ...string) {
 	t.s.Helper()
-	equal(t.s, "the calls of "+t.name+"/"+trigger, each(t.calls(trigger), func(c virtual.Call) string { return clock(c.Start) }), want)
+	equal(t.s, "the calls of "+t.name+"/"+trigger, mapSlice(t.calls(trigger), func(c virtual.Call) string { return clock(c.Start) }), want)
 }
 
 // clock shows the date only if it is not the first day.

@@ -17,7 +17,7 @@ import (
 // One part of a tenant's work must not stop the rest.
 
 func (t tenant) submitFor(at time.Time, n int, script string) (wire.Submission, error) {
-	request := jobs(n, `{}`, script)
+	request := jobsRequest(n, `{}`, script)
 	for i := range request.Jobs {
 		request.Jobs[i].At = at
 	}
@@ -25,7 +25,7 @@ func (t tenant) submitFor(at time.Time, n int, script string) (wire.Submission, 
 }
 
 func TestJobsForLaterStopNothing(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 100, "later": 1500}}`)
 		acme.put("tick", everySecond, "200")
 		must(acme.submitFor(midnight.Add(30*day), 1000, "200"))
@@ -36,9 +36,9 @@ func TestJobsForLaterStopNothing(t *testing.T) {
 
 		run, job := acme.run("tick"), acme.job(`{}`, "200")
 		s.until("00:00:10")
-		equal(s, "the run and the job", fate(acme.fire(run))+", "+fate(acme.fire(job)), "manual succeeded, on-time succeeded")
+		equal(s, "the run and the job", describeState(acme.fire(run))+", "+describeState(acme.fire(job)), "manual succeeded, on-time succeeded")
 		between(s, "fires waiting", acme.status().Waiting, 0, 4)
-		equal(s, "a job for later", fate(acme.fire(soon.Jobs[0].Key)), "on-time waiting (not_due)")
+		equal(s, "a job for later", describeState(acme.fire(soon.Jobs[0].Key)), "on-time waiting (not_due)")
 		must(s.API.CancelFire(s.ctx, "acme", soon.Jobs[0].Key))
 
 		// They all run when their time comes, though they are more than may wait.
@@ -53,8 +53,8 @@ func TestJobsForLaterStopNothing(t *testing.T) {
 	})
 }
 
-func TestJobsForLaterAreTakenNoFasterThanTheDispatcherReadsOfThem(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+func TestJobsForLaterAreTakenNoFasterThanTheDispatcherReadsThem(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		s.Down(functions.Dispatch)
 		for range 10 {
@@ -70,7 +70,7 @@ func TestJobsForLaterAreTakenNoFasterThanTheDispatcherReadsOfThem(t *testing.T) 
 func TestOnlyTriggersThatPileUpStallAtTheWaitingQuota(t *testing.T) {
 	for _, pause := range []bool{false, true} {
 		t.Run(fmt.Sprint("paused ", pause), func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				const piling = 10
 				acme := s.tenant("acme", `{"quotas": {"waiting": 100}}`)
 				acme.job(`{"concurrency": {"key": "hung"}, "timeout": "29m"}`, "silence")
@@ -94,7 +94,7 @@ func TestOnlyTriggersThatPileUpStallAtTheWaitingQuota(t *testing.T) {
 				run := acme.run("by-hand")
 				equal(s, "a run of one that piles up", refusal(s.API.RunTrigger(s.ctx, "acme", "sync0000")).Status, http.StatusTooManyRequests)
 				s.Sleep(time.Second)
-				equal(s, "a run of one that does not", fate(acme.fire(run)), "manual succeeded")
+				equal(s, "a run of one that does not", describeState(acme.fire(run)), "manual succeeded")
 
 				// Stalled instants are missed within ten seconds of the end of their grace, and no sooner.
 				ledger := acme.ledger("sync0000")
@@ -116,19 +116,19 @@ func TestAFireThatOnlyThePoolHeldUpStaysOnTime(t *testing.T) {
 		`{"policy": "none"}`:   {"skipped (catch_up_policy)", "skipped (catch_up_policy)", "skipped (catch_up_policy)", "skipped (catch_up_policy)", "succeeded"},
 	} {
 		t.Run(catchUp, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				s.pool("default", `{"slots": 1}`)
 				noisy, quiet := s.tenant("noisy", `{}`), s.tenant("quiet", `{}`)
 				noisy.occupy(1, "5m30s") // which spans three dispatchers' terms
 				quiet.put("sync", `{"cron": "* * * * *", "catch_up": `+catchUp+`}`, "200")
 				s.until("00:05:40")
 				var history []string
-				for i, fate := range want {
-					history = append(history, fmt.Sprintf("00:%02d:00 on-time %s", i+1, fate))
+				for i, state := range want {
+					history = append(history, fmt.Sprintf("00:%02d:00 on-time %s", i+1, state))
 				}
 				quiet.wantHistory("sync", history...)
 				if calls := quiet.calls(""); !slices.IsSortedFunc(calls, func(a, b virtual.Call) int { return a.Instant.Compare(b.Instant) }) {
-					s.Errorf("the instants ran in the order %v", each(calls, func(c virtual.Call) string { return clock(c.Instant) }))
+					s.Errorf("the instants ran in the order %v", mapSlice(calls, func(c virtual.Call) string { return clock(c.Instant) }))
 				}
 			})
 		})
@@ -136,24 +136,24 @@ func TestAFireThatOnlyThePoolHeldUpStaysOnTime(t *testing.T) {
 }
 
 func TestAnOutageMovesLateFiresEvenInAFullPool(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 1}`)
 		noisy, quiet := s.tenant("noisy", `{}`), s.tenant("quiet", `{}`)
 		noisy.job(`{"completion": {"heartbeat_timeout": "1h"}}`, "202")
-		quiet.putMany(200, "sync", `{"cron": "* * * * *"}`, "200") // more than one round evicts
+		quiet.putMany(200, "sync", `{"cron": "* * * * *"}`, "200") // more than one round can resolve as stale
 		s.until("00:01:30")
 		s.outage(100 * time.Second)
 		s.Sleep(10 * time.Second)
 		for _, f := range quiet.fires(client.FireFilter{}) {
 			if f.Class != fire.CatchUp {
-				s.Fatalf("%s is %s", f.Key, fate(f))
+				s.Fatalf("%s is %s", f.Key, describeState(f))
 			}
 		}
 	})
 }
 
 func TestALongStallKeepsTheBacklogBoundedAndTheWindowTrue(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 20}}`)
 		acme.job(`{"concurrency": {"key": "hung"}, "timeout": "29m"}`, "200 in 20m")
 		s.Sleep(time.Second / 2)

@@ -21,10 +21,10 @@ const (
 	oneAttempt = `"retry": {"attempts": 1}`
 )
 
-func (s *scene) slotsInUse() int { return must(s.API.PoolStatus(s.ctx, "default", 1)).InFlight }
+func (s *scenario) slotsInUse() int { return must(s.API.PoolStatus(s.ctx, "default", 1)).InFlight }
 
-// keepBeating sends a worker's heartbeats until the scene ends or stop is called.
-func (s *scene) keepBeating(worker *client.Client, interval time.Duration) (stop func()) {
+// keepBeating sends a worker's heartbeats until the scenario ends or stop is called.
+func (s *scenario) keepBeating(worker *client.Client, interval time.Duration) (stop func()) {
 	ctx, stop := context.WithCancel(s.ctx)
 	go func() {
 		for beat := time.Tick(interval); ; {
@@ -49,10 +49,10 @@ func TestACancelOrDeleteFreesAWorkersSlotWithinAMinute(t *testing.T) {
 	} {
 		for _, beating := range []bool{false, true} {
 			t.Run(fmt.Sprintf("%s, heartbeats %v", name, beating), func(t *testing.T) {
-				play(t, minutes, func(s *scene) {
+				runScenario(t, fineTiming, func(s *scenario) {
 					acme, other := s.tenant("acme", `{}`), s.tenant("other", `{}`)
 					acme.put("report", `{"cron": "0 12 * * *", `+waitsADay+`}`, "202")
-					batch := acme.backfill("report", last(day))
+					batch := acme.backfill("report", windowOfLast(day))
 					s.Sleep(2 * time.Second)
 					other.job(`{`+waitsADay+`}`, "202")
 					s.Sleep(2 * time.Second)
@@ -72,7 +72,7 @@ func TestACancelOrDeleteFreesAWorkersSlotWithinAMinute(t *testing.T) {
 }
 
 func TestAWorkerThatAnswers202AfterTheCancelLosesItsSlotToo(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(`{`+waitsADay+`}`, "202 in 50s")
 		s.Sleep(time.Second)
@@ -85,7 +85,7 @@ func TestAWorkerThatAnswers202AfterTheCancelLosesItsSlotToo(t *testing.T) {
 }
 
 func TestCancellingWhatRunsLeavesWhatWaits(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 1}}`)
 		jobs := acme.submit(2, `{`+waitsADay+`}`, "202").Jobs
 		s.Sleep(time.Second)
@@ -98,12 +98,12 @@ func TestCancellingWhatRunsLeavesWhatWaits(t *testing.T) {
 
 func TestAWorkerThatLostItsSlotKeepsItsKey(t *testing.T) {
 	const settings = `{"concurrency": {"key": "db"}, "completion": {"heartbeat_timeout": "90s"}}`
-	for want, end := range map[fire.State]func(s *scene){
-		fire.Succeeded: func(s *scene) { equal(s, "recorded", must(s.worker(0).Complete(s.ctx, success)).Recorded, true) },
-		fire.Cancelled: func(s *scene) { s.Sleep(45 * time.Second) },
+	for want, end := range map[fire.State]func(s *scenario){
+		fire.Succeeded: func(s *scenario) { equal(s, "recorded", must(s.worker(0).Complete(s.ctx, success)).Recorded, true) },
+		fire.Cancelled: func(s *scenario) { s.Sleep(45 * time.Second) },
 	} {
 		t.Run(string(want), func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				first := acme.submit(2, settings, "202").Jobs[0].Key
 				s.Sleep(time.Second)
@@ -112,7 +112,7 @@ func TestAWorkerThatLostItsSlotKeepsItsKey(t *testing.T) {
 				equal(s, "the pulse", must(s.worker(0).Heartbeat(s.ctx)).Until, time.Now().Add(90*time.Second))
 				s.Sleep(45 * time.Second)
 				equal(s, "slots", s.slotsInUse(), 0)
-				acme.wantFates("", fates{"on-time running": 1, "on-time waiting (concurrency_key)": 1})
+				acme.wantStates("", stateCounts{"on-time running": 1, "on-time waiting (concurrency_key)": 1})
 				s.Verify()
 				end(s)
 				s.Sleep(2 * time.Second)
@@ -125,7 +125,7 @@ func TestAWorkerThatLostItsSlotKeepsItsKey(t *testing.T) {
 }
 
 func TestDeadWorkersDelayNeitherAnErasureNorTheNeighbours(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 150, "headroom": 0}`)
 		dead, quiet := s.tenant("dead", `{"quotas": {"rate": 1000}}`), s.tenant("quiet", `{}`)
 		dead.submit(200, `{`+waitsADay+`}`, "202")
@@ -141,9 +141,9 @@ func TestDeadWorkersDelayNeitherAnErasureNorTheNeighbours(t *testing.T) {
 	})
 }
 
-// failing has the store refuse some functions, or with no names all.
-func failing(actions map[virtual.Action]bool, names ...functions.Name) func(*scene, time.Duration) {
-	return func(s *scene, length time.Duration) {
+// failActions returns an outage in which the actions fail for the named functions, or for all.
+func failActions(actions map[virtual.Action]bool, names ...functions.Name) func(*scenario, time.Duration) {
+	return func(s *scenario, length time.Duration) {
 		s.SetHook(func(step virtual.Step) error {
 			if actions[step.Action] && !step.After && (len(names) == 0 || step.Function == names[0]) {
 				return errors.New("the store is unavailable")
@@ -155,17 +155,17 @@ func failing(actions map[virtual.Action]bool, names ...functions.Name) func(*sce
 	}
 }
 
-var gapsInService = map[string]func(*scene, time.Duration){
-	"everything stops":      (*scene).outage,
-	"the store is down":     failing(map[virtual.Action]bool{virtual.Read: true, virtual.Commit: true}),
-	"nothing commits":       failing(map[virtual.Action]bool{virtual.Commit: true}),
-	"the API cannot commit": failing(map[virtual.Action]bool{virtual.Commit: true}, functions.API),
-	"the API is down": func(s *scene, length time.Duration) {
+var outages = map[string]func(*scenario, time.Duration){
+	"everything stops":      (*scenario).outage,
+	"the store is down":     failActions(map[virtual.Action]bool{virtual.Read: true, virtual.Commit: true}),
+	"nothing commits":       failActions(map[virtual.Action]bool{virtual.Commit: true}),
+	"the API cannot commit": failActions(map[virtual.Action]bool{virtual.Commit: true}, functions.API),
+	"the API is down": func(s *scenario, length time.Duration) {
 		s.Down(functions.API)
 		s.Sleep(length)
 		s.Up(functions.API)
 	},
-	"the API comes back last": func(s *scene, length time.Duration) {
+	"the API comes back last": func(s *scenario, length time.Duration) {
 		s.Down()
 		s.Sleep(length / 4)
 		s.Up(functions.Dispatch, functions.Attempt, functions.Lateness)
@@ -174,21 +174,21 @@ var gapsInService = map[string]func(*scene, time.Duration){
 	},
 }
 
-func TestAGapInServiceGivesWorkersOneMoreHeartbeatTimeout(t *testing.T) {
-	for name, gap := range gapsInService {
+func TestAnOutageGivesWorkersOneMoreHeartbeatTimeout(t *testing.T) {
+	for name, outage := range outages {
 		// The first ends just before the timeout, and the last outlasts a dispatcher's term.
 		for _, length := range []time.Duration{18 * time.Second, 3 * time.Minute} {
 			t.Run(fmt.Sprint(name, " for ", length), func(t *testing.T) {
-				play(t, minutes, func(s *scene) {
+				runScenario(t, fineTiming, func(s *scenario) {
 					acme := s.tenant("acme", `{}`)
 					acme.submit(2, `{"completion": {"heartbeat_timeout": "20s"}, `+oneAttempt+`}`, "202")
 					s.Sleep(time.Second)
-					gap(s, length)
+					outage(s, length)
 					s.Sleep(19 * time.Second)
 					equal(s, "the live worker is told to stop", must(s.worker(0).Heartbeat(s.ctx)).Stop, false)
 					s.Sleep(15 * time.Second)
 					equal(s, "the live worker's report", must(s.worker(0).Complete(s.ctx, success)).Recorded, true)
-					acme.wantFates("", fates{"on-time succeeded": 1, "on-time failed (attempts_exhausted)": 1})
+					acme.wantStates("", stateCounts{"on-time succeeded": 1, "on-time failed (attempts_exhausted)": 1})
 				})
 			})
 		}
@@ -196,18 +196,18 @@ func TestAGapInServiceGivesWorkersOneMoreHeartbeatTimeout(t *testing.T) {
 }
 
 func TestARestartShorterThanTheLeaseFailsNoWorker(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.job(`{"completion": {"heartbeat_timeout": "2s"}, `+oneAttempt+`}`, "202")
 		s.Sleep(time.Second)
-		gapsInService["the store is down"](s, 2*time.Second)
+		outages["the store is down"](s, 2*time.Second)
 		s.Sleep(1900 * time.Millisecond)
 		equal(s, "the report", must(s.worker(0).Complete(s.ctx, success)).Recorded, true)
 	})
 }
 
-func TestWorkThatEndedInAGapCanBeReportedAfterItsDeadline(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+func TestWorkThatEndedInAnOutageCanBeReportedAfterItsDeadline(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.submit(2, `{"completion": {"heartbeat_timeout": "24h", "deadline": "30s"}, `+oneAttempt+`}`, "202")
 		s.Sleep(time.Second)
@@ -220,8 +220,8 @@ func TestWorkThatEndedInAGapCanBeReportedAfterItsDeadline(t *testing.T) {
 	})
 }
 
-func TestTwoGapsInARowFailNoWorker(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+func TestTwoOutagesInARowFailNoWorker(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.job(`{"completion": {"heartbeat_timeout": "30s"}, `+oneAttempt+`}`, "202")
 		s.Sleep(time.Second)
@@ -236,7 +236,7 @@ func TestTwoGapsInARowFailNoWorker(t *testing.T) {
 func TestADeadWorkerFailsHoweverOftenDispatchersChange(t *testing.T) {
 	for _, c := range []struct{ crashEvery, by time.Duration }{{0, 202 * time.Second}, {30 * time.Second, 10 * time.Minute}, {12 * time.Second, 14 * time.Minute}} {
 		t.Run(fmt.Sprint("crashes every ", c.crashEvery), func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				key := acme.job(`{"completion": {"heartbeat_timeout": "200s"}, `+oneAttempt+`}`, "202")
 				end := time.Now().Add(c.by)
@@ -248,27 +248,27 @@ func TestADeadWorkerFailsHoweverOftenDispatchersChange(t *testing.T) {
 				if c.crashEvery == 0 {
 					s.SleepUntil(end)
 				}
-				equal(s, "the fire", fate(acme.fire(key)), "on-time failed (attempts_exhausted)")
+				equal(s, "the fire", describeState(acme.fire(key)), "on-time failed (attempts_exhausted)")
 			})
 		})
 	}
 }
 
 func TestACallThatOutlastsAnOutageOfTheStoreIsNotRepeated(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		key := acme.job(`{}`, "200 in 2m")
 		s.Sleep(time.Second)
-		failing(map[virtual.Action]bool{virtual.Commit: true})(s, time.Minute)
+		failActions(map[virtual.Action]bool{virtual.Commit: true})(s, time.Minute)
 		// Dispatch reaches the store again a little before attempt does.
-		failing(map[virtual.Action]bool{virtual.Commit: true}, functions.Attempt)(s, 2*time.Second)
+		failActions(map[virtual.Action]bool{virtual.Commit: true}, functions.Attempt)(s, 2*time.Second)
 		s.Sleep(2 * time.Minute)
 		equal(s, "attempts", outcomes(acme.fire(key)), []fire.Outcome{fire.Success})
 	})
 }
 
 func TestOnlyDispatchMayCheckTheAPIAndOnlyForOverdueWorkers(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.job(completesLater, "202")
 		s.Sleep(time.Second)

@@ -14,23 +14,23 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func TestOneTenantsManyChoresDoNotHoldUpAnothers(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+func TestOneTenantsManyMaintenanceItemsDoNotHoldUpAnothers(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		crowd, late := s.tenant("aaa", `{}`), s.tenant("zzz", `{}`)
 		crowd.put("held", `{"cron": "* * * * *", "paused": true}`, "200")
 		late.put("nightly", `{"cron": "0 12 * * *"}`, "200")
 		for range 1000 {
-			crowd.backfill("held", last(time.Minute))
+			crowd.backfill("held", windowOfLast(time.Minute))
 		}
-		late.backfill("nightly", last(24*time.Hour))
+		late.backfill("nightly", windowOfLast(24*time.Hour))
 		s.Sleep(1500 * time.Millisecond)
 		equal(s, "calls of the tenant whose name sorts last", len(s.Calls().Of("zzz", "")), 1)
 	})
 }
 
-// Rounds and chores read many tenants' rows at once, in commits of at most 100 MiB.
-func TestLargeBodiesStayOutOfTheRowsThatArePooled(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+// Rounds and maintenance read many tenants' rows at once, in commits of at most 100 MiB.
+func TestLargeBodiesStayOutOfTheRowsThatAreReadInBulk(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("big", minutely, "200")
 		body := strings.Repeat("<", 1<<20)

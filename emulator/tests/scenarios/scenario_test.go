@@ -38,27 +38,28 @@ func at(clock string) time.Time {
 	return must(time.Parse(time.DateTime, midnight.Format(time.DateOnly)+" "+clock))
 }
 
-// Polling is most of what idle time costs, so a scene polls as seldom as its point allows.
+// Polling is most of what idle time costs, so a scenario polls as seldom as it can.
 var (
-	// deployed is for scenes that turn on fractions of a second.
-	deployed = virtual.Options{Timing: dispatcher.DefaultTiming}
-	// minutes notices any change within a second.
-	minutes = virtual.Options{Timing: dispatcher.Timing{
+	// deployedTiming is for scenarios that depend on fractions of a second.
+	deployedTiming = virtual.Options{Timing: dispatcher.DefaultTiming}
+	// fineTiming notices any change within a second.
+	fineTiming = virtual.Options{Timing: dispatcher.Timing{
 		Lease: 8 * time.Second, AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
 		BusyPoll: 20 * time.Millisecond, IdlePoll: 250 * time.Millisecond, BackgroundPoll: 500 * time.Millisecond,
 	}}
-	hours = virtual.Options{Timing: virtual.Coarse}
+	// coarseTiming is for scenarios that last hours or days.
+	coarseTiming = virtual.Options{Timing: virtual.Coarse}
 )
 
-// scene is a running Fairlane, and the test that it runs for.
-type scene struct {
+// scenario is a running Fairlane, and the test that it runs for.
+type scenario struct {
 	*virtual.System
 	*testing.T
 	ctx context.Context
 }
 
-// play runs a scene, and then checks the invariants.
-func play(t *testing.T, o virtual.Options, act func(s *scene)) {
+// runScenario runs act in virtual time, and then checks the store's invariants.
+func runScenario(t *testing.T, o virtual.Options, act func(s *scenario)) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		defer func() {
@@ -69,13 +70,13 @@ func play(t *testing.T, o virtual.Options, act func(s *scene)) {
 		if o.Start = cmp.Or(o.Start, midnight); o.Target == nil {
 			o.Target = scripted
 		}
-		s := &scene{virtual.New(t, o), t, t.Context()}
+		s := &scenario{virtual.New(t, o), t, t.Context()}
 		act(s)
 		s.Verify()
 	})
 }
 
-// check ends the scene at an error.
+// check ends the scenario at an error.
 func check(err error) {
 	if err != nil {
 		panic(err)
@@ -96,21 +97,22 @@ func refusal[T any](reply T, err error) *wire.Problem {
 	return problem
 }
 
-func equal[T any](s *scene, what string, got, want T) {
+func equal[T any](s *scenario, what string, got, want T) {
 	s.Helper()
 	if !gocmp.Equal(got, want, cmpopts.EquateEmpty()) {
 		s.Errorf("%s at %s:\n got %v\nwant %v", what, clock(time.Now()), got, want)
 	}
 }
 
-func between[T cmp.Ordered](s *scene, what string, got, least, most T) {
+func between[T cmp.Ordered](s *scenario, what string, got, least, most T) {
 	s.Helper()
 	if got < least || got > most {
 		s.Errorf("%s at %s: got %v, want %v to %v", what, clock(time.Now()), got, least, most)
 	}
 }
 
-func mentions(s *scene, text string, parts ...string) {
+// mentions checks that text contains each of the parts.
+func mentions(s *scenario, text string, parts ...string) {
 	s.Helper()
 	for _, part := range parts {
 		if !strings.Contains(text, part) {
@@ -129,19 +131,22 @@ func parse[T any](documents ...string) (value T) {
 	return value
 }
 
-func (s *scene) until(clock string) { s.SleepUntil(at(clock)) }
+// until sleeps until a time of the first day.
+func (s *scenario) until(clock string) { s.SleepUntil(at(clock)) }
 
 // outage stops all four functions for a while.
-func (s *scene) outage(length time.Duration) {
+func (s *scenario) outage(length time.Duration) {
 	s.Down()
 	s.Sleep(length)
 	s.Up()
 }
 
-func (s *scene) pool(name, spec string) { must(s.API.PutPool(s.ctx, name, parse[wire.PoolSpec](spec))) }
+func (s *scenario) pool(name, spec string) {
+	must(s.API.PutPool(s.ctx, name, parse[wire.PoolSpec](spec)))
+}
 
 // rowsThatMention counts, by table, the stored rows that hold a text.
-func (s *scene) rowsThatMention(text string) map[string]int {
+func (s *scenario) rowsThatMention(text string) map[string]int {
 	found := map[string]int{}
 	check(s.Store.DB.View(s.ctx, func(r table.Reader) error {
 		for _, schema := range store.Schemas() {

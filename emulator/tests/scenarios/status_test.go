@@ -12,27 +12,29 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func (s *scene) poolStatus() wire.PoolStatus {
+func (s *scenario) poolStatus() wire.PoolStatus {
 	return must(s.API.PoolStatus(s.ctx, store.DefaultPool, 0))
 }
 
-func (s *scene) poolLateness() wire.Lateness {
+func (s *scenario) poolLateness() wire.Lateness {
 	return must(s.API.PoolLateness(s.ctx, store.DefaultPool, "", client.Period{}))
 }
 
-func TestATenantThatDelaysItselfLeavesTheScheduledFigureAlone(t *testing.T) {
+func TestATenantThatDelaysItselfLeavesTheScheduledLatenessAlone(t *testing.T) {
 	const once = `{"at": "2027-03-01T00:00:10Z"}`
-	for name, delay := range map[string]func(*scene){
-		"jobs": func(s *scene) { s.tenant("slow", `{"quotas": {"in_flight": 1}}`).submit(5, `{}`, "200 in 5s") },
-		"rate": func(s *scene) {
+	for name, delay := range map[string]func(*scenario){
+		"jobs": func(s *scenario) { s.tenant("slow", `{"quotas": {"in_flight": 1}}`).submit(5, `{}`, "200 in 5s") },
+		"rate": func(s *scenario) {
 			s.tenant("slow", `{"strict_rate": true, "quotas": {"rate": 0.2}}`).putMany(5, "t", once, "200")
 		},
-		"in-flight quota": func(s *scene) { s.tenant("slow", `{"quotas": {"in_flight": 1}}`).putMany(5, "t", once, "200 in 5s") },
-		"concurrency key": func(s *scene) {
+		"in-flight quota": func(s *scenario) { s.tenant("slow", `{"quotas": {"in_flight": 1}}`).putMany(5, "t", once, "200 in 5s") },
+		"concurrency key": func(s *scenario) {
 			s.tenant("slow", `{}`).putMany(5, "t", `{"at": "2027-03-01T00:00:10Z", "concurrency": {"key": "k", "limit": 1}}`, "200 in 5s")
 		},
-		"overlap": func(s *scene) { s.tenant("slow", `{}`).put("t", `{"every": "5s", "overlap": "queue"}`, "200 in 12s") },
-		"suspension": func(s *scene) {
+		"overlap": func(s *scenario) {
+			s.tenant("slow", `{}`).put("t", `{"every": "5s", "overlap": "queue"}`, "200 in 12s")
+		},
+		"suspension": func(s *scenario) {
 			slow := s.tenant("slow", `{}`)
 			slow.put("t", once, "200")
 			slow.suspend()
@@ -41,7 +43,7 @@ func TestATenantThatDelaysItselfLeavesTheScheduledFigureAlone(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				quiet := s.tenant("quiet", `{}`)
 				quiet.put("tick", `{"every": "10s"}`, "200")
 				delay(s)
@@ -59,7 +61,7 @@ func TestATenantThatDelaysItselfLeavesTheScheduledFigureAlone(t *testing.T) {
 	}
 }
 
-func TestAFireThatThePoolHeldUpMovesTheScheduledFigure(t *testing.T) {
+func TestAFireThatThePoolHeldUpMovesTheScheduledLateness(t *testing.T) {
 	for name, c := range map[string]struct {
 		spec string
 		held time.Duration
@@ -68,7 +70,7 @@ func TestAFireThatThePoolHeldUpMovesTheScheduledFigure(t *testing.T) {
 		"past the grace":   {`{"cron": "10 * * * * *", "overlap": "allow", "catch_up": {"policy": "all"}}`, 200 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				s.pool("default", `{"slots": 2, "headroom": 0}`)
 				s.tenant("hog", `{}`).occupy(2, c.held.String())
 				s.tenant("quiet", `{}`).put("t", c.spec, "200")
@@ -105,7 +107,7 @@ func TestStatusSaysWhatHoldsALane(t *testing.T) {
 		}, []fire.Reason{fire.ConcurrencyKey, fire.BackingOff}, 3},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, minutes, func(s *scene) {
+			runScenario(t, fineTiming, func(s *scenario) {
 				acme := s.tenant("acme", `{}`)
 				c.arrange(acme)
 				s.until("00:00:30")
@@ -118,11 +120,11 @@ func TestStatusSaysWhatHoldsALane(t *testing.T) {
 }
 
 func TestOnlyDueWorkLacksASlot(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 10, "headroom": 0}`)
 		acme := s.tenant("acme", `{}`)
 		acme.submit(30, `{"retry": {"min_backoff": "10m", "max_backoff": "10m"}}`, "503")
-		nextSummer := jobs(40, `{}`, "200")
+		nextSummer := jobsRequest(40, `{}`, "200")
 		for i := range nextSummer.Jobs {
 			nextSummer.Jobs[i].At = midnight.AddDate(0, 4, 0)
 		}
@@ -138,12 +140,12 @@ func TestOnlyDueWorkLacksASlot(t *testing.T) {
 		equal(s, "the pool's", []int64{pool.Waiting, pool.Ready, pool.Later}, []int64{32, 2, 40})
 		equal(s, "its reasons", own.Lanes[0].Reasons, []fire.Reason{fire.PoolFull, fire.BackingOff})
 		equal(s, "deferred", pool.Tiers[0].Deferred, map[fire.Reason]int64{fire.PoolFull: 2})
-		equal(s, "entitled", each(pool.Tenants, func(t wire.TenantSlots) float64 { return t.Entitled }), []float64{8, 2})
+		equal(s, "entitled", mapSlice(pool.Tenants, func(t wire.TenantSlots) float64 { return t.Entitled }), []float64{8, 2})
 	})
 }
 
 func TestAStalledTenantShowsInStatus(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.tenant("busy", `{}`).occupy(5, "10m")
 		acme := s.tenant("acme", `{"quotas": {"waiting": 5, "in_flight": 1}}`)
 		acme.put("t", `{"every": "1s", "overlap": "allow", "timeout": "20m"}`, "200 in 10m")
@@ -158,11 +160,11 @@ func TestAStalledTenantShowsInStatus(t *testing.T) {
 }
 
 func TestEntitledIsWhatARateCanFill(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		s.pool("default", `{"slots": 40, "headroom": 0}`)
 		s.tenant("paced", `{"strict_rate": true, "quotas": {"rate": 1}}`).submit(100, `{}`, "200 in 4s")
 		s.tenant("free", `{}`).submit(500, `{}`, "200 in 4s")
 		s.until("00:00:30")
-		equal(s, "entitled", each(s.poolStatus().Tenants, func(t wire.TenantSlots) float64 { return t.Entitled }), []float64{36, 4})
+		equal(s, "entitled", mapSlice(s.poolStatus().Tenants, func(t wire.TenantSlots) float64 { return t.Entitled }), []float64{36, 4})
 	})
 }

@@ -19,7 +19,7 @@ import (
 
 const ms = time.Millisecond
 
-func (s *scene) strictTenant(name string, rate float64) tenant {
+func (s *scenario) strictTenant(name string, rate float64) tenant {
 	return s.tenant(name, fmt.Sprintf(`{"strict_rate": true, "quotas": {"rate": %v, "in_flight": 800}}`, rate))
 }
 
@@ -35,37 +35,37 @@ func busiestSecond(calls virtual.Calls) (most int) {
 	return most
 }
 
-// chance is a seeded source that processes may share.
-type chance struct {
+// sharedRandom is a seeded source that processes may share.
+type sharedRandom struct {
 	mu     sync.Mutex
 	random *rand.Rand
 }
 
-func (c *chance) upTo(most time.Duration) time.Duration {
+func (c *sharedRandom) upTo(most time.Duration) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return time.Duration(c.random.Int64N(int64(most)))
 }
 
-func (c *chance) oneIn(n time.Duration) bool { return c.upTo(n) == 0 }
+func (c *sharedRandom) oneIn(n time.Duration) bool { return c.upTo(n) == 0 }
 
-// trouble is a way in which the path from a pick to its target goes wrong.
-type trouble struct {
-	tasks func(*chance) []time.Duration
-	step  func(*chance, virtual.Step) error // of attempt
+// pathFault is a way in which the path from a pick to its target goes wrong.
+type pathFault struct {
+	tasks func(*sharedRandom) []time.Duration
+	step  func(*sharedRandom, virtual.Step) error // of attempt
 	// least is the part of the rate that must still be reached.
 	least float64
 	// atEveryRate adds low rates and a high one to the usual 20 a second.
 	atEveryRate bool
 }
 
-func (tr trouble) options() virtual.Options {
-	c, o := &chance{random: rand.New(rand.NewPCG(1, 1))}, minutes
+func (fault pathFault) options() virtual.Options {
+	c, o := &sharedRandom{random: rand.New(rand.NewPCG(1, 1))}, fineTiming
 	o.Deliveries = func(to functions.Name) []time.Duration {
-		if to != functions.Attempt || tr.tasks == nil {
+		if to != functions.Attempt || fault.tasks == nil {
 			return []time.Duration{0}
 		}
-		return tr.tasks(c)
+		return fault.tasks(c)
 	}
 	o.Skew = func(name functions.Name) time.Duration {
 		if name != functions.Attempt {
@@ -74,22 +74,22 @@ func (tr trouble) options() virtual.Options {
 		return c.upTo(10 * ms)
 	}
 	o.Hook = func(step virtual.Step) error {
-		if step.Function != functions.Attempt || tr.step == nil {
+		if step.Function != functions.Attempt || fault.step == nil {
 			return nil
 		}
-		return tr.step(c, step)
+		return fault.step(c, step)
 	}
 	return o
 }
 
 func committed(step virtual.Step) bool { return step.Action == virtual.Commit && step.After }
 
-var troubles = map[string]trouble{
+var pathFaults = map[string]pathFault{
 	"none": {least: 0.93},
 	"a deployment's delays": {
 		least: 0.9, atEveryRate: true,
-		tasks: func(c *chance) []time.Duration { return []time.Duration{50*ms + c.upTo(150*ms)} },
-		step: func(_ *chance, step virtual.Step) error {
+		tasks: func(c *sharedRandom) []time.Duration { return []time.Duration{50*ms + c.upTo(150*ms)} },
+		step: func(_ *sharedRandom, step virtual.Step) error {
 			if committed(step) {
 				step.Stall(25 * ms)
 			}
@@ -97,34 +97,34 @@ var troubles = map[string]trouble{
 		},
 	},
 	"tasks late, out of order and doubled": {
-		least: 0.75, tasks: func(c *chance) []time.Duration {
+		least: 0.75, tasks: func(c *sharedRandom) []time.Duration {
 			return []time.Duration{c.upTo(2 * time.Second), c.upTo(2 * time.Second)}
 		},
 	},
 	"tasks in bunches": {
-		least: 0.45, tasks: func(*chance) []time.Duration {
+		least: 0.45, tasks: func(*sharedRandom) []time.Duration {
 			return []time.Duration{time.Until(time.Now().Truncate(2 * time.Second).Add(2 * time.Second))}
 		},
 	},
-	"slow commits": {least: 0.5, atEveryRate: true, step: func(c *chance, step virtual.Step) error {
+	"slow commits": {least: 0.5, atEveryRate: true, step: func(c *sharedRandom, step virtual.Step) error {
 		if step.Action == virtual.Commit {
 			step.Stall(c.upTo(400 * ms))
 		}
 		return nil
 	}},
-	"commits that are not heard of": {least: 0.9, step: func(c *chance, step virtual.Step) error {
+	"commits that are not heard of": {least: 0.9, step: func(c *sharedRandom, step virtual.Step) error {
 		if committed(step) && c.oneIn(4) {
 			return errors.New("the connection broke")
 		}
 		return nil
 	}},
-	"slow connections": {least: 0.7, step: func(c *chance, step virtual.Step) error {
+	"slow connections": {least: 0.7, step: func(c *sharedRandom, step virtual.Step) error {
 		if step.Action == virtual.CallTarget && !step.After {
 			step.Stall(c.upTo(400 * ms))
 		}
 		return nil
 	}},
-	"every instance stalls, and all wake together": {least: 0.4, step: func(c *chance, step virtual.Step) error {
+	"every instance stalls, and all wake together": {least: 0.4, step: func(c *sharedRandom, step virtual.Step) error {
 		if since := time.Since(midnight); since > time.Second && (committed(step) || step.Action == virtual.CallTarget) && c.oneIn(2) {
 			step.Stall(5*time.Second - since)
 		}
@@ -134,22 +134,22 @@ var troubles = map[string]trouble{
 
 func TestNoSecondAtTheTargetPassesAStrictRate(t *testing.T) {
 	lengths := map[float64]time.Duration{0.4: 30 * time.Second, 2.5: 12 * time.Second, 20: 10 * time.Second, 1000: 3 * time.Second}
-	for name, tr := range troubles {
+	for name, fault := range pathFaults {
 		for rate, length := range lengths {
-			if rate != 20 && !tr.atEveryRate {
+			if rate != 20 && !fault.atEveryRate {
 				continue
 			}
 			t.Run(fmt.Sprintf("%s/%v a second", name, rate), func(t *testing.T) {
-				play(t, tr.options(), func(s *scene) {
+				runScenario(t, fault.options(), func(s *scenario) {
 					acme, full := s.strictTenant("acme", rate), rate*length.Seconds()
 					for left := int(full) + 10; left > 0; left -= 1000 {
 						acme.submit(min(left, 1000), `{}`, "200 in 100ms")
 					}
-					s.Sleep(minutes.Timing.IdlePoll + length)
+					s.Sleep(fineTiming.Timing.IdlePoll + length)
 					calls := s.Calls()
 					s.Logf("%.0f%% of the rate, at most %d in a second", 100*float64(len(calls))/full, busiestSecond(calls))
 					between(s, "calls in the busiest second", busiestSecond(calls), 1, int(rate+1))
-					between(s, "the part of the rate reached", float64(len(calls))/full, tr.least, 1.15)
+					between(s, "the part of the rate reached", float64(len(calls))/full, fault.least, 1.15)
 					wantOnceEach(s, calls, len(calls))
 				})
 			})
@@ -158,7 +158,7 @@ func TestNoSecondAtTheTargetPassesAStrictRate(t *testing.T) {
 }
 
 func TestAStrictRateSpreadsTriggersThatAreDueTogether(t *testing.T) {
-	play(t, deployed, func(s *scene) {
+	runScenario(t, deployedTiming, func(s *scenario) {
 		acme := s.strictTenant("acme", 10)
 		acme.putMany(40, "sync", `{"cron": "5 0 0 * * *"}`, "200")
 		s.until("00:00:09")
@@ -168,13 +168,13 @@ func TestAStrictRateSpreadsTriggersThatAreDueTogether(t *testing.T) {
 }
 
 func TestAStrictRateCoversAllLanesAndRetriesTogether(t *testing.T) {
-	play(t, troubles["tasks late, out of order and doubled"].options(), func(s *scene) {
+	runScenario(t, pathFaults["tasks late, out of order and doubled"].options(), func(s *scenario) {
 		acme := s.strictTenant("acme", 10)
 		acme.put("sync", minutely, "200")
 		acme.putMany(15, "often", `{"cron": "*/5 * * * * *", "start_at": "2027-03-01T00:10:00Z"}`, "200")
 		s.outage(10*time.Minute + 30*time.Second)
 		acme.submit(30, `{}`, "503, 200")
-		acme.backfill("sync", last(time.Hour))
+		acme.backfill("sync", windowOfLast(time.Hour))
 		s.Sleep(time.Minute)
 		for _, class := range []fire.Class{fire.OnTime, fire.CatchUp, fire.Backfill} {
 			between(s, "calls of class "+string(class), len(s.Calls().Where(ofClass(class))), 9, 660)
@@ -185,7 +185,7 @@ func TestAStrictRateCoversAllLanesAndRetriesTogether(t *testing.T) {
 
 // lateThenPrompt holds the first tasks back until 00:00:06.4. At a strict rate of 1,
 // their two calls fill the second, and an attempt that comes at 00:00:07 must wait.
-var lateThenPrompt = trouble{tasks: func(*chance) []time.Duration {
+var lateThenPrompt = pathFault{tasks: func(*sharedRandom) []time.Duration {
 	if time.Now().Before(at("00:00:06")) {
 		return []time.Duration{time.Until(at("00:00:06").Add(400 * ms))}
 	}
@@ -203,7 +203,7 @@ func TestAChangeHoldsForAnAttemptThatWaitsForItsRate(t *testing.T) {
 		"a delete":     {func(t tenant) { t.delete("sync0002") }, 2},
 	} {
 		t.Run(name, func(t *testing.T) {
-			play(t, lateThenPrompt.options(), func(s *scene) {
+			runScenario(t, lateThenPrompt.options(), func(s *scenario) {
 				acme := s.strictTenant("acme", 1)
 				acme.putMany(3, "sync", `{"cron": "5 0 0 * * *"}`, "200")
 				s.SleepUntil(at("00:00:07").Add(100 * ms))
@@ -225,7 +225,7 @@ func TestAWaitForAStrictRateDelaysNobodyElseInTheTask(t *testing.T) {
 		}
 		return deliver(to)
 	}
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme, other := s.strictTenant("acme", 1), s.tenant("other", `{}`)
 		acme.putMany(2, "sync", `{"cron": "5 0 0 * * *"}`, "200")
 		acme.put("third", `{"cron": "7 0 0 * * *", "overlap": "queue"}`, "200")
@@ -240,12 +240,12 @@ func TestAWaitForAStrictRateDelaysNobodyElseInTheTask(t *testing.T) {
 
 func TestCallsThatCannotConnectDoNotStopAStrictTenantsOthers(t *testing.T) {
 	var stalled atomic.Int32
-	play(t, trouble{step: func(_ *chance, step virtual.Step) error {
+	runScenario(t, pathFault{step: func(_ *sharedRandom, step virtual.Step) error {
 		if step.Action == virtual.CallTarget && !step.After && stalled.Add(1) <= 11 {
 			step.Stall(time.Until(at("00:00:45"))) // longer than a claim's lease
 		}
 		return nil
-	}}.options(), func(s *scene) {
+	}}.options(), func(s *scenario) {
 		s.strictTenant("acme", 10).submit(500, `{}`, "200")
 		s.until("00:00:10")
 		between(s, "calls meanwhile", len(s.Calls()), 60, 100)
@@ -256,7 +256,7 @@ func TestCallsThatCannotConnectDoNotStopAStrictTenantsOthers(t *testing.T) {
 }
 
 func TestAStrictRateWaitsInTheQueueAndNotInSlots(t *testing.T) {
-	play(t, deployed, func(s *scene) {
+	runScenario(t, deployedTiming, func(s *scenario) {
 		acme := s.strictTenant("acme", 20)
 		acme.submit(400, `{}`, "200")
 		held := 0
@@ -269,29 +269,29 @@ func TestAStrictRateWaitsInTheQueueAndNotInSlots(t *testing.T) {
 	})
 }
 
-// paceCounter counts the reads and writes of the row that paces a tenant's calls.
-type paceCounter struct {
+// rateWindowCounter counts the reads and writes of the row that paces a tenant's calls.
+type rateWindowCounter struct {
 	table.DB
 	reads, writes atomic.Int32
 }
 
-type paceWriter struct {
+type rateWindowWriter struct {
 	table.Writer
-	*paceCounter
+	*rateWindowCounter
 }
 
-func (p *paceCounter) Update(ctx context.Context, fn func(table.Writer) error) error {
-	return p.DB.Update(ctx, func(w table.Writer) error { return fn(paceWriter{w, p}) })
+func (p *rateWindowCounter) Update(ctx context.Context, fn func(table.Writer) error) error {
+	return p.DB.Update(ctx, func(w table.Writer) error { return fn(rateWindowWriter{w, p}) })
 }
 
-func (w paceWriter) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
+func (w rateWindowWriter) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
 	if schema == store.RateWindows.Schema() {
 		w.reads.Add(1)
 	}
 	return w.Writer.ReadRows(schema, keys)
 }
 
-func (w paceWriter) Write(change table.RowWrite) {
+func (w rateWindowWriter) Write(change table.RowWrite) {
 	if change.Schema == store.RateWindows.Schema() {
 		w.writes.Add(1)
 	}
@@ -299,9 +299,9 @@ func (w paceWriter) Write(change table.RowWrite) {
 }
 
 func TestOnlyAStrictTenantPaysForPacingAndNotForEachCall(t *testing.T) {
-	counter, o := &paceCounter{}, deployed
+	counter, o := &rateWindowCounter{}, deployedTiming
 	o.WrapDB = func(db table.DB) table.DB { counter.DB = db; return counter }
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		s.tenant("loose", `{}`).submit(100, `{}`, "200")
 		s.Sleep(time.Second)
 		equal(s, "calls, reads and writes", [3]int32{int32(len(s.Calls())), counter.reads.Load(), counter.writes.Load()}, [3]int32{100, 0, 0})
@@ -315,12 +315,12 @@ func TestOnlyAStrictTenantPaysForPacingAndNotForEachCall(t *testing.T) {
 }
 
 func TestADeletedTenantLeavesNoCountOfItsCalls(t *testing.T) {
-	play(t, minutes, func(s *scene) {
-		s.strictTenant("doomed", 10).job(`{}`, "200")
+	runScenario(t, fineTiming, func(s *scenario) {
+		s.strictTenant("leaver", 10).job(`{}`, "200")
 		s.Sleep(time.Second)
-		equal(s, "rows before", s.rowsThatMention("doomed")["Paces"], 1)
-		must(s.API.DeleteTenant(s.ctx, "doomed"))
+		equal(s, "rows before", s.rowsThatMention("leaver")["Paces"], 1)
+		must(s.API.DeleteTenant(s.ctx, "leaver"))
 		s.Sleep(time.Minute)
-		equal(s, "rows after", s.rowsThatMention("doomed"), map[string]int{"Audit": 1})
+		equal(s, "rows after", s.rowsThatMention("leaver"), map[string]int{"Audit": 1})
 	})
 }

@@ -21,12 +21,12 @@ import (
 
 func TestAPurgeWaitsForWorkThatIsStillInTheInbox(t *testing.T) {
 	var stalled atomic.Bool
-	o := watchingScans(minutes, func(schema *table.Schema, _ []table.Row) {
+	o := watchingScans(fineTiming, func(schema *table.Schema, _ []table.Row) {
 		if schema == store.Inbox.Schema() && stalled.CompareAndSwap(true, false) {
 			time.Sleep(6 * time.Second)
 		}
 	})
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.suspend()
 		s.Sleep(time.Second)
@@ -39,8 +39,8 @@ func TestAPurgeWaitsForWorkThatIsStillInTheInbox(t *testing.T) {
 	})
 }
 
-func TestAPurgeEndsHoweverOftenOthersAreOrdered(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+func TestAPurgeEndsHoweverOftenOthersAreRequested(t *testing.T) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.putMany(100, "t", yearly, "200")
 		acme.suspend()
@@ -54,23 +54,23 @@ func TestAPurgeEndsHoweverOftenOthersAreOrdered(t *testing.T) {
 		acme.run("t0099")
 		acme.delete("t0099")
 		s.Sleep(15 * time.Second)
-		equal(s, "waiting, of what was doomed during a pass", acme.status().Waiting, 0)
+		equal(s, "waiting, of what was cancelled during a purge", acme.status().Waiting, 0)
 	})
 }
 
 func TestAPurgeFindsFiresThatMoveFromAGateToTheirQueue(t *testing.T) {
-	o := minutes
+	o := fineTiming
 	o.Hook = func(step virtual.Step) error {
 		if step.Action == virtual.Commit && !step.After {
 			step.Stall(20 * time.Millisecond)
 		}
 		return nil
 	}
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		const workers = 30
 		acme := s.tenant("acme", `{}`)
 		keyed := func(settings string) (request wire.JobsRequest) {
-			request = jobs(workers, settings, "202")
+			request = jobsRequest(workers, settings, "202")
 			for i := range request.Jobs {
 				request.Jobs[i].Concurrency = &fire.Concurrency{Key: fmt.Sprint("key", i)}
 			}
@@ -81,7 +81,7 @@ func TestAPurgeFindsFiresThatMoveFromAGateToTheirQueue(t *testing.T) {
 		batch := must(s.API.SubmitJobs(s.ctx, "acme", keyed(`{}`))).Batch
 		s.Sleep(2 * time.Second)
 		acme.suspend()
-		acme.submit(1000, `{}`, "200") // makes the pass over the queues long
+		acme.submit(1000, `{}`, "200") // makes the purge's scan of the queues long
 		must(s.API.CancelBatch(s.ctx, "acme", batch))
 		for i := range workers { // each report wakes one, at some stage of the purge
 			must(s.worker(i).Complete(s.ctx, success))
@@ -94,18 +94,18 @@ func TestAPurgeFindsFiresThatMoveFromAGateToTheirQueue(t *testing.T) {
 
 func TestACancelOrDeleteDoesNotReadEveryJobForLater(t *testing.T) {
 	var read atomic.Int64
-	o := watchingScans(minutes, func(_ *table.Schema, rows []table.Row) {
+	o := watchingScans(fineTiming, func(_ *table.Schema, rows []table.Row) {
 		for _, row := range rows {
 			if e, ok := row.(*store.QueueEntry); ok && e.Queue == store.Later {
 				read.Add(1)
 			}
 		}
 	})
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("old", yearly, "200")
 		submit := func(n int) string {
-			request := jobs(n, `{}`, "200")
+			request := jobsRequest(n, `{}`, "200")
 			for i := range request.Jobs {
 				request.Jobs[i].At = midnight.Add(day + time.Duration(i)*time.Hour)
 			}
@@ -131,7 +131,7 @@ func TestACancelOrDeleteDoesNotReadEveryJobForLater(t *testing.T) {
 func TestNoStepRewritesMoreThanAFewMiBOfLargeJobs(t *testing.T) {
 	var mu sync.Mutex
 	largest := 0
-	o := inspecting(minutes, func(c *commit) error {
+	o := inspecting(fineTiming, func(c *commit) error {
 		size := 0
 		for _, job := range written[store.Job](c) {
 			size += len(job.Target)
@@ -141,9 +141,9 @@ func TestNoStepRewritesMoreThanAFewMiBOfLargeJobs(t *testing.T) {
 		largest = max(largest, size)
 		return nil
 	})
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"in_flight": 250, "rate": 1000}}`)
-		request := jobs(250, `{"completion": {"heartbeat_timeout": "20s"}, `+oneAttempt+`}`, "202")
+		request := jobsRequest(250, `{"completion": {"heartbeat_timeout": "20s"}, `+oneAttempt+`}`, "202")
 		request.Defaults.Target.HTTP.Body = strings.Repeat("x", store.MaxJobTarget-500)
 		first := must(s.API.SubmitJobs(s.ctx, "acme", request)).Batch
 		s.Sleep(25 * time.Second)
@@ -165,18 +165,18 @@ func TestNoStepRewritesMoreThanAFewMiBOfLargeJobs(t *testing.T) {
 }
 
 func TestAStepThatIsTooLargeGetsSmaller(t *testing.T) {
-	o := inspecting(minutes, func(c *commit) error {
+	o := inspecting(fineTiming, func(c *commit) error {
 		if !c.isRound() && len(c.changes) > 30 {
 			return table.ErrTooManyMutations
 		}
 		return nil
 	})
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		acme.put("sync", minutely, "200")
 		acme.put("held", `{"every": "1s", "start_at": "2027-03-01T00:00:30Z"}`, "200")
 		silent := acme.submit(40, `{"completion": {"heartbeat_timeout": "20s"}, `+oneAttempt+`}`, "202").Batch
-		filled := acme.backfill("sync", last(time.Hour))
+		filled := acme.backfill("sync", windowOfLast(time.Hour))
 		s.Sleep(25 * time.Second)
 		equal(s, "the sweep", acme.progress(silent), "finished: 40 failed")
 		equal(s, "a backfill", acme.progress(filled), "finished: 60 succeeded")
@@ -192,22 +192,22 @@ func TestAStepThatIsTooLargeGetsSmaller(t *testing.T) {
 	})
 }
 
-func TestOneTenantsFailingChoreDoesNotSlowAnothers(t *testing.T) {
+func TestOneTenantsFailingMaintenanceDoesNotSlowAnothers(t *testing.T) {
 	var broken atomic.Bool
 	var tries atomic.Int64
-	o := inspecting(minutes, func(c *commit) error {
-		if chores := written[store.MaintenanceItem](c); broken.Load() && len(chores) > 0 && chores[0].Tenant == "aaa" {
+	o := inspecting(fineTiming, func(c *commit) error {
+		if items := written[store.MaintenanceItem](c); broken.Load() && len(items) > 0 && items[0].Tenant == "aaa" {
 			tries.Add(1)
 			return errors.New("a fault of one tenant's")
 		}
 		return nil
 	})
-	play(t, o, func(s *scene) {
+	runScenario(t, o, func(s *scenario) {
 		broken.Store(true)
 		failing, other := s.tenant("aaa", `{}`), s.tenant("zzz", `{}`)
 		failing.put("sync", hourly, "200")
 		other.put("sync", yearly, "200")
-		stuck := failing.backfill("sync", last(time.Hour))
+		stuck := failing.backfill("sync", windowOfLast(time.Hour))
 		other.submit(1000, `{}`, "200 in 1m")
 		must(s.API.DeleteTenant(s.ctx, "zzz")) // some thirty steps
 		s.Sleep(5 * time.Second)
@@ -221,7 +221,7 @@ func TestOneTenantsFailingChoreDoesNotSlowAnothers(t *testing.T) {
 }
 
 func TestAWakeGetsPastAnyNumberOfLostFiresInBoundedSteps(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{}`)
 		steps := acme.submit(300, `{"concurrency": {"key": "db"}, "completion": {}}`, "202").Jobs
 		s.Sleep(time.Second)
@@ -241,12 +241,12 @@ func TestAWakeGetsPastAnyNumberOfLostFiresInBoundedSteps(t *testing.T) {
 		}))
 		between(s, "reads in the commit that left the gate", counter.Counts().Reads, 1, 12)
 		s.Sleep(time.Minute - 5*time.Second)
-		equal(s, "the calls", each(s.Calls(), func(c virtual.Call) string { return c.Key }), []string{steps[0].Key, steps[299].Key})
+		equal(s, "the calls", mapSlice(s.Calls(), func(c virtual.Call) string { return c.Key }), []string{steps[0].Key, steps[299].Key})
 	})
 }
 
 func TestParkedFiresDoNotStopTheRestOfTheirLane(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 20}}`)
 		acme.job(`{"concurrency": {"key": "hung"}, `+waitsADay+`}`, "202")
 		const before = `"every": "1m", "end_at": "2027-03-01T00:00:00Z", "start_at": "2027-02-01T00:00:00Z"`
@@ -254,10 +254,10 @@ func TestParkedFiresDoNotStopTheRestOfTheirLane(t *testing.T) {
 		acme.put("free", `{`+before+`}`, "200")
 		acme.put("serial", `{`+before+`, "overlap": "queue"}`, "200")
 		for range 3 {
-			acme.backfill("hung", last(2*time.Hour))
+			acme.backfill("hung", windowOfLast(2*time.Hour))
 		}
 		s.Sleep(5 * time.Second)
-		free, serial := acme.backfill("free", last(time.Hour)), acme.backfill("serial", last(5*time.Minute))
+		free, serial := acme.backfill("free", windowOfLast(time.Hour)), acme.backfill("serial", windowOfLast(5*time.Minute))
 		s.Sleep(30 * time.Second)
 		equal(s, "a trigger with no gate", acme.progress(free), "finished: 60 succeeded")
 		equal(s, "one whose gate is free", acme.progress(serial), "finished: 5 succeeded")
@@ -267,7 +267,7 @@ func TestParkedFiresDoNotStopTheRestOfTheirLane(t *testing.T) {
 }
 
 func TestParkedFiresDoNotStopAnotherTriggersCatchUp(t *testing.T) {
-	play(t, minutes, func(s *scene) {
+	runScenario(t, fineTiming, func(s *scenario) {
 		acme := s.tenant("acme", `{"quotas": {"waiting": 20}}`)
 		acme.job(`{"concurrency": {"key": "hung"}, `+waitsADay+`}`, "202")
 		const missed = `"every": "10s", "start_at": "2027-03-01T00:00:10Z", "end_at": "2027-03-01T00:10:05Z"`
@@ -276,6 +276,6 @@ func TestParkedFiresDoNotStopAnotherTriggersCatchUp(t *testing.T) {
 		s.Sleep(time.Second)
 		s.outage(15 * time.Minute)
 		s.Sleep(time.Minute)
-		acme.wantFates("free", fates{"catch-up succeeded": 60})
+		acme.wantStates("free", stateCounts{"catch-up succeeded": 60})
 	})
 }
