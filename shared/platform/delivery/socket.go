@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
 // socket carries a connection's bytes, after decryption if it has TLS. It limits
@@ -53,10 +55,7 @@ func isReset(err error) bool {
 // close. Reading gives only EOF by then, so this waits and tries an empty write.
 func (s *socket) wasReset(ctx context.Context) bool {
 	if !s.reset.Load() {
-		select {
-		case <-time.After(s.connectTime):
-		case <-ctx.Done():
-		}
+		_ = span.Sleep(ctx, s.connectTime)                     // if ctx ends first, what is known by then will do
 		_ = s.tcp.SetWriteDeadline(time.Now().Add(closeSlack)) // if it fails, so does the write
 		_, err := s.tcp.Write(nil)
 		_ = s.recordReset(err)
