@@ -11,11 +11,11 @@ import (
 func queueName(queue store.Queue) string {
 	switch queue {
 	case store.Upcoming:
-		return "the line of upcoming instants"
+		return "the queue of upcoming instants"
 	case store.Stalled:
-		return "the line of stalled instants"
+		return "the queue of stalled instants"
 	case store.Later:
-		return "the line of jobs for later"
+		return "the queue of jobs for later"
 	default:
 		return "the " + fire.RunQueue(queue).String() + " queue"
 	}
@@ -96,7 +96,7 @@ func (t *tenantCheck) checkBacklog() error {
 	}
 	t.checkCounter("backlog", counted, rows)
 	if rows > 0 && !t.maintenance[maintenanceKey{kind: store.MakeCatchUpFires}] && t.row.Pool == t.row.DispatchPool {
-		t.violation(wakes, "%d missed instants have no chore to catch them up", rows)
+		t.violation(wakes, "%d missed instants have no maintenance item to catch them up", rows)
 	}
 	return nil
 }

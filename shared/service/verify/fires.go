@@ -71,7 +71,7 @@ func (t *tenantCheck) eachFire(versions map[versionedFire]int, visit func(versio
 func (t *tenantCheck) checkClaims() error {
 	return t.eachFire(t.firePlaces().claimed, func(key versionedFire, f *store.Fire) {
 		if f == nil || f.State != fire.Running || f.QueueVersion != key.queueVersion {
-			t.violation(places, "a slot is claimed for fire %s, which is not running under its ticket", key.id.Key())
+			t.violation(places, "a slot is claimed for fire %s, which is not running under that queue version", key.id.Key())
 		}
 	})
 }
@@ -116,7 +116,7 @@ func (t *tenantCheck) checkWaiting(fires []*store.Fire, where firePlaces) error 
 			n++
 		}
 		if where.withdrawn[key] {
-			t.violation(places, "fire %s is waiting, and a letter withdraws it", f.Key())
+			t.violation(places, "fire %s is waiting, and an inbox message withdraws it", f.Key())
 		} else if n != 1 {
 			t.violation(places, "fire %s is waiting, and has %d live places", f.Key(), n)
 		}

@@ -100,7 +100,7 @@ func TestAStepEndsInTime(t *testing.T) {
 func TestWhatIsTooLargeToCheckIsNotOK(t *testing.T) {
 	for what, grow := range map[string]func(*system){
 		"count of jobs for later of tenant acme": func(sys *system) { submitForLater(sys, 2500) },
-		"fires of tenant acme: dispatchers have too much unread news": func(sys *system) {
+		"fires of tenant acme: dispatchers have too many unread inbox messages": func(sys *system) {
 			for range 50 {
 				sys.EditTenant(stepped.Tenant, func(*store.Tenant) {})
 			}

@@ -54,7 +54,7 @@ func (t *tenantCheck) stages() []stage {
 	}
 }
 
-const inboxTooLong = "dispatchers have too much unread news"
+const inboxTooLong = "dispatchers have too many unread inbox messages"
 
 func (s *step) checkTenant(row *store.Tenant) error {
 	if row.Name != s.position.Tenant || !row.Created.Equal(s.position.Created) {
