@@ -70,7 +70,7 @@ func (tx *Tx) enterGates(fc FireContext, slot *store.Slot) (entered bool, err er
 		default:
 			// A fire that waits behind a manual run, a retry or catch-up must not go stale
 			// meanwhile, since its catch-up policy might then skip it.
-			f.Excused = f.Excused || rule.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
+			f.CutoffWaived = f.CutoffWaived || rule.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
 			return false, tx.park(f, rule.gate.name, rule.reason)
 		}
 	}
@@ -229,7 +229,7 @@ func (tx *Tx) RequeueResumed(tenant, trigger string, limit int) (done bool, err 
 	}
 	fires, more, err := tx.unparkNext(scopedName{tenant, pauseGate(trigger)}, limit, limit)
 	for _, f := range fires {
-		f.Excused = f.Excused || f.Tries == 0 // paused time is not missed time
+		f.CutoffWaived = f.CutoffWaived || f.Tries == 0 // paused time is not missed time
 		tx.enqueue(f, "")
 	}
 	return !more, err

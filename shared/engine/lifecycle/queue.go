@@ -54,8 +54,8 @@ func (r Rules) EntryFor(f *store.Fire) *store.QueueEntry {
 	switch {
 	case f.InLaterQueue:
 		e.Queue = store.Later
-	case f.Excused || f.Cutoff.IsZero():
-	case f.Spent > 0:
+	case f.CutoffWaived || f.Cutoff.IsZero():
+	case f.TargetFailures > 0:
 		e.StaleAt = f.Cutoff
 	case f.Queue == fire.ScheduledQueue:
 		e.StaleAt = span.Later(span.Later(f.Due.Add(r.Grace), f.Cutoff), f.KeptOnTimeUntil)

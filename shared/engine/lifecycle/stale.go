@@ -43,7 +43,7 @@ func (tx *Tx) resolveStale(fc FireContext, e StaleEntry) error {
 		return err
 	}
 	f := fc.Fire
-	if f.Spent > 0 {
+	if f.TargetFailures > 0 {
 		return tx.finish(f, fire.Failed, fire.Truncated)
 	}
 	if fc.paused() {

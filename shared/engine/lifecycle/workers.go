@@ -75,7 +75,7 @@ func (tx *Tx) Heartbeat(ref store.SlotRef) (HeartbeatReply, error) {
 // leaseToWorker gives the worker one heartbeat timeout. From then on the function
 // that made the call has no part in the attempt.
 func (tx *Tx) leaseToWorker(a openAttempt) {
-	a.Detached, a.Until, a.CreditedGap = true, span.Earlier(tx.Now.Add(a.Heartbeat), a.Deadline), time.Time{}
+	a.Detached, a.Until, a.CreditedOutageEnd = true, span.Earlier(tx.Now.Add(a.Heartbeat), a.Deadline), time.Time{}
 	tx.saveAttempt(a)
 }
 
@@ -117,7 +117,7 @@ type Outage struct{ From, Until time.Time }
 // The first outage since its last heartbeat gives a worker a whole heartbeat timeout
 // again. Later ones only stop its clock, so a dead worker fails however many there are.
 func (o Outage) extendLease(s *store.Slot) {
-	if !o.Until.After(s.CreditedGap) {
+	if !o.Until.After(s.CreditedOutageEnd) {
 		return
 	}
 	allowed := timeToRenew
@@ -125,15 +125,15 @@ func (o Outage) extendLease(s *store.Slot) {
 		allowed = min(s.Heartbeat, max(s.Deadline.Sub(o.Until), timeToReport))
 	}
 	switch {
-	case s.CreditedGap.IsZero():
-	case o.From.Before(s.CreditedGap):
+	case s.CreditedOutageEnd.IsZero():
+	case o.From.Before(s.CreditedOutageEnd):
 		// Two outages close together were recorded as one, so the time between them
 		// is unknown. Count it as a quarter of the allowance.
-		allowed = min(allowed, s.Until.Sub(s.CreditedGap)-allowed/4)
+		allowed = min(allowed, s.Until.Sub(s.CreditedOutageEnd)-allowed/4)
 	default:
 		allowed = min(allowed, s.Until.Sub(o.From))
 	}
 	if until := o.Until.Add(allowed); until.After(s.Until) {
-		s.Until, s.CreditedGap = until, o.Until
+		s.Until, s.CreditedOutageEnd = until, o.Until
 	}
 }

@@ -43,7 +43,7 @@ func Judge(policy fire.RetryPolicy, b store.RetryBudget, outcome fire.Outcome, r
 	again := func(wait time.Duration) Verdict {
 		return Verdict{State: fire.Waiting, Reason: fire.BackingOff, RetryAt: now.Add(wait), Budget: b}
 	}
-	b.Excused = outcome == fire.Lost || outcome == fire.Internal
+	b.CutoffWaived = outcome == fire.Lost || outcome == fire.Internal
 	switch outcome {
 	case fire.Success:
 		return Verdict{State: fire.Succeeded, Budget: b}
@@ -59,10 +59,10 @@ func Judge(policy fire.RetryPolicy, b store.RetryBudget, outcome fire.Outcome, r
 		}
 		return again(0)
 	}
-	if b.Spent++; b.Spent >= policy.Attempts {
+	if b.TargetFailures++; b.TargetFailures >= policy.Attempts {
 		return failed(fire.Exhausted)
 	}
-	wait := max(backoff(policy, b.Spent, jitter), min(retryAfter, fire.LongestBackoff))
+	wait := max(backoff(policy, b.TargetFailures, jitter), min(retryAfter, fire.LongestBackoff))
 	if b.Truncates(now.Add(wait)) {
 		return failed(fire.Truncated)
 	}

@@ -45,11 +45,11 @@ func TestVerdicts(t *testing.T) {
 		"a forbidden call":  {outcome: fire.Forbidden, state: fire.Failed, reason: fire.TargetRefused},
 		"the first failure": {outcome: fire.Transient, state: fire.Waiting, reason: fire.BackingOff, wait: 5 * time.Second, spent: 1},
 		"the seventh failure": {
-			budget: store.RetryBudget{Spent: 6}, outcome: fire.Transient,
+			budget: store.RetryBudget{TargetFailures: 6}, outcome: fire.Transient,
 			state: fire.Waiting, reason: fire.BackingOff, wait: 320 * time.Second, spent: 7,
 		},
 		"the eighth failure": {
-			budget: store.RetryBudget{Spent: 7}, outcome: fire.Transient,
+			budget: store.RetryBudget{TargetFailures: 7}, outcome: fire.Transient,
 			state: fire.Failed, reason: fire.Exhausted, spent: 8,
 		},
 		"Retry-After beyond the longest backoff": {
@@ -77,15 +77,15 @@ func TestVerdicts(t *testing.T) {
 			state: fire.Failed, reason: fire.Truncated, spent: 1,
 		},
 		"a failure after a fault of ours": {
-			budget: store.RetryBudget{Cutoff: instant, Excused: true}, outcome: fire.Transient,
+			budget: store.RetryBudget{Cutoff: instant, CutoffWaived: true}, outcome: fire.Transient,
 			state: fire.Failed, reason: fire.Truncated, spent: 1,
 		},
 		"a fault of ours past the next due time": {
-			budget: store.RetryBudget{Tries: 1, Spent: 7, Cutoff: instant}, outcome: fire.Internal,
+			budget: store.RetryBudget{Tries: 1, TargetFailures: 7, Cutoff: instant}, outcome: fire.Internal,
 			state: fire.Waiting, reason: fire.BackingOff, wait: 5 * time.Second, spent: 7,
 		},
 		"the second lost outcome": {
-			budget: store.RetryBudget{Spent: 7, Lost: 1, Cutoff: instant}, outcome: fire.Lost,
+			budget: store.RetryBudget{TargetFailures: 7, Lost: 1, Cutoff: instant}, outcome: fire.Lost,
 			state: fire.Waiting, reason: fire.BackingOff, spent: 7, lost: 2,
 		},
 		"the third lost outcome": {
@@ -94,7 +94,7 @@ func TestVerdicts(t *testing.T) {
 		},
 	} {
 		v := retry.Judge(fire.RetryPolicy{}, c.budget, c.outcome, c.retryAfter, instant, 0)
-		if v.State != c.state || v.Reason != c.reason || v.Budget.Spent != c.spent || v.Budget.Lost != c.lost {
+		if v.State != c.state || v.Reason != c.reason || v.Budget.TargetFailures != c.spent || v.Budget.Lost != c.lost {
 			t.Errorf("%s: got %+v, want %s (%s) with %d spent and %d lost", name, v, c.state, c.reason, c.spent, c.lost)
 		}
 		if v.State == fire.Waiting && (!v.RetryAt.Equal(in(c.wait)) || v.Budget.Truncates(v.RetryAt)) {
@@ -117,7 +117,7 @@ func TestBackoffDoublesWithinThePolicysBounds(t *testing.T) {
 		policy := randomPolicy(random)
 		least, most := policy.MinBackoff.Std(), policy.MaxBackoff.Std()
 		for spent, nominal := 0, least; spent < policy.Attempts-1; spent, nominal = spent+1, min(2*nominal, most) {
-			wait := retry.Judge(policy, store.RetryBudget{Spent: spent}, fire.Transient, 0, instant, random.Float64()).RetryAt.Sub(instant)
+			wait := retry.Judge(policy, store.RetryBudget{TargetFailures: spent}, fire.Transient, 0, instant, random.Float64()).RetryAt.Sub(instant)
 			if wait < least || wait > most || (wait-nominal).Abs() > nominal/4 {
 				t.Fatalf("%+v waits %s after failure %d, want about %s", policy, wait, spent+1, nominal)
 			}
@@ -129,7 +129,7 @@ func TestBackoffDoublesWithinThePolicysBounds(t *testing.T) {
 func TestJitterSpreadsEvenTheLongestBackoff(t *testing.T) {
 	policy := fire.RetryPolicy{Attempts: 100}
 	for spent := range 99 {
-		budget := store.RetryBudget{Spent: spent}
+		budget := store.RetryBudget{TargetFailures: spent}
 		low := retry.Judge(policy, budget, fire.Transient, 0, instant, 0).RetryAt.Sub(instant)
 		high := retry.Judge(policy, budget, fire.Transient, 0, instant, 0.999).RetryAt.Sub(instant)
 		if high-low < low/5 {

@@ -48,9 +48,9 @@ type Slot struct {
 	HeldByQuota bool `json:"Limited" table:"column=Limited"`
 	// ReclaimAt is when a worker that has been told to stop loses the slot.
 	ReclaimAt time.Time
-	// CreditedGap is the end of the last outage for which Until was extended, so that none is credited
+	// CreditedOutageEnd is the end of the last outage for which Until was extended, so that none is credited
 	// twice. A heartbeat clears it.
-	CreditedGap time.Time
+	CreditedOutageEnd time.Time `json:"CreditedGap" table:"column=CreditedGap"`
 }
 
 // FireID identifies the fire that holds the slot.
