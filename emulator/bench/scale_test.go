@@ -112,11 +112,11 @@ func medianRound(b *testing.B, dir string, someTenant func(int) string) float64 
 	defer db.Close()
 	storage := lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules}
 	change := func(apply func(*lifecycle.Tx) error) {
-		_, err := storage.Update(b.Context(), store.DefaultPool, apply)
+		_, err := storage.Update(b.Context(), wire.DefaultPool, apply)
 		check(err)
 	}
 	d := &dispatcher.Dispatcher{Store: storage, Timing: dispatcher.DefaultTiming}
-	term, _, err := d.Acquire(b.Context(), store.DefaultPool, 0, time.Now().Add(time.Hour))
+	term, _, err := d.Acquire(b.Context(), wire.DefaultPool, 0, time.Now().Add(time.Hour))
 	check(err)
 	check(term.Load(b.Context()))
 	return medianOf(func(i int) time.Duration {

@@ -29,6 +29,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 const (
@@ -228,7 +229,7 @@ func (s *Stack) awaitDispatcher(ctx context.Context) error {
 	for time.Now().Before(deadline) {
 		var lease *store.Lease
 		if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
-			lease, err = store.Leases.Get(r, store.DefaultPool)
+			lease, err = store.Leases.Get(r, wire.DefaultPool)
 			return err
 		}); err != nil {
 			return err

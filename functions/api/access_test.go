@@ -72,7 +72,7 @@ func TestEveryRouteWithEveryCaller(t *testing.T) {
 	ranks := []string{"nobody", "stranger", "viewer", "editor", "operator", "administrator"}
 	callers := map[string][]string{
 		"nobody":        {"", "wrong", s.key("acme", wire.Operator) + "x", idToken("o@example.com", "unverified"), idToken("x@example.com", "verified")},
-		"worker":        {lifecycle.CallbackToken(s.config.Service.Sealer, store.DefaultPool, store.SlotRef{Serial: 1})},
+		"worker":        {lifecycle.CallbackToken(s.config.Service.Sealer, wire.DefaultPool, store.SlotRef{Serial: 1})},
 		"stranger":      {s.key("other", wire.Operator)},
 		"viewer":        {s.key("acme", wire.Viewer), idToken("v@example.com", "verified")},
 		"editor":        {s.key("acme", wire.Editor), idToken("E@example.com", "verified")},

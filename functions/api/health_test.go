@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func TestHealthSaysWhyFiresDoNotFlow(t *testing.T) {
-	for _, pool := range []string{store.DefaultPool, "project-x"} {
+	for _, pool := range []string{wire.DefaultPool, "project-x"} {
 		s := newTestAPI(t)
 		lease := func(pool string, lastRound, stuck time.Time) {
 			put(s, store.Leases, &store.Lease{Pool: pool, Until: s.now.Add(time.Second), RoundAt: lastRound, StuckSince: stuck})
@@ -23,11 +24,11 @@ func TestHealthSaysWhyFiresDoNotFlow(t *testing.T) {
 			s.do("GET", "/v1/tenants/new/status", "").want(200, `"cause":"`+cause)
 		}
 		s.do("PUT", "/v1/pools/project-x", "").want(201)
-		lease(store.DefaultPool, s.now, time.Time{})
+		lease(wire.DefaultPool, s.now, time.Time{})
 		s.as("", "GET", "/v1/health", "").want(200) // the other pool has no tenants
 
 		s.do("PUT", "/v1/tenants/new", `{"pool":"`+pool+`"}`).want(201)
-		if pool != store.DefaultPool {
+		if pool != wire.DefaultPool {
 			want("no_dispatcher")
 		}
 		lease(pool, s.now.Add(-time.Minute), time.Time{})
@@ -41,7 +42,7 @@ func TestHealthSaysWhyFiresDoNotFlow(t *testing.T) {
 
 func TestHealthCountsAPoolWhoseDispatcherHasGone(t *testing.T) {
 	s := newTestAPI(t)
-	put(s, store.Leases, &store.Lease{Pool: store.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
+	put(s, store.Leases, &store.Lease{Pool: wire.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
 	s.do("PUT", "/v1/pools/other", "").want(201)
 	put(s, store.Counters, &store.Counter{Pool: "other", Tenant: "old"})
 	s.as("", "GET", "/v1/health", "").want(503, "no_dispatcher")

@@ -89,7 +89,7 @@ func (s *testAPI) stall(key, method, path string, length int) (end func()) {
 }
 
 func (s *testAPI) workerOf(tenant string, number int) (token string) {
-	slot := &store.Slot{Pool: store.DefaultPool, SlotRef: store.SlotRef{Number: number, Serial: 1}, Tenant: tenant}
+	slot := &store.Slot{Pool: wire.DefaultPool, SlotRef: store.SlotRef{Number: number, Serial: 1}, Tenant: tenant}
 	put(s, store.Slots, slot)
 	return lifecycle.CallbackToken(s.config.Service.Sealer, slot.Pool, slot.SlotRef)
 }

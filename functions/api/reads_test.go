@@ -74,7 +74,7 @@ func (s *testAPI) addTenants(tenants int) {
 	check(s.t, s.db.Update(s.t.Context(), func(w table.Writer) error {
 		for i := range tenants {
 			name := fmt.Sprintf("t%04d", i)
-			store.Tenants.Put(w, store.NewTenant(name, store.DefaultPool, s.now))
+			store.Tenants.Put(w, store.NewTenant(name, wire.DefaultPool, s.now))
 			store.Memberships.Put(w, &store.Membership{Email: "ada@example.com", Tenant: name, Role: string(wire.Viewer)})
 		}
 		return nil

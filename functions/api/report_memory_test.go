@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // apiWithManyTenants has 10,000 tenants that all wait, and have all worked in each of
@@ -33,20 +34,20 @@ func apiWithManyTenants(t testing.TB, hours int) *testAPI {
 		}
 	}
 	eachTenant(func(w table.Writer, name string) {
-		c := &store.Counter{Pool: store.DefaultPool, Tenant: name}
+		c := &store.Counter{Pool: wire.DefaultPool, Tenant: name}
 		c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = 5, s.now.Add(-time.Minute)
 		store.Counters.Put(w, c)
-		store.Tenants.Put(w, store.NewTenant(name, store.DefaultPool, s.now.AddDate(-1, 0, 0)))
+		store.Tenants.Put(w, store.NewTenant(name, wire.DefaultPool, s.now.AddDate(-1, 0, 0)))
 	})
 	for back := range hours {
 		hour := s.now.Truncate(time.Hour).Add(-time.Duration(back) * time.Hour)
 		eachTenant(func(w table.Writer, name string) {
-			store.HourlyUsages.Put(w, &store.HourlyUsage{Pool: store.DefaultPool, Hour: hour, Tenant: name, Attempts: 60, SlotSeconds: 60, WaitSeconds: 6000})
+			store.HourlyUsages.Put(w, &store.HourlyUsage{Pool: wire.DefaultPool, Hour: hour, Tenant: name, Attempts: 60, SlotSeconds: 60, WaitSeconds: 6000})
 		})
 		write(func(w table.Writer) {
 			for i := range 60 * 20 {
 				store.Histograms.Put(w, &store.Histogram{
-					Scope: store.PoolScope(store.DefaultPool), Minute: hour.Add(time.Duration(i/20) * time.Minute), Class: fire.Classes[i%5], Shard: i % 4, Attempts: 1,
+					Scope: store.PoolScope(wire.DefaultPool), Minute: hour.Add(time.Duration(i/20) * time.Minute), Class: fire.Classes[i%5], Shard: i % 4, Attempts: 1,
 				})
 			}
 		})

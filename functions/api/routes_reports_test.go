@@ -13,6 +13,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func TestReadingRoutes(t *testing.T) {
@@ -25,7 +26,7 @@ func TestReadingRoutes(t *testing.T) {
 	service := &control.Service{Store: w.Store}
 	w.EditTrigger("v1.report", stepped.Every(10*time.Second))
 	w.Run(21 * time.Second)
-	if _, err := service.SuspendPool(t.Context(), control.Author{Actor: "ada"}, store.DefaultPool); err != nil {
+	if _, err := service.SuspendPool(t.Context(), control.Author{Actor: "ada"}, wire.DefaultPool); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := service.SuspendTenant(t.Context(), control.Author{Actor: "bob"}, stepped.Tenant); err != nil {

@@ -15,7 +15,7 @@ import (
 func TestHealthFollowsTheLease(t *testing.T) {
 	s := newTestAPI(t)
 	s.as("", "GET", "/v1/health", "").want(503)
-	put(s, store.Leases, &store.Lease{Pool: store.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
+	put(s, store.Leases, &store.Lease{Pool: wire.DefaultPool, Until: s.now.Add(time.Second), RoundAt: s.now})
 	s.as("", "GET", "/v1/health", "").want(200)
 	s.now = s.now.Add(time.Second)
 	s.as("", "GET", "/v1/health", "").want(503)
@@ -53,7 +53,7 @@ func TestATenantMovesOnlyWhenDrained(t *testing.T) {
 	s.do("PUT", "/v1/pools/grid", "").want(201)
 	s.do("POST", acme+"/jobs", `{"jobs":[{`+aTarget+`}]}`).want(202)
 	s.do("PATCH", acme, `{"pool":"grid"}`).want(409, "drained")
-	counter := &store.Counter{Pool: store.DefaultPool, Tenant: "acme", Received: 1}
+	counter := &store.Counter{Pool: wire.DefaultPool, Tenant: "acme", Received: 1}
 	counter.InFlight[0] = 1
 	put(s, store.Counters, counter)
 	s.do("PATCH", acme, `{"pool":"grid"}`).want(409)

@@ -27,13 +27,13 @@ func jobsRequest(first, count int) string {
 func (s *testAPI) startWorker() string {
 	s.do("POST", acme+"/jobs", `{"jobs":[{"id":"long","completion":{},`+aTarget+`}]}`).want(202)
 	f, ref := rows(s, store.Fires)[0], store.SlotRef{Number: 1, Serial: 1}
-	put(s, store.Slots, &store.Slot{Pool: store.DefaultPool, SlotRef: ref, Tenant: f.Tenant, Instant: f.Instant, Tag: f.Tag, QueueVersion: f.QueueVersion})
-	_, err := s.config.Service.Store.Update(s.t.Context(), store.DefaultPool, func(tx *lifecycle.Tx) error {
+	put(s, store.Slots, &store.Slot{Pool: wire.DefaultPool, SlotRef: ref, Tenant: f.Tenant, Instant: f.Instant, Tag: f.Tag, QueueVersion: f.QueueVersion})
+	_, err := s.config.Service.Store.Update(s.t.Context(), wire.DefaultPool, func(tx *lifecycle.Tx) error {
 		_, err := tx.Claim([]store.SlotRef{ref}, "test", time.Minute)
 		return err
 	})
 	check(s.t, err)
-	return lifecycle.CallbackToken(s.config.Service.Sealer, store.DefaultPool, ref)
+	return lifecycle.CallbackToken(s.config.Service.Sealer, wire.DefaultPool, ref)
 }
 
 func TestManualRunsAndCancel(t *testing.T) {
@@ -144,7 +144,7 @@ func TestTheWaitingLimit(t *testing.T) {
 	s.do("POST", nightly+"/run", "").want(429)
 
 	// The dispatcher has read all their inbox messages, and started two.
-	counter := &store.Counter{Pool: store.DefaultPool, Tenant: "acme", Received: 1002}
+	counter := &store.Counter{Pool: wire.DefaultPool, Tenant: "acme", Received: 1002}
 	counter.Length[fire.RequestedQueue] = 1000
 	put(s, store.Counters, counter)
 	s.do("POST", nightly+"/run", "").want(202)

@@ -24,6 +24,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // FunctionConfig is how one function is deployed.
@@ -140,7 +141,7 @@ func (f *Functions) launch(name functions.Name, address string) *instance {
 	if name == functions.Dispatch {
 		i.ticks = scheduler.Start(scheduler.Config{
 			URL: "http://" + address + "/", Logger: slog.New(slog.DiscardHandler),
-			Pools: func(context.Context) ([]string, error) { return []string{store.DefaultPool}, nil },
+			Pools: func(context.Context) ([]string, error) { return []string{wire.DefaultPool}, nil },
 		})
 		f.tb.Cleanup(i.ticks.Stop)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Tenant is the tenant that every System has.
@@ -48,7 +49,7 @@ type System struct {
 func New(t testing.TB, db table.DB) *System {
 	sys := &System{t: t, Now: Start, Answer: func(fire.ID) int { return 200 }, AfterCommit: func() {}}
 	sys.Store = lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return sys.Now }}
-	sys.worker = maintenance.NewWorker(sys.Store, store.DefaultPool)
+	sys.worker = maintenance.NewWorker(sys.Store, wire.DefaultPool)
 	sys.must(store.Prepare(t.Context(), db))
 	sys.EditTenant(Tenant, func(*store.Tenant) {})
 	return sys
@@ -64,7 +65,7 @@ func (sys *System) must(err error) {
 // Update commits transitions, and counts the attempts that they end.
 func (sys *System) Update(apply func(*lifecycle.Tx) error) {
 	sys.t.Helper()
-	events, err := sys.Store.Update(sys.t.Context(), store.DefaultPool, apply)
+	events, err := sys.Store.Update(sys.t.Context(), wire.DefaultPool, apply)
 	sys.must(err)
 	sys.AfterCommit()
 	if events != nil {
@@ -92,7 +93,7 @@ func Rows[R any](sys *System, t *table.Table[R]) (rows []*R) {
 // SetSlots resizes the pool, and takes away its headroom.
 func (sys *System) SetSlots(slots int) {
 	sys.Update(func(tx *lifecycle.Tx) error {
-		tx.SavePool(&store.Pool{Name: store.DefaultPool, Slots: slots})
+		tx.SavePool(&store.Pool{Name: wire.DefaultPool, Slots: slots})
 		return nil
 	})
 }
@@ -102,7 +103,7 @@ func (sys *System) EditTenant(name string, edit func(*store.Tenant)) {
 	sys.Update(func(tx *lifecycle.Tx) error {
 		t, err := store.Tenants.Get(tx.W, name)
 		if t == nil {
-			t = store.NewTenant(name, store.DefaultPool, tx.Now)
+			t = store.NewTenant(name, wire.DefaultPool, tx.Now)
 		}
 		edit(t)
 		tx.SaveTenant(t)
@@ -191,7 +192,7 @@ func (sys *System) Step() {
 	var err error
 	if sys.term == nil {
 		d := &dispatcher.Dispatcher{Store: sys.Store, Timing: dispatcher.DefaultTiming}
-		sys.term, _, err = d.Acquire(ctx, store.DefaultPool, 0, sys.Now.AddDate(100, 0, 0))
+		sys.term, _, err = d.Acquire(ctx, wire.DefaultPool, 0, sys.Now.AddDate(100, 0, 0))
 		sys.must(err)
 		sys.must(sys.term.Load(ctx))
 	}

@@ -127,7 +127,7 @@ func threeTriggers(t *testing.T, sys *virtual.System) {
 	ctx := t.Context()
 	spec := wire.TriggerSpec{Spec: schedule.Spec{Cron: "* * * * *", Jitter: new(span.Duration(0))}, Target: targetFor(fire.OverlapAllow, nil)}
 	if err := errors.Join(
-		failure(sys.API.PutPool(ctx, store.DefaultPool, wire.PoolSpec{Slots: 4})),
+		failure(sys.API.PutPool(ctx, wire.DefaultPool, wire.PoolSpec{Slots: 4})),
 		failure(sys.API.PutTenant(ctx, "acme", wire.TenantSpec{})), failure(sys.API.PutTenant(ctx, "bolt", wire.TenantSpec{})),
 		failure(sys.API.PutTrigger(ctx, "acme", "victim", spec)), failure(sys.API.PutTrigger(ctx, "acme", "sibling", spec)),
 		failure(sys.API.PutTrigger(ctx, "bolt", "neighbour", spec)),

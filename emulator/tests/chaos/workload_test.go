@@ -83,7 +83,7 @@ func drawPool(d *randomSource) wire.PoolSpec {
 // setUp runs before any fault does.
 func (r *run) setUp() {
 	ctx, d := r.t.Context(), r.workRandom
-	r.must(r.API.PutPool(ctx, store.DefaultPool, drawPool(d)))
+	r.must(r.API.PutPool(ctx, wire.DefaultPool, drawPool(d)))
 	r.must(r.API.PutTenant(ctx, steady, wire.TenantSpec{}))
 	trigger := wire.TriggerSpec{Spec: schedule.Spec{Every: span.Duration(steadyPeriod), StartAt: r.start}, Target: targetFor(fire.OverlapAllow, nil)}
 	r.must(r.API.PutTrigger(ctx, steady, "regular", trigger))
@@ -147,8 +147,8 @@ var operations = []operation{
 		return err
 	}},
 	{"suspend pool", 1, func(r *run, d *randomSource, _, _ string) error {
-		err, how := failure(r.API.SuspendPool(r.t.Context(), store.DefaultPool)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
-		r.undoLater(d, func() error { return failure(r.API.ResumePool(r.t.Context(), store.DefaultPool, how)) })
+		err, how := failure(r.API.SuspendPool(r.t.Context(), wire.DefaultPool)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
+		r.undoLater(d, func() error { return failure(r.API.ResumePool(r.t.Context(), wire.DefaultPool, how)) })
 		return err
 	}},
 	{"change quotas", 2, func(r *run, d *randomSource, tenant, _ string) error {
@@ -156,7 +156,7 @@ var operations = []operation{
 		return failure(r.API.PatchTenant(r.t.Context(), tenant, patch))
 	}},
 	{"resize pool", 1, func(r *run, d *randomSource, _, _ string) error {
-		return failure(r.API.PutPool(r.t.Context(), store.DefaultPool, drawPool(d)))
+		return failure(r.API.PutPool(r.t.Context(), wire.DefaultPool, drawPool(d)))
 	}},
 	{"move tenant", 1, (*run).moveTenant},
 	{"delete tenant", 1, func(r *run, d *randomSource, _, _ string) error {
@@ -247,7 +247,7 @@ func (r *run) cancelFire(d *randomSource, tenant, _ string) error {
 func (r *run) moveTenant(d *randomSource, _, _ string) error {
 	ctx := r.t.Context()
 	err := failure(r.API.PutPool(ctx, sparePool, drawPool(d)))
-	patch := fmt.Appendf(nil, `{"pool": %q}`, oneOf(d, sparePool, sparePool, store.DefaultPool))
+	patch := fmt.Appendf(nil, `{"pool": %q}`, oneOf(d, sparePool, sparePool, wire.DefaultPool))
 	for range 6 {
 		if err = failure(r.API.PatchTenant(ctx, movedTenant, patch)); client.StatusOf(err) != http.StatusConflict {
 			break
@@ -260,7 +260,7 @@ func (r *run) moveTenant(d *randomSource, _, _ string) error {
 // endAllSchedules lifts all that holds work back, and ends every schedule.
 func (r *run) endAllSchedules() {
 	ctx, release := r.t.Context(), wire.Resumption{Backlog: wire.Release}
-	r.must(r.API.ResumePool(ctx, store.DefaultPool, release))
+	r.must(r.API.ResumePool(ctx, wire.DefaultPool, release))
 	r.deleteHostile(1)
 	end := []byte(`{"paused": false, "at": null, "every": null, "start_at": null, "cron": "0 0 29 2 *"}`)
 	for _, t := range all(r, store.Tenants) {

@@ -13,7 +13,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -42,9 +41,9 @@ func TestFeatures(t *testing.T) {
 		}
 		runConcurrently(t, tests)
 
-		pool := try(s.api.PoolLateness(t.Context(), store.DefaultPool, "", client.Period{})).or(t)
+		pool := try(s.api.PoolLateness(t.Context(), wire.DefaultPool, "", client.Period{})).or(t)
 		expect(t, len(pool.Classes) > 0, "the pool has no lateness figures")
-		shares := try(s.api.Shares(t.Context(), store.DefaultPool, client.Period{}, 0)).or(t)
+		shares := try(s.api.Shares(t.Context(), wire.DefaultPool, client.Period{}, 0)).or(t)
 		expect(t, slices.ContainsFunc(shares.Tenants, func(s wire.TenantShare) bool { return s.Attempts > 0 }), "no use in %+v", shares)
 
 		response := try(http.Get(s.URL + "/metrics")).or(t)

@@ -14,7 +14,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/platform/cloud"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -51,7 +50,7 @@ func (c competition) checkSplit(wantHeavy, wantLight int) error {
 func (c competition) awaitFullPool() {
 	processtest.Await(c.t, func() error {
 		held := len(c.sink.holding(allTenants))
-		pool := try(c.api.PoolStatus(c.t.Context(), store.DefaultPool, 0)).or(c.t)
+		pool := try(c.api.PoolStatus(c.t.Context(), wire.DefaultPool, 0)).or(c.t)
 		return errorUnless(held >= 36 && held == pool.InFlight, "%d calls are held, and %d in flight", held, pool.InFlight)
 	})
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -61,7 +60,7 @@ func (s *system) startStack(t *testing.T) {
 
 func (s *system) resize(t *testing.T, slots int, headroom float64) {
 	t.Helper()
-	try(s.api.PutPool(t.Context(), store.DefaultPool, wire.PoolSpec{Slots: slots, Headroom: &headroom})).or(t)
+	try(s.api.PutPool(t.Context(), wire.DefaultPool, wire.PoolSpec{Slots: slots, Headroom: &headroom})).or(t)
 }
 
 func verify(t *testing.T, api *client.Client, tenant string) {

@@ -25,7 +25,7 @@ func (s *scenario) healthy() bool { return s.API.Health(s.ctx) == nil }
 
 func (s *scenario) fault() (fault store.PoolFault) {
 	check(s.Store.DB.View(s.ctx, func(r table.Reader) error {
-		fault = must(store.Leases.Get(r, store.DefaultPool)).Fault(time.Now())
+		fault = must(store.Leases.Get(r, wire.DefaultPool)).Fault(time.Now())
 		return nil
 	}))
 	return fault

@@ -4,13 +4,12 @@ import (
 	"testing"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // shares reads the default pool's report, and its rows by tenant.
 func (s *scenario) shares(period client.Period) (wire.ShareReport, map[string]wire.TenantShare) {
-	report, byTenant := must(s.API.Shares(s.ctx, store.DefaultPool, period, 0)), map[string]wire.TenantShare{}
+	report, byTenant := must(s.API.Shares(s.ctx, wire.DefaultPool, period, 0)), map[string]wire.TenantShare{}
 	for _, share := range report.Tenants {
 		byTenant[share.Tenant] = share
 	}

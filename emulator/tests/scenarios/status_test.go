@@ -8,16 +8,15 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func (s *scenario) poolStatus() wire.PoolStatus {
-	return must(s.API.PoolStatus(s.ctx, store.DefaultPool, 0))
+	return must(s.API.PoolStatus(s.ctx, wire.DefaultPool, 0))
 }
 
 func (s *scenario) poolLateness() wire.Lateness {
-	return must(s.API.PoolLateness(s.ctx, store.DefaultPool, "", client.Period{}))
+	return must(s.API.PoolLateness(s.ctx, wire.DefaultPool, "", client.Period{}))
 }
 
 func TestATenantThatDelaysItselfLeavesTheScheduledLatenessAlone(t *testing.T) {

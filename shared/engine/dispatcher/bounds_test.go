@@ -12,6 +12,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // Each of these drives one bound of a round past its limit with the costliest
@@ -36,7 +37,7 @@ var worstLoads = map[string]func(*fixture) peak{
 				}
 				delta.Tenants = append(delta.Tenants, tenant)
 			}
-			lifecycle.SendToInbox(tx.W, store.DefaultPool, delta)
+			lifecycle.SendToInbox(tx.W, wire.DefaultPool, delta)
 			return nil
 		})
 		p := f.runUntilIdle()

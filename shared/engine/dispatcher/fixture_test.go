@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // fixture runs rounds by hand, on a clock that only the test moves.
@@ -46,7 +47,7 @@ func (f *fixture) check(err error) {
 
 func (f *fixture) update(apply func(*lifecycle.Tx) error) {
 	f.Helper()
-	_, err := f.store.Update(f.Context(), store.DefaultPool, apply)
+	_, err := f.store.Update(f.Context(), wire.DefaultPool, apply)
 	f.check(err)
 }
 
@@ -62,7 +63,7 @@ func (f *fixture) addTenants(n int, setUp func(*lifecycle.Tx, *store.Tenant) err
 	for first := 0; first < n; first += perCommit {
 		f.update(func(tx *lifecycle.Tx) (err error) {
 			for i := first; i < min(first+perCommit, n) && err == nil; i++ {
-				t := store.NewTenant(longName("t", i), store.DefaultPool, f.now)
+				t := store.NewTenant(longName("t", i), wire.DefaultPool, f.now)
 				tx.SaveTenant(t)
 				err = setUp(tx, t)
 			}
@@ -72,7 +73,7 @@ func (f *fixture) addTenants(n int, setUp func(*lifecycle.Tx, *store.Tenant) err
 }
 
 func (f *fixture) setPool(change func(*store.Pool)) {
-	pool := store.NewPool(store.DefaultPool)
+	pool := store.NewPool(wire.DefaultPool)
 	change(pool)
 	f.update(func(tx *lifecycle.Tx) error { tx.SavePool(pool); return nil })
 }
@@ -101,7 +102,7 @@ func (f *fixture) newTerm() {
 	}
 	var err error
 	d := &Dispatcher{Store: f.store, Timing: DefaultTiming}
-	f.term, _, err = d.Acquire(f.Context(), store.DefaultPool, epoch, f.now.AddDate(1, 0, 0))
+	f.term, _, err = d.Acquire(f.Context(), wire.DefaultPool, epoch, f.now.AddDate(1, 0, 0))
 	f.check(err)
 	f.check(f.term.Load(f.Context()))
 }

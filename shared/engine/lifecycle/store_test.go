@@ -8,6 +8,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func TestUpdateSharedSetsAsideOnlyWhatPanics(t *testing.T) {
@@ -36,7 +37,7 @@ func TestUpdateSharedSetsAsideOnlyWhatPanics(t *testing.T) {
 			defer db.Close()
 			var try int
 			var unreadable []int
-			_, err = Store{DB: db}.UpdateShared(t.Context(), store.DefaultPool, func(tx *Tx) error {
+			_, err = Store{DB: db}.UpdateShared(t.Context(), wire.DefaultPool, func(tx *Tx) error {
 				try, unreadable = try+1, nil
 				if err := tx.loadContexts(fires...); err != nil {
 					return err

@@ -11,6 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // newPool has 600 tenants, which is more than two steps take.
@@ -24,7 +25,7 @@ func newPool(t *testing.T, edit func(*store.Tenant, *store.Counter)) (*stepped.S
 	sys := stepped.New(t, counting)
 	sys.Write(func(tx table.Writer) {
 		for i := range 600 {
-			tenant := store.NewTenant(fmt.Sprint("t", i), store.DefaultPool, sys.Now)
+			tenant := store.NewTenant(fmt.Sprint("t", i), wire.DefaultPool, sys.Now)
 			counter := &store.Counter{Pool: tenant.Pool, Tenant: tenant.Name}
 			edit(tenant, counter)
 			store.Tenants.Put(tx, tenant)
@@ -40,7 +41,7 @@ func oneWaits(_ *store.Tenant, c *store.Counter) {
 
 // sample lets two samplers run side by side for two minutes, and returns the most rows that a step wrote.
 func sample(t *testing.T, sys *stepped.System, db *table.CountingDB) (most int64) {
-	samplers := []*usage.Sampler{usage.NewSampler(sys.Store, store.DefaultPool), usage.NewSampler(sys.Store, store.DefaultPool)}
+	samplers := []*usage.Sampler{usage.NewSampler(sys.Store, wire.DefaultPool), usage.NewSampler(sys.Store, wire.DefaultPool)}
 	for range 2 {
 		sys.Outage(time.Minute)
 		for _, s := range samplers {

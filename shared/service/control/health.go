@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
@@ -53,9 +54,9 @@ func unhealthy(pool string, fault store.PoolFault) error {
 // poolKeys lists the default pool first.
 func poolKeys(r table.Reader) ([]table.Key, error) {
 	pools, err := store.Pools.Scan(store.SkipDamaged(r), table.Range{Limit: maxHealthPools})
-	keys := []table.Key{{store.DefaultPool}}
+	keys := []table.Key{{wire.DefaultPool}}
 	for _, pool := range pools {
-		if pool.Name != store.DefaultPool {
+		if pool.Name != wire.DefaultPool {
 			keys = append(keys, table.Key{pool.Name})
 		}
 	}

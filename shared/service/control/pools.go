@@ -79,7 +79,7 @@ func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch P
 
 // DeletePool removes a pool that has no tenants.
 func (s *Service) DeletePool(ctx context.Context, by Author, name string) error {
-	if name == store.DefaultPool {
+	if name == wire.DefaultPool {
 		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
 	}
 	return s.optimistically(ctx, lockKey{kind: "pool", name: name}, func() error {

@@ -91,7 +91,7 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 		if before != nil && before.Deleting {
 			return errDeleting(name)
 		}
-		t := cmp.Or(before, store.NewTenant(name, cmp.Or(tenant.Pool, store.DefaultPool), s.Store.Now()))
+		t := cmp.Or(before, store.NewTenant(name, cmp.Or(tenant.Pool, wire.DefaultPool), s.Store.Now()))
 		return s.editTenantIn(w, by, t, func(e *edit) error {
 			saved, effect, err = s.saveTenant(e, before, tenant)
 			return err

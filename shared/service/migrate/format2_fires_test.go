@@ -107,7 +107,7 @@ func TestABatchThatWasCancelledLosesItsJobsForLater(t *testing.T) {
 	batch.Cancelled = true
 	data.Update(t, func(w table.Writer) {
 		store.Batches.Put(w, batch)
-		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: store.DefaultPool, Tenant: "acme", Kind: store.RequestPurge})
+		store.MaintenanceItems.Put(w, &store.MaintenanceItem{Pool: wire.DefaultPool, Tenant: "acme", Kind: store.RequestPurge})
 	})
 	data.Migrate(t)
 	data.Run(t, virtual.Options{Timing: virtual.Coarse}, func(t *testing.T, sys *virtual.System) {

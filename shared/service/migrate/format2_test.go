@@ -34,7 +34,7 @@ func TestEveryTenantGetsTheDefaultQuotaOfJobsForLater(t *testing.T) {
 func TestAnErasureUnderWayLeavesNoRowThatTheMigrationAdded(t *testing.T) {
 	const triggersStage = 6 // of format 1
 	data := migratetest.Open(t, 1)
-	tenant, ended := store.NewTenant("gone", store.DefaultPool, data.Now), migratetest.Rows(t, data, store.Triggers, "acme", "once")[0]
+	tenant, ended := store.NewTenant("gone", wire.DefaultPool, data.Now), migratetest.Rows(t, data, store.Triggers, "acme", "once")[0]
 	tenant.Deleting, ended.Tenant = true, tenant.Name
 	data.Update(t, func(w table.Writer) {
 		store.Tenants.Put(w, tenant)

@@ -14,6 +14,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/seal"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func checkRefusedUnchanged(t *testing.T, data *migratetest.Data, o migrate.Options, want string) {
@@ -121,13 +122,13 @@ func TestACallThatOpensAsTheMigrationBeginsIsWaitedFor(t *testing.T) {
 
 // createOldTenant writes what the old API would, under a name that sorts before all others.
 func createOldTenant(w table.Writer, name string) {
-	tenant := store.NewTenant(name, store.DefaultPool, migratetest.Migrated)
+	tenant := store.NewTenant(name, wire.DefaultPool, migratetest.Migrated)
 	tenant.MaxLater = 0
 	store.Tenants.Put(w, tenant)
 }
 
 func sendInboxMessage(w table.Writer, tenant string) {
-	lifecycle.SendToInbox(w, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: tenant, Changed: true}}})
+	lifecycle.SendToInbox(w, wire.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: tenant, Changed: true}}})
 }
 
 func TestWhatAnOldAPIWritesBehindTheMigrationIsConvertedToo(t *testing.T) {

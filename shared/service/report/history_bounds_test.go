@@ -50,7 +50,7 @@ func putFire(tx table.Writer, trigger string, second, since int) {
 // setClockPast sets the clock just past a second, and marks the inbox as read.
 func setClockPast(sys *stepped.System, second int) {
 	sys.Now = seconds(second).Add(time.Millisecond)
-	sys.Write(func(tx table.Writer) { store.Leases.Put(tx, &store.Lease{Pool: store.DefaultPool, InboxFrom: sys.Now}) })
+	sys.Write(func(tx table.Writer) { store.Leases.Put(tx, &store.Lease{Pool: wire.DefaultPool, InboxFrom: sys.Now}) })
 }
 
 func countReads[T any](s report.Service, ask func(report.Service) (T, error)) (T, table.Counts) {
@@ -228,7 +228,7 @@ func TestAFullInboxIsNotRead(t *testing.T) {
 	sys.Run(time.Second)
 	sys.Write(func(tx table.Writer) { store.Pools.Put(tx, store.NewPool("other")) })
 	fill(sys, 6000, func(tx table.Writer, i int) {
-		lifecycle.SendToInbox(tx, []string{store.DefaultPool, "other"}[i%2], store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: "bolt"}}})
+		lifecycle.SendToInbox(tx, []string{wire.DefaultPool, "other"}[i%2], store.PoolDelta{Tenants: []*store.TenantDelta{{Tenant: "bolt"}}})
 	})
 	sys.Outage(time.Hour)
 	sys.EditTrigger("t", every(10*time.Second))
@@ -297,7 +297,7 @@ func TestTooManyUnfinishedFiresAreListedByAScanOfHistory(t *testing.T) {
 	sys.EditTrigger("t", every(time.Hour))
 	sys.RunNow("t")
 	fill(sys, 33_000, func(tx table.Writer, i int) {
-		store.Slots.Put(tx, &store.Slot{Pool: store.DefaultPool, SlotRef: store.SlotRef{Number: i}, Tenant: "bolt"})
+		store.Slots.Put(tx, &store.Slot{Pool: wire.DefaultPool, SlotRef: store.SlotRef{Number: i}, Tenant: "bolt"})
 	})
 	list, cost := countReads(s, func(s report.Service) (wire.List[wire.Fire], error) {
 		return s.Fires(t.Context(), acme, report.FireFilter{State: fire.Waiting}, paging.Page{})

@@ -11,6 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // countingRows returns a service, and a function that gives the rows it has read since the last call.
@@ -34,8 +35,8 @@ func TestPoolReportsReadOnlyThePoolsOwnTenants(t *testing.T) {
 		store.Counters.Put(tx, &store.Counter{Pool: "other", Tenant: numbered(i)})
 	})
 	s, rowsRead := countingRows(s)
-	status := must(s.PoolStatus(t.Context(), store.DefaultPool, 0))
-	shares := must(s.Shares(t.Context(), store.DefaultPool, report.Window{}, 0))
+	status := must(s.PoolStatus(t.Context(), wire.DefaultPool, 0))
+	shares := must(s.Shares(t.Context(), wire.DefaultPool, report.Window{}, 0))
 	if n := rowsRead(); n > 20 || status.TenantCount != 1 || shares.TenantCount != 1 {
 		t.Errorf("read %d rows for %d and %d tenants", n, status.TenantCount, shares.TenantCount)
 	}
@@ -44,14 +45,14 @@ func TestPoolReportsReadOnlyThePoolsOwnTenants(t *testing.T) {
 func TestAPoolWithTooManyTenantsSaysSo(t *testing.T) {
 	sys, s := newSystem(t)
 	fill(sys, 31_000, func(tx table.Writer, i int) {
-		store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)})
+		store.Counters.Put(tx, &store.Counter{Pool: wire.DefaultPool, Tenant: numbered(i)})
 	})
 	s, rowsRead := countingRows(s)
-	status := must(s.PoolStatus(t.Context(), store.DefaultPool, 0))
+	status := must(s.PoolStatus(t.Context(), wire.DefaultPool, 0))
 	if n := rowsRead(); n > 30_100 || status.TenantCount != 30_000 || !strings.Contains(status.Note, "30,000") {
 		t.Errorf("read %d rows for %d tenants, and noted %q", n, status.TenantCount, status.Note)
 	}
-	if shares := must(s.Shares(t.Context(), store.DefaultPool, report.Window{}, 0)); shares.Note != status.Note || rowsRead() > 30_100 {
+	if shares := must(s.Shares(t.Context(), wire.DefaultPool, report.Window{}, 0)); shares.Note != status.Note || rowsRead() > 30_100 {
 		t.Errorf("the share report noted %q", shares.Note)
 	}
 }
@@ -61,11 +62,11 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	report.LimitReportRows(t, 4*perHour+perHour/2)
 	sys, s := newSystem(t)
 	fill(sys, perHour, func(tx table.Writer, i int) {
-		store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, sys.Now))
+		store.Tenants.Put(tx, store.NewTenant(numbered(i), wire.DefaultPool, sys.Now))
 	})
 	fill(sys, hours*perHour, func(tx table.Writer, i int) {
 		hour, i := after(time.Duration(i/perHour)*time.Hour), i%perHour
-		store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: store.DefaultPool, Hour: hour, Tenant: numbered(i), Attempts: 1, SlotSeconds: 3600})
+		store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: wire.DefaultPool, Hour: hour, Tenant: numbered(i), Attempts: 1, SlotSeconds: 3600})
 		store.Histograms.Put(tx, &store.Histogram{Scope: acme, Minute: hour.Add(time.Duration(i/5) * time.Minute), Class: fire.Classes[i%5], Attempts: 1})
 	})
 	sys.Outage(hours * time.Hour)
@@ -73,7 +74,7 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 	asked := report.Window{From: stepped.Start}
 	for _, want := range []struct{ from, hours int64 }{{6, 4}, {2, 4}, {0, 2}} {
 		from := after(time.Duration(want.from) * time.Hour)
-		shares := must(s.Shares(t.Context(), store.DefaultPool, asked, 1))
+		shares := must(s.Shares(t.Context(), wire.DefaultPool, asked, 1))
 		late := must(s.TenantLateness(t.Context(), acme, "", asked))
 		if !shares.From.Equal(from) || shares.Utilisation != 0.3 || shares.Tenants[0].Attempts != want.hours {
 			t.Errorf("shares up to %v: %+v", asked.To, shares)
@@ -91,10 +92,10 @@ func TestAReportThatCannotCoverItsPeriodCoversTheEnd(t *testing.T) {
 func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
 	sys, s := newSystem(t)
 	fill(sys, 10_100, func(tx table.Writer, i int) {
-		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: after(time.Duration(i) * time.Second), Action: "tenant.delete"})
+		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(wire.DefaultPool), At: after(time.Duration(i) * time.Second), Action: "tenant.delete"})
 	})
 	sys.Outage(3 * time.Hour)
-	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: stepped.Start}, 0))
+	got := must(s.Shares(t.Context(), wire.DefaultPool, report.Window{From: stepped.Start}, 0))
 	if !got.From.Equal(after(time.Hour)) || got.Note == "" {
 		t.Errorf("got %+v", got)
 	}
@@ -103,7 +104,7 @@ func TestSharesStopWhereThePoolsSizeIsNotKnown(t *testing.T) {
 func TestStatusReadsLittleOfLongQueues(t *testing.T) {
 	const ready, backingOff, parked = 3, 12_000, 3000
 	sys, s := newSystem(t)
-	c := &store.Counter{Pool: store.DefaultPool, Tenant: acme, Parked: [fire.Lanes]int64{parked - 1, 0, 1}}
+	c := &store.Counter{Pool: wire.DefaultPool, Tenant: acme, Parked: [fire.Lanes]int64{parked - 1, 0, 1}}
 	c.Length[fire.RequestedQueue], c.Head[fire.RequestedQueue] = ready+backingOff, sys.Now
 	sys.Write(func(tx table.Writer) { store.Counters.Put(tx, c) })
 	fill(sys, ready+backingOff, func(tx table.Writer, i int) {
@@ -131,16 +132,16 @@ func TestStatusSaysWhenReadyIsOnlyABound(t *testing.T) {
 	}{{100, 1, false}, {101, 1, true}, {1, store.MaxEntriesCounted + 1, true}} {
 		sys, s := newSystem(t)
 		fill(sys, c.tenants, func(tx table.Writer, i int) {
-			counter := &store.Counter{Pool: store.DefaultPool, Tenant: numbered(i)}
+			counter := &store.Counter{Pool: wire.DefaultPool, Tenant: numbered(i)}
 			counter.Length[fire.RequestedQueue], counter.Head[fire.RequestedQueue] = int64(2*c.eachSide), sys.Now
 			store.Counters.Put(tx, counter)
-			store.Tenants.Put(tx, store.NewTenant(numbered(i), store.DefaultPool, sys.Now))
+			store.Tenants.Put(tx, store.NewTenant(numbered(i), wire.DefaultPool, sys.Now))
 		})
 		fill(sys, 2*c.tenants*c.eachSide, func(tx table.Writer, i int) {
 			at := after(time.Duration(i%2) * time.Hour)
 			store.QueueEntries.Put(tx, &store.QueueEntry{Tenant: numbered(i / 2 / c.eachSide), Queue: store.Queue(fire.RequestedQueue), ReadyAt: at, Tag: numbered(i)})
 		})
-		pool, tenant := must(s.PoolStatus(t.Context(), store.DefaultPool, 1)), must(s.TenantStatus(t.Context(), numbered(0)))
+		pool, tenant := must(s.PoolStatus(t.Context(), wire.DefaultPool, 1)), must(s.TenantStatus(t.Context(), numbered(0)))
 		if tooHigh := pool.Ready > int64(c.tenants*c.eachSide); pool.ReadyAtMost != c.atMost || tooHigh != c.atMost {
 			t.Errorf("%+v: the pool has %d ready, at most: %v", c, pool.Ready, pool.ReadyAtMost)
 		}

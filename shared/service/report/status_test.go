@@ -38,7 +38,7 @@ func TestStatusOfAFullPool(t *testing.T) {
 	submit(sys, "big", 20)
 	sys.Run(3 * time.Second)
 
-	pool := must(s.PoolStatus(t.Context(), store.DefaultPool, 2))
+	pool := must(s.PoolStatus(t.Context(), wire.DefaultPool, 2))
 	var got []string
 	for _, t := range pool.Tenants {
 		got = append(got, fmt.Sprintf("%s %d of %g, %d %s %s", t.Tenant, t.InFlight, t.Entitled, t.Waiting, t.Reason, t.OldestAge))
@@ -81,11 +81,11 @@ func TestLatenessByClassStepAndBucket(t *testing.T) {
 	if d := onTime.Distribution; d[0].Count != 2 || d[len(d)-1] != (wire.LatenessBucket{UpTo: span.Duration(10 * time.Second), Count: 1}) {
 		t.Errorf("distribution %+v", d)
 	}
-	pool := must(s.PoolLateness(t.Context(), store.DefaultPool, fire.OnTime, report.Window{From: after(-24 * time.Hour)}))
+	pool := must(s.PoolLateness(t.Context(), wire.DefaultPool, fire.OnTime, report.Window{From: after(-24 * time.Hour)}))
 	if len(pool.Classes) != 1 || len(pool.Classes[0].Series) != 1 || pool.Classes[0].LatenessFigures != onTime.LatenessFigures {
 		t.Errorf("the pool's day: %+v", pool)
 	}
-	if recent := must(s.PoolStatus(t.Context(), store.DefaultPool, 0)); recent.Lateness.Max != late || recent.Tenants[0].Lateness.Count != 3 {
+	if recent := must(s.PoolStatus(t.Context(), wire.DefaultPool, 0)); recent.Lateness.Max != late || recent.Tenants[0].Lateness.Count != 3 {
 		t.Errorf("status %+v", recent)
 	}
 }
@@ -109,13 +109,13 @@ func TestShareReportFlags(t *testing.T) {
 	for flag, c := range cases {
 		sys.EditTenant("t-"+flag, c.edit)
 		sys.Write(func(tx table.Writer) {
-			c.usage.Pool, c.usage.Hour, c.usage.Tenant = store.DefaultPool, stepped.Start, "t-"+flag
+			c.usage.Pool, c.usage.Hour, c.usage.Tenant = wire.DefaultPool, stepped.Start, "t-"+flag
 			store.HourlyUsages.Put(tx, &c.usage)
-			store.Counters.Put(tx, &store.Counter{Pool: store.DefaultPool, Tenant: "t-" + flag, Backlog: c.backlog})
+			store.Counters.Put(tx, &store.Counter{Pool: wire.DefaultPool, Tenant: "t-" + flag, Backlog: c.backlog})
 		})
 	}
 	sys.Outage(time.Hour)
-	got := must(s.Shares(t.Context(), store.DefaultPool, report.Window{From: stepped.Start}, 6))
+	got := must(s.Shares(t.Context(), wire.DefaultPool, report.Window{From: stepped.Start}, 6))
 	if got.Flagged != 5 || got.TenantCount != 7 || len(got.Tenants) != 6 || got.Tenants[0].MeanSlots != 150 || got.Tenants[0].WeightShare != 0.1 {
 		t.Errorf("got %+v", got)
 	}
@@ -148,7 +148,7 @@ func BenchmarkPoolOf10000Tenants(b *testing.B) {
 	sys, s := newSystem(b)
 	for i := range 10_000 {
 		sys.Write(func(tx table.Writer) {
-			t := store.NewTenant(fmt.Sprint("tenant", i), store.DefaultPool, sys.Now)
+			t := store.NewTenant(fmt.Sprint("tenant", i), wire.DefaultPool, sys.Now)
 			store.Tenants.Put(tx, t)
 			store.Counters.Put(tx, &store.Counter{Pool: t.Pool, Tenant: t.Name, Length: [store.Upcoming + 1]int64{int64(i % 7)}})
 			store.HourlyUsages.Put(tx, &store.HourlyUsage{Pool: t.Pool, Hour: sys.Now.Add(-time.Hour), Tenant: t.Name, Attempts: 1, SlotSeconds: float64(i)})
@@ -156,12 +156,12 @@ func BenchmarkPoolOf10000Tenants(b *testing.B) {
 	}
 	b.Run("status", func(b *testing.B) {
 		for b.Loop() {
-			must(s.PoolStatus(b.Context(), store.DefaultPool, 0))
+			must(s.PoolStatus(b.Context(), wire.DefaultPool, 0))
 		}
 	})
 	b.Run("shares", func(b *testing.B) {
 		for b.Loop() {
-			must(s.Shares(b.Context(), store.DefaultPool, report.Window{}, 0))
+			must(s.Shares(b.Context(), wire.DefaultPool, report.Window{}, 0))
 		}
 	})
 }

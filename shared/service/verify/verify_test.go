@@ -123,7 +123,7 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 			entries := stepped.Rows(sys, store.QueueEntries)
 			delta := &store.TenantDelta{Tenant: stepped.Tenant, Add: []*store.QueueEntry{entries[slices.IndexFunc(entries, queued)]}}
 			sys.Write(func(tx table.Writer) {
-				lifecycle.SendToInbox(tx, store.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{delta}})
+				lifecycle.SendToInbox(tx, wire.DefaultPool, store.PoolDelta{Tenants: []*store.TenantDelta{delta}})
 			})
 		}},
 		{"places", "0 claimed slots", tamper(store.Slots, claimed, nil)},
@@ -191,7 +191,7 @@ func TestALoweredCapIsANote(t *testing.T) {
 	sys.SetSlots(1)
 	sys.EditTenant(stepped.Tenant, func(t *store.Tenant) { t.MaxInFlight = 1 })
 	sys.Write(func(tx table.Writer) {
-		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(store.DefaultPool), At: sys.Now, Before: `{"slots":1000}`})
+		store.Audit.Put(tx, &store.AuditEntry{Scope: store.PoolScope(wire.DefaultPool), At: sys.Now, Before: `{"slots":1000}`})
 		store.Audit.Put(tx, &store.AuditEntry{Scope: stepped.Tenant, At: sys.Now, Before: `{"quotas":{"in_flight":200}}`})
 	})
 	if got := check(t, sys, ""); !got.OK || len(got.Notes) != 2 {

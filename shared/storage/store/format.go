@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
@@ -83,7 +84,7 @@ func Prepare(ctx context.Context, db table.DB) error {
 			return format.Check()
 		}
 		Formats.Put(w, &Format{Product: Product, Version: FormatVersion})
-		Pools.Put(w, NewPool(DefaultPool))
+		Pools.Put(w, NewPool(wire.DefaultPool))
 		return nil
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 // prepared returns a new database that has been prepared, and then changed.
@@ -32,7 +33,7 @@ func prepared(t *testing.T, change func(table.Writer)) table.DB {
 func defaultPool(t *testing.T, db table.DB) (pool *store.Pool) {
 	t.Helper()
 	if err := db.View(t.Context(), func(r table.Reader) (err error) {
-		pool, err = store.Pools.Get(r, store.DefaultPool)
+		pool, err = store.Pools.Get(r, wire.DefaultPool)
 		return err
 	}); err != nil || pool == nil {
 		t.Fatalf("default pool = %v, %v", pool, err)
@@ -47,7 +48,7 @@ func TestANewDatabaseHasTheDefaultPool(t *testing.T) {
 }
 
 func TestPreparingAgainKeepsWhatAnOperatorSet(t *testing.T) {
-	db := prepared(t, func(w table.Writer) { store.Pools.Put(w, &store.Pool{Name: store.DefaultPool, Slots: 7}) })
+	db := prepared(t, func(w table.Writer) { store.Pools.Put(w, &store.Pool{Name: wire.DefaultPool, Slots: 7}) })
 	if err := store.Prepare(t.Context(), db); err != nil {
 		t.Fatal(err)
 	}
@@ -76,7 +77,7 @@ func setFormat(t *testing.T, db table.DB, format store.Format) {
 
 func setSlots(t *testing.T, db table.DB, slots int) error {
 	return db.Update(t.Context(), func(w table.Writer) error {
-		store.Pools.Put(w, &store.Pool{Name: store.DefaultPool, Slots: slots})
+		store.Pools.Put(w, &store.Pool{Name: wire.DefaultPool, Slots: slots})
 		return nil
 	})
 }
@@ -139,7 +140,7 @@ func TestATransactionThatOutlastsTheCacheTimeReadsTheFormatBeforeItCommits(t *te
 		}
 		setFormat(t, db, store.Format{Version: store.FormatVersion + 1})
 		err := warm.Update(t.Context(), func(w table.Writer) error {
-			store.Pools.Put(w, &store.Pool{Name: store.DefaultPool, Slots: 8})
+			store.Pools.Put(w, &store.Pool{Name: wire.DefaultPool, Slots: 8})
 			time.Sleep(store.FormatCacheTime)
 			return nil
 		})

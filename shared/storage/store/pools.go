@@ -7,9 +7,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// DefaultPool names the pool that exists from the start.
-const DefaultPool = "default"
-
 // Pool is shared capacity.
 type Pool struct {
 	Name string

@@ -18,7 +18,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 type devFlags struct {
@@ -99,7 +99,7 @@ func runDev(cmd *cobra.Command, f devFlags) (err error) {
 	fmt.Fprint(out, demo.Description+"\n\n")
 	running, ctx := errgroup.WithContext(ctx)
 	running.Go(func() error { return demo.KeepBusy(ctx, api, s.EchoURL) })
-	running.Go(func() error { return watchPool(ctx, api, store.DefaultPool, out, heading+demo.Description+"\n\n") })
+	running.Go(func() error { return watchPool(ctx, api, wire.DefaultPool, out, heading+demo.Description+"\n\n") })
 	return running.Wait()
 }
 

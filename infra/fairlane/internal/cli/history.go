@@ -11,7 +11,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
@@ -110,7 +109,7 @@ func (a *app) shares() *cobra.Command {
 		use: "shares [POOL]", short: "Set each tenant's weight beside its demand, use and waiting", example: "shares --from '7d ago'",
 		operations: "get-pool-shares",
 	}, func(c apiCall) (wire.ShareReport, error) {
-		return c.Shares(c.ctx, c.optionalArg(0, store.DefaultPool), period, top)
+		return c.Shares(c.ctx, c.optionalArg(0, wire.DefaultPool), period, top)
 	}, showShares)
 	cmd.Flags().IntVar(&top, "top", 50, "the most tenants to list")
 	return periodFlags(refuseZero(cmd, "top"), &period)

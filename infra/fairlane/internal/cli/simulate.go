@@ -11,7 +11,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 func (a *app) simulate() *cobra.Command {
@@ -49,7 +49,7 @@ func (a *app) simulate() *cobra.Command {
 	})
 	cmd.Flags().BoolVar(&example, "example", false, "print a scenario to start from")
 	cmd.Flags().StringVar(&config, "config", "", "a configuration whose slots, weights and quotas replace the scenario's")
-	cmd.Flags().StringVar(&pool, "pool", store.DefaultPool, "the configuration's pool to simulate")
+	cmd.Flags().StringVar(&pool, "pool", wire.DefaultPool, "the configuration's pool to simulate")
 	return cmd
 }
 

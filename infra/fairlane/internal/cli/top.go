@@ -12,14 +12,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/term"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
 const topTenants = 15
 
 func (a *app) top() *cobra.Command {
 	return a.connectedCommand(commandInfo{use: "top [POOL]", short: "Watch a pool's shares and lanes", example: "top"}, func(c apiCall) error {
-		pool := c.optionalArg(0, store.DefaultPool)
+		pool := c.optionalArg(0, wire.DefaultPool)
 		if !a.json && term.Is(c.cmd.OutOrStdout()) {
 			return watchPool(c.ctx, c.Client, pool, c.cmd.OutOrStdout(), "")
 		}

@@ -12,7 +12,6 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -30,7 +29,7 @@ func echoTarget(echoURL, query string) *target.Target {
 
 // SetUp makes the pool, the tenants and the quiet tenants' triggers.
 func SetUp(ctx context.Context, api *client.Client, echoURL string) error {
-	if _, err := api.PutPool(ctx, store.DefaultPool, wire.PoolSpec{Slots: 40}); err != nil {
+	if _, err := api.PutPool(ctx, wire.DefaultPool, wire.PoolSpec{Slots: 40}); err != nil {
 		return err
 	}
 	every := func(name string, period time.Duration, query string) wire.NamedTrigger {
