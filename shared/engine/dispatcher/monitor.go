@@ -83,7 +83,7 @@ func (t *Term) recordWhyHeld(tenant *poolTenant, now time.Time) {
 // delayedByPool reports whether the pool alone made a scheduled fire late: it did not wait
 // through an outage longer than the grace, and the pool held its tenant within the last grace.
 func (r *round) delayedByPool(tenant *poolTenant, e *store.QueueEntry) bool {
-	outage := min(r.lease.GapUntil.Sub(r.lease.GapFrom), r.lease.GapUntil.Sub(e.ReadyAt))
+	outage := min(r.lease.OutageUntil.Sub(r.lease.OutageFrom), r.lease.OutageUntil.Sub(e.ReadyAt))
 	return outage <= r.Store.Grace && r.now.Sub(tenant.counter.HeldByPoolAt) <= r.Store.Grace
 }
 
@@ -93,10 +93,10 @@ func (r *round) recordOutage() {
 	if r.now.Sub(r.lease.RoundAt) <= r.Timing.Lease {
 		return
 	}
-	if r.lease.RoundAt.Sub(r.lease.GapUntil) > r.Timing.Lease {
-		r.lease.GapFrom = r.lease.RoundAt
+	if r.lease.RoundAt.Sub(r.lease.OutageUntil) > r.Timing.Lease {
+		r.lease.OutageFrom = r.lease.RoundAt
 	}
-	r.lease.GapUntil = r.now
+	r.lease.OutageUntil = r.now
 }
 
 // checkSampledSlot finds out whether tasks are arriving. If they are not, no slot is
@@ -121,8 +121,8 @@ func (r *round) stuckSince() time.Time {
 	if r.sampledSlot != nil && r.now.Sub(r.sampledSlot.StartAt) >= claimExpectedIn+scanPeriod {
 		since = span.Earlier(cmp.Or(since, r.now), r.sampledSlot.StartAt)
 	}
-	if !since.IsZero() && since.Before(r.lease.GapUntil) {
-		return r.lease.GapUntil // after an outage, the sweep needs time to send lost tasks again
+	if !since.IsZero() && since.Before(r.lease.OutageUntil) {
+		return r.lease.OutageUntil // after an outage, the sweep needs time to send lost tasks again
 	}
 	return since
 }

@@ -96,19 +96,19 @@ func (m *apiMonitor) lastOutage(ctx context.Context, now time.Time) (outage life
 	defer cancel()
 	failure := m.check(checking, m.pool, row.Token)
 	m.checked, m.failing = now, failure != nil
-	switch wasFailing := !row.GapFrom.IsZero() && row.GapUntil.IsZero(); {
+	switch wasFailing := !row.OutageFrom.IsZero() && row.OutageUntil.IsZero(); {
 	case m.failing && !wasFailing:
 		slog.WarnContext(ctx, "the API cannot take heartbeats, so no worker times out until it can", "pool", m.pool, "error", failure)
-		row.GapFrom, row.GapUntil = now, time.Time{}
+		row.OutageFrom, row.OutageUntil = now, time.Time{}
 		err = m.save(ctx, row)
 	case !m.failing && wasFailing:
-		row.GapUntil = m.store.Now()
+		row.OutageUntil = m.store.Now()
 		err = m.save(ctx, row)
 	}
-	if limit := row.GapFrom.Add(maxAPIOutage); now.After(limit) {
-		return lifecycle.Outage{From: row.GapFrom, Until: cmp.Or(row.GapUntil, limit)}, err
+	if limit := row.OutageFrom.Add(maxAPIOutage); now.After(limit) {
+		return lifecycle.Outage{From: row.OutageFrom, Until: cmp.Or(row.OutageUntil, limit)}, err
 	}
-	return lifecycle.Outage{From: row.GapFrom, Until: row.GapUntil}, err
+	return lifecycle.Outage{From: row.OutageFrom, Until: row.OutageUntil}, err
 }
 
 func (m *apiMonitor) save(ctx context.Context, row *store.APICheck) error {

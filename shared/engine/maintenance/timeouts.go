@@ -40,7 +40,7 @@ func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now ti
 		return errors.Join(apiErr, err) // the next round will say how long the outage was
 	}
 	outages := func(a *store.Slot) []lifecycle.Outage {
-		all := []lifecycle.Outage{{From: lease.GapFrom, Until: lease.GapUntil}}
+		all := []lifecycle.Outage{{From: lease.OutageFrom, Until: lease.OutageUntil}}
 		if a.Detached {
 			all = append(all, api)
 		}

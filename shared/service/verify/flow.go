@@ -30,7 +30,7 @@ func (t *tenantCheck) checkAdmission() error {
 	}
 	// Time counts only while rounds commit, and once the dispatcher has heard of the tenant.
 	overdue := t.lease.RoundAt.Add(-store.FaultThreshold)
-	if t.lease.Fault(t.now) == store.NoDispatcher || t.lease.GapUntil.After(overdue) || t.hasUnreadChange() {
+	if t.lease.Fault(t.now) == store.NoDispatcher || t.lease.OutageUntil.After(overdue) || t.hasUnreadChange() {
 		return nil
 	}
 	queues := []store.Queue{store.Upcoming, store.Stalled, store.Later}

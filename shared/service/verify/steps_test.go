@@ -147,11 +147,11 @@ func TestAdmissionThatTheRoundsPassByIsAViolation(t *testing.T) {
 	if got := check(t, sys, ""); !got.OK || !mentions(got.Notes, "no dispatcher") {
 		t.Errorf("during an outage: %+v", got)
 	}
-	tamper(store.Leases, nil, func(l *store.Lease) { l.Until, l.RoundAt, l.GapUntil = sys.Now.Add(time.Second), sys.Now, sys.Now })(sys)
+	tamper(store.Leases, nil, func(l *store.Lease) { l.Until, l.RoundAt, l.OutageUntil = sys.Now.Add(time.Second), sys.Now, sys.Now })(sys)
 	if got := check(t, sys, ""); !got.OK {
 		t.Errorf("as it ends: %+v", got)
 	}
-	tamper(store.Leases, nil, func(l *store.Lease) { l.GapUntil = sys.Now.Add(-time.Minute) })(sys)
+	tamper(store.Leases, nil, func(l *store.Lease) { l.OutageUntil = sys.Now.Add(-time.Minute) })(sys)
 	if got := check(t, sys, ""); !reports(got, "flow", "admission is overdue") || got.Violations[0].Tenant != stepped.Tenant {
 		t.Errorf("a minute later: %+v", got)
 	}

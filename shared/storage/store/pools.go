@@ -56,8 +56,9 @@ type Lease struct {
 	RoundAt time.Time
 	// StuckSince is when work that no limit holds back last moved, or zero if there is no such work.
 	StuckSince time.Time
-	// GapFrom and GapUntil bound the last outage: a time longer than a lease in which no round committed.
-	GapFrom, GapUntil time.Time
+	// OutageFrom and OutageUntil bound the last outage: a time longer than a lease in which no round committed.
+	OutageFrom  time.Time `table:"column=GapFrom"`
+	OutageUntil time.Time `table:"column=GapUntil"`
 	// ResumedAt is when a dispatcher last took the lease after it had stood free for a while.
 	ResumedAt time.Time
 }
@@ -112,6 +113,7 @@ type APICheck struct {
 
 	// Token lets the sweep make that call, and nothing else.
 	Token string
-	// GapFrom and GapUntil bound the last outage. GapUntil is zero while the calls still fail.
-	GapFrom, GapUntil time.Time
+	// OutageFrom and OutageUntil bound the last outage. OutageUntil is zero while the calls still fail.
+	OutageFrom  time.Time `table:"column=GapFrom"`
+	OutageUntil time.Time `table:"column=GapUntil"`
 }
