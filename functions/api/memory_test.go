@@ -35,7 +35,7 @@ func TestABodyOfAHarmfulShapeCostsLittleAndGetsAShortError(t *testing.T) {
 		{"POST", acme + "/jobs", many(201, many(1000, "1")), 422, "more than 200000 values"},
 		{"POST", acme + "/jobs", many(21, many(1000, "{}")), 422, "more than 20000 lists and objects"},
 		{"POST", "/v1/preview", many(3, many(1000, "1")), 422, "more than 2000 values"},
-		{"POST", acme + "/keys", strings.Repeat("1 ", 100_000), 400, "body: is not JSON"},
+		{"POST", acme + "/keys", strings.Repeat("1 ", 100_000), 422, "body: has more than 1000"},
 		{"POST", acme + "/apply", `{"a\"[{":"\\", "put": ` + many(1001, `"],"`) + `}`, 422, "put: has more than 1000 entries"},
 		{"PUT", nightly, triggerWith(`"headers":{"` + long + `":"[redacted]"}`), 422, "no stored value"},
 		{"PUT", nightly, `{"cron":"@daily","time_zone":"UTC` + strings.Repeat(" ", 30_000) + `",` + aTarget + `}`, 422, "time_zone: is 30003 bytes"},
