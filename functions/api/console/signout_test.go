@@ -19,6 +19,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
+	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
 // instances serves each request from a new instance, a second after the last.
@@ -145,5 +146,21 @@ func TestASignOutThatWasNotStoredSaysSo(t *testing.T) {
 	in.db = readOnly{in.db}
 	if reply := in.signOut(session); reply.StatusCode != http.StatusInternalServerError || len(reply.Cookies()) > 0 {
 		t.Errorf("got %s with %v", reply.Status, reply.Cookies())
+	}
+}
+
+type notReady struct{ table.DB }
+
+func (notReady) View(context.Context, func(table.Reader) error) error {
+	return refuse.As(refuse.Unavailable, "the data must be migrated")
+}
+
+func TestARefusalOfTheStoreHasTheSameStatusAsInTheAPI(t *testing.T) {
+	t.Parallel()
+	in := newInstances(t)
+	session := in.signIn()
+	in.db = notReady{in.db}
+	if reply := in.ask("GET", "/tenants", nil, session); reply.StatusCode != http.StatusServiceUnavailable {
+		t.Errorf("got %s", reply.Status)
 	}
 }
