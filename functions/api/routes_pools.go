@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -64,7 +65,7 @@ func (s *server) poolRoutes() {
 		InPool
 		BodyReason
 	}) (*reply[wire.Pool], error) {
-		return replyWith(s.Service.SuspendPool(ctx, author(ctx, in.reason()), in.Pool))
+		return replyWith(s.Service.SetPoolSuspension(ctx, author(ctx, in.reason()), in.Pool, control.Suspension{Suspended: true}))
 	})
 
 	register(s, operation{
@@ -74,6 +75,6 @@ func (s *server) poolRoutes() {
 		InPool
 		Body wire.Resumption
 	}) (*reply[wire.Pool], error) {
-		return replyWith(s.Service.ResumePool(ctx, author(ctx, in.Body.Reason), in.Pool, in.Body.Backlog))
+		return replyWith(s.Service.SetPoolSuspension(ctx, author(ctx, in.Body.Reason), in.Pool, control.Suspension{Backlog: in.Body.Backlog}))
 	})
 }

@@ -26,10 +26,10 @@ func TestReadingRoutes(t *testing.T) {
 	service := &control.Service{Store: w.Store}
 	w.EditTrigger("v1.report", stepped.Every(10*time.Second))
 	w.Run(21 * time.Second)
-	if _, err := service.SuspendPool(t.Context(), control.Author{Actor: "ada"}, wire.DefaultPool); err != nil {
+	if _, err := service.SetPoolSuspension(t.Context(), control.Author{Actor: "ada"}, wire.DefaultPool, control.Suspension{Suspended: true}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := service.SuspendTenant(t.Context(), control.Author{Actor: "bob"}, stepped.Tenant); err != nil {
+	if _, err := service.SetTenantSuspension(t.Context(), control.Author{Actor: "bob"}, stepped.Tenant, control.Suspension{Suspended: true}); err != nil {
 		t.Fatal(err)
 	}
 	const key, acme, trigger = "administrator-key-of-the-test", "tenants/acme/", "tenants/acme/triggers/v1.report/"

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -72,7 +73,7 @@ func (s *server) tenantRoutes() {
 		ID: "suspend-tenant", Method: http.MethodPost, Path: tenantPath + "/suspend", Role: wire.Administrator,
 		Tag: tag, Summary: "Stop anything of a tenant from starting",
 	}, func(ctx context.Context, in *TenantAction) (*reply[wire.Tenant], error) {
-		return replyWith(s.Service.SuspendTenant(ctx, author(ctx, in.reason()), in.Tenant))
+		return replyWith(s.Service.SetTenantSuspension(ctx, author(ctx, in.reason()), in.Tenant, control.Suspension{Suspended: true}))
 	})
 
 	register(s, operation{
@@ -82,7 +83,7 @@ func (s *server) tenantRoutes() {
 		InTenant
 		Body wire.Resumption
 	}) (*reply[wire.Tenant], error) {
-		return replyWith(s.Service.ResumeTenant(ctx, author(ctx, in.Body.Reason), in.Tenant, in.Body.Backlog))
+		return replyWith(s.Service.SetTenantSuspension(ctx, author(ctx, in.Body.Reason), in.Tenant, control.Suspension{Backlog: in.Body.Backlog}))
 	})
 }
 

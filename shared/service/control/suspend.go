@@ -12,42 +12,23 @@ import (
 // fields are ignored, but whoever sends this one expects work to stop.
 var errSuspendedField = invalid.Field("suspended", "is read-only: use the suspend call")
 
-// suspension is the state that a suspend or a resume asks for.
-type suspension struct {
+// Suspension is the state that a suspend or a resume asks for.
+type Suspension struct {
 	Suspended bool               `json:"suspended"`
 	Backlog   wire.BacklogChoice `json:"backlog,omitempty"`
 }
 
-func (to suspension) audit(e *edit, thing, name string) {
+func (to Suspension) audit(e *edit, thing, name string) {
 	action := ".resume"
 	if to.Suspended {
 		action = ".suspend"
 	}
-	e.audit(thing+action, name, suspension{Suspended: !to.Suspended}, to)
+	e.audit(thing+action, name, Suspension{Suspended: !to.Suspended}, to)
 }
 
-// SuspendPool stops anything of a pool from starting.
-func (s *Service) SuspendPool(ctx context.Context, by Author, name string) (wire.Pool, error) {
-	return s.setPoolSuspension(ctx, by, name, suspension{Suspended: true})
-}
-
-// ResumePool ends a suspension. If there is none it discards nothing, so a
-// repeat cannot cancel new work.
-func (s *Service) ResumePool(ctx context.Context, by Author, name string, backlog wire.BacklogChoice) (wire.Pool, error) {
-	return s.setPoolSuspension(ctx, by, name, suspension{Backlog: backlog})
-}
-
-// SuspendTenant stops anything of a tenant from starting.
-func (s *Service) SuspendTenant(ctx context.Context, by Author, name string) (wire.Tenant, error) {
-	return s.setTenantSuspension(ctx, by, name, suspension{Suspended: true})
-}
-
-// ResumeTenant is ResumePool for a tenant.
-func (s *Service) ResumeTenant(ctx context.Context, by Author, name string, backlog wire.BacklogChoice) (wire.Tenant, error) {
-	return s.setTenantSuspension(ctx, by, name, suspension{Backlog: backlog})
-}
-
-func (s *Service) setPoolSuspension(ctx context.Context, by Author, name string, to suspension) (pool wire.Pool, err error) {
+// SetPoolSuspension suspends or resumes a pool. Resuming one that is not suspended
+// discards nothing, so a repeat cannot cancel new work.
+func (s *Service) SetPoolSuspension(ctx context.Context, by Author, name string, to Suspension) (pool wire.Pool, err error) {
 	err = s.editPool(ctx, by, name, func(e *edit) error {
 		p, err := find(e.W, store.Pools, "pool", name)
 		if err != nil {
@@ -68,7 +49,8 @@ func (s *Service) setPoolSuspension(ctx context.Context, by Author, name string,
 	return pool, err
 }
 
-func (s *Service) setTenantSuspension(ctx context.Context, by Author, name string, to suspension) (tenant wire.Tenant, err error) {
+// SetTenantSuspension is SetPoolSuspension for a tenant.
+func (s *Service) SetTenantSuspension(ctx context.Context, by Author, name string, to Suspension) (tenant wire.Tenant, err error) {
 	err = s.editTenant(ctx, by, name, func(e *edit) error {
 		t := e.tenant
 		if t.Suspended != to.Suspended {
