@@ -81,6 +81,18 @@ linters:
           deny:
             - pkg: github.com/fairlane-scheduler/fairlane/shared/platform
               desc: the contract imports nothing from the groups
+        clients:
+          files:
+            - "${base-path}/functions/api/console/**"
+            - "${base-path}/infra/fairlane/internal/{manifest,importer,demo}/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/storage
+              desc: these are clients of the API
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/engine
+              desc: these are clients of the API
+            - pkg: github.com/fairlane-scheduler/fairlane/shared/service/control
+              desc: these are clients of the API
         pure:
           files:
             - "${base-path}/shared/engine/fair/**"
