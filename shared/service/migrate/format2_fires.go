@@ -103,16 +103,12 @@ var reasonOfOutcome = map[fire.Outcome]fire.Reason{fire.Permanent: fire.Rejected
 // fillFailedReasons sets FailedReason and FailedStatus on each fire that is being redriven, so that
 // cancelling the redrive can restore them. It returns a fire or nil for each row.
 func fillFailedReasons[R any](tx *pageTx, rows []*R, id func(*R) fire.ID) ([]*store.Fire, error) {
-	keys := make([]table.Key, len(rows))
-	for i, row := range rows {
-		keys[i] = store.FireKey(id(row))
-	}
-	fires, err := store.Fires.GetMany(store.SkipDamaged(tx), keys)
+	fires, err := store.GetFor(store.SkipDamaged(tx), store.Fires, rows, func(row *R) table.Key { return store.FireKey(id(row)) })
 	if err != nil {
 		return nil, err
 	}
 	var redriven []*store.Fire
-	keys = nil
+	var keys []table.Key
 	for _, f := range fires {
 		if f != nil && !f.State.Finished() && f.Class == fire.Backfill && f.Attempts > f.Tries && !f.Redriven() {
 			redriven, keys = append(redriven, f), append(keys, append(store.FireKey(f.ID), f.Attempts-f.Tries))

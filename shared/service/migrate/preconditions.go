@@ -27,11 +27,7 @@ var migrationLeaseEnd = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 // readLeases returns a lease for every pool, and makes one up for a pool that has never run.
 func readLeases(r table.Reader) (all []*store.Lease, err error) {
 	err = store.Pages(r, store.Pools, table.Range{}, func(pools []*store.Pool) error {
-		keys := make([]table.Key, len(pools))
-		for i, pool := range pools {
-			keys[i] = table.Key{pool.Name}
-		}
-		found, err := store.Leases.GetMany(r, keys)
+		found, err := store.GetFor(r, store.Leases, pools, store.Pools.KeyOf)
 		for i, lease := range found {
 			if lease == nil {
 				lease = &store.Lease{Pool: pools[i].Name}

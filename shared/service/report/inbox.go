@@ -29,11 +29,7 @@ const (
 // tenant's deltas. Past limit items it returns store.ErrTooManyRows.
 func ReadInboxes(r table.Reader, pools []string, tenant string, limit int) (*UnreadInbox, error) {
 	inbox := &UnreadInbox{Releases: map[string][]store.Release{}, Deltas: map[string][]*store.TenantDelta{}}
-	keys := make([]table.Key, len(pools))
-	for i, pool := range pools {
-		keys[i] = table.Key{pool}
-	}
-	leases, err := store.Leases.GetMany(r, keys)
+	leases, err := store.GetFor(r, store.Leases, pools, func(pool string) table.Key { return table.Key{pool} })
 	if err != nil {
 		return nil, err
 	}

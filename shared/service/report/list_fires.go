@@ -188,13 +188,8 @@ func (v tenantView) fetch(filter FireFilter, locate locator) source {
 		if len(ids) == limit {
 			last = positionOf(ids[limit-1])
 		}
-		keys := make([]table.Key, 0, len(ids))
-		for _, id := range ids {
-			if matches(filter.Trigger, id.Trigger) {
-				keys = append(keys, store.FireKey(id))
-			}
-		}
-		fires, err := store.Fires.GetMany(v.r, keys)
+		ids = slices.DeleteFunc(slices.Clone(ids), func(id fire.ID) bool { return !matches(filter.Trigger, id.Trigger) })
+		fires, err := store.GetFor(v.r, store.Fires, ids, store.FireKey)
 		if err == nil {
 			items, err = v.describeAll(fires)
 		}

@@ -129,15 +129,6 @@ func resumablePages[R any](t *tenantCheck, rows *table.Table[R], keyRange table.
 	})
 }
 
-// rowsFor reads one row of a table for each item. A missing one is nil.
-func rowsFor[R, T any](r table.Reader, t *table.Table[R], items []T, key func(T) table.Key) ([]*R, error) {
-	keys := make([]table.Key, len(items))
-	for i, item := range items {
-		keys[i] = key(item)
-	}
-	return t.GetMany(r, keys)
-}
-
 func firesOf[T any](r table.Reader, items []T, id func(T) fire.ID) ([]*store.Fire, error) {
-	return rowsFor(r, store.Fires, items, func(item T) table.Key { return store.FireKey(id(item)) })
+	return store.GetFor(r, store.Fires, items, func(item T) table.Key { return store.FireKey(id(item)) })
 }
