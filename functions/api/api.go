@@ -3,7 +3,7 @@
 //
 // A request passes through:
 //
-//  1. guard (guard.go), which authenticates it and checks its role, rate limit and URL;
+//  1. checkRequest (authorize.go), which authenticates it and checks its role, rate limit and URL;
 //  2. withinBudget (memory.go), which charges for its body and reads it;
 //  3. huma, which checks it against the schema and decodes it;
 //  4. its handler, in one of the routes_*.go files.

@@ -54,7 +54,7 @@ func register[I, O any](s *server, op operation, handle func(context.Context, *I
 		OperationID: op.ID, Method: op.Method, Path: op.Path, Summary: op.Summary, Tags: []string{op.Tag},
 		Description: "Who may call it: " + string(op.Role) + ".", Extensions: map[string]any{"x-role": op.Role},
 		DefaultStatus: op.Status, MaxBodyBytes: -1, BodyReadTimeout: -1, // withinBudget reads the body, under its own limits
-		RejectUnknownQueryParameters: true, Middlewares: huma.Middlewares{s.guard(op)},
+		RejectUnknownQueryParameters: true, Middlewares: huma.Middlewares{s.checkRequest(op)},
 	}
 	if op.Role != anyone {
 		declared.Security = []map[string][]string{{securityScheme: {}}}

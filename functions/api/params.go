@@ -45,8 +45,8 @@ type BodyReason struct {
 
 func (b BodyReason) reason() string { return orZero(b.Body).Reason }
 
-// TenantAction is the input of an action on a tenant that takes only a reason.
-type TenantAction struct {
+// tenantAction is the input of an action on a tenant that takes only a reason.
+type tenantAction struct {
 	InTenant
 	BodyReason
 }

@@ -2,9 +2,7 @@ package api
 
 import (
 	"context"
-	"maps"
 	"net/http"
-	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
@@ -21,13 +19,7 @@ func (s *server) tenantRoutes() {
 		paging.Page
 		Pool string `query:"pool" doc:"Only the tenants of this pool."`
 	}) (*reply[wire.List[wire.Tenant]], error) {
-		switch p := caller(ctx); {
-		case p.MoreTenantsOf != "":
-			return replyWith(s.Service.TenantsOfMember(ctx, p.MoreTenantsOf, in.Pool, in.Page))
-		case !p.Administrator:
-			return replyWith(s.Service.TenantsAmong(ctx, slices.Collect(maps.Keys(p.Tenants)), in.Pool, in.Page))
-		}
-		return replyWith(s.Service.Tenants(ctx, in.Pool, in.Page))
+		return replyWith(s.Service.Tenants(ctx, caller(ctx), in.Pool, in.Page))
 	})
 
 	register(s, operation{
@@ -72,7 +64,7 @@ func (s *server) tenantRoutes() {
 	register(s, operation{
 		ID: "suspend-tenant", Method: http.MethodPost, Path: tenantPath + "/suspend", Role: wire.Administrator,
 		Tag: tag, Summary: "Stop anything of a tenant from starting",
-	}, func(ctx context.Context, in *TenantAction) (*reply[wire.Tenant], error) {
+	}, func(ctx context.Context, in *tenantAction) (*reply[wire.Tenant], error) {
 		return replyWith(s.Service.SetTenantSuspension(ctx, author(ctx, in.reason()), in.Tenant, control.Suspension{Suspended: true}))
 	})
 
@@ -131,7 +123,7 @@ func (s *server) keyRoutes() {
 	register(s, operation{
 		ID: "rotate-signing-secret", Method: http.MethodPost, Path: tenantPath + "/signing-secrets", Role: wire.Operator,
 		Tag: tag, Summary: "Rotate the secret that signs the tenant's calls", Status: http.StatusCreated,
-	}, func(ctx context.Context, in *TenantAction) (*reply[wire.SigningSecret], error) {
+	}, func(ctx context.Context, in *tenantAction) (*reply[wire.SigningSecret], error) {
 		return replyWith(s.Service.RotateSigningSecret(ctx, author(ctx, in.reason()), in.Tenant))
 	})
 }

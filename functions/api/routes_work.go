@@ -60,14 +60,14 @@ func (s *server) operatorRoutes() {
 	register(s, operation{
 		ID: "cancel-running", Method: http.MethodPost, Path: tenantPath + "/running/cancel", Role: wire.Operator,
 		Tag: tag, Summary: "Cancel every running fire of a tenant, and take back its workers' slots",
-	}, func(ctx context.Context, in *TenantAction) (*empty, error) {
+	}, func(ctx context.Context, in *tenantAction) (*empty, error) {
 		return nil, s.Service.CancelRunning(ctx, author(ctx, in.reason()), in.Tenant)
 	})
 
 	register(s, operation{
 		ID: "discard-backlog", Method: http.MethodPost, Path: tenantPath + "/backlog/discard", Role: wire.Operator,
 		Tag: tag, Summary: "Discard a tenant's catch-up backlog",
-	}, func(ctx context.Context, in *TenantAction) (*empty, error) {
+	}, func(ctx context.Context, in *tenantAction) (*empty, error) {
 		return nil, s.Service.DiscardBacklog(ctx, author(ctx, in.reason()), in.Tenant)
 	})
 

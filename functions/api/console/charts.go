@@ -74,39 +74,36 @@ func shareBars(r wire.ShareReport) (b bars) {
 	return b
 }
 
-type stateCount struct {
-	state string
-	n     int64
-}
-
-func stateBar(whole int64, tip string, counts ...stateCount) chart.Bar {
-	parts := make([]chart.Part, len(counts))
-	for i, t := range counts {
-		if parts[i] = (chart.Part{Style: t.state, Value: float64(t.n)}); t.n > 0 {
-			tip += "\n" + count(t.n) + " " + t.state
+// stateBar draws counts of fires, whose Style is their state.
+func stateBar(whole int64, tip string, states ...chart.Part) chart.Bar {
+	bar := chart.Stack(float64(whole), states...)
+	bar.Tip = tip
+	for _, state := range states {
+		if state.Value > 0 {
+			bar.Tip += "\n" + count(int64(state.Value)) + " " + state.Style
 		}
 	}
-	bar := chart.Stack(float64(whole), parts...)
-	bar.Tip = tip
 	return bar
 }
 
+func part(style string, n int64) chart.Part { return chart.Part{Style: style, Value: float64(n)} }
+
 func batchBar(b wire.Batch) chart.Bar {
 	return stateBar(b.Count, count(b.Remaining)+" of "+count(b.Count)+" remain",
-		stateCount{"succeeded", b.Succeeded}, stateCount{"failed", b.Failed}, stateCount{"cancelled", b.Cancelled}, stateCount{"dropped", b.Dropped})
+		part("succeeded", b.Succeeded), part("failed", b.Failed), part("cancelled", b.Cancelled), part("dropped", b.Dropped))
 }
 
 func ledgerBar(l wire.Ledger) chart.Bar {
-	return stateBar(l.Due, count(l.Due)+" due", stateCount{"succeeded", l.Succeeded}, stateCount{"failed", l.Failed},
-		stateCount{"cancelled", l.Cancelled}, stateCount{"skipped", l.Skipped}, stateCount{"running", l.Running}, stateCount{"waiting", l.Waiting})
+	return stateBar(l.Due, count(l.Due)+" due", part("succeeded", l.Succeeded), part("failed", l.Failed),
+		part("cancelled", l.Cancelled), part("skipped", l.Skipped), part("running", l.Running), part("waiting", l.Waiting))
 }
 
-// overTime plots the 99th percentile of each class's lateness, and of the scheduled fires'.
-func overTime(l wire.Lateness) chart.Plot {
+// latenessOverTime plots the 99th percentile of each class's lateness, and of the scheduled fires'.
+func latenessOverTime(l wire.Lateness) chart.Plot {
 	if l.Scheduled != nil {
-		part := *l.Scheduled
-		part.Class = "scheduled"
-		l.Classes = append(slices.Clip(l.Classes), part)
+		scheduled := *l.Scheduled
+		scheduled.Class = "scheduled"
+		l.Classes = append(slices.Clip(l.Classes), scheduled)
 	}
 	all := make([]chart.Series, len(l.Classes))
 	for i, c := range l.Classes {

@@ -17,20 +17,20 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// kind says how a field is shown and read.
-type kind string
+// fieldKind says how a field is shown and read.
+type fieldKind string
 
 const (
-	textKind     kind = ""
-	longTextKind kind = "long"
+	textKind     fieldKind = ""
+	longTextKind fieldKind = "long"
 	// headersKind is a map, as lines of "Name: value".
-	headersKind  kind = "headers"
-	integerKind  kind = "integer"
-	numberKind   kind = "number"
-	durationKind kind = "duration"
-	timeKind     kind = "utcTime"
+	headersKind  fieldKind = "headers"
+	integerKind  fieldKind = "integer"
+	numberKind   fieldKind = "number"
+	durationKind fieldKind = "duration"
+	timeKind     fieldKind = "utcTime"
 	// switchKind chooses which other fields apply, and is not sent itself.
-	switchKind kind = "switch"
+	switchKind fieldKind = "switch"
 )
 
 // These stop a form from growing into a large patch. The API's own limits are lower.
@@ -43,7 +43,7 @@ const (
 // the API's errors name it.
 type field struct {
 	Name, Label, Help, Example string
-	Kind                       kind
+	Kind                       fieldKind
 	Options                    []string
 	// Only, if set, is the option of a switch that must be chosen for the field to apply.
 	Only           string
@@ -56,22 +56,22 @@ type values map[string]string
 // jsonObject is a JSON object. A nil value removes its field in a merge patch.
 type jsonObject map[string]any
 
-func (d jsonObject) set(path string, value any) {
+func (object jsonObject) set(path string, value any) {
 	name, rest, nested := strings.Cut(path, ".")
 	if !nested {
-		d[name] = value
+		object[name] = value
 		return
 	}
-	inner, ok := d[name].(jsonObject)
+	inner, ok := object[name].(jsonObject)
 	if !ok {
 		inner = jsonObject{}
-		d[name] = inner
+		object[name] = inner
 	}
 	inner.set(rest, value)
 }
 
-func decode[T any](d jsonObject) (body T, err error) {
-	text, err := json.Marshal(d)
+func decode[T any](object jsonObject) (body T, err error) {
+	text, err := json.Marshal(object)
 	if err != nil {
 		return body, err
 	}

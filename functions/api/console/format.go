@@ -35,15 +35,15 @@ var templateFuncs = template.FuncMap{
 	"words":     func(name string) string { return strings.ReplaceAll(name, "_", " ") },
 	"meaning":   func(r fire.Reason) string { return fire.Meanings[r] },
 
-	"taggedFacts":  taggedFacts,
-	"slotBar":      slotBar,
-	"tenantBars":   tenantBars,
-	"shareBars":    shareBars,
-	"batchBar":     batchBar,
-	"ledgerBar":    ledgerBar,
-	"overTime":     overTime,
-	"distribution": distribution,
-	"changes":      changes,
+	"taggedFacts":      taggedFacts,
+	"slotBar":          slotBar,
+	"tenantBars":       tenantBars,
+	"shareBars":        shareBars,
+	"batchBar":         batchBar,
+	"ledgerBar":        ledgerBar,
+	"latenessOverTime": latenessOverTime,
+	"distribution":     distribution,
+	"changes":          changes,
 }
 
 // count formats an integer of any type with commas, as in 1,440.
@@ -77,6 +77,9 @@ func utcTime(t time.Time) string {
 	}
 	return t.UTC().Format("2006-01-02 15:04:05.999")
 }
+
+// rfc3339 formats a time for a link, where its meaning must not depend on a zone.
+func rfc3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }
 
 func relative(t, now time.Time) string {
 	switch d := span.Duration(t.Sub(now).Round(time.Second)); {

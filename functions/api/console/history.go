@@ -93,10 +93,11 @@ func listBacklog(req *request) error {
 	}
 	lane := slices.IndexFunc(status.Lanes, func(l wire.LaneStatus) bool { return l.Lane == string(fire.CatchUp) })
 	return req.render(page{Template: "backlog", Title: "Backlog", Tab: "/backlog", Live: true, Next: list.Next, Data: struct {
-		Missed int64
-		Lane   wire.LaneStatus
-		Ranges []wire.BacklogRange
-	}{status.Backlog, status.Lanes[lane], list.Items}})
+		Missed         int64
+		Lane           wire.LaneStatus
+		Ranges         []wire.BacklogRange
+		CatchUpPercent float64
+	}{status.Backlog, status.Lanes[lane], list.Items, 100 * fire.CatchUpFraction}})
 }
 
 func listBatches(req *request) error {

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
@@ -16,12 +17,10 @@ const (
 
 // home goes straight to the caller's pool or tenant, if it has only one.
 func home(req *request) error {
+	if tenants := slices.Collect(maps.Keys(req.Caller.Tenants)); len(tenants) == 1 {
+		return req.redirect("/tenants/" + tenants[0])
+	}
 	if !req.Caller.Administrator {
-		for tenant := range req.Caller.Tenants {
-			if len(req.Caller.Tenants) == 1 {
-				return req.redirect("/tenants/" + tenant)
-			}
-		}
 		return req.redirect("/tenants")
 	}
 	pools, err := req.api.Pools(req.ctx, client.Page{Limit: 2})

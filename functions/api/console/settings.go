@@ -14,7 +14,7 @@ import (
 // back.
 func settingsForm(req *request, stored any, fields []field, patch func(submission) error) (*form, error) {
 	f := &form{
-		Title: "Settings", Intro: "A change applies from the next pick on, to waiting work too. An empty field takes its default.",
+		Title: "Settings", Intro: "A change applies from the next free slot on, to waiting work too. An empty field takes its default.",
 		Submit: "Save", Back: req.Home(), Tab: "/settings", Sections: []section{{Fields: append(fields, reasonField)}},
 	}
 	f.fill(stored)

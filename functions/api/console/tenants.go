@@ -82,16 +82,16 @@ type upcoming struct {
 	Problem string
 }
 
-func upcomingInstants(req *request, preview wire.PreviewRequest) (c upcoming) {
+func upcomingInstants(req *request, preview wire.PreviewRequest) (next upcoming) {
 	preview.Count = 5
 	var err error
-	if c.Preview, err = req.api.Preview(req.ctx, preview); err != nil {
+	if next.Preview, err = req.api.Preview(req.ctx, preview); err != nil {
 		return upcoming{Problem: problemOf(req.ctx, err).Detail}
 	}
 	if clock, err := preview.Clock(); err == nil && !clock.IsUTC() {
-		for _, instant := range c.Instants {
-			c.Local = append(c.Local, instant.In(clock.Location()).Format("Mon 2 Jan 15:04 MST"))
+		for _, instant := range next.Instants {
+			next.Local = append(next.Local, instant.In(clock.Location()).Format("Mon 2 Jan 15:04 MST"))
 		}
 	}
-	return c
+	return next
 }

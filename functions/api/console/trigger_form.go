@@ -54,7 +54,7 @@ var (
 
 // taggedTriggerFields gives an input to each field of wire.TriggerSpec that has a "form" tag.
 func taggedTriggerFields() (fields []field) {
-	kinds := map[wire.ValueKind]kind{wire.IntegerValue: integerKind, wire.DurationValue: durationKind}
+	kinds := map[wire.ValueKind]fieldKind{wire.IntegerValue: integerKind, wire.DurationValue: durationKind}
 	for _, f := range wire.TaggedTriggerFields("form") {
 		label := strings.ToUpper(f.Name[:1]) + strings.ReplaceAll(f.Name[1:], "_", " ")
 		fields = append(fields, field{Name: f.Name, Label: label, Help: f.Help, Kind: kinds[f.Kind], Options: f.Options})
@@ -65,7 +65,7 @@ func taggedTriggerFields() (fields []field) {
 // taggedFacts lists for a trigger's page those of taggedFields that it has a value for.
 func taggedFacts(spec wire.TriggerSpec) (facts []input) {
 	f := form{Sections: []section{{Fields: taggedFields}}}
-	f.fill(spec.RedactedFor(wire.Viewer)) // which spares copying a large body
+	f.fill(spec.RedactedFor(wire.Viewer)) // redacted, so that no large body is copied
 	for _, tagged := range taggedFields {
 		if fact := f.Input(tagged); fact.Value != "" {
 			facts = append(facts, fact)
@@ -141,8 +141,8 @@ func editTrigger(req *request) (*form, error) {
 
 // previewSchedule answers a form that is being typed in, with only its preview.
 func previewSchedule(req *request) error {
-	c := previewOf(req, postedValues(append([]field{nameField}, scheduleFields...), req.posted))
-	return req.render(page{Template: "upcoming", Data: &c})
+	next := previewOf(req, postedValues(append([]field{nameField}, scheduleFields...), req.posted))
+	return req.render(page{Template: "upcoming", Data: &next})
 }
 
 func previewOf(req *request, typed values) upcoming {
@@ -161,9 +161,9 @@ func previewOf(req *request, typed values) upcoming {
 	if name := cmp.Or(req.Trigger, typed[nameField.Name]); fire.CheckName("", name) == nil {
 		preview.Tenant, preview.Trigger = req.Tenant, name
 	}
-	c := upcomingInstants(req, preview)
-	if c.Problem == "" && len(c.Instants) == 0 {
-		c.Problem = "this schedule has no instant in the future"
+	next := upcomingInstants(req, preview)
+	if next.Problem == "" && len(next.Instants) == 0 {
+		next.Problem = "this schedule has no instant in the future"
 	}
-	return c
+	return next
 }

@@ -42,6 +42,3 @@ func (req *request) triggerClock() (schedule.Clock, error) {
 	}
 	return t.Clock()
 }
-
-// rfc3339 formats a time for a link, where its meaning must not depend on a zone.
-func rfc3339(t time.Time) string { return t.UTC().Format(time.RFC3339Nano) }

@@ -39,7 +39,7 @@ type Options struct {
 // Caller calls targets. It is safe for concurrent use; share one per process.
 type Caller struct {
 	options Options
-	idle    *pool
+	idle    *idleConnections
 	reads   *readLimiter
 	// offerHTTP2 holds the routes whose server does not choose HTTP/1.1 by name.
 	offerHTTP2 *lru.Cache[route, struct{}]
@@ -54,7 +54,7 @@ func NewCaller(options Options) *Caller {
 		options.Dialer = &net.Dialer{}
 	}
 	return &Caller{
-		options: options, idle: &pool{byRoute: map[route][]*connection{}, shorterTimeouts: newCache[route, time.Duration]()},
+		options: options, idle: &idleConnections{byRoute: map[route][]*connection{}, shorterTimeouts: newCache[route, time.Duration]()},
 		reads:      &readLimiter{rate: rate.NewLimiter(limitedReadRate, 4*readChunk), locks: newCache[string, chan struct{}]()},
 		offerHTTP2: newCache[route, struct{}](),
 	}

@@ -11,7 +11,7 @@
 //
 //   - Transport repeats a request by itself if it is a GET or has an Idempotency-Key,
 //     even after a handler has run, and does not repeat a plain POST that met an
-//     idle connection as it closed (resend.go, pool.go).
+//     idle connection as it closed (resend.go, idle.go).
 //   - It prefers HTTP/2, which loses the case of header names (connect.go).
 //
 // Nor does HTTP/1 go through http.ClientConn, which shares these with Transport:

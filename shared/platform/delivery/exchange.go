@@ -34,8 +34,8 @@ func (c *Caller) send(ctx context.Context, call *Call, req *http.Request) (got r
 			return response{}, err
 		}
 		conn.socket.meter.Store(&readMeter{ctx: ctx, limiter: c.reads, tenant: call.Tenant, credit: unlimitedBytes})
-		var missed bool
-		if got, missed, err = c.exchange(conn, req); !missed || sends == maxSends || ctx.Err() != nil {
+		var resend bool
+		if got, resend, err = c.exchange(conn, req); !resend || sends == maxSends || ctx.Err() != nil {
 			return got, err
 		}
 		if errors.Is(err, errWantsHTTP2) {
@@ -52,7 +52,7 @@ func (c *Caller) send(ctx context.Context, call *Call, req *http.Request) (got r
 
 // exchange sends a request once and reads its response to the end. It then keeps
 // the connection or closes it.
-func (c *Caller) exchange(conn *connection, req *http.Request) (got response, missedHandler bool, err error) {
+func (c *Caller) exchange(conn *connection, req *http.Request) (got response, reachedNoHandler bool, err error) {
 	ctx, sent := req.Context(), time.Now()
 	stopWatching, reusable := context.AfterFunc(ctx, conn.close), false
 	defer func() {
@@ -64,17 +64,17 @@ func (c *Caller) exchange(conn *connection, req *http.Request) (got response, mi
 	}()
 	resp, err := conn.roundTrip(req) //nolint:bodyclose // it is read to its end, or the connection is closed
 	waited := time.Since(sent)
-	if missedHandler = conn.missedHandler(req, sent, resp, err); missedHandler && !conn.history.lastEnded.IsZero() {
-		c.idle.shortenTimeout(conn.route, sent.Sub(conn.history.lastEnded))
+	if reachedNoHandler = conn.reachedNoHandler(req, sent, resp, err); reachedNoHandler && !conn.earlier.lastEnded.IsZero() {
+		c.idle.shortenTimeout(conn.route, sent.Sub(conn.earlier.lastEnded))
 	}
 	if err != nil {
-		return got, missedHandler, err
+		return got, reachedNoHandler, err
 	}
-	if got, err = readResponse(resp); err == nil && !missedHandler {
+	if got, err = readResponse(resp); err == nil && !reachedNoHandler {
 		finishing, cancel := context.WithTimeout(ctx, restOfBodyTimeout)
 		defer cancel()
 		reusable = conn.finish(finishing, resp)
-		conn.history = conn.history.with(req, waited)
+		conn.earlier = conn.earlier.with(req, waited)
 	}
-	return got, missedHandler, err
+	return got, reachedNoHandler, err
 }

@@ -140,14 +140,14 @@ func (d decoded) find(secrets []field, pattern *regexp.Regexp) (found []byteRang
 			found = append(found, byteRange{at[0], at[1]})
 		}
 	}
-	text := fold(d.text)
+	text := normalise(d.text)
 	runs := make(map[string]bool, len(text)) // each run of the text, and whether a secret has it too
 	for i := 0; i+runSize <= len(text); i++ {
 		runs[text[i:i+runSize]] = false
 	}
 	words := map[string]bool{}
 	for _, secret := range secrets {
-		name, value := fold(secret.name), fold(strings.TrimSpace(secret.value))
+		name, value := normalise(secret.name), normalise(strings.TrimSpace(secret.value))
 		switch {
 		case value == "", len(value) < minWordSize && !strings.Contains(text, name):
 		case len(value) < minWordSize, slices.Contains(commonHeaders, strings.ToLower(secret.name)):
@@ -173,20 +173,20 @@ func (d decoded) find(secrets []field, pattern *regexp.Regexp) (found []byteRang
 	return append(found, findWords(text, words)...)
 }
 
-// secretParts returns, folded, a value and the short pieces of it that a target
+// secretParts returns, normalised, a value and the short pieces of it that a target
 // may quote alone: a token without its scheme, one cookie, a Basic password.
 func secretParts(secret field) []string {
 	value := strings.TrimSpace(secret.value)
-	parts := []string{fold(value)}
-	if scheme, credential, ok := strings.Cut(value, " "); ok && strings.HasSuffix(fold(secret.name), "authorization") {
-		value, parts[0] = credential, fold(credential)
+	parts := []string{normalise(value)}
+	if scheme, credential, ok := strings.Cut(value, " "); ok && strings.HasSuffix(normalise(secret.name), "authorization") {
+		value, parts[0] = credential, normalise(credential)
 		if plain, err := base64.StdEncoding.DecodeString(credential); err == nil && strings.EqualFold(scheme, "Basic") {
-			value, parts = string(plain), append(parts, fold(string(plain)))
+			value, parts = string(plain), append(parts, normalise(string(plain)))
 		}
 	}
 	for item := range strings.FieldsFuncSeq(value, func(c rune) bool { return strings.ContainsRune(`,;&"/?`, c) }) {
 		if piece := item[strings.LastIndexAny(item, " =:")+1:]; len(piece) >= minWordSize && len(piece) < runSize {
-			parts = append(parts, fold(piece))
+			parts = append(parts, normalise(piece))
 		}
 	}
 	return parts
@@ -214,19 +214,19 @@ func findWords(text string, words map[string]bool) (found []byteRange) {
 
 func isAlphanumeric(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' }
 
-// fold removes the differences that servers make as they quote: case, "+" for a
+// normalise removes the differences that servers make as they quote: case, "+" for a
 // space, and "_" for "-" in CGI's names. Every byte keeps its place.
-func fold(text string) string {
-	folded := []byte(text)
-	for i, c := range folded {
+func normalise(text string) string {
+	normal := []byte(text)
+	for i, c := range normal {
 		switch {
 		case 'A' <= c && c <= 'Z':
-			folded[i] = c - 'A' + 'a'
+			normal[i] = c - 'A' + 'a'
 		case c == '+':
-			folded[i] = ' '
+			normal[i] = ' '
 		case c == '_':
-			folded[i] = '-'
+			normal[i] = '-'
 		}
 	}
-	return string(folded)
+	return string(normal)
 }

@@ -24,39 +24,39 @@ type unansweredError struct{ error }
 
 func (e unansweredError) Unwrap() error { return e.error }
 
-// history is what a connection's earlier calls showed. It is zero for a new one.
-type history struct {
+// earlierCalls is what a connection's earlier calls showed. It is zero for a new one.
+type earlierCalls struct {
 	lastEnded time.Time
 	// quickest is the shortest wait for a response's headers.
 	quickest    time.Duration
 	lastHadBody bool
 }
 
-func (h history) with(req *http.Request, waited time.Duration) history {
-	if !h.lastEnded.IsZero() {
-		waited = min(waited, h.quickest)
+func (e earlierCalls) with(req *http.Request, waited time.Duration) earlierCalls {
+	if !e.lastEnded.IsZero() {
+		waited = min(waited, e.quickest)
 	}
-	return history{lastEnded: time.Now(), quickest: waited, lastHadBody: req.ContentLength > 0}
+	return earlierCalls{lastEnded: time.Now(), quickest: waited, lastHadBody: req.ContentLength > 0}
 }
 
-// missedHandler reports whether a request that has just got resp or err failed
+// reachedNoHandler reports whether a request that has just got resp or err failed
 // because of its connection, and so reached no handler.
 //
 // If a server closes an idle connection just as a request leaves, the close arrives
 // within a round trip. So does the close of a handler that crashes at once. When
 // nothing tells the two apart this says true, since delivery is at least once.
 // docs/targets.md has the cases as a table.
-func (c *connection) missedHandler(req *http.Request, sent time.Time, resp *http.Response, err error) bool {
+func (c *connection) reachedNoHandler(req *http.Request, sent time.Time, resp *http.Response, err error) bool {
 	if errors.Is(err, errNotTaken) || errors.Is(err, errWantsHTTP2) {
 		return true
 	}
-	if c.history.lastEnded.IsZero() {
+	if c.earlier.lastEnded.IsZero() {
 		return false // a new connection cannot have timed out
 	}
-	waited, roundTrip := time.Since(sent), min(c.history.quickest, c.socket.connectTime+maxHiddenRoundTrip)
+	waited, roundTrip := time.Since(sent), min(c.earlier.quickest, c.socket.connectTime+maxHiddenRoundTrip)
 	prompt := waited <= roundTrip+closeSlack
 	if err == nil {
-		return prompt && resp.Close && c.history.mayHaveCaused(resp.StatusCode)
+		return prompt && resp.Close && c.earlier.mayHaveCaused(resp.StatusCode)
 	}
 	if _, unanswered := errors.AsType[unansweredError](err); !unanswered {
 		return false
@@ -66,7 +66,7 @@ func (c *connection) missedHandler(req *http.Request, sent time.Time, resp *http
 		// since a handler may have run and left only the body unread.
 		return errors.Is(err, io.EOF) && req.ContentLength == 0 && c.socket.wasReset(req.Context())
 	}
-	mayHaveTimedOut := sent.Sub(c.history.lastEnded) >= minIdleTimeout
+	mayHaveTimedOut := sent.Sub(c.earlier.lastEnded) >= minIdleTimeout
 	soonerThanAnyAnswer := waited+answerJitter < roundTrip
 	return mayHaveTimedOut || soonerThanAnyAnswer || c.socket.wasReset(req.Context())
 }
@@ -74,7 +74,7 @@ func (c *connection) missedHandler(req *http.Request, sent time.Time, resp *http
 // mayHaveCaused reports whether a server may close with a status because of what went
 // before: the connection was idle too long, or a handler left a body unread, which
 // the server then took for the start of this request.
-func (h history) mayHaveCaused(status int) bool {
+func (e earlierCalls) mayHaveCaused(status int) bool {
 	return status == http.StatusRequestTimeout ||
-		h.lastHadBody && (status == http.StatusBadRequest || status == http.StatusNotImplemented)
+		e.lastHadBody && (status == http.StatusBadRequest || status == http.StatusNotImplemented)
 }

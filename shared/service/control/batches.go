@@ -48,7 +48,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 		total := instants.Unbounded().Count(req.From, req.To.Add(-time.Nanosecond))
 		return s.editTenantOrDryRun(ctx, by, ref.Tenant, req.DryRun, ref.withTrigger(func(e *edit, t *store.Trigger) error {
 			if t.Generation != counted.Generation {
-				return errOvertaken
+				return errConcurrentChange
 			}
 			b := e.newBatch(store.BackfillBatch)
 			b.Trigger, b.From, b.To, b.Total = t.Name, req.From.UTC(), req.To.UTC(), total

@@ -51,7 +51,7 @@ func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req 
 		})
 		if repeated {
 			jobs = withIDs(asked, batch)
-			err = replaceByStored(e.W, jobs)
+			err = replaceWithStored(e.W, jobs)
 		}
 		if err == nil {
 			submission, err = e.receipts(jobs, batch, repeated)
@@ -105,9 +105,9 @@ func withIDs(asked []store.Job, batch string) []*store.Job {
 	return jobs
 }
 
-// replaceByStored overwrites each job whose ID is known with its stored row, without
+// replaceWithStored overwrites each job whose ID is known with its stored row, without
 // the target. Only those jobs then have a Batch.
-func replaceByStored(r table.Reader, jobs []*store.Job) error {
+func replaceWithStored(r table.Reader, jobs []*store.Job) error {
 	for some := range slices.Chunk(jobs, jobsPerRead) {
 		keys := make([]table.Key, len(some))
 		for i, job := range some {
@@ -137,7 +137,7 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 			named = append(named, job)
 		}
 	}
-	if err := replaceByStored(e.W, named); err != nil {
+	if err := replaceWithStored(e.W, named); err != nil {
 		return nil, err
 	}
 	fresh := slices.DeleteFunc(slices.Clone(jobs), func(job *store.Job) bool { return job.Batch != "" })

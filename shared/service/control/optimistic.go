@@ -11,17 +11,17 @@ import (
 // maxTries bounds how often optimistically prepares one change.
 const maxTries = 8
 
-// errOvertaken rolls back a transaction which finds that another request has
+// errConcurrentChange rolls back a transaction which finds that another request has
 // changed the rows that its own change was prepared from.
-var errOvertaken = errors.New("overtaken by another change")
+var errConcurrentChange = errors.New("another request changed the same rows")
 
-// optimistically runs try, which prepares a change from a snapshot and then
-// commits it, until it is not overtaken. It holds a lock meanwhile, so that only
-// requests to other instances can overtake it.
+// optimistically runs try, which prepares a change from a snapshot and then commits
+// it, and repeats that after errConcurrentChange. It holds a lock meanwhile, so that
+// only requests to other instances can cause a repeat.
 func (s *Service) optimistically(ctx context.Context, key lockKey, try func() error) error {
 	return s.locks.holding(ctx, key, func() error {
 		for range maxTries {
-			if err := try(); !errors.Is(err, errOvertaken) {
+			if err := try(); !errors.Is(err, errConcurrentChange) {
 				return err
 			}
 		}

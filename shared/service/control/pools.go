@@ -68,7 +68,7 @@ func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch P
 				return err
 			}
 			if encode(read) != encode(describePool(before)) {
-				return errOvertaken
+				return errConcurrentChange
 			}
 			saved, _, err = e.savePool(name, before, pool)
 			return err
@@ -108,7 +108,7 @@ func (e *edit) deletePool(name string, seen *store.LastJoin) error {
 		return err
 	}
 	if !reflect.DeepEqual(seen, last) {
-		return errOvertaken
+		return errConcurrentChange
 	}
 	store.Pools.Delete(e.W, name)
 	store.LastJoins.Delete(e.W, name)

@@ -3,11 +3,13 @@ package control
 import (
 	"cmp"
 	"context"
+	"maps"
 	"reflect"
 	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
+	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -30,53 +32,44 @@ func (s *Service) Tenant(ctx context.Context, name string) (wire.Tenant, error) 
 	})
 }
 
-// Tenants lists the tenants by name. A pool other than "" selects its own.
-func (s *Service) Tenants(ctx context.Context, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
-	return s.listTenants(ctx, nil, pool, page)
-}
-
-// TenantsAmong is Tenants for a caller that may see only the named tenants. Its
-// cursors give away no other name.
-func (s *Service) TenantsAmong(ctx context.Context, names []string, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
-	among := append([]string{}, names...) // nil would mean all
-	slices.Sort(among)
-	return s.listTenants(ctx, among, pool, page)
-}
-
-// TenantsOfMember is TenantsAmong for an identity with too many tenants to pass as a
-// list. It pages through the identity's memberships.
-func (s *Service) TenantsOfMember(ctx context.Context, email, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
-	names, err := view(ctx, s, func(r table.Reader) (wire.List[string], error) {
-		rows, next, err := paging.ByName[store.Membership]{Table: store.Memberships, Prefix: table.Key{email}}.Read(r, page)
-		return paging.List(rows, next, func(m *store.Membership) string { return m.Tenant }), err
-	})
-	if err != nil {
-		return wire.List[wire.Tenant]{}, err
-	}
-	list, err := s.TenantsAmong(ctx, names.Items, pool, page)
-	list.Next = cmp.Or(list.Next, names.Next)
-	return list, err
-}
-
-// maxTenantRow is the most bytes of a tenant's row, with all the grants and members that it may have.
-const maxTenantRow = 288 << 10
-
-func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
-
-func (s *Service) listTenants(ctx context.Context, among []string, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
+// Tenants lists by name the tenants in which the caller has a role. Its cursors give away no other
+// name. A pool other than "" selects its own.
+func (s *Service) Tenants(ctx context.Context, caller access.Principal, pool string, page paging.Page) (wire.List[wire.Tenant], error) {
 	return view(ctx, s, func(r table.Reader) (list wire.List[wire.Tenant], err error) {
+		names, err := visibleTenants(r, caller, page)
+		if err != nil {
+			return list, err
+		}
 		rows, next, err := paging.ByName[store.Tenant]{
-			Table: store.Tenants, Among: among, MaxRowBytes: maxTenantRow,
+			Table: store.Tenants, Among: names.Items, MaxRowBytes: maxTenantRow,
 			Keep:  func(t *store.Tenant) bool { return pool == "" || t.Pool == pool },
 			Bytes: tenantBytes,
 		}.Read(r, page)
-		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: next}
+		list = wire.List[wire.Tenant]{Items: make([]wire.Tenant, len(rows)), Next: cmp.Or(next, names.Next)}
 		for i := 0; i < len(rows) && err == nil; i++ {
 			list.Items[i], err = describeWithDeletion(r, rows[i])
 		}
 		return list, err
 	})
 }
+
+// visibleTenants returns the sorted names of the caller's tenants, or one page of them if the
+// principal holds only some. Items is nil, which means all, only for an administrator.
+func visibleTenants(r table.Reader, caller access.Principal, page paging.Page) (names wire.List[string], err error) {
+	switch {
+	case caller.MoreTenantsOf != "":
+		rows, next, err := paging.ByName[store.Membership]{Table: store.Memberships, Prefix: table.Key{caller.MoreTenantsOf}}.Read(r, page)
+		return paging.List(rows, next, func(m *store.Membership) string { return m.Tenant }), err
+	case !caller.Administrator:
+		names.Items = append([]string{}, slices.Sorted(maps.Keys(caller.Tenants))...)
+	}
+	return names, nil
+}
+
+// maxTenantRow is the most bytes of a tenant's row, with all the grants and members that it may have.
+const maxTenantRow = 288 << 10
+
+func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
 
 // PutTenant creates or replaces a tenant.
 func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant wire.Tenant) (saved wire.Tenant, effect wire.Effect, err error) {
@@ -113,7 +106,7 @@ func (s *Service) PatchTenant(ctx context.Context, by Author, name string, patch
 		}
 		return s.editTenant(ctx, by, name, func(e *edit) error {
 			if !reflect.DeepEqual(describeTenant(read), describeTenant(e.tenant)) {
-				return errOvertaken
+				return errConcurrentChange
 			}
 			saved, _, err = s.saveTenant(e, e.tenant, tenant)
 			return err
@@ -160,7 +153,7 @@ func (s *Service) saveTenant(e *edit, before *store.Tenant, tenant wire.Tenant) 
 		if err := s.checkMove(e.W, t); err != nil {
 			return wire.Tenant{}, "", err
 		}
-		// This write overtakes a DeletePool that has just found the pool empty.
+		// This write makes a DeletePool that has just found the pool empty look again.
 		store.LastJoins.Put(e.W, &store.LastJoin{Pool: t.Pool, ID: newID(e.Now)})
 	}
 	if before == nil {

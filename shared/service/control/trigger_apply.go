@@ -30,7 +30,7 @@ func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.
 			}
 			return s.planPut(t, stored, req.Put[i-deletes])
 		},
-		blame: func(i int, err error) error {
+		locate: func(i int, err error) error {
 			if i < deletes {
 				return err
 			}

@@ -160,10 +160,10 @@ func checkSealedSize(size, limit int) error {
 	return nil
 }
 
-// forgetDamaged drops the outline of a stored target that cannot be decrypted.
+// dropDamagedOutlines drops the outline of a stored target that cannot be decrypted.
 // Otherwise a PUT of the same target would seem to change nothing, and not repair it.
 // A stored target over twice the size of the one sent differs anyway, and is not read.
-func (s *Service) forgetDamaged(r table.Reader, stored *storedTrigger, spec wire.TriggerSpec) error {
+func (s *Service) dropDamagedOutlines(r table.Reader, stored *storedTrigger, spec wire.TriggerSpec) error {
 	for i, sent := range targetsOf(&spec) {
 		outline := stored.outlines[i]
 		if sent == nil || outline == nil || outline.TargetBytes > 2*sent.Payload().Size()+outline.Bytes() {

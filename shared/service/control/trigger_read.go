@@ -98,21 +98,21 @@ type storedTrigger struct {
 }
 
 // forViewer returns the definition as a viewer may see it. It decrypts nothing.
-func (o storedTrigger) forViewer() wire.TriggerSpec {
-	return definition(o.row, o.outlines, func(outline *store.Outline) target.Target {
+func (stored storedTrigger) forViewer() wire.TriggerSpec {
+	return definition(stored.row, stored.outlines, func(outline *store.Outline) target.Target {
 		t, err := outline.Target()
-		logUnreadable(o.row.Tenant, err)
+		logUnreadable(stored.row.Tenant, err)
 		return t
 	})
 }
 
 // abridgedSpec returns the definition with its secrets, and with a digest in place of
 // each large payload. It is zero if there is no such trigger.
-func (s *Service) abridgedSpec(o storedTrigger) wire.TriggerSpec {
-	if o.row == nil {
+func (s *Service) abridgedSpec(stored storedTrigger) wire.TriggerSpec {
+	if stored.row == nil {
 		return wire.TriggerSpec{}
 	}
-	return definition(o.row, o.outlines, func(outline *store.Outline) target.Target { return s.openTarget(o.row.Tenant, outline.Abridged) })
+	return definition(stored.row, stored.outlines, func(outline *store.Outline) target.Target { return s.openTarget(stored.row.Tenant, outline.Abridged) })
 }
 
 // describeWritten makes the reply to a write. A large payload that the request

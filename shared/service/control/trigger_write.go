@@ -27,8 +27,8 @@ type triggerWrite struct {
 	dryRun bool
 	// plan works out the change to names[i] from a snapshot. It may run more than once.
 	plan func(i int, r table.Reader, tenant *store.Tenant, stored storedTrigger) (*triggerPlan, error)
-	// blame adds to an error that it is about names[i].
-	blame func(i int, err error) error
+	// locate adds to an error where names[i] is in the request, such as "put[3]".
+	locate func(i int, err error) error
 }
 
 func (w triggerWrite) keys() []table.Key {
@@ -61,7 +61,7 @@ func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*t
 		}
 		return s.editTenantOrDryRun(ctx, w.by, w.tenant, w.dryRun, func(e *edit) error {
 			if !reflect.DeepEqual(tenant.Grants, e.tenant.Grants) {
-				return errOvertaken
+				return errConcurrentChange
 			}
 			return e.writePlans(w, plans)
 		})
@@ -84,7 +84,7 @@ func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) 
 	plans, size := make([]*triggerPlan, len(rows)), 0
 	for i, row := range rows {
 		if plans[i], err = w.plan(i, r, tenant, storedTrigger{row, outlines[i]}); err != nil {
-			return nil, w.blame(i, err)
+			return nil, w.locate(i, err)
 		}
 		size += plans[i].bytes()
 		if err := checkTargetBytes("put", size); err != nil {
@@ -157,7 +157,7 @@ func (e *edit) writePlans(w triggerWrite, plans []*triggerPlan) error {
 	for i, p := range plans {
 		switch {
 		case !sameVersion(p.before, rows[i]):
-			return errOvertaken
+			return errConcurrentChange
 		case p.effect == wire.Created:
 			created = append(created, p.row)
 		case p.effect != wire.Unchanged:
@@ -169,7 +169,7 @@ func (e *edit) writePlans(w triggerWrite, plans []*triggerPlan) error {
 	}
 	for i, p := range plans {
 		if err := e.writePlan(p, rows[i]); err != nil {
-			return w.blame(i, err)
+			return w.locate(i, err)
 		}
 	}
 	return nil

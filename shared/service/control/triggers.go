@@ -43,7 +43,7 @@ func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spe
 		return wire.Trigger{}, "", err
 	}
 	return s.writeTrigger(ctx, by, ref, func(r table.Reader, tenant *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
-		if err := cmp.Or(ref.Expect.check(stored.row), s.forgetDamaged(r, &stored, spec)); err != nil {
+		if err := cmp.Or(ref.Expect.check(stored.row), s.dropDamagedOutlines(r, &stored, spec)); err != nil {
 			return nil, err
 		}
 		return s.planPut(tenant, stored, wire.NamedTrigger{Name: ref.Name, TriggerSpec: spec})
@@ -88,7 +88,7 @@ func (s *Service) writeTrigger(
 		plan: func(_ int, r table.Reader, tenant *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
 			return plan(r, tenant, stored)
 		},
-		blame: func(_ int, err error) error { return err },
+		locate: func(_ int, err error) error { return err },
 	})
 	if err != nil || plans[0].saved == nil {
 		return wire.Trigger{}, "", err

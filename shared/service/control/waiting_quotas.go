@@ -34,8 +34,8 @@ func (s *Service) readTenantAndCounter(ctx context.Context, tenant string) (t *s
 }
 
 // checkWaitingQuotas refuses to add due fires past quotas.waiting, or jobs for later past
-// quotas.later. The counter may be out of date. That is safe, since all that was
-// submitted and that it has not received is counted as waiting.
+// quotas.later. The counter may be out of date. That is safe, since whatever has been
+// submitted but is not in the counter yet is counted as waiting.
 func (e *edit) checkWaitingQuotas(counter *store.Counter, due, forLater int64) error {
 	counts, err := e.QuotaCount(e.tenant.Name)
 	if err != nil {
@@ -55,7 +55,7 @@ func (e *edit) checkWaitingQuotas(counter *store.Counter, due, forLater int64) e
 }
 
 // checkWaitingQuotaForRun is checkWaitingQuotas for a manual run. A tenant at its quota may still
-// run a trigger that has no due fire waiting. The dispatcher makes a like exception
+// run a trigger that has no due fire waiting. The dispatcher makes a similar exception
 // for scheduled fires, but judges by one earlier fire, since it cannot afford a scan for each trigger.
 func (e *edit) checkWaitingQuotaForRun(counter *store.Counter, t *store.Trigger) error {
 	overQuota := e.checkWaitingQuotas(counter, 1, 0)

@@ -15,14 +15,14 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire/refuse"
 )
 
-// Attempt identifies the attempt that a worker calls back about. It comes from the callback's token.
-type Attempt struct {
+// AttemptRef identifies the attempt that a worker calls back about. It comes from the callback's token.
+type AttemptRef struct {
 	Pool string
 	Slot store.SlotRef
 }
 
 // Heartbeat keeps alive an attempt that completes later.
-func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) {
+func (s *Service) Heartbeat(ctx context.Context, a AttemptRef) (wire.Pulse, error) {
 	var heartbeat lifecycle.HeartbeatReply
 	_, err := s.Store.Update(ctx, a.Pool, func(tx *lifecycle.Tx) (err error) {
 		heartbeat, err = tx.Heartbeat(a.Slot)
@@ -40,7 +40,7 @@ func (s *Service) Heartbeat(ctx context.Context, a Attempt) (wire.Pulse, error) 
 
 // Complete ends an attempt as its worker reports. It returns the event batch for
 // the caller to publish, which is nil if the attempt had ended already.
-func (s *Service) Complete(ctx context.Context, a Attempt, result wire.WorkerResult) (wire.Acknowledgement, *store.EventBatch, error) {
+func (s *Service) Complete(ctx context.Context, a AttemptRef, result wire.WorkerResult) (wire.Acknowledgement, *store.EventBatch, error) {
 	message, err := s.redactedMessage(ctx, a, result.Message)
 	if err != nil {
 		return wire.Acknowledgement{}, nil, err
@@ -81,7 +81,7 @@ func (s *Service) CheckCallbacks(ctx context.Context, pool, token string) error 
 
 // redactedMessage returns a worker's message as history may keep it. A message can
 // quote the call that started the work, so the target's secrets are taken out.
-func (s *Service) redactedMessage(ctx context.Context, a Attempt, message string) ([]byte, error) {
+func (s *Service) redactedMessage(ctx context.Context, a AttemptRef, message string) ([]byte, error) {
 	if message == "" {
 		return nil, nil
 	}
@@ -123,9 +123,9 @@ func sealedTargetAt(r table.Reader, id fire.ID, at time.Time) ([]byte, error) {
 // endedAttempts cannot be the name of a tenant.
 const endedAttempts = "(ended attempts)"
 
-// TenantOf returns the tenant whose memory budget pays for a worker's callback.
+// BudgetOwner returns the tenant whose memory budget pays for a worker's callback.
 // Attempts that no longer hold a slot share one name.
-func (s *Service) TenantOf(ctx context.Context, a Attempt) (string, error) {
+func (s *Service) BudgetOwner(ctx context.Context, a AttemptRef) (string, error) {
 	slot, err := view(ctx, s, func(r table.Reader) (*store.Slot, error) {
 		return store.Slots.Get(r, a.Pool, a.Slot.Number)
 	})

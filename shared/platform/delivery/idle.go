@@ -40,14 +40,14 @@ type connection struct {
 	protocol
 	route   route
 	socket  *socket
-	history history
+	earlier earlierCalls
 	expiry  *time.Timer
 }
 
 func (c *connection) close() { _ = c.socket.Close() } // nothing is lost if that fails
 
-// pool keeps idle connections between calls.
-type pool struct {
+// idleConnections keeps connections open between calls.
+type idleConnections struct {
 	mu      sync.Mutex
 	byRoute map[route][]*connection
 	count   int
@@ -57,14 +57,14 @@ type pool struct {
 
 // shortenTimeout is told that a server closed a connection, idle for that long, just as
 // a call took it. If that was at 2 s, its connections are then used only up to 1.5 s.
-func (p *pool) shortenTimeout(r route, idle time.Duration) {
+func (p *idleConnections) shortenTimeout(r route, idle time.Duration) {
 	if idle >= minIdleTimeout {
 		p.shorterTimeouts.Add(r, min(idle*3/4, idleTimeout))
 	}
 }
 
 // take returns the connection that was used last, or nil.
-func (p *pool) take(r route) *connection {
+func (p *idleConnections) take(r route) *connection {
 	for {
 		p.mu.Lock()
 		idle := p.byRoute[r]
@@ -75,14 +75,14 @@ func (p *pool) take(r route) *connection {
 		c := p.removeAt(r, len(idle)-1)
 		p.mu.Unlock()
 		// A function's instance has no CPU between requests, and its timers run late, so the age is checked too.
-		if limit, _ := p.shorterTimeouts.Get(r); c.usable() && time.Since(c.history.lastEnded) < cmp.Or(limit, idleTimeout) {
+		if limit, _ := p.shorterTimeouts.Get(r); c.usable() && time.Since(c.earlier.lastEnded) < cmp.Or(limit, idleTimeout) {
 			return c
 		}
 		c.close()
 	}
 }
 
-func (p *pool) keep(c *connection) {
+func (p *idleConnections) keep(c *connection) {
 	p.mu.Lock()
 	if p.count == maxIdleConnections {
 		p.mu.Unlock()
@@ -95,7 +95,7 @@ func (p *pool) keep(c *connection) {
 	c.expiry = time.AfterFunc(idleTimeout, func() { p.expire(c) })
 }
 
-func (p *pool) expire(c *connection) {
+func (p *idleConnections) expire(c *connection) {
 	p.mu.Lock()
 	i := slices.Index(p.byRoute[c.route], c)
 	if i >= 0 {
@@ -107,7 +107,7 @@ func (p *pool) expire(c *connection) {
 	}
 }
 
-func (p *pool) removeAt(r route, i int) *connection {
+func (p *idleConnections) removeAt(r route, i int) *connection {
 	c := p.byRoute[r][i]
 	c.expiry.Stop()
 	if p.byRoute[r] = slices.Delete(p.byRoute[r], i, i+1); len(p.byRoute[r]) == 0 {
@@ -117,7 +117,7 @@ func (p *pool) removeAt(r route, i int) *connection {
 	return c
 }
 
-func (p *pool) closeAll() {
+func (p *idleConnections) closeAll() {
 	p.mu.Lock()
 	all := slices.Concat(slices.Collect(maps.Values(p.byRoute))...)
 	p.mu.Unlock()

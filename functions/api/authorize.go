@@ -43,9 +43,9 @@ const (
 // nameParameters finds the path parameters that hold a name. A fire's {key} does not.
 var nameParameters = regexp.MustCompile(`\{(tenant|pool|name|id)\}`)
 
-// guard returns the middleware of an operation. It reads nothing of the body until the caller is known
-// to be allowed.
-func (s *server) guard(op operation) func(huma.Context, func(huma.Context)) {
+// checkRequest returns the middleware of an operation. It reads nothing of the body until the caller
+// is known to be allowed.
+func (s *server) checkRequest(op operation) func(huma.Context, func(huma.Context)) {
 	names := nameParameters.FindAllStringSubmatch(op.Path, -1)
 	return func(hc huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(hc)
@@ -77,7 +77,7 @@ func (s *server) authorize(r *http.Request, need wire.Role) (context.Context, er
 		if !ok {
 			return ctx, refuse.As(refuse.Unauthenticated, "send the call's Fairlane-Callback-Token in the header Authorization: Bearer TOKEN")
 		}
-		return context.WithValue(ctx, attemptKey{}, control.Attempt{Pool: pool, Slot: slot}), s.limiter.allow(bearerToken(r), s.Service.Store.Now())
+		return context.WithValue(ctx, attemptKey{}, control.AttemptRef{Pool: pool, Slot: slot}), s.limiter.allow(bearerToken(r), s.Service.Store.Now())
 	}
 	// The console has authenticated its caller already.
 	p, ok := access.PrincipalFrom(ctx)
@@ -103,8 +103,8 @@ func (s *server) authorize(r *http.Request, need wire.Role) (context.Context, er
 type attemptKey struct{}
 
 // attemptOf returns the attempt that a worker's callback token names.
-func attemptOf(ctx context.Context) control.Attempt {
-	attempt, _ := ctx.Value(attemptKey{}).(control.Attempt)
+func attemptOf(ctx context.Context) control.AttemptRef {
+	attempt, _ := ctx.Value(attemptKey{}).(control.AttemptRef)
 	return attempt
 }
 
@@ -137,7 +137,7 @@ func checkURL(u *url.URL) error {
 	return nil
 }
 
-// caller is the principal of a request that has passed its guard.
+// caller is the principal of a request that has passed checkRequest.
 func caller(ctx context.Context) access.Principal {
 	p, _ := access.PrincipalFrom(ctx)
 	return p
