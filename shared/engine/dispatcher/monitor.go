@@ -18,9 +18,6 @@ const (
 	claimExpectedIn = store.FaultThreshold / 6
 )
 
-// scanDue is also true after the clock has been set back.
-func (r *round) scanDue() bool { return r.now.Sub(r.scannedAt).Abs() >= scanPeriod }
-
 // monitor runs after the picks, and records why the work that is left is waiting.
 func (r *round) monitor() {
 	for _, tenant := range r.changedTenants {
@@ -29,7 +26,7 @@ func (r *round) monitor() {
 	if len(r.granted) > 0 {
 		r.unpickedSince, r.lastGrant = time.Time{}, r.granted[len(r.granted)-1]
 	}
-	if r.scanDue() {
+	if r.scanDue {
 		r.scannedAt = r.now
 		r.scanRunQueues()
 		r.lease.StuckSince = r.stuckSince()
@@ -105,7 +102,7 @@ func (r *round) checkSampledSlot(snapshot table.Reader) error {
 	if r.sampledSlot == nil {
 		r.sampledSlot, r.lastGrant = r.lastGrant, nil
 	}
-	if r.sampledSlot == nil || r.now.Sub(r.sampledSlot.StartAt) < claimExpectedIn || !r.scanDue() {
+	if r.sampledSlot == nil || r.now.Sub(r.sampledSlot.StartAt) < claimExpectedIn || !r.scanDue {
 		return nil
 	}
 	slots, err := store.HeldSlots(store.SkipDamaged(snapshot), r.poolName, []store.SlotRef{r.sampledSlot.SlotRef})

@@ -19,6 +19,7 @@ type round struct {
 	now         time.Time
 	began       time.Time // by the monotonic clock
 	bounds      bounds
+	scanDue     bool                  // decided once, so that checkSampledSlot and monitor agree
 	cutShort    bool                  // work is left, so the next round should start at once
 	droppedFrom map[*cachedQueue]bool // queues that lost stale or withdrawn entries
 
@@ -57,6 +58,7 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 		Term: t, now: t.Store.Now(), began: time.Now(), bounds: t.size.bounds(),
 		droppedFrom: map[*cachedQueue]bool{}, forwards: map[string][]*store.TenantDelta{}, addedEntries: map[entryKey]*store.QueueEntry{},
 	}
+	r.scanDue = r.now.Sub(t.scannedAt).Abs() >= scanPeriod // Abs, in case the clock has been set back
 	if err := t.Store.DB.View(ctx, func(snapshot table.Reader) error {
 		r.startAdmitting()
 		if err := r.refill(snapshot); err != nil {
