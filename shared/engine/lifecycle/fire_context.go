@@ -102,7 +102,7 @@ func (tx *Tx) loadContextsWithoutJobs(fires ...*store.Fire) error {
 	}
 	var ended []versionKey
 	for _, f := range fires {
-		if t := tx.triggers.rows[scopedName{f.Tenant, f.Trigger}]; f.Untouched() && (t == nil || t.Generation != f.Generation) {
+		if t := tx.triggers.cached(scopedName{f.Tenant, f.Trigger}); f.Untouched() && (t == nil || t.Generation != f.Generation) {
 			ended = append(ended, versionKey{f.Tenant, f.Trigger, f.Generation})
 		}
 	}

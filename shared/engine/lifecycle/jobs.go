@@ -115,7 +115,7 @@ func (tx *Tx) CountFittingCommit(ids []fire.ID) (n int, err error) {
 			return 0, err
 		}
 		for _, id := range chunk {
-			if job := tx.jobs.rows[scopedName{id.Tenant, id.Job()}]; job != nil {
+			if job := tx.jobs.cached(scopedName{id.Tenant, id.Job()}); job != nil {
 				size += len(job.Target)
 			}
 			if size > jobBytesPerCommit && n > 0 {

@@ -32,9 +32,8 @@ type rowCache[K comparable, R any] struct {
 	// rows holds nil for a row that is absent or damaged.
 	rows    map[K]*R
 	damaged map[K]bool
-	// onUse, if set, is told of each row before it is read or handed out, and
-	// rows are then read one at a time. See UpdateShared.
-	onUse func(K)
+	// hide, if set, is asked about each row before it is read, and may have it count as damaged. See UpdateShared.
+	hide func(K) bool
 }
 
 func newRowCache[K comparable, R any](w table.Writer, t *table.Table[R], key func(K) table.Key) rowCache[K, R] {
@@ -43,23 +42,14 @@ func newRowCache[K comparable, R any](w table.Writer, t *table.Table[R], key fun
 
 // load reads, in one round trip, those of ids that are not in the cache.
 func (c *rowCache[K, R]) load(ids ...K) error {
-	if c.onUse == nil {
-		return c.read(ids...)
-	}
-	for _, id := range ids {
-		c.onUse(id)
-		if err := c.read(id); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *rowCache[K, R]) read(ids ...K) error {
 	var missing []K
 	var keys []table.Key
 	for _, id := range ids {
-		if !c.loaded(id) {
+		switch {
+		case c.loaded(id):
+		case c.hide != nil && c.hide(id):
+			c.markDamaged(id)
+		default:
 			c.remember(id, nil)
 			missing, keys = append(missing, id), append(keys, c.key(id))
 		}
@@ -89,12 +79,7 @@ func (c *rowCache[K, R]) loaded(id K) bool {
 }
 
 // cached returns a row without reading the store.
-func (c *rowCache[K, R]) cached(id K) *R {
-	if c.onUse != nil {
-		c.onUse(id)
-	}
-	return c.rows[id]
-}
+func (c *rowCache[K, R]) cached(id K) *R { return c.rows[id] }
 
 func (c *rowCache[K, R]) get(id K) (*R, error) {
 	err := c.load(id)

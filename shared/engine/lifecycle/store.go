@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -78,48 +80,50 @@ type definition struct {
 // UpdateShared is Update for a transaction that serves many triggers and jobs,
 // where a panic over one of them must not stop the rest.
 //
-// After a panic the transaction runs again, and keeps note of the definition that
-// it is using. If it panics again, that one is treated as a damaged row from then
-// on: its fires fail as unreadable, and can be redriven. A panic that this does not
-// get past is returned as ErrPanic, since dropping more fires could lose them all.
-func (s Store) UpdateShared(ctx context.Context, pool string, apply func(*Tx) error) (events *store.EventBatch, err error) {
-	var setAside map[definition]error // nil until the first panic
-	for {
-		var inUse definition
-		err = s.DB.Update(ctx, func(w table.Writer) (err error) {
-			defer PanicToError(&err)
-			tx := s.Begin(w, pool)
-			if setAside != nil {
-				watchDefinitions(&tx.triggers, &inUse, setAside)
-				watchDefinitions(&tx.jobs, &inUse, setAside)
-			}
-			events, err = tx.run(apply)
-			return err
-		})
-		switch {
-		case err == nil:
-			for d, cause := range setAside {
-				slog.ErrorContext(ctx, "a definition causes a panic, so its fires fail as unreadable",
-					"table", d.table, "tenant", d.tenant, "name", d.name, "error", cause)
-			}
-			return events, nil
-		case !errors.Is(err, ErrPanic), setAside[inUse] != nil:
-			return nil, err
-		case setAside == nil:
-			setAside = map[definition]error{}
-		default:
-			setAside[inUse] = err
-		}
+// After a panic it runs the transaction once for each definition that it had read,
+// with all the others shown as damaged, and rolls it back. Those that still panic are
+// shown as damaged in a last run: their fires fail as unreadable, and can be redriven.
+// A panic that no definition explains is returned as ErrPanic, and no fire is lost.
+func (s Store) UpdateShared(ctx context.Context, pool string, apply func(*Tx) error) (*store.EventBatch, error) {
+	read := map[definition]bool{}
+	events, panicErr := s.updateHiding(ctx, pool, apply, func(d definition) bool { read[d] = true; return false })
+	if !errors.Is(panicErr, ErrPanic) {
+		return events, panicErr
 	}
+	dryRun := func(tx *Tx) error { return errors.Join(apply(tx), errDryRun) }
+	panicsWithOnly := func(shown definition) bool {
+		_, err := s.updateHiding(ctx, pool, dryRun, func(d definition) bool { return d != shown })
+		return errors.Is(err, ErrPanic)
+	}
+	var faulty []definition
+	if !panicsWithOnly(definition{}) {
+		faulty = slices.DeleteFunc(slices.Collect(maps.Keys(read)), func(d definition) bool { return !panicsWithOnly(d) })
+	}
+	events, err := s.updateHiding(ctx, pool, apply, func(d definition) bool { return slices.Contains(faulty, d) })
+	if err != nil {
+		return nil, err
+	}
+	for _, d := range faulty {
+		slog.ErrorContext(ctx, "a definition causes a panic, so its fires fail as unreadable",
+			"table", d.table, "tenant", d.tenant, "name", d.name, "error", panicErr)
+	}
+	return events, nil
 }
 
-// watchDefinitions has a cache keep inUse up to date, and show the rows of setAside as damaged.
-func watchDefinitions[R any](cache *rowCache[scopedName, R], inUse *definition, setAside map[definition]error) {
-	tableName := cache.table.Schema().Name
-	cache.onUse = func(id scopedName) { *inUse = definition{tableName, id} }
-	for d := range setAside {
-		if d.table == tableName {
-			cache.markDamaged(d.scopedName)
-		}
+var errDryRun = errors.New("rolled back on purpose")
+
+// updateHiding is Update that turns a panic into an error, and shows as damaged the definitions that hide accepts.
+func (s Store) updateHiding(ctx context.Context, pool string, apply func(*Tx) error, hide func(definition) bool) (*store.EventBatch, error) {
+	var events *store.EventBatch
+	if err := s.DB.Update(ctx, func(w table.Writer) (err error) {
+		defer PanicToError(&err)
+		tx := s.Begin(w, pool)
+		tx.triggers.hide = func(id scopedName) bool { return hide(definition{store.Triggers.Schema().Name, id}) }
+		tx.jobs.hide = func(id scopedName) bool { return hide(definition{store.Jobs.Schema().Name, id}) }
+		events, err = tx.run(apply)
+		return err
+	}); err != nil {
+		return nil, err
 	}
+	return events, nil
 }

@@ -59,3 +59,25 @@ func TestUpdateSharedSetsAsideOnlyWhatPanics(t *testing.T) {
 		})
 	}
 }
+
+// A claim reads all of its targets at once, after it has used every trigger.
+func TestUpdateSharedFindsADefinitionThatWasNotTheLastUsed(t *testing.T) {
+	db, err := embedded.Open(embedded.Options{Schemas: store.Schemas()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	faulty, sound := &store.Fire{ID: fire.ID{Tenant: "acme", Trigger: "faulty"}}, &store.Fire{ID: fire.ID{Tenant: "acme", Trigger: "sound"}}
+	var soundDamaged bool
+	_, err = Store{DB: db}.UpdateShared(t.Context(), wire.DefaultPool, func(tx *Tx) error {
+		err := tx.loadContexts(faulty, sound)
+		first := tx.fireContext(faulty)
+		if soundDamaged = tx.fireContext(sound).damaged; !first.damaged {
+			panic("injected")
+		}
+		return err
+	})
+	if err != nil || soundDamaged {
+		t.Errorf("the sound trigger is damaged: %v, with the error %v", soundDamaged, err)
+	}
+}
