@@ -48,11 +48,7 @@ type admission struct {
 func decideAdmission(
 	e *store.QueueEntry, v *store.ScheduleVersion, stall stall, now time.Time, rules lifecycle.Rules, admitAhead time.Duration,
 ) (a admission, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-	}()
+	defer lifecycle.PanicToError(&err)
 	if v == nil {
 		return a, fmt.Errorf("schedule version %d is missing or unreadable", e.QueueVersion)
 	}

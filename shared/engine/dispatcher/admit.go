@@ -16,13 +16,13 @@ func (r *round) admissionHorizon() time.Time { return r.now.Add(r.Timing.AdmitAh
 
 // startAdmitting moves the queues whose first entry is nearly due to Term.admitting.
 func (r *round) startAdmitting() {
-	if !r.awaitingAdmission.anyBy(r.now.Add(r.admitBy())) {
+	if !r.awaitingAdmission.AnyBy(r.now.Add(r.admitBy())) {
 		return
 	}
 	firstNew := len(r.admitting)
-	for r.awaitingAdmission.anyBy(r.admissionHorizon()) {
-		q := r.awaitingAdmission[0]
-		r.awaitingAdmission.update(q, false)
+	for r.awaitingAdmission.AnyBy(r.admissionHorizon()) {
+		q := r.awaitingAdmission[0].Value
+		r.awaitingAdmission.Remove(&q.heapItem)
 		q.admitting, r.admitting = true, append(r.admitting, q)
 	}
 	// In a rush that takes several rounds to admit, the heavier tenants come first.
@@ -79,9 +79,6 @@ func (r *round) admit(snapshot table.Reader) error {
 		} else {
 			entries, keys = append(entries, e), append(keys, table.Key{e.Tenant, e.Trigger, e.QueueVersion})
 		}
-	}
-	if len(entries) == 0 {
-		return nil
 	}
 	versions, err := store.ScheduleVersions.GetMany(store.SkipDamaged(snapshot), keys)
 	if err != nil {

@@ -78,14 +78,13 @@ func (r *round) write(w table.Writer) {
 // A moved tenant's queues stay as they are, and its counter goes to the new pool.
 func (r *round) handOver(w table.Writer) error {
 	var moving []*poolTenant
-	var keys []table.Key
 	for _, tenant := range r.leavingTenants {
 		store.Counters.DeleteRow(w, &tenant.counter)
 		if !tenant.row.Deleting {
-			moving, keys = append(moving, tenant), append(keys, table.Key{tenant.row.Name})
+			moving = append(moving, tenant)
 		}
 	}
-	rows, err := store.Tenants.GetMany(w, keys)
+	rows, err := table.GetEach(w, store.Tenants, moving, func(tenant *poolTenant) table.Key { return table.Key{tenant.row.Name} })
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,7 @@ package dispatcher
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -111,9 +109,9 @@ func (t *Term) serve(ctx context.Context) error {
 
 	backgroundCtx, stop := context.WithCancel(ctx)
 	defer stop()
-	sweeper := maintenance.NewSweeper(maintenance.SweepConfig{
+	sweeper := &maintenance.Sweeper{
 		Store: t.Store, Pool: t.poolName, Queues: t.Queues, Publish: t.Publish, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
-	})
+	}
 	worker := maintenance.NewWorker(t.Store, t.poolName)
 	background.Go(func() { t.repeat(backgroundCtx, sweeper.Step) })
 	background.Go(func() { t.repeat(backgroundCtx, worker.Step) })
@@ -180,10 +178,6 @@ func (t *Term) repeat(ctx context.Context, work func(context.Context) (more bool
 func runStep(ctx context.Context, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
-		}
-	}()
+	defer lifecycle.PanicToError(&err)
 	return work(ctx)
 }

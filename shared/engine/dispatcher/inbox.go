@@ -1,6 +1,7 @@
 package dispatcher
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -31,9 +32,6 @@ func (r *round) readInbox(snapshot table.Reader) error {
 		r.cutShort = true
 		// Read about as many as were applied, or large messages would be decoded again in each round that leaves them.
 		r.messagesPerShard = max(min(len(r.messages), 2*perShard), minMessagesPerShard)
-	}
-	if len(r.messages) == 0 {
-		return nil
 	}
 	if err := r.readChanged(snapshot); err != nil {
 		return err
@@ -77,16 +75,12 @@ func oldestMessages(shards [][]*store.InboxMessage, perShard, maxItems int, read
 // readChanged reads the pool and the tenants that the messages say have changed, or
 // that are new here. The deltas of a tenant that has moved are forwarded to its new pool.
 func (r *round) readChanged(snapshot table.Reader) error {
-	var names []string
 	deltas := map[string][]*store.TenantDelta{}
 	poolChanged := false
 	for _, message := range r.messages {
 		poolChanged = poolChanged || message.Delta.PoolChanged
 		for _, delta := range message.Delta.Tenants {
 			if delta.Changed || r.tenants[delta.Tenant] == nil {
-				if deltas[delta.Tenant] == nil {
-					names = append(names, delta.Tenant)
-				}
 				deltas[delta.Tenant] = append(deltas[delta.Tenant], delta)
 			}
 		}
@@ -97,12 +91,11 @@ func (r *round) readChanged(snapshot table.Reader) error {
 		}
 		r.fairPool.SetLimits(policy.Limits(r.pool))
 	}
-	rows, err := r.readTenants(snapshot, names)
+	rows, err := r.readTenants(snapshot, slices.Sorted(maps.Keys(deltas)))
 	if err != nil {
 		return err
 	}
 	var newRows []*store.Tenant
-	var keys []table.Key
 	for _, row := range rows {
 		switch tenant := r.tenants[row.Name]; {
 		case tenant != nil:
@@ -111,10 +104,10 @@ func (r *round) readChanged(snapshot table.Reader) error {
 		case row.DispatchPool != r.poolName:
 			r.forwards[row.DispatchPool] = append(r.forwards[row.DispatchPool], deltas[row.Name]...)
 		default:
-			newRows, keys = append(newRows, row), append(keys, table.Key{r.poolName, row.Name})
+			newRows = append(newRows, row)
 		}
 	}
-	counters, err := store.Counters.GetMany(store.SkipDamaged(snapshot), keys)
+	counters, err := table.GetEach(store.SkipDamaged(snapshot), store.Counters, newRows, func(row *store.Tenant) table.Key { return table.Key{r.poolName, row.Name} })
 	for i, c := range counters {
 		if row := newRows[i]; c != nil {
 			r.addTenant(row, c)
@@ -160,15 +153,14 @@ func (r *round) withdraw(snapshot table.Reader, entries []*store.QueueEntry) err
 		r.markHeadChanged(q)
 	}
 	var unloaded []*store.QueueEntry
-	var keys []table.Key
 	for _, e := range entries {
 		if q := r.tenants[e.Tenant].queues[e.Queue]; !q.inLoadedRange(e) {
-			unloaded, keys = append(unloaded, e), append(keys, store.QueueEntries.KeyOf(e))
+			unloaded = append(unloaded, e)
 		} else if q.remove(e) {
 			drop(q, e)
 		}
 	}
-	stored, err := store.QueueEntries.GetMany(store.SkipDamaged(snapshot), keys)
+	stored, err := table.GetEach(store.SkipDamaged(snapshot), store.QueueEntries, unloaded, store.QueueEntries.KeyOf)
 	for i, row := range stored {
 		if e := unloaded[i]; row != nil || r.addedEntries[keyOf(e)] != nil {
 			q := r.tenants[e.Tenant].queues[e.Queue]

@@ -38,8 +38,8 @@ func (r *round) monitor() {
 // that have gone stale there, and ready work that got no slot though no limit holds it.
 func (r *round) scanRunQueues() {
 	unpicked := false
-	for _, q := range r.runQueues {
-		queue := fire.RunQueue(q.kind)
+	for _, item := range r.runQueues {
+		q, queue := item.Value, fire.RunQueue(item.Value.kind)
 		if queue == fire.ScheduledQueue {
 			r.recordWhyHeld(q.tenant, r.now)
 		}

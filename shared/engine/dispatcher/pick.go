@@ -73,7 +73,7 @@ func (r *round) updateHead(q *cachedQueue) (mayPick bool) {
 		head = fair.Head{ReadyAt: q.loaded[0].ReadyAt, Armable: q.loaded[0].Armable}
 	}
 	r.fairPool.SetHead(q.tenant.fairTenant, fire.RunQueue(q.kind), head)
-	r.runQueues.update(q, true)
+	q.updateIn(&r.runQueues, true)
 	if q.runningLow() {
 		r.needsRefill[q] = true
 		r.cutShort = r.cutShort || q.headUnloaded()

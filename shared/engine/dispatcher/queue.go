@@ -1,10 +1,10 @@
 package dispatcher
 
 import (
-	"container/heap"
 	"slices"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/timeheap"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -27,11 +27,9 @@ type cachedQueue struct {
 	loadedThrough *store.QueueEntry // means nothing while unloaded is 0
 	pageSize      int
 
-	heapIndex int       // -1 when in no queueHeap
-	heapTime  time.Time // sortTime, as of the last queueHeap.update
-
-	admitting bool    // listed in Term.admitting
-	credit    float64 // how many more entries it may admit before it goes to the back
+	heapItem  timeheap.Item[*cachedQueue] // in Term.runQueues or Term.awaitingAdmission
+	admitting bool                        // listed in Term.admitting
+	credit    float64                     // how many more entries it may admit before it goes to the back
 }
 
 func (q *cachedQueue) length() int64 { return int64(len(q.loaded)) + q.unloaded }
@@ -131,41 +129,11 @@ func (q *cachedQueue) appendPage(entries []*store.QueueEntry) {
 	q.pageSize = min(2*q.pageSize, maxPageSize)
 }
 
-// queueHeap orders queues by heapTime. A queue is in at most one.
-type queueHeap []*cachedQueue
-
-// update adds or moves a queue, or takes it out if it is empty or include is false.
-func (h *queueHeap) update(q *cachedQueue, include bool) {
-	switch include = include && q.length() > 0; {
-	case include && q.heapIndex < 0:
-		q.heapTime = q.sortTime()
-		heap.Push(h, q)
-	case include:
-		q.heapTime = q.sortTime()
-		heap.Fix(h, q.heapIndex)
-	case q.heapIndex >= 0:
-		heap.Remove(h, q.heapIndex)
+// updateIn adds the queue to a heap or moves it to its sortTime. If it is empty or include is false, it takes it out.
+func (q *cachedQueue) updateIn(h *timeheap.Heap[*cachedQueue], include bool) {
+	if include && q.length() > 0 {
+		h.Set(&q.heapItem, q.sortTime())
+	} else {
+		h.Remove(&q.heapItem)
 	}
-}
-
-// anyBy reports whether any queue's time is at or before t.
-func (h queueHeap) anyBy(t time.Time) bool { return len(h) > 0 && !h[0].heapTime.After(t) }
-
-func (h queueHeap) Len() int           { return len(h) }
-func (h queueHeap) Less(i, j int) bool { return h[i].heapTime.Before(h[j].heapTime) }
-
-func (h queueHeap) Swap(i, j int) {
-	h[i], h[j] = h[j], h[i]
-	h[i].heapIndex, h[j].heapIndex = i, j
-}
-
-func (h *queueHeap) Push(x any) {
-	q := x.(*cachedQueue)
-	q.heapIndex, *h = len(*h), append(*h, q)
-}
-
-func (h *queueHeap) Pop() any {
-	q := (*h)[len(*h)-1]
-	q.heapIndex, *h = -1, (*h)[:len(*h)-1]
-	return q
 }

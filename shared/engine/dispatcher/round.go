@@ -119,9 +119,6 @@ func (r *round) refill(snapshot table.Reader) error {
 			break
 		}
 	}
-	if len(queues) == 0 {
-		return nil
-	}
 	found, err := store.QueueEntries.ScanEach(store.SkipDamaged(snapshot), pages)
 	for i, entries := range found {
 		queues[i].appendPage(entries)
@@ -176,7 +173,7 @@ func (r *round) untilNextRound(now time.Time) time.Duration {
 		r.activeAt = now
 	}
 	poll := r.Timing.IdlePoll
-	if r.runQueues.anyBy(now) {
+	if r.runQueues.AnyBy(now) {
 		// Work is waiting, so a freed slot idles until the next poll. Polling at a
 		// hundredth of the time since anything happened wastes about 1% of a job's length.
 		poll = min(max(now.Sub(r.activeAt)/100, r.Timing.BusyPoll), poll)
@@ -189,7 +186,7 @@ func (r *round) untilNextRound(now time.Time) time.Duration {
 		wake = span.Earlier(wake, at.Add(-r.armBy()))
 	}
 	if len(r.awaitingAdmission) > 0 {
-		wake = span.Earlier(wake, r.awaitingAdmission[0].heapTime.Add(-r.admitBy()))
+		wake = span.Earlier(wake, r.awaitingAdmission[0].At.Add(-r.admitBy()))
 	}
 	return wake.Sub(now)
 }

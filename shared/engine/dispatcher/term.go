@@ -5,6 +5,7 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/timeheap"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
@@ -24,12 +25,12 @@ type Term struct {
 
 	// Upcoming, Stalled and Later queues wait in awaitingAdmission until their first
 	// entry is nearly due, and then share the admissions from the list admitting.
-	awaitingAdmission queueHeap
+	awaitingAdmission timeheap.Heap[*cachedQueue]
 	admitting         []*cachedQueue
 
-	runQueues   queueHeap             // all that are not empty
-	needsRefill map[*cachedQueue]bool // run queues to read further in the next round
-	headChanged map[*cachedQueue]bool // run queues whose head fairPool has yet to be told
+	runQueues   timeheap.Heap[*cachedQueue] // all that are not empty
+	needsRefill map[*cachedQueue]bool       // run queues to read further in the next round
+	headChanged map[*cachedQueue]bool       // run queues whose head fairPool has yet to be told
 
 	size             roundSize
 	messagesPerShard int           // how many the next round expects to be able to apply
@@ -71,10 +72,8 @@ func (t *Term) addTenant(row *store.Tenant, c *store.Counter) {
 	tenant := &poolTenant{row: row, counter: *c, fairTenant: t.fairPool.Add(row.Name, policy.Quota(row), fair.Account(c.Account))}
 	for kind := range store.Queue(store.QueueCount) {
 		length, head := c.LengthAndHead(kind)
-		q := &cachedQueue{
-			tenant: tenant, kind: kind, unloaded: *length, loadedThrough: &store.QueueEntry{ReadyAt: *head}, pageSize: minPageSize, heapIndex: -1,
-		}
-		tenant.queues[kind] = q
+		q := &cachedQueue{tenant: tenant, kind: kind, unloaded: *length, loadedThrough: &store.QueueEntry{ReadyAt: *head}, pageSize: minPageSize}
+		tenant.queues[kind], q.heapItem.Value = q, q
 		if kind.IsRunQueue() && q.runningLow() {
 			t.needsRefill[q] = true
 		}
@@ -87,9 +86,9 @@ func (t *Term) removeTenant(tenant *poolTenant) {
 	t.fairPool.Remove(tenant.fairTenant)
 	for _, q := range tenant.queues {
 		if q.kind.IsRunQueue() {
-			t.runQueues.update(q, false)
+			t.runQueues.Remove(&q.heapItem)
 		} else {
-			t.awaitingAdmission.update(q, false)
+			t.awaitingAdmission.Remove(&q.heapItem)
 		}
 		delete(t.needsRefill, q)
 		delete(t.headChanged, q)
@@ -100,6 +99,6 @@ func (t *Term) removeTenant(tenant *poolTenant) {
 // awaitAdmission brings the tenant's places in awaitingAdmission up to date.
 func (t *Term) awaitAdmission(tenant *poolTenant) {
 	for _, q := range tenant.queues[store.Upcoming:] {
-		t.awaitingAdmission.update(q, !q.admitting && !tenant.row.Leaving())
+		q.updateIn(&t.awaitingAdmission, !q.admitting && !tenant.row.Leaving())
 	}
 }

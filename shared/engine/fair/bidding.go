@@ -16,8 +16,8 @@ func (p *Pool) advance(now time.Time) {
 	}
 	clear(p.changed)
 	p.changed = p.changed[:0]
-	for len(p.timers) > 0 && !p.timers[0].timer.After(p.now) {
-		p.updateBids(p.timers[0])
+	for p.timers.AnyBy(p.now) {
+		p.updateBids(p.timers[0].Value)
 	}
 	if p.floors != p.floorsOfBids {
 		p.floorsOfBids = p.floors
@@ -57,7 +57,11 @@ func (p *Pool) updateBids(t *Tenant) {
 		t.bids[lane].set(bids[lane])
 	}
 	t.armBid.set(armBid)
-	p.timers.set(t, timer)
+	if timer.IsZero() {
+		p.timers.Remove(&t.timer)
+	} else {
+		p.timers.Set(&t.timer, timer)
+	}
 }
 
 // bidsByShare returns the tenant's bid in each lane. Scheduled fires go before requested work.

@@ -1,5 +1,7 @@
 package fair
 
+import "cmp"
+
 // bidTree is a treap: a search tree by rank, kept balanced by being a heap of
 // random priorities too. Each node sums up its subtree, so one descent finds the
 // winner of the tie-break among all bids that are ranked before some bound.
@@ -113,11 +115,7 @@ func (tree *bidTree) remove(n *bidNode) {
 			tree.rotateUp(n.right)
 		}
 	}
-	child := n.left
-	if child == nil {
-		child = n.right
-	}
-	tree.replace(n, child)
+	tree.replace(n, cmp.Or(n.left, n.right))
 
 	// The nodes that were rotated up have new subtrees. Above them, only summaries that n was part of change.
 	above := n.parent

@@ -36,7 +36,7 @@ func (p *Pool) NextWake(now time.Time) (time.Time, bool) {
 	if len(p.timers) == 0 || !p.tierOpen(fire.TierOnTime) {
 		return time.Time{}, false
 	}
-	return p.timers[0].timer, true
+	return p.timers[0].At, true
 }
 
 func (p *Pool) tierOpen(tier fire.Tier) bool { return poolLimit(p.limits, p.inFlight, tier) == noLimit }

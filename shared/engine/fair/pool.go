@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/timeheap"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
@@ -40,12 +41,11 @@ type Tenant struct {
 	account  Account
 	heads    [fire.RunQueues]Head
 
-	changed    bool // listed in Pool.changed
-	removed    bool
-	timer      time.Time           // when its bids next change with time alone, or zero
-	timerIndex int                 // in Pool.timers
-	bids       [fire.Lanes]bidNode // for ready work
-	armBid     bidNode             // for work that is not due yet
+	changed bool // listed in Pool.changed
+	removed bool
+	timer   timeheap.Item[*Tenant] // when its bids next change with time alone
+	bids    [fire.Lanes]bidNode    // for ready work
+	armBid  bidNode                // for work that is not due yet
 }
 
 // Name returns the name that the tenant was added with.
@@ -70,7 +70,7 @@ type Pool struct {
 
 	tiers        [fire.Tiers]tierBids
 	armBids      bidGroup
-	timers       timers
+	timers       timeheap.Heap[*Tenant]
 	changed      []*Tenant // tenants whose bids are out of date
 	floorsOfBids Floors    // the floors by which each bidGroup was last divided
 }
@@ -102,6 +102,7 @@ func (p *Pool) Add(name string, q Quota, a Account) *Tenant {
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
 	t := &Tenant{name: name, nameHash: hash.Sum64(), id: p.lastID, index: len(p.tenants), quota: q, account: a}
+	t.timer.Value = t
 	t.armBid = bidNode{tenant: t, priority: p.priorities.Uint64()}
 	for lane := range t.bids {
 		t.bids[lane] = t.armBid

@@ -52,58 +52,48 @@ func CheckAPIAt(url string, client *http.Client) CheckAPI {
 	}
 }
 
-// apiMonitor tells a dead worker from an API that is down. It makes no calls until a
-// worker is overdue, which is when half of its heartbeat timeout has passed.
-type apiMonitor struct {
-	store lifecycle.Store
-	pool  string
-	check CheckAPI
-
-	checked time.Time
-	failing bool
-}
-
-// due reports whether one of the attempts makes it time for a check.
-func (m *apiMonitor) due(attempts []*store.Slot, now time.Time) bool {
-	if m.check == nil {
+// apiCheckDue reports whether it is time to check the API, to tell a dead worker from an outage.
+// There are no checks until a worker is overdue, which is when half of its heartbeat timeout has passed.
+func (s *Sweeper) apiCheckDue(attempts []*store.Slot, now time.Time) bool {
+	if s.CheckAPI == nil {
 		return false
 	}
 	for _, a := range attempts {
 		overdue := a.Detached && a.Until.Sub(now) < a.Heartbeat/2
-		if overdue && (a.Expired(now) || now.Sub(m.checked) >= min(a.Heartbeat/checksPerTimeout, maxCheckPeriod)) {
+		if overdue && (a.Expired(now) || now.Sub(s.apiChecked) >= min(a.Heartbeat/checksPerTimeout, maxCheckPeriod)) {
 			return true
 		}
 	}
-	return m.failing
+	return s.apiFailing
 }
 
-// lastOutage checks the API, and returns its last outage. Until is zero while that lasts.
-func (m *apiMonitor) lastOutage(ctx context.Context, now time.Time) (outage lifecycle.Outage, err error) {
+// lastAPIOutage checks the API, and returns its last outage. Until is zero while that lasts.
+func (s *Sweeper) lastAPIOutage(ctx context.Context, now time.Time) (outage lifecycle.Outage, err error) {
 	var row *store.APICheck
-	if err := m.store.DB.View(ctx, func(r table.Reader) (err error) {
-		row, err = store.APIChecks.Get(store.SkipDamaged(r), m.pool)
+	if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
+		row, err = store.APIChecks.Get(store.SkipDamaged(r), s.Pool)
 		return err
 	}); err != nil {
 		return outage, err
 	}
 	if row == nil {
-		row = &store.APICheck{Pool: m.pool, Token: rand.Text()}
-		if err := m.save(ctx, row); err != nil {
+		row = &store.APICheck{Pool: s.Pool, Token: rand.Text()}
+		if err := s.saveAPICheck(ctx, row); err != nil {
 			return outage, err
 		}
 	}
 	checking, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	failure := m.check(checking, m.pool, row.Token)
-	m.checked, m.failing = now, failure != nil
+	failure := s.CheckAPI(checking, s.Pool, row.Token)
+	s.apiChecked, s.apiFailing = now, failure != nil
 	switch wasFailing := !row.OutageFrom.IsZero() && row.OutageUntil.IsZero(); {
-	case m.failing && !wasFailing:
-		slog.WarnContext(ctx, "the API cannot take heartbeats, so no worker times out until it can", "pool", m.pool, "error", failure)
+	case s.apiFailing && !wasFailing:
+		slog.WarnContext(ctx, "the API cannot take heartbeats, so no worker times out until it can", "pool", s.Pool, "error", failure)
 		row.OutageFrom, row.OutageUntil = now, time.Time{}
-		err = m.save(ctx, row)
-	case !m.failing && wasFailing:
-		row.OutageUntil = m.store.Now()
-		err = m.save(ctx, row)
+		err = s.saveAPICheck(ctx, row)
+	case !s.apiFailing && wasFailing:
+		row.OutageUntil = s.Store.Now()
+		err = s.saveAPICheck(ctx, row)
 	}
 	if limit := row.OutageFrom.Add(maxAPIOutage); now.After(limit) {
 		return lifecycle.Outage{From: row.OutageFrom, Until: cmp.Or(row.OutageUntil, limit)}, err
@@ -111,8 +101,8 @@ func (m *apiMonitor) lastOutage(ctx context.Context, now time.Time) (outage life
 	return lifecycle.Outage{From: row.OutageFrom, Until: row.OutageUntil}, err
 }
 
-func (m *apiMonitor) save(ctx context.Context, row *store.APICheck) error {
-	return m.store.DB.Update(ctx, func(w table.Writer) error {
+func (s *Sweeper) saveAPICheck(ctx context.Context, row *store.APICheck) error {
+	return s.Store.DB.Update(ctx, func(w table.Writer) error {
 		store.APIChecks.Put(w, row)
 		return nil
 	})

@@ -32,8 +32,17 @@ const (
 // Sweeper repairs what Cloud Tasks, Pub/Sub or a crash left undone.
 // It also takes back the slots of cancelled workers. It is not safe for concurrent use.
 type Sweeper struct {
-	SweepConfig
-	api apiMonitor
+	Store   lifecycle.Store
+	Pool    string
+	Queues  task.Queues
+	Publish lifecycle.PublishEvents
+	// Lease is the length of the dispatcher's lease.
+	Lease time.Duration
+	// CheckAPI may be nil, and the API is then taken to be up.
+	CheckAPI CheckAPI
+
+	apiChecked time.Time
+	apiFailing bool
 	// upSince is when the sweep began, or last recovered from a failed read.
 	upSince time.Time
 	// checkingCancels is set for the pass over the slots that began at cancelsChecked.
@@ -48,23 +57,6 @@ type Sweeper struct {
 
 	// The outbox is read from outboxFrom, to skip the deleted rows before it.
 	outboxSwept, outboxFrom time.Time
-}
-
-// SweepConfig is what a pool's sweep needs.
-type SweepConfig struct {
-	Store   lifecycle.Store
-	Pool    string
-	Queues  task.Queues
-	Publish lifecycle.PublishEvents
-	// Lease is the length of the dispatcher's lease.
-	Lease time.Duration
-	// CheckAPI may be nil, and the API is then taken to be up.
-	CheckAPI CheckAPI
-}
-
-// NewSweeper returns a Sweeper for one pool.
-func NewSweeper(c SweepConfig) *Sweeper {
-	return &Sweeper{SweepConfig: c, api: apiMonitor{store: c.Store, pool: c.Pool, check: c.CheckAPI}, resending: map[int64]time.Time{}}
 }
 
 // Step does whichever sweeps are due.
@@ -95,7 +87,8 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 		return err
 	}
 	s.upSince = cmp.Or(s.upSince, now)
-	if s.nextSlot == 0 {
+	if s.nextSlot == 0 { // a pass over the slots begins
+		s.resent, s.resending = s.resending, map[int64]time.Time{}
 		if s.checkingCancels = now.Sub(s.cancelsChecked).Abs() >= cancelCheckPeriod; s.checkingCancels {
 			s.cancelsChecked = now
 		}
@@ -107,10 +100,8 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	if s.checkingCancels {
 		failures = append(failures, s.stopCancelledWorkers(ctx, slots))
 	}
-	if len(slots) == slotsPerSweep {
+	if s.nextSlot = 0; len(slots) == slotsPerSweep {
 		s.nextSlot = slots[len(slots)-1].Number + 1
-	} else {
-		s.nextSlot, s.resent, s.resending = 0, s.resending, map[int64]time.Time{}
 	}
 	for _, a := range timedOut {
 		slots = append(slots, &a.Slot)
@@ -121,28 +112,19 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 func (s *Sweeper) resendUnclaimed(ctx context.Context, slots []*store.Slot, now time.Time) (failures error) {
 	var unclaimed []*store.Slot
 	for _, slot := range slots {
-		if slot.Claimant == "" && s.dueForResend(slot, now) {
-			unclaimed = append(unclaimed, slot)
+		if slot.Claimant != "" {
+			continue
 		}
+		sent := cmp.Or(s.resent[slot.Serial], slot.StartAt)
+		if now.Sub(sent) >= min(max(sent.Sub(slot.StartAt), minResendWait), maxResendWait) {
+			sent, unclaimed = now, append(unclaimed, slot)
+		}
+		s.resending[slot.Serial] = sent
 	}
 	for _, t := range task.Pack(unclaimed) {
 		failures = errors.Join(failures, t.Send(ctx, s.Queues))
 	}
 	return failures
-}
-
-// dueForResend reports whether an unclaimed attempt needs another task, and if so notes it as sent.
-func (s *Sweeper) dueForResend(slot *store.Slot, now time.Time) bool {
-	last, ok := s.resent[slot.Serial]
-	if !ok {
-		last = slot.StartAt
-	}
-	due := now.Sub(last) >= min(max(last.Sub(slot.StartAt), minResendWait), maxResendWait)
-	if due {
-		last = now
-	}
-	s.resending[slot.Serial] = last
-	return due
 }
 
 func (s *Sweeper) sweepOutbox(ctx context.Context, now time.Time) error {

@@ -24,8 +24,8 @@ const (
 // been unable to take their heartbeats or renewals.
 func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now time.Time) (apiErr error) {
 	var api lifecycle.Outage
-	if s.api.due(attempts, now) {
-		api, apiErr = s.api.lastOutage(ctx, now)
+	if s.apiCheckDue(attempts, now) {
+		api, apiErr = s.lastAPIOutage(ctx, now)
 	}
 	apiDown := apiErr != nil || !api.From.IsZero() && api.Until.IsZero()
 	expired := refsWhere(attempts, func(a *store.Slot) bool { return a.Expired(now) && (!a.Detached || !apiDown) })

@@ -70,11 +70,7 @@ func (s *step) triggersWithPendingFires() (triggers map[string]bool, complete bo
 	if err != nil {
 		return nil, false, err
 	}
-	keys := make([]table.Key, len(items))
-	for i, item := range items {
-		keys[i] = table.Key{item.Tenant, item.Subject}
-	}
-	batches, err := store.Batches.GetMany(s.W, keys)
+	batches, err := table.GetEach(s.W, store.Batches, items, func(item *store.MaintenanceItem) table.Key { return table.Key{item.Tenant, item.Subject} })
 	triggers = map[string]bool{}
 	for _, missed := range ranges {
 		triggers[missed.Trigger] = true

@@ -122,12 +122,9 @@ func (w *Worker) listItems(ctx context.Context) (items []*store.MaintenanceItem,
 			}
 			items = append(items, own...)
 		}
-		keys := make([]table.Key, len(items))
-		for i, item := range items {
-			keys[i] = table.Key{w.pool, item.Tenant}
-		}
 		// Counters are read here, so that no step locks the dispatcher's rows.
-		counters, err = store.Counters.GetMany(store.SkipDamaged(r), keys)
+		counterKey := func(item *store.MaintenanceItem) table.Key { return table.Key{w.pool, item.Tenant} }
+		counters, err = table.GetEach(store.SkipDamaged(r), store.Counters, items, counterKey)
 		return err
 	})
 	return items, counters, err

@@ -111,11 +111,7 @@ func (d *Delta) merge(w table.Writer, setWeight func(sum, stored *store.HourlyUs
 
 // readStored reads the rows that have the keys of those given. A missing one is returned as a new row.
 func (d *Delta) readStored(r table.Reader, like []*store.HourlyUsage) ([]*store.HourlyUsage, error) {
-	keys := make([]table.Key, len(like))
-	for i, u := range like {
-		keys[i] = store.HourlyUsages.KeyOf(u)
-	}
-	rows, err := store.HourlyUsages.GetMany(store.SkipDamaged(r), keys)
+	rows, err := table.GetEach(store.SkipDamaged(r), store.HourlyUsages, like, store.HourlyUsages.KeyOf)
 	for i, row := range rows {
 		if row == nil {
 			rows[i] = NewRow(d.pool, like[i].Hour, like[i].Tenant, d.retention)
@@ -150,11 +146,7 @@ func EraseTenant(w table.Writer, pool, tenant string, hours []time.Time, retenti
 // LiveTenants reads those of the named tenants that are not being erased. Writing
 // a row for any other would bring back what its erasure has deleted.
 func LiveTenants(r table.Reader, names []string) (map[string]*store.Tenant, error) {
-	keys := make([]table.Key, len(names))
-	for i, name := range names {
-		keys[i] = table.Key{name}
-	}
-	tenants, err := store.Tenants.GetMany(store.SkipDamaged(r), keys)
+	tenants, err := table.GetEach(store.SkipDamaged(r), store.Tenants, names, func(name string) table.Key { return table.Key{name} })
 	live := make(map[string]*store.Tenant, len(tenants))
 	for _, t := range tenants {
 		if t != nil && !t.Deleting {

@@ -18,8 +18,6 @@ const (
 	maxCachedTokens = 4096
 )
 
-var mintRetry = shortRetry()
-
 // IDTokens mints ID tokens through IAM Credentials and keeps them, in memory
 // only, for the first third of their life.
 type IDTokens struct {
@@ -93,7 +91,7 @@ func (t *IDTokens) mint(ctx context.Context, serviceAccount, audience string) (s
 		Name:         "projects/-/serviceAccounts/" + serviceAccount,
 		Audience:     audience,
 		IncludeEmail: true,
-	}, mintRetry)
+	}, shortRetry())
 	if err != nil {
 		return "", fmt.Errorf("minting an ID token for %s: %w", serviceAccount, err)
 	}

@@ -15,8 +15,6 @@ import (
 // maxPushSize fits Pub/Sub's largest message, 10 MB, in base64 with its attributes.
 const maxPushSize = 14 << 20
 
-var publishRetry = shortRetry()
-
 // Publisher publishes to any topic. It uses the plain RPC client, since the
 // batching one delays messages and works in the background, where a function
 // has no CPU.
@@ -49,7 +47,7 @@ func (p *Publisher) Publish(ctx context.Context, topic string, data []byte, attr
 	_, err := p.client.Publish(ctx, &pubsubpb.PublishRequest{
 		Topic:    topic,
 		Messages: []*pubsubpb.PubsubMessage{{Data: data, Attributes: attributes}},
-	}, publishRetry)
+	}, shortRetry())
 	if err != nil {
 		return fmt.Errorf("publishing to %s: %w", topic, err)
 	}

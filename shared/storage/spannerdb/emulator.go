@@ -49,16 +49,14 @@ func newEmulatorClient(ctx context.Context, database, host string) (*spanner.Cli
 
 // emulatorLock runs one write transaction at a time, because the emulator
 // forgets a client's transaction when that client begins another.
-type emulatorLock struct{ lock chan struct{} }
-
-func newEmulatorLock() *emulatorLock { return &emulatorLock{lock: make(chan struct{}, 1)} }
+type emulatorLock chan struct{}
 
 // run holds the lock, and repeats a transaction that the emulator has forgotten, which therefore did not
 // commit. Aborts that other processes cause are retried by the client itself.
-func (g *emulatorLock) run(ctx context.Context, transaction func() error) error {
+func (lock emulatorLock) run(ctx context.Context, transaction func() error) error {
 	select {
-	case g.lock <- struct{}{}:
-		defer func() { <-g.lock }()
+	case lock <- struct{}{}:
+		defer func() { <-lock }()
 	case <-ctx.Done():
 		return ctx.Err()
 	}

@@ -21,7 +21,7 @@ func TestTheEmulatorLockRepeatsOnlyLostTransactions(t *testing.T) {
 			nil,
 		}
 		runs := 0
-		err := newEmulatorLock().run(t.Context(), func() error {
+		err := make(emulatorLock, 1).run(t.Context(), func() error {
 			runs++
 			return outcomes[runs-1]
 		})

@@ -1,6 +1,7 @@
 package spannerdb
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -60,9 +61,7 @@ func (r *reader) read(schema *table.Schema, keys spanner.KeySet, options spanner
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.failure == nil {
-		r.failure = err
-	}
+	r.failure = cmp.Or(r.failure, err)
 	return withContext(r.ctx, err)
 }
 
@@ -153,9 +152,7 @@ func (r *reader) scan(schema *table.Schema, rowRange table.Range, result *scanRe
 			}
 			damaged++
 			result.damaged = append(result.damaged, schema.KeyOf(row))
-			if result.cause == nil {
-				result.cause = err
-			}
+			result.cause = cmp.Or(result.cause, err)
 		})
 		if err != nil || damaged == 0 || seen != rowRange.Limit {
 			return err

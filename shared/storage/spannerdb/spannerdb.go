@@ -3,6 +3,7 @@
 package spannerdb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,7 +44,7 @@ type DB struct {
 	columns  map[*table.Schema][]string
 	parallel int
 	// emulator is nil on Spanner itself.
-	emulator *emulatorLock
+	emulator emulatorLock
 }
 
 // Open connects to a database that already has the tables.
@@ -58,7 +59,7 @@ func Open(ctx context.Context, options Options) (*DB, error) {
 	if options.EmulatorHost == "" {
 		db.client, err = spanner.NewClient(ctx, options.Database)
 	} else {
-		db.parallel, db.emulator = 1, newEmulatorLock()
+		db.parallel, db.emulator = 1, make(emulatorLock, 1)
 		db.client, err = newEmulatorClient(ctx, options.Database, options.EmulatorHost)
 	}
 	if err != nil {
@@ -93,14 +94,9 @@ func (db *DB) update(ctx context.Context, fn func(table.Writer) error) error {
 	_, err := db.client.ReadWriteTransaction(ctx, func(ctx context.Context, tx *spanner.ReadWriteTransaction) error {
 		w := &writer{reader: reader{ctx: ctx, db: db, tx: tx}}
 		err := fn(w)
-		switch {
-		case w.failure != nil:
-			// The client has to see an abort to retry, whatever fn made of it.
-			return w.failure
-		case err != nil:
+		// Spanner's failure comes first: the client has to see an abort to retry, whatever fn made of it.
+		if err := cmp.Or(w.failure, err, w.err); err != nil {
 			return err
-		case w.err != nil:
-			return w.err
 		}
 		return tx.BufferWrite(w.buffer)
 	})

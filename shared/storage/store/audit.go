@@ -72,14 +72,13 @@ func PutAudit(w table.Writer, e AuditEntry) {
 
 // LoadAuditDetails fills in the detail of the entries that keep it in AuditDetails.
 func LoadAuditDetails(r table.Reader, entries []*AuditEntry) error {
-	var keys []table.Key
 	var large []*AuditEntry
 	for _, e := range entries {
 		if e.DetailBytes > 0 {
-			keys, large = append(keys, Audit.KeyOf(e)), append(large, e)
+			large = append(large, e)
 		}
 	}
-	details, err := AuditDetails.GetMany(SkipDamaged(r), keys)
+	details, err := table.GetEach(SkipDamaged(r), AuditDetails, large, Audit.KeyOf)
 	for i, d := range details {
 		if d != nil {
 			large[i].Before, large[i].After, large[i].Changed = d.Before, d.After, d.Changed

@@ -63,11 +63,7 @@ func (s *Slot) Expired(now time.Time) bool { return s.Claimant != "" && !now.Bef
 
 // HeldSlots reads the slots that refs name. A slot whose attempt has ended is nil.
 func HeldSlots(r table.Reader, pool string, refs []SlotRef) ([]*Slot, error) {
-	keys := make([]table.Key, len(refs))
-	for i, ref := range refs {
-		keys[i] = table.Key{pool, ref.Number}
-	}
-	slots, err := Slots.GetMany(r, keys)
+	slots, err := table.GetEach(r, Slots, refs, func(ref SlotRef) table.Key { return table.Key{pool, ref.Number} })
 	for i, slot := range slots {
 		if slot != nil && slot.Serial != refs[i].Serial {
 			slots[i] = nil

@@ -66,6 +66,15 @@ func (t *Table[R]) GetMany(r Reader, keys []Key) ([]*R, error) {
 	return typed[R](rows), err
 }
 
+// GetEach is GetMany for the key of each item.
+func GetEach[R, T any](r Reader, t *Table[R], items []T, key func(T) Key) ([]*R, error) {
+	keys := make([]Key, len(items))
+	for i, item := range items {
+		keys[i] = key(item)
+	}
+	return t.GetMany(r, keys)
+}
+
 // Scan returns the rows of a range in key order.
 func (t *Table[R]) Scan(r Reader, keyRange Range) ([]*R, error) {
 	found, err := r.ReadRanges(t.schema, []Range{keyRange})
