@@ -39,17 +39,17 @@ type System struct {
 	// AfterCommit, if set, is called after every commit of a step.
 	AfterCommit func()
 
-	t       testing.TB
-	term    *dispatcher.Term
-	worker  *maintenance.Worker
-	running []*store.Slot
+	t          testing.TB
+	term       *dispatcher.Term
+	maintainer *maintenance.Maintainer
+	running    []*store.Slot
 }
 
 // New prepares an empty database.
 func New(t testing.TB, db table.DB) *System {
 	sys := &System{t: t, Now: Start, Answer: func(fire.ID) int { return 200 }, AfterCommit: func() {}}
 	sys.Store = lifecycle.Store{DB: db, Rules: lifecycle.DefaultRules, Clock: func() time.Time { return sys.Now }}
-	sys.worker = maintenance.NewWorker(sys.Store, wire.DefaultPool)
+	sys.maintainer = maintenance.NewMaintainer(sys.Store, wire.DefaultPool)
 	sys.must(store.Prepare(t.Context(), db))
 	sys.EditTenant(Tenant, func(*store.Tenant) {})
 	return sys
@@ -201,7 +201,7 @@ func (sys *System) Step() {
 	sys.AfterCommit()
 	sys.claim()
 	sys.endAttempts()
-	_, err = sys.worker.Step(ctx)
+	_, err = sys.maintainer.Step(ctx)
 	sys.must(err)
 }
 

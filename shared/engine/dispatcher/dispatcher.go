@@ -46,9 +46,9 @@ const (
 	taskRate, taskBurst = 400, 50
 	// stepTimeout bounds a round, an enqueue, or a pass of the sweep.
 	stepTimeout = 20 * time.Second
-	// After failuresToYield terms without a round, the fault may be in this process,
+	// After failuresBeforeStandby terms without a round, the fault may be in this process,
 	// so it lets the lease run out and gives a standby time to take it.
-	failuresToYield = 3
+	failuresBeforeStandby = 3
 )
 
 // Dispatcher holds what dispatching needs. It has no state of its own, and may
@@ -59,7 +59,7 @@ type Dispatcher struct {
 	Publish lifecycle.PublishEvents
 	Metrics *telemetry.Metrics
 	Timing  Timing
-	// CheckAPI lets the sweep learn whether silent workers could have been heard.
+	// CheckAPI lets the sweep tell a dead worker from an API that is down.
 	CheckAPI maintenance.CheckAPI
 	// Order is fair.ByShare, except in tests that compare it with fair.ByArrival.
 	Order fair.Order
@@ -81,7 +81,7 @@ func (d *Dispatcher) Run(ctx context.Context, pool string, length time.Duration)
 			epoch, size = term.lease.Epoch, term.size
 			if shrunk := size.shrinkAfter(err); shrunk || !term.lastRound.IsZero() {
 				failures = 0
-			} else if failures++; failures >= failuresToYield {
+			} else if failures++; failures >= failuresBeforeStandby {
 				epoch, wait = 0, leaseEnd.Sub(d.Store.Now())+2*d.Timing.BackgroundPoll
 			}
 		}
@@ -112,9 +112,9 @@ func (t *Term) serve(ctx context.Context) error {
 	sweeper := &maintenance.Sweeper{
 		Store: t.Store, Pool: t.poolName, Queues: t.Queues, Publish: t.Publish, Lease: t.Timing.Lease, CheckAPI: t.CheckAPI,
 	}
-	worker := maintenance.NewWorker(t.Store, t.poolName)
+	maintainer := maintenance.NewMaintainer(t.Store, t.poolName)
 	background.Go(func() { t.repeat(backgroundCtx, sweeper.Step) })
-	background.Go(func() { t.repeat(backgroundCtx, worker.Step) })
+	background.Go(func() { t.repeat(backgroundCtx, maintainer.Step) })
 	background.Go(func() { t.repeat(backgroundCtx, usage.NewSampler(t.Store, t.poolName).Step) })
 	background.Go(func() {
 		t.repeat(backgroundCtx, func(ctx context.Context) (bool, error) { t.Metrics.Flush(ctx); return false, nil })
@@ -131,19 +131,19 @@ func (t *Term) serve(ctx context.Context) error {
 		for _, next := range tasks {
 			wait = max(wait, pace.Reserve().Delay())
 			background.Go(func() {
-				if err := runStep(ctx, func(ctx context.Context) error { return next.Send(ctx, t.Queues) }); err != nil && ctx.Err() == nil {
+				if err := withStepTimeout(ctx, func(ctx context.Context) error { return next.Send(ctx, t.Queues) }); err != nil && ctx.Err() == nil {
 					slog.WarnContext(ctx, "task not enqueued; the sweep will send it again", "pool", next.Pool, "error", err)
 				}
 			})
 		}
 		_ = span.Sleep(ctx, wait)
 	}
-	return runStep(context.WithoutCancel(ctx), t.resign)
+	return withStepTimeout(context.WithoutCancel(ctx), t.resign)
 }
 
 // runRound finishes its round even during shutdown, so that the lease can be handed over.
 func (t *Term) runRound(ctx context.Context) (tasks []task.Task, wait time.Duration, err error) {
-	err = runStep(context.WithoutCancel(ctx), func(ctx context.Context) error {
+	err = withStepTimeout(context.WithoutCancel(ctx), func(ctx context.Context) error {
 		run := func() (err error) {
 			tasks, wait, err = t.Round(ctx)
 			return err
@@ -160,7 +160,7 @@ func (t *Term) runRound(ctx context.Context) (tasks []task.Task, wait time.Durat
 func (t *Term) repeat(ctx context.Context, work func(context.Context) (more bool, err error)) {
 	for ctx.Err() == nil {
 		more := false
-		err := runStep(ctx, func(ctx context.Context) (err error) {
+		err := withStepTimeout(ctx, func(ctx context.Context) (err error) {
 			more, err = work(ctx)
 			return err
 		})
@@ -174,8 +174,8 @@ func (t *Term) repeat(ctx context.Context, work func(context.Context) (more bool
 	}
 }
 
-// runStep runs work under a deadline, and turns its panic into an error.
-func runStep(ctx context.Context, work func(context.Context) error) (err error) {
+// withStepTimeout runs work under a deadline, and turns its panic into an error.
+func withStepTimeout(ctx context.Context, work func(context.Context) error) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	defer lifecycle.PanicToError(&err)

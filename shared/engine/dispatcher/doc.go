@@ -9,7 +9,7 @@
 // A term is a series of rounds. [Term.Round]
 //
 //  1. reads, in one snapshot, more entries of the queues that run low, and the inbox (inbox.go);
-//  2. admits the instants and the jobs for later that are nearly due (admit.go);
+//  2. admits the instants and the jobs for later that are nearly due (admit.go, by the rules in admission.go);
 //  3. asks package fair who gets each free slot (pick.go);
 //  4. records why work is waiting, and whether it is stuck (monitor.go);
 //  5. commits all of that, unless another dispatcher has taken the lease (commit.go);

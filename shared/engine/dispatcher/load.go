@@ -34,7 +34,7 @@ func (t *Term) Load(ctx context.Context) error {
 }
 
 func (t *Term) viewWhileRenewing(ctx context.Context, read func(table.Reader) error) error {
-	return runStep(ctx, func(ctx context.Context) error {
+	return withStepTimeout(ctx, func(ctx context.Context) error {
 		return t.whileRenewing(ctx, func() error { return t.Store.DB.View(ctx, read) })
 	})
 }

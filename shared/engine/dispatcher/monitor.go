@@ -34,7 +34,7 @@ func (r *round) monitor() {
 	}
 }
 
-// scanRunQueues covers the queues that no round has reason to visit. It finds fires
+// scanRunQueues also reaches the queues that nothing has changed. It finds fires
 // that have gone stale there, and ready work that got no slot though no limit holds it.
 func (r *round) scanRunQueues() {
 	unpicked := false

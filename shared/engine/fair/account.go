@@ -28,7 +28,7 @@ const (
 	// out slots that then idle while the runner paces their calls.
 	strictDepth = 0.25
 	// strictStep is the least time between the picks of a strict backlog. Picks
-	// made together are claimed together, and each claim writes the tenant's one pacing row.
+	// made together are claimed together, and each claim writes the tenant's one rate window.
 	strictStep = 50 * time.Millisecond
 )
 

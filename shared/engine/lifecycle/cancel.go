@@ -67,9 +67,9 @@ func (tx *Tx) endIfCancelled(fc FireContext) (ended bool, err error) {
 		tx.fires.delete(fc.Fire.ID)
 		return true, nil
 	case reason == fire.Unreadable:
-		return true, tx.finish(fc.Fire, fire.Failed, reason)
+		return true, tx.finishFire(fc.Fire, fire.Failed, reason)
 	case reason != "":
-		return true, tx.finish(fc.Fire, fire.Cancelled, reason)
+		return true, tx.finishFire(fc.Fire, fire.Cancelled, reason)
 	}
 	return false, nil
 }
@@ -88,7 +88,7 @@ func (tx *Tx) CancelFire(id fire.ID) (*store.Fire, error) {
 		return f, nil
 	}
 	tx.withdraw(f)
-	return f, tx.finish(f, fire.Cancelled, fire.ByOperator)
+	return f, tx.finishFire(f, fire.Cancelled, fire.ByOperator)
 }
 
 // RequestPurge has maintenance go through the waiting work of a tenant, or with "" of

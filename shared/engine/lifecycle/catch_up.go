@@ -104,7 +104,7 @@ func (tx *Tx) moveToCatchUp(f *store.Fire, latestOnly bool) error {
 		case err != nil:
 			return err
 		case latest != nil && latest.Instant.After(f.Instant):
-			return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
+			return tx.finishFire(f, fire.Skipped, fire.CatchUpPolicy)
 		case latest != nil:
 			if err := tx.skipIfNotStarted(fire.ID{Tenant: f.Tenant, Trigger: f.Trigger, Instant: latest.Instant}); err != nil {
 				return err
@@ -122,5 +122,5 @@ func (tx *Tx) skipIfNotStarted(id fire.ID) error {
 		return err
 	}
 	tx.withdraw(f)
-	return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
+	return tx.finishFire(f, fire.Skipped, fire.CatchUpPolicy)
 }

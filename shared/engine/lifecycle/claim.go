@@ -135,7 +135,7 @@ func (tx *Tx) stopIfNotRunnable(fc FireContext) (stopped bool, err error) {
 	fc.updateCutoff()
 	switch f := fc.Fire; {
 	case f.Truncates(tx.Now):
-		return true, tx.finish(f, fire.Failed, fire.Truncated)
+		return true, tx.finishFire(f, fire.Failed, fire.Truncated)
 	case fc.paused():
 		return true, tx.park(f, pauseGate(f.Trigger), fire.Paused)
 	case fc.suspended():

@@ -134,7 +134,7 @@ func (tx *Tx) finishOrRetry(f *store.Fire, slot *store.Slot, result AttemptResul
 	}
 	f.RetryBudget, f.Status = verdict.Budget, result.Status
 	if verdict.State != fire.Waiting {
-		return tx.finish(f, verdict.State, verdict.Reason)
+		return tx.finishFire(f, verdict.State, verdict.Reason)
 	}
 	if f.Queue == fire.ScheduledQueue {
 		f.Queue = fire.RequestedQueue

@@ -9,8 +9,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
-// finish gives a fire its final state. It must be in no queue, and count at no gate.
-func (tx *Tx) finish(f *store.Fire, state fire.State, reason fire.Reason) error {
+// finishFire gives a fire its final state. It must be in no queue, and count at no gate.
+func (tx *Tx) finishFire(f *store.Fire, state fire.State, reason fire.Reason) error {
 	if err := tx.passOnWake(f); err != nil {
 		return err
 	}

@@ -25,7 +25,7 @@ type GateKind struct {
 // GateKinds lists them all.
 var GateKinds = []GateKind{{keyGate(""), fire.ConcurrencyKey}, {overlapGate(""), fire.Overlap}, {pauseGate(""), fire.Paused}}
 
-// gateRule is a gate that a fire must enter, and the capacity that the fire holds it to.
+// gateRule is a gate that a fire must enter, and its capacity by that fire's settings.
 type gateRule struct {
 	gate     scopedName
 	capacity int
@@ -66,7 +66,7 @@ func (tx *Tx) enterGates(fc FireContext, slot *store.Slot) (entered bool, err er
 			return false, err
 		case g == nil || g.Running < rule.capacity:
 		case rule.reason == fire.Overlap && fc.trigger.Overlap == fire.OverlapSkip && g.Scheduled > 0 && firstScheduled:
-			return false, tx.finish(f, fire.Skipped, fire.Overlap)
+			return false, tx.finishFire(f, fire.Skipped, fire.Overlap)
 		default:
 			// A fire that waits behind a manual run, a retry or catch-up must not go stale
 			// meanwhile, since its catch-up policy might then skip it.
@@ -159,7 +159,7 @@ func (tx *Tx) passOnWake(f *store.Fire) error {
 	return tx.wake(scopedName{f.Tenant, gate})
 }
 
-// wake is WakeParked, with a maintenance item to go on if that is not done.
+// wake is WakeParked, and leaves the rest to a maintenance item if that is not done.
 func (tx *Tx) wake(gate scopedName) error {
 	done, err := tx.WakeParked(gate.tenant, gate.name)
 	if !done {

@@ -44,7 +44,7 @@ func (tx *Tx) resolveStale(fc FireContext, e StaleEntry) error {
 	}
 	f := fc.Fire
 	if f.TargetFailures > 0 {
-		return tx.finish(f, fire.Failed, fire.Truncated)
+		return tx.finishFire(f, fire.Failed, fire.Truncated)
 	}
 	if fc.paused() {
 		return tx.park(f, pauseGate(f.Trigger), fire.Paused)
@@ -55,9 +55,9 @@ func (tx *Tx) resolveStale(fc FireContext, e StaleEntry) error {
 	onlyPoolDelayed := e.DelayedByPool && f.WokenByGate == "" // a gate is the tenant's own limit
 	switch {
 	case catchUp.Policy == schedule.PolicyNone:
-		return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
+		return tx.finishFire(f, fire.Skipped, fire.CatchUpPolicy)
 	case !tx.Now.Before(keptUntil):
-		return tx.finish(f, fire.Skipped, fire.CatchUpWindow)
+		return tx.finishFire(f, fire.Skipped, fire.CatchUpWindow)
 	case !e.CatchUpFull && !onlyPoolDelayed:
 		return tx.moveToCatchUp(f, latestOnly)
 	}
@@ -66,7 +66,7 @@ func (tx *Tx) resolveStale(fc FireContext, e StaleEntry) error {
 	nextCameDue := fc.trigger.Generation == f.Generation || f.Cutoff.Before(time.Unix(0, fc.trigger.Generation))
 	if replacedAt := f.Cutoff.Add(tx.rules.Grace); latestOnly && nextCameDue && replacedAt.Before(keptUntil) {
 		if !tx.Now.Before(replacedAt) {
-			return tx.finish(f, fire.Skipped, fire.CatchUpPolicy)
+			return tx.finishFire(f, fire.Skipped, fire.CatchUpPolicy)
 		}
 		keptUntil = replacedAt
 	}

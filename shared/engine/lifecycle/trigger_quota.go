@@ -88,8 +88,8 @@ func (tx *Tx) requestTrims(tenants ...*store.Tenant) error {
 // EndTriggers stops counting triggers as active once their schedule versions have no instant left.
 func (tx *Tx) EndTriggers(versions []*store.ScheduleVersion) error {
 	keys, names := make([]scopedName, len(versions)), make([]globalName, len(versions))
-	for i, s := range versions {
-		keys[i], names[i] = scopedName{s.Tenant, s.Trigger}, globalName(s.Tenant)
+	for i, v := range versions {
+		keys[i], names[i] = scopedName{v.Tenant, v.Trigger}, globalName(v.Tenant)
 	}
 	if err := cmp.Or(tx.triggers.load(keys...), tx.tenants.load(names...), tx.quotaCounts.load(names...)); err != nil {
 		return err

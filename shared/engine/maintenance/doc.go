@@ -1,5 +1,5 @@
 // Package maintenance does a pool's slower work beside its dispatcher. A [Sweeper]
-// repairs what was lost or has timed out. A [Worker] does the maintenance items:
+// repairs what was lost or has timed out. A [Maintainer] does the maintenance items:
 // purges, erasures, backfills and other work that takes many bounded steps.
 //
 // Each step is a transaction that checks what it changes, and reaches the

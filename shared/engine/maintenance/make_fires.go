@@ -40,7 +40,7 @@ func allowanceFor(lane fire.Lane, c *store.Counter, quota, uncounted, stepLimit 
 }
 
 // allowedFires returns, for each ID, how many fires of its trigger or job the step may
-// make. Those that may be parked come one at a time, so that few are before that shows.
+// make. Where they may be parked it allows one, so that the next step can see whether they are.
 func (s *step) allowedFires(ids []fire.ID) (allowed []int, err error) {
 	if !s.allowance.halfParked {
 		return slices.Repeat([]int{s.allowance.fires}, len(ids)), nil

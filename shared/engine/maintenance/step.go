@@ -49,27 +49,27 @@ type step struct {
 }
 
 // runStep takes one step of an item, as listItems read it.
-func (w *Worker) runStep(ctx context.Context, listed *store.MaintenanceItem, counter *store.Counter, size table.StepSize) (p progress, err error) {
+func (m *Maintainer) runStep(ctx context.Context, listed *store.MaintenanceItem, counter *store.Counter, size table.StepSize) (p progress, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	defer lifecycle.PanicToError(&err)
 	queue, makesFires := queueFilledBy[listed.Kind]
-	lane, uncounted := queue.Lane(), w.uncounted[listed.Tenant]
+	lane, uncounted := queue.Lane(), m.uncounted[listed.Tenant]
 	if makesFires && counter != nil && counter.Length[queue]+int64(uncounted[lane]) >= refillBelow {
 		return blocked, nil
 	}
-	scanned, err := w.scanSnapshot(ctx, *listed, size)
+	scanned, err := m.scanSnapshot(ctx, *listed, size)
 	if err != nil || scanned.blocked {
 		return blocked, err
 	}
 	var s step
-	_, err = w.store.UpdateShared(ctx, w.pool, func(tx *lifecycle.Tx) (err error) {
+	_, err = m.store.UpdateShared(ctx, m.pool, func(tx *lifecycle.Tx) (err error) {
 		s, p = step{Tx: tx, hasCounter: counter != nil, size: size, scanned: scanned}, blocked
 		if s.item, err = store.MaintenanceItems.Get(tx.W, store.MaintenanceItems.KeyOf(listed)...); s.item == nil {
 			return err
 		}
 		if s.item.Stage != listed.Stage || !bytes.Equal(s.item.Cursor, listed.Cursor) {
-			return nil // since it was listed, it was restarted or another Worker took the step
+			return nil // since it was listed, it was restarted or another Maintainer took the step
 		}
 		if listed.Tenant != "" {
 			if s.tenant, err = store.Tenants.Get(tx.W, listed.Tenant); err != nil {
@@ -90,7 +90,7 @@ func (w *Worker) runStep(ctx context.Context, listed *store.MaintenanceItem, cou
 	// Catch-up also returns blocked when it has made fires but its own row is unchanged.
 	if err == nil && (p != blocked || listed.Kind == store.MakeCatchUpFires) {
 		uncounted[lane] += s.allowance.fires
-		w.uncounted[listed.Tenant] = uncounted
+		m.uncounted[listed.Tenant] = uncounted
 	}
 	return p, err
 }
@@ -152,8 +152,8 @@ type scan struct {
 	tenantsToPurge []string
 }
 
-func (w *Worker) scanSnapshot(ctx context.Context, item store.MaintenanceItem, size table.StepSize) (scan, error) {
-	s := scan{store: w.store, size: size, item: item}
+func (m *Maintainer) scanSnapshot(ctx context.Context, item store.MaintenanceItem, size table.StepSize) (scan, error) {
+	s := scan{store: m.store, size: size, item: item}
 	var read func(*scan) error
 	switch {
 	case item.Kind == store.RunPurge:
@@ -166,7 +166,7 @@ func (w *Worker) scanSnapshot(ctx context.Context, item store.MaintenanceItem, s
 	if read == nil {
 		return s, nil
 	}
-	err := w.store.DB.View(ctx, func(r table.Reader) error {
+	err := m.store.DB.View(ctx, func(r table.Reader) error {
 		s.r = r
 		return read(&s)
 	})

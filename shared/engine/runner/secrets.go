@@ -11,7 +11,7 @@ import (
 const cachedSecrets = 4096
 
 // secretCache saves opening a tenant's signing secret for every call. It is
-// keyed by the sealed bytes, so a rotation never meets a stale entry.
+// keyed by the sealed bytes, so a rotation never finds an old secret.
 type secretCache struct {
 	once   sync.Once
 	opened *lru.Cache[sealedSecret, []byte]

@@ -90,7 +90,7 @@ func (s *Sampler) nextPage(r table.Reader, now time.Time) (map[string]Overdue, e
 	return overdue, err
 }
 
-// record writes the samples. It passes over suspended tenants, whose work may wait
+// record writes the samples. It leaves out suspended tenants, whose work may wait
 // for ever. The share report counts that from their queues instead.
 func (s *Sampler) record(w table.Writer, overdue map[string]Overdue, now time.Time) error {
 	live, err := LiveTenants(w, slices.Collect(maps.Keys(overdue)))
@@ -104,7 +104,7 @@ func (s *Sampler) record(w table.Writer, overdue map[string]Overdue, now time.Ti
 			continue
 		}
 		wanted = append(wanted, d.row(name, hour))
-		if q := overdue[name]; q.Fires > 0 && q.Since.Before(hour) {
+		if work := overdue[name]; work.Fires > 0 && work.Since.Before(hour) {
 			wanted = append(wanted, d.row(name, hour.Add(-time.Hour)))
 		}
 	}

@@ -74,14 +74,14 @@ func OverdueOf(c *store.Counter, due store.DueCounts) (waiting Overdue) {
 
 // AddSample counts the fires that are overdue at now as having waited since the last sample,
 // or since the oldest became due. It counts only time in the row's hour, and none twice.
-func AddSample(u *store.HourlyUsage, q Overdue, now time.Time) {
-	from, to := span.Later(q.Since, u.SeenUntil), span.Earlier(now, u.Hour.Add(time.Hour))
+func AddSample(u *store.HourlyUsage, overdue Overdue, now time.Time) {
+	from, to := span.Later(overdue.Since, u.SeenUntil), span.Earlier(now, u.Hour.Add(time.Hour))
 	if now.Sub(u.SeenUntil) < samplePeriod*3/2 {
 		from = u.SeenUntil // the last sample found work waiting too, though perhaps other fires
 	}
-	if q.Fires > 0 && to.After(from) {
-		u.SeenSeconds += float64(q.Fires) * secondsInHour(u, from, to)
-		u.MostSeen, u.SeenUntil = max(u.MostSeen, q.Fires), to
+	if overdue.Fires > 0 && to.After(from) {
+		u.SeenSeconds += float64(overdue.Fires) * secondsInHour(u, from, to)
+		u.MostSeen, u.SeenUntil = max(u.MostSeen, overdue.Fires), to
 	}
 }
 

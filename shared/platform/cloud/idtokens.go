@@ -36,7 +36,7 @@ type mintedToken struct {
 }
 
 // NewIDTokens returns a token source. It makes its client, and so looks for
-// credentials, only when the first token is requested for.
+// credentials, only when the first token is requested.
 func NewIDTokens(emulatorHost string) *IDTokens {
 	cache, _ := lru.New[string, mintedToken](maxCachedTokens) // fails only for a size below one
 	return &IDTokens{

@@ -80,14 +80,14 @@ func (m *Metrics) FlushLast(ctx context.Context) {
 	m.cloudExport.export(ctx)
 }
 
-func (p *cloudExport) export(ctx context.Context) {
-	p.last = p.now()
+func (e *cloudExport) export(ctx context.Context) {
+	e.last = e.now()
 	ctx, cancel := context.WithTimeout(ctx, exportTimeout)
 	defer cancel()
 	var collected metricdata.ResourceMetrics
-	err := p.reader.Collect(ctx, &collected)
+	err := e.reader.Collect(ctx, &collected)
 	if err == nil {
-		err = p.exporter.Export(ctx, &collected)
+		err = e.exporter.Export(ctx, &collected)
 	}
 	if err != nil {
 		slog.ErrorContext(ctx, "metrics not exported", "error", err)

@@ -26,7 +26,7 @@ type Gauges struct {
 	StuckFor time.Duration
 	// Later counts the jobs whose time has not come. Waiting leaves them out.
 	Later int64
-	// StalledTriggers counts those that a waiting quota keeps out, and
+	// StalledTriggers counts the triggers that a waiting quota has stalled, and
 	// StalledTenants the tenants that have any.
 	StalledTriggers, StalledTenants int64
 }

@@ -15,8 +15,8 @@ import (
 	"fmt"
 )
 
-// KeySize is the length of a master key in bytes.
-const KeySize = 32
+// keySize is the length of a master key in bytes.
+const keySize = 32
 
 // A sealed value is the version, a salt, and AES-256-GCM's nonce, ciphertext
 // and tag. The salt gives each value its own key: random nonces under a single
@@ -39,21 +39,21 @@ type Sealer struct {
 
 // GenerateKey returns a new master key.
 func GenerateKey() []byte {
-	key := make([]byte, KeySize)
+	key := make([]byte, keySize)
 	rand.Read(key)
 	return key
 }
 
-// New returns a Sealer for a master key of KeySize bytes.
+// New returns a Sealer for a master key of 32 bytes.
 func New(key []byte) (*Sealer, error) {
-	if len(key) != KeySize {
-		return nil, fmt.Errorf("sealing key is %d bytes long, not %d", len(key), KeySize)
+	if len(key) != keySize {
+		return nil, fmt.Errorf("sealing key is %d bytes long, not %d", len(key), keySize)
 	}
-	keys, err := hkdf.Key(sha256.New, key, nil, "fairlane seal and mac keys", 2*KeySize)
+	keys, err := hkdf.Key(sha256.New, key, nil, "fairlane seal and mac keys", 2*keySize)
 	if err != nil {
 		return nil, fmt.Errorf("deriving keys: %w", err)
 	}
-	return &Sealer{sealKey: keys[:KeySize], macKey: keys[KeySize:]}, nil
+	return &Sealer{sealKey: keys[:keySize], macKey: keys[keySize:]}, nil
 }
 
 // Seal encrypts plain. The context names where the value belongs, such as its

@@ -42,5 +42,5 @@
 //
 // To add a column, put a field at the end of the struct and an ALTER TABLE in a new
 // file in ddl/. To rename a field, tag it `table:"column=OldName"`, and add
-// `json:"OldName"` if the struct is also stored as JSON. Tests hold both kinds of name still.
+// `json:"OldName"` if the struct is also stored as JSON. A test fails if either name changes.
 package store

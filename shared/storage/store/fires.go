@@ -28,7 +28,7 @@ type Fire struct {
 	Payload []byte
 
 	// Queue, ReadyAt and QueueVersion locate the fire's QueueEntry. QueueVersion changes each time the fire
-	// is queued, which makes any older entry or slot stale.
+	// is queued, which makes any older entry or slot obsolete.
 	Queue        fire.RunQueue
 	ReadyAt      time.Time
 	QueueVersion int64 `table:"column=Ticket"`
@@ -104,8 +104,7 @@ type Failure struct {
 	Expires  time.Time `table:"expires"`
 }
 
-// SkippedFire does for a fire whose state is Skipped what a Failure does for
-// one that failed.
+// SkippedFire exists for each fire whose state is Skipped, so that finding them needs no scan of history.
 type SkippedFire struct {
 	fire.ID
 

@@ -18,8 +18,8 @@ const (
 	// RequestPurge becomes a RunPurge once the one in progress has ended. Writing a RunPurge directly would
 	// restart it, and frequent requests would keep it from ever finishing.
 	RequestPurge MaintenanceKind = "purge"
-	// RunPurge cancels the waiting work of a tenant that must be cancelled after a delete, a discard or a
-	// batch's cancel. With no Tenant, it does so for the whole pool.
+	// RunPurge ends those of a tenant's waiting fires that a delete, a discard or a batch's cancel
+	// has stopped. With no Tenant, it does so for the whole pool.
 	RunPurge MaintenanceKind = "purge-pass"
 	// CancelLaterJobs cancels the jobs for later of the batch named by Subject.
 	CancelLaterJobs MaintenanceKind = "cancel-later"

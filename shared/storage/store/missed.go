@@ -7,7 +7,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/schedule"
 )
 
-// MissedRange is a run of one trigger's missed instants that are yet to become catch-up fires. First is in
+// MissedRange is a range of one trigger's missed instants that are yet to become catch-up fires. First is in
 // the key so that a tenant's oldest instants are caught up first.
 type MissedRange struct {
 	Tenant  string

@@ -45,7 +45,7 @@ type Counter struct {
 
 	Account
 	// Length counts the entries of each run queue and of Upcoming. Head is at or before the ReadyAt of the
-	// first. The other two queues came later and have columns of their own: LengthAndHead serves all seven.
+	// first. Stalled and Later have columns of their own: LengthAndHead serves all seven.
 	Length [Upcoming + 1]int64
 	Head   [Upcoming + 1]time.Time
 	// Parked counts the waiting fires that a gate or a pause holds out of their queues.

@@ -53,7 +53,7 @@ type Writer interface {
 // Row is a pointer to the struct that its table was defined with.
 type Row any
 
-// Op is the kind of a [Change].
+// Op is the kind of a [RowWrite].
 type Op uint8
 
 // The ways to change a row.

@@ -8,8 +8,8 @@ import (
 	"unicode/utf8"
 )
 
-// MaxKeyBytes is Spanner's limit on a key. Every driver enforces it on writes.
-const MaxKeyBytes = 8 << 10
+// maxKeyBytes is Spanner's limit on a key. Every driver enforces it on writes.
+const maxKeyBytes = 8 << 10
 
 // Key is the values of key columns, in order: string kinds, integer kinds and
 // time.Time. In a key that this package returns, each has its field's type.
@@ -102,7 +102,7 @@ func partOf(kind Kind, value any) (KeyPart, bool) {
 	return KeyPart{}, false
 }
 
-// AppendKey is [AppendParts] for a whole primary key.
+// AppendKey is [AppendKeyParts] for a whole primary key.
 func (s *Schema) AppendKey(parts []KeyPart, key Key) ([]KeyPart, error) {
 	if len(key) != s.KeyColumns {
 		return nil, fmt.Errorf("key %v has %d parts, want %d", key, len(key), s.KeyColumns)
@@ -128,8 +128,8 @@ func (w RowWrite) AppendKey(parts []KeyPart) ([]KeyPart, error) {
 	for i, part := range parts[first:] {
 		size += max(len(part.String), timeBytes)
 		switch name := s.Columns[i].Name; {
-		case size > MaxKeyBytes:
-			return nil, fmt.Errorf("key column %s: key is longer than %d bytes", name, MaxKeyBytes)
+		case size > maxKeyBytes:
+			return nil, fmt.Errorf("key column %s: key is longer than %d bytes", name, maxKeyBytes)
 		case !utf8.ValidString(part.String):
 			return nil, fmt.Errorf("key column %s: %q is not UTF-8", name, part.String)
 		}

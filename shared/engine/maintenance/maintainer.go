@@ -23,9 +23,9 @@ const (
 	idleBackoff = 10 * time.Second
 )
 
-// Worker does a pool's maintenance items. Each pass gives one step to a few items of
+// Maintainer does a pool's maintenance items. Each pass gives one step to a few items of
 // each tenant, so that no tenant's items hold up another's.
-type Worker struct {
+type Maintainer struct {
 	store lifecycle.Store
 	pool  string
 	// The next pass begins after lastTenant. For a tenant with more than
@@ -39,72 +39,72 @@ type Worker struct {
 	backoffs       map[itemKey]backoff
 }
 
-// NewWorker returns a Worker for one pool. It is not safe for concurrent use.
-func NewWorker(s lifecycle.Store, pool string) *Worker {
-	return &Worker{store: s, pool: pool, lastItem: map[string]table.Key{}, backoffs: map[itemKey]backoff{}}
+// NewMaintainer returns a Maintainer for one pool. It is not safe for concurrent use.
+func NewMaintainer(s lifecycle.Store, pool string) *Maintainer {
+	return &Maintainer{store: s, pool: pool, lastItem: map[string]table.Key{}, backoffs: map[itemKey]backoff{}}
 }
 
 // Step makes one pass over a page of items. An item that fails is logged and backs
 // off, while other tenants' go on. Only a failure to list them is returned.
-func (w *Worker) Step(ctx context.Context) (more bool, err error) {
-	items, counters, err := w.listItems(ctx)
+func (m *Maintainer) Step(ctx context.Context) (more bool, err error) {
+	items, counters, err := m.listItems(ctx)
 	if err != nil {
 		return false, err
 	}
-	began := w.store.Now()
-	if w.uncounted == nil || began.Sub(w.uncountedSince).Abs() > time.Second {
-		w.uncounted, w.uncountedSince = map[string][fire.Lanes]int{}, began
+	began := m.store.Now()
+	if m.uncounted == nil || began.Sub(m.uncountedSince).Abs() > time.Second {
+		m.uncounted, m.uncountedSince = map[string][fire.Lanes]int{}, began
 	}
 	tenantFailed := false // if so, the rest of its items wait for the next pass
 	for i, item := range items {
 		if i > 0 && item.Tenant != items[i-1].Tenant {
-			if tenantFailed = false; w.store.Now().Sub(began) > maxPassTime {
-				w.lastTenant = table.Key{items[i-1].Tenant}
+			if tenantFailed = false; m.store.Now().Sub(began) > maxPassTime {
+				m.lastTenant = table.Key{items[i-1].Tenant}
 				return true, nil
 			}
 		}
 		if !tenantFailed && ctx.Err() == nil {
 			var again bool
-			again, tenantFailed = w.stepUnlessBackingOff(ctx, item, counters[i])
+			again, tenantFailed = m.stepUnlessBackingOff(ctx, item, counters[i])
 			more = more || again
 		}
 	}
 	if !more {
-		w.uncounted = nil // the caller now sleeps, and the counters catch up
+		m.uncounted = nil // the caller now sleeps, and the counters catch up
 	}
 	return more, nil
 }
 
-func (w *Worker) stepUnlessBackingOff(ctx context.Context, item *store.MaintenanceItem, counter *store.Counter) (more, failed bool) {
+func (m *Maintainer) stepUnlessBackingOff(ctx context.Context, item *store.MaintenanceItem, counter *store.Counter) (more, failed bool) {
 	key := itemKey{item.Tenant, item.Kind, item.Subject}
-	b := w.backoffs[key]
-	if b.waiting(w.store.Now()) {
+	b := m.backoffs[key]
+	if b.waiting(m.store.Now()) {
 		return false, false
 	}
-	p, err := w.runStep(ctx, item, counter, b.size)
-	if b = b.after(p, err, w.store.Now()); b == (backoff{}) {
-		delete(w.backoffs, key)
+	p, err := m.runStep(ctx, item, counter, b.size)
+	if b = b.after(p, err, m.store.Now()); b == (backoff{}) {
+		delete(m.backoffs, key)
 	} else {
-		w.backoffs[key] = b
+		m.backoffs[key] = b
 	}
 	if err == nil {
 		return p == continueNow || p == finished, false
 	}
 	if ctx.Err() == nil {
-		slog.WarnContext(ctx, "maintenance failed", "pool", w.pool, "tenant", item.Tenant, "kind", item.Kind, "backoff", b.wait, "error", err)
+		slog.WarnContext(ctx, "maintenance failed", "pool", m.pool, "tenant", item.Tenant, "kind", item.Kind, "backoff", b.wait, "error", err)
 	}
 	return b.wait == 0, true
 }
 
 // listItems reads a few items of each of the next tenants, with each item's tenant's counter.
-func (w *Worker) listItems(ctx context.Context) (items []*store.MaintenanceItem, counters []*store.Counter, err error) {
-	err = w.store.DB.View(ctx, func(r table.Reader) error {
-		rows, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{w.pool}, After: w.lastTenant, Limit: itemsPerPass})
+func (m *Maintainer) listItems(ctx context.Context) (items []*store.MaintenanceItem, counters []*store.Counter, err error) {
+	err = m.store.DB.View(ctx, func(r table.Reader) error {
+		rows, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), table.Range{Prefix: table.Key{m.pool}, After: m.lastTenant, Limit: itemsPerPass})
 		if err != nil {
 			return err
 		}
-		if w.lastTenant = nil; len(rows) == itemsPerPass {
-			w.lastTenant = table.Key{rows[len(rows)-1].Tenant}
+		if m.lastTenant = nil; len(rows) == itemsPerPass {
+			m.lastTenant = table.Key{rows[len(rows)-1].Tenant}
 		}
 		for len(rows) > 0 {
 			tenant, n := rows[0].Tenant, 1
@@ -113,17 +113,17 @@ func (w *Worker) listItems(ctx context.Context) (items []*store.MaintenanceItem,
 			}
 			own := rows[:n]
 			rows = rows[n:]
-			if cutShort := len(rows) == 0 && w.lastTenant != nil; cutShort || n > itemsPerTenant {
-				if own, err = w.nextItemsOf(r, tenant); err != nil {
+			if cutShort := len(rows) == 0 && m.lastTenant != nil; cutShort || n > itemsPerTenant {
+				if own, err = m.nextItemsOf(r, tenant); err != nil {
 					return err
 				}
 			} else {
-				delete(w.lastItem, tenant)
+				delete(m.lastItem, tenant)
 			}
 			items = append(items, own...)
 		}
 		// Counters are read here, so that no step locks the dispatcher's rows.
-		counterKey := func(item *store.MaintenanceItem) table.Key { return table.Key{w.pool, item.Tenant} }
+		counterKey := func(item *store.MaintenanceItem) table.Key { return table.Key{m.pool, item.Tenant} }
 		counters, err = table.GetEach(store.SkipDamaged(r), store.Counters, items, counterKey)
 		return err
 	})
@@ -131,11 +131,11 @@ func (w *Worker) listItems(ctx context.Context) (items []*store.MaintenanceItem,
 }
 
 // nextItemsOf cycles through the items of a tenant that has more than one pass takes.
-func (w *Worker) nextItemsOf(r table.Reader, tenant string) ([]*store.MaintenanceItem, error) {
-	own := table.Range{Prefix: table.Key{w.pool, tenant}, After: w.lastItem[tenant], Limit: itemsPerTenant}
+func (m *Maintainer) nextItemsOf(r table.Reader, tenant string) ([]*store.MaintenanceItem, error) {
+	own := table.Range{Prefix: table.Key{m.pool, tenant}, After: m.lastItem[tenant], Limit: itemsPerTenant}
 	items, err := store.MaintenanceItems.Scan(store.SkipDamaged(r), own)
-	if delete(w.lastItem, tenant); len(items) == itemsPerTenant {
-		w.lastItem[tenant] = store.MaintenanceItems.KeyOf(items[len(items)-1])[len(own.Prefix):]
+	if delete(m.lastItem, tenant); len(items) == itemsPerTenant {
+		m.lastItem[tenant] = store.MaintenanceItems.KeyOf(items[len(items)-1])[len(own.Prefix):]
 	}
 	return items, err
 }
