@@ -22,8 +22,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func (a *app) health() *cobra.Command {
-	return apiCommand(a, commandInfo{use: "health", short: "Check that fires can flow", example: "health", operations: "get-health"},
+func healthCommand() *cobra.Command {
+	return apiCommand(commandInfo{use: "health", short: "Check that fires can flow", example: "health", operations: "get-health"},
 		func(c apiCall) (outcome, error) {
 			err := c.Health(c.ctx)
 			if client.StatusOf(err) == http.StatusServiceUnavailable {
@@ -44,20 +44,20 @@ func printFaultyPools(c apiCall) {
 	}
 }
 
-func (a *app) whoami() *cobra.Command {
-	return apiCommand(a, commandInfo{use: "whoami", short: "Show whose key is in use, and its roles", example: "whoami", operations: "whoami"},
+func whoamiCommand() *cobra.Command {
+	return apiCommand(commandInfo{use: "whoami", short: "Show whose key is in use, and its roles", example: "whoami", operations: "whoami"},
 		func(c apiCall) (wire.Identity, error) { return c.WhoAmI(c.ctx) }, nil)
 }
 
-func (a *app) verify() *cobra.Command {
-	return a.connectedCommand(commandInfo{
+func verifyCommand() *cobra.Command {
+	return connectedCommand(commandInfo{
 		use: "verify [TENANT]", short: "Check the invariants of a live system", example: "verify\nverify acme", operations: "verify",
 	}, func(c apiCall) error {
 		v, err := c.Verify(c.ctx, c.optionalArg(0, ""))
 		if err != nil {
 			return err
 		}
-		if err := printResult(a, c.cmd, v, showVerification); err != nil || v.OK {
+		if err := printResult(c.cmd, v, showVerification); err != nil || v.OK {
 			return err
 		}
 		if len(v.Violations) == 0 {
@@ -78,15 +78,14 @@ func showVerification(w io.Writer, v wire.Verification) {
 	if v.OK {
 		fmt.Fprintln(w, "Every invariant holds.")
 	}
-	if len(v.Violations) == 0 {
-		return
+	if len(v.Violations) > 0 {
+		term.Table("INVARIANT  POOL  TENANT  DETAIL", func(v wire.Violation) []any { return []any{v.Invariant, v.Pool, v.Tenant, v.Detail} })(w, v.Violations)
 	}
-	term.Table("INVARIANT  POOL  TENANT  DETAIL", func(v wire.Violation) []any { return []any{v.Invariant, v.Pool, v.Tenant, v.Detail} })(w, v.Violations)
 }
 
-func (a *app) smoke() *cobra.Command {
+func smokeCommand() *cobra.Command {
 	var timeout time.Duration
-	cmd := apiCommand(a, commandInfo{
+	cmd := apiCommand(commandInfo{
 		use: "smoke", short: "See one real fire succeed, in a tenant made for the purpose", example: "smoke --target https://example.com/ping",
 	}, func(c apiCall) (wire.Fire, error) {
 		ctx, cancel := context.WithTimeout(c.ctx, timeout)

@@ -1,5 +1,5 @@
 // Package cli holds the commands of the fairlane binary. Most are one call of the
-// API client, declared with the helpers in command.go. The root command lists them all.
+// API client, declared with the helpers in command.go. rootCommand lists them all.
 package cli
 
 import (
@@ -39,27 +39,24 @@ or "in 10m", or a date or time such as "2027-02-01 02:30". That is read in
 Exit codes: 1 failed, 2 bad input, 3 not allowed, 4 not found,
 5 refused by a quota, limit or conflict, 6 server unreachable or unavailable.`
 
-// app holds the flags that every command shares.
-type app struct {
-	url  string
-	json bool
-	// usageAccepted is set once a command's arguments and flags have been accepted.
-	// An error before that is followed by the usage.
-	usageAccepted bool
-}
-
 // Main runs the command line, and returns its exit code.
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	a := &app{}
-	cmd, err := a.root().ExecuteContextC(ctx)
+	root, usageAccepted := rootCommand(), false
+	// Cobra calls this once it has accepted the arguments. An error up to here is followed by the usage.
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		usageAccepted = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
 	if err == nil {
 		return 0
 	}
 	printLines(os.Stderr, "fairlane: ", err.Error())
-	if !a.usageAccepted {
+	if !usageAccepted {
 		fmt.Fprintf(os.Stderr, "Usage: %s\nSee %s --help.\n", cmd.UseLine(), cmd.CommandPath())
 		return exitBadInput
 	}
@@ -85,28 +82,23 @@ func exitCode(err error) int {
 	}
 }
 
-func (a *app) root() *cobra.Command {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use: "fairlane", Long: overview, Version: version(), SilenceUsage: true, SilenceErrors: true,
 		Example: "  fairlane dev --demo\n  fairlane trigger create acme nightly --cron '30 2 * * *' --url https://example.com/report",
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-			a.usageAccepted = err == nil
-			return err
-		},
 	}
-	root.PersistentFlags().StringVar(&a.url, "server", "", "where Fairlane listens (default $FAIRLANE_URL)")
-	root.PersistentFlags().BoolVar(&a.json, "json", false, "print JSON, for scripts")
+	root.PersistentFlags().String("server", "", "where Fairlane listens (default $FAIRLANE_URL)")
+	root.PersistentFlags().Bool("json", false, "print JSON, for scripts")
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
-		{"Try it:", []*cobra.Command{a.dev(), a.next(), a.simulate()}},
-		{"Manage:", []*cobra.Command{a.pool(), a.tenant(), a.key(), a.trigger(), a.job(), a.worker()}},
-		{"Files:", []*cobra.Command{a.apply(), a.export(), a.importJobs(), a.schema()}},
-		{"Watch:", []*cobra.Command{a.top(), a.fire(), a.explain(), a.ledger(), a.shares(), a.reasons()}},
-		{"Repair:", []*cobra.Command{a.backfill(), a.redrive(), a.batch(), a.backlog(), a.migrate()}},
-		{"Check:", []*cobra.Command{a.health(), a.whoami(), a.verify(), a.smoke()}},
+		{"Try it:", []*cobra.Command{devCommand(), nextCommand(), simulateCommand()}},
+		{"Manage:", []*cobra.Command{poolCommand(), tenantCommand(), keyCommand(), triggerCommand(), jobCommand(), workerCommand()}},
+		{"Files:", []*cobra.Command{applyCommand(), exportCommand(), importCommand(), schemaCommand()}},
+		{"Watch:", []*cobra.Command{topCommand(), fireCommand(), explainCommand(), ledgerCommand(), sharesCommand(), reasonsCommand()}},
+		{"Repair:", []*cobra.Command{backfillCommand(), redriveCommand(), batchCommand(), backlogCommand(), migrateCommand()}},
+		{"Check:", []*cobra.Command{healthCommand(), whoamiCommand(), verifyCommand(), smokeCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, cmd := range section.commands {

@@ -81,7 +81,7 @@ func leaves(cmd *cobra.Command) (all []*cobra.Command) {
 
 func TestEveryOperationHasACommandWithAnExample(t *testing.T) {
 	covered := map[string]bool{}
-	for _, cmd := range leaves((&app{}).root()) {
+	for _, cmd := range leaves(rootCommand()) {
 		for operation := range strings.FieldsSeq(cmd.Annotations[operationsKey]) {
 			covered[operation] = true
 		}

@@ -45,6 +45,9 @@ type apiCall struct {
 func (c apiCall) flag(name string) string     { return c.cmd.Flag(name).Value.String() }
 func (c apiCall) reasonOption() client.Option { return client.Because(c.flag("reason")) }
 
+// isOn returns the value of a boolean flag.
+func isOn(cmd *cobra.Command, flag string) bool { return cmd.Flag(flag).Value.String() == "true" }
+
 // optionalArg returns an argument that may have been left out.
 func (c apiCall) optionalArg(i int, otherwise string) string {
 	if i < len(c.args) {
@@ -53,21 +56,21 @@ func (c apiCall) optionalArg(i int, otherwise string) string {
 	return otherwise
 }
 
-// apiCommand makes a apiCommand that asks the API for one thing, and prints it with printResult.
-func apiCommand[T any](a *app, info commandInfo, do func(apiCall) (T, error), show func(io.Writer, T)) *cobra.Command {
-	return a.connectedCommand(info, func(c apiCall) error {
+// apiCommand makes a command that asks the API for one thing, and prints it with printResult.
+func apiCommand[T any](info commandInfo, do func(apiCall) (T, error), show func(io.Writer, T)) *cobra.Command {
+	return connectedCommand(info, func(c apiCall) error {
 		result, err := do(c)
 		if err != nil {
 			return err
 		}
-		return printResult(a, c.cmd, result, show)
+		return printResult(c.cmd, result, show)
 	})
 }
 
 // connectedCommand makes a command that has an API client and does its own printing.
-func (a *app) connectedCommand(info commandInfo, do func(apiCall) error) *cobra.Command {
-	cmd := a.offlineCommand(info, func(cmd *cobra.Command, args []string) error {
-		api, err := a.connect()
+func connectedCommand(info commandInfo, do func(apiCall) error) *cobra.Command {
+	cmd := newCommand(info, func(cmd *cobra.Command, args []string) error {
+		api, err := connect(cmd)
 		if err != nil {
 			return err
 		}
@@ -86,7 +89,7 @@ func (a *app) connectedCommand(info commandInfo, do func(apiCall) error) *cobra.
 		}
 		return do(c)
 	})
-	cmd.ValidArgsFunction = a.complete
+	cmd.ValidArgsFunction = completeNames
 	if info.audited {
 		cmd.Flags().String("reason", "", "why, for the audit log")
 	}
@@ -96,8 +99,8 @@ func (a *app) connectedCommand(info commandInfo, do func(apiCall) error) *cobra.
 	return cmd
 }
 
-// offlineCommand makes a command that is given no API client.
-func (a *app) offlineCommand(info commandInfo, run func(*cobra.Command, []string) error) *cobra.Command {
+// newCommand makes a command that needs no API client, or makes its own.
+func newCommand(info commandInfo, run func(*cobra.Command, []string) error) *cobra.Command {
 	arguments := strings.Fields(info.use)[1:]
 	required := len(arguments) - strings.Count(info.use, "[")
 	return &cobra.Command{
@@ -107,9 +110,9 @@ func (a *app) offlineCommand(info commandInfo, run func(*cobra.Command, []string
 }
 
 // printResult prints JSON with --json. Otherwise it calls show, or prints YAML if show is nil.
-func printResult[T any](a *app, cmd *cobra.Command, result T, show func(io.Writer, T)) error {
+func printResult[T any](cmd *cobra.Command, result T, show func(io.Writer, T)) error {
 	w := cmd.OutOrStdout()
-	if !a.json && show != nil {
+	if !isOn(cmd, "json") && show != nil {
 		show(w, result)
 		return nil
 	}
@@ -117,7 +120,7 @@ func printResult[T any](a *app, cmd *cobra.Command, result T, show func(io.Write
 	if err != nil {
 		return err
 	}
-	if a.json {
+	if isOn(cmd, "json") {
 		fmt.Fprintf(w, "%s\n", text)
 		return nil
 	}
@@ -142,8 +145,8 @@ func newOutcome(text string, err error) (outcome, error) { return outcome{text},
 func showOutcome(w io.Writer, o outcome)                 { fmt.Fprintln(w, o.Result) }
 
 // listCommand makes a command that prints a paged list, up to --limit items.
-func listCommand[T any](a *app, info commandInfo, list func(apiCall, client.Page) (wire.List[T], error), show func(io.Writer, []T)) *cobra.Command {
-	return addLimit(apiCommand(a, info, func(c apiCall) ([]T, error) { return collectPages(c, list) }, show))
+func listCommand[T any](info commandInfo, list func(apiCall, client.Page) (wire.List[T], error), show func(io.Writer, []T)) *cobra.Command {
+	return addLimit(apiCommand(info, func(c apiCall) ([]T, error) { return collectPages(c, list) }, show))
 }
 
 func addLimit(cmd *cobra.Command) *cobra.Command {
@@ -154,16 +157,17 @@ func addLimit(cmd *cobra.Command) *cobra.Command {
 // collectPages reads a list up to --limit, and says so if there is more.
 func collectPages[T any](c apiCall, list func(apiCall, client.Page) (wire.List[T], error)) ([]T, error) {
 	limit, err := c.cmd.Flags().GetInt("limit")
-	if c.flag("json") == "true" && !c.cmd.Flag("limit").Changed {
+	if isOn(c.cmd, "json") && !c.cmd.Flag("limit").Changed {
 		limit = 0
 	}
 	items := []T{}
-	for item, err := range client.All(func(page client.Page) (wire.List[T], error) {
+	readPage := func(page client.Page) (wire.List[T], error) {
 		if limit > 0 {
-			page.Limit = min(page.Limit, limit+1)
+			page.Limit = min(page.Limit, limit+1) // one more shows whether the list goes on
 		}
 		return list(c, page)
-	}) {
+	}
+	for item, err := range client.All(readPage) {
 		if err != nil {
 			return nil, err
 		}
@@ -185,10 +189,10 @@ func addYes(cmd *cobra.Command) { cmd.Flags().BoolP("yes", "y", false, "do not a
 
 // confirm returns nil if --yes was given, or the user answers yes at a terminal.
 func confirm(cmd *cobra.Command, question string) error {
-	if cmd.Flag("yes").Value.String() == "true" {
+	if isOn(cmd, "yes") {
 		return nil
 	}
-	if !term.Is(cmd.InOrStdin()) {
+	if !term.IsTerminal(cmd.InOrStdin()) {
 		return invalid.Field("--yes", "is needed where there is no terminal to ask at: %s", question)
 	}
 	cmd.PrintErrf("%s [y/N] ", term.Safe(question))
@@ -207,15 +211,16 @@ func confirm(cmd *cobra.Command, question string) error {
 	return errors.New("not confirmed; nothing was changed")
 }
 
-// complete offers the names of pools, tenants and triggers.
-func (a *app) complete(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	api, err := a.connect()
+// completeNames offers the names of pools, tenants and triggers.
+func completeNames(cmd *cobra.Command, args []string, typed string) (names []string, _ cobra.ShellCompDirective) {
+	api, err := connect(cmd)
 	arguments := strings.Fields(cmd.Use)[1:]
 	if err != nil || len(args) >= len(arguments) {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
+	ctx, page := cmd.Context(), client.Page{Limit: 1000}
 	// Completion has no way to show an error, so a failed list offers nothing.
-	switch ctx, page := cmd.Context(), (client.Page{Limit: 1000}); strings.Trim(arguments[len(args)], "[]") {
+	switch strings.Trim(arguments[len(args)], "[]") {
 	case "POOL":
 		pools, _ := api.Pools(ctx, page)
 		for _, p := range pools.Items {

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
+
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
@@ -58,9 +60,10 @@ func (dev localDev) save() (remove func(), err error) {
 
 // connect makes a client from --server, the environment or a running dev. A dev's
 // key is sent only to that dev's own address.
-func (a *app) connect() (*client.Client, error) {
+func connect(cmd *cobra.Command) (*client.Client, error) {
 	dev := findLocalDev()
-	address := strings.TrimSuffix(strings.TrimSuffix(cmp.Or(a.url, os.Getenv("FAIRLANE_URL"), dev.URL), "/"), "/v1")
+	address := cmp.Or(cmd.Flag("server").Value.String(), os.Getenv("FAIRLANE_URL"), dev.URL)
+	address = strings.TrimSuffix(strings.TrimSuffix(address, "/"), "/v1")
 	if address == "" {
 		return nil, errNoServer
 	}

@@ -28,9 +28,9 @@ type devFlags struct {
 	config     string
 }
 
-func (a *app) dev() *cobra.Command {
+func devCommand() *cobra.Command {
 	var f devFlags
-	cmd := a.offlineCommand(commandInfo{
+	cmd := newCommand(commandInfo{
 		use: "dev", short: "Run all of Fairlane on this machine", example: "dev\ndev --demo\ndev --backend google --config fairlane.yaml",
 	}, func(cmd *cobra.Command, _ []string) error {
 		if f.demo && !cmd.Flag("data").Changed {

@@ -24,11 +24,11 @@ type applyFlags struct {
 	reason              string
 }
 
-func (a *app) apply() *cobra.Command {
+func applyCommand() *cobra.Command {
 	var f applyFlags
 	var paths []string
 	var check bool
-	cmd := a.offlineCommand(commandInfo{
+	cmd := newCommand(commandInfo{
 		use: "apply", short: "Make pools, tenants and triggers match files", operations: "apply-triggers",
 		example: "apply -f fairlane.yaml --dry-run\napply -f config/ --prune --yes --reason 'release 42'\napply -f config/ --check",
 	}, func(cmd *cobra.Command, _ []string) error {
@@ -41,13 +41,13 @@ func (a *app) apply() *cobra.Command {
 				cmd.PrintErrln("Apply will refuse these, unless the trigger has the same expression already:")
 				printLines(cmd.ErrOrStderr(), "", err.Error())
 			}
-			return printResult(a, cmd, outcome{"The files are valid."}, showOutcome)
+			return printResult(cmd, outcome{"The files are valid."}, showOutcome)
 		}
-		api, err := a.connect()
+		api, err := connect(cmd)
 		if err != nil {
 			return err
 		}
-		f.json = a.json
+		f.json = isOn(cmd, "json")
 		return applyConfig(cmd, api, config, f)
 	})
 	flags := cmd.Flags()
@@ -69,7 +69,8 @@ func applyConfig(cmd *cobra.Command, api *client.Client, config *manifest.Config
 	}
 	advance, finish := progressBar(cmd, "Checking", triggers)
 	plan, err := manifest.NewPlan(ctx, api, config, manifest.PlanOptions{Prune: f.prune, Now: time.Now(), Progress: advance})
-	if finish(); err != nil {
+	finish()
+	if err != nil {
 		return err
 	}
 	if !f.json {
@@ -83,20 +84,24 @@ func applyConfig(cmd *cobra.Command, api *client.Client, config *manifest.Config
 		}
 		advance, finish := progressBar(cmd, "Applying", len(plan.Changes))
 		err := plan.Apply(ctx, api, f.reason, advance)
-		if finish(); err != nil {
+		finish()
+		if err != nil {
 			return fmt.Errorf("%w\nsome changes may have been made; applying again makes the rest", err)
 		}
 	}
-	type result struct {
+	if !f.json {
+		showTotals(out, plan, f.dryRun)
+		return nil
+	}
+	return printResult(cmd, struct {
 		DryRun bool `json:"dry_run"`
 		*manifest.Plan
-	}
-	return printResult(&app{json: f.json}, cmd, result{f.dryRun, plan}, func(w io.Writer, _ result) { showTotals(w, plan, f.dryRun) })
+	}{f.dryRun, plan}, nil)
 }
 
 // progressBar draws a bar until finish is called, if standard error is a terminal.
 func progressBar(cmd *cobra.Command, label string, total int) (advance func(int), finish func()) {
-	if total == 0 || !term.Is(cmd.ErrOrStderr()) {
+	if total == 0 || !term.IsTerminal(cmd.ErrOrStderr()) {
 		return func(int) {}, func() {}
 	}
 	bar := progressbar.NewOptions(total, progressbar.OptionSetWriter(cmd.ErrOrStderr()), progressbar.OptionSetDescription(label),
@@ -135,9 +140,9 @@ func showTotals(w io.Writer, plan *manifest.Plan, dryRun bool) {
 	fmt.Fprintf(w, format, plan.Count(wire.Created), plan.Count(wire.Updated), plan.Count(wire.Deleted), plan.Unchanged)
 }
 
-func (a *app) export() *cobra.Command {
+func exportCommand() *cobra.Command {
 	var options manifest.ExportOptions
-	cmd := a.connectedCommand(commandInfo{
+	cmd := connectedCommand(commandInfo{
 		use: "export [TENANT]", short: "Write the configuration as apply reads it, without secrets",
 		example: "export > fairlane.yaml\nexport acme --payloads --json",
 	}, func(c apiCall) error {
@@ -146,30 +151,31 @@ func (a *app) export() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.writeConfig(c.cmd, config)
+		return writeConfig(c.cmd, config)
 	})
 	cmd.Flags().BoolVar(&options.Payloads, "payloads", false, "also write bodies, message data and the paths and queries of URLs, which may hold secrets")
 	return cmd
 }
 
-func (a *app) writeConfig(cmd *cobra.Command, config *manifest.Config) error {
-	if a.json {
+func writeConfig(cmd *cobra.Command, config *manifest.Config) error {
+	if isOn(cmd, "json") {
 		return config.WriteJSON(cmd.OutOrStdout())
 	}
 	return config.WriteYAML(cmd.OutOrStdout())
 }
 
-func (a *app) importJobs() *cobra.Command {
+func importCommand() *cobra.Command {
 	var options importer.Options
 	var pattern string
-	cmd := a.offlineCommand(commandInfo{
+	cmd := newCommand(commandInfo{
 		use: "import FILE", short: "Turn a list of Cloud Scheduler jobs into a configuration file",
 		example: "import jobs.json --tenant acme > fairlane.yaml\nimport - --pattern '^(?P<tenant>[a-z]+)-(?P<trigger>.+)$' --start-at 2027-02-01T12:00:00Z",
 	}, func(cmd *cobra.Command, args []string) (err error) {
 		if err := resolveTimeFlags(cmd, nil); err != nil {
 			return err
 		}
-		if options.Now = time.Now(); pattern != "" {
+		options.Now = time.Now()
+		if pattern != "" {
 			if options.Pattern, err = regexp.Compile(pattern); err != nil {
 				return invalid.Field("--pattern", "%v", err)
 			}
@@ -191,7 +197,7 @@ func (a *app) importJobs() *cobra.Command {
 			cmd.PrintErrln(term.Safe(note))
 		}
 		cmd.PrintErrf("Imported %d of %d jobs.\n", result.Jobs-result.LeftOut, result.Jobs)
-		if err := a.writeConfig(cmd, result.Config); err != nil || result.LeftOut == 0 {
+		if err := writeConfig(cmd, result.Config); err != nil || result.LeftOut == 0 {
 			return err
 		}
 		return fmt.Errorf("the output lacks %d of the jobs: keep them in Cloud Scheduler, or add them yourself", result.LeftOut)
@@ -204,8 +210,8 @@ func (a *app) importJobs() *cobra.Command {
 	return cmd
 }
 
-func (a *app) schema() *cobra.Command {
-	return a.offlineCommand(commandInfo{
+func schemaCommand() *cobra.Command {
+	return newCommand(commandInfo{
 		use: "schema", short: "Print the JSON Schema of configuration files", example: "schema > fairlane.schema.json",
 	}, func(cmd *cobra.Command, _ []string) error {
 		text, err := manifest.Schema()

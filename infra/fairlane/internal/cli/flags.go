@@ -14,7 +14,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-// flagValue is a flag that parses its text, and passes the value to set.
+// flagValue is a flag that parses its text, and passes the value to set. A time is
+// passed again by resolveTimeFlags, once its zone is known.
 type flagValue struct {
 	parse func(string) (any, error)
 	set   func(any)
@@ -29,7 +30,8 @@ func (v *flagValue) String() string { return v.text }
 func (v *flagValue) Type() string   { return "value" }
 
 func (v *flagValue) Set(text string) (err error) {
-	if v.text, v.value = text, nil; text != "" || !v.clearable {
+	v.text, v.value = text, nil
+	if text != "" || !v.clearable {
 		v.value, err = v.parse(text)
 	}
 	v.set(v.value)

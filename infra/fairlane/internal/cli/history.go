@@ -14,9 +14,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func (a *app) fire() *cobra.Command {
+func fireCommand() *cobra.Command {
 	var filter client.FireFilter
-	list := listCommand(a, commandInfo{
+	list := listCommand(commandInfo{
 		use: "list TENANT", short: "List fires, newest instant first", operations: "list-fires",
 		example: "fire list acme --state failed --from '1d ago'",
 	}, func(c apiCall, p client.Page) (wire.List[wire.Fire], error) {
@@ -28,9 +28,9 @@ func (a *app) fire() *cobra.Command {
 	list.Flags().StringVar((*string)(&filter.Reason), "reason", "", `one of "fairlane reasons"`)
 	list.Flags().StringVar(&filter.Batch, "batch", "", "only this batch's")
 	return group("fire", "List, inspect and cancel fires", periodFlags(list, &filter.Period),
-		apiCommand(a, commandInfo{use: "get KEY", short: "Show a fire and its attempts", example: "fire get acme~nightly~20270201T023000Z", operations: "get-fire"},
+		apiCommand(commandInfo{use: "get KEY", short: "Show a fire and its attempts", example: "fire get acme~nightly~20270201T023000Z", operations: "get-fire"},
 			byKey(func(c apiCall, tenant string) (wire.Fire, error) { return c.Fire(c.ctx, tenant, c.args[0]) }), showFire),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "cancel KEY", short: "Cancel a waiting fire, or ask a running one to stop", example: "fire cancel acme~nightly~20270201T023000Z",
 			operations: "cancel-fire", audited: true, question: "Cancel the fire %s?",
 		}, byKey(func(c apiCall, tenant string) (wire.Fire, error) {
@@ -50,9 +50,9 @@ func byKey(do func(c apiCall, tenant string) (wire.Fire, error)) func(apiCall) (
 	}
 }
 
-func (a *app) explain() *cobra.Command {
+func explainCommand() *cobra.Command {
 	var at time.Time
-	cmd := apiCommand(a, commandInfo{
+	cmd := apiCommand(commandInfo{
 		use: "explain TENANT TRIGGER", short: "Say what happened to a trigger at a time, and why", operations: "explain",
 		example: "explain acme nightly --at '2027-02-01 02:30'",
 	}, func(c apiCall) (wire.Explanation, error) { return c.Explain(c.ctx, c.args[0], c.args[1], at) },
@@ -71,9 +71,9 @@ func (a *app) explain() *cobra.Command {
 	return cmd
 }
 
-func (a *app) ledger() *cobra.Command {
+func ledgerCommand() *cobra.Command {
 	var period client.Period
-	return periodFlags(addLimit(apiCommand(a, commandInfo{
+	return periodFlags(addLimit(apiCommand(commandInfo{
 		use: "ledger TENANT [TRIGGER]", short: "Account for every instant that was due", example: "ledger acme nightly --from '7d ago'",
 		operations: "get-ledger list-ledgers",
 	}, func(c apiCall) ([]wire.Ledger, error) {
@@ -102,10 +102,10 @@ func ledgerParts(c apiCall, period client.Period) ([]wire.Ledger, error) {
 	return []wire.Ledger{ledger}, err
 }
 
-func (a *app) shares() *cobra.Command {
+func sharesCommand() *cobra.Command {
 	var period client.Period
 	var top int
-	cmd := apiCommand(a, commandInfo{
+	cmd := apiCommand(commandInfo{
 		use: "shares [POOL]", short: "Set each tenant's weight beside its demand, use and waiting", example: "shares --from '7d ago'",
 		operations: "get-pool-shares",
 	}, func(c apiCall) (wire.ShareReport, error) {
@@ -115,8 +115,8 @@ func (a *app) shares() *cobra.Command {
 	return periodFlags(refuseZero(cmd, "top"), &period)
 }
 
-func (a *app) reasons() *cobra.Command {
-	return apiCommand(a, commandInfo{use: "reasons", short: "List why a fire may wait or not succeed", example: "reasons", operations: "list-reasons"},
+func reasonsCommand() *cobra.Command {
+	return apiCommand(commandInfo{use: "reasons", short: "List why a fire may wait or not succeed", example: "reasons", operations: "list-reasons"},
 		func(c apiCall) ([]wire.ReasonMeaning, error) {
 			list, err := c.Reasons(c.ctx)
 			return list.Items, err

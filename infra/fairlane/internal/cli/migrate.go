@@ -53,9 +53,9 @@ func showMigration(w io.Writer, m migrationResult) {
 	}
 }
 
-func (a *app) migrate() *cobra.Command {
+func migrateCommand() *cobra.Command {
 	var wait, quiet span.Duration
-	cmd := a.offlineCommand(commandInfo{
+	cmd := newCommand(commandInfo{
 		use: "migrate", short: "Bring a deployment's stored data to the format of this release", example: "migrate\nmigrate --wait 0s",
 	}, func(cmd *cobra.Command, _ []string) error {
 		from, err := runMigration(cmd, migrate.Options{
@@ -66,7 +66,7 @@ func (a *app) migrate() *cobra.Command {
 		} else if err != nil {
 			return err
 		}
-		return printResult(a, cmd, migrationResult{from, store.FormatVersion}, showMigration)
+		return printResult(cmd, migrationResult{from, store.FormatVersion}, showMigration)
 	})
 	cmd.Long = migrateHelp
 	cmd.Flags().TextVar(&wait, "wait", span.Duration(migrate.DefaultMaxWait), "the longest `duration` to wait for dispatchers and calls to end")

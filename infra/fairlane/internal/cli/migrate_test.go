@@ -32,7 +32,7 @@ func TestMigrate(t *testing.T) {
 		t.Setenv("FAIRLANE_DATABASE", c.database)
 		t.Setenv("FAIRLANE_SEAL_KEY", c.key)
 		var out strings.Builder
-		cmd := (&app{}).root()
+		cmd := rootCommand()
 		cmd.SetArgs([]string{"migrate", "--quiet-period", "0s"})
 		cmd.SetOut(&out)
 		cmd.SetErr(&out)

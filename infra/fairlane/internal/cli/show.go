@@ -63,13 +63,13 @@ var showBatches = term.Table("ID  KIND  TRIGGER  STATE  FIRES  SUCCEEDED  FAILED
 })
 
 func showLanes(w io.Writer, lanes []wire.LaneStatus, readyAtMost bool) {
-	laneRows(w, lanes)
+	showLaneTable(w, lanes)
 	if readyAtMost {
 		showNote(w, "Too many fires wait to count them all: READY may include some that are backing off.")
 	}
 }
 
-var laneRows = term.Table("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
+var showLaneTable = term.Table("LANE  IN FLIGHT  WAITING  READY  OLDEST  HELD BY", func(l wire.LaneStatus) []any {
 	reasons := make([]string, len(l.Reasons))
 	for i, reason := range l.Reasons {
 		reasons[i] = string(reason)

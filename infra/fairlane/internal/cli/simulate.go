@@ -14,10 +14,10 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func (a *app) simulate() *cobra.Command {
+func simulateCommand() *cobra.Command {
 	var example bool
 	var config, pool string
-	cmd := a.offlineCommand(commandInfo{
+	cmd := newCommand(commandInfo{
 		use: "simulate [FILE]", short: "Play a described load through the fair-share policy, beside arrival order",
 		example: "simulate --example > load.json\nsimulate load.json\nsimulate load.json --config fairlane.yaml",
 	}, func(cmd *cobra.Command, args []string) error {
@@ -45,7 +45,7 @@ func (a *app) simulate() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printResult(a, cmd, comparison, func(w io.Writer, c simulate.Comparison) { fmt.Fprint(w, c.Report()) })
+		return printResult(cmd, comparison, func(w io.Writer, c simulate.Comparison) { fmt.Fprint(w, c.Report()) })
 	})
 	cmd.Flags().BoolVar(&example, "example", false, "print a scenario to start from")
 	cmd.Flags().StringVar(&config, "config", "", "a configuration whose slots, weights and quotas replace the scenario's")

@@ -17,48 +17,48 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func (a *app) pool() *cobra.Command {
+func poolCommand() *cobra.Command {
 	changes := flagDocument{}
 	return group("pool", "Manage pools of slots",
-		listCommand(a, commandInfo{use: "list", short: "List the pools", example: "pool list", operations: "list-pools"},
+		listCommand(commandInfo{use: "list", short: "List the pools", example: "pool list", operations: "list-pools"},
 			func(c apiCall, p client.Page) (wire.List[wire.Pool], error) { return c.Pools(c.ctx, p) }, showPools),
-		apiCommand(a, commandInfo{use: "get POOL", short: "Show a pool", example: "pool get default", operations: "get-pool"},
+		apiCommand(commandInfo{use: "get POOL", short: "Show a pool", example: "pool get default", operations: "get-pool"},
 			func(c apiCall) (wire.Pool, error) { return c.Pool(c.ctx, c.args[0]) }, nil),
-		changes.bind(apiCommand(a, commandInfo{
+		changes.bind(apiCommand(commandInfo{
 			use: "set POOL", short: "Create a pool, or change the fields given", example: "pool set default --slots 40 --headroom 0.1",
 			operations: "put-pool patch-pool", audited: true,
 		}, func(c apiCall) (wire.Pool, error) { return patchOrCreate(c, changes, c.PatchPool, c.PutPool) }, asOneRow(showPools)),
 			fieldFlag{"slots", "slots", "the `number` of attempts in flight at once", parseNumber},
 			fieldFlag{"headroom", "headroom", "the `fraction` by which each tier's ceiling steps down", parseNumber}),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "delete POOL", short: "Delete a pool that has no tenants", example: "pool delete batch",
 			operations: "delete-pool", audited: true, question: "Delete the pool %s?",
 		}, func(c apiCall) (outcome, error) {
 			return newOutcome("Deleted "+c.args[0], c.DeletePool(c.ctx, c.args[0], c.reasonOption()))
 		}, showOutcome),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "suspend POOL", short: "Stop anything of a pool from starting", example: "pool suspend default --reason 'database failover'",
 			operations: "suspend-pool", audited: true, question: "Stop all new work of every tenant in the pool %s?",
 		}, func(c apiCall) (wire.Pool, error) { return c.SuspendPool(c.ctx, c.args[0], c.reasonOption()) }, asOneRow(showPools)),
-		resumeCommand(a, "pool", "default", (*client.Client).ResumePool, asOneRow(showPools)),
-		apiCommand(a, commandInfo{use: "status POOL", short: "Show a pool's lanes, tiers and busiest tenants", example: "pool status default", operations: "get-pool-status"},
+		resumeCommand("pool", "default", (*client.Client).ResumePool, asOneRow(showPools)),
+		apiCommand(commandInfo{use: "status POOL", short: "Show a pool's lanes, tiers and busiest tenants", example: "pool status default", operations: "get-pool-status"},
 			func(c apiCall) (wire.PoolStatus, error) { return c.PoolStatus(c.ctx, c.args[0], topTenants) }, showPoolStatus),
-		latenessCommand(a, "pool", "default", (*client.Client).PoolLateness),
-		auditCommand(a, "pool", "default", (*client.Client).PoolAudit),
+		latenessCommand("pool", "default", (*client.Client).PoolLateness),
+		auditCommand("pool", "default", (*client.Client).PoolAudit),
 	)
 }
 
-func (a *app) tenant() *cobra.Command {
+func tenantCommand() *cobra.Command {
 	changes := flagDocument{}
-	list := listCommand(a, commandInfo{use: "list", short: "List the tenants", example: "tenant list --pool default", operations: "list-tenants"},
+	list := listCommand(commandInfo{use: "list", short: "List the tenants", example: "tenant list --pool default", operations: "list-tenants"},
 		func(c apiCall, p client.Page) (wire.List[wire.Tenant], error) {
 			return c.Tenants(c.ctx, c.flag("pool"), p)
 		}, showTenants)
 	list.Flags().String("pool", "", "only those of this pool")
 	return group("tenant", "Manage tenants, their weights and their quotas", list,
-		apiCommand(a, commandInfo{use: "get TENANT", short: "Show a tenant", example: "tenant get acme", operations: "get-tenant"},
+		apiCommand(commandInfo{use: "get TENANT", short: "Show a tenant", example: "tenant get acme", operations: "get-tenant"},
 			func(c apiCall) (wire.Tenant, error) { return c.Tenant(c.ctx, c.args[0]) }, nil),
-		changes.bind(apiCommand(a, commandInfo{
+		changes.bind(apiCommand(commandInfo{
 			use: "set TENANT", short: "Create a tenant, or change the fields given", operations: "put-tenant patch-tenant", audited: true,
 			example: "tenant set acme --weight 3 --rate 150\n" + `tenant set acme --set 'grants.networks=["10.8.0.0/16"]'`,
 		}, func(c apiCall) (wire.Tenant, error) { return patchOrCreate(c, changes, c.PatchTenant, c.PutTenant) }, asOneRow(showTenants)),
@@ -71,33 +71,32 @@ func (a *app) tenant() *cobra.Command {
 			fieldFlag{"backfill", "quotas.backfill", "the `quota` of fires per backfill", parseNumber},
 			fieldFlag{"waiting", "quotas.waiting", "the `quota` of waiting fires per lane", parseNumber},
 			fieldFlag{"later", "quotas.later", "the `quota` of jobs whose time has not come", parseNumber}),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "delete TENANT", short: "Erase a tenant and all its data", example: "tenant delete acme",
 			operations: "delete-tenant", audited: true, question: "Erase the tenant %s with its triggers, keys and history? This cannot be undone.",
 		}, func(c apiCall) (wire.Tenant, error) { return c.DeleteTenant(c.ctx, c.args[0], c.reasonOption()) }, asOneRow(showTenants)),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "suspend TENANT", short: "Stop anything of a tenant from starting", example: "tenant suspend acme --reason unpaid",
 			operations: "suspend-tenant", audited: true,
 		}, func(c apiCall) (wire.Tenant, error) { return c.SuspendTenant(c.ctx, c.args[0], c.reasonOption()) }, asOneRow(showTenants)),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "cancel-running TENANT", short: "Cancel a tenant's running fires, and take back its workers' slots",
 			example:    "tenant cancel-running acme --reason 'its workers are gone'",
 			operations: "cancel-running", audited: true, question: "Cancel every fire of %s that is running now?",
 		}, func(c apiCall) (outcome, error) {
 			return newOutcome("Cancelled", c.CancelRunning(c.ctx, c.args[0], c.reasonOption()))
 		}, showOutcome),
-		resumeCommand(a, "tenant", "acme", (*client.Client).ResumeTenant, asOneRow(showTenants)),
-		apiCommand(a, commandInfo{use: "status TENANT", short: "Show what a tenant has in flight and waiting", example: "tenant status acme", operations: "get-tenant-status"},
+		resumeCommand("tenant", "acme", (*client.Client).ResumeTenant, asOneRow(showTenants)),
+		apiCommand(commandInfo{use: "status TENANT", short: "Show what a tenant has in flight and waiting", example: "tenant status acme", operations: "get-tenant-status"},
 			func(c apiCall) (wire.TenantStatus, error) { return c.TenantStatus(c.ctx, c.args[0]) }, showTenantStatus),
-		latenessCommand(a, "tenant", "acme", (*client.Client).TenantLateness),
-		auditCommand(a, "tenant", "acme", (*client.Client).TenantAudit),
-		apiCommand(a, commandInfo{
+		latenessCommand("tenant", "acme", (*client.Client).TenantLateness),
+		auditCommand("tenant", "acme", (*client.Client).TenantAudit),
+		apiCommand(commandInfo{
 			use: "rotate-secret TENANT", short: "Make a new secret to sign the tenant's calls", example: "tenant rotate-secret acme",
 			operations: "rotate-signing-secret", audited: true, question: "Replace the signing secret of %s? The present one signs for one more day.",
 		}, func(c apiCall) (wire.SigningSecret, error) {
 			return c.RotateSigningSecret(c.ctx, c.args[0], c.reasonOption())
-		},
-			func(w io.Writer, s wire.SigningSecret) { fmt.Fprintln(w, s.Secret) }),
+		}, func(w io.Writer, s wire.SigningSecret) { fmt.Fprintln(w, s.Secret) }),
 	)
 }
 
@@ -118,8 +117,8 @@ type writeFunc[Body, T any] func(context.Context, string, Body, ...client.Option
 
 // resumeCommand, latenessCommand and auditCommand serve both pools and tenants:
 // kind is "pool" or "tenant", and sample is a name for the example.
-func resumeCommand[T any](a *app, kind, sample string, do func(*client.Client, context.Context, string, wire.Resumption) (T, error), show func(io.Writer, T)) *cobra.Command {
-	cmd := apiCommand(a, commandInfo{
+func resumeCommand[T any](kind, sample string, do func(*client.Client, context.Context, string, wire.Resumption) (T, error), show func(io.Writer, T)) *cobra.Command {
+	cmd := apiCommand(commandInfo{
 		use: "resume " + strings.ToUpper(kind), short: "End a " + kind + "'s suspension", example: kind + " resume " + sample + " --backlog release",
 		operations: "resume-" + kind, audited: true,
 	}, func(c apiCall) (none T, err error) {
@@ -136,19 +135,19 @@ func resumeCommand[T any](a *app, kind, sample string, do func(*client.Client, c
 	return requireFlags(cmd, "backlog")
 }
 
-func latenessCommand(a *app, kind, sample string, get func(*client.Client, context.Context, string, fire.Class, client.Period) (wire.Lateness, error)) *cobra.Command {
+func latenessCommand(kind, sample string, get func(*client.Client, context.Context, string, fire.Class, client.Period) (wire.Lateness, error)) *cobra.Command {
 	var period client.Period
-	return periodFlags(apiCommand(a, commandInfo{
+	return periodFlags(apiCommand(commandInfo{
 		use: "lateness " + strings.ToUpper(kind), short: "Show lateness by class, by default of the last hour",
 		example: kind + " lateness " + sample + " --from '1d ago'", operations: "get-" + kind + "-lateness",
 	}, func(c apiCall) (wire.Lateness, error) { return get(c.Client, c.ctx, c.args[0], "", period) }, showLateness), &period)
 }
 
-func auditCommand(a *app, kind, sample string,
+func auditCommand(kind, sample string,
 	get func(*client.Client, context.Context, string, client.AuditFilter, client.Page) (wire.List[wire.AuditEntry], error),
 ) *cobra.Command {
 	var filter client.AuditFilter
-	cmd := listCommand(a, commandInfo{
+	cmd := listCommand(commandInfo{
 		use: "audit " + strings.ToUpper(kind), short: "List the changes that were made, newest first",
 		example: kind + " audit " + sample + " --from '1d ago'", operations: "list-" + kind + "-audit",
 	}, func(c apiCall, p client.Page) (wire.List[wire.AuditEntry], error) {
@@ -161,10 +160,10 @@ func auditCommand(a *app, kind, sample string,
 	return periodFlags(cmd, &filter.Period)
 }
 
-func (a *app) key() *cobra.Command {
+func keyCommand() *cobra.Command {
 	var request wire.KeyRequest
 	show := term.Table("ID  NAME  ROLE  CREATED  EXPIRES", func(k wire.Key) []any { return []any{k.ID, k.Name, k.Role, k.Created, k.Expires} })
-	create := apiCommand(a, commandInfo{
+	create := apiCommand(commandInfo{
 		use: "create TENANT NAME", short: "Make an API key, and print it this once", example: "key create acme ci --role editor --expires-in 90d",
 		operations: "create-key", audited: true,
 	}, func(c apiCall) (wire.Key, error) {
@@ -175,11 +174,11 @@ func (a *app) key() *cobra.Command {
 	create.Flags().TextVar(&request.ExpiresIn, "expires-in", span.Duration(0), "how `long` it works (default until revoked)")
 	create.Flag("expires-in").DefValue = ""
 	return group("key", "Manage a tenant's API keys", refuseZero(create, "expires-in"),
-		listCommand(a, commandInfo{use: "list TENANT", short: "List a tenant's keys", example: "key list acme", operations: "list-keys"},
+		listCommand(commandInfo{use: "list TENANT", short: "List a tenant's keys", example: "key list acme", operations: "list-keys"},
 			func(c apiCall, p client.Page) (wire.List[wire.Key], error) { return c.Keys(c.ctx, c.args[0], p) }, show),
-		apiCommand(a, commandInfo{use: "get TENANT ID", short: "Show a key's name, role and expiry", example: "key get acme ID", operations: "get-key"},
+		apiCommand(commandInfo{use: "get TENANT ID", short: "Show a key's name, role and expiry", example: "key get acme ID", operations: "get-key"},
 			func(c apiCall) (wire.Key, error) { return c.KeyInfo(c.ctx, c.args[0], c.args[1]) }, asOneRow(show)),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "revoke TENANT ID", short: "Revoke a key", example: "key revoke acme ID",
 			operations: "revoke-key", audited: true, question: "Revoke %s's key %s?",
 		}, func(c apiCall) (outcome, error) {

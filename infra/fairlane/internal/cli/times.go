@@ -39,7 +39,7 @@ func periodFlags(cmd *cobra.Command, p *client.Period) *cobra.Command {
 
 // resolveTimeFlags gives a command's time flags their values. A time without an offset
 // is read in the zone that the flags name, or else in that of the stored schedule.
-// Stored is nil for a command without a server.
+// stored is nil for a command without a server.
 func resolveTimeFlags(cmd *cobra.Command, stored func() (schedule.Spec, error)) (err error) {
 	times, needsZone := map[*flagValue]span.Moment{}, false
 	cmd.Flags().Visit(func(f *pflag.Flag) {
@@ -59,7 +59,7 @@ func resolveTimeFlags(cmd *cobra.Command, stored func() (schedule.Spec, error)) 
 	if err != nil {
 		return err
 	}
-	if old, _ := storedSpec.Clock(); old == clock && !clock.IsUTC() && !cmd.Flags().Changed(zoneFlag) {
+	if storedClock, _ := storedSpec.Clock(); storedClock == clock && !clock.IsUTC() && !cmd.Flags().Changed(zoneFlag) {
 		cmd.PrintErrf("Times without an offset are read in %s, the trigger's zone.\n", clock.Location())
 	}
 	for v, m := range times {

@@ -15,19 +15,20 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
+// topTenants is how many tenants a pool's status lists.
 const topTenants = 15
 
-func (a *app) top() *cobra.Command {
-	return a.connectedCommand(commandInfo{use: "top [POOL]", short: "Watch a pool's shares and lanes", example: "top"}, func(c apiCall) error {
+func topCommand() *cobra.Command {
+	return connectedCommand(commandInfo{use: "top [POOL]", short: "Watch a pool's shares and lanes", example: "top"}, func(c apiCall) error {
 		pool := c.optionalArg(0, wire.DefaultPool)
-		if !a.json && term.Is(c.cmd.OutOrStdout()) {
+		if !isOn(c.cmd, "json") && term.IsTerminal(c.cmd.OutOrStdout()) {
 			return watchPool(c.ctx, c.Client, pool, c.cmd.OutOrStdout(), "")
 		}
 		status, err := c.PoolStatus(c.ctx, pool, topTenants)
 		if err != nil {
 			return err
 		}
-		return printResult(a, c.cmd, status, showPoolStatus)
+		return printResult(c.cmd, status, showPoolStatus)
 	})
 }
 
@@ -35,7 +36,7 @@ func (a *app) top() *cobra.Command {
 // the heading. Otherwise it prints a table every few seconds.
 func watchPool(ctx context.Context, api *client.Client, pool string, w io.Writer, heading string) error {
 	const home, clearLine, clearBelow = "\x1b[H", "\x1b[K", "\x1b[J"
-	live, period := term.Is(w), 3*time.Second
+	live, period := term.IsTerminal(w), 3*time.Second
 	if live {
 		period = 500 * time.Millisecond
 	}

@@ -27,23 +27,23 @@ func taggedTriggerFields() (fields []fieldFlag) {
 		wire.TextValue: parseText, wire.IntegerValue: parseNumber, wire.BooleanValue: parseBool, wire.DurationValue: parseDuration,
 	}
 	for _, f := range wire.TaggedTriggerFields("flag") {
-		usage := strings.NewReplacer("<", "`", ">", "`").Replace(f.Help)
+		usage := strings.NewReplacer("<", "`", ">", "`").Replace(f.Help) // pflag names the value by the word in back quotes
 		fields = append(fields, fieldFlag{strings.ReplaceAll(f.Name, "_", "-"), f.Name, usage, parsers[f.Kind]})
 	}
 	return fields
 }
 
-func (a *app) trigger() *cobra.Command {
+func triggerCommand() *cobra.Command {
 	definition := flagDocument{}
 	withFields := func(cmd *cobra.Command) *cobra.Command {
 		return definition.bindHeaders(definition.bind(cmd, triggerFields...))
 	}
-	list := listCommand(a, commandInfo{use: "list TENANT", short: "List a tenant's triggers", example: "trigger list acme", operations: "list-triggers"},
+	list := listCommand(commandInfo{use: "list TENANT", short: "List a tenant's triggers", example: "trigger list acme", operations: "list-triggers"},
 		func(c apiCall, p client.Page) (wire.List[wire.Trigger], error) {
 			return c.Triggers(c.ctx, c.args[0], c.flag("prefix"), p)
 		}, showTriggers)
 	list.Flags().String("prefix", "", "only names that begin with this")
-	create := withFields(apiCommand(a, commandInfo{
+	create := withFields(apiCommand(commandInfo{
 		use: "create TENANT NAME", short: "Create a trigger", operations: "put-trigger", audited: true,
 		example: "trigger create acme nightly --cron '30 2 * * *' --time-zone Europe/London --url https://example.com/report",
 	}, func(c apiCall) (wire.Trigger, error) {
@@ -57,10 +57,10 @@ func (a *app) trigger() *cobra.Command {
 	create.MarkFlagsOneRequired("url", "set")
 	var preview wire.PreviewRequest
 	return group("trigger", "Manage triggers", list,
-		apiCommand(a, commandInfo{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
+		apiCommand(commandInfo{use: "get TENANT TRIGGER", short: "Show a trigger", example: "trigger get acme nightly", operations: "get-trigger"},
 			func(c apiCall) (wire.Trigger, error) { return c.Trigger(c.ctx, c.args[0], c.args[1]) }, nil),
 		create,
-		withFields(apiCommand(a, commandInfo{
+		withFields(apiCommand(commandInfo{
 			use: "edit TENANT TRIGGER", short: "Change the fields given; an empty value restores the default", operations: "patch-trigger", audited: true,
 			example: "trigger edit acme nightly --jitter 0s\ntrigger edit acme nightly --every 6h",
 		}, func(c apiCall) (wire.Trigger, error) {
@@ -74,30 +74,30 @@ func (a *app) trigger() *cobra.Command {
 			}
 			return c.PatchTrigger(c.ctx, c.args[0], c.args[1], definition.patch(), c.reasonOption())
 		}, showTrigger)),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "delete TENANT TRIGGER", short: "Delete a trigger and cancel its waiting fires", example: "trigger delete acme nightly",
 			operations: "delete-trigger", audited: true, question: "Delete %s's trigger %s and cancel its waiting fires?",
 		}, func(c apiCall) (outcome, error) {
 			return newOutcome("Deleted "+c.args[1], c.DeleteTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption()))
 		}, showOutcome),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "pause TENANT TRIGGER", short: "Pause a trigger and hold its waiting fires", example: "trigger pause acme nightly --reason migration",
 			operations: "pause-trigger", audited: true,
 		}, func(c apiCall) (wire.Trigger, error) {
 			return c.PauseTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption())
 		}, showTrigger),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "resume TENANT TRIGGER", short: "Resume a trigger from now on", example: "trigger resume acme nightly",
 			operations: "resume-trigger", audited: true,
 		}, func(c apiCall) (wire.Trigger, error) {
 			return c.ResumeTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption())
 		}, showTrigger),
-		addIdempotencyKey(apiCommand(a, commandInfo{
+		addIdempotencyKey(apiCommand(commandInfo{
 			use: "run TENANT TRIGGER", short: "Run a trigger now", example: "trigger run acme nightly", operations: "run-trigger", audited: true,
 		}, func(c apiCall) (wire.Fire, error) {
 			return c.RunTrigger(c.ctx, c.args[0], c.args[1], c.reasonOption(), c.idempotencyOption())
 		}, asOneRow(showFires))),
-		previewFlags(apiCommand(a, commandInfo{
+		previewFlags(apiCommand(commandInfo{
 			use: "next TENANT TRIGGER", short: "List a trigger's next instants and due times", example: "trigger next acme nightly", operations: "preview",
 		}, func(c apiCall) (wire.Preview, error) {
 			preview.Tenant, preview.Trigger = c.args[0], c.args[1]
@@ -124,10 +124,10 @@ func previewFlags(cmd *cobra.Command, request *wire.PreviewRequest) *cobra.Comma
 	return refuseZero(cmd, "count")
 }
 
-func (a *app) next() *cobra.Command {
+func nextCommand() *cobra.Command {
 	var request wire.PreviewRequest
 	spec := flagDocument{}
-	cmd := a.offlineCommand(commandInfo{
+	cmd := newCommand(commandInfo{
 		use: "next [CRON]", short: "List a schedule's next instants and due times, with no server",
 		example: "next '30 2 * * *' --time-zone America/New_York --after 2027-03-12\nnext --every 90m --tenant acme --trigger sync",
 	}, func(cmd *cobra.Command, args []string) error {
@@ -148,7 +148,7 @@ func (a *app) next() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printResult(a, cmd, preview, showPreview)
+		return printResult(cmd, preview, showPreview)
 	})
 	cmd.Flags().StringVar(&request.Tenant, "tenant", "", "with --trigger, gives the exact smear")
 	cmd.Flags().StringVar(&request.Trigger, "trigger", "", "the trigger's name")
@@ -157,11 +157,11 @@ func (a *app) next() *cobra.Command {
 
 func showPreview(w io.Writer, p wire.Preview) {
 	fmt.Fprintf(w, "Fires %s.\n\n", term.Safe(p.InWords))
-	var cells [][]any
+	var rows [][]any
 	for i, instant := range p.Instants {
-		cells = append(cells, []any{instant, p.Due[i], span.Duration(p.Due[i].Sub(instant))})
+		rows = append(rows, []any{instant, p.Due[i], span.Duration(p.Due[i].Sub(instant))})
 	}
-	term.Table("INSTANT  DUE  SMEAR", slices.Clone[[]any])(w, cells)
+	term.Table("INSTANT  DUE  SMEAR", func(row []any) []any { return row })(w, rows)
 	showNote(w, p.Note)
 }
 
@@ -170,7 +170,7 @@ func showTriggers(w io.Writer, triggers []wire.Trigger) {
 		next := cmp.Or(t.Next, &wire.Upcoming{})
 		return []any{t.Name, t.Summary(), t.State(), next.Instant, next.Due, t.InWords}
 	})(w, triggers)
-	if i := slices.IndexFunc(triggers, func(t wire.Trigger) bool { return t.Next != nil && t.Next.Note != "" }); i >= 0 {
+	if slices.ContainsFunc(triggers, func(t wire.Trigger) bool { return t.Next != nil && t.Next.Note != "" }) {
 		fmt.Fprintln(w, "\nDue is the instant plus a stable smear that spreads load. Use --jitter 0s to fire on the instant.")
 	}
 }

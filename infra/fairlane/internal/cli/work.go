@@ -13,9 +13,9 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
 
-func (a *app) job() *cobra.Command {
+func jobCommand() *cobra.Command {
 	definition := flagDocument{}
-	submit := apiCommand(a, commandInfo{
+	submit := apiCommand(commandInfo{
 		use: "submit TENANT", short: "Submit one job, or the jobs of a file, all or none", operations: "submit-jobs", audited: true,
 		example: "job submit acme --id report-17 --url https://example.com/report --at 'in 1h'\njob submit acme -f jobs.yaml",
 	}, func(c apiCall) (wire.Submission, error) {
@@ -43,7 +43,7 @@ func (a *app) job() *cobra.Command {
 		submit.MarkFlagsMutuallyExclusive("file", f.flag)
 	}
 	return group("job", "Submit and inspect work that has no trigger", addIdempotencyKey(submit),
-		apiCommand(a, commandInfo{use: "get TENANT ID", short: "Show a job and its fire", example: "job get acme report-17", operations: "get-job"},
+		apiCommand(commandInfo{use: "get TENANT ID", short: "Show a job and its fire", example: "job get acme report-17", operations: "get-job"},
 			func(c apiCall) (wire.Job, error) { return c.Job(c.ctx, c.args[0], c.args[1]) }, nil))
 }
 
@@ -55,9 +55,9 @@ func jobsRequest(c apiCall, definition flagDocument) (wire.JobsRequest, error) {
 	return wire.JobsRequest{Jobs: []wire.JobSpec{job}}, err
 }
 
-func (a *app) worker() *cobra.Command {
+func workerCommand() *cobra.Command {
 	var result wire.WorkerResult
-	complete := apiCommand(a, commandInfo{
+	complete := apiCommand(commandInfo{
 		use: "complete TOKEN", short: "Report how an attempt went", example: `worker complete "$TOKEN" --status failed --message 'out of memory'`,
 		operations: "complete",
 	}, func(c apiCall) (wire.Acknowledgement, error) {
@@ -68,19 +68,19 @@ func (a *app) worker() *cobra.Command {
 	complete.Flags().StringVar(&result.Message, "message", "", "kept with the attempt")
 	result.Retry = complete.Flags().Bool("retry", true, "whether a failure may be tried again")
 	return group("worker", "Report from a script on work that completes later", complete,
-		apiCommand(a, commandInfo{use: "heartbeat TOKEN", short: "Keep an attempt alive", example: `worker heartbeat "$TOKEN"`, operations: "heartbeat"},
+		apiCommand(commandInfo{use: "heartbeat TOKEN", short: "Keep an attempt alive", example: `worker heartbeat "$TOKEN"`, operations: "heartbeat"},
 			func(c apiCall) (wire.Pulse, error) {
 				c.Key = c.args[0]
 				return c.Heartbeat(c.ctx)
 			}, nil))
 }
 
-// batchCommand makes a command that starts a backfill or redrive. Unless --yes is
+// startBatchCommand makes a command that starts a backfill or redrive. Unless --yes is
 // given, it first counts the fires with a dry run, and asks for confirmation.
-func batchCommand(a *app, info commandInfo, period *client.Period, start func(c apiCall, dryRun bool) (wire.Batch, error)) *cobra.Command {
+func startBatchCommand(info commandInfo, period *client.Period, start func(c apiCall, dryRun bool) (wire.Batch, error)) *cobra.Command {
 	info.audited = true
-	cmd := apiCommand(a, info, func(c apiCall) (wire.Batch, error) {
-		if dryRun := c.flag("dry-run") == "true"; dryRun || c.flag("yes") != "true" {
+	cmd := apiCommand(info, func(c apiCall) (wire.Batch, error) {
+		if dryRun := isOn(c.cmd, "dry-run"); dryRun || !isOn(c.cmd, "yes") {
 			plan, err := start(c, true)
 			if err != nil || dryRun || plan.Count == 0 {
 				return plan, err
@@ -96,9 +96,9 @@ func batchCommand(a *app, info commandInfo, period *client.Period, start func(c 
 	return addIdempotencyKey(periodFlags(cmd, period))
 }
 
-func (a *app) backfill() *cobra.Command {
+func backfillCommand() *cobra.Command {
 	var period client.Period
-	return requireFlags(batchCommand(a, commandInfo{
+	return requireFlags(startBatchCommand(commandInfo{
 		use: "backfill TENANT TRIGGER", short: "Run a trigger's instants in a past window", operations: "start-backfill",
 		example: "backfill acme nightly --from 2026-12-01 --to 2027-01-01 --reason 'new report format'",
 	}, &period, func(c apiCall, dryRun bool) (wire.Batch, error) {
@@ -107,10 +107,10 @@ func (a *app) backfill() *cobra.Command {
 	}), "from", "to", "reason")
 }
 
-func (a *app) redrive() *cobra.Command {
+func redriveCommand() *cobra.Command {
 	var period client.Period
 	var status int
-	cmd := batchCommand(a, commandInfo{
+	cmd := startBatchCommand(commandInfo{
 		use: "redrive TENANT [TRIGGER]", short: "Run failed fires again", operations: "start-redrive",
 		example: "redrive acme --from '6h ago' --status 503 --dry-run",
 	}, &period, func(c apiCall, dryRun bool) (wire.Batch, error) {
@@ -122,16 +122,16 @@ func (a *app) redrive() *cobra.Command {
 	return refuseZero(cmd, "status")
 }
 
-func (a *app) batch() *cobra.Command {
-	list := listCommand(a, commandInfo{use: "list TENANT", short: "List batches, newest first", example: "batch list acme --kind backfill", operations: "list-batches"},
+func batchCommand() *cobra.Command {
+	list := listCommand(commandInfo{use: "list TENANT", short: "List batches, newest first", example: "batch list acme --kind backfill", operations: "list-batches"},
 		func(c apiCall, p client.Page) (wire.List[wire.Batch], error) {
 			return c.Batches(c.ctx, c.args[0], c.flag("kind"), p)
 		}, showBatches)
 	list.Flags().String("kind", "", "backfill, redrive or jobs")
 	cmd := group("batch", "Follow and cancel backfills, redrives and submitted jobs", list,
-		apiCommand(a, commandInfo{use: "get TENANT ID", short: "Show a batch's progress", example: "batch get acme ID", operations: "get-batch"},
+		apiCommand(commandInfo{use: "get TENANT ID", short: "Show a batch's progress", example: "batch get acme ID", operations: "get-batch"},
 			func(c apiCall) (wire.Batch, error) { return c.Batch(c.ctx, c.args[0], c.args[1]) }, asOneRow(showBatches)),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "cancel TENANT ID", short: "Cancel what is left of a batch", example: "batch cancel acme ID",
 			operations: "cancel-batch", audited: true, question: "Cancel what is left of %s's batch %s?",
 		}, func(c apiCall) (wire.Batch, error) {
@@ -141,13 +141,13 @@ func (a *app) batch() *cobra.Command {
 	return cmd
 }
 
-func (a *app) backlog() *cobra.Command {
+func backlogCommand() *cobra.Command {
 	return group("backlog", "See and discard missed instants that await catch-up",
-		listCommand(a, commandInfo{use: "list TENANT [TRIGGER]", short: "List the missed ranges, oldest first", example: "backlog list acme", operations: "list-backlog"},
+		listCommand(commandInfo{use: "list TENANT [TRIGGER]", short: "List the missed ranges, oldest first", example: "backlog list acme", operations: "list-backlog"},
 			func(c apiCall, p client.Page) (wire.List[wire.BacklogRange], error) {
 				return c.Backlog(c.ctx, c.args[0], c.optionalArg(1, ""), p)
 			}, term.Table("TRIGGER  FIRST  LAST  INSTANTS", func(r wire.BacklogRange) []any { return []any{r.Trigger, r.First, r.Last, r.Count} })),
-		apiCommand(a, commandInfo{
+		apiCommand(commandInfo{
 			use: "discard TENANT [TRIGGER]", short: "Give up catching up", example: "backlog discard acme sync --reason 'superseded by a full sync'",
 			operations: "discard-backlog discard-trigger-backlog", audited: true, question: "Discard this catch-up work of %s? It will never run.",
 		}, func(c apiCall) (outcome, error) {

@@ -15,8 +15,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 )
 
-// Is reports whether a reader or writer is a terminal.
-func Is(readerOrWriter any) bool {
+// IsTerminal reports whether a reader or writer is a terminal.
+func IsTerminal(readerOrWriter any) bool {
 	f, ok := readerOrWriter.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
 }
