@@ -74,23 +74,27 @@ func (e *explainer) resolve() time.Time {
 			return shift.Instant
 		}
 	}
-	next, nextOf := e.versions.firstInstant(at)
-	last, lastOf := e.versions.lastInstant(at)
+	next, nextVersion := e.versions.firstInstant(at)
+	last, lastVersion := e.versions.lastInstant(at)
 	minute := at.Truncate(time.Minute)
 	inMinute := func(t time.Time) bool { return t.Truncate(time.Minute).Equal(minute) }
 	switch {
 	// The time is the instant, or its second.
-	case nextOf != nil && (next.Equal(at) || next.Truncate(time.Second).Equal(at)):
+	case nextVersion != nil && (next.Equal(at) || next.Truncate(time.Second).Equal(at)):
 		return next
 	// It lies between an instant and its smeared due time.
-	case lastOf != nil && !at.Truncate(time.Second).After(lastOf.instants.Due(last)):
+	case lastVersion != nil && !at.Truncate(time.Second).After(lastVersion.instants.Due(last)):
 		return last
 	// It lies later in the minute of a paused instant.
-	case lastOf != nil && lastOf.Paused && inMinute(last) && owner >= 0 && e.versions[owner].Paused:
+	case lastVersion != nil && lastVersion.Paused && inMinute(last) && owner >= 0 && e.versions[owner].Paused:
 		return last
-	// The rest needs an instant later in the same minute.
-	case nextOf == nil || !inMinute(next):
-	case nextOf.Paused, at.Equal(minute) && !slices.ContainsFunc(e.versions, func(v *compiledVersion) bool { return v.hasInstant(at) }):
+	case nextVersion == nil || !inMinute(next):
+		return at
+	// It lies earlier in the minute of a paused instant.
+	case nextVersion.Paused:
+		return next
+	// It is the minute of the next instant, and no version's schedule names the minute itself.
+	case at.Equal(minute) && !slices.ContainsFunc(e.versions, func(v *compiledVersion) bool { return v.hasInstant(at) }):
 		return next
 	}
 	return at
@@ -160,12 +164,12 @@ func (e *explainer) explainInstant(owner int, t time.Time) error {
 	case skipped == nil:
 		return e.explainPending(owner, t)
 	}
-	d := describeSkipped(skipped)
-	e.answer.Fire = &d
-	e.explainEnd(owner, &d)
+	e.answer.Fire = new(describeSkipped(skipped))
+	e.explainEnd(owner, e.answer.Fire)
 	return nil
 }
 
+// explainEnd covers an instant that was skipped or cancelled without becoming a fire.
 func (e *explainer) explainEnd(owner int, d *wire.Fire) {
 	e.answer.Change = e.versions.closedFor(owner, d.Reason)
 	e.conclude(wire.Finding(d.State), d.Reason, e.firePredicate(d))
@@ -219,7 +223,8 @@ func (e *explainer) concludeWaiting(how string, reason fire.Reason) {
 	e.conclude(wire.Finding(fire.Waiting), reason, how+e.waitsFor(reason))
 }
 
-// explainUnscheduled covers a time that the schedule then in force did not name.
+// explainUnscheduled covers a time that the schedule then in force did not name. An
+// earlier or a later schedule may have named it.
 func (e *explainer) explainUnscheduled(owner int, t time.Time) {
 	v := e.versions[owner]
 	if previous, ok := v.lastInstant(t); ok {
@@ -228,7 +233,7 @@ func (e *explainer) explainUnscheduled(owner int, t time.Time) {
 	if next, ok := v.firstInstant(t); ok {
 		e.answer.Next = next
 	}
-	bound, aside := boundPassed(v.Schedule, t), ""
+	bound, aside := describeOutOfBounds(v.Schedule, t), ""
 	if bound != "" {
 		aside = ", and it " + bound
 	}

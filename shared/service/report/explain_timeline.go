@@ -18,7 +18,7 @@ const maxTimeline = 100
 // timeline is consecutive schedule versions of one trigger, newest first.
 type timeline []*compiledVersion
 
-// readVersions settles the time asked about, and reads the schedule versions around it.
+// readVersions sets the time asked about, which has a default, and reads the schedule versions around it.
 func (e *explainer) readVersions(at time.Time) (err error) {
 	if e.latest, err = e.readTimeline(nil); len(e.latest) == 0 {
 		return cmp.Or(err, refuse.NotFound("trigger", e.answer.Trigger))
@@ -75,7 +75,7 @@ func (l timeline) defaultTime(now time.Time) time.Time {
 		return last
 	}
 	if last, ok := l[0].instants.Last(now); ok && len(l) == maxTimeline && last.After(l[0].TriggerCreated) {
-		return last // it lies before all these changes
+		return last // it is older than every version that was read
 	}
 	if next, ok := l[0].instants.Next(now); ok {
 		return next

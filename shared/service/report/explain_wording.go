@@ -125,8 +125,8 @@ func describePause(c *wire.Revision) string {
 	}
 }
 
-// boundPassed is the predicate for a time outside a schedule's start and end, or "".
-func boundPassed(s schedule.Spec, t time.Time) string {
+// describeOutOfBounds is the predicate for a time outside a schedule's start and end, or "".
+func describeOutOfBounds(s schedule.Spec, t time.Time) string {
 	switch {
 	case t.Before(s.StartAt):
 		return "is before the schedule's start_at, " + formatTime(s.StartAt)

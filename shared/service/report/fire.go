@@ -32,7 +32,7 @@ func DescribeFire(f *store.Fire, now time.Time) wire.Fire {
 		Started: f.Started, Finished: f.Finished, Cancelling: f.CancelAsked && f.State == fire.Running,
 	}
 	switch {
-	case f.State != fire.Waiting, f.ParkedAtGate != "":
+	case f.State != fire.Waiting, f.ParkedAtGate != "": // the stored reason stands
 	case f.Reason == fire.BackingOff && f.ReadyAt.After(now):
 		d.RetryAt = f.ReadyAt
 	case f.Reason == fire.BackingOff:

@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 
-	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
@@ -21,8 +20,6 @@ const (
 	// itemsPerMessage is what a message counts for besides its own items, so that the
 	// limit also bounds the reads of many small messages.
 	itemsPerMessage = 4
-	// entryBytes is about what an entry takes in memory.
-	entryBytes = 300
 )
 
 // ReadInboxes reads the inboxes of pools. If tenant is set, it keeps only that
@@ -53,15 +50,14 @@ func ReadInboxes(r table.Reader, pools []string, tenant string, limit int) (*Unr
 				inbox.add(message, tenant)
 				items += itemsPerMessage + message.Delta.Items()
 			}
-			if keyRange := keyRanges[i]; len(messages) == keyRange.Limit {
-				keyRange = keyRange.ResumeAfter(store.Inbox.KeyOf(messages[keyRange.Limit-1]))
-				unread = append(unread, keyRange)
+			if len(messages) == messagesPerRead {
+				unread = append(unread, keyRanges[i].ResumeAfter(store.Inbox.KeyOf(messages[messagesPerRead-1])))
 			}
 		}
 		if limit -= items; limit < 0 {
 			return nil, store.ErrTooManyRows
 		}
-		if err := budget.Charge(r.Context(), items*entryBytes); err != nil {
+		if err := charge(r, items, smallRowBytes); err != nil {
 			return nil, err
 		}
 	}
@@ -77,8 +73,8 @@ func (inbox *UnreadInbox) add(message *store.InboxMessage, tenant string) {
 	}
 }
 
-// Added lists the entries that are on their way to a tenant's queues.
-func (inbox *UnreadInbox) Added(tenant string) []*store.QueueEntry {
+// addedEntries lists the entries that are on their way to a tenant's queues.
+func (inbox *UnreadInbox) addedEntries(tenant string) []*store.QueueEntry {
 	var added []*store.QueueEntry
 	for _, delta := range inbox.Deltas[tenant] {
 		added = append(added, delta.Add...)

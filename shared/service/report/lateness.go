@@ -20,7 +20,7 @@ const (
 )
 
 var (
-	steps = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour}
+	chartSteps = []time.Duration{time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour, 6 * time.Hour}
 	// bucketBounds are the upper ends of a distribution's buckets. Lateness past the
 	// last gets one more bucket.
 	bucketBounds = []time.Duration{
@@ -96,8 +96,8 @@ func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Wind
 	w = w.clampToHistory(s.Store.Rules, s.Store.Now(), time.Hour)
 	w.From, w.To = w.From.Truncate(time.Minute), w.To.Add(time.Minute-1).Truncate(time.Minute)
 	step := day
-	if i := slices.IndexFunc(steps, func(d time.Duration) bool { return w.To.Sub(w.From) <= maxPoints*d }); i >= 0 {
-		step = steps[i]
+	if i := slices.IndexFunc(chartSteps, func(d time.Duration) bool { return w.To.Sub(w.From) <= maxPoints*d }); i >= 0 {
+		step = chartSteps[i]
 	}
 	byClass := map[fire.Class]*classSeries{}
 	for _, c := range fire.Classes {

@@ -60,7 +60,7 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page pagi
 			if trigger == "" {
 				return list, err
 			}
-			if len(list.Items) == limit || lr.counted.Rows >= maxLedgerPageRows {
+			if len(list.Items) == limit || lr.counting.Rows >= maxLedgerPageRows {
 				list.Next = paging.Encode(after)
 				return list, nil
 			}
@@ -78,11 +78,11 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page pagi
 // segment at a time, until it reaches the start of the window or has read maxLedgerRows.
 func (lr *LedgerReader) Ledger(trigger string, to time.Time) (l wire.Ledger, err error) {
 	l = wire.Ledger{Trigger: trigger, From: to, To: to, Reasons: map[fire.Reason]int64{}}
-	stop := lr.counted.Rows + maxLedgerRows
+	stop := lr.counting.Rows + maxLedgerRows
 	// A segment ends within a page of stop, unless very many schedule versions began
 	// at one moment. This hard limit is for that case.
-	lr.counted.Limit = stop + maxLedgerRows
-	for l.From.After(lr.From) && lr.counted.Rows < stop {
+	lr.counting.Limit = stop + maxLedgerRows
+	for l.From.After(lr.From) && lr.counting.Rows < stop {
 		from, err := lr.addSegment(&l, l.From.Add(-time.Nanosecond).Truncate(time.Millisecond))
 		if err != nil {
 			return l, err
@@ -98,7 +98,7 @@ func (lr *LedgerReader) Ledger(trigger string, to time.Time) (l wire.Ledger, err
 
 // addSegment adds the segment that ends at last to the ledger, and returns the time at which it begins.
 func (lr *LedgerReader) addSegment(l *wire.Ledger, last time.Time) (time.Time, error) {
-	versions, _, err := lr.versions.from(l.Trigger, last)
+	versions, _, err := lr.versions.itemsFrom(l.Trigger, last)
 	if len(versions) == 0 || last.Before(lr.From) {
 		return lr.From, err
 	}
@@ -114,9 +114,9 @@ func (lr *LedgerReader) addSegment(l *wire.Ledger, last time.Time) (time.Time, e
 		l.Paused += v.instants.Count(s.first, s.last)
 		return s.first, nil
 	}
-	fires, firesSince, firesErr := lr.fires.from(l.Trigger, last)
-	skipped, skippedSince, skippedErr := lr.skipped.from(l.Trigger, last)
-	backlog, backlogSince, backlogErr := lr.backlog.from(l.Trigger, last)
+	fires, firesSince, firesErr := lr.fires.itemsFrom(l.Trigger, last)
+	skipped, skippedSince, skippedErr := lr.skipped.itemsFrom(l.Trigger, last)
+	backlog, backlogSince, backlogErr := lr.backlog.itemsFrom(l.Trigger, last)
 	if err := cmp.Or(firesErr, skippedErr, backlogErr); err != nil {
 		return last, err
 	}

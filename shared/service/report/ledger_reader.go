@@ -42,7 +42,7 @@ type LedgerReader struct {
 	QueuesTruncated bool
 
 	snapshot  table.Reader
-	counted   *store.CountingReader
+	counting  *store.CountingReader
 	frontiers map[versionID]unadmitted
 
 	versions                scanner[*compiledVersion]
@@ -67,7 +67,7 @@ type outcomeRange struct {
 
 // NewLedgerReader reads up to maxEntries queue entries, to find how far admission has come.
 func NewLedgerReader(r table.Reader, scope LedgerScope, maxEntries int) (*LedgerReader, error) {
-	lr := &LedgerReader{LedgerScope: scope, snapshot: r, counted: &store.CountingReader{Reader: r}, frontiers: map[versionID]unadmitted{}}
+	lr := &LedgerReader{LedgerScope: scope, snapshot: r, counting: &store.CountingReader{Reader: r}, frontiers: map[versionID]unadmitted{}}
 	ranges := table.Range{Prefix: table.Key{scope.Tenant.Name}, Limit: rangesPerRead}
 	if scope.Trigger != "" {
 		ranges.Through = table.Key{scope.Trigger}
@@ -99,7 +99,7 @@ func (lr *LedgerReader) NextTrigger(after string) (string, error) {
 
 // backlogAt returns the part of the backlog that holds an instant, or nil.
 func (lr *LedgerReader) backlogAt(trigger string, instant time.Time) (*outcomeRange, error) {
-	ranges, _, err := lr.backlog.from(trigger, instant)
+	ranges, _, err := lr.backlog.itemsFrom(trigger, instant)
 	return rangeAt(ranges, instant), err
 }
 
@@ -111,10 +111,10 @@ func rangeAt(ranges []outcomeRange, instant time.Time) *outcomeRange {
 }
 
 // weighRanges adds the extra weight of rows that have already been counted once.
-func (lr *LedgerReader) weighRanges(rows int) { lr.counted.Rows += (rangeRowWeight - 1) * rows }
+func (lr *LedgerReader) weighRanges(rows int) { lr.counting.Rows += (rangeRowWeight - 1) * rows }
 
 func (lr *LedgerReader) readVersions(keyRange table.Range) (page scannerPage[*compiledVersion], err error) {
-	versions, err := store.ScheduleVersions.Scan(lr.counted, keyRange)
+	versions, err := store.ScheduleVersions.Scan(lr.counting, keyRange)
 	if err != nil {
 		return page, err
 	}
@@ -129,7 +129,7 @@ func (lr *LedgerReader) readVersions(keyRange table.Range) (page scannerPage[*co
 // readFires keeps only the scheduled fires within the window. An instant's scheduled fire sorts
 // before its others, so the next page can start after the last instant that this one reached.
 func (lr *LedgerReader) readFires(keyRange table.Range) (page scannerPage[outcomeRange], err error) {
-	keys, err := store.FiresByTrigger.Keys(lr.counted, keyRange)
+	keys, err := store.FiresByTrigger.Keys(lr.counting, keyRange)
 	if err != nil {
 		return page, err
 	}
@@ -143,7 +143,7 @@ func (lr *LedgerReader) readFires(keyRange table.Range) (page scannerPage[outcom
 			page.after, page.end = table.Key{id.Trigger, id.Instant}, extent{id.Trigger, id.Instant, id.Instant}
 		}
 	}
-	fires, err := store.Fires.GetMany(lr.counted, wanted)
+	fires, err := store.Fires.GetMany(lr.counting, wanted)
 	if err != nil {
 		return page, err
 	}
@@ -165,7 +165,7 @@ func (lr *LedgerReader) readFires(keyRange table.Range) (page scannerPage[outcom
 
 // startOfSkipped starts early enough to include a range that spans t, since ranges are keyed by their end.
 func (lr *LedgerReader) startOfSkipped(trigger string, t time.Time) (table.Key, error) {
-	skipped, err := skippedRangeAt(lr.counted, lr.Tenant.Name, trigger, t)
+	skipped, err := skippedRangeAt(lr.counting, lr.Tenant.Name, trigger, t)
 	if skipped != nil {
 		t = skipped.Last
 	}
@@ -173,7 +173,7 @@ func (lr *LedgerReader) startOfSkipped(trigger string, t time.Time) (table.Key, 
 }
 
 func (lr *LedgerReader) readSkipped(keyRange table.Range) (page scannerPage[outcomeRange], err error) {
-	skipped, err := store.SkippedRanges.Scan(lr.counted, keyRange)
+	skipped, err := store.SkippedRanges.Scan(lr.counting, keyRange)
 	lr.weighRanges(len(skipped))
 	for i, s := range skipped {
 		o := outcomeOfSkipped(s)
@@ -189,7 +189,7 @@ func outcomeOfSkipped(s *store.SkippedRange) outcomeRange {
 }
 
 func (lr *LedgerReader) readBacklog(keyRange table.Range) (page scannerPage[outcomeRange], err error) {
-	keys, err := store.BacklogByTrigger.Keys(lr.counted, keyRange)
+	keys, err := store.BacklogByTrigger.Keys(lr.counting, keyRange)
 	if err != nil {
 		return page, err
 	}
@@ -197,7 +197,7 @@ func (lr *LedgerReader) readBacklog(keyRange table.Range) (page scannerPage[outc
 		first, trigger := keys[keyRange.Limit-1][1].(time.Time), keys[keyRange.Limit-1][2].(string)
 		page.after, page.end = table.Key{trigger, first}, extent{trigger: trigger, first: first}
 	}
-	ranges, err := store.Backlog.GetMany(lr.counted, keys)
+	ranges, err := store.Backlog.GetMany(lr.counting, keys)
 	if err != nil {
 		return page, err
 	}

@@ -78,9 +78,9 @@ func (s *scanner[T]) search(past func(extent) bool) int {
 	return sort.Search(len(s.page.items), func(i int) bool { return past(s.page.items[i].bounds()) })
 }
 
-// from returns a trigger's items that begin at or before t, as far as the page holds them.
+// itemsFrom returns a trigger's items that begin at or before t, as far as the page holds them.
 // They are complete back to the time since, which is zero if the trigger has no older ones.
-func (s *scanner[T]) from(trigger string, t time.Time) (items []T, since time.Time, err error) {
+func (s *scanner[T]) itemsFrom(trigger string, t time.Time) (items []T, since time.Time, err error) {
 	if err := s.reach(trigger, t); err != nil {
 		return nil, since, err
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
-	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -22,12 +21,12 @@ type versionID struct {
 	generation int64
 }
 
-// evidence is the ground for saying that instants which have no row are not lost, but await admission.
+// evidence is why an instant that has passed but has no row is taken to await admission, and not to be lost.
 type evidence int
 
 const (
 	noEvidence evidence = iota
-	// upcomingEntry and stalledEntry: an entry in that queue names the first of them.
+	// upcomingEntry and stalledEntry: an entry in that queue names the first such instant.
 	upcomingEntry
 	stalledEntry
 	// unreadMessage: the version is so new that its entry may still be in the inbox.
@@ -74,7 +73,7 @@ func (lr *LedgerReader) readFrontiers(limit int) error {
 		}
 	}
 	if lr.Inbox != nil {
-		for _, e := range lr.Inbox.Added(lr.Tenant.Name) {
+		for _, e := range lr.Inbox.addedEntries(lr.Tenant.Name) {
 			addFrontier(e)
 		}
 	}
@@ -83,10 +82,11 @@ func (lr *LedgerReader) readFrontiers(limit int) error {
 	if err == nil {
 		err = store.Each(r, store.QueueEntries, table.Range{Prefix: table.Key{lr.Tenant.Name, store.Upcoming}, Through: table.Key{lr.Now}}, addFrontier)
 	}
-	if lr.QueuesTruncated = errors.Is(err, store.ErrTooManyRows); err != nil && !lr.QueuesTruncated {
+	lr.QueuesTruncated = errors.Is(err, store.ErrTooManyRows)
+	if err != nil && !lr.QueuesTruncated {
 		return err
 	}
-	return budget.Charge(r.Context(), len(lr.frontiers)*entryBytes)
+	return charge(r, len(lr.frontiers), smallRowBytes)
 }
 
 // findFrontiers sets each version's frontier and evidence. It reads only for a smeared instant
@@ -116,7 +116,7 @@ func (lr *LedgerReader) findFrontiers(versions []*compiledVersion) error {
 			v.unadmitted = unadmitted{evidence: unreadMessage, first: first}
 		}
 	}
-	entries, err := store.QueueEntries.GetMany(lr.counted, keys)
+	entries, err := store.QueueEntries.GetMany(lr.counting, keys)
 	for i, e := range entries {
 		if e != nil {
 			asked[i].unadmitted = unadmitted{evidence: upcomingEntry, first: e.Instant}
@@ -130,25 +130,22 @@ func (lr *LedgerReader) findUnadmitted(versions []*compiledVersion) error {
 	if err := lr.findFrontiers(versions); err != nil {
 		return err
 	}
+	versions = slices.DeleteFunc(slices.Clone(versions), func(v *compiledVersion) bool { return v.unadmitted.evidence == noEvidence })
 	var fires []*store.Fire
 	for _, v := range versions {
-		if v.unadmitted.evidence != noEvidence {
-			fires = append(fires, lr.fireFor(v.Trigger, v.Generation, v.Since, v.Since))
-		}
+		fires = append(fires, lr.fireFor(v.Trigger, v.Generation, v.Since, v.Since))
 	}
 	forecast, err := lr.readForecast(fires)
 	if err != nil {
 		return err
 	}
 	for _, v := range versions {
-		if v.unadmitted.evidence != noEvidence {
-			o := outcomeRange{extent: extent{v.Trigger, v.unadmitted.first, v.end(lr.Now).Truncate(time.Millisecond)}}
-			v.unadmitted.ranges = o.splitByOutcome(func(instant time.Time) outcome {
-				due := v.instants.Due(instant)
-				missed := lr.Now.Sub(due) > lr.Rules.Grace && !v.EndedBefore(due)
-				return outcomeOf(forecast, lr.fireFor(v.Trigger, v.Generation, instant, due), missed)
-			})
-		}
+		passed := outcomeRange{extent: extent{v.Trigger, v.unadmitted.first, v.end(lr.Now).Truncate(time.Millisecond)}}
+		v.unadmitted.ranges = passed.splitByOutcome(func(instant time.Time) outcome {
+			due := v.instants.Due(instant)
+			missed := lr.Now.Sub(due) > lr.Rules.Grace && !v.EndedBefore(due)
+			return outcomeOf(forecast, lr.fireFor(v.Trigger, v.Generation, instant, due), missed)
+		})
 	}
 	return nil
 }
@@ -170,8 +167,8 @@ func (lr *LedgerReader) unadmittedAt(v *compiledVersion, instant time.Time) (*ou
 // admittedFirst reports whether a schedule version's first instant has been admitted.
 func (lr *LedgerReader) admittedFirst(v *compiledVersion) (bool, error) {
 	first, _ := v.firstInstant(v.Since)
-	f, fireErr := store.Fires.Get(lr.counted, v.Tenant, first, v.Trigger, "")
-	skipped, skippedErr := skippedRangeAt(lr.counted, v.Tenant, v.Trigger, first)
+	f, fireErr := store.Fires.Get(lr.counting, v.Tenant, first, v.Trigger, "")
+	skipped, skippedErr := skippedRangeAt(lr.counting, v.Tenant, v.Trigger, first)
 	missed, backlogErr := lr.backlogAt(v.Trigger, first)
 	admitted := f != nil && f.Generation == v.Generation || skipped != nil && v.ownsRange(outcomeOfSkipped(skipped)) || missed != nil && v.ownsRange(*missed)
 	return admitted, cmp.Or(fireErr, skippedErr, backlogErr)

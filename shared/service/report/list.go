@@ -45,11 +45,11 @@ func parsePage(page paging.Page) (after position, limit int, err error) {
 }
 
 // newestFirst selects the rows within w that follow p, in a table whose key has a
-// descending time after prefix. after is p as the rest of that key.
-func newestFirst(prefix table.Key, w Window, p position, after table.Key, limit int) table.Range {
+// descending time after prefix. keyOfP is p in the form of that key, without the prefix.
+func newestFirst(prefix table.Key, w Window, p position, keyOfP table.Key, limit int) table.Range {
 	keyRange := table.Range{Prefix: prefix, Limit: limit}
 	if !p.isStart() && (w.To.IsZero() || p.At.Before(w.To)) {
-		keyRange.After = after
+		keyRange.After = keyOfP
 	} else if !w.To.IsZero() {
 		keyRange.After = table.Key{w.To}
 	}
@@ -123,7 +123,7 @@ func audit(r table.Reader, scope string, filter AuditFilter, page paging.Page) (
 	if filter.Subject != "" || filter.Action != "" {
 		rowsHeld += paging.MaxLimit // the largest read that paging.Filter makes
 	}
-	if err := budget.Charge(r.Context(), rowsHeld*store.MaxAuditRow); err != nil {
+	if err := charge(r, rowsHeld, store.MaxAuditRow); err != nil {
 		return list, err
 	}
 	keys := newestFirst(table.Key{scope}, filter.Window, after, table.Key{after.At, after.Name}, limit)

@@ -60,13 +60,14 @@ func (s Service) Fires(ctx context.Context, tenant string, filter FireFilter, pa
 	})
 }
 
-// mergedPage merges its sources into one page. It lists items only as far as every
-// source has been read, so that one cursor serves them all.
+// mergedPage merges its sources into one page. It lists items only as far as every source
+// has been read, so that one cursor serves them all: if the fires have been read back to
+// 12:00 and the skipped ranges to 09:00, a range at 10:00 waits for the next read.
 func mergedPage(sources []source, filter FireFilter, after position, limit int) (wire.List[wire.Fire], error) {
 	list := wire.List[wire.Fire]{Items: []wire.Fire{}}
 	for seen := 0; seen < paging.MaxRowsScanned && len(list.Items) < limit; seen += paging.NextReadSize(limit, seen) {
 		var merged []wire.Fire
-		var reached position // as far as every source has been read; the start once all are exhausted
+		var reached position // as far as every source has been read, or zero if none has more rows
 		for _, read := range sources {
 			items, last, err := read(after, paging.NextReadSize(limit, seen))
 			if errors.Is(err, errCandidatesUsedUp) {

@@ -85,7 +85,7 @@ func (v tenantView) eachWaiting(r table.Reader, withJobs bool, visit func(fire.I
 	if withJobs {
 		forLater, queues = v.Counter.LaterLength, append(queues, table.Range{Prefix: table.Key{v.name, store.Later}})
 	}
-	if waiting(v.Counter)+forLater > maxUnfinishedRows {
+	if waitingFires(v.Counter)+forLater > maxUnfinishedRows {
 		return store.ErrTooManyRows
 	}
 	entry := func(e *store.QueueEntry) {
@@ -97,7 +97,7 @@ func (v tenantView) eachWaiting(r table.Reader, withJobs bool, visit func(fire.I
 	if err != nil {
 		return err
 	}
-	for _, e := range inbox.Added(v.name) {
+	for _, e := range inbox.addedEntries(v.name) {
 		entry(e)
 	}
 	for _, keyRange := range queues {

@@ -137,7 +137,7 @@ func sumLanes(inFlight [fire.Lanes]int) (n int) {
 	return n
 }
 
-func waiting(c *store.Counter) (n int64) {
+func waitingFires(c *store.Counter) (n int64) {
 	for lane := range fire.Lane(fire.Lanes) {
 		n += c.Waiting(lane)
 	}

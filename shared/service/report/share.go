@@ -69,15 +69,15 @@ func (p *poolUsage) report() wire.ShareReport {
 	report := wire.ShareReport{
 		Pool: p.pool.Name, From: p.From, To: p.To, Slots: int(math.Round(slots)), TenantCount: len(shares),
 		// A pool that is made smaller stays over its size until its calls end.
-		Utilisation: min(fraction(p.slotSeconds, p.seconds()*slots), 1), Tenants: make([]wire.TenantShare, len(shares)),
+		Utilisation: min(ratio(p.slotSeconds, p.seconds()*slots), 1), Tenants: make([]wire.TenantShare, len(shares)),
 	}
 	for i, s := range shares {
 		report.Tenants[i] = wire.TenantShare{
-			Tenant: s.Tenant.Name, Weight: hundredths(s.weight), WeightShare: fraction(s.fraction, 1),
-			UseShare: fraction(s.usage.SlotSeconds, p.slotSeconds), Demand: hundredths(s.meanDemand()),
+			Tenant: s.Tenant.Name, Weight: hundredths(s.weight), WeightShare: ratio(s.fraction, 1),
+			UseShare: ratio(s.usage.SlotSeconds, p.slotSeconds), Demand: hundredths(s.meanDemand()),
 			MeanSlots: hundredths(s.usage.SlotSeconds / s.seconds), Attempts: s.attempts(), Succeeded: s.usage.Succeeded,
-			MeanCall: rounded(duration(s.meanCall())), MeanWait: rounded(duration(s.meanWait())),
-			Waiting: waiting(s.Counter), Backlog: s.missedInstants(), Flags: s.flags(contended),
+			MeanCall: rounded(fromSeconds(s.meanCall())), MeanWait: rounded(fromSeconds(s.meanWait())),
+			Waiting: waitingFires(s.Counter), Backlog: s.missedInstants(), Flags: s.flags(contended),
 		}
 		report.Flagged += min(len(report.Tenants[i].Flags), 1)
 	}
@@ -91,27 +91,28 @@ func (p *poolUsage) report() wire.ShareReport {
 // share is one tenant over the period of a report.
 type share struct {
 	tenantState
-	// current is set if the period ends now. Only then does the tenant's present state say anything about it.
-	current bool
+	// endsNow is set if the period ends now. Only then does the tenant's present state say anything about it.
+	endsNow bool
 
-	usage   store.HourlyUsage
-	running int64
-	waited  float64
+	usage store.HourlyUsage
+	// running counts the attempts that began in the period and have not ended.
+	running     int64
+	waitSeconds float64
 	// busySeconds is the length of the hours in which it had work. The next three are
 	// sums over those hours, each term multiplied by its hour's length.
 	busySeconds, weightSum, fractionSum, slotsSum float64
 	// earnedSeconds is its weight's part of the slot-time that all tenants used.
 	earnedSeconds float64
 
-	// computeMeans sets the rest. fraction is the part of the pool that its weight earns among the busy
-	// tenants, and slots is what that comes to: weight 3 beside weight 1 in 36 slots earns 0.75, or 27.
+	// computeMeans sets the rest. seconds is the length of the period. fraction is the part of the pool that its weight
+	// earns among the busy tenants, and slots is what that comes to: weight 3 beside weight 1 in 36 slots earns 0.75, or 27.
 	seconds, weight, fraction, slots float64
 }
 
 // addHour counts an hour in which the tenant had a fraction of the busy weight.
 func (s *share) addHour(u *store.HourlyUsage, fraction, seconds, poolSlots, poolSlotSeconds float64) {
 	usage.Add(&s.usage, u)
-	s.waited += usage.WaitSeconds(u)
+	s.waitSeconds += usage.WaitSeconds(u)
 	s.busySeconds += seconds
 	s.weightSum += u.Weight * seconds
 	s.fractionSum += fraction * seconds
@@ -143,24 +144,25 @@ func (s *share) meanCall() float64 { return s.usage.SlotSeconds / float64(max(s.
 // saw more fires than that, some never ran, and it divides by the sample instead.
 func (s *share) meanWait() float64 {
 	fires := s.attempts() - s.usage.CatchUp
-	if s.current {
+	if s.endsNow {
 		fires += usage.OverdueOf(s.Counter, s.Due).Fires
 	}
-	return s.waited / float64(max(fires, s.usage.MostSeen, 1))
+	return s.waitSeconds / float64(max(fires, s.usage.MostSeen, 1))
 }
 
 // meanDemand is, by Little's law, the mean number of attempts running or overdue.
-func (s *share) meanDemand() float64 { return (s.usage.SlotSeconds + s.waited) / s.seconds }
+func (s *share) meanDemand() float64 { return (s.usage.SlotSeconds + s.waitSeconds) / s.seconds }
 
 func (s *share) missedInstants() int64 {
 	return s.Counter.Backlog + s.Counter.Waiting(fire.CatchUpLane)
 }
 
-func duration(seconds float64) time.Duration { return time.Duration(min(seconds*1e9, 1<<62)) }
+func fromSeconds(seconds float64) time.Duration { return time.Duration(min(seconds*1e9, 1<<62)) }
 
 func hundredths(x float64) float64 { return math.Round(x*100) / 100 }
 
-func fraction(part, whole float64) float64 {
+// ratio keeps four decimal places, and is 0 if whole is.
+func ratio(part, whole float64) float64 {
 	if whole == 0 {
 		return 0
 	}

@@ -24,24 +24,24 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 	}
 	if s.limitedByRate() {
 		flag("rate_below_share", "Its rate of %g/s fills %.1f slots with calls of %s, and its weight earns %.1f. Raise the rate to %.0f/s.",
-			s.Tenant.Rate, s.Tenant.Rate*s.meanCall(), rounded(duration(s.meanCall())), s.slots, math.Ceil(s.slots/s.meanCall()))
+			s.Tenant.Rate, s.Tenant.Rate*s.meanCall(), rounded(fromSeconds(s.meanCall())), s.slots, math.Ceil(s.slots/s.meanCall()))
 	}
-	if s.limitedByCap() {
+	if s.limitedByInFlight() {
 		flag("cap_below_share", "Its in-flight quota is %d, and its weight earns %.1f slots. Raise the quota, or lower the weight.",
 			s.Tenant.MaxInFlight, s.slots)
 	}
 	if s.outgrewWeight() {
 		flag("outgrew_weight", "It wanted %.1f slots, its weight earns %.1f, and it waited %s on average. Raise its weight, or the pool's slots.",
-			s.meanDemand(), s.slots, rounded(duration(s.meanWait())))
+			s.meanDemand(), s.slots, rounded(fromSeconds(s.meanWait())))
 	}
-	if drain := duration(float64(s.missedInstants()) / s.bestCatchUpRate()); s.current && drain > day {
+	if drain := fromSeconds(float64(s.missedInstants()) / s.bestCatchUpRate()); s.endsNow && drain > day {
 		flag("backlog_not_draining", "Its %d missed instants need at least %s at catch-up's %g%% of its limits. Raise its rate and in-flight quota, or discard the backlog.",
 			s.missedInstants(), rounded(drain), 100*fire.CatchUpFraction)
-	} else if _, reason := s.Why(fire.CatchUpQueue); s.current && s.missedInstants() > 0 && s.usage.CatchUp == 0 && isPoolLoad(reason) {
+	} else if _, reason := s.Why(fire.CatchUpQueue); s.endsNow && s.missedInstants() > 0 && s.usage.CatchUp == 0 && isPoolLoad(reason) {
 		flag("backlog_not_draining", "None of its %d missed instants ran, and the pool is too full for catch-up. Add slots, or discard the backlog.",
 			s.missedInstants())
 	}
-	if contended && s.weight > 1 && (!s.current || s.wantedSlots() < int(s.slots)) && s.meanDemand() < unusedFraction*s.slots {
+	if contended && s.weight > 1 && (!s.endsNow || s.wantedSlots() < int(s.slots)) && s.meanDemand() < unusedFraction*s.slots {
 		flag("weight_unused", "Its weight earns %.1f slots and it wanted %.1f, while others waited. They get its idle share, but lose it whenever it bursts.",
 			s.slots, s.meanDemand())
 	}
@@ -50,12 +50,12 @@ func (s *share) flags(contended bool) []wire.ShareFlag {
 
 // waitedLong is false under a suspension, since no limit is then to blame.
 func (s *share) waitedLong() bool {
-	return s.meanWait() >= noticeableWait && !(s.current && (s.Tenant.Suspended || s.Pool.Suspended))
+	return s.meanWait() >= noticeableWait && !(s.endsNow && (s.Tenant.Suspended || s.Pool.Suspended))
 }
 
 // heldBy reports whether a limit holds the tenant's on-time work now.
 func (s *share) heldBy(limit func(fire.Tier, fire.Reason) bool) bool {
-	holds := func(q fire.RunQueue) bool { return s.current && s.Due[q] > 0 && limit(s.Why(q)) }
+	holds := func(q fire.RunQueue) bool { return s.endsNow && s.Due[q] > 0 && limit(s.Why(q)) }
 	return holds(fire.ScheduledQueue) || holds(fire.RequestedQueue)
 }
 
@@ -68,15 +68,15 @@ func (s *share) limitedByRate() bool {
 	return s.waitedLong() && reached && fills > 0 && fills < min(s.slots, float64(s.Tenant.MaxInFlight))
 }
 
-// limitedByCap is limitedByRate for the in-flight quota.
-func (s *share) limitedByCap() bool {
+// limitedByInFlight is limitedByRate for the in-flight quota.
+func (s *share) limitedByInFlight() bool {
 	limit := float64(s.Tenant.MaxInFlight)
 	reached := s.usage.SlotSeconds/s.seconds >= limit/2 || s.heldBy(func(_ fire.Tier, r fire.Reason) bool { return r == fire.TenantCap })
 	return s.waitedLong() && reached && limit < s.slots
 }
 
 func (s *share) outgrewWeight() bool {
-	return s.waitedLong() && s.meanDemand() > s.slots && !s.limitedByRate() && !s.limitedByCap()
+	return s.waitedLong() && s.meanDemand() > s.slots && !s.limitedByRate() && !s.limitedByInFlight()
 }
 
 // bestCatchUpRate is the fires per second that catch-up reaches in an idle pool.

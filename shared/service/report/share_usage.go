@@ -66,7 +66,7 @@ func (p *poolUsage) addTenants(counters []*store.Counter) error {
 		if q := usage.OverdueOf(s.Counter, s.Due); q.Fires > 0 && q.Since.Before(p.To) {
 			p.waiting[s.Tenant.Name] = q
 		}
-		p.shares[s.Tenant.Name] = &share{tenantState: s, current: p.To.Equal(p.now)}
+		p.shares[s.Tenant.Name] = &share{tenantState: s, endsNow: p.To.Equal(p.now)}
 	}
 	return err
 }

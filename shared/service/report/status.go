@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -31,7 +32,7 @@ func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 			return wire.TenantStatus{}, err
 		}
 		v.Due = due[0]
-		described, lanesErr := describeLanes(v.r, []tenantState{v.tenantState})
+		lanes, lanesErr := describeLanes(v.r, []tenantState{v.tenantState}, v.Now)
 		late, lateErr := recentLateness(v.r, []string{tenant}, v.Now)
 		quotaCount, err := store.QuotaCounts.Get(v.r, tenant)
 		if err := cmp.Or(lanesErr, lateErr, err); err != nil {
@@ -39,10 +40,10 @@ func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 		}
 		status := wire.TenantStatus{
 			Tenant: tenant, Pool: v.Pool.Name, At: v.Now, DispatcherAlive: v.lease.Until.After(v.Now), Fault: describeFault(v.lease.Fault(v.Now)),
-			Suspended: v.Tenant.Suspended || v.Pool.Suspended, InFlight: sumLanes(v.Counter.InFlight), Waiting: waiting(v.Counter), Lanes: described[0],
+			Suspended: v.Tenant.Suspended || v.Pool.Suspended, InFlight: sumLanes(v.Counter.InFlight), Waiting: waitingFires(v.Counter), Lanes: lanes[tenant],
 			Later: v.Counter.LaterLength, Backlog: v.Counter.Backlog, ActiveTriggers: cmp.Or(quotaCount, &store.QuotaCount{}).Triggers,
 			AtWaitingLimit: v.Counter.Waiting(fire.OnTimeLane) >= int64(v.Tenant.MaxWaiting), StalledTriggers: v.Counter.StalledLength,
-			ScheduledLateness: late[0].scheduled, ReadyAtMost: !exact,
+			ScheduledLateness: late[tenant].scheduled, ReadyAtMost: !exact,
 		}
 		for _, n := range v.Due {
 			status.Ready += n
@@ -80,17 +81,17 @@ func (s Service) PoolStatus(ctx context.Context, pool string, top int) (wire.Poo
 	})
 }
 
-// mostActive sorts counters, busiest first. It keeps all that have any work, and
-// enough idle ones to make up top.
+// mostActive sorts counters, busiest first, but puts tenants with stalled triggers ahead
+// of all. It keeps all that have any work, and enough idle ones to make up top.
 func mostActive(counters []*store.Counter, top int) []*store.Counter {
 	slices.SortFunc(counters, func(a, b *store.Counter) int {
 		// RefilledAt stands for the time at which the tenant last started work.
 		return cmp.Or(cmp.Compare(min(b.StalledLength, 1), min(a.StalledLength, 1)), cmp.Compare(sumLanes(b.InFlight), sumLanes(a.InFlight)),
-			cmp.Compare(waiting(b)+b.Backlog, waiting(a)+a.Backlog), cmp.Compare(min(b.LaterLength, 1), min(a.LaterLength, 1)),
+			cmp.Compare(waitingFires(b)+b.Backlog, waitingFires(a)+a.Backlog), cmp.Compare(min(b.LaterLength, 1), min(a.LaterLength, 1)),
 			b.RefilledAt.Compare(a.RefilledAt), cmp.Compare(a.Tenant, b.Tenant))
 	})
 	for i, c := range counters {
-		if i >= top && int64(sumLanes(c.InFlight))+waiting(c)+c.Backlog+c.LaterLength+c.StalledLength == 0 {
+		if i >= top && int64(sumLanes(c.InFlight))+waitingFires(c)+c.Backlog+c.LaterLength+c.StalledLength == 0 {
 			return counters[:i]
 		}
 	}
@@ -145,19 +146,16 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []tenantState, top
 	if err := charge(v.r, len(listed), listedTenantBytes); err != nil {
 		return err
 	}
-	described, err := describeLanes(v.r, listed)
+	lanes, err := describeLanes(v.r, listed, v.now)
 	if err != nil {
 		return err
 	}
-	var scopes []string
-	for _, s := range listed {
-		scopes = append(scopes, s.Tenant.Name)
-	}
-	late, err := recentLateness(v.r, append(scopes, store.PoolScope(v.pool.Name)), v.now)
+	poolScope := store.PoolScope(v.pool.Name)
+	late, err := recentLateness(v.r, append(slices.Sorted(maps.Keys(lanes)), poolScope), v.now)
 	if err != nil {
 		return err
 	}
-	status.Lateness, status.ScheduledLateness = late[len(listed)].onTime, late[len(listed)].scheduled
+	status.Lateness, status.ScheduledLateness = late[poolScope].onTime, late[poolScope].scheduled
 
 	entitled, err := v.entitled(active)
 	if err != nil {
@@ -165,11 +163,12 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []tenantState, top
 	}
 	status.Tenants = make([]wire.TenantSlots, len(listed))
 	for i, s := range listed {
-		lane := described[i].mainLane()
+		name := s.Tenant.Name
+		lane := lanes[name].mainLane()
 		status.Tenants[i] = wire.TenantSlots{
-			Tenant: s.Tenant.Name, Weight: s.Tenant.Weight, InFlight: sumLanes(s.Counter.InFlight), Entitled: hundredths(entitled[i]),
-			Waiting: waiting(s.Counter), Later: s.Counter.LaterLength, Backlog: s.Counter.Backlog, StalledTriggers: s.Counter.StalledLength,
-			OldestAge: lane.OldestAge, Reason: lane.Reason, Lanes: described[i], Lateness: late[i].onTime, ScheduledLateness: late[i].scheduled,
+			Tenant: name, Weight: s.Tenant.Weight, InFlight: sumLanes(s.Counter.InFlight), Entitled: hundredths(entitled[i]),
+			Waiting: waitingFires(s.Counter), Later: s.Counter.LaterLength, Backlog: s.Counter.Backlog, StalledTriggers: s.Counter.StalledLength,
+			OldestAge: lane.OldestAge, Reason: lane.Reason, Lanes: lanes[name], Lateness: late[name].onTime, ScheduledLateness: late[name].scheduled,
 		}
 	}
 	return nil
@@ -178,14 +177,14 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []tenantState, top
 // recentFigures is the lateness of on-time attempts, and of the scheduled fires within quota among them.
 type recentFigures struct{ onTime, scheduled wire.LatenessFigures }
 
-// recentLateness returns the figures of each scope, in the same order.
-func recentLateness(r table.Reader, scopes []string, now time.Time) ([]recentFigures, error) {
+// recentLateness returns the figures of each scope, which is a tenant's name or a store.PoolScope.
+func recentLateness(r table.Reader, scopes []string, now time.Time) (map[string]recentFigures, error) {
 	ranges := make([]table.Range, len(scopes))
 	for i, scope := range scopes {
 		ranges[i] = table.Range{Prefix: table.Key{scope}, From: table.Key{now.Add(-recentWindow).Truncate(time.Minute)}, Through: table.Key{now.Add(time.Minute)}}
 	}
 	found, err := store.Histograms.ScanEach(r, ranges)
-	all := make([]recentFigures, len(scopes))
+	all := make(map[string]recentFigures, len(scopes))
 	for i, rows := range found {
 		var onTime, scheduled lateness.Summary
 		for _, h := range rows {
@@ -196,7 +195,7 @@ func recentLateness(r table.Reader, scopes []string, now time.Time) ([]recentFig
 				scheduled.Merge(h)
 			}
 		}
-		all[i] = recentFigures{figures(&onTime), figures(&scheduled)}
+		all[scopes[i]] = recentFigures{figures(&onTime), figures(&scheduled)}
 	}
 	return all, err
 }
@@ -228,11 +227,11 @@ func (v poolView) entitled(tenants []tenantState) ([]float64, error) {
 type mean struct{ seconds, count float64 }
 
 func (m mean) plus(seconds, count float64) mean { return mean{m.seconds + seconds, m.count + count} }
-func (m mean) length() time.Duration            { return duration(m.seconds / max(m.count, 1)) }
+func (m mean) length() time.Duration            { return fromSeconds(m.seconds / max(m.count, 1)) }
 
-// callLengths is the mean length of the calls that ended in this hour and the
-// last, for the tenants that want slots and have had any. If those that still run
-// are older, as when a target begins to hang, their age counts instead.
+// callLengths gives, for each tenant that wants slots, the mean length of its calls that
+// ended in this hour and the last. A tenant with no such call is left out. If its running
+// calls have lasted longer on average, as when a target begins to hang, that counts instead.
 func (v poolView) callLengths(tenants []tenantState) (map[string]time.Duration, error) {
 	var keys []table.Key
 	hour := v.now.Truncate(time.Hour)

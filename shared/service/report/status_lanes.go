@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -28,28 +29,26 @@ func (all laneStatuses) addReason(lane fire.Lane, reason fire.Reason) {
 // mainLane is the lane that best says why the tenant waits: the first with a fire
 // ready, or else the first whose fires wait for more than their due time.
 func (all laneStatuses) mainLane() wire.LaneStatus {
-	ready := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.OldestAge > 0 })
-	if ready >= 0 {
-		return all[ready]
+	if i := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.OldestAge > 0 }); i >= 0 {
+		return all[i]
 	}
-	blocked := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.Ready == 0 && l.Reason != "" && l.Reason != fire.NotDue })
-	if blocked >= 0 {
-		return all[blocked]
+	if i := slices.IndexFunc(all, func(l wire.LaneStatus) bool { return l.Ready == 0 && l.Reason != "" && l.Reason != fire.NotDue }); i >= 0 {
+		return all[i]
 	}
 	return wire.LaneStatus{}
 }
 
-// describeLanes returns the lanes of each tenant, in the same order. A lane's reasons are
+// describeLanes returns the lanes of each tenant, by its name. A lane's reasons are
 // first the limits on its ready fires, then its gates, and then backoffs and due times.
-func describeLanes(r table.Reader, tenants []tenantState) ([]laneStatuses, error) {
-	described := make([]laneStatuses, len(tenants))
-	for i, s := range tenants {
-		described[i] = s.readyLanes()
+func describeLanes(r table.Reader, tenants []tenantState, now time.Time) (map[string]laneStatuses, error) {
+	lanes := make(map[string]laneStatuses, len(tenants))
+	for _, s := range tenants {
+		lanes[s.Tenant.Name] = s.readyLanes()
 	}
-	if err := addGateReasons(r, tenants, described); err != nil {
+	if err := addGateReasons(r, tenants, lanes); err != nil {
 		return nil, err
 	}
-	return described, addTimeReasons(r, tenants, described)
+	return lanes, addTimeReasons(r, tenants, lanes, now)
 }
 
 // readyLanes fills in what the counters alone can tell.
@@ -70,15 +69,11 @@ func (s tenantState) readyLanes() laneStatuses {
 }
 
 // addGateReasons reads the first parked fires at each kind of gate.
-func addGateReasons(r table.Reader, tenants []tenantState, described []laneStatuses) error {
+func addGateReasons(r table.Reader, tenants []tenantState, lanes map[string]laneStatuses) error {
+	tenants = slices.DeleteFunc(slices.Clone(tenants), func(s tenantState) bool { return s.Counter.Parked == [fire.Lanes]int64{} })
 	var ranges []table.Range
-	var owners []int
 	var parked int64
-	for i, s := range tenants {
-		if s.Counter.Parked == [fire.Lanes]int64{} {
-			continue
-		}
-		owners = append(owners, i)
+	for _, s := range tenants {
 		for _, n := range s.Counter.Parked {
 			parked += n
 		}
@@ -99,8 +94,8 @@ func addGateReasons(r table.Reader, tenants []tenantState, described []laneStatu
 	if err != nil {
 		return err
 	}
-	for _, i := range owners {
-		described[i].addGateReasons(tenants[i].Counter, found[:len(lifecycle.GateKinds)], limit)
+	for _, s := range tenants {
+		lanes[s.Tenant.Name].addGateReasons(s.Counter, found[:len(lifecycle.GateKinds)], limit)
 		found = found[len(lifecycle.GateKinds):]
 	}
 	return nil
@@ -132,14 +127,12 @@ func (all laneStatuses) addGateReasons(c *store.Counter, byKind [][]*store.Parke
 
 // addTimeReasons reads each queue's first fire that is not ready, to tell a
 // backoff from a due time.
-func addTimeReasons(r table.Reader, tenants []tenantState, described []laneStatuses) error {
+func addTimeReasons(r table.Reader, tenants []tenantState, lanes map[string]laneStatuses, now time.Time) error {
 	var ranges []table.Range
-	var owners []int
-	for i, s := range tenants {
+	for _, s := range tenants {
 		for q := range fire.RunQueue(fire.RunQueues) {
 			if q != fire.ScheduledQueue && s.Counter.Length[q] > s.Due[q] {
-				owners = append(owners, i)
-				ranges = append(ranges, table.Range{Prefix: table.Key{s.Tenant.Name, store.Queue(q)}, After: table.Key{s.Now}, Limit: 1})
+				ranges = append(ranges, table.Range{Prefix: table.Key{s.Tenant.Name, store.Queue(q)}, After: table.Key{now}, Limit: 1})
 			}
 		}
 	}
@@ -147,22 +140,15 @@ func addTimeReasons(r table.Reader, tenants []tenantState, described []laneStatu
 	if err != nil {
 		return err
 	}
-	var keys []table.Key
-	var readers []int
-	for k, entries := range found {
-		if len(entries) > 0 {
-			keys, readers = append(keys, store.FireKey(entries[0].FireID())), append(readers, owners[k])
+	fires, err := store.GetFor(r, store.Fires, slices.Concat(found...), func(e *store.QueueEntry) table.Key { return store.FireKey(e.FireID()) })
+	for _, f := range fires {
+		if f != nil && f.State == fire.Waiting {
+			lanes[f.Tenant].addReason(f.Queue.Lane(), DescribeFire(f, now).Reason)
 		}
 	}
-	fires, err := store.Fires.GetMany(r, keys)
-	for k, f := range fires {
-		if i := readers[k]; f != nil && f.State == fire.Waiting {
-			described[i].addReason(f.Queue.Lane(), DescribeFire(f, tenants[i].Now).Reason)
-		}
-	}
-	for i, s := range tenants {
+	for _, s := range tenants {
 		if s.Counter.Length[fire.ScheduledQueue] > s.Due[fire.ScheduledQueue] {
-			described[i].addReason(fire.OnTimeLane, fire.NotDue)
+			lanes[s.Tenant.Name].addReason(fire.OnTimeLane, fire.NotDue)
 		}
 	}
 	return err

@@ -95,7 +95,7 @@ func (t *tenantCheck) checkBacklog() error {
 		return err
 	}
 	t.checkCounter("backlog", counted, rows)
-	if rows > 0 && !t.maintenance[maintenanceKey{kind: store.MakeCatchUpFires}] && t.row.Pool == t.row.DispatchPool {
+	if rows > 0 && !t.maintenance[maintenanceKey{kind: store.MakeCatchUpFires}] && t.tenantRow.Pool == t.tenantRow.DispatchPool {
 		t.violation(wakes, "%d missed instants have no maintenance item to catch them up", rows)
 	}
 	return nil
@@ -107,13 +107,13 @@ func (t *tenantCheck) checkQuotaCounts() error {
 		return err
 	}
 	quotaCount = cmp.Or(quotaCount, &store.QuotaCount{})
-	received, receivedLater, active := t.counter.Received, t.counter.ReceivedLater, int64(0)
+	received, receivedLater := t.counter.Received, t.counter.ReceivedLater
 	for _, delta := range t.deltas {
 		received, receivedLater = received+delta.Received, receivedLater+delta.ReceivedLater
 	}
 	t.checkCounter("submissions received", received, quotaCount.Submitted)
 	t.checkCounter("jobs for later received", receivedLater, quotaCount.SubmittedLater)
-	var ended, listed int64
+	var active, ended, listed int64
 	err = store.Each(t.r, store.Triggers, t.tenantRange(), func(trigger *store.Trigger) {
 		if trigger.Active {
 			active++

@@ -54,7 +54,7 @@ func (f findings) checkCounter(what string, counted, rows int64) {
 	}
 }
 
-// reader reports the rows that cannot be decoded, and lets the check go on.
-func (f findings) reader(r table.Reader) table.Reader {
+// tolerant wraps r so that it reports the rows that cannot be decoded, and lets the check go on.
+func (f findings) tolerant(r table.Reader) table.Reader {
 	return store.Tolerant{Reader: r, Report: func(damaged *table.DecodeError) { f.violation(readable, "%v", damaged) }}
 }

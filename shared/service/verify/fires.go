@@ -24,15 +24,14 @@ func versioned(id fire.ID, queueVersion int64) versionedFire {
 
 // firePlaces is what the slots and the inbox say of a tenant's fires.
 type firePlaces struct {
-	// held counts unclaimed slots, and entries that are still in the inbox.
-	held      map[versionedFire]int
-	withdrawn map[versionedFire]bool
-	claimed   map[versionedFire]int
+	held      map[versionedFire]int  // unclaimed slots, and entries that are still in the inbox
+	withdrawn map[versionedFire]bool // entries that an inbox message removes
+	claimed   map[versionedFire]int  // slots of running attempts
 }
 
 func (t *tenantCheck) firePlaces() firePlaces {
 	where := firePlaces{map[versionedFire]int{}, map[versionedFire]bool{}, map[versionedFire]int{}}
-	for _, s := range t.attempts {
+	for _, s := range t.attemptSlots {
 		if s.Claimant == "" {
 			where.held[versioned(s.FireID(), s.QueueVersion)]++
 		} else {

@@ -21,30 +21,21 @@ func minuteOf(t time.Time) minute { return minute(t.Unix() / 60) }
 
 func (m minute) String() string { return time.Unix(int64(m)*60, 0).UTC().Format(time.RFC3339) }
 
-// outbox counts, by tenant and minute, the attempts that are not in a histogram yet.
-type outbox struct {
-	uncounted map[string]map[minute]int64
-	err       error
-}
-
-// readOutbox reads the event batches of every pool, since a tenant may have moved. It does so once a step.
-func (s *step) readOutbox() *outbox {
-	if s.outbox != nil {
-		return s.outbox
-	}
-	o := &outbox{uncounted: map[string]map[minute]int64{}}
-	counted := &store.CountingReader{Reader: s.snapshot, Limit: s.options.Rows}
-	o.err = store.Each(findings{result: s.result}.reader(counted), store.Outbox, table.Range{Limit: eventBatchesPerRead}, func(batch *store.EventBatch) {
+// readOutbox counts, by tenant and minute, the attempts that are not in a histogram yet.
+// It reads the event batches of every pool, since a tenant may have moved.
+func (s *step) readOutbox() (map[string]surplus, error) {
+	byTenant := map[string]surplus{}
+	counting := &store.CountingReader{Reader: s.snapshot, Limit: s.options.Rows}
+	err := store.Each(findings{result: s.result}.tolerant(counting), store.Outbox, table.Range{Limit: eventBatchesPerRead}, func(batch *store.EventBatch) {
 		for _, e := range batch.Decode() {
-			if o.uncounted[e.Tenant] == nil {
-				o.uncounted[e.Tenant] = map[minute]int64{}
+			if byTenant[e.Tenant] == nil {
+				byTenant[e.Tenant] = surplus{}
 			}
-			o.uncounted[e.Tenant][minuteOf(e.Started)]++
-			counted.Rows++
+			byTenant[e.Tenant][minuteOf(e.Started)]++
+			counting.Rows++
 		}
 	})
-	s.outbox = o
-	return o
+	return byTenant, err
 }
 
 // surplus is, for each minute, the attempts in the histograms and the outbox less
@@ -77,12 +68,12 @@ func (t *tenantCheck) checkHistograms() error {
 	} else if err := t.addCounted(found); err != nil {
 		return err
 	}
-	err := resumablePages(t, store.Attempts, keyRange, func(attempts []*store.Attempt) error {
-		for _, a := range attempts {
+	err := resumablePages(t, store.Attempts, keyRange, func(page []*store.Attempt) error {
+		for _, a := range page {
 			found[minuteOf(a.Started)]--
 			within.Fire, within.Attempt = &a.ID, a.Number
 		}
-		t.result.Attempts += int64(len(attempts))
+		t.result.Attempts += int64(len(page))
 		return nil
 	})
 	if errors.Is(err, errStepEnded) && within.Surplus == nil {
@@ -91,22 +82,24 @@ func (t *tenantCheck) checkHistograms() error {
 	if within.Surplus != nil {
 		within.Surplus.add(found)
 	}
-	switch {
-	case err != nil:
-	case within.Surplus == nil:
+	if err != nil {
+		return err
+	}
+	if within.Surplus == nil {
 		t.checkMinutes(found)
-	default:
+	} else {
 		t.checkSum(within.Surplus)
 	}
-	return err
+	return nil
 }
 
+// addCounted adds the tenant's attempts that are in the outbox or a histogram.
 func (t *tenantCheck) addCounted(to surplus) error {
-	outbox := t.readOutbox()
-	if outbox.err != nil {
-		return outbox.err
+	outbox, err := t.outbox()
+	if err != nil {
+		return err
 	}
-	maps.Copy(to, outbox.uncounted[t.tenant])
+	maps.Copy(to, outbox[t.tenant])
 	return store.Each(t.r, store.Histograms, t.tenantRange(), func(h *store.Histogram) { to[minuteOf(h.Minute)] += h.Attempts })
 }
 
@@ -114,7 +107,7 @@ func (t *tenantCheck) addCounted(to surplus) error {
 // none of their attempts is still running, or about to expire.
 func (t *tenantCheck) stableMinutes() *surplusSum {
 	end := t.now
-	for _, s := range t.attempts {
+	for _, s := range t.attemptSlots {
 		end = span.Earlier(end, s.StartAt)
 	}
 	return &surplusSum{

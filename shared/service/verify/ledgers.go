@@ -11,7 +11,7 @@ import (
 
 func (t *tenantCheck) checkLedgers() error {
 	ledgers, err := report.NewLedgerReader(t.r, report.LedgerScope{
-		Pool: t.poolRow, Lease: t.lease, Tenant: t.row, Rules: t.rules, Now: t.now, Inbox: t.inbox,
+		Pool: t.poolRow, Lease: t.lease, Tenant: t.tenantRow, Rules: t.rules, Now: t.now, Inbox: t.inbox,
 		Window: report.Window{From: t.historyStart, To: t.now},
 	}, t.maxItemsHeld())
 	if err != nil {
@@ -20,7 +20,8 @@ func (t *tenantCheck) checkLedgers() error {
 	if ledgers.QueuesTruncated {
 		return store.ErrTooManyRows
 	}
-	for within := &t.position.Within; ; {
+	within := &t.position.Within
+	for {
 		if within.Before.IsZero() {
 			if within.Trigger, err = ledgers.NextTrigger(within.Trigger); within.Trigger == "" {
 				return err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -54,17 +53,18 @@ func (s *step) openPool(name string) (*poolCheck, error) {
 			p.released[r.Tenant] = append(p.released[r.Tenant], r)
 		}
 	}
-	r := p.reader(s.snapshot)
+	r := p.tolerant(s.snapshot)
 	slotsErr := store.Pages(r, store.Slots, table.Range{Prefix: table.Key{name}}, func(slots []*store.Slot) error {
 		for _, slot := range slots {
 			p.slots[slot.Tenant] = append(p.slots[slot.Tenant], slot)
 		}
-		s.slotsHeld, s.counted.Rows = s.slotsHeld+len(slots), s.counted.Rows+len(slots)
+		s.slotsHeld, s.counting.Rows = s.slotsHeld+len(slots), s.counting.Rows+len(slots)
 		return budget.Charge(r.Context(), len(slots)*slotBytes)
 	})
 	pool, poolErr := store.Pools.Get(r, name)
 	lease, leaseErr := store.Leases.Get(r, name)
-	purges, purgeErr := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1}) // a purge is the only maintenance item that has no tenant
+	// A purge is the only maintenance item that has no tenant.
+	purges, purgeErr := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1})
 	p.poolRow, p.lease, p.purging = cmp.Or(pool, store.NewPool(name)), cmp.Or(lease, &store.Lease{}), len(purges) > 0
 	return p, cmp.Or(slotsErr, poolErr, leaseErr, purgeErr)
 }
@@ -85,7 +85,7 @@ func (s *step) checkPool(name string) error {
 	} else {
 		p.checkInFlightCounters(p.lease.InFlight, s.inbox.Releases[name], held)
 	}
-	err = checkCap(p.findings, p.reader(s.counted), store.PoolScope(name), held, p.poolRow.Slots, func(before wire.Pool) int { return before.Slots })
+	err = checkCap(p.findings, p.tolerant(s.counting), store.PoolScope(name), held, p.poolRow.Slots, func(before wire.Pool) int { return before.Slots })
 	if errors.Is(err, store.ErrTooManyRows) {
 		p.unchecked("cap", err.Error())
 		return nil
@@ -93,12 +93,12 @@ func (s *step) checkPool(name string) error {
 	return err
 }
 
-func (t *tenantCheck) loadAttempts(r table.Reader) error {
-	t.attempts = slices.Clone(t.slots[t.tenant])
+func (t *tenantCheck) loadAttemptSlots(r table.Reader) error {
+	t.attemptSlots = slices.Clone(t.slots[t.tenant])
 	for page := (table.Range{Prefix: table.Key{t.tenant}, Limit: store.PageRows}); ; {
 		rows, err := store.ReclaimedByTenant.Scan(r, page)
 		for _, a := range rows {
-			t.attempts, page.After = append(t.attempts, &a.Slot), table.Key{a.Pool, a.Serial}
+			t.attemptSlots, page.After = append(t.attemptSlots, &a.Slot), table.Key{a.Pool, a.Serial}
 		}
 		if err = cmp.Or(err, budget.Charge(r.Context(), len(rows)*slotBytes)); err != nil || len(rows) < page.Limit {
 			return err
@@ -109,7 +109,7 @@ func (t *tenantCheck) loadAttempts(r table.Reader) error {
 func (t *tenantCheck) checkInFlight() error {
 	held := t.slots[t.tenant]
 	t.checkInFlightCounters(t.counter.InFlight, t.released[t.tenant], held)
-	return checkCap(t.findings, t.r, t.tenant, held, t.row.MaxInFlight, func(before wire.Tenant) int { return before.Quotas.InFlight })
+	return checkCap(t.findings, t.r, t.tenant, held, t.tenantRow.MaxInFlight, func(before wire.Tenant) int { return before.Quotas.InFlight })
 }
 
 func (f findings) checkInFlightCounters(counted [fire.Lanes]int, released []store.Release, slots []*store.Slot) {
@@ -158,13 +158,13 @@ func checkCap[T any](f findings, r table.Reader, scope string, held []*store.Slo
 
 func (t *tenantCheck) checkGates() error {
 	inside := map[string]int64{}
-	for _, s := range t.attempts {
+	for _, s := range t.attemptSlots {
 		inside[s.OverlapGate]++
 		inside[s.KeyGate]++
 	}
 	delete(inside, "")
 	err := store.Each(t.r, store.Gates, t.tenantRange(), func(g *store.Gate) {
-		t.checkCounter(fmt.Sprintf("fires in gate %s", g.Name), int64(g.Running), inside[g.Name])
+		t.checkCounter("fires in gate "+g.Name, int64(g.Running), inside[g.Name])
 		delete(inside, g.Name)
 		if g.Running > g.Capacity {
 			t.violation(caps, "gate %s holds %d fires, and its limit is %d", g.Name, g.Running, g.Capacity)
@@ -174,7 +174,7 @@ func (t *tenantCheck) checkGates() error {
 		return err
 	}
 	for gate, n := range inside {
-		t.checkCounter(fmt.Sprintf("fires in gate %s", gate), 0, n)
+		t.checkCounter("fires in gate "+gate, 0, n)
 	}
 	return nil
 }

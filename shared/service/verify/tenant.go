@@ -16,13 +16,13 @@ type tenantCheck struct {
 	*poolCheck
 	r           table.Reader
 	rules       lifecycle.Rules
-	row         *store.Tenant
+	tenantRow   *store.Tenant
 	counter     *store.Counter
 	deltas      []*store.TenantDelta
 	maintenance map[maintenanceKey]bool
-	// attempts holds the tenant's slots, and the former slots of attempts whose slot was taken back.
-	attempts []*store.Slot
-	// woken is the gates that have woken a fire which is still waiting. That fire will wake the next.
+	// attemptSlots has a slot for each unfinished attempt: the one that it holds, or the one that was taken back from it.
+	attemptSlots []*store.Slot
+	// woken holds each gate that has woken a fire which has not started yet. That fire will wake the gate's next one.
 	woken map[string]bool
 }
 
@@ -66,19 +66,20 @@ func (s *step) checkTenant(row *store.Tenant) error {
 		return nil
 	}
 	t := &tenantCheck{
-		findings: found, r: found.reader(s.counted), rules: s.store.Rules, row: row,
+		findings: found, r: found.tolerant(s.counting), rules: s.store.Rules, tenantRow: row,
 		maintenance: map[maintenanceKey]bool{}, woken: map[string]bool{},
 	}
 	if err := t.load(s); err != nil {
 		return err
 	}
-	for stages := t.stages(); s.position.Stage < len(stages); s.position.Stage, s.position.Within = s.position.Stage+1, (progress{}) {
+	for stages := t.stages(); s.position.Stage < len(stages); s.position.Stage++ {
 		if err := s.checkpoint(); err != nil {
 			return err
 		}
 		if err := t.runStage(stages[s.position.Stage]); err != nil {
 			return err
 		}
+		s.position.Within = progress{}
 	}
 	s.result.Tenants++
 	return nil
@@ -101,16 +102,16 @@ func (t *tenantCheck) runStage(stage stage) error {
 }
 
 func (t *tenantCheck) load(s *step) (err error) {
-	if t.poolCheck, err = s.openPool(t.row.DispatchPool); err != nil {
+	if t.poolCheck, err = s.openPool(t.tenantRow.DispatchPool); err != nil {
 		return err
 	}
 	if s.inbox != nil {
 		t.deltas = s.inbox.Deltas[t.tenant]
 	}
-	r := t.reader(s.snapshot)
+	r := t.tolerant(s.snapshot)
 	counter, err := store.Counters.Get(r, t.pool, t.tenant)
 	t.counter = cmp.Or(counter, &store.Counter{})
-	return cmp.Or(err, t.loadAttempts(r), store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(item *store.MaintenanceItem) {
+	return cmp.Or(err, t.loadAttemptSlots(r), store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(item *store.MaintenanceItem) {
 		t.maintenance[maintenanceKey{item.Kind, item.Subject}] = true
 	}))
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
@@ -75,8 +76,9 @@ func Step(ctx context.Context, storage lifecycle.Store, options Options) (wire.V
 		result: &result, store: storage, options: options, position: position, pools: map[string]*poolCheck{},
 		now: result.At, historyStart: report.HistoryStart(storage.Rules, result.At),
 	}
+	s.outbox = sync.OnceValues(s.readOutbox)
 	err := storage.DB.View(ctx, func(r table.Reader) error {
-		s.snapshot, s.counted = r, &store.CountingReader{Reader: r}
+		s.snapshot, s.counting = r, &store.CountingReader{Reader: r}
 		return s.run()
 	})
 	s.position.Failed = s.position.Failed || len(result.Violations)+len(result.Unchecked) > 0
@@ -100,12 +102,13 @@ type step struct {
 	progressed bool
 
 	snapshot table.Reader
-	// counted is the snapshot, counting what the checks read. The inbox and the outbox
+	// counting is the snapshot, with a count of what the checks read. The inbox and the outbox
 	// have bounds of their own.
-	counted *store.CountingReader
+	counting *store.CountingReader
 	// inbox is nil if it is too long to read.
-	inbox     *report.UnreadInbox
-	outbox    *outbox
+	inbox *report.UnreadInbox
+	// outbox calls readOutbox, at most once.
+	outbox    func() (map[string]surplus, error)
 	pools     map[string]*poolCheck
 	slotsHeld int
 }
@@ -113,19 +116,19 @@ type step struct {
 // checkpoint is called before each piece of work, once the position names it, and
 // may end the step. The first call never does, so that every step makes progress.
 func (s *step) checkpoint() error {
-	if s.progressed && (s.counted.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= maxStepTime) {
+	if s.progressed && (s.counting.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= maxStepTime) {
 		return errStepEnded
 	}
 	// A count needs one snapshot and cannot be split, so each piece may read a step's rows
 	// and a fifth more. That is enough to count a full default quota of jobs for later.
-	s.progressed, s.counted.Limit = true, s.counted.Rows+s.options.Rows+s.options.Rows/5
+	s.progressed, s.counting.Limit = true, s.counting.Rows+s.options.Rows+s.options.Rows/5
 	return nil
 }
 
 func (s *step) maxItemsHeld() int { return s.options.Rows / rowsPerHeldItem }
 
 func (s *step) run() error {
-	r := findings{result: s.result}.reader(s.snapshot)
+	r := findings{result: s.result}.tolerant(s.snapshot)
 	var pools []string
 	if err := store.Each(r, store.Pools, table.Range{}, func(p *store.Pool) { pools = append(pools, p.Name) }); err != nil {
 		return err
