@@ -51,7 +51,7 @@ type Data struct {
 // Open returns a copy of a format's data in the embedded store.
 func Open(t *testing.T, version int) *Data {
 	t.Helper()
-	d := Unpack(t, version)
+	d := unpack(t, version)
 	db, err := embedded.Open(embedded.Options{Dir: filepath.Join(d.Dir, "store"), Schemas: store.Schemas()})
 	check(t, err)
 	t.Cleanup(func() { db.Close() })
@@ -59,8 +59,8 @@ func Open(t *testing.T, version int) *Data {
 	return d
 }
 
-// Unpack is Open for a test that opens the store itself.
-func Unpack(t *testing.T, version int) *Data {
+// unpack is Open for a test that opens the store itself.
+func unpack(t *testing.T, version int) *Data {
 	t.Helper()
 	packed, err := fs.ReadFile(archives, fmt.Sprintf("testdata/format%d.zip", version))
 	check(t, err)
@@ -127,7 +127,7 @@ func (d *Data) Run(t *testing.T, o virtual.Options, test func(*testing.T, *virtu
 	check(t, err)
 	synctest.Test(t, func(t *testing.T) {
 		o.Start, o.SealKey = d.Now, d.sealKey
-		o.Fill = func(db table.DB) error { return Restore(t.Context(), db, rows) }
+		o.Fill = func(db table.DB) error { return restore(t.Context(), db, rows) }
 		test(t, virtual.New(t, o))
 	})
 }
@@ -155,8 +155,8 @@ const (
 	KeyFile = "acme.key"
 	// TokenFile holds the callback token of acme's job "worker".
 	TokenFile = "worker.token"
-	// SpannerFile holds the rows as Spanner had them: a CommitRequest in JSON.
-	SpannerFile = "spanner.json"
+	// spannerFile holds the rows as Spanner had them: a CommitRequest in JSON.
+	spannerFile = "spanner.json"
 )
 
 // TargetURL begins the URL of every target. Nothing may dial it.
@@ -179,8 +179,8 @@ func Snapshot(ctx context.Context, db table.DB) (rows []table.RowWrite, err erro
 	return rows, err
 }
 
-// Restore writes a snapshot. Inbox messages get new commit times, in the order of their old ones.
-func Restore(ctx context.Context, db table.DB, rows []table.RowWrite) error {
+// restore writes a snapshot. Inbox messages get new commit times, in the order of their old ones.
+func restore(ctx context.Context, db table.DB, rows []table.RowWrite) error {
 	sentAt := func(c table.RowWrite) (at time.Time) {
 		if message, ok := c.Row.(*store.InboxMessage); ok {
 			return message.At

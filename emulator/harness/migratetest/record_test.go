@@ -64,8 +64,8 @@ func TestRecordFormat(t *testing.T) {
 	dir := t.TempDir()
 	schemas := keepCommitTimes(rows)
 	db := must(embedded.Open(embedded.Options{Dir: filepath.Join(dir, "store"), Schemas: schemas}))
-	failure := errors.Join(Restore(t.Context(), db, rows), db.Close())
-	files[SpannerFile] = throughSpanner(t, schemas, rows)
+	failure := errors.Join(restore(t.Context(), db, rows), db.Close())
+	files[spannerFile] = throughSpanner(t, schemas, rows)
 	for name, text := range files {
 		failure = errors.Join(failure, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
@@ -179,7 +179,7 @@ func throughSpanner(t *testing.T, schemas []*table.Schema, rows []table.RowWrite
 	ctx, host := t.Context(), googletest.Spanner(t)
 	created := google.CreateDatabase(ctx, host, database, must(store.DDL()))
 	db := must(spannerdb.Open(ctx, spannerdb.Options{Database: database, EmulatorHost: host, Schemas: schemas}))
-	if err := errors.Join(created, Restore(ctx, db, rows), db.Close()); err != nil {
+	if err := errors.Join(created, restore(ctx, db, rows), db.Close()); err != nil {
 		t.Fatal(err)
 	}
 	client := must(spanner.NewClient(ctx, spannerdb.EmulatorOptions(host)...))

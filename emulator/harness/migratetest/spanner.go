@@ -33,7 +33,7 @@ func OpenOnSpanner(t *testing.T, version int, host, database string) *Data {
 // UnpackOnSpanner leaves the database as the old release had it, and does not open it.
 func UnpackOnSpanner(t *testing.T, version int, host, database string) *Data {
 	t.Helper()
-	ctx, d := t.Context(), Unpack(t, version)
+	ctx, d := t.Context(), unpack(t, version)
 	ddl, err := store.DDL()
 	check(t, err)
 	check(t, google.CreateDatabase(ctx, host, database, ddl[:ddlFiles[version]]))
@@ -43,7 +43,7 @@ func UnpackOnSpanner(t *testing.T, version int, host, database string) *Data {
 	session, err := client.CreateSession(ctx, &spannerpb.CreateSessionRequest{Database: database})
 	check(t, err)
 	var commit spannerpb.CommitRequest
-	check(t, protojson.Unmarshal([]byte(d.File(t, SpannerFile)), &commit))
+	check(t, protojson.Unmarshal([]byte(d.File(t, spannerFile)), &commit))
 	commit.Session = session.GetName()
 	commit.Transaction = &spannerpb.CommitRequest_SingleUseTransaction{SingleUseTransaction: &spannerpb.TransactionOptions{
 		Mode: &spannerpb.TransactionOptions_ReadWrite_{ReadWrite: &spannerpb.TransactionOptions_ReadWrite{}},

@@ -124,7 +124,7 @@ func Paused(paused bool) func(*store.Trigger) { return func(t *store.Trigger) { 
 // EditTrigger creates or changes a trigger of Tenant, as ada.
 func (sys *System) EditTrigger(name string, edits ...func(*store.Trigger)) {
 	sys.t.Helper()
-	sys.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, before *store.Trigger) error {
+	sys.withTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, before *store.Trigger) error {
 		t := store.Trigger{Tenant: Tenant, Name: name}
 		if before != nil {
 			t = *before
@@ -138,7 +138,7 @@ func (sys *System) EditTrigger(name string, edits ...func(*store.Trigger)) {
 
 // DeleteTrigger deletes a trigger of Tenant, if it exists, as bob.
 func (sys *System) DeleteTrigger(name string) {
-	sys.WithTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, t *store.Trigger) error {
+	sys.withTrigger(name, func(tx *lifecycle.Tx, tenant *store.Tenant, t *store.Trigger) error {
 		if t == nil {
 			return nil
 		}
@@ -148,7 +148,7 @@ func (sys *System) DeleteTrigger(name string) {
 
 // RunNow makes a manual fire of a trigger of Tenant, if it exists.
 func (sys *System) RunNow(name string) {
-	sys.WithTrigger(name, func(tx *lifecycle.Tx, _ *store.Tenant, t *store.Trigger) (err error) {
+	sys.withTrigger(name, func(tx *lifecycle.Tx, _ *store.Tenant, t *store.Trigger) (err error) {
 		if t != nil {
 			_, err = tx.RunNow(t)
 		}
@@ -156,8 +156,8 @@ func (sys *System) RunNow(name string) {
 	})
 }
 
-// WithTrigger commits transitions of Tenant and one of its triggers, which may be nil.
-func (sys *System) WithTrigger(name string, apply func(*lifecycle.Tx, *store.Tenant, *store.Trigger) error) {
+// withTrigger commits transitions of Tenant and one of its triggers, which may be nil.
+func (sys *System) withTrigger(name string, apply func(*lifecycle.Tx, *store.Tenant, *store.Trigger) error) {
 	sys.t.Helper()
 	sys.Update(func(tx *lifecycle.Tx) error {
 		tenant, err := store.Tenants.Get(tx.W, Tenant)

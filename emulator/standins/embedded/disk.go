@@ -37,7 +37,7 @@ func openDisk(options Options, fs vfs.FS) (*disk, error) {
 	case err != nil:
 		return nil, err
 	case !held:
-		return nil, ErrLocked
+		return nil, errLocked
 	}
 	d := &disk{lock: lock, health: newDiskHealth(fs, options.Dir)}
 	if !options.Sync {

@@ -20,12 +20,12 @@ import (
 )
 
 var (
-	// ErrLocked is returned by Open for a folder that is already open.
-	ErrLocked = errors.New("the data folder is in use by another process")
+	// errLocked is returned by Open for a folder that is already open.
+	errLocked = errors.New("the data folder is in use by another process")
 	// ErrDiskFull refuses a commit whole. Commits resume when there is room.
 	ErrDiskFull = refuse.As(refuse.Unavailable, "the disk is nearly full")
-	// ErrClosed is returned for a transaction that starts after Close.
-	ErrClosed = errors.New("the embedded store is closed")
+	// errClosed is returned for a transaction that starts after Close.
+	errClosed = errors.New("the embedded store is closed")
 )
 
 // Options says where and how to keep the tables.
@@ -107,7 +107,7 @@ func (db *DB) begin(ctx context.Context) error {
 	db.mu.Lock()
 	defer db.mu.Unlock()
 	if db.closed {
-		return ErrClosed
+		return errClosed
 	}
 	db.running.Add(1)
 	return nil

@@ -117,12 +117,12 @@ func TestExpireInVirtualTime(t *testing.T) {
 func TestOneOwnerAtATime(t *testing.T) {
 	options := noteOptions(t.TempDir())
 	db := mustOpen(t, options)
-	if _, err := Open(options); !errors.Is(err, ErrLocked) {
-		t.Errorf("second open: got %v, want ErrLocked", err)
+	if _, err := Open(options); !errors.Is(err, errLocked) {
+		t.Errorf("second open: got %v, want errLocked", err)
 	}
 	check(t, db.Close())
-	if err := put(t, db, notes, &note{}); !errors.Is(err, ErrClosed) {
-		t.Errorf("write after Close: got %v, want ErrClosed", err)
+	if err := put(t, db, notes, &note{}); !errors.Is(err, errClosed) {
+		t.Errorf("write after Close: got %v, want errClosed", err)
 	}
 	mustOpen(t, options)
 }
@@ -195,8 +195,8 @@ func TestKillLosesNothingEvenIfTheClockGoesBack(t *testing.T) {
 			t.Fatalf("the writer said %q", lines.Text())
 		}
 		if lastID == 500 {
-			if _, err := Open(noteOptions(dir)); !errors.Is(err, ErrLocked) {
-				t.Errorf("open beside another process: got %v, want ErrLocked", err)
+			if _, err := Open(noteOptions(dir)); !errors.Is(err, errLocked) {
+				t.Errorf("open beside another process: got %v, want errLocked", err)
 			}
 			check(t, child.Process.Kill())
 		}
