@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"net/http"
 	"regexp"
 	"slices"
@@ -75,7 +74,7 @@ func (p *tenantPlan) applyTriggers(ctx context.Context, why wire.Why, progress f
 		}
 		progress(len(names))
 	}
-	for group := range requestGroups(p.puts) {
+	for _, group := range requestGroups(p.puts) {
 		_, err := p.api.ApplyTriggers(ctx, p.Name, wire.ApplyRequest{Put: named(group), Why: why})
 		if _, fault := locateRefusedPut(group, err); fault != nil {
 			return fault
@@ -91,22 +90,19 @@ func (p *tenantPlan) applyTriggers(ctx context.Context, why wire.Why, progress f
 const maxRequestBytes = 8 << 20
 
 // requestGroups cuts triggers into groups that each fit one request.
-func requestGroups(triggers []Trigger) iter.Seq[[]Trigger] {
-	return func(yield func([]Trigger) bool) {
-		start, size := 0, 0
-		for i, t := range triggers {
-			own := len(encode(t))
-			if size += own; i > start && (i-start == wire.MaxApply || size > maxRequestBytes) {
-				if !yield(triggers[start:i]) {
-					return
-				}
-				start, size = i, own
-			}
-		}
-		if start < len(triggers) {
-			yield(triggers[start:])
+func requestGroups(triggers []Trigger) (groups [][]Trigger) {
+	start, size := 0, 0
+	for i, t := range triggers {
+		own := len(encode(t))
+		if size += own; i > start && (i-start == wire.MaxApply || size > maxRequestBytes) {
+			groups = append(groups, triggers[start:i])
+			start, size = i, own
 		}
 	}
+	if start < len(triggers) {
+		groups = append(groups, triggers[start:])
+	}
+	return groups
 }
 
 func named(triggers []Trigger) []wire.NamedTrigger {

@@ -21,10 +21,10 @@ func (c *Config) check(ps *problems) {
 		}
 	}
 	for _, t := range c.Tenants {
-		if t.file == "" {
+		if t.file == "" { // a null in the list, which is already reported
 			continue
 		}
-		if !t.wasRefused("name") && t.fields[0].path != "" {
+		if !t.wasRefused("name") && !t.wasRefusedWhole() {
 			ps.addAt(&t.Source, fire.CheckName("name", t.Name))
 		}
 		var grants *target.Grants
@@ -59,8 +59,8 @@ func (c *Config) Ambiguities() error {
 // Check returns what is wrong with a trigger. If its tenant's grants are not known,
 // grants is nil, and they are assumed to cover the trigger.
 func (t Trigger) Check(grants *target.Grants) (errs []error) {
-	if len(t.fields) > 0 && t.fields[0].path == "" {
-		return nil // not even a mapping
+	if t.wasRefusedWhole() {
+		return nil
 	}
 	add := func(err error, fields ...string) {
 		if err != nil && !t.wasRefused(fields...) {

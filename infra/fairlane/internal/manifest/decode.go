@@ -30,7 +30,8 @@ func (r *reader) refuse(at place, format string, args ...any) {
 
 // decode reads a document into a type with JSON tags. The type, not YAML's
 // guess, says what a scalar is: "1.10" and "no" stay text where text is wanted.
-// The libraries' own decoders cannot give each problem its line and field.
+// The libraries' own decoders cannot give each problem its line and field: encoding/json,
+// for one, stops at the first bad duration and does not say where it was.
 func decode[T any](r *reader, file string, root *yaml.Node) (value T) {
 	r.fill(reflect.ValueOf(&value).Elem(), root, nil, place{Source: &Source{file: file, line: root.Line}, line: root.Line})
 	return value

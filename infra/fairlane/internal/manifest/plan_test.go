@@ -77,7 +77,7 @@ func TestLargeBodiesAreSentInRequestsThatFit(t *testing.T) {
 		text += fmt.Sprintf("  - {name: t%d, cron: '@yearly', target: {http: {url: 'https://example.com', body: *body}}}\n", i)
 	}
 	sent := 0
-	for group := range requestGroups(mustLoad(t, text).Tenants[0].Triggers) {
+	for _, group := range requestGroups(mustLoad(t, text).Tenants[0].Triggers) {
 		if sent += len(group); len(group) > 7 {
 			t.Errorf("a request holds %d MiB", len(group))
 		}

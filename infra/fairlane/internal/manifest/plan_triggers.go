@@ -145,7 +145,7 @@ func (p *tenantPlan) recordPut(t Trigger, result wire.AppliedTrigger) {
 // dryRun asks the server what putting the triggers would do. The server reports one
 // problem at a time, so a refused request is sent again without the trigger at fault.
 func (p *tenantPlan) dryRun(ctx context.Context, triggers []Trigger) error {
-	for group := range requestGroups(triggers) {
+	for _, group := range requestGroups(triggers) {
 		p.options.Progress(len(group))
 		for len(group) > 0 && !p.full() {
 			applied, err := p.api.ApplyTriggers(ctx, p.Name, wire.ApplyRequest{Put: named(group), DryRun: true})

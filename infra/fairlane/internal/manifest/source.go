@@ -64,6 +64,9 @@ func (s *Source) wasRefused(paths ...string) bool {
 	})
 }
 
+// wasRefusedWhole reports whether the item itself was refused, as when it is not a mapping.
+func (s *Source) wasRefusedWhole() bool { return len(s.fields) > 0 && s.fields[0].path == "" }
+
 var words = regexp.MustCompile(`"(?:[^"\\]|\\.)*"|[^\s"]+`)
 
 // redactMessage takes the item's secrets out of a message, which may quote just a part
