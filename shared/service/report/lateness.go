@@ -72,7 +72,7 @@ func (c *classSeries) add(h *store.Histogram, step time.Duration) {
 
 // describe finishes the series. It returns nil for one without attempts.
 func (c *classSeries) describe(class fire.Class) *wire.ClassLateness {
-	if c == nil || c.whole.Attempts == 0 {
+	if c.whole.Attempts == 0 {
 		return nil
 	}
 	c.endStep()
@@ -101,14 +101,12 @@ func (s Service) lateness(r table.Reader, scope string, class fire.Class, w Wind
 	}
 	byClass := map[fire.Class]*classSeries{}
 	for _, c := range fire.Classes {
-		if matches(class, c) {
-			byClass[c] = new(classSeries)
-		}
+		byClass[c] = new(classSeries)
 	}
 	var scheduled classSeries
 	covered, err := eachHour(r, store.Histograms, scope, w, func(_ time.Time, rows []*store.Histogram) (int, error) {
 		for _, h := range slices.Backward(rows) {
-			if c := byClass[classOf(h)]; c != nil {
+			if c := byClass[classOf(h)]; c != nil && matches(class, classOf(h)) {
 				c.add(h, step)
 				if h.Class == store.WithinQuota {
 					scheduled.add(h, step)
