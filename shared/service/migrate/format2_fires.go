@@ -103,7 +103,7 @@ var reasonOfOutcome = map[fire.Outcome]fire.Reason{fire.Permanent: fire.Rejected
 // fillFailedReasons sets FailedReason and FailedStatus on each fire that is being redriven, so that
 // cancelling the redrive can restore them. It returns a fire or nil for each row.
 func fillFailedReasons[R any](tx *pageTx, rows []*R, id func(*R) fire.ID) ([]*store.Fire, error) {
-	fires, err := store.GetFor(store.SkipDamaged(tx), store.Fires, rows, func(row *R) table.Key { return store.FireKey(id(row)) })
+	fires, err := table.GetEach(store.SkipDamaged(tx), store.Fires, rows, func(row *R) table.Key { return store.FireKey(id(row)) })
 	if err != nil {
 		return nil, err
 	}

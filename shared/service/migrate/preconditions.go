@@ -27,7 +27,7 @@ var migrationLeaseEnd = time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)
 // readLeases returns a lease for every pool, and makes one up for a pool that has never run.
 func readLeases(r table.Reader) (all []*store.Lease, err error) {
 	err = store.Pages(r, store.Pools, table.Range{}, func(pools []*store.Pool) error {
-		found, err := store.GetFor(r, store.Leases, pools, store.Pools.KeyOf)
+		found, err := table.GetEach(r, store.Leases, pools, store.Pools.KeyOf)
 		for i, lease := range found {
 			if lease == nil {
 				lease = &store.Lease{Pool: pools[i].Name}

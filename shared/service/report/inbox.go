@@ -26,7 +26,7 @@ const (
 // tenant's deltas. Past limit items it returns store.ErrTooManyRows.
 func ReadInboxes(r table.Reader, pools []string, tenant string, limit int) (*UnreadInbox, error) {
 	inbox := &UnreadInbox{Releases: map[string][]store.Release{}, Deltas: map[string][]*store.TenantDelta{}}
-	leases, err := store.GetFor(r, store.Leases, pools, func(pool string) table.Key { return table.Key{pool} })
+	leases, err := table.GetEach(r, store.Leases, pools, func(pool string) table.Key { return table.Key{pool} })
 	if err != nil {
 		return nil, err
 	}

@@ -190,7 +190,7 @@ func (v tenantView) fetch(filter FireFilter, locate locator) source {
 			last = positionOf(ids[limit-1])
 		}
 		ids = slices.DeleteFunc(slices.Clone(ids), func(id fire.ID) bool { return !matches(filter.Trigger, id.Trigger) })
-		fires, err := store.GetFor(v.r, store.Fires, ids, store.FireKey)
+		fires, err := table.GetEach(v.r, store.Fires, ids, store.FireKey)
 		if err == nil {
 			items, err = v.describeAll(fires)
 		}

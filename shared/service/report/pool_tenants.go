@@ -47,7 +47,7 @@ func (v poolView) readStates(counters []*store.Counter) ([]tenantState, error) {
 	}
 	all := make([]tenantState, 0, len(counters))
 	for page := range slices.Chunk(counters, tenantsPerRead) {
-		tenants, err := store.GetFor(v.r, store.Tenants, page, func(c *store.Counter) table.Key { return table.Key{c.Tenant} })
+		tenants, err := table.GetEach(v.r, store.Tenants, page, func(c *store.Counter) table.Key { return table.Key{c.Tenant} })
 		if err != nil {
 			return nil, err
 		}

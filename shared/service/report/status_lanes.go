@@ -140,7 +140,7 @@ func addTimeReasons(r table.Reader, tenants []tenantState, lanes map[string]lane
 	if err != nil {
 		return err
 	}
-	fires, err := store.GetFor(r, store.Fires, slices.Concat(found...), func(e *store.QueueEntry) table.Key { return store.FireKey(e.FireID()) })
+	fires, err := table.GetEach(r, store.Fires, slices.Concat(found...), func(e *store.QueueEntry) table.Key { return store.FireKey(e.FireID()) })
 	for _, f := range fires {
 		if f != nil && f.State == fire.Waiting {
 			lanes[f.Tenant].addReason(f.Queue.Lane(), DescribeFire(f, now).Reason)

@@ -98,8 +98,8 @@ func (t *tenantCheck) checkFires() error {
 }
 
 func (t *tenantCheck) checkWaiting(fires []*store.Fire, where firePlaces) error {
-	entries, entryErr := store.GetFor(t.r, store.QueueEntries, fires, func(f *store.Fire) table.Key { return store.QueueEntries.KeyOf(t.rules.EntryFor(f)) })
-	parked, parkedErr := store.GetFor(t.r, store.ParkedFires, fires, func(f *store.Fire) table.Key {
+	entries, entryErr := table.GetEach(t.r, store.QueueEntries, fires, func(f *store.Fire) table.Key { return store.QueueEntries.KeyOf(t.rules.EntryFor(f)) })
+	parked, parkedErr := table.GetEach(t.r, store.ParkedFires, fires, func(f *store.Fire) table.Key {
 		return table.Key{f.Tenant, f.ParkedAtGate, f.Queue, f.ReadyAt, f.Instant, f.Trigger, f.Tag}
 	})
 	if err := cmp.Or(entryErr, parkedErr); err != nil {
@@ -125,7 +125,7 @@ func (t *tenantCheck) checkWaiting(fires []*store.Fire, where firePlaces) error 
 
 // checkListed checks that each fire has its row in Failures or SkippedFires, unless that may have expired.
 func checkListed[R any](t *tenantCheck, list *table.Table[R], fires []*store.Fire) error {
-	rows, err := store.GetFor(t.r, list, fires, func(f *store.Fire) table.Key { return store.FireKey(f.ID) })
+	rows, err := table.GetEach(t.r, list, fires, func(f *store.Fire) table.Key { return store.FireKey(f.ID) })
 	for i, row := range rows {
 		if f := fires[i]; row == nil && f.Finished.After(t.historyStart) {
 			t.violation(attempts, "fire %s is %s, and has no row in %s", f.Key(), f.State, list.Schema().Name)

@@ -57,8 +57,8 @@ func (t *tenantCheck) checkWakes(fires []*store.Fire) error {
 	if t.purging || t.maintenance[maintenanceKey{kind: store.RequestPurge}] || t.maintenance[maintenanceKey{kind: store.RunPurge}] {
 		return nil
 	}
-	triggers, triggerErr := store.GetFor(t.r, store.Triggers, fires, func(f *store.Fire) table.Key { return table.Key{t.tenant, f.Trigger} })
-	gates, gateErr := store.GetFor(t.r, store.Gates, fires, func(f *store.Fire) table.Key { return table.Key{t.tenant, f.ParkedAtGate} })
+	triggers, triggerErr := table.GetEach(t.r, store.Triggers, fires, func(f *store.Fire) table.Key { return table.Key{t.tenant, f.Trigger} })
+	gates, gateErr := table.GetEach(t.r, store.Gates, fires, func(f *store.Fire) table.Key { return table.Key{t.tenant, f.ParkedAtGate} })
 	if err := cmp.Or(triggerErr, gateErr); err != nil {
 		return err
 	}

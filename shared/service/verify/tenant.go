@@ -131,5 +131,5 @@ func resumablePages[R any](t *tenantCheck, rows *table.Table[R], keyRange table.
 }
 
 func firesOf[T any](r table.Reader, items []T, id func(T) fire.ID) ([]*store.Fire, error) {
-	return store.GetFor(r, store.Fires, items, func(item T) table.Key { return store.FireKey(id(item)) })
+	return table.GetEach(r, store.Fires, items, func(item T) table.Key { return store.FireKey(id(item)) })
 }

@@ -38,15 +38,6 @@ func Each[R any](r table.Reader, t *table.Table[R], keys table.Range, visit func
 	})
 }
 
-// GetFor reads the row that key names for each item, in one round trip. A missing row is nil.
-func GetFor[R, T any](r table.Reader, t *table.Table[R], items []T, key func(T) table.Key) ([]*R, error) {
-	keys := make([]table.Key, len(items))
-	for i, item := range items {
-		keys[i] = key(item)
-	}
-	return t.GetMany(r, keys)
-}
-
 // Tolerant is a reader that hands rows that cannot be decoded to Report, and
 // otherwise treats them as absent. One damaged row then stops only what it describes.
 type Tolerant struct {
