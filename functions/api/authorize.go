@@ -144,8 +144,8 @@ func caller(ctx context.Context) access.Principal {
 }
 
 // author says who makes a change and why, for the audit log.
-func author(ctx context.Context, reason string) control.Author {
-	return control.Author{Actor: caller(ctx).Actor, Why: reason}
+func author(ctx context.Context, reason string) lifecycle.Author {
+	return lifecycle.Author{Actor: caller(ctx).Actor, Why: reason}
 }
 
 // limiter keeps a token bucket for each caller.

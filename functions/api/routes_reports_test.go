@@ -10,6 +10,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/stepped"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/embedded"
 	"github.com/fairlane-scheduler/fairlane/functions/api"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -26,10 +27,10 @@ func TestReadingRoutes(t *testing.T) {
 	service := &control.Service{Store: w.Store}
 	w.EditTrigger("v1.report", stepped.Every(10*time.Second))
 	w.Run(21 * time.Second)
-	if _, err := service.SetPoolSuspension(t.Context(), control.Author{Actor: "ada"}, wire.DefaultPool, control.Suspension{Suspended: true}); err != nil {
+	if _, err := service.SetPoolSuspension(t.Context(), lifecycle.Author{Actor: "ada"}, wire.DefaultPool, control.Suspension{Suspended: true}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := service.SetTenantSuspension(t.Context(), control.Author{Actor: "bob"}, stepped.Tenant, control.Suspension{Suspended: true}); err != nil {
+	if _, err := service.SetTenantSuspension(t.Context(), lifecycle.Author{Actor: "bob"}, stepped.Tenant, control.Suspension{Suspended: true}); err != nil {
 		t.Fatal(err)
 	}
 	const key, acme, trigger = "administrator-key-of-the-test", "tenants/acme/", "tenants/acme/triggers/v1.report/"

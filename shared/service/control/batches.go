@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
@@ -24,7 +25,7 @@ const (
 )
 
 // Backfill authorises a trigger's instants in a past window. idempotencyKey may be empty.
-func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req wire.BackfillRequest, idempotencyKey string) (batch wire.Batch, err error) {
+func (s *Service) Backfill(ctx context.Context, by lifecycle.Author, ref TriggerRef, req wire.BackfillRequest, idempotencyKey string) (batch wire.Batch, err error) {
 	if err := checkWindow(req.From, req.To); err != nil {
 		return batch, err
 	}
@@ -62,7 +63,7 @@ func (s *Service) Backfill(ctx context.Context, by Author, ref TriggerRef, req w
 
 // Redrive runs again the failed fires that a filter selects. A fire is redriven
 // only while it is failed, so a repeat never runs one twice for one failure.
-func (s *Service) Redrive(ctx context.Context, by Author, tenant string, req wire.RedriveRequest, idempotencyKey string) (batch wire.Batch, err error) {
+func (s *Service) Redrive(ctx context.Context, by lifecycle.Author, tenant string, req wire.RedriveRequest, idempotencyKey string) (batch wire.Batch, err error) {
 	if err = checkWindow(req.From, req.To); err == nil && req.Trigger != "" {
 		err = fire.CheckName("trigger", req.Trigger)
 	}
@@ -183,7 +184,7 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 }
 
 // CancelBatch stops what is left of a batch, if anything is.
-func (s *Service) CancelBatch(ctx context.Context, by Author, tenant, id string) (batch wire.Batch, err error) {
+func (s *Service) CancelBatch(ctx context.Context, by lifecycle.Author, tenant, id string) (batch wire.Batch, err error) {
 	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
 		b, count, err := findBatch(e.W, tenant, id)
 		if err != nil {

@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/service/report"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -12,7 +13,7 @@ import (
 )
 
 // Run makes a manual fire of a trigger, paused or not. idempotencyKey may be empty.
-func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotencyKey string) (wire.Fire, error) {
+func (s *Service) Run(ctx context.Context, by lifecycle.Author, ref TriggerRef, idempotencyKey string) (wire.Fire, error) {
 	_, counter, err := s.readTenantAndCounter(ctx, ref.Tenant)
 	if err != nil {
 		return wire.Fire{}, err
@@ -41,7 +42,7 @@ func (s *Service) Run(ctx context.Context, by Author, ref TriggerRef, idempotenc
 }
 
 // CancelFire ends a waiting fire, and asks a running one to stop.
-func (s *Service) CancelFire(ctx context.Context, by Author, tenant, key string) (wire.Fire, error) {
+func (s *Service) CancelFire(ctx context.Context, by lifecycle.Author, tenant, key string) (wire.Fire, error) {
 	var f *store.Fire
 	err := s.editTenant(ctx, by, tenant, func(e *edit) error {
 		before, err := findFire(e.W, tenant, key)
@@ -86,7 +87,7 @@ func findFire(r table.Reader, tenant, key string) (*store.Fire, error) {
 }
 
 // CancelRunning cancels every fire of a tenant that is running now.
-func (s *Service) CancelRunning(ctx context.Context, by Author, tenant string) error {
+func (s *Service) CancelRunning(ctx context.Context, by lifecycle.Author, tenant string) error {
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
 		e.tenant.RunningCancelledThrough = e.Now
 		e.SaveTenant(e.tenant)

@@ -28,7 +28,7 @@ const (
 
 // SubmitJobs accepts all of the jobs or none. A job whose ID is known is left as
 // it is. idempotencyKey may be empty.
-func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req wire.JobsRequest, idempotencyKey string) (submission wire.Submission, err error) {
+func (s *Service) SubmitJobs(ctx context.Context, by lifecycle.Author, tenant string, req wire.JobsRequest, idempotencyKey string) (submission wire.Submission, err error) {
 	t, counter, err := s.readTenantAndCounter(ctx, tenant)
 	if err != nil {
 		return submission, err
@@ -63,7 +63,7 @@ func (s *Service) SubmitJobs(ctx context.Context, by Author, tenant string, req 
 
 // editForJobs is editTenant for a submission. It first charges the memory budget
 // and, if the commit is large, waits for the tenant's other large commits.
-func (s *Service) editForJobs(ctx context.Context, by Author, tenant string, jobs []store.Job, apply func(*edit) error) error {
+func (s *Service) editForJobs(ctx context.Context, by lifecycle.Author, tenant string, jobs []store.Job, apply func(*edit) error) error {
 	size := 0
 	for _, job := range jobs {
 		size += jobRowBytes + len(job.Target)

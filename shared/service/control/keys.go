@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"time"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
@@ -24,7 +25,7 @@ const (
 )
 
 // CreateKey makes an API key. Only this reply ever shows it.
-func (s *Service) CreateKey(ctx context.Context, by Author, tenant string, req wire.KeyRequest) (key wire.Key, err error) {
+func (s *Service) CreateKey(ctx context.Context, by lifecycle.Author, tenant string, req wire.KeyRequest) (key wire.Key, err error) {
 	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
 		until, err := keyExpiry(req, e.Now)
 		if err != nil {
@@ -82,7 +83,7 @@ func (s *Service) Keys(ctx context.Context, tenant string, page paging.Page) (wi
 }
 
 // RevokeKey deletes a key.
-func (s *Service) RevokeKey(ctx context.Context, by Author, tenant, id string) error {
+func (s *Service) RevokeKey(ctx context.Context, by lifecycle.Author, tenant, id string) error {
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
 		row, err := find(e.W, store.APIKeys, "key", tenant, id)
 		if err != nil {
@@ -99,7 +100,7 @@ func describeKey(k *store.APIKey) wire.Key {
 }
 
 // RotateSigningSecret gives a tenant a new secret. The one before also signs for a day.
-func (s *Service) RotateSigningSecret(ctx context.Context, by Author, tenant string) (secret wire.SigningSecret, err error) {
+func (s *Service) RotateSigningSecret(ctx context.Context, by lifecycle.Author, tenant string) (secret wire.SigningSecret, err error) {
 	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
 		t := e.tenant
 		t.OldSecret, t.OldSecretUntil = t.Secret, e.Now.Add(secretOverlap)

@@ -36,7 +36,7 @@ func (s *Service) Pools(ctx context.Context, page paging.Page) (wire.List[wire.P
 }
 
 // PutPool creates or replaces a pool.
-func (s *Service) PutPool(ctx context.Context, by Author, name string, pool wire.Pool) (saved wire.Pool, effect wire.Effect, err error) {
+func (s *Service) PutPool(ctx context.Context, by lifecycle.Author, name string, pool wire.Pool) (saved wire.Pool, effect wire.Effect, err error) {
 	if err := s.checkPool(name); err != nil {
 		return saved, "", err
 	}
@@ -52,7 +52,7 @@ func (s *Service) PutPool(ctx context.Context, by Author, name string, pool wire
 }
 
 // PatchPool replaces a pool by what patch makes of it.
-func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch Patch[wire.Pool]) (saved wire.Pool, err error) {
+func (s *Service) PatchPool(ctx context.Context, by lifecycle.Author, name string, patch Patch[wire.Pool]) (saved wire.Pool, err error) {
 	err = s.optimistically(ctx, lockKey{kind: "pool", name: name}, func() error {
 		read, err := s.Pool(ctx, name)
 		if err != nil {
@@ -78,7 +78,7 @@ func (s *Service) PatchPool(ctx context.Context, by Author, name string, patch P
 }
 
 // DeletePool removes a pool that has no tenants.
-func (s *Service) DeletePool(ctx context.Context, by Author, name string) error {
+func (s *Service) DeletePool(ctx context.Context, by lifecycle.Author, name string) error {
 	if name == wire.DefaultPool {
 		return refuse.As(refuse.Conflicting, "the default pool cannot be deleted")
 	}

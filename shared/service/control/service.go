@@ -27,9 +27,6 @@ type Service struct {
 	locks locks
 }
 
-// Author says who asks for a change, and why.
-type Author = lifecycle.Author
-
 // Patch makes a resource's new definition from its present one. It may run more
 // than once.
 type Patch[T any] func(T) (T, error)
@@ -37,7 +34,7 @@ type Patch[T any] func(T) (T, error)
 // edit is a transaction on one tenant or pool, with what its audit entries need.
 type edit struct {
 	*lifecycle.Tx
-	by Author
+	by lifecycle.Author
 	// auditLog is the log that its entries go to: the tenant's name, or a store.PoolScope.
 	auditLog string
 	// tenant is nil in an edit of a pool.
@@ -45,13 +42,13 @@ type edit struct {
 }
 
 // editTenant runs apply in a transaction, unless the tenant is missing or being deleted.
-func (s *Service) editTenant(ctx context.Context, by Author, name string, apply func(*edit) error) error {
+func (s *Service) editTenant(ctx context.Context, by lifecycle.Author, name string, apply func(*edit) error) error {
 	return s.editTenantOrDryRun(ctx, by, name, false, apply)
 }
 
 // editTenantOrDryRun is editTenant for a request that may be a dry run. That runs
 // on a snapshot, so it takes no locks.
-func (s *Service) editTenantOrDryRun(ctx context.Context, by Author, name string, dryRun bool, apply func(*edit) error) error {
+func (s *Service) editTenantOrDryRun(ctx context.Context, by lifecycle.Author, name string, dryRun bool, apply func(*edit) error) error {
 	run := func(w table.Writer) error {
 		t, err := changeableTenant(w, name)
 		if err != nil {
@@ -72,7 +69,7 @@ type dryRunWriter struct{ table.Reader }
 func (dryRunWriter) Write(table.RowWrite) {}
 
 // editTenantIn is editTenant for a caller that has begun the transaction and read the tenant.
-func (s *Service) editTenantIn(w table.Writer, by Author, t *store.Tenant, apply func(*edit) error) error {
+func (s *Service) editTenantIn(w table.Writer, by lifecycle.Author, t *store.Tenant, apply func(*edit) error) error {
 	e := &edit{Tx: s.Store.Begin(w, t.DispatchPool), by: by, auditLog: t.Name, tenant: t}
 	if err := apply(e); err != nil {
 		return err
@@ -81,7 +78,7 @@ func (s *Service) editTenantIn(w table.Writer, by Author, t *store.Tenant, apply
 	return err
 }
 
-func (s *Service) editPool(ctx context.Context, by Author, name string, apply func(*edit) error) error {
+func (s *Service) editPool(ctx context.Context, by lifecycle.Author, name string, apply func(*edit) error) error {
 	_, err := s.Store.Update(ctx, name, func(tx *lifecycle.Tx) error {
 		return apply(&edit{Tx: tx, by: by, auditLog: store.PoolScope(name)})
 	})

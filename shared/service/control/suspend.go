@@ -3,6 +3,7 @@ package control
 import (
 	"context"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
@@ -28,7 +29,7 @@ func (to Suspension) audit(e *edit, thing, name string) {
 
 // SetPoolSuspension suspends or resumes a pool. Resuming one that is not suspended
 // discards nothing, so a repeat cannot cancel new work.
-func (s *Service) SetPoolSuspension(ctx context.Context, by Author, name string, to Suspension) (pool wire.Pool, err error) {
+func (s *Service) SetPoolSuspension(ctx context.Context, by lifecycle.Author, name string, to Suspension) (pool wire.Pool, err error) {
 	err = s.editPool(ctx, by, name, func(e *edit) error {
 		p, err := find(e.W, store.Pools, "pool", name)
 		if err != nil {
@@ -50,7 +51,7 @@ func (s *Service) SetPoolSuspension(ctx context.Context, by Author, name string,
 }
 
 // SetTenantSuspension is SetPoolSuspension for a tenant.
-func (s *Service) SetTenantSuspension(ctx context.Context, by Author, name string, to Suspension) (tenant wire.Tenant, err error) {
+func (s *Service) SetTenantSuspension(ctx context.Context, by lifecycle.Author, name string, to Suspension) (tenant wire.Tenant, err error) {
 	err = s.editTenant(ctx, by, name, func(e *edit) error {
 		t := e.tenant
 		if t.Suspended != to.Suspended {
@@ -69,7 +70,7 @@ func (s *Service) SetTenantSuspension(ctx context.Context, by Author, name strin
 }
 
 // DiscardBacklog drops all of a tenant's catch-up work that has not started.
-func (s *Service) DiscardBacklog(ctx context.Context, by Author, tenant string) error {
+func (s *Service) DiscardBacklog(ctx context.Context, by lifecycle.Author, tenant string) error {
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
 		e.tenant.BacklogDiscardedThrough = e.Now
 		e.SaveTenant(e.tenant)
@@ -80,7 +81,7 @@ func (s *Service) DiscardBacklog(ctx context.Context, by Author, tenant string) 
 }
 
 // DiscardTriggerBacklog is DiscardBacklog for one trigger.
-func (s *Service) DiscardTriggerBacklog(ctx context.Context, by Author, ref TriggerRef) error {
+func (s *Service) DiscardTriggerBacklog(ctx context.Context, by lifecycle.Author, ref TriggerRef) error {
 	return s.editTenant(ctx, by, ref.Tenant, ref.withTrigger(func(e *edit, before *store.Trigger) error {
 		t := *before
 		t.BacklogDiscardedThrough = e.Now

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/access"
@@ -72,7 +73,7 @@ const maxTenantRow = 288 << 10
 func tenantBytes(t *store.Tenant) int { return len(encode(t.Grants)) + len(encode(t.Members)) }
 
 // PutTenant creates or replaces a tenant.
-func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant wire.Tenant) (saved wire.Tenant, effect wire.Effect, err error) {
+func (s *Service) PutTenant(ctx context.Context, by lifecycle.Author, name string, tenant wire.Tenant) (saved wire.Tenant, effect wire.Effect, err error) {
 	if err := cmp.Or(fire.CheckName("tenant", name), s.checkTenant(tenant)); err != nil {
 		return saved, "", err
 	}
@@ -94,7 +95,7 @@ func (s *Service) PutTenant(ctx context.Context, by Author, name string, tenant 
 }
 
 // PatchTenant replaces a tenant by what patch makes of it.
-func (s *Service) PatchTenant(ctx context.Context, by Author, name string, patch Patch[wire.Tenant]) (saved wire.Tenant, err error) {
+func (s *Service) PatchTenant(ctx context.Context, by lifecycle.Author, name string, patch Patch[wire.Tenant]) (saved wire.Tenant, err error) {
 	err = s.optimistically(ctx, lockKey{kind: "tenant", name: name}, func() error {
 		read, err := view(ctx, s, func(r table.Reader) (*store.Tenant, error) { return changeableTenant(r, name) })
 		if err != nil {
@@ -121,7 +122,7 @@ func (s *Service) checkTenant(tenant wire.Tenant) error {
 
 // DeleteTenant stops a tenant's work and has its data erased. Asking again
 // only reports progress.
-func (s *Service) DeleteTenant(ctx context.Context, by Author, name string) (progress wire.Tenant, err error) {
+func (s *Service) DeleteTenant(ctx context.Context, by lifecycle.Author, name string) (progress wire.Tenant, err error) {
 	err = s.Store.DB.Update(ctx, func(w table.Writer) error {
 		t, err := find(w, store.Tenants, "tenant", name)
 		if err != nil {

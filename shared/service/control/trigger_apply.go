@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -15,7 +16,7 @@ import (
 
 // Apply puts and deletes triggers of one tenant, all or none. A dry run makes
 // every check that the real one would.
-func (s *Service) Apply(ctx context.Context, by Author, tenant string, req wire.ApplyRequest) (wire.Applied, error) {
+func (s *Service) Apply(ctx context.Context, by lifecycle.Author, tenant string, req wire.ApplyRequest) (wire.Applied, error) {
 	names, err := applyNames(req)
 	if err != nil {
 		return wire.Applied{}, err

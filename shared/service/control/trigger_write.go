@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 	"github.com/fairlane-scheduler/fairlane/shared/service/budget"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -21,7 +22,7 @@ const triggerMemory = 16 << 10
 
 // triggerWrite is a change to some triggers of one tenant, all or none.
 type triggerWrite struct {
-	by     Author
+	by     lifecycle.Author
 	tenant string
 	names  []string
 	dryRun bool

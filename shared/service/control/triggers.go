@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
@@ -38,7 +39,7 @@ func (x Expectation) check(t *store.Trigger) error {
 }
 
 // PutTrigger creates or replaces a trigger.
-func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spec wire.TriggerSpec) (wire.Trigger, wire.Effect, error) {
+func (s *Service) PutTrigger(ctx context.Context, by lifecycle.Author, ref TriggerRef, spec wire.TriggerSpec) (wire.Trigger, wire.Effect, error) {
 	if err := fire.CheckName("name", ref.Name); err != nil {
 		return wire.Trigger{}, "", err
 	}
@@ -53,7 +54,7 @@ func (s *Service) PutTrigger(ctx context.Context, by Author, ref TriggerRef, spe
 // PatchTrigger replaces a trigger by what patch makes of it. patch sees the
 // definition as it was written, without defaults, and with a digest in place of
 // a large payload.
-func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, patch Patch[wire.Trigger]) (wire.Trigger, error) {
+func (s *Service) PatchTrigger(ctx context.Context, by lifecycle.Author, ref TriggerRef, patch Patch[wire.Trigger]) (wire.Trigger, error) {
 	return s.writeExistingTrigger(ctx, by, ref, func(tenant *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
 		// Credentials go in redacted, so that a patch keeps them by the same rule as a put.
 		patched, err := patch(wire.Trigger{TriggerSpec: s.abridgedSpec(stored).RedactedFor(wire.Editor)})
@@ -65,14 +66,14 @@ func (s *Service) PatchTrigger(ctx context.Context, by Author, ref TriggerRef, p
 }
 
 // SetPaused pauses or resumes a trigger, even one whose target is no longer allowed.
-func (s *Service) SetPaused(ctx context.Context, by Author, ref TriggerRef, paused bool) (wire.Trigger, error) {
+func (s *Service) SetPaused(ctx context.Context, by lifecycle.Author, ref TriggerRef, paused bool) (wire.Trigger, error) {
 	return s.writeExistingTrigger(ctx, by, ref, func(_ *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
 		return s.planPause(stored, paused), nil
 	})
 }
 
 // DeleteTrigger removes a trigger and cancels its waiting fires.
-func (s *Service) DeleteTrigger(ctx context.Context, by Author, ref TriggerRef) error {
+func (s *Service) DeleteTrigger(ctx context.Context, by lifecycle.Author, ref TriggerRef) error {
 	_, err := s.writeExistingTrigger(ctx, by, ref, func(_ *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
 		return planDelete(stored), nil
 	})
@@ -81,7 +82,7 @@ func (s *Service) DeleteTrigger(ctx context.Context, by Author, ref TriggerRef) 
 
 // writeTrigger is writeTriggers for one trigger. It returns that as it was saved, or zero if it was deleted.
 func (s *Service) writeTrigger(
-	ctx context.Context, by Author, ref TriggerRef, plan func(table.Reader, *store.Tenant, storedTrigger) (*triggerPlan, error),
+	ctx context.Context, by lifecycle.Author, ref TriggerRef, plan func(table.Reader, *store.Tenant, storedTrigger) (*triggerPlan, error),
 ) (wire.Trigger, wire.Effect, error) {
 	plans, err := s.writeTriggers(ctx, triggerWrite{
 		by: by, tenant: ref.Tenant, names: []string{ref.Name},
@@ -97,7 +98,7 @@ func (s *Service) writeTrigger(
 }
 
 func (s *Service) writeExistingTrigger(
-	ctx context.Context, by Author, ref TriggerRef, plan func(*store.Tenant, storedTrigger) (*triggerPlan, error),
+	ctx context.Context, by lifecycle.Author, ref TriggerRef, plan func(*store.Tenant, storedTrigger) (*triggerPlan, error),
 ) (wire.Trigger, error) {
 	saved, _, err := s.writeTrigger(ctx, by, ref, func(_ table.Reader, tenant *store.Tenant, stored storedTrigger) (*triggerPlan, error) {
 		if err := ref.checkExisting(stored.row); err != nil {

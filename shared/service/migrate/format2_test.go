@@ -8,6 +8,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/migratetest"
 	"github.com/fairlane-scheduler/fairlane/emulator/harness/virtual"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/service/control"
 	"github.com/fairlane-scheduler/fairlane/shared/service/paging"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
@@ -81,7 +82,7 @@ func TestOldTargetsCanBeShownAndSentBack(t *testing.T) {
 			t.Fatalf("a viewer sees %s as %+v", shown.Name, h)
 		}
 		ref := control.TriggerRef{Tenant: "acme", Name: shown.Name}
-		if _, effect, err := service.PutTrigger(t.Context(), control.Author{}, ref, shown.TriggerSpec); effect != wire.Unchanged {
+		if _, effect, err := service.PutTrigger(t.Context(), lifecycle.Author{}, ref, shown.TriggerSpec); effect != wire.Unchanged {
 			t.Errorf("sending %s back gave %q, %v", shown.Name, effect, err)
 		}
 	}
