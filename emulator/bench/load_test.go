@@ -1,14 +1,11 @@
 package bench
 
 import (
-	"context"
 	"fmt"
 	"testing"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/stack"
-	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // BenchmarkBurst is the peers' scenario a5000 in one process, for profiling.
@@ -25,21 +22,9 @@ func BenchmarkBurst(b *testing.B) {
 	b.ReportMetric(float64(fires*b.N)/drained.Seconds(), "fires/s")
 }
 
-// slowCommits makes each commit that writes take as long as one on Spanner might.
-// The delay comes before the transaction, so it does not model lock contention.
-type slowCommits struct{ table.DB }
+var realistic = stack.Options{Latency: stack.CloudLatency}
 
-func (db slowCommits) Update(ctx context.Context, fn func(table.Writer) error) error {
-	time.Sleep(10 * time.Millisecond)
-	return db.DB.Update(ctx, fn)
-}
-
-var realistic = stack.Options{
-	WrapDB:     func(db table.DB) table.DB { return slowCommits{db} },
-	TaskFaults: faults.Plan{MinDelay: 50 * time.Millisecond, MaxDelay: 200 * time.Millisecond, Seed: 1},
-}
-
-// BenchmarkDelays runs with 10 ms a commit and 50 to 200 ms a task delivery.
+// BenchmarkDelays runs with a deployment's delays.
 func BenchmarkDelays(b *testing.B) {
 	b.Run("steady", func(b *testing.B) {
 		const rate, seconds = 200, 20

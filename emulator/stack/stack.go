@@ -18,6 +18,7 @@ import (
 	"encoding/json"
 
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/faults"
+	"github.com/fairlane-scheduler/fairlane/emulator/standins/latency"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/pubsub"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/scheduler"
 	"github.com/fairlane-scheduler/fairlane/emulator/standins/tasks"
@@ -54,6 +55,7 @@ type Options struct {
 	// AdminKey defaults to one that is made once and kept in Dir.
 	AdminKey string
 	Grace    time.Duration
+	Latency  Latency
 	// SpannerHost and PubSubHost name running emulators for the Google backend.
 	// Without them it starts its own.
 	SpannerHost, PubSubHost string
@@ -68,6 +70,16 @@ type Options struct {
 	Timing      dispatcher.Timing
 	Order       fair.Order
 }
+
+// Latency chooses how slowly the store and the task queues answer.
+type Latency string
+
+const (
+	// NoLatency, the default, adds no delays.
+	NoLatency Latency = "none"
+	// CloudLatency adds those of a deployment, which package latency gives.
+	CloudLatency Latency = "cloud"
+)
 
 // Stack is a running Fairlane.
 type Stack struct {
@@ -97,6 +109,13 @@ func Start(ctx context.Context, o Options) (_ *Stack, err error) {
 			s.Stop()
 		}
 	}()
+	switch o.Latency {
+	case CloudLatency:
+		o.TaskFaults.MinDelay, o.TaskFaults.MaxDelay = latency.MinTask, latency.MaxTask
+	case NoLatency, "":
+	default:
+		return nil, fmt.Errorf("latency: %q is neither %s nor %s", o.Latency, NoLatency, CloudLatency)
+	}
 	settings := functions.Settings{
 		Project: project, Database: Database, EventsTopic: eventsTopic, QueuePrefix: queuePrefix, AllowLoopback: true,
 		Grace: cmp.Or(o.Grace, lifecycle.DefaultRules.Grace), Retention: lifecycle.DefaultRules.Retention,
@@ -156,6 +175,9 @@ func (s *Stack) serveFunctions(ctx context.Context, o Options, settings function
 	}
 	options := functions.Options{Metrics: metrics, Timing: o.Timing, Order: o.Order}
 	db := s.Store.DB
+	if o.Latency == CloudLatency {
+		db = latency.DB{DB: db}
+	}
 	if o.WrapDB != nil {
 		db = o.WrapDB(db)
 	}

@@ -24,13 +24,13 @@ type object = map[string]any
 // As for the peers, disk syncs are off unless sync is set, and every slot may be used by any tenant.
 type fairlaneDriver struct {
 	backend, base, key string
-	sync               bool
+	sync, cloud        bool
 	client             *http.Client
 }
 
 func (d *fairlaneDriver) Lead(n int) time.Duration {
 	perSchedule := time.Millisecond
-	if d.backend == "google" {
+	if d.backend == "google" || d.cloud {
 		perSchedule = 8 * time.Millisecond
 	}
 	return 5*time.Second + time.Duration(n)*perSchedule
@@ -45,6 +45,9 @@ func (d *fairlaneDriver) Start(ctx context.Context, env *Env, sc Scenario) (stri
 	d.base, d.key = "http://"+addr+"/v1", rand.Text()
 	d.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: createConcurrency}}
 	cmd := exec.Command("fairlane", "dev", "--addr", addr, "--data", "data", "--backend", d.backend, fmt.Sprint("--sync=", d.sync))
+	if d.cloud {
+		cmd.Args = append(cmd.Args, "--latency", "cloud")
+	}
 	cmd.Env = append(os.Environ(), "FAIRLANE_ADMIN_KEY="+d.key)
 	healthy := func(ctx context.Context) error { return d.send(ctx, http.MethodGet, "/health", nil) }
 	if err := env.Serve(ctx, cmd, syscall.SIGTERM, healthy); err != nil {

@@ -34,6 +34,9 @@ type Driver interface {
 var drivers = map[string]func() Driver{
 	"direct":              func() Driver { return &directDriver{} },
 	"fairlane":            func() Driver { return &fairlaneDriver{backend: "embedded"} },
+	"fairlane-cloud":      func() Driver { return &fairlaneDriver{backend: "embedded", cloud: true} },
+	"river-cloud":         func() Driver { return &riverDriver{cloud: true} },
+	"river-cron-cloud":    func() Driver { return &riverDriver{periodic: true, cloud: true} },
 	"fairlane-sync":       func() Driver { return &fairlaneDriver{backend: "embedded", sync: true} },
 	"fairlane-google":     func() Driver { return &fairlaneDriver{backend: "google"} },
 	"river":               func() Driver { return &riverDriver{} },

@@ -20,6 +20,7 @@ import (
 // riverDriver by default inserts one row per fire ahead of time: River's best
 // case, with no cron evaluation.
 type riverDriver struct {
+	cloud          bool // PostgreSQL answers with the delays of a deployment
 	periodic       bool // use periodic jobs: cron in memory, rows inserted when due
 	queuePerTenant bool // hand-made fairness: tenants' queues share the caller's slots
 	client         *river.Client[pgx.Tx]
@@ -41,7 +42,7 @@ func (d *riverDriver) queue(tenant string) string {
 }
 
 func (d *riverDriver) Start(ctx context.Context, env *Env, sc Scenario) (string, error) {
-	pool, err := startPostgres(ctx, env)
+	pool, err := startPostgres(ctx, env, d.cloud)
 	if err != nil {
 		return "", err
 	}
@@ -141,7 +142,7 @@ func (s notBefore) Next(t time.Time) time.Time {
 }
 
 // startPostgres runs a throw-away, non-durable PostgreSQL found on PATH.
-func startPostgres(ctx context.Context, env *Env) (*pgxpool.Pool, error) {
+func startPostgres(ctx context.Context, env *Env, cloud bool) (*pgxpool.Pool, error) {
 	var user *syscall.Credential
 	if os.Geteuid() == 0 { // PostgreSQL does not run as root
 		const nobody = 65534
@@ -159,7 +160,13 @@ func startPostgres(ctx context.Context, env *Env) (*pgxpool.Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	pool, err := pgxpool.New(ctx, "host=127.0.0.1 user=bench dbname=postgres sslmode=disable pool_max_conns=16 port="+port)
+	clientPort := port
+	if cloud {
+		if clientPort, err = delayReplies(env, port); err != nil {
+			return nil, err
+		}
+	}
+	pool, err := pgxpool.New(ctx, "host=127.0.0.1 user=bench dbname=postgres sslmode=disable pool_max_conns=16 port="+clientPort)
 	if err != nil {
 		return nil, err
 	}

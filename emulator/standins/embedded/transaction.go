@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -139,4 +140,12 @@ func (w *writer) encode(rowWrite table.RowWrite) error {
 		return err
 	}
 	return w.size.Add(rowWrite, len(w.db.batch.data)-before)
+}
+
+// Together implements table.Reader. A local read does not wait, so there is nothing to overlap.
+func (r *reader) Together(reads ...func() error) (first error) {
+	for _, read := range reads {
+		first = cmp.Or(first, read())
+	}
+	return first
 }

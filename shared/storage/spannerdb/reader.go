@@ -25,6 +25,9 @@ type reader struct {
 	// time is set by a view's first read, which never runs beside another.
 	time time.Time
 
+	// running is held by whichever function of Together is not waiting for Spanner. It is nil outside Together.
+	running *sync.Mutex
+
 	mu sync.Mutex
 	// failure is the first error that Spanner gave.
 	failure error
@@ -66,6 +69,7 @@ func (r *reader) read(schema *table.Schema, keys spanner.KeySet, options spanner
 }
 
 func (r *reader) ReadRows(schema *table.Schema, keys []table.Key) ([]table.Row, error) {
+	defer r.letOthersRun()()
 	positions := make(map[string][]int, len(keys))
 	wanted := make([]spanner.Key, 0, len(keys))
 	for i, key := range keys {
@@ -110,6 +114,7 @@ type scanResult struct {
 }
 
 func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+	defer r.letOthersRun()()
 	results := make([]scanResult, len(ranges))
 	var group errgroup.Group
 	group.SetLimit(r.db.parallel)
@@ -167,6 +172,7 @@ func (r *reader) scan(schema *table.Schema, rowRange table.Range, result *scanRe
 }
 
 func (r *reader) ReadIndex(index *table.IndexSchema, rowRange table.Range) ([]table.Key, error) {
+	defer r.letOthersRun()()
 	var (
 		damaged table.DamagedRows
 		found   []table.Key

@@ -15,8 +15,8 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// parallelReads bounds the ranges of one scan that are read at once.
-const parallelReads = 16
+// ParallelReads bounds the ranges of one scan that are read at once.
+const ParallelReads = 16
 
 // Options says which database to open.
 type Options struct {
@@ -49,7 +49,7 @@ type DB struct {
 
 // Open connects to a database that already has the tables.
 func Open(ctx context.Context, options Options) (*DB, error) {
-	db := &DB{columns: map[*table.Schema][]string{}, parallel: parallelReads}
+	db := &DB{columns: map[*table.Schema][]string{}, parallel: ParallelReads}
 	for _, schema := range options.Schemas {
 		for _, column := range schema.Columns {
 			db.columns[schema] = append(db.columns[schema], column.Name)

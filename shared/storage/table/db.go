@@ -40,6 +40,11 @@ type Reader interface {
 	ReadRanges(s *Schema, ranges []Range) ([][]Row, error)
 	// ReadIndex returns the primary keys in a range of the index, in its order.
 	ReadIndex(index *IndexSchema, keys Range) ([]Key, error)
+
+	// Together runs functions whose reads do not depend on each other, so that they wait for the
+	// database side by side, and returns the first of their errors. Only one function runs at a time:
+	// they take turns at their reads, so they need no locks.
+	Together(reads ...func() error) error
 }
 
 // Writer reads and buffers writes within one transaction.

@@ -50,6 +50,7 @@ func devCommand() *cobra.Command {
 	flags.StringVar(&f.Addr, "addr", "127.0.0.1:8080", "where the API and the console listen")
 	flags.StringVar(&f.Dir, "data", ".fairlane", "the data folder")
 	flags.StringVar((*string)(&f.Backend), "backend", string(stack.Embedded), "embedded, or google for Google's Spanner and Pub/Sub emulators")
+	flags.StringVar((*string)(&f.Latency), "latency", string(stack.NoLatency), "none, or cloud for the delays of a deployment's store and task queues")
 	flags.BoolVar(&f.demo, "demo", false, "show a busy tenant and some quiet ones sharing a small pool")
 	flags.StringVar(&f.config, "config", "", "a configuration file or folder to apply at the start")
 	flags.TextVar(&f.grace, "grace", span.Duration(lifecycle.DefaultRules.Grace), "the `duration` after which a late instant counts as missed")

@@ -31,6 +31,7 @@ func Run(t *testing.T, open Opener) {
 		{"rows share no memory", rowsShareNoMemory},
 		{"bad input", badInput},
 		{"get many", getMany},
+		{"reads together", readsTogether},
 		{"decode errors", decodeErrors},
 		{"a renamed field keeps its column", renamedFieldKeepsItsColumn},
 		{"ranges match a model", rangesMatchModel},

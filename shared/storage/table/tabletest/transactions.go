@@ -208,3 +208,30 @@ func counting(s suite) {
 	get(s, counters, "absent")
 	s.equal("counts", counted.Counts(), table.Counts{Commits: 2, Reads: 4, RowsRead: 3, RowsWritten: 3, Mutations: 28})
 }
+
+func readsTogether(s suite) {
+	put(s, counters, &counter{"a", 1}, &counter{"b", 2})
+	errOwn := errors.New("its own error")
+	check := func(r table.Reader) error {
+		found := 0 // shared without a lock, which the race detector would report if two ran at once
+		get := func() error {
+			row, err := counters.Get(r, "a")
+			if row != nil {
+				found++
+			}
+			return err
+		}
+		scan := func() error {
+			rows, err := counters.Scan(r, table.Range{})
+			found += len(rows)
+			return err
+		}
+		s.ok(r.Together(get, scan, func() error { return r.Together(get, scan) }, get))
+		s.equal("rows found", found, 7)
+		s.equal("the error is returned", errors.Is(r.Together(get, func() error { return errOwn }), errOwn), true)
+		defer func() { s.equal("the panic is raised", recover() != nil, true) }()
+		return r.Together(get, func() error { panic("in a read") })
+	}
+	s.ok(s.db.View(s.Context(), check))
+	s.ok(s.db.Update(s.Context(), func(w table.Writer) error { return check(w) }))
+}

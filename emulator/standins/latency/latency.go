@@ -1,0 +1,96 @@
+// Package latency makes the local stand-ins as slow to answer as Google's services are from Cloud Run,
+// so that round trips cost here what they cost in a deployment.
+package latency
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/storage/spannerdb"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// The delays of a deployment.
+const (
+	Read   = 3 * time.Millisecond
+	Commit = 10 * time.Millisecond
+	// A task arrives after a time in this range.
+	MinTask, MaxTask = 50 * time.Millisecond, 200 * time.Millisecond
+)
+
+// DB delays each read call by Read, and each commit that writes by Commit.
+//
+// The local stores run one Update at a time, so an Update waits for all of its delays at its end.
+// It then delays no other, as on Spanner when they share no rows. Waits for locks are not modelled.
+type DB struct{ table.DB }
+
+// View implements table.DB.
+func (db DB) View(ctx context.Context, fn func(table.Reader) error) error {
+	return db.DB.View(ctx, func(r table.Reader) error { return fn(&transaction{Reader: r, waitsAtOnce: true}) })
+}
+
+// Update implements table.DB.
+func (db DB) Update(ctx context.Context, fn func(table.Writer) error) error {
+	var tx transaction
+	err := db.DB.Update(ctx, func(w table.Writer) error {
+		tx.Reader, tx.writer, tx.wrote = w, w, false
+		return fn(&tx)
+	})
+	if err == nil && tx.wrote {
+		tx.delay += Commit
+	}
+	time.Sleep(tx.delay)
+	return err
+}
+
+type transaction struct {
+	table.Reader
+	writer      table.Writer
+	wrote       bool
+	waitsAtOnce bool
+	// delay is what has yet to be waited for.
+	delay time.Duration
+}
+
+func (tx *transaction) add(delay time.Duration) {
+	if tx.delay += delay; tx.waitsAtOnce {
+		time.Sleep(tx.delay)
+		tx.delay = 0
+	}
+}
+
+func (tx *transaction) ReadRows(s *table.Schema, keys []table.Key) ([]table.Row, error) {
+	tx.add(Read)
+	return tx.Reader.ReadRows(s, keys)
+}
+
+// ReadRanges waits once for as many ranges as the Spanner driver reads side by side.
+func (tx *transaction) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
+	tx.add(Read * time.Duration((len(ranges)+spannerdb.ParallelReads-1)/spannerdb.ParallelReads))
+	return tx.Reader.ReadRanges(s, ranges)
+}
+
+func (tx *transaction) ReadIndex(index *table.IndexSchema, keys table.Range) ([]table.Key, error) {
+	tx.add(Read)
+	return tx.Reader.ReadIndex(index, keys)
+}
+
+// Together waits for as long as the slowest of the functions.
+func (tx *transaction) Together(reads ...func() error) (first error) {
+	before, waitsAtOnce := tx.delay, tx.waitsAtOnce
+	var slowest time.Duration
+	for _, read := range reads {
+		tx.delay, tx.waitsAtOnce = 0, false
+		first = cmp.Or(first, read())
+		slowest = max(slowest, tx.delay)
+	}
+	tx.delay, tx.waitsAtOnce = before, waitsAtOnce
+	tx.add(slowest)
+	return first
+}
+
+func (tx *transaction) Write(write table.RowWrite) {
+	tx.wrote = true
+	tx.writer.Write(write)
+}
