@@ -192,6 +192,7 @@ func (sys *System) Step() {
 	var err error
 	if sys.term == nil {
 		d := &dispatcher.Dispatcher{Store: sys.Store, Timing: dispatcher.DefaultTiming}
+		d.Timing.Linger = 0 // every fire gets a slot of its own, which a step can claim by hand
 		sys.term, _, err = d.Acquire(ctx, wire.DefaultPool, 0, sys.Now.AddDate(100, 0, 0))
 		sys.must(err)
 		sys.must(sys.term.Load(ctx))

@@ -51,6 +51,10 @@ type journal struct {
 	reclaimed map[slotUse]time.Time
 	// erasures holds the times at which a tenant of each name was erased.
 	erasures map[string][]time.Time
+	// assignedAt is the StartAt with which each fire last joined an assignment.
+	assignedAt map[string]time.Time
+	// unsuspended holds the times at which each tenant was stored as not suspended.
+	unsuspended map[string][]time.Time
 	// caps is by tenant, or by store.PoolScope.
 	caps map[string][]capChange
 	// discarded is the latest time up to which a pool's work was discarded.
@@ -59,6 +63,7 @@ type journal struct {
 
 func newJournal() journal {
 	return journal{
+		assignedAt: map[string]time.Time{}, unsuspended: map[string][]time.Time{},
 		claims: map[attemptID]claim{}, outcomes: map[attemptID]recordedOutcome{},
 		reclaimed: map[slotUse]time.Time{}, erasures: map[string][]time.Time{}, caps: map[string][]capChange{},
 	}
@@ -105,7 +110,12 @@ func (r *run) recordCommit(rows []table.Row, erased []string) {
 	for _, tenant := range erased {
 		j.erasures[tenant] = append(j.erasures[tenant], now)
 	}
-	var started *store.Fire
+	// A claim writes its fires, and then their slot or progress.
+	var started []*store.Fire
+	recordClaim := func(f *store.Fire, use slotUse, granted time.Time) {
+		j.claims[attemptID{f.Key(), f.Attempts}] = claim{use, granted, f.ReadyAt, f.Tries == 1}
+		r.seen["start of "+string(f.Class)+" from "+string(f.Origin)]++
+	}
 	for _, row := range rows {
 		switch row := row.(type) {
 		case *store.Pool:
@@ -114,18 +124,36 @@ func (r *run) recordCommit(rows []table.Row, erased []string) {
 			j.discarded = span.Later(j.discarded, row.DiscardedThrough)
 		case *store.Tenant:
 			j.caps[row.Name] = append(j.caps[row.Name], capChange{now, row.MaxInFlight})
+			if !row.Suspended {
+				j.unsuspended[row.Name] = append(j.unsuspended[row.Name], now)
+			}
 		case *store.Fire:
-			// A running fire is written again when it is asked to stop.
-			if _, claimed := j.claims[attemptID{row.Key(), row.Attempts}]; row.State == fire.Running && !claimed {
-				started = row
+			if row.State == fire.Running && !row.CancelAsked {
+				started = append(started, row)
 			}
 			r.seen["fire "+string(row.State)+" "+string(row.Reason)]++
-		case *store.Slot: // a claim writes the fire, and then its slot
-			if started != nil && row.Claimant != "" {
-				j.claims[attemptID{started.Key(), started.Attempts}] = claim{slotUse{row.Pool, row.Serial}, row.StartAt, started.ReadyAt, started.Tries == 1}
-				r.seen["start of "+string(started.Class)+" from "+string(started.Origin)]++
+		case *store.Slot:
+			for _, f := range started {
+				recordClaim(f, slotUse{row.Pool, row.Serial}, row.StartAt)
 			}
 			started = nil
+		case *store.Progress:
+			for _, f := range started {
+				recordClaim(f, slotUse{row.Pool, row.Serial}, j.assignedAt[f.Key()])
+				r.seen["start in an assignment"]++
+			}
+			started = nil
+		case *store.AssignedPart:
+			for _, f := range row.Fires {
+				j.assignedAt[f.FireID().Key()] = f.StartAt
+			}
+		case *store.Assignment:
+			if row.Keep < row.Held {
+				r.seen["slots to give up"]++
+			}
+			if row.Assigned > row.Given {
+				r.seen["followers"]++
+			}
 		case *store.ReclaimedAttempt:
 			if g := (slotUse{row.Pool, row.Serial}); j.reclaimed[g].IsZero() {
 				j.reclaimed[g] = now

@@ -37,6 +37,7 @@ func (r *run) checkPromises() {
 	r.checkOutcomes(called)
 	r.checkConcurrency(calls)
 	r.checkNothingLost(calls)
+	r.checkSuspensionsHold(calls)
 	r.checkHistograms()
 }
 

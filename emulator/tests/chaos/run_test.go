@@ -25,7 +25,8 @@ const (
 
 var timing = dispatcher.Timing{
 	Lease:      14 * time.Second,
-	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond, CompeteAhead: 300 * time.Millisecond,
+	Linger: 8 * time.Second, FollowAhead: 6 * time.Second,
 	BusyPoll: time.Second, IdlePoll: 3500 * time.Millisecond,
 	BackgroundPoll: 7 * time.Second,
 }
@@ -60,6 +61,8 @@ type run struct {
 	workerRuns map[attemptID]workerRun
 	// accepted holds the keys of the jobs that the API said it had stored.
 	accepted []string
+	// suspensions holds those that the API acknowledged.
+	suspensions []suspension
 	result
 }
 
@@ -119,6 +122,7 @@ func (r *run) requestUnderFaults() {
 		// Half of the requests land within moments of an instant, where the races are.
 		time.Sleep(oneOf(r.workRandom, r.workRandom.between(0, 8*time.Second), r.nearAnInstant()))
 		r.request()
+		r.perhapsFlood(i)
 		if i == outageAt && r.plan.Outage != "" {
 			r.runOutage()
 		}
@@ -165,6 +169,12 @@ func (r *run) unfinishedWork() string {
 	}
 	for _, s := range all(r, store.Slots) {
 		return fmt.Sprintf("a slot: %+v", *s)
+	}
+	for _, a := range all(r, store.Assignments) {
+		return fmt.Sprintf("an assignment: %+v", *a)
+	}
+	if n := len(all(r, store.AssignedParts)) + len(all(r, store.Progresses)); n > 0 {
+		return fmt.Sprintf("%d rows of assignments that are gone", n)
 	}
 	for _, l := range all(r, store.Inbox) {
 		return fmt.Sprintf("an inbox message: %+v", *l)

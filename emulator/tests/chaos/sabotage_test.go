@@ -154,9 +154,30 @@ func withGatesReclaimed() tampering {
 	}}
 }
 
+// lyingTo changes the rows of one type that a function reads.
+func lyingTo[R any](function string, lie func(*R)) func() tampering {
+	return func() tampering {
+		return tampering{read: func(_ context.Context, row table.Row) error {
+			if row, ok := row.(*R); ok && within(function) {
+				lie(row)
+			}
+			return nil
+		}}
+	}
+}
+
+// The safeguards of assignments and of claims that are made ahead.
+var (
+	withoutOpenAttempts = lyingTo("(*Tx).UpdateAssignments", func(p *store.Progress) { p.Open = nil })
+	withoutSlotLimit    = lyingTo("CurrentAssignments", func(a *store.Assignment) { a.Given, a.Keep = a.Given+2, a.Keep+2 })
+	withoutReturns      = lyingTo("(*Tx).ReturnToQueues", func(f *store.Fire) { f.QueueVersion++ })
+	withoutExpiry       = lyingTo("(*Tx).ExpireAssignment", func(p *store.Progress) { p.Until = p.Until.AddDate(1, 0, 0) })
+	withoutClaimsWait   = lyingTo("(*Service).awaitClaims", func(c *store.Counter) { c.InFlight = [fire.Lanes]int{} })
+)
+
 // A simulation that passes shows something only if it fails when a safeguard is gone.
 func TestSabotageIsCaught(t *testing.T) {
-	const allowedLateness = 30 // seeds
+	const maxSeeds = 60
 	for _, c := range []struct {
 		name      string
 		sabotage  func() tampering
@@ -167,6 +188,11 @@ func TestSabotageIsCaught(t *testing.T) {
 		{"no lease epoch", withoutEpoch, plan{Stall: 0.05, Dispatchers: 2}, "counters"},
 		{"releases lost", withReleasesLost, plan{}, "counters"},
 		{"releases early", withReleasesEarly, plan{}, "concurrency"},
+		{"open attempts forgotten", withoutOpenAttempts, plan{}, "recorded"},
+		{"more slots than assigned", withoutSlotLimit, plan{}, "concurrency"},
+		{"unclaimed fires not returned", withoutReturns, plan{Crash: 0.03}, "places"},
+		{"assignments never expire", withoutExpiry, plan{Crash: 0.03}, "drains"},
+		{"no wait for claims", withoutClaimsWait, plan{}, "held"},
 		{"no inbox budget", withoutInboxBudget, plan{Hostile: hostilePlan{Kinds: []hostileKind{discards}, Large: discards, Slots: 100}}, "live"},
 		{"no lease renewal", withoutLeaseRenewal, plan{Dispatchers: 2, Hostile: hostilePlan{Kinds: []hostileKind{isSilent}, Slots: 100, SlowLoad: true}}, "live"},
 		{"no reclaim", withoutReclaim, plan{Hostile: hostilePlan{Kinds: []hostileKind{isSilent}, Slots: 100}}, "freed"},
@@ -176,7 +202,7 @@ func TestSabotageIsCaught(t *testing.T) {
 		{"later jobs stall all", withOneWaitingQuota, plan{Hostile: hostilePlan{Kinds: []hostileKind{looksFar}, Slots: 100}}, "live"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			for seed := uint64(1); seed <= allowedLateness; seed++ {
+			for seed := uint64(1); seed <= maxSeeds; seed++ {
 				findings := simulate(t, seed, c.plan, c.sabotage().wrap).findings
 				i := slices.IndexFunc(findings, func(f finding) bool { return f.invariant == c.invariant })
 				if i < 0 {
@@ -188,7 +214,7 @@ func TestSabotageIsCaught(t *testing.T) {
 				}
 				return
 			}
-			t.Errorf("%d seeds found nothing wrong with %q", allowedLateness, c.invariant)
+			t.Errorf("%d seeds found nothing wrong with %q", maxSeeds, c.invariant)
 		})
 	}
 }

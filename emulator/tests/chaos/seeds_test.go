@@ -80,6 +80,7 @@ func TestSeeds(t *testing.T) {
 func expectedEvents() []string {
 	events := []string{
 		"aborted commit", "error after commit", "stall of dispatch", "stall of attempt", "completed later", "a fire that had to be on time",
+		"start in an assignment", "followers", "slots to give up",
 		"a reclaimed slot", "silent workers cancelled", "silent workers deleted",
 		"start of catch-up from schedule", "start of backfill from backfill", "start of backfill from schedule",
 		"start of manual from manual", "start of on-time from job", "start of on-time from on_failure",

@@ -51,6 +51,8 @@ func (r *run) answer(ctx context.Context, call delivery.Call) delivery.Result {
 	switch {
 	case call.Tenant == steady || call.Trigger == "regular" || !r.injecting.Load():
 		return delivery.Result{Status: http.StatusOK}
+	case call.Target.HTTP.URL == briefURL:
+		return answerBriefly(d)(ctx, call)
 	case r.isDown(targets), d.chance(0.05):
 		return delivery.Result{Failure: delivery.Transport, Error: "connection reset"}
 	case call.CallbackToken != "" && d.chance(0.8):

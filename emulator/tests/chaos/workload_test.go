@@ -142,7 +142,9 @@ var operations = []operation{
 		return r.API.DiscardTriggerBacklog(r.t.Context(), tenant, trigger)
 	}},
 	{"suspend tenant", 2, func(r *run, d *randomSource, tenant, _ string) error {
+		sent := time.Now()
 		err, how := failure(r.API.SuspendTenant(r.t.Context(), tenant)), wire.Resumption{Backlog: oneOf(d, wire.Release, wire.Discard)}
+		r.noteSuspension(tenant, sent, err)
 		r.undoLater(d, func() error { return failure(r.API.ResumeTenant(r.t.Context(), tenant, how)) })
 		return err
 	}},

@@ -138,7 +138,7 @@ func TestWhatAChangeDoesToAFireThatHasNotStarted(t *testing.T) {
 		}
 		stage("admitted", c.early, func(s *scenario, _ tenant) { s.until("00:00:08") })
 		stage("armed", c.early, func(s *scenario, acme tenant) {
-			s.until("00:00:09.9")
+			s.until("00:00:09.7") // a second change still comes before the instant, though the first waits for claims
 			equal(s, "slots armed", acme.status().InFlight, 1)
 		})
 		stage("smeared", c.smeared, func(s *scenario, acme tenant) {

@@ -111,7 +111,8 @@ func TestAWaitingFireCanBeCancelledWhereverItWaits(t *testing.T) {
 		s.Sleep(time.Second)
 		behind := acme.job(keyed, "200")
 		s.Sleep(time.Second)
-		for reason, key := range waiting {
+		for _, reason := range []fire.Reason{fire.NotDue, fire.BackingOff, fire.ConcurrencyKey, fire.TenantCap} {
+			key := waiting[reason]
 			owner := tenant{s, must(fire.ParseKey(key)).Tenant}
 			equal(s, "why it waits", owner.fire(key).Reason, reason)
 			equal(s, "the reply", describeState(must(s.API.CancelFire(s.ctx, owner.name, key))), "on-time cancelled (cancelled)")

@@ -44,7 +44,8 @@ var (
 	deployedTiming = virtual.Options{Timing: dispatcher.DefaultTiming}
 	// fineTiming notices any change within a second.
 	fineTiming = virtual.Options{Timing: dispatcher.Timing{
-		Lease: 8 * time.Second, AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+		Lease: 8 * time.Second, AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond, CompeteAhead: 300 * time.Millisecond,
+		Linger: 2 * time.Second, FollowAhead: time.Second,
 		BusyPoll: 20 * time.Millisecond, IdlePoll: 250 * time.Millisecond, BackgroundPoll: 500 * time.Millisecond,
 	}}
 	// coarseTiming is for scenarios that last hours or days.

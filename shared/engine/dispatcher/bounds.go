@@ -12,15 +12,20 @@ type bounds struct {
 	refillRows       int // entries in all of those refills
 
 	admissions, staleEntries, picks int
+
+	followers int // fires added to assignments without a slot
+	returns   int // fires taken back from closed assignments
 }
 
-// fullBounds keep a round under Spanner's 80,000 mutations even if every bound
-// is reached at once, each by another tenant: about 25 for an inbox item, 90
-// for an admission, 150 for a stale entry and 40 for a pick.
+// fullBounds keep a round under Spanner's 80,000 mutations even if the first three
+// kinds below and the picks all reach their bounds at once, each by another tenant: about 25 for
+// an inbox item, 90 for an admission, 150 for a stale or returned entry, 40 for a pick and 1
+// for a follower. A round that is too large all the same is followed by a smaller one.
 var fullBounds = bounds{
 	messagesPerShard: 64, inboxItems: 800,
 	refills: 1024, refillRows: 16_384,
 	admissions: 320, staleEntries: 64, picks: 500,
+	followers: 2000, returns: 128,
 }
 
 // roundsToGrow is how many rounds must succeed before the bounds double again.
@@ -39,6 +44,7 @@ func (s *roundSize) bounds() bounds {
 		messagesPerShard: part(b.messagesPerShard), inboxItems: part(b.inboxItems),
 		refills: part(b.refills), refillRows: part(b.refillRows),
 		admissions: part(b.admissions), staleEntries: part(b.staleEntries), picks: part(b.picks),
+		followers: part(b.followers), returns: part(b.returns),
 	}
 }
 

@@ -13,16 +13,17 @@ import (
 
 // commit stores what the round decided. An idle round commits only to renew the lease.
 func (r *round) commit(ctx context.Context) error {
+	r.finishAssignments()
 	for _, tenant := range r.changedTenants {
 		tenant.changed = false
 		tenant.syncCounter()
 		r.awaitAdmission(tenant)
-		if tenant.row.Leaving() && tenant.counter.InFlight == [fire.Lanes]int{} {
+		if tenant.row.Leaving() && tenant.holdsNothing() {
 			r.leavingTenants = append(r.leavingTenants, tenant)
 			r.removeTenant(tenant)
 		}
 	}
-	if len(r.changedTenants) == 0 && len(r.messages) == 0 && r.now.Before(r.renewalDue()) && !r.now.Before(r.committedAt) {
+	if len(r.changedTenants)+len(r.changedAssignments)+len(r.messages) == 0 && r.now.Before(r.renewalDue()) && !r.now.Before(r.committedAt) {
 		return nil
 	}
 	r.committedAt, r.lease.RoundAt = r.now, r.now
@@ -33,12 +34,15 @@ func (r *round) commit(ctx context.Context) error {
 		}
 		// This must come before the writes. It may delete a fire whose instant an edit
 		// removed, and this round may have admitted a new fire with the same key.
-		if err := tx.ResolveStale(r.staleEntries); err != nil {
+		if err := cmp.Or(tx.ResolveStale(r.staleEntries), tx.ReturnToQueues(r.returned)); err != nil {
 			return err
 		}
 		r.write(tx.W)
 		return cmp.Or(tx.QueueDueJobs(r.dueJobs), tx.EndTriggers(r.endedSchedules), tx.AddBatchCounts(r.batchCounts), r.handOver(tx.W))
 	})
+	for _, a := range r.changedAssignments {
+		a.changed, a.newFires, a.settledParts = false, nil, nil
+	}
 	return err
 }
 
@@ -64,6 +68,9 @@ func (r *round) write(w table.Writer) {
 	}
 	for _, s := range r.granted {
 		store.Slots.Put(w, s)
+	}
+	for _, a := range r.changedAssignments {
+		a.write(w)
 	}
 	for _, s := range r.skipped {
 		store.SkippedRanges.Put(w, s)

@@ -25,6 +25,11 @@ type Timing struct {
 	// AdmitAhead is how early an instant becomes a fire, and ArmAhead how
 	// early a fire may take its slot.
 	AdmitAhead, ArmAhead time.Duration
+	// CompeteAhead is how early such a fire competes with ready work for a slot.
+	CompeteAhead time.Duration
+	// Linger is how long an idle assignment stays open. A tenant whose calls take that long gets
+	// none, so zero means no assignments. FollowAhead is how much work an assignment has in hand.
+	Linger, FollowAhead time.Duration
 	// The inbox is read every BusyPoll while work waits for slots that turn
 	// over quickly, and otherwise every IdlePoll.
 	BusyPoll, IdlePoll time.Duration
@@ -35,7 +40,8 @@ type Timing struct {
 // DefaultTiming suits both stores.
 var DefaultTiming = Timing{
 	Lease:      4 * time.Second,
-	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond,
+	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond, CompeteAhead: 300 * time.Millisecond,
+	Linger: time.Second, FollowAhead: 300 * time.Millisecond,
 	BusyPoll: time.Millisecond, IdlePoll: 25 * time.Millisecond,
 	BackgroundPoll: 200 * time.Millisecond,
 }

@@ -41,6 +41,9 @@ func (r *round) readInbox(snapshot table.Reader) error {
 		for _, release := range message.Delta.Releases {
 			r.applyRelease(release)
 		}
+		for _, report := range message.Delta.Reports {
+			r.applyReport(report)
+		}
 		for _, delta := range message.Delta.Tenants {
 			if tenant := r.tenants[delta.Tenant]; tenant != nil {
 				r.applyDelta(tenant, delta)
@@ -123,6 +126,9 @@ func (r *round) applyRelease(release store.Release) {
 	if tenant := r.tenants[release.Tenant]; tenant != nil {
 		r.recordWhyHeld(tenant, r.now) // before the release lifts the limit
 		r.fairPool.Release(tenant.fairTenant, fair.Release{Queue: release.Queue, Tier: release.Tier, Held: release.Held, Unused: release.Unused}, r.now)
+		if !release.Unused {
+			r.noteCalls(tenant, release.Held, 1)
+		}
 		r.markChanged(tenant)
 	}
 }

@@ -26,6 +26,10 @@ func (t *Term) Load(ctx context.Context) error {
 	if err := loadPages(ctx, t, store.Counters, t.loadTenants); err != nil {
 		return err
 	}
+	t.assignments = map[store.SlotRef]*assignment{}
+	if err := loadPages(ctx, t, store.Assignments, t.loadAssignments); err != nil {
+		return err
+	}
 	// The last term knew what held each tenant, but stored that only with counters that changed.
 	for _, tenant := range t.tenants {
 		t.recordWhyHeld(tenant, t.lease.RoundAt)

@@ -23,8 +23,11 @@ func (r *round) monitor() {
 	for _, tenant := range r.changedTenants {
 		r.recordWhyHeld(tenant, r.now)
 	}
+	if r.picks > 0 {
+		r.unpickedSince = time.Time{}
+	}
 	if len(r.granted) > 0 {
-		r.unpickedSince, r.lastGrant = time.Time{}, r.granted[len(r.granted)-1]
+		r.lastGrant = r.granted[len(r.granted)-1]
 	}
 	if r.scanDue {
 		r.scannedAt = r.now
@@ -46,7 +49,7 @@ func (r *round) scanRunQueues() {
 		if r.headIsStale(q) {
 			r.markHeadChanged(q)
 		}
-		if !unpicked && len(r.granted) == 0 && !q.head().After(r.now) {
+		if !unpicked && r.picks == 0 && !q.head().After(r.now) {
 			_, reason := r.stateOf(q.tenant, r.now).Why(queue)
 			unpicked = reason == fire.Queued
 		}
@@ -117,6 +120,11 @@ func (r *round) stuckSince() time.Time {
 	since := r.unpickedSince
 	if r.sampledSlot != nil && r.now.Sub(r.sampledSlot.StartAt) >= claimExpectedIn+scanPeriod {
 		since = span.Earlier(cmp.Or(since, r.now), r.sampledSlot.StartAt)
+	}
+	for _, a := range r.assignments {
+		if neverClaimed := a.Report.Serial == 0; neverClaimed && r.now.Sub(a.StartAt) >= claimExpectedIn+scanPeriod {
+			since = span.Earlier(cmp.Or(since, r.now), a.StartAt)
+		}
 	}
 	if !since.IsZero() && since.Before(r.lease.OutageUntil) {
 		return r.lease.OutageUntil // after an outage, the sweep needs time to send lost tasks again

@@ -1,6 +1,9 @@
 package dispatcher
 
 import (
+	"slices"
+	"time"
+
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -10,7 +13,8 @@ import (
 
 // pick gives out free slots. It stops as soon as a queue's next fire is not in
 // memory, since going on could give another tenant a slot that this one should have.
-func (r *round) pick() {
+// It reports whether it got as far as the policy allows.
+func (r *round) pick() (finished bool) {
 	mayPick := true
 	for q := range r.needsRefill { // left over from a refill that reached its bound
 		mayPick = mayPick && !q.headUnloaded()
@@ -21,34 +25,62 @@ func (r *round) pick() {
 		mayPick = r.updateHead(q) && mayPick
 	}
 	arming := false
-	for mayPick && len(r.granted) < r.bounds.picks {
+	for mayPick && r.picks < r.bounds.picks {
 		p, ok := r.fairPool.Pick(r.now)
 		if !ok {
 			if due, found := r.fairPool.NextArmable(); arming || found && due.Sub(r.now) <= r.armBy() {
 				arming = true
-				p, ok = r.fairPool.Arm(r.now, r.now.Add(r.Timing.ArmAhead))
+				p, ok = r.fairPool.Arm(r.now, r.now.Add(r.armHorizon()))
 			}
 		}
 		if !ok {
-			return
+			return true
 		}
 		q := r.tenants[p.Tenant.Name()].queues[p.Queue]
 		r.grant(q, p)
 		mayPick = r.updateHead(q)
 	}
 	r.cutShort = true
+	return false
 }
 
-// grant gives a slot to the queue's first fire.
+// grant gives a slot to the queue's first fire, or to an assignment in which earlier ones wait.
 func (r *round) grant(q *cachedQueue, p fair.Pick) {
-	e := r.popEntry(q)
+	r.picks++
+	if a := r.shortOfSlots(q); a != nil {
+		if r.addSlot(a); r.acceptsHead(a) {
+			r.addFire(a, r.popPicked(q, p))
+		} else {
+			r.fairPool.Refund(p.Tenant, p.Tier, 1, r.now)
+		}
+		return
+	}
+	f := r.popPicked(q, p)
+	if a := r.assignmentFor(q, &f.QueueEntry); a != nil {
+		r.addSlot(a)
+		r.addFire(a, f)
+		return
+	}
 	r.lease.Serial++
-	r.granted = append(r.granted, &store.Slot{
-		Pool: r.poolName, SlotRef: r.slots.allocate(r.lease.Serial),
-		Tenant: e.Tenant, Instant: e.Instant, Trigger: e.Trigger, Tag: e.Tag, QueueVersion: e.QueueVersion,
-		Queue: p.Queue, Tier: p.Tier, StartAt: span.Later(r.now, e.ReadyAt),
+	r.granted = append(r.granted, f.Slot(r.poolName, r.slots.allocate(r.lease.Serial)))
+}
+
+// popPicked takes the first fire of a queue that has won a pick.
+func (r *round) popPicked(q *cachedQueue, p fair.Pick) store.AssignedFire {
+	e := r.popEntry(q)
+	return store.AssignedFire{
+		QueueEntry: *e, Tier: p.Tier, StartAt: span.Later(r.now, e.ReadyAt),
 		HeldByQuota: p.Tier == fire.TierOverQuota || !q.tenant.counter.HeldByQuotaAt.Before(e.ReadyAt),
-	})
+	}
+}
+
+// competesFrom is when an entry counts as ready. A fire that is known ahead competes for a slot a little
+// early, even in a full pool, since the slot takes that long to come free and its task to arrive.
+func (r *round) competesFrom(q *cachedQueue, e *store.QueueEntry) time.Time {
+	if e.Armable && !q.tenant.row.StrictRate {
+		return e.ReadyAt.Add(-r.Timing.CompeteAhead)
+	}
+	return e.ReadyAt
 }
 
 // updateHead takes the stale fires off the front of a run queue, and tells fairPool
@@ -65,12 +97,17 @@ func (r *round) updateHead(q *cachedQueue) (mayPick bool) {
 		staysInLane = staysInLane || e.DelayedByPool || e.CatchUpFull
 	}
 	switch {
+	case r.shortOfSlots(q) != nil && !staysInLane && !r.headIsStale(q):
+		head = fair.Head{ReadyAt: r.now}
+	// Fires that an assignment left come back through the inbox, and nothing may pass them.
+	case r.returningTo[q] || slices.ContainsFunc(q.assignments, (*assignment).hasFiresToReturn):
+		r.markHeadChanged(q)
 	case len(q.loaded) == 0:
 	// A late fire that stays in its lane comes back through the inbox, and nothing may pass it.
 	case staysInLane || r.headIsStale(q):
 		r.markHeadChanged(q)
 	default:
-		head = fair.Head{ReadyAt: q.loaded[0].ReadyAt, Armable: q.loaded[0].Armable}
+		head = fair.Head{ReadyAt: r.competesFrom(q, q.loaded[0]), Armable: q.loaded[0].Armable}
 	}
 	r.fairPool.SetHead(q.tenant.fairTenant, fire.RunQueue(q.kind), head)
 	q.updateIn(&r.runQueues, true)
@@ -115,6 +152,8 @@ func (n *slotNumbers) allocate(serial int64) store.SlotRef {
 	n.free, n.serials[number] = n.free[:len(n.free)-1], serial
 	return store.SlotRef{Number: number, Serial: serial}
 }
+
+func (n *slotNumbers) taken() int { return len(n.serials) - len(n.free) }
 
 // release frees a number, unless its row was already gone when the term began.
 func (n *slotNumbers) release(ref store.SlotRef) {

@@ -27,6 +27,8 @@ type cachedQueue struct {
 	loadedThrough *store.QueueEntry // means nothing while unloaded is 0
 	pageSize      int
 
+	assignments []*assignment // of a run queue, oldest first
+
 	heapItem  timeheap.Item[*cachedQueue] // in Term.runQueues or Term.awaitingAdmission
 	admitting bool                        // listed in Term.admitting
 	credit    float64                     // how many more entries it may admit before it goes to the back

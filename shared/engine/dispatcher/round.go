@@ -37,6 +37,12 @@ type round struct {
 	endedSchedules []*store.ScheduleVersion // that name no more instants
 	batchCounts    []*store.BatchCount
 	granted        []*store.Slot
+
+	picks, followers   int
+	changedAssignments []*assignment
+	newAssignments     []*store.Assignment
+	returned           []*store.QueueEntry   // by closed assignments
+	returningTo        map[*cachedQueue]bool // the queues of those
 }
 
 // entryKey is a queue entry's key, in a form that can index a map.
@@ -57,6 +63,7 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 	r := &round{
 		Term: t, now: t.Store.Now(), began: time.Now(), bounds: t.size.bounds(),
 		droppedFrom: map[*cachedQueue]bool{}, forwards: map[string][]*store.TenantDelta{}, addedEntries: map[entryKey]*store.QueueEntry{},
+		returningTo: map[*cachedQueue]bool{},
 	}
 	r.scanDue = r.now.Sub(t.scannedAt).Abs() >= scanPeriod // Abs, in case the clock has been set back
 	if err := t.Store.DB.View(ctx, func(snapshot table.Reader) error {
@@ -67,20 +74,22 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 		if err := r.readInbox(snapshot); err != nil {
 			return err
 		}
-		return cmp.Or(r.admit(snapshot), r.checkSampledSlot(snapshot))
+		return cmp.Or(r.takeBackFires(snapshot), r.admit(snapshot), r.checkSampledSlot(snapshot))
 	}); err != nil {
 		return nil, 0, err
 	}
 	r.now = t.Store.Now()
 	r.recordOutage()
-	r.pick()
+	if r.pick() {
+		r.planFollowers()
+	}
 	r.monitor()
 	if err := r.commit(ctx); err != nil {
 		return nil, 0, err
 	}
 	t.slowest, t.lastRound = r.slowestRound(), time.Now()
 	t.Metrics.Round(t.poolName)
-	return task.Pack(r.granted), r.untilNextRound(t.Store.Now()), nil
+	return task.Pack(r.granted, r.newAssignments), r.untilNextRound(t.Store.Now()), nil
 }
 
 // slowestRound is about the longest that this round, so far, or a recent one has
@@ -169,7 +178,7 @@ func (r *round) untilNextRound(now time.Time) time.Duration {
 	if r.cutShort || len(r.admitting) > 0 || len(r.headChanged) > 0 {
 		return 0
 	}
-	if len(r.messages) > 0 || len(r.granted) > 0 {
+	if len(r.messages) > 0 || r.picks > 0 {
 		r.activeAt = now
 	}
 	poll := r.Timing.IdlePoll
@@ -197,4 +206,7 @@ func (t *Term) renewalDue() time.Time { return t.committedAt.Add(t.Timing.Lease 
 // within 3 s. Arming does the same at 0.7 s and 0.8 s. So a steady flow of fires
 // shares a few commits and tasks, where each fire would otherwise have its own.
 func (t *Term) admitBy() time.Duration { return t.Timing.AdmitAhead * 5 / 6 }
-func (t *Term) armBy() time.Duration   { return t.Timing.ArmAhead * 7 / 8 }
+func (t *Term) armBy() time.Duration   { return t.armHorizon() - t.Timing.ArmAhead/8 }
+
+// armHorizon is ArmAhead as fairPool sees it, which is told of armable fires CompeteAhead early.
+func (t *Term) armHorizon() time.Duration { return t.Timing.ArmAhead - t.Timing.CompeteAhead }

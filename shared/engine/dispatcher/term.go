@@ -1,12 +1,14 @@
 package dispatcher
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/policy"
 	"github.com/fairlane-scheduler/fairlane/shared/engine/timeheap"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -22,6 +24,9 @@ type Term struct {
 	fairPool *fair.Pool
 	tenants  map[string]*poolTenant
 	slots    slotNumbers
+
+	assignments       map[store.SlotRef]*assignment
+	assignmentNumbers slotNumbers
 
 	// Upcoming, Stalled and Later queues wait in awaitingAdmission until their first
 	// entry is nearly due, and then share the admissions from the list admitting.
@@ -50,6 +55,7 @@ type poolTenant struct {
 	counter    store.Counter // its account, lengths and heads are as of the last syncCounter
 	fairTenant *fair.Tenant
 	queues     [store.QueueCount]*cachedQueue
+	meanCall   span.Mean
 	changed    bool // listed in round.changedTenants
 }
 
@@ -61,6 +67,11 @@ func (t *poolTenant) syncCounter() *store.Counter {
 		*length, *head = q.length(), q.head()
 	}
 	return &t.counter
+}
+
+// holdsNothing reports whether the tenant has neither slots nor assignments.
+func (t *poolTenant) holdsNothing() bool {
+	return t.counter.InFlight == [fire.Lanes]int{} && !slices.ContainsFunc(t.queues[:], func(q *cachedQueue) bool { return len(q.assignments) > 0 })
 }
 
 // room is how many more fires the waiting quota allows in a lane.

@@ -121,8 +121,7 @@ func chooseByShare(all bidGroups, free int, floor float64) (*bidNode, float64) {
 func (p *Pool) grant(c choice, start time.Time) Pick {
 	t, queue := c.winner.tenant, c.winner.queue
 	lane := queue.Lane()
-	p.inFlight[lane]++
-	t.account.InFlight[lane]++
+	p.addInFlight(t, lane, 1)
 	p.floors[lane] = max(p.floors[lane], c.floor)
 	t.account.Service[lane] = max(t.account.Service[lane], p.floors[lane])
 	if p.order == ByShare {

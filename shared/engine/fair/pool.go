@@ -159,13 +159,29 @@ func (p *Pool) Release(t *Tenant, r Release, now time.Time) {
 	if t.removed || t.account.InFlight[lane] == 0 {
 		return
 	}
-	p.inFlight[lane]--
-	t.account.InFlight[lane]--
-	t.account.Service[lane] += max(0, r.Held.Seconds()) / weightOrOne(t.quota.Weight)
+	p.addInFlight(t, lane, -1)
+	p.Charge(t, lane, r.Held)
 	if r.Unused {
-		now = p.clamp(now)
-		t.account.takeTokens(&t.quota, r.Tier, -1, now, now)
+		p.Refund(t, r.Tier, 1, now)
 	}
+}
+
+// Charge adds the time for which slots were held to the tenant's service.
+func (p *Pool) Charge(t *Tenant, lane fire.Lane, held time.Duration) {
+	t.account.Service[lane] += max(0, held.Seconds()) / weightOrOne(t.quota.Weight)
+	p.markChanged(t)
+}
+
+// Refund gives back the tokens of picks that made no call.
+func (p *Pool) Refund(t *Tenant, tier fire.Tier, picks int, now time.Time) {
+	now = p.clamp(now)
+	t.account.takeTokens(&t.quota, tier, -float64(picks), now, now)
+	p.markChanged(t)
+}
+
+func (p *Pool) addInFlight(t *Tenant, lane fire.Lane, slots int) {
+	p.inFlight[lane] += slots
+	t.account.InFlight[lane] += slots
 	p.markChanged(t)
 }
 

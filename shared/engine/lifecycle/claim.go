@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -17,10 +18,13 @@ type ClaimedAttempt struct {
 	Target []byte
 }
 
-// ClaimResult is what became of the slots that were to be claimed. Those in neither
+// ClaimResult is what became of the slots that were to be claimed. Those in no
 // list were released, or belong to another claimant.
 type ClaimResult struct {
-	Started []ClaimedAttempt
+	// Started holds those that are due. Ahead holds those that may start when they are, within StartWindow.
+	Started, Ahead []*ClaimedAttempt
+	// TooEarly holds those that can only be claimed when they are due.
+	TooEarly []store.SlotRef
 	// Paced holds, by tenant, the slots that a strict rate has left unclaimed.
 	// Pass them to ClaimPaced, no sooner than RetryAt.
 	Paced   map[string][]store.SlotRef
@@ -32,8 +36,8 @@ type ClaimResult struct {
 // cancelled, or that meets a full gate, releases its slot. Tenants with a strict
 // rate are left for ClaimPaced, so that nobody else waits for their rate window's lock.
 //
-// Claiming again as the same claimant returns the same attempts, so a commit
-// whose result is unknown can be repeated.
+// Claiming again as the same claimant, before the call, counts no second attempt. So a commit
+// whose result is unknown can be repeated, and so can a claim that has outlived its StartWindow.
 func (tx *Tx) Claim(refs []store.SlotRef, claimant string, lease time.Duration) (ClaimResult, error) {
 	return (&claimTx{Tx: tx, claimant: claimant, lease: lease}).claimAll(refs)
 }
@@ -70,29 +74,45 @@ func (c *claimTx) claimAll(refs []store.SlotRef) (ClaimResult, error) {
 	if err := c.loadGates(fires); err != nil {
 		return ClaimResult{}, err
 	}
-	c.result.Started = make([]ClaimedAttempt, 0, len(slots))
 	for i, slot := range slots {
-		switch f := fires[i]; {
-		case slot.Claimant == c.claimant: // an earlier try committed after all
+		switch f, again := fires[i], slot.Claimant == c.claimant; {
+		case again && c.permit == nil && f != nil && f.Attempts == 1 && slot.OverlapGate+slot.KeyGate == "":
+			err = c.claimAgain(slot, f)
+		case again: // an earlier try committed after all
 			if f != nil && c.fireContext(f).cancelReason() == "" {
-				c.result.Started = append(c.result.Started, ClaimedAttempt{FireContext: c.fireContext(f), Slot: slot})
+				c.result.Started = append(c.result.Started, &ClaimedAttempt{FireContext: c.fireContext(f), Slot: slot})
 			}
 		case !stillWaiting(f, slot.QueueVersion):
 			c.release(slot, refundToken)
 		default:
-			if err := c.claimOne(slot, c.fireContext(f)); err != nil {
-				return ClaimResult{}, err
-			}
+			err = c.claimOne(slot, c.fireContext(f))
+		}
+		if err != nil {
+			return ClaimResult{}, err
 		}
 	}
 	if c.window != nil {
 		store.RateWindows.Put(c.W, c.window)
 	}
-	return c.result, c.loadTargets(c.result.Started)
+	return c.result, c.loadTargets(slices.Concat(c.result.Started, c.result.Ahead))
+}
+
+// claimAgain checks once more a first attempt that has not started.
+func (c *claimTx) claimAgain(slot *store.Slot, f *store.Fire) error {
+	if tenant := c.fireContext(f).Tenant; tenant != nil && tenant.StrictRate { // since the first claim
+		c.release(slot, refundToken)
+		return c.unclaim(f)
+	}
+	return c.claimOne(slot, c.undoStart(f))
 }
 
 // claimOne starts the fire that holds a slot, unless something stops it.
 func (c *claimTx) claimOne(slot *store.Slot, fc FireContext) error {
+	ahead := slot.StartAt.After(c.Now)
+	if ahead && !fc.assignable() {
+		c.result.TooEarly = append(c.result.TooEarly, slot.SlotRef)
+		return nil
+	}
 	if stopped, err := c.stopIfNotRunnable(fc); stopped {
 		c.release(slot, refundToken)
 		return err
@@ -106,24 +126,33 @@ func (c *claimTx) claimOne(slot *store.Slot, fc FireContext) error {
 		c.release(slot, refundToken)
 		return err
 	}
-	f := fc.Fire
 	if fc.Tenant.StrictRate {
-		c.window = c.countCall(f.Tenant, *c.permit)
+		c.window = c.countCall(slot.Tenant, *c.permit)
 	}
-	if f.Tries == 0 && !isOnTimeScheduled(f) {
-		f.Cutoff = fc.nextDue(c.Now)
+	if attempt := c.start(fc, slot); ahead {
+		c.result.Ahead = append(c.result.Ahead, attempt)
+	} else {
+		c.result.Started = append(c.result.Started, attempt)
 	}
-	f.State, f.Reason, f.Started = fire.Running, "", c.Now
-	f.Tries++
-	f.Attempts++
-	c.fires.put(f.ID, f)
 	if completion := fc.Work().Completion; completion != nil {
 		slot.Heartbeat, slot.Deadline = completion.Heartbeat.Std(), c.Now.Add(completion.Deadline.Std())
 	}
 	slot.Claimant, slot.Until = c.claimant, c.Now.Add(c.lease)
 	store.Slots.Replace(c.W, slot)
-	c.result.Started = append(c.result.Started, ClaimedAttempt{FireContext: fc, Slot: slot})
 	return nil
+}
+
+// start stores a fire as running.
+func (tx *Tx) start(fc FireContext, slot *store.Slot) *ClaimedAttempt {
+	f := fc.Fire
+	if f.Tries == 0 && !isOnTimeScheduled(f) {
+		f.Cutoff = fc.nextDue(tx.Now)
+	}
+	f.State, f.Reason, f.Started = fire.Running, "", span.Later(tx.Now, slot.StartAt)
+	f.Tries++
+	f.Attempts++
+	tx.fires.put(f.ID, f)
+	return &ClaimedAttempt{FireContext: fc, Slot: slot}
 }
 
 // stopIfNotRunnable ends a fire that must be cancelled or is past its cutoff, parks
@@ -166,11 +195,11 @@ func (c *claimTx) holdForRate(slot *store.Slot, fc FireContext) (held bool, err 
 	return true, nil
 }
 
-func (tx *Tx) loadTargets(attempts []ClaimedAttempt) error {
+func (tx *Tx) loadTargets(attempts []*ClaimedAttempt) error {
 	var keys []table.Key
 	var ofTriggers []*ClaimedAttempt
-	for i := range attempts {
-		if a := &attempts[i]; a.job != nil {
+	for _, a := range attempts {
+		if a.job != nil {
 			a.Target = a.job.Target
 		} else {
 			keys = append(keys, store.TargetKey(a.Fire.Tenant, a.Fire.Trigger, a.Fire.Origin == fire.FromFailure))

@@ -27,6 +27,8 @@ type AttemptResult struct {
 	NoAnswer bool
 }
 
+var outcomeLost = AttemptResult{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"}
+
 // EndAttempts records attempts, frees their slots and queues any retries. An attempt
 // that has ended already is left as it is, so a late or repeated result is
 // harmless. It returns the number that it ended.
@@ -70,7 +72,7 @@ func (tx *Tx) EndExpiredAttempts(refs []store.SlotRef, outages func(*store.Slot)
 			tx.saveAttempt(a)
 			return false
 		case !a.Detached:
-			results = append(results, AttemptResult{Outcome: fire.Lost, Error: "the function that made the call did not report its outcome"})
+			results = append(results, outcomeLost)
 		case a.Until.Before(a.Deadline):
 			results = append(results, AttemptResult{Outcome: fire.Transient, Error: "the worker stopped sending heartbeats"})
 		default:
@@ -87,21 +89,21 @@ func (tx *Tx) EndExpiredAttempts(refs []store.SlotRef, outages func(*store.Slot)
 // endAll ends each attempt with the result at the same index.
 func (tx *Tx) endAll(attempts []openAttempt, results []AttemptResult) error {
 	ids := fireIDs(attempts)
-	if err := tx.fires.load(ids...); err != nil {
-		return err
-	}
 	// A success needs no context, which saves the usual commit several reads.
-	var unsuccessful []*store.Fire
+	var unsuccessful []fire.ID
 	var gates []scopedName
 	for i, a := range attempts {
 		if results[i].Outcome != fire.Success {
-			unsuccessful = append(unsuccessful, tx.fires.cached(ids[i]))
+			unsuccessful = append(unsuccessful, ids[i])
 		}
 		if gate := cmp.Or(a.KeyGate, a.OverlapGate); gate != "" {
 			gates = append(gates, scopedName{a.Tenant, gate})
 		}
 	}
-	if err := cmp.Or(tx.loadContexts(unsuccessful...), tx.loadJobs(ids), tx.gates.load(gates...)); err != nil {
+	if err := tx.W.Together(
+		func() error { _, err := tx.loadFires(unsuccessful, ids...); return err },
+		func() error { return tx.gates.load(gates...) },
+	); err != nil {
 		return err
 	}
 	for i, a := range attempts {
@@ -165,7 +167,8 @@ func (tx *Tx) judgeFailure(f *store.Fire, result AttemptResult) retry.Verdict {
 
 // recordAttempt writes the attempt's row and its event. state is the fire's next.
 func (tx *Tx) recordAttempt(f *store.Fire, slot *store.Slot, result AttemptResult, state fire.State) {
-	started, ended := cmp.Or(result.Started, f.Started), cmp.Or(result.Ended, tx.Now)
+	f.Started = cmp.Or(result.Started, f.Started) // a claim that is made ahead can only estimate it
+	started, ended := f.Started, cmp.Or(result.Ended, tx.Now)
 	store.Attempts.Put(tx.W, &store.Attempt{
 		ID: f.ID, Number: f.Attempts, Started: started, Ended: ended, Outcome: result.Outcome,
 		Status: result.Status, Error: result.Error, Response: result.Response, Expires: tx.Expiry(),

@@ -48,25 +48,47 @@ func (tx *Tx) fireContext(f *store.Fire) FireContext {
 	return fc
 }
 
-// loadFires returns a fire or nil for each ID, and loads their contexts.
-func (tx *Tx) loadFires(ids []fire.ID) ([]*store.Fire, error) {
-	fires, err := tx.fires.getMany(ids)
-	if err != nil {
+// loadFires returns a fire or nil for each ID, and loads their contexts. It also reads the fires of
+// withoutContext, and their jobs. What the IDs alone name takes one round trip.
+func (tx *Tx) loadFires(ids []fire.ID, withoutContext ...fire.ID) ([]*store.Fire, error) {
+	all := slices.Concat(ids, withoutContext)
+	if err := tx.W.Together(
+		func() error { return tx.fires.load(all...) },
+		func() error { return tx.loadJobs(all) },
+		func() error { return tx.loadOwners(ids) },
+	); err != nil {
 		return nil, err
 	}
-	return fires, tx.loadContexts(fires...)
+	fires, err := tx.fires.getMany(ids)
+	return fires, cmp.Or(err, tx.loadContextsWithoutJobs(fires...))
 }
 
-// loadContexts reads what fireContext needs, with one round trip per table. It
-// ignores nil fires.
+// loadContexts reads what fireContext needs for fires that are at hand.
 func (tx *Tx) loadContexts(fires ...*store.Fire) error {
-	var jobs []fire.ID
-	for _, f := range fires {
-		if f != nil && f.Trigger == "" {
-			jobs = append(jobs, f.ID)
+	ids := make([]fire.ID, len(fires))
+	for i, f := range fires {
+		ids[i] = f.ID
+	}
+	return tx.W.Together(func() error { return tx.loadContextsWithoutJobs(fires...) }, func() error { return tx.loadJobs(ids) })
+}
+
+// loadOwners reads the pool, and the tenant and trigger of each fire.
+func (tx *Tx) loadOwners(ids []fire.ID) error {
+	if len(ids) == 0 {
+		return nil
+	}
+	var tenants []globalName
+	var triggers []scopedName
+	for _, id := range ids {
+		if tenants = append(tenants, globalName(id.Tenant)); id.Trigger != "" {
+			triggers = append(triggers, scopedName{id.Tenant, id.Trigger})
 		}
 	}
-	return cmp.Or(tx.loadContextsWithoutJobs(fires...), tx.loadJobs(jobs))
+	return tx.W.Together(
+		func() error { return tx.pools.load(globalName(tx.pool)) },
+		func() error { return tx.tenants.load(tenants...) },
+		func() error { return tx.triggers.load(triggers...) },
+	)
 }
 
 // loadJobs reads the job of each fire that has one.
@@ -81,23 +103,17 @@ func (tx *Tx) loadJobs(ids []fire.ID) error {
 }
 
 // loadContextsWithoutJobs is enough to tell whether fires must be cancelled. It
-// saves reading jobs' rows, which hold their targets and may be large.
+// saves reading jobs' rows, which hold their targets and may be large. It ignores nil fires.
 func (tx *Tx) loadContextsWithoutJobs(fires ...*store.Fire) error {
-	if fires = slices.DeleteFunc(slices.Clone(fires), func(f *store.Fire) bool { return f == nil }); len(fires) == 0 {
-		return nil
-	}
-	var tenants []globalName
-	var triggers, batches []scopedName
-	for _, f := range fires {
-		tenants = append(tenants, globalName(f.Tenant))
-		if f.Trigger != "" {
-			triggers = append(triggers, scopedName{f.Tenant, f.Trigger})
-		}
-		if f.Batch != "" {
+	fires = slices.DeleteFunc(slices.Clone(fires), func(f *store.Fire) bool { return f == nil })
+	ids := make([]fire.ID, len(fires))
+	var batches []scopedName
+	for i, f := range fires {
+		if ids[i] = f.ID; f.Batch != "" {
 			batches = append(batches, scopedName{f.Tenant, f.Batch})
 		}
 	}
-	if err := cmp.Or(tx.pools.load(globalName(tx.pool)), tx.tenants.load(tenants...), tx.triggers.load(triggers...), tx.batches.load(batches...)); err != nil {
+	if err := tx.W.Together(func() error { return tx.loadOwners(ids) }, func() error { return tx.batches.load(batches...) }); err != nil {
 		return err
 	}
 	var ended []versionKey

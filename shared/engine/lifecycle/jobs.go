@@ -85,7 +85,8 @@ func (tx *Tx) QueueDueJobs(entries []*store.QueueEntry) error {
 	for i, f := range fires {
 		if stillWaiting(f, entries[i].QueueVersion) {
 			f.InLaterQueue = false
-			tx.enqueue(f, "").Armable = entries[i].Armable
+			e := tx.enqueue(f, "")
+			e.Armable, e.Assignable = entries[i].Armable, entries[i].Assignable
 		}
 	}
 	return err

@@ -70,6 +70,7 @@ func (tx *Tx) enqueue(f *store.Fire, reason fire.Reason) *store.QueueEntry {
 	f.QueueVersion++
 	tx.fires.put(f.ID, f)
 	entry, delta := tx.rules.EntryFor(f), tx.delta(f.Tenant)
+	entry.Assignable = tx.fireContext(f).assignable()
 	delta.Add = append(delta.Add, entry)
 	return entry
 }

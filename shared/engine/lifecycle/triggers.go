@@ -1,6 +1,7 @@
 package lifecycle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -41,7 +42,7 @@ func (tx *Tx) SaveTrigger(tenant *store.Tenant, before, t *store.Trigger, by Aut
 	key := versionKey{t.Tenant, t.Name, t.Generation}
 	version, err := tx.scheduleVersions.get(key)
 	if version != nil {
-		version.CatchUp, version.Armable = t.CatchUp, armable(t)
+		version.CatchUp, version.Armable, version.NeedsOwnSlot = t.CatchUp, armable(t), NeedsOwnSlot(t)
 		tx.scheduleVersions.put(key, version)
 	}
 	tx.triggers.put(scopedName{t.Tenant, t.Name}, t)
@@ -93,7 +94,8 @@ func (tx *Tx) beginScheduleVersion(tenant *store.Tenant, before, t *store.Trigge
 	tx.scheduleVersions.put(versionKey{t.Tenant, t.Name, t.Generation}, &store.ScheduleVersion{
 		Tenant: t.Tenant, Trigger: t.Name, Generation: t.Generation,
 		Schedule: t.Schedule, CatchUp: t.CatchUp, TriggerCreated: t.Created, Paused: t.Paused,
-		Armable: armable(t), HasPredecessor: previous != nil, Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
+		Armable: armable(t), NeedsOwnSlot: NeedsOwnSlot(t), HasPredecessor: previous != nil,
+		Since: since, Cause: cause, Actor: by.Actor, Why: by.Why,
 	})
 	if active && !t.Paused {
 		delta := tx.delta(t.Tenant)
@@ -123,14 +125,33 @@ func (tx *Tx) PreloadScheduleVersions(stored, created []*store.Trigger) error {
 			tx.predecessors[key], ranges = nil, append(ranges, table.Range{Prefix: key.key(), Limit: 1})
 		}
 	}
-	if err := tx.scheduleVersions.load(open...); err != nil || len(ranges) == 0 {
+	return tx.W.Together(func() error {
+		versions, err := tx.scheduleVersions.getMany(open)
+		var imminent []fire.ID
+		for _, version := range versions {
+			imminent = append(imminent, tx.imminentFires(version)...)
+		}
+		return cmp.Or(err, tx.fires.load(imminent...))
+	}, func() error {
+		each, err := store.ScheduleVersions.ScanEach(store.SkipDamaged(tx.W), ranges)
+		for _, last := range slices.Concat(each...) {
+			tx.predecessors[scopedName{last.Tenant, last.Trigger}] = last
+		}
 		return err
+	})
+}
+
+// imminentFires names the fire of a schedule version's next instant, if that is near enough to have been claimed.
+func (tx *Tx) imminentFires(version *store.ScheduleVersion) []fire.ID {
+	if version == nil || version.Paused {
+		return nil
 	}
-	each, err := store.ScheduleVersions.ScanEach(store.SkipDamaged(tx.W), ranges)
-	for _, last := range slices.Concat(each...) {
-		tx.predecessors[scopedName{last.Tenant, last.Trigger}] = last
+	if instants, err := version.Instants(); err == nil {
+		if next, ok := instants.Next(tx.Now); ok && next.Sub(tx.Now) <= StartWindow {
+			return []fire.ID{{Tenant: version.Tenant, Trigger: version.Trigger, Instant: next}}
+		}
 	}
-	return err
+	return nil
 }
 
 // closeScheduleVersion ends the trigger's open schedule version and returns it. For a new trigger it
@@ -145,7 +166,17 @@ func (tx *Tx) closeScheduleVersion(t *store.Trigger, exists bool, endReason fire
 	if version == nil {
 		return nil, err
 	}
+	// An instant that has been claimed ahead will start whatever changes, so the version lasts until then.
+	imminent, err := tx.fires.getMany(tx.imminentFires(version))
+	if err != nil {
+		return nil, err
+	}
 	version.Until, version.EndReason, version.EndedBy, version.Expires = span.Later(tx.Now, version.Since), endReason, by.Actor, tx.Expiry()
+	for _, f := range imminent {
+		if f != nil && f.Attempts > 0 {
+			version.Until = span.Later(version.Until, f.Instant)
+		}
+	}
 	tx.scheduleVersions.put(key, version)
 	// Admission would drop the version's next instant on reaching it, but that may be a year away.
 	if instants, err := version.Instants(); err == nil && !version.Paused {

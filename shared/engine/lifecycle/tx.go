@@ -76,7 +76,7 @@ func (tx *Tx) run(apply func(*Tx) error) (*store.EventBatch, error) {
 // Finish writes the inbox message for the dispatcher. If any attempts ended, it
 // also writes their event batch, and returns it.
 func (tx *Tx) Finish() (*store.EventBatch, error) {
-	if tx.poolDelta.PoolChanged || len(tx.poolDelta.Releases) > 0 || len(tx.poolDelta.Tenants) > 0 {
+	if tx.poolDelta.PoolChanged || tx.poolDelta.Items() > 0 {
 		SendToInbox(tx.W, tx.pool, tx.poolDelta)
 	}
 	if len(tx.events) == 0 {

@@ -74,14 +74,21 @@ func (s *Sweeper) Step(ctx context.Context) (more bool, err error) {
 func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	var slots []*store.Slot
 	var timedOut []*store.ReclaimedAttempt
-	if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
-		page := table.Range{Prefix: table.Key{s.Pool}, From: table.Key{s.nextSlot}, Limit: slotsPerSweep}
-		if slots, err = store.Slots.Scan(store.SkipDamaged(r), page); err != nil {
-			return err
-		}
-		page = table.Range{Prefix: table.Key{s.Pool}, Through: table.Key{now}, Limit: rowsPerStep}
-		timedOut, err = store.ReclaimedByUntil.Scan(store.SkipDamaged(r), page)
-		return err
+	var assignments []*store.Assignment
+	var progress []*store.Progress
+	if err := s.Store.DB.View(ctx, func(r table.Reader) error {
+		r, pool := store.SkipDamaged(r), table.Key{s.Pool}
+		return r.Together(
+			func() (err error) {
+				slots, err = store.Slots.Scan(r, table.Range{Prefix: pool, From: table.Key{s.nextSlot}, Limit: slotsPerSweep})
+				return err
+			},
+			func() (err error) {
+				timedOut, err = store.ReclaimedByUntil.Scan(r, table.Range{Prefix: pool, Through: table.Key{now}, Limit: rowsPerStep})
+				return err
+			},
+			func() (err error) { assignments, progress, err = store.ScanAssignments(r, s.Pool); return err },
+		)
 	}); err != nil {
 		s.upSince = time.Time{}
 		return err
@@ -94,7 +101,7 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 		}
 	}
 	failures := []error{
-		s.resendUnclaimed(ctx, slots, now),
+		s.resendUnclaimed(ctx, slots, assignments, progress, now),
 		s.update(ctx, refsWhere(slots, func(slot *store.Slot) bool { return slot.Reclaimable(now) }), (*lifecycle.Tx).ReclaimSlots),
 	}
 	if s.checkingCancels {
@@ -106,22 +113,33 @@ func (s *Sweeper) sweepSlots(ctx context.Context, now time.Time) error {
 	for _, a := range timedOut {
 		slots = append(slots, &a.Slot)
 	}
-	return errors.Join(append(failures, s.endExpired(ctx, slots, now))...)
+	return errors.Join(append(failures, s.endExpired(ctx, slots, progress, now))...)
 }
 
-func (s *Sweeper) resendUnclaimed(ctx context.Context, slots []*store.Slot, now time.Time) (failures error) {
-	var unclaimed []*store.Slot
-	for _, slot := range slots {
-		if slot.Claimant != "" {
-			continue
+func (s *Sweeper) resendUnclaimed(
+	ctx context.Context, slots []*store.Slot, assignments []*store.Assignment, progress []*store.Progress, now time.Time,
+) (failures error) {
+	resendDue := func(serial int64, startAt time.Time) bool {
+		sent := cmp.Or(s.resending[serial], s.resent[serial], startAt)
+		due := now.Sub(sent) >= min(max(sent.Sub(startAt), minResendWait), maxResendWait)
+		if s.resending[serial] = sent; due {
+			s.resending[serial] = now
 		}
-		sent := cmp.Or(s.resent[slot.Serial], slot.StartAt)
-		if now.Sub(sent) >= min(max(sent.Sub(slot.StartAt), minResendWait), maxResendWait) {
-			sent, unclaimed = now, append(unclaimed, slot)
-		}
-		s.resending[slot.Serial] = sent
+		return due
 	}
-	for _, t := range task.Pack(unclaimed) {
+	var ownSlots []*store.Slot
+	for _, slot := range slots {
+		if slot.Claimant == "" && resendDue(slot.Serial, slot.StartAt) {
+			ownSlots = append(ownSlots, slot)
+		}
+	}
+	var unclaimed []*store.Assignment
+	for i, a := range assignments {
+		if progress[i] == nil && resendDue(a.Serial, a.StartAt) {
+			unclaimed = append(unclaimed, a)
+		}
+	}
+	for _, t := range task.Pack(ownSlots, unclaimed) {
 		failures = errors.Join(failures, t.Send(ctx, s.Queues))
 	}
 	return failures

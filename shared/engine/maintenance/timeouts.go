@@ -22,14 +22,15 @@ const (
 
 // endExpired ends the attempts whose lease has run out, unless Fairlane may have
 // been unable to take their heartbeats or renewals.
-func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now time.Time) (apiErr error) {
+func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, progress []*store.Progress, now time.Time) (apiErr error) {
 	var api lifecycle.Outage
 	if s.apiCheckDue(attempts, now) {
 		api, apiErr = s.lastAPIOutage(ctx, now)
 	}
 	apiDown := apiErr != nil || !api.From.IsZero() && api.Until.IsZero()
 	expired := refsWhere(attempts, func(a *store.Slot) bool { return a.Expired(now) && (!a.Detached || !apiDown) })
-	if len(expired) == 0 {
+	progress = slices.DeleteFunc(progress, func(p *store.Progress) bool { return p == nil || p.Finished() || now.Before(p.Until) })
+	if len(expired)+len(progress) == 0 {
 		return apiErr
 	}
 	var lease *store.Lease
@@ -52,7 +53,16 @@ func (s *Sweeper) endExpired(ctx context.Context, attempts []*store.Slot, now ti
 		slices.SortFunc(all, func(a, b lifecycle.Outage) int { return a.Until.Compare(b.Until) })
 		return all
 	}
-	return errors.Join(apiErr, s.update(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.EndExpiredAttempts(refs, outages) }))
+	failures := []error{
+		apiErr, s.update(ctx, expired, func(tx *lifecycle.Tx, refs []store.SlotRef) error { return tx.EndExpiredAttempts(refs, outages) }),
+	}
+	// An assignment may have hundreds of open attempts, so each has a commit of its own.
+	for _, p := range progress {
+		failures = append(failures, s.update(ctx, []store.SlotRef{p.SlotRef}, func(tx *lifecycle.Tx, _ []store.SlotRef) error {
+			return tx.ExpireAssignment(p.SlotRef, outages)
+		}))
+	}
+	return errors.Join(failures...)
 }
 
 // stopCancelledWorkers asks workers to stop if their fires must be cancelled. Checking

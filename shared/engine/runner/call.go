@@ -15,7 +15,7 @@ import (
 )
 
 // call makes one attempt. A panic ends that attempt alone.
-func (r *taskRun) call(ctx context.Context, a lifecycle.ClaimedAttempt) (result lifecycle.AttemptResult) {
+func (r *taskRun) call(ctx context.Context, a *lifecycle.ClaimedAttempt) (result lifecycle.AttemptResult) {
 	result = lifecycle.AttemptResult{Slot: a.Slot.SlotRef}
 	defer func() {
 		if p := recover(); p != nil {
@@ -61,7 +61,7 @@ func outcome(result delivery.Result, policy fire.RetryPolicy, abandoned bool) fi
 }
 
 // prepare decrypts the target and the signing secrets, and builds the call.
-func (r *taskRun) prepare(a lifecycle.ClaimedAttempt, work fire.Work) (delivery.Call, error) {
+func (r *taskRun) prepare(a *lifecycle.ClaimedAttempt, work fire.Work) (delivery.Call, error) {
 	f := a.Fire
 	call := delivery.Call{
 		Grants: a.Tenant.Grants, Key: f.Key(), Tenant: f.Tenant, Trigger: f.Trigger, Class: string(f.Class),

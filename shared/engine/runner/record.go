@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 )
 
@@ -29,21 +30,12 @@ const (
 // commit share the next, so a task costs few commits and no slot waits for
 // another's call.
 func (r *taskRun) record(request context.Context) (failures error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	ctx, cancel := recordingContext(request)
 	defer cancel()
-	defer context.AfterFunc(request, func() { time.AfterFunc(recordAfterShutdown, cancel) })()
-
 	var background sync.WaitGroup
 	defer background.Wait()
-	var unpublished []*store.EventBatch
-	var publishAt <-chan time.Time
-	publish := func() {
-		if batches := unpublished; len(batches) > 0 {
-			background.Go(func() { r.Publish(ctx, batches) })
-		}
-		unpublished, publishAt = nil, nil
-	}
-	defer publish()
+	publish, flush := r.publishLater(ctx)
+	defer flush()
 
 	// Claims are renewed in commits of their own, so that they do not expire while an outcome fails to commit.
 	renewing, stopRenewing := context.WithCancel(ctx)
@@ -58,24 +50,48 @@ func (r *taskRun) record(request context.Context) (failures error) {
 			}
 		}
 	})
-	for {
-		select {
-		case <-publishAt:
-			publish()
-		case first, ok := <-r.results:
-			if !ok {
-				return failures
-			}
-			events, err := r.commitResults(ctx, first)
-			if err != nil {
-				failures = errors.Join(failures, fmt.Errorf("record outcomes: %w", err))
-			} else if events != nil {
-				if unpublished = append(unpublished, events); publishAt == nil {
-					publishAt = time.After(publishDelay)
-				}
-			}
+	for first := range r.results {
+		events, err := r.commitResults(ctx, first)
+		if publish(events); err != nil {
+			failures = errors.Join(failures, fmt.Errorf("record outcomes: %w", err))
 		}
 	}
+	return failures
+}
+
+// recordingContext ends recordAfterShutdown after the request does.
+func recordingContext(request context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(request))
+	stop := context.AfterFunc(request, func() { time.AfterFunc(recordAfterShutdown, cancel) })
+	return ctx, func() { stop(); cancel() }
+}
+
+// publishLater returns a function that takes committed events, or nil, and publishes them within
+// publishDelay. flush publishes the rest at once, and waits for all.
+func (r *taskRun) publishLater(ctx context.Context) (publish func(*store.EventBatch), flush func()) {
+	var mu sync.Mutex
+	var held []*store.EventBatch
+	var publishing sync.WaitGroup
+	waiting, stopWaiting := context.WithCancel(ctx)
+	publish = func(events *store.EventBatch) {
+		if events == nil {
+			return
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		if held = append(held, events); len(held) > 1 {
+			return
+		}
+		publishing.Go(func() {
+			_ = span.Sleep(waiting, publishDelay) // they are published either way
+			mu.Lock()
+			batches := held
+			held = nil
+			mu.Unlock()
+			r.Publish(ctx, batches)
+		})
+	}
+	return publish, func() { stopWaiting(); publishing.Wait() }
 }
 
 // commitResults commits a result and any that are waiting behind it.

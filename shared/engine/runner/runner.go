@@ -7,7 +7,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -67,42 +66,20 @@ func (r *Runner) Run(ctx context.Context, t task.Task) error {
 		Runner: r, pool: t.Pool, claimant: rand.Text(),
 		results: make(chan lifecycle.AttemptResult, len(t.Attempts)), open: map[store.SlotRef]context.CancelFunc{},
 	}
+	if len(t.Assignments) > 0 {
+		return run.runAssignments(ctx, t.Assignments)
+	}
 	recorded := make(chan error, 1)
 	go func() { recorded <- run.record(ctx) }()
 
-	claimErr := run.claimWhenDue(ctx, t.Attempts)
+	claimErr := run.claimAll(ctx, t.Attempts, claimBefore)
 	err := errors.Join(claimErr, run.calls.Wait())
 	close(run.results)
 	return cmp.Or(<-recorded, err)
 }
 
-// claimWhenDue claims attempts, which are in order of due time, as they fall due.
-func (r *taskRun) claimWhenDue(ctx context.Context, attempts []task.Attempt) error {
-	for len(attempts) > 0 {
-		if err := r.sleepUntil(ctx, attempts[0].Due); err != nil {
-			return err
-		}
-		var due []store.SlotRef
-		for now := r.Store.Now(); len(attempts) > 0 && !attempts[0].Due.After(now); {
-			due, attempts = append(due, attempts[0].SlotRef), attempts[1:]
-		}
-		var claims lifecycle.ClaimResult
-		if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
-			claims, err = tx.Claim(due, r.claimant, r.Lease)
-			return err
-		}); err != nil {
-			return fmt.Errorf("claim: %w", err)
-		}
-		r.start(ctx, claims.Started, r.call)
-		for tenant, refs := range claims.Paced {
-			r.calls.Go(func() error { return r.claimPaced(ctx, tenant, refs) })
-		}
-	}
-	return nil
-}
-
 // start makes the calls of claimed attempts, side by side.
-func (r *taskRun) start(ctx context.Context, attempts []lifecycle.ClaimedAttempt, call func(context.Context, lifecycle.ClaimedAttempt) lifecycle.AttemptResult) {
+func (r *taskRun) start(ctx context.Context, attempts []*lifecycle.ClaimedAttempt, call func(context.Context, *lifecycle.ClaimedAttempt) lifecycle.AttemptResult) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, attempt := range attempts {

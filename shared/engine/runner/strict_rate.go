@@ -45,10 +45,10 @@ func (r *taskRun) claimPaced(ctx context.Context, tenant string, refs []store.Sl
 }
 
 // startUnderPermit starts the calls of a permit, and confirms it when all have arrived.
-func (r *taskRun) startUnderPermit(ctx context.Context, permit lifecycle.RatePermit, tenant string, attempts []lifecycle.ClaimedAttempt) {
+func (r *taskRun) startUnderPermit(ctx context.Context, permit lifecycle.RatePermit, tenant string, attempts []*lifecycle.ClaimedAttempt) {
 	var inTransit sync.WaitGroup
 	inTransit.Add(len(attempts))
-	r.start(ctx, attempts, func(ctx context.Context, a lifecycle.ClaimedAttempt) lifecycle.AttemptResult {
+	r.start(ctx, attempts, func(ctx context.Context, a *lifecycle.ClaimedAttempt) lifecycle.AttemptResult {
 		return r.callPaced(ctx, a, permit.SendBy, sync.OnceFunc(inTransit.Done))
 	})
 	r.calls.Go(func() error {
@@ -64,7 +64,7 @@ func (r *taskRun) startUnderPermit(ctx context.Context, permit lifecycle.RatePer
 
 // callPaced is call for an attempt whose permit lasts until sendBy. It runs
 // arrived once the request has had time to reach the target, or the call has ended.
-func (r *taskRun) callPaced(ctx context.Context, a lifecycle.ClaimedAttempt, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
+func (r *taskRun) callPaced(ctx context.Context, a *lifecycle.ClaimedAttempt, sendBy time.Time, arrived func()) lifecycle.AttemptResult {
 	defer arrived()
 	ctx, abandon := context.WithCancel(ctx)
 	defer abandon()

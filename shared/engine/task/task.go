@@ -18,28 +18,33 @@ const (
 	// MaxAttempts bounds a task. Sharing tasks lets more attempts through than a queue's
 	// 500 tasks a second, but a very large task would hide load from the autoscaler.
 	MaxAttempts = 50
+	// MaxAssignments does the same for assignments, each of which may run many calls.
+	MaxAssignments = 16
 	// Deadline is the longest that Cloud Tasks allows. A trigger's timeout is read only at the
 	// claim, so no shorter one is safe.
 	Deadline = 30 * time.Minute
+	// StartWithin is how long after its arrival a task may start a call, so that the longest ends by Deadline.
+	StartWithin = Deadline - fire.MaxTimeout - 10*time.Second
 
 	maxBytes = 64 << 10
 )
 
-// Task carries attempts of one lane.
+// Task carries attempts or assignments of one lane.
 type Task struct {
-	Pool     string    `json:"pool"`
-	Lane     fire.Lane `json:"lane"`
-	Attempts []Attempt `json:"attempts"`
+	Pool        string          `json:"pool"`
+	Lane        fire.Lane       `json:"lane"`
+	Attempts    []Attempt       `json:"attempts"`
+	Assignments []store.SlotRef `json:"assignments,omitempty"`
 }
 
-// Attempt names a slot, and the time before which it must not be claimed.
+// Attempt names a slot, and the time before which its call must not start.
 type Attempt struct {
 	store.SlotRef
 	Due time.Time `json:"due"`
 }
 
-// Pack packs slots of one pool into tasks, each of one lane and in order of due time.
-func Pack(slots []*store.Slot) []Task {
+// Pack packs the slots and assignments of one pool into tasks, each of one lane. Slots are in order of due time.
+func Pack(slots []*store.Slot, assignments []*store.Assignment) []Task {
 	var lanes [fire.Lanes][]Attempt
 	for _, s := range slots {
 		lane := s.Queue.Lane()
@@ -52,6 +57,15 @@ func Pack(slots []*store.Slot) []Task {
 			tasks = append(tasks, Task{Pool: slots[0].Pool, Lane: fire.Lane(lane), Attempts: chunk})
 		}
 	}
+	var refs [fire.Lanes][]store.SlotRef
+	for _, a := range assignments {
+		refs[a.Queue.Lane()] = append(refs[a.Queue.Lane()], a.SlotRef)
+	}
+	for lane := range refs {
+		for chunk := range slices.Chunk(refs[lane], MaxAssignments) {
+			tasks = append(tasks, Task{Pool: assignments[0].Pool, Lane: fire.Lane(lane), Assignments: chunk})
+		}
+	}
 	return tasks
 }
 
@@ -61,8 +75,8 @@ func Decode(r io.Reader) (Task, error) {
 	if err := json.NewDecoder(io.LimitReader(r, maxBytes)).Decode(&t); err != nil {
 		return t, fmt.Errorf("decode task: %w", err)
 	}
-	if t.Pool == "" || len(t.Attempts) > MaxAttempts {
-		return t, fmt.Errorf("a task must name a pool and hold at most %d attempts", MaxAttempts)
+	if t.Pool == "" || len(t.Attempts) > MaxAttempts || len(t.Assignments) > MaxAssignments {
+		return t, fmt.Errorf("a task must name a pool and hold at most %d attempts and %d assignments", MaxAttempts, MaxAssignments)
 	}
 	return t, nil
 }

@@ -30,7 +30,7 @@ func TestEachSlotIsPackedOnceByLaneAndDueTime(t *testing.T) {
 			inLane[slots[i].Queue.Lane()]++
 		}
 		var packed [fire.Lanes][]task.Attempt
-		for _, got := range task.Pack(slots) {
+		for _, got := range task.Pack(slots, nil) {
 			want := min(inLane[got.Lane]-len(packed[got.Lane]), task.MaxAttempts)
 			if got.Pool != "grid" || want == 0 || len(got.Attempts) != want {
 				t.Fatalf("a task of pool %q holds %d attempts, want %d", got.Pool, len(got.Attempts), want)

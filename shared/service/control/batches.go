@@ -185,6 +185,7 @@ func (s *Service) Batches(ctx context.Context, tenant string, kind store.BatchKi
 
 // CancelBatch stops what is left of a batch, if anything is.
 func (s *Service) CancelBatch(ctx context.Context, by lifecycle.Author, tenant, id string) (batch wire.Batch, err error) {
+	defer s.awaitClaims(ctx, tenant, &err)
 	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
 		b, count, err := findBatch(e.W, tenant, id)
 		if err != nil {

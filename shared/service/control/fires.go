@@ -42,9 +42,10 @@ func (s *Service) Run(ctx context.Context, by lifecycle.Author, ref TriggerRef, 
 }
 
 // CancelFire ends a waiting fire, and asks a running one to stop.
-func (s *Service) CancelFire(ctx context.Context, by lifecycle.Author, tenant, key string) (wire.Fire, error) {
+func (s *Service) CancelFire(ctx context.Context, by lifecycle.Author, tenant, key string) (_ wire.Fire, err error) {
+	defer s.awaitClaims(ctx, tenant, &err)
 	var f *store.Fire
-	err := s.editTenant(ctx, by, tenant, func(e *edit) error {
+	err = s.editTenant(ctx, by, tenant, func(e *edit) error {
 		before, err := findFire(e.W, tenant, key)
 		switch {
 		case err != nil:

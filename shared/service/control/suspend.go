@@ -30,6 +30,9 @@ func (to Suspension) audit(e *edit, thing, name string) {
 // SetPoolSuspension suspends or resumes a pool. Resuming one that is not suspended
 // discards nothing, so a repeat cannot cancel new work.
 func (s *Service) SetPoolSuspension(ctx context.Context, by lifecycle.Author, name string, to Suspension) (pool wire.Pool, err error) {
+	if to.Suspended {
+		defer s.awaitPoolClaims(ctx, name, &err)
+	}
 	err = s.editPool(ctx, by, name, func(e *edit) error {
 		p, err := find(e.W, store.Pools, "pool", name)
 		if err != nil {
@@ -52,6 +55,9 @@ func (s *Service) SetPoolSuspension(ctx context.Context, by lifecycle.Author, na
 
 // SetTenantSuspension is SetPoolSuspension for a tenant.
 func (s *Service) SetTenantSuspension(ctx context.Context, by lifecycle.Author, name string, to Suspension) (tenant wire.Tenant, err error) {
+	if to.Suspended {
+		defer s.awaitClaims(ctx, name, &err)
+	}
 	err = s.editTenant(ctx, by, name, func(e *edit) error {
 		t := e.tenant
 		if t.Suspended != to.Suspended {
@@ -70,7 +76,8 @@ func (s *Service) SetTenantSuspension(ctx context.Context, by lifecycle.Author, 
 }
 
 // DiscardBacklog drops all of a tenant's catch-up work that has not started.
-func (s *Service) DiscardBacklog(ctx context.Context, by lifecycle.Author, tenant string) error {
+func (s *Service) DiscardBacklog(ctx context.Context, by lifecycle.Author, tenant string) (err error) {
+	defer s.awaitClaims(ctx, tenant, &err)
 	return s.editTenant(ctx, by, tenant, func(e *edit) error {
 		e.tenant.BacklogDiscardedThrough = e.Now
 		e.SaveTenant(e.tenant)
@@ -81,7 +88,8 @@ func (s *Service) DiscardBacklog(ctx context.Context, by lifecycle.Author, tenan
 }
 
 // DiscardTriggerBacklog is DiscardBacklog for one trigger.
-func (s *Service) DiscardTriggerBacklog(ctx context.Context, by lifecycle.Author, ref TriggerRef) error {
+func (s *Service) DiscardTriggerBacklog(ctx context.Context, by lifecycle.Author, ref TriggerRef) (err error) {
+	defer s.awaitClaims(ctx, ref.Tenant, &err)
 	return s.editTenant(ctx, by, ref.Tenant, ref.withTrigger(func(e *edit, before *store.Trigger) error {
 		t := *before
 		t.BacklogDiscardedThrough = e.Now

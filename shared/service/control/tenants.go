@@ -91,11 +91,15 @@ func (s *Service) PutTenant(ctx context.Context, by lifecycle.Author, name strin
 			return err
 		})
 	})
+	if effect != wire.Created {
+		s.awaitClaims(ctx, name, &err) // it may withdraw a grant
+	}
 	return saved, effect, err
 }
 
 // PatchTenant replaces a tenant by what patch makes of it.
 func (s *Service) PatchTenant(ctx context.Context, by lifecycle.Author, name string, patch Patch[wire.Tenant]) (saved wire.Tenant, err error) {
+	defer s.awaitClaims(ctx, name, &err) // it may withdraw a grant
 	err = s.optimistically(ctx, lockKey{kind: "tenant", name: name}, func() error {
 		read, err := view(ctx, s, func(r table.Reader) (*store.Tenant, error) { return changeableTenant(r, name) })
 		if err != nil {
@@ -123,6 +127,7 @@ func (s *Service) checkTenant(tenant wire.Tenant) error {
 // DeleteTenant stops a tenant's work and has its data erased. Asking again
 // only reports progress.
 func (s *Service) DeleteTenant(ctx context.Context, by lifecycle.Author, name string) (progress wire.Tenant, err error) {
+	defer s.awaitClaims(ctx, name, &err)
 	err = s.Store.DB.Update(ctx, func(w table.Writer) error {
 		t, err := find(w, store.Tenants, "tenant", name)
 		if err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -67,6 +68,10 @@ func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*t
 			return e.writePlans(w, plans)
 		})
 	})
+	onlyCreates := err == nil && !slices.ContainsFunc(plans, func(p *triggerPlan) bool { return p.effect != wire.Created })
+	if !w.dryRun && !onlyCreates {
+		s.awaitClaims(ctx, w.tenant, &err)
+	}
 	return plans, err
 }
 

@@ -6,8 +6,10 @@ import (
 	"log/slog"
 	"reflect"
 	"regexp"
+	"slices"
 	"strings"
 
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 	"github.com/fairlane-scheduler/fairlane/shared/target"
@@ -160,3 +162,18 @@ func storeOutline(tx *pageTx, row *store.SealedTarget, stored *store.Outline) (*
 	}
 	return o, err
 }
+
+// markOwnSlots keeps out of assignments the fires that their claim would only send back.
+var markOwnSlots = eachPage("mark the triggers whose fires need slots of their own", store.Triggers, pageRows, func(tx *pageTx, triggers []*store.Trigger) error {
+	triggers = slices.DeleteFunc(slices.Clone(triggers), func(t *store.Trigger) bool { return !lifecycle.NeedsOwnSlot(t) })
+	versions, err := table.GetEach(store.SkipDamaged(tx), store.ScheduleVersions, triggers, func(t *store.Trigger) table.Key {
+		return table.Key{t.Tenant, t.Name, t.Generation}
+	})
+	for _, version := range versions {
+		if version != nil {
+			version.NeedsOwnSlot = true
+			store.ScheduleVersions.Replace(tx, version)
+		}
+	}
+	return err
+})

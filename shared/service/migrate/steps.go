@@ -16,6 +16,7 @@ var conversions = map[int][]step{
 		defaultMaxLater,
 		outlineTargets, redactAudit,
 		keepElapsedVersions, keepElapsedBacklog, keepElapsedBackfills, holdWallTimes,
+		markOwnSlots,
 		convertUnreadFires, convertQueuedFires, convertParkedFires, convertRunningFires, countEndedTriggers,
 		restartErasures,
 	},

@@ -74,7 +74,7 @@ func (v tenantView) locateUnfinished(filter FireFilter, after position) (locator
 			return nil, err
 		}
 	}
-	err := store.Each(r, store.Slots, table.Range{Prefix: table.Key{v.Pool.Name}}, func(s *store.Slot) { add(s.FireID()) })
+	err := store.EachInFlight(r, v.Pool.Name, func(s *store.Slot) { add(s.FireID()) })
 	c.sort()
 	return c.locate, err
 }

@@ -260,7 +260,7 @@ func (v poolView) callLengths(tenants []tenantState) (map[string]time.Duration, 
 
 // eachRunning visits the attempts that have started. A pool has at most 100,000 slots.
 func (v poolView) eachRunning(visit func(*store.Slot)) error {
-	return store.Each(v.r, store.Slots, table.Range{Prefix: table.Key{v.pool.Name}}, func(s *store.Slot) {
+	return store.EachInFlight(v.r, v.pool.Name, func(s *store.Slot) {
 		if s.Claimant != "" {
 			visit(s)
 		}

@@ -32,9 +32,10 @@ type poolCheck struct {
 	*step
 	poolRow *store.Pool
 	lease   *store.Lease
-	// slots and released are by tenant.
-	slots    map[string][]*store.Slot
-	released map[string][]store.Release
+	// These are by tenant. slots has one for each slot that is held, in an assignment too, and inFlight
+	// one for each fire that has a slot or is in an assignment.
+	slots, inFlight map[string][]*store.Slot
+	released        map[string][]store.Release
 	// purging is set while maintenance may cancel any of the pool's waiting fires.
 	purging bool
 }
@@ -61,12 +62,30 @@ func (s *step) openPool(name string) (*poolCheck, error) {
 		s.slotsHeld, s.counting.Rows = s.slotsHeld+len(slots), s.counting.Rows+len(slots)
 		return budget.Charge(r.Context(), len(slots)*slotBytes)
 	})
+	assignedErr := p.loadAssignments(r)
 	pool, poolErr := store.Pools.Get(r, name)
 	lease, leaseErr := store.Leases.Get(r, name)
 	// A purge is the only maintenance item that has no tenant.
 	purges, purgeErr := store.MaintenanceItems.Scan(r, table.Range{Prefix: table.Key{name, ""}, Limit: 1})
 	p.poolRow, p.lease, p.purging = cmp.Or(pool, store.NewPool(name)), cmp.Or(lease, &store.Lease{}), len(purges) > 0
-	return p, cmp.Or(slotsErr, poolErr, leaseErr, purgeErr)
+	return p, cmp.Or(slotsErr, assignedErr, poolErr, leaseErr, purgeErr)
+}
+
+// loadAssignments must follow the loading of Slots.
+func (p *poolCheck) loadAssignments(r table.Reader) error {
+	p.inFlight = map[string][]*store.Slot{}
+	for tenant, slots := range p.slots {
+		p.inFlight[tenant] = slices.Clone(slots)
+	}
+	fires := 0
+	assignments, err := store.EachAssigned(r, p.pool, func(f *store.Slot) {
+		p.inFlight[f.Tenant], fires = append(p.inFlight[f.Tenant], f), fires+1
+	})
+	for _, a := range assignments {
+		p.slots[a.Tenant] = append(p.slots[a.Tenant], slices.Repeat([]*store.Slot{{Queue: a.Queue, StartAt: a.GivenAt}}, a.Held)...)
+	}
+	p.slotsHeld, p.counting.Rows = p.slotsHeld+fires, p.counting.Rows+fires
+	return cmp.Or(err, budget.Charge(r.Context(), fires*slotBytes))
 }
 
 func (s *step) checkPool(name string) error {
@@ -94,7 +113,7 @@ func (s *step) checkPool(name string) error {
 }
 
 func (t *tenantCheck) loadAttemptSlots(r table.Reader) error {
-	t.attemptSlots = slices.Clone(t.slots[t.tenant])
+	t.attemptSlots = slices.Clone(t.inFlight[t.tenant])
 	for page := (table.Range{Prefix: table.Key{t.tenant}, Limit: store.PageRows}); ; {
 		rows, err := store.ReclaimedByTenant.Scan(r, page)
 		for _, a := range rows {

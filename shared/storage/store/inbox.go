@@ -24,9 +24,10 @@ type InboxMessage struct {
 
 // PoolDelta is the changes that a dispatcher must apply to its counters and queues.
 type PoolDelta struct {
-	PoolChanged bool           `json:"pool_changed,omitempty"`
-	Releases    []Release      `json:"releases,omitempty"`
-	Tenants     []*TenantDelta `json:"notes,omitempty"`
+	PoolChanged bool               `json:"pool_changed,omitempty"`
+	Releases    []Release          `json:"releases,omitempty"`
+	Tenants     []*TenantDelta     `json:"notes,omitempty"`
+	Reports     []AssignmentReport `json:"reports,omitempty"`
 }
 
 // Release gives back a slot.
@@ -62,9 +63,12 @@ const MaxMessageItems = 200
 // may hand the tenant over to another pool.
 const changedItems = 2
 
+// reportItems is how many items an AssignmentReport counts as. The dispatcher may delete the assignment's parts.
+const reportItems = 4
+
 // Items measures the work of applying the delta. Each item costs a dispatcher at most two rows.
 func (d *PoolDelta) Items() int {
-	items := len(d.Releases)
+	items := len(d.Releases) + reportItems*len(d.Reports)
 	for _, delta := range d.Tenants {
 		items += delta.items()
 	}
@@ -96,6 +100,10 @@ func (d *PoolDelta) Split() []PoolDelta {
 			part := withRoomFor(piece.items())
 			part.Tenants = append(part.Tenants, piece)
 		}
+	}
+	for _, report := range d.Reports {
+		part := withRoomFor(reportItems)
+		part.Reports = append(part.Reports, report)
 	}
 	return parts
 }

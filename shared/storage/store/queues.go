@@ -117,6 +117,9 @@ type QueueEntry struct {
 	// EarlierInstant, in the entry for an instant, names an earlier fire of the same trigger. If that fire
 	// is overdue, the trigger's fires are piling up.
 	EarlierInstant time.Time `json:"watched,omitzero" table:"column=Watched"`
+	// Assignable is set if the fire is thought to need no slot of its own, so that it may join an
+	// assignment and be claimed ahead. The claim checks that.
+	Assignable bool `json:"assignable,omitempty"`
 }
 
 // FireID identifies the fire that the entry stands for.

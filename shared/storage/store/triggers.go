@@ -109,6 +109,9 @@ type ScheduleVersion struct {
 	EndReason fire.Reason `table:"column=Ending"` // Paused, Edited or Deleted
 	EndedBy   string
 	Expires   time.Time `table:"expires"`
+
+	// NeedsOwnSlot is set if each fire needs a slot of its own, and so cannot join an assignment.
+	NeedsOwnSlot bool
 }
 
 // Instants compiles the schedule version's schedule, which knows nothing of Since and Until.

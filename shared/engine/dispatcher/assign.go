@@ -1,0 +1,255 @@
+package dispatcher
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/fair"
+	"github.com/fairlane-scheduler/fairlane/shared/fire"
+	"github.com/fairlane-scheduler/fairlane/shared/span"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
+)
+
+// A fire in a slot of its own holds that slot through a task's journey and three commits. For short
+// calls that is most of the time, so a queue with several of them gets an assignment. Picks add
+// slots and fires to it. Once its calls have proved short, it also gets followers: fires that start
+// in its slots as they come free, each the pick that the end of a call would have brought.
+
+func (t *Term) loadAssignments(_ table.Reader, rows []*store.Assignment) error {
+	for _, row := range rows {
+		t.assignmentNumbers.markTaken(row.SlotRef)
+		if tenant := t.tenants[row.Tenant]; tenant != nil {
+			a := t.addAssignment(*row, tenant.queues[row.Queue])
+			a.last.StartAt = row.GivenAt.Add(t.Timing.ArmAhead) // at the latest
+		}
+	}
+	return nil
+}
+
+func (t *Term) addAssignment(row store.Assignment, q *cachedQueue) *assignment {
+	a := &assignment{Assignment: row, queue: q}
+	t.assignments[a.SlotRef], q.assignments = a, append(q.assignments, a)
+	return a
+}
+
+func (r *round) markAssignmentChanged(a *assignment) {
+	if !a.changed {
+		a.changed, r.changedAssignments = true, append(r.changedAssignments, a)
+	}
+}
+
+// assignmentFor returns the assignment that should get a slot for an entry that has just left its
+// queue, or nil if the entry should have a slot of its own.
+func (r *round) assignmentFor(q *cachedQueue, e *store.QueueEntry) *assignment {
+	if !e.Assignable || q.tenant.row.StrictRate || q.tenant.meanCall.Get() >= r.Timing.Linger {
+		return nil
+	}
+	for _, a := range q.assignments {
+		if a.Held < maxAssignedSlots && a.accepts(e, r.now) {
+			return a
+		}
+	}
+	moreSoon := q.headUnloaded() || len(q.loaded) > 0 && q.loaded[0].Assignable && q.loaded[0].ReadyAt.Before(r.now.Add(r.Timing.ArmAhead))
+	if !moreSoon || r.assignmentNumbers.taken() >= store.MaxAssignments {
+		return nil
+	}
+	r.lease.Serial++
+	a := r.addAssignment(store.Assignment{
+		Pool: r.poolName, SlotRef: r.assignmentNumbers.allocate(r.lease.Serial),
+		Tenant: e.Tenant, Queue: fire.RunQueue(q.kind), StartAt: span.Later(r.now, e.ReadyAt), Linger: r.Timing.Linger,
+	}, q)
+	a.heardAt, r.newAssignments = a.StartAt, append(r.newAssignments, &a.Assignment)
+	return a
+}
+
+// shortOfSlots returns an assignment of the queue whose followers could start in another slot, or nil.
+func (r *round) shortOfSlots(q *cachedQueue) *assignment {
+	for _, a := range q.assignments {
+		if a.hasFollowers() && a.Held < maxAssignedSlots && a.isLive(r.now) {
+			return a
+		}
+	}
+	return nil
+}
+
+func (r *round) addSlot(a *assignment) {
+	a.Given, a.Held, a.Keep, a.GivenAt = a.Given+1, a.Held+1, a.Keep+1, r.now
+	r.markAssignmentChanged(a)
+	r.markChanged(a.queue.tenant)
+}
+
+func (r *round) addFire(a *assignment, f store.AssignedFire) {
+	if len(a.newFires) == 0 {
+		a.Parts = append(a.Parts, a.Assigned)
+	}
+	f.Index, a.Assigned = a.Assigned, a.Assigned+1
+	a.last, a.newFires = f, append(a.newFires, f)
+	r.markAssignmentChanged(a)
+}
+
+// acceptsHead reports whether the first fire of an assignment's queue is ready, and can be added to it.
+func (r *round) acceptsHead(a *assignment) bool {
+	q := a.queue
+	return len(q.loaded) > 0 && !r.headChanged[q] && !q.tenant.row.StrictRate &&
+		!r.competesFrom(q, q.loaded[0]).After(r.now) && a.accepts(q.loaded[0], r.now)
+}
+
+// planFollowers runs after the picks. It has assignments give up the slots that others are owed, and
+// adds followers for the rest.
+func (r *round) planFollowers() {
+	var planned []*assignment
+	for _, a := range r.assignments {
+		if a.hasFollowers() || a.meanCall != nil && a.Held > 0 && r.acceptsHead(a) {
+			planned = append(planned, a)
+		} else {
+			r.setKeep(a, a.Held)
+		}
+	}
+	if len(planned) == 0 {
+		return
+	}
+	slices.SortFunc(planned, func(a, b *assignment) int { return cmp.Compare(b.Serial, a.Serial) })
+	held := map[*cachedQueue]int{}
+	for _, a := range planned {
+		held[a.queue] += a.Held
+	}
+	plan := r.fairPool.NewPlan(r.now, func(t *fair.Tenant, queue fire.RunQueue) int {
+		return r.countReady(r.tenants[t.Name()].queues[queue])
+	})
+	defer plan.End()
+	for _, a := range planned {
+		if a.hasFollowers() { // they compete for its slots, whatever is first in the queue
+			r.fairPool.SetHead(a.queue.tenant.fairTenant, a.Queue, fair.Head{ReadyAt: r.now})
+			defer r.updateHead(a.queue)
+		}
+	}
+	for _, a := range planned {
+		plan.Yield(a.queue.tenant.fairTenant, a.Queue, held[a.queue], a.hasFollowers() && a.last.Tier != fire.TierOverQuota)
+	}
+	owed := map[*cachedQueue]int{}
+	for _, a := range planned {
+		owed[a.queue] = plan.Owed(a.queue.tenant.fairTenant, a.Queue)
+	}
+	for _, a := range planned {
+		yielded := min(owed[a.queue], a.Held)
+		owed[a.queue] -= yielded
+		r.setKeep(a, a.Held-yielded)
+		r.addFollowers(a, plan)
+	}
+}
+
+func (r *round) setKeep(a *assignment, keep int) {
+	if a.Keep != keep && !a.Report.Closed {
+		a.Keep = keep
+		r.markAssignmentChanged(a)
+	}
+}
+
+// addFollowers waits until an eighth of what the assignment wants is missing, so that its parts are few.
+func (r *round) addFollowers(a *assignment, plan *fair.Plan) {
+	wanted := a.wanted(r.Timing.FollowAhead)
+	if a.unfinished() > wanted-wanted/8 {
+		return
+	}
+	for q := a.queue; a.unfinished() < wanted && r.acceptsHead(a); r.updateHead(q) {
+		if r.followers == r.bounds.followers {
+			r.cutShort = true
+			return
+		}
+		p, ok := plan.Follow(q.tenant.fairTenant, a.Queue)
+		if !ok {
+			return
+		}
+		r.followers++
+		r.addFire(a, r.popPicked(q, p))
+	}
+}
+
+// countReady is about how many more slots a queue could use now.
+func (r *round) countReady(q *cachedQueue) int {
+	n := sort.Search(len(q.loaded), func(i int) bool { return r.competesFrom(q, q.loaded[i]).After(r.now) })
+	if n == len(q.loaded) {
+		n += int(q.unloaded)
+	}
+	for _, a := range q.assignments {
+		if a.hasFollowers() {
+			n += a.unfinished() - a.Held
+		}
+	}
+	return n
+}
+
+func (r *round) applyReport(report store.AssignmentReport) {
+	a := r.assignments[report.SlotRef]
+	if a == nil {
+		return
+	}
+	tenant := a.queue.tenant
+	r.recordWhyHeld(tenant, r.now) // before the freed slots lift the limit
+	for range a.apply(report, r.now) {
+		r.fairPool.Release(tenant.fairTenant, fair.Release{Queue: a.Queue}, r.now)
+	}
+	r.fairPool.Charge(tenant.fairTenant, a.Queue.Lane(), report.Busy)
+	for tier, dropped := range report.Dropped {
+		if dropped > 0 {
+			r.fairPool.Refund(tenant.fairTenant, fire.Tier(tier), dropped, r.now)
+		}
+	}
+	if report.Calls > 0 {
+		r.noteCalls(tenant, report.Busy/time.Duration(report.Calls), report.Calls)
+	}
+	r.markAssignmentChanged(a)
+	r.markHeadChanged(a.queue)
+	r.markChanged(tenant)
+}
+
+// noteCalls keeps track of whether a tenant's calls are short. The cap lets a few short ones outweigh one of an hour.
+func (r *round) noteCalls(tenant *poolTenant, each time.Duration, calls int) {
+	tenant.meanCall.Add(min(each, 4*r.Timing.Linger), calls)
+}
+
+// takeBackFires has the commit return to their queues the fires that closed assignments left unclaimed.
+func (r *round) takeBackFires(snapshot table.Reader) error {
+	var closed []*assignment
+	var rows []*store.Assignment
+	count := 0
+	for _, a := range r.assignments {
+		if a.hasFiresToReturn() && count < r.bounds.returns {
+			closed, rows, count = append(closed, a), append(rows, &a.Assignment), count+a.Assigned-a.Report.Taken
+		}
+	}
+	left, err := store.ReadAssignedFires(store.SkipDamaged(snapshot), rows, func(i int) int { return rows[i].Report.Taken })
+	for i, a := range closed {
+		a.Report.Taken = a.Assigned
+		for _, f := range left[i] {
+			if len(r.returned) == r.bounds.returns {
+				a.Report.Taken = f.Index
+				break
+			}
+			r.returned = append(r.returned, &f.QueueEntry)
+			r.fairPool.Refund(a.queue.tenant.fairTenant, f.Tier, 1, r.now)
+		}
+		r.returningTo[a.queue] = true
+		r.markAssignmentChanged(a)
+		r.markHeadChanged(a.queue)
+		r.markChanged(a.queue.tenant)
+	}
+	return err
+}
+
+// finishAssignments prepares the changed assignments for the commit, and forgets those that are over.
+func (r *round) finishAssignments() {
+	inFlight := r.fairPool.InFlight()
+	crowded := r.runQueues.AnyBy(r.now) && 2*(inFlight[fire.OnTimeLane]+inFlight[fire.CatchUpLane]+inFlight[fire.BackfillLane]) >= r.pool.Slots
+	for _, a := range r.changedAssignments {
+		a.SlotsWanted = crowded || r.countReady(a.queue) > 0
+		if a.isOver() {
+			r.assignmentNumbers.release(a.SlotRef)
+			delete(r.assignments, a.SlotRef)
+			a.queue.assignments = slices.DeleteFunc(a.queue.assignments, func(other *assignment) bool { return other == a })
+		}
+	}
+}

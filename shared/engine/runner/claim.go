@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+	"time"
+
+	"github.com/fairlane-scheduler/fairlane/shared/engine/lifecycle"
+	"github.com/fairlane-scheduler/fairlane/shared/engine/task"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+)
+
+const (
+	// A fire is claimed claimBefore ahead of its due time, which is several times what a claim takes.
+	// The same commit takes all that are due within claimWithin, which leaves them some of their window.
+	claimBefore = 80 * time.Millisecond
+	claimWithin = lifecycle.StartWindow * 4 / 5
+)
+
+// claimAll claims attempts that have slots of their own, and that are in order of due time, some time before each is due.
+func (r *taskRun) claimAll(ctx context.Context, attempts []task.Attempt, before time.Duration) error {
+	for len(attempts) > 0 {
+		if err := r.sleepUntil(ctx, attempts[0].Due.Add(-before)); err != nil {
+			return err
+		}
+		through := r.Store.Now()
+		if before > 0 {
+			through = through.Add(claimWithin)
+		}
+		n := sort.Search(len(attempts), func(i int) bool { return attempts[i].Due.After(through) })
+		if err := r.claim(ctx, attempts[:n]); err != nil {
+			return fmt.Errorf("claim: %w", err)
+		}
+		attempts = attempts[n:]
+	}
+	return nil
+}
+
+// claim makes one commit, and sees to it that each attempt is started or claimed again.
+func (r *taskRun) claim(ctx context.Context, attempts []task.Attempt) error {
+	windowEnd := time.Now().Add(lifecycle.StartWindow)
+	var claims lifecycle.ClaimResult
+	if _, err := r.commit(ctx, r.Lease/3, func(tx *lifecycle.Tx) (err error) {
+		claims, err = tx.Claim(refsOf(attempts), r.claimant, r.Lease)
+		return err
+	}); err != nil {
+		return err
+	}
+	r.start(ctx, claims.Started, r.call)
+	for tenant, refs := range claims.Paced {
+		r.calls.Go(func() error { return r.claimPaced(ctx, tenant, refs) })
+	}
+	if len(claims.Ahead) > 0 {
+		r.calls.Go(func() error { return r.startWhenDue(ctx, claims.Ahead, windowEnd) })
+	}
+	if len(claims.TooEarly) > 0 {
+		tooEarly := slices.DeleteFunc(slices.Clone(attempts), func(a task.Attempt) bool { return !slices.Contains(claims.TooEarly, a.SlotRef) })
+		r.calls.Go(func() error { return r.claimAll(ctx, tooEarly, 0) })
+	}
+	return nil
+}
+
+// startWhenDue starts attempts that were claimed ahead. Those that miss the window are claimed again.
+func (r *taskRun) startWhenDue(ctx context.Context, claimed []*lifecycle.ClaimedAttempt, windowEnd time.Time) error {
+	for len(claimed) > 0 && r.sleepUntil(ctx, claimed[0].Slot.StartAt) == nil && time.Now().Before(windowEnd) {
+		r.start(ctx, claimed[:1], r.call)
+		claimed = claimed[1:]
+	}
+	rest := make([]task.Attempt, len(claimed))
+	for i, a := range claimed {
+		rest[i] = task.Attempt{SlotRef: a.Slot.SlotRef, Due: a.Slot.StartAt}
+	}
+	if ctx.Err() == nil || len(rest) == 0 {
+		return r.claimAll(ctx, rest, 0)
+	}
+	_, err := r.commit(context.WithoutCancel(ctx), recordAfterShutdown, func(tx *lifecycle.Tx) error { return tx.Unclaim(refsOf(rest), r.claimant) })
+	return err
+}
+
+func refsOf(attempts []task.Attempt) []store.SlotRef {
+	refs := make([]store.SlotRef, len(attempts))
+	for i, a := range attempts {
+		refs[i] = a.SlotRef
+	}
+	return refs
+}

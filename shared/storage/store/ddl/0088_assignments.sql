@@ -1,0 +1,17 @@
+CREATE TABLE `Assignments` (
+  `Pool` STRING(MAX) NOT NULL,
+  `Number` INT64 NOT NULL,
+  `Serial` INT64,
+  `Tenant` STRING(MAX),
+  `Queue` INT64,
+  `StartAt` TIMESTAMP,
+  `GivenAt` TIMESTAMP,
+  `Linger` INT64,
+  `Given` INT64,
+  `Held` INT64,
+  `Keep` INT64,
+  `SlotsWanted` BOOL,
+  `Assigned` INT64,
+  `Parts` STRING(MAX),
+  `Report` STRING(MAX),
+) PRIMARY KEY (`Pool`, `Number`)

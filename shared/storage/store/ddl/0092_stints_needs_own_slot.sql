@@ -1,0 +1,1 @@
+ALTER TABLE `Stints` ADD COLUMN `NeedsOwnSlot` BOOL
