@@ -73,8 +73,8 @@ func (r *rig) addHistory(tenant string) {
 			at := now.Add(-time.Duration(i+1) * time.Minute)
 			f := lifecycle.ScheduledFire(fire.ID{Tenant: tenant, Trigger: fmt.Sprint("t", i), Instant: at}, 1, at, time.Time{})
 			f.State, f.Attempts, f.Started, f.Finished, f.Expires = fire.Succeeded, 1, at, at, at.Add(r.Store.Retention)
+			f.FirstAttempt = &store.AttemptRecord{Started: at, Ended: at, Outcome: fire.Success, Status: 200}
 			store.Fires.Put(w, f)
-			store.Attempts.Put(w, &store.Attempt{ID: f.ID, Number: 1, Started: at, Ended: at, Outcome: fire.Success, Status: 200, Expires: f.Expires})
 		}
 		return nil
 	}); err != nil {

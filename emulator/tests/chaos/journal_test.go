@@ -24,7 +24,7 @@ type claim struct {
 	fresh bool
 }
 
-// recordedOutcome is an attempt's row, and the true time of its commit.
+// recordedOutcome is an attempt's record, and the true time of its commit.
 type recordedOutcome struct {
 	outcome fire.Outcome
 	error   string
@@ -116,6 +116,8 @@ func (r *run) recordCommit(rows []table.Row, erased []string) {
 		j.claims[attemptID{f.Key(), f.Attempts}] = claim{use, granted, f.ReadyAt, f.Tries == 1}
 		r.seen["start of "+string(f.Class)+" from "+string(f.Origin)]++
 	}
+	// A fire's row repeats its first attempt, so the event batch, which comes last, says which attempts have ended.
+	records := map[attemptID]*store.AttemptRecord{}
 	for _, row := range rows {
 		switch row := row.(type) {
 		case *store.Pool:
@@ -131,6 +133,7 @@ func (r *run) recordCommit(rows []table.Row, erased []string) {
 			if row.State == fire.Running && !row.CancelAsked {
 				started = append(started, row)
 			}
+			records[attemptID{row.Key(), 1}] = row.FirstAttempt
 			r.seen["fire "+string(row.State)+" "+string(row.Reason)]++
 		case *store.Slot:
 			for _, f := range started {
@@ -160,11 +163,17 @@ func (r *run) recordCommit(rows []table.Row, erased []string) {
 				r.seen["a reclaimed slot"]++
 			}
 		case *store.Attempt:
-			id := attemptID{row.Key(), row.Number}
-			if _, twice := j.outcomes[id]; twice {
-				r.findings = append(r.findings, finding{"attempts", "two commits ended an attempt of " + id.key})
+			records[attemptID{row.Key(), row.Number}] = &row.AttemptRecord
+		case *store.EventBatch:
+			for _, e := range row.Decode() {
+				id := attemptID{e.Key, e.Attempt}
+				if _, twice := j.outcomes[id]; twice {
+					r.findings = append(r.findings, finding{"attempts", "two commits ended an attempt of " + id.key})
+				}
+				if record := records[id]; record != nil {
+					j.outcomes[id] = recordedOutcome{record.Outcome, record.Error, now}
+				}
 			}
-			j.outcomes[id] = recordedOutcome{row.Outcome, row.Error, now}
 		}
 	}
 }

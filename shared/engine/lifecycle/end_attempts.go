@@ -8,6 +8,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/engine/retry"
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
+	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // AttemptResult is how an attempt went.
@@ -165,14 +166,22 @@ func (tx *Tx) judgeFailure(f *store.Fire, result AttemptResult) retry.Verdict {
 	return verdict
 }
 
-// recordAttempt writes the attempt's row and its event. state is the fire's next.
+// maxErrorBytes keeps a fire's row small. An error can quote a certificate's names, of which there may be thousands.
+const maxErrorBytes = 512
+
+// recordAttempt keeps the attempt's record and its event. state is the fire's next, in which the caller must store it.
 func (tx *Tx) recordAttempt(f *store.Fire, slot *store.Slot, result AttemptResult, state fire.State) {
 	f.Started = cmp.Or(result.Started, f.Started) // a claim that is made ahead can only estimate it
 	started, ended := f.Started, cmp.Or(result.Ended, tx.Now)
-	store.Attempts.Put(tx.W, &store.Attempt{
-		ID: f.ID, Number: f.Attempts, Started: started, Ended: ended, Outcome: result.Outcome,
-		Status: result.Status, Error: result.Error, Response: result.Response, Expires: tx.Expiry(),
-	})
+	record := store.AttemptRecord{
+		Started: started, Ended: ended, Outcome: result.Outcome, Status: result.Status,
+		Error: table.ValidUTF8(result.Error[:min(len(result.Error), maxErrorBytes)]), Response: result.Response,
+	}
+	if f.Attempts == 1 {
+		f.FirstAttempt = &record
+	} else {
+		store.Attempts.Put(tx.W, &store.Attempt{ID: f.ID, Number: f.Attempts, AttemptRecord: record, Expires: tx.Expiry()})
+	}
 	class, due := f.Class, f.RequestedAt
 	if f.Tries > 1 {
 		class, due = fire.Retry, f.ReadyAt

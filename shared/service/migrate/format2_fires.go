@@ -116,7 +116,7 @@ func fillFailedReasons[R any](tx *pageTx, rows []*R, id func(*R) fire.ID) ([]*st
 	}
 	attempts, err := store.Attempts.GetMany(store.SkipDamaged(tx), keys)
 	for i, a := range attempts {
-		f, a := redriven[i], cmp.Or(a, &store.Attempt{Status: redriven[i].Status})
+		f, a := redriven[i], cmp.Or(a, &store.Attempt{AttemptRecord: store.AttemptRecord{Status: redriven[i].Status}})
 		f.FailedReason, f.FailedStatus = cmp.Or(reasonOfOutcome[a.Outcome], fire.Exhausted), a.Status
 		store.Fires.Replace(tx, f)
 	}

@@ -85,7 +85,11 @@ func (v tenantView) withAttempts(f *store.Fire) (wire.Fire, error) {
 		{Prefix: store.FireKey(f.ID), Through: table.Key{1}},
 		{Prefix: store.FireKey(f.ID), After: table.Key{max(f.Attempts-maxAttemptsShown, 0) + 1}, Limit: maxAttemptsShown},
 	})
-	for _, a := range slices.Concat(found...) {
+	attempts := slices.Concat(found...)
+	if f.FirstAttempt != nil {
+		attempts = slices.Insert(attempts, 0, &store.Attempt{Number: 1, AttemptRecord: *f.FirstAttempt})
+	}
+	for _, a := range attempts {
 		d.Attempts = append(d.Attempts, wire.Attempt{
 			Number: a.Number, Started: a.Started, Ended: a.Ended, Outcome: a.Outcome,
 			Status: a.Status, Error: a.Error, Response: table.ValidUTF8(string(a.Response)),

@@ -149,9 +149,12 @@ func (t *tenantCheck) checkAttemptRows(fires []*store.Fire) error {
 		if f.State == fire.Running {
 			ended--
 		}
+		if f.FirstAttempt != nil {
+			got = rows{got.count + 1, max(got.last, 1)}
+		}
 		// An old fire outlives the rows of its first attempts.
 		if got.last > ended || got.count != ended && f.Due.After(t.historyStart) {
-			t.violation(attempts, "fire %s has ended %d attempts, and has %d rows up to number %d", f.Key(), ended, got.count, got.last)
+			t.violation(attempts, "fire %s has ended %d attempts, and has %d records up to number %d", f.Key(), ended, got.count, got.last)
 		}
 	}
 	return nil

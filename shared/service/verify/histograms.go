@@ -39,7 +39,7 @@ func (s *step) readOutbox() (map[string]surplus, error) {
 }
 
 // surplus is, for each minute, the attempts in the histograms and the outbox less
-// those that have a row. It should be 0.
+// those that have a record. It should be 0.
 type surplus map[minute]int64
 
 // surplusSum is a surplus made small enough for a cursor, for the minutes in [First, End). Weighted
@@ -62,20 +62,13 @@ func (sum *surplusSum) add(s surplus) {
 // checkHistograms compares minute by minute if one snapshot takes in all the
 // attempts, and otherwise by sums.
 func (t *tenantCheck) checkHistograms() error {
-	within, found, keyRange := &t.position.Within, surplus{}, t.tenantRange()
-	if within.Fire != nil {
-		keyRange = keyRange.ResumeAfter(append(store.FireKey(*within.Fire), within.Attempt))
-	} else if err := t.addCounted(found); err != nil {
-		return err
-	}
-	err := resumablePages(t, store.Attempts, keyRange, func(page []*store.Attempt) error {
-		for _, a := range page {
-			found[minuteOf(a.Started)]--
-			within.Fire, within.Attempt = &a.ID, a.Number
+	within, found := &t.position.Within, surplus{}
+	if within.Fire == nil {
+		if err := t.addCounted(found); err != nil {
+			return err
 		}
-		t.result.Attempts += int64(len(page))
-		return nil
-	})
+	}
+	err := t.subtractRecorded(found)
 	if errors.Is(err, errStepEnded) && within.Surplus == nil {
 		within.Surplus = t.stableMinutes()
 	}
@@ -91,6 +84,40 @@ func (t *tenantCheck) checkHistograms() error {
 		t.checkSum(within.Surplus)
 	}
 	return nil
+}
+
+// subtractRecorded subtracts the tenant's attempts that are in its fires' rows, and then those in
+// Attempts. The position has an attempt's number only once it has reached the second table.
+func (t *tenantCheck) subtractRecorded(from surplus) error {
+	within, fireRange, attemptRange := &t.position.Within, t.tenantRange(), t.tenantRange()
+	subtract := func(a *store.AttemptRecord) {
+		from[minuteOf(a.Started)]--
+		t.result.Attempts++
+	}
+	if within.Fire != nil && within.Attempt > 0 {
+		attemptRange = attemptRange.ResumeAfter(append(store.FireKey(*within.Fire), within.Attempt))
+	} else {
+		if within.Fire != nil {
+			fireRange = fireRange.ResumeAfter(store.FireKey(*within.Fire))
+		}
+		if err := resumablePages(t, store.Fires, fireRange, func(page []*store.Fire) error {
+			for _, f := range page {
+				if within.Fire = &f.ID; f.FirstAttempt != nil {
+					subtract(f.FirstAttempt)
+				}
+			}
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	return resumablePages(t, store.Attempts, attemptRange, func(page []*store.Attempt) error {
+		for _, a := range page {
+			subtract(&a.AttemptRecord)
+			within.Fire, within.Attempt = &a.ID, a.Number
+		}
+		return nil
+	})
 }
 
 // addCounted adds the tenant's attempts that are in the outbox or a histogram.

@@ -80,7 +80,10 @@ func TestACheckGoesOnInStepsWhileTheSystemRuns(t *testing.T) {
 		return id.Trigger == "t99" && id.Instant.Equal(stepped.Start.Add(5*time.Second))
 	}
 	tamper(store.Fires, func(f *store.Fire) bool { return oldest(f.ID) }, nil)(sys)
-	tamper(store.Attempts, func(a *store.Attempt) bool { return oldest(a.ID) }, func(a *store.Attempt) { a.Started = a.Started.Add(-time.Minute) })(sys)
+	tamper(store.Fires, func(f *store.Fire) bool {
+		return f.Trigger == "t98" && f.Instant.Equal(stepped.Start.Add(5*time.Second))
+	},
+		func(f *store.Fire) { f.FirstAttempt.Started = f.FirstAttempt.Started.Add(-time.Minute) })(sys)
 	tamper(store.QueueEntries, func(e *store.QueueEntry) bool { return e.Tag == fire.JobTag("2499") }, func(e *store.QueueEntry) { e.ReadyAt = e.ReadyAt.Add(time.Hour) })(sys)
 	got, _ := checkInSteps(t, sys, 3000, func() {})
 	if !reports(got, "ledger", "t99") || !reports(got, "histograms", "are wrong") || !reports(got, "places", "stray entry") {

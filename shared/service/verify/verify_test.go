@@ -132,7 +132,8 @@ func TestEachBrokenInvariantIsReported(t *testing.T) {
 		{"wakes", "overlap/single", tamper(store.Gates, nil, nil)},
 		{"wakes", "pause/held", tamper(store.Triggers, func(t *store.Trigger) bool { return t.Paused }, func(t *store.Trigger) { t.Paused = false })},
 		{"wakes", "no maintenance item", tamper(store.MaintenanceItems, nil, nil)},
-		{"attempts", "has 0 rows", tamper(store.Attempts, nil, nil)},
+		{"attempts", "has 0 records", tamper(store.Fires, in(fire.Succeeded), func(f *store.Fire) { f.FirstAttempt = nil })},
+		{"attempts", "records up to", tamper(store.Attempts, nil, nil)},
 		{"attempts", "up to number 9", tamper(store.Attempts, nil, func(a *store.Attempt) { a.Number = 9 })},
 		{"attempts", "Failures", tamper(store.Failures, nil, nil)},
 		{"histograms", "off by +1", tamper(store.Histograms, ofTenant, func(h *store.Histogram) { h.Attempts++ })},
@@ -202,11 +203,11 @@ func TestALoweredCapIsANote(t *testing.T) {
 func TestHistoryThatExpiresIsNoViolation(t *testing.T) {
 	sys := busySystem(t)
 	sys.Outage(sys.Store.Retention - 2*time.Minute)
-	before := len(stepped.Rows(sys, store.Attempts))
+	before := check(t, sys, "").Attempts
 	if err := sys.Store.DB.(*embedded.DB).Expire(t.Context(), sys.Now); err != nil {
 		t.Fatal(err)
 	}
-	if got := check(t, sys, ""); !got.OK || got.Attempts == 0 || got.Attempts == int64(before) {
+	if got := check(t, sys, ""); !got.OK || got.Attempts == 0 || got.Attempts == before {
 		t.Errorf("of %d attempts, got %+v", before, got)
 	}
 }

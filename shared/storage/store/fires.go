@@ -61,6 +61,9 @@ type Fire struct {
 	// redriven. A cancelled redrive restores them.
 	FailedReason fire.Reason
 	FailedStatus int
+	// FirstAttempt is set when attempt 1 ends. Most fires have no other, and so need no row in Attempts.
+	// It is one JSON column because Spanner counts a mutation for each column of every write.
+	FirstAttempt *AttemptRecord
 }
 
 // Untouched reports whether a scheduled fire still waits exactly as it was admitted. An edit or a pause may
@@ -81,18 +84,24 @@ func (f *Fire) Pausable() bool {
 // FireKey is the primary key of a fire, and the prefix of its attempts.
 func FireKey(id fire.ID) table.Key { return table.Key{id.Tenant, id.Instant, id.Trigger, id.Tag} }
 
-// Attempt is one finished call of a target.
+// AttemptRecord is what is kept of one finished call of a target.
+type AttemptRecord struct {
+	Started  time.Time    `json:"started"`
+	Ended    time.Time    `json:"ended"`
+	Outcome  fire.Outcome `json:"outcome"`
+	Status   int          `json:"status,omitempty"`
+	Error    string       `json:"error,omitempty"`
+	Response []byte       `json:"response,omitempty"` // the first 1 KiB
+}
+
+// Attempt is a finished attempt that is not in Fire.FirstAttempt: any after the first, and a first
+// one that format 1 stored.
 type Attempt struct {
 	fire.ID
 	Number int
 
-	Started  time.Time
-	Ended    time.Time
-	Outcome  fire.Outcome
-	Status   int
-	Error    string
-	Response []byte    // the first 1 KiB
-	Expires  time.Time `table:"expires"`
+	AttemptRecord
+	Expires time.Time `table:"expires"`
 }
 
 // Failure exists for each fire whose state is Failed, so that finding them needs no scan of history.
