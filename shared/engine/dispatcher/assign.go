@@ -68,7 +68,7 @@ func (r *round) assignmentFor(q *cachedQueue, e *store.QueueEntry) *assignment {
 // shortOfSlots returns an assignment of the queue whose followers could start in another slot, or nil.
 func (r *round) shortOfSlots(q *cachedQueue) *assignment {
 	for _, a := range q.assignments {
-		if a.hasFollowers() && a.Held < maxAssignedSlots && a.isLive(r.now) {
+		if a.isShortOfSlots(r.now) {
 			return a
 		}
 	}
@@ -119,11 +119,9 @@ func (r *round) planFollowers() {
 	plan := r.fairPool.NewPlan(r.now, func(t *fair.Tenant, queue fire.RunQueue) int {
 		return r.countReady(r.tenants[t.Name()].queues[queue])
 	})
-	defer plan.End()
 	for _, a := range planned {
 		if a.hasFollowers() { // they compete for its slots, whatever is first in the queue
 			r.fairPool.SetHead(a.queue.tenant.fairTenant, a.Queue, fair.Head{ReadyAt: r.now})
-			defer r.updateHead(a.queue)
 		}
 	}
 	for _, a := range planned {
@@ -138,6 +136,10 @@ func (r *round) planFollowers() {
 		owed[a.queue] -= yielded
 		r.setKeep(a, a.Held-yielded)
 		r.addFollowers(a, plan)
+	}
+	plan.End()
+	for _, a := range planned {
+		r.updateHead(a.queue)
 	}
 }
 
@@ -175,7 +177,7 @@ func (r *round) countReady(q *cachedQueue) int {
 		n += int(q.unloaded)
 	}
 	for _, a := range q.assignments {
-		if a.hasFollowers() {
+		if a.isShortOfSlots(r.now) {
 			n += a.unfinished() - a.Held
 		}
 	}

@@ -45,6 +45,11 @@ func (a *assignment) unfinished() int { return a.Assigned - a.Report.Taken + a.R
 // hasFollowers reports whether some of its fires wait for a slot in which another is running.
 func (a *assignment) hasFollowers() bool { return !a.Report.Closed && a.unfinished() > a.Held }
 
+// isShortOfSlots reports whether its followers could start in another slot.
+func (a *assignment) isShortOfSlots(now time.Time) bool {
+	return a.hasFollowers() && a.Held < maxAssignedSlots && a.isLive(now)
+}
+
 // hasFiresToReturn reports whether it was closed before all of its fires were claimed.
 func (a *assignment) hasFiresToReturn() bool { return a.Report.Closed && a.Report.Taken < a.Assigned }
 

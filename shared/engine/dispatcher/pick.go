@@ -19,6 +19,11 @@ func (r *round) pick() (finished bool) {
 	for q := range r.needsRefill { // left over from a refill that reached its bound
 		mayPick = mayPick && !q.headUnloaded()
 	}
+	for _, a := range r.assignments {
+		if a.hasFollowers() && !a.isLive(r.now) { // they stop competing with time alone
+			r.markHeadChanged(a.queue)
+		}
+	}
 	changed := r.headChanged
 	r.headChanged = map[*cachedQueue]bool{}
 	for q := range changed {

@@ -32,11 +32,14 @@ func (p *Pool) NewPlan(now time.Time, ready func(*Tenant, fire.RunQueue) int) *P
 // Yield takes slots from a queue, up to held of them, for as long as Pick would not give the slot back
 // to it. If paid is set, the fires that would follow in them have taken their tokens already.
 func (p *Plan) Yield(t *Tenant, queue fire.RunQueue, held int, paid bool) {
+	own := tenantQueue{t, queue}
+	if _, gained := p.hidden[own]; gained {
+		return
+	}
 	if refilledAt := t.account.RefilledAt; paid {
 		t.account.RefilledAt = time.Time{} // full buckets
 		defer func() { t.account.RefilledAt = refilledAt; p.pool.markChanged(t) }()
 	}
-	own := tenantQueue{t, queue}
 	for p.moved[own] > -held {
 		c, wins := p.free(own)
 		if wins {
