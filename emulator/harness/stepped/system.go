@@ -192,7 +192,8 @@ func (sys *System) Step() {
 	var err error
 	if sys.term == nil {
 		d := &dispatcher.Dispatcher{Store: sys.Store, Timing: dispatcher.DefaultTiming}
-		d.Timing.Linger = 0 // every fire gets a slot of its own, which a step can claim by hand
+		// Every fire waits in its queue for some steps, and then gets a slot of its own, which a step can claim by hand.
+		d.Timing.AdmitLate, d.Timing.Linger = false, 0
 		sys.term, _, err = d.Acquire(ctx, wire.DefaultPool, 0, sys.Now.AddDate(100, 0, 0))
 		sys.must(err)
 		sys.must(sys.term.Load(ctx))

@@ -84,6 +84,8 @@ func simulate(t *testing.T, seed uint64, p plan, tamper func(table.DB) table.DB)
 	for _, name := range functions.Names {
 		r.stepRandom[name], r.messageRandom[name] = newRandomSource(seed, "steps of "+string(name)), newRandomSource(seed, "messages to "+string(name))
 	}
+	timing := timing
+	timing.AdmitLate = seed%3 == 0
 	clocks := newRandomSource(seed, "clocks")
 	synctest.Test(t, func(t *testing.T) {
 		r.t = t

@@ -12,15 +12,31 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-func (r *round) admissionHorizon() time.Time { return r.now.Add(r.Timing.AdmitAhead) }
+// A queue has a rush coming if rushLength of its entries are due within rushWithin.
+const rushLength, rushWithin = minPageSize, 10 * time.Millisecond
+
+// admitAhead is how early a queue's entries are admitted. A fire that gets its slot in the round that admits
+// it is never written to a run queue, which saves two rows. So instants are admitted when they can be armed,
+// or later still if an open assignment will take them and no task has to travel. A rush needs longer.
+func (t *Term) admitAhead(q *cachedQueue) time.Duration {
+	mayBeRush := q.headUnloaded() || len(q.loaded) >= rushLength && q.loaded[rushLength-1].ReadyAt.Sub(q.head()) < rushWithin
+	switch {
+	case q.kind != store.Upcoming || mayBeRush || !t.Timing.AdmitLate:
+		return t.Timing.AdmitAhead
+	case slices.ContainsFunc(q.tenant.queues[fire.ScheduledQueue].assignments, func(a *assignment) bool { return !a.Report.Closed }):
+		return t.Timing.CompeteAhead
+	default:
+		return t.Timing.ArmAhead
+	}
+}
 
 // startAdmitting moves the queues whose first entry is nearly due to Term.admitting.
 func (r *round) startAdmitting() {
-	if !r.awaitingAdmission.AnyBy(r.now.Add(r.admitBy())) {
+	if !r.awaitingAdmission.AnyBy(r.now.Add(-r.gatherTime())) {
 		return
 	}
 	firstNew := len(r.admitting)
-	for r.awaitingAdmission.AnyBy(r.admissionHorizon()) {
+	for r.awaitingAdmission.AnyBy(r.now) {
 		q := r.awaitingAdmission[0].Value
 		r.awaitingAdmission.Remove(&q.heapItem)
 		q.admitting, r.admitting = true, append(r.admitting, q)
@@ -37,12 +53,11 @@ func (r *round) takeEntriesToAdmit() []*store.QueueEntry {
 	var taken []*store.QueueEntry
 	var awaitingRefill []*cachedQueue
 	defer func() { r.admitting = append(r.admitting, awaitingRefill...) }()
-	horizon := r.admissionHorizon()
 	takenFrom := map[*cachedQueue]int64{}
 	for len(r.admitting) > 0 && len(taken) < r.bounds.admissions {
 		q := r.admitting[0]
 		hasMore := func() bool {
-			return !q.tenant.row.Leaving() && q.length() > 0 && (!q.head().After(horizon) || takenFrom[q] < q.roomForStalled())
+			return !q.tenant.row.Leaving() && q.length() > 0 && (!q.head().After(r.now.Add(q.admitAhead)) || takenFrom[q] < q.roomForStalled())
 		}
 		if q.credit < 1 {
 			q.credit += q.tenant.row.Weight

@@ -25,6 +25,8 @@ type Timing struct {
 	// AdmitAhead is how early an instant becomes a fire, and ArmAhead how
 	// early a fire may take its slot.
 	AdmitAhead, ArmAhead time.Duration
+	// AdmitLate keeps AdmitAhead for rushes, and admits other instants when they can get a slot.
+	AdmitLate bool
 	// CompeteAhead is how early such a fire competes with ready work for a slot.
 	CompeteAhead time.Duration
 	// Linger is how long an idle assignment stays open. A tenant whose calls take that long gets
@@ -41,7 +43,7 @@ type Timing struct {
 var DefaultTiming = Timing{
 	Lease:      4 * time.Second,
 	AdmitAhead: 3 * time.Second, ArmAhead: 800 * time.Millisecond, CompeteAhead: 300 * time.Millisecond,
-	Linger: time.Second, FollowAhead: 300 * time.Millisecond,
+	AdmitLate: true, Linger: time.Second, FollowAhead: 300 * time.Millisecond,
 	BusyPoll: time.Millisecond, IdlePoll: 25 * time.Millisecond,
 	BackgroundPoll: 200 * time.Millisecond,
 }

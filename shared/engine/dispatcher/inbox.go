@@ -15,7 +15,7 @@ import (
 // minMessagesPerShard are read however large the messages are.
 const minMessagesPerShard = 4
 
-// readInbox applies the oldest messages, in the order of their commits.
+// readInbox reads the oldest messages, in the order of their commits.
 func (r *round) readInbox(snapshot table.Reader) error {
 	perShard := min(r.messagesPerShard, r.bounds.messagesPerShard)
 	ranges := make([]table.Range, store.Shards)
@@ -26,13 +26,35 @@ func (r *round) readInbox(snapshot table.Reader) error {
 	if err != nil {
 		return err
 	}
-	var unread bool
-	r.messages, r.lease.InboxFrom, unread = oldestMessages(shards, perShard, r.bounds.inboxItems, snapshot.Time())
+	messages, from, unread := oldestMessages(shards, perShard, r.bounds.inboxItems, snapshot.Time())
+	if !unread && r.canLeave(messages) {
+		return nil
+	}
+	r.messages, r.lease.InboxFrom = messages, from
 	if unread {
 		r.cutShort = true
 		// Read about as many as were applied, or large messages would be decoded again in each round that leaves them.
 		r.messagesPerShard = max(min(len(r.messages), 2*perShard), minMessagesPerShard)
 	}
+	return nil
+}
+
+// canLeave reports whether the messages only give back slots that no work needs yet. They are then
+// left for a round that has to commit anyway, which at a fire a second saves one commit in five.
+func (r *round) canLeave(messages []*store.InboxMessage) bool {
+	if len(messages) == 0 || len(messages) > minMessagesPerShard || r.now.Sub(messages[0].At).Abs() >= r.Timing.Linger ||
+		len(r.admitting) > 0 || r.runQueues.AnyBy(r.now.Add(r.Timing.ArmAhead)) || !r.now.Before(r.renewalDue()) {
+		return false
+	}
+	return !slices.ContainsFunc(messages, func(m *store.InboxMessage) bool {
+		return m.Delta.PoolChanged || len(m.Delta.Tenants) > 0 || slices.ContainsFunc(m.Delta.Reports, func(report store.AssignmentReport) bool {
+			a := r.assignments[report.SlotRef]
+			return a == nil || report.Closed || a.hasFollowers()
+		})
+	})
+}
+
+func (r *round) applyMessages(snapshot table.Reader) error {
 	if err := r.readChanged(snapshot); err != nil {
 		return err
 	}

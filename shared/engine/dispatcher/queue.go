@@ -29,9 +29,10 @@ type cachedQueue struct {
 
 	assignments []*assignment // of a run queue, oldest first
 
-	heapItem  timeheap.Item[*cachedQueue] // in Term.runQueues or Term.awaitingAdmission
-	admitting bool                        // listed in Term.admitting
-	credit    float64                     // how many more entries it may admit before it goes to the back
+	heapItem   timeheap.Item[*cachedQueue] // in Term.runQueues or Term.awaitingAdmission
+	admitAhead time.Duration               // zero for a run queue
+	admitting  bool                        // listed in Term.admitting
+	credit     float64                     // how many more entries it may admit before it goes to the back
 }
 
 func (q *cachedQueue) length() int64 { return int64(len(q.loaded)) + q.unloaded }
@@ -131,10 +132,10 @@ func (q *cachedQueue) appendPage(entries []*store.QueueEntry) {
 	q.pageSize = min(2*q.pageSize, maxPageSize)
 }
 
-// updateIn adds the queue to a heap or moves it to its sortTime. If it is empty or include is false, it takes it out.
+// updateIn adds the queue to a heap or moves it to its sortTime, less admitAhead. If it is empty or include is false, it takes it out.
 func (q *cachedQueue) updateIn(h *timeheap.Heap[*cachedQueue], include bool) {
 	if include && q.length() > 0 {
-		h.Set(&q.heapItem, q.sortTime())
+		h.Set(&q.heapItem, q.sortTime().Add(-q.admitAhead))
 	} else {
 		h.Remove(&q.heapItem)
 	}

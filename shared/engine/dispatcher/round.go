@@ -68,10 +68,10 @@ func (t *Term) Round(ctx context.Context) ([]task.Task, time.Duration, error) {
 	r.scanDue = r.now.Sub(t.scannedAt).Abs() >= scanPeriod // Abs, in case the clock has been set back
 	if err := t.Store.DB.View(ctx, func(snapshot table.Reader) error {
 		r.startAdmitting()
-		if err := r.refill(snapshot); err != nil {
+		if err := snapshot.Together(func() error { return r.readInbox(snapshot) }, func() error { return r.refill(snapshot) }); err != nil {
 			return err
 		}
-		if err := r.readInbox(snapshot); err != nil {
+		if err := r.applyMessages(snapshot); err != nil {
 			return err
 		}
 		return cmp.Or(r.takeBackFires(snapshot), r.admit(snapshot), r.checkSampledSlot(snapshot))
@@ -195,18 +195,17 @@ func (r *round) untilNextRound(now time.Time) time.Duration {
 		wake = span.Earlier(wake, at.Add(-r.armBy()))
 	}
 	if len(r.awaitingAdmission) > 0 {
-		wake = span.Earlier(wake, r.awaitingAdmission[0].At.Add(-r.admitBy()))
+		wake = span.Earlier(wake, r.awaitingAdmission[0].At.Add(r.gatherTime()))
 	}
 	return wake.Sub(now)
 }
 
 func (t *Term) renewalDue() time.Time { return t.committedAt.Add(t.Timing.Lease / 4) }
 
-// Admission waits until something is due within 2.5 s, and then takes all that is due
-// within 3 s. Arming does the same at 0.7 s and 0.8 s. So a steady flow of fires
-// shares a few commits and tasks, where each fire would otherwise have its own.
-func (t *Term) admitBy() time.Duration { return t.Timing.AdmitAhead * 5 / 6 }
-func (t *Term) armBy() time.Duration   { return t.armHorizon() - t.Timing.ArmAhead/8 }
+// gatherTime is how much later than they may, admission and arming begin. Arming waits until something is due
+// within 0.7 s, and then takes all that is due within 0.8 s. So a steady flow of fires shares a few commits and tasks.
+func (t *Term) gatherTime() time.Duration { return t.Timing.ArmAhead / 8 }
+func (t *Term) armBy() time.Duration      { return t.armHorizon() - t.gatherTime() }
 
 // armHorizon is ArmAhead as fairPool sees it, which is told of armable fires CompeteAhead early.
 func (t *Term) armHorizon() time.Duration { return t.Timing.ArmAhead - t.Timing.CompeteAhead }

@@ -110,6 +110,9 @@ func (t *Term) removeTenant(tenant *poolTenant) {
 // awaitAdmission brings the tenant's places in awaitingAdmission up to date.
 func (t *Term) awaitAdmission(tenant *poolTenant) {
 	for _, q := range tenant.queues[store.Upcoming:] {
+		if !q.admitting {
+			q.admitAhead = t.admitAhead(q)
+		}
 		q.updateIn(&t.awaitingAdmission, !q.admitting && !tenant.row.Leaving())
 	}
 }

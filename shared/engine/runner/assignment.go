@@ -47,7 +47,7 @@ type assignment struct {
 
 	meanCall *span.Mean // nil until a call has ended
 	// activeAt is when it last got a slot or a fire, or a call started or ended.
-	activeAt, firstEndedAt, committedAt, returnedAt time.Time
+	activeAt, committedAt, returnedAt time.Time
 	// unsent is set while returned or closed is ahead of the last commit.
 	unsent bool
 }
@@ -99,9 +99,6 @@ func (a *assignment) startNext(now moment) *assignedFire {
 
 func (a *assignment) end(f *assignedFire, result lifecycle.AttemptResult, now moment) {
 	delete(a.running, f)
-	if len(a.ended) == 0 {
-		a.firstEndedAt = now.monotonic
-	}
 	a.ended, a.activeAt = append(a.ended, lifecycle.AssignedResult{Fire: &f.AssignedFire, AttemptResult: result}), now.monotonic
 	a.meanCall = cmp.Or(a.meanCall, new(span.Mean))
 	a.meanCall.Add(now.monotonic.Sub(f.startedAt), 1)
@@ -190,9 +187,9 @@ func (a *assignment) commitAt(now moment, lease time.Duration) time.Time {
 	case slotsWanted && len(a.ended) == 0:
 		return now.monotonic
 	case slotsWanted, len(a.ended) >= maxUnrecorded/2:
-		return span.Earlier(at, a.firstEndedAt.Add(gatherTime))
+		return span.Earlier(at, now.at(a.ended[0].Ended).Add(gatherTime))
 	case len(a.ended) > 0:
-		return span.Earlier(at, a.firstEndedAt.Add(recordWithin))
+		return span.Earlier(at, now.at(a.ended[0].Ended).Add(recordWithin))
 	}
 	return at
 }
