@@ -17,15 +17,14 @@ type bounds struct {
 	returns   int // fires taken back from closed assignments
 }
 
-// fullBounds keep a round under Spanner's 80,000 mutations even if the first three
-// kinds below and the picks all reach their bounds at once, each by another tenant: about 25 for
-// an inbox item, 90 for an admission, 150 for a stale or returned entry, 40 for a pick and 1
-// for a follower. A round that is too large all the same is followed by a smaller one.
+// fullBounds keep a round under Spanner's 80,000 mutations even if every bound is reached at once,
+// each by another tenant: about 25 for an inbox item, 100 for an admission, 250 for a stale entry, 45 for
+// a pick, 55 for a returned fire, and 45 for each assignment that gets followers, with 1 for each of those.
 var fullBounds = bounds{
-	messagesPerShard: 64, inboxItems: 800,
+	messagesPerShard: 64, inboxItems: 500,
 	refills: 1024, refillRows: 16_384,
-	admissions: 320, staleEntries: 64, picks: 500,
-	followers: 2000, returns: 128,
+	admissions: 240, staleEntries: 32, picks: 384,
+	followers: 2000, returns: 64,
 }
 
 // roundsToGrow is how many rounds must succeed before the bounds double again.

@@ -93,7 +93,11 @@ func expectBetween[N int | int64](f *fixture, what string, got, least, most N) {
 }
 
 func TestARoundFitsOneCommitWithEveryBoundReachedAtOnce(t *testing.T) {
-	var mutations, bytes int64
+	// What assignments add is worked out from their rows: every one gets followers, or returns cancelled jobs.
+	put := func(s *table.Schema) int { return table.RowWrite{Op: table.OpPut, Schema: s}.Mutations() }
+	perAssignment := put(store.Assignments.Schema()) + put(store.AssignedParts.Schema()) + put(store.Counters.Schema())
+	perReturn := put(store.Fires.Schema()) + put(store.Jobs.Schema())
+	mutations, bytes := int64(store.MaxAssignments*perAssignment+fullBounds.followers+fullBounds.returns*perReturn), int64(0)
 	for name, load := range worstLoads {
 		t.Run(name, func(t *testing.T) {
 			p := load(newFixture(t))
@@ -101,6 +105,7 @@ func TestARoundFitsOneCommitWithEveryBoundReachedAtOnce(t *testing.T) {
 			mutations, bytes = mutations+p.mutations, bytes+p.bytes
 		})
 	}
+	t.Logf("%d mutations in all", mutations)
 	if mutations > table.MaxMutations || bytes > table.MaxCommitBytes/10 {
 		t.Errorf("the worst of each kind comes to %d mutations and %d bytes", mutations, bytes)
 	}
