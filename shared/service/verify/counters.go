@@ -22,16 +22,23 @@ func queueName(queue store.Queue) string {
 }
 
 // checkQueues leaves out the jobs for later, which are so many that they have stages of their own.
+// Most queues are empty, so one read first finds those that are not.
 func (t *tenantCheck) checkQueues() error {
+	heads := make([]table.Range, store.QueueCount)
 	for queue := range store.Queue(store.QueueCount) {
-		if queue == store.Later {
-			continue
-		}
-		if err := t.checkLength(queue); err != nil {
-			return err
+		heads[queue] = table.Range{Prefix: table.Key{t.tenant, queue}, Limit: 1}
+	}
+	found, err := store.QueueEntries.ScanEach(t.r, heads)
+	for queue := store.Queue(0); err == nil && queue < store.QueueCount; queue++ {
+		switch length, _ := t.counter.LengthAndHead(queue); {
+		case queue == store.Later:
+		case len(found[queue]) == 0:
+			t.checkCounter("length of "+queueName(queue), *length, 0)
+		default:
+			err = t.checkLength(queue)
 		}
 	}
-	return nil
+	return err
 }
 
 func (t *tenantCheck) checkLaterLength() error { return t.checkLength(store.Later) }

@@ -76,7 +76,12 @@ func (s *step) checkTenant(row *store.Tenant) error {
 		if err := s.checkpoint(); err != nil {
 			return err
 		}
-		if err := t.runStage(stages[s.position.Stage]); err != nil {
+		result, within := *s.result, s.position.Within
+		err := t.runStage(stages[s.position.Stage])
+		if errors.Is(err, errPastShare) {
+			*s.result, s.position.Within = result, within
+		}
+		if err != nil {
 			return err
 		}
 		s.position.Within = progress{}
@@ -109,11 +114,19 @@ func (t *tenantCheck) load(s *step) (err error) {
 		t.deltas = s.inbox.Deltas[t.tenant]
 	}
 	r := t.tolerant(s.snapshot)
-	counter, err := store.Counters.Get(r, t.pool, t.tenant)
-	t.counter = cmp.Or(counter, &store.Counter{})
-	return cmp.Or(err, t.loadAttemptSlots(r), store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(item *store.MaintenanceItem) {
-		t.maintenance[maintenanceKey{item.Kind, item.Subject}] = true
-	}))
+	return r.Together(
+		func() error {
+			counter, err := store.Counters.Get(r, t.pool, t.tenant)
+			t.counter = cmp.Or(counter, &store.Counter{})
+			return err
+		},
+		func() error { return t.loadAttemptSlots(r) },
+		func() error {
+			return store.Each(r, store.MaintenanceItems, table.Range{Prefix: table.Key{t.pool, t.tenant}}, func(item *store.MaintenanceItem) {
+				t.maintenance[maintenanceKey{item.Kind, item.Subject}] = true
+			})
+		},
+	)
 }
 
 // tenantRange selects the tenant's rows in any table whose key begins with the tenant.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -116,13 +116,18 @@ type step struct {
 // checkpoint is called before each piece of work, once the position names it, and
 // may end the step. The first call never does, so that every step makes progress.
 func (s *step) checkpoint() error {
-	if s.progressed && (s.counting.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= maxStepTime) {
+	if s.progressed && s.spent() {
 		return errStepEnded
 	}
 	// A count needs one snapshot and cannot be split, so each piece may read a step's rows
 	// and a fifth more. That is enough to count a full default quota of jobs for later.
 	s.progressed, s.counting.Limit = true, s.counting.Rows+s.options.Rows+s.options.Rows/5
 	return nil
+}
+
+// spent reports whether the step has used its rows or its time.
+func (s *step) spent() bool {
+	return s.counting.Rows >= s.options.Rows || s.store.Now().Sub(s.now) >= maxStepTime
 }
 
 func (s *step) maxItemsHeld() int { return s.options.Rows / rowsPerHeldItem }
@@ -155,9 +160,9 @@ func (s *step) run() error {
 		}
 	}
 	return store.Pages(r, store.Tenants, tenants, func(tenants []*store.Tenant) error {
-		for _, t := range tenants {
-			if err := s.checkTenant(t); err != nil {
-				return fmt.Errorf("verify tenant %s: %w", t.Name, err)
+		for group := range slices.Chunk(tenants, tenantsPerGroup) {
+			if err := s.checkTenants(group); err != nil {
+				return err
 			}
 		}
 		return nil
