@@ -13,6 +13,7 @@ import (
 var maxReportRows = 300_000
 
 // One read takes the first rows of many hours. For a quiet pool or tenant, those are all the rows.
+// After busy hours, a read divides the same number of rows among fewer hours.
 const hoursPerRead, firstRowsOfHour = 24, 250
 
 // eachHour reads a table whose key is a scope and then a time. It visits the hours that a window touches,
@@ -22,23 +23,29 @@ func eachHour[R any](r table.Reader, t *table.Table[R], scope string, w Window,
 	visit func(hour time.Time, rows []*R) (int, error),
 ) (Window, error) {
 	covered, left := Window{w.To, w.To}, maxReportRows
-	if err := charge(r, min(int(w.To.Sub(w.From)/time.Hour)+2, hoursPerRead)*firstRowsOfHour, summaryRowBytes); err != nil {
+	rowsPerRead := min(int(w.To.Sub(w.From)/time.Hour)+2, hoursPerRead) * firstRowsOfHour
+	if err := charge(r, rowsPerRead, summaryRowBytes); err != nil {
 		return covered, err
 	}
-	for covered.From.After(w.From) {
+	for busiest := 0; covered.From.After(w.From); {
+		rowsPerHour := min(max(busiest+busiest/4, firstRowsOfHour), rowsPerRead)
 		var hours []Window
 		var ranges []table.Range
-		for to := covered.From; to.After(w.From) && len(hours) < hoursPerRead; {
+		for to := covered.From; to.After(w.From) && len(hours) < rowsPerRead/rowsPerHour; {
 			from := span.Later(to.Add(-1).Truncate(time.Hour), w.From)
 			hours = append(hours, Window{from, to})
-			ranges = append(ranges, table.Range{Prefix: table.Key{scope}, From: table.Key{from}, Before: table.Key{to}, Limit: firstRowsOfHour})
+			ranges = append(ranges, table.Range{Prefix: table.Key{scope}, From: table.Key{from}, Before: table.Key{to}, Limit: rowsPerHour})
 			to = from
 		}
 		found, err := t.ScanEach(r, ranges)
 		if err != nil {
 			return covered, err
 		}
+		busiest = 0
 		for i, rows := range found {
+			if len(rows) == rowsPerHour && busiest >= rowsPerHour {
+				break // a second hour is incomplete: reading again with more room is quicker than completing each
+			}
 			most := min(left, maxPoolTenants)
 			if rows, err = readRest(r, t, ranges[i], rows, most); err != nil || len(rows) > most {
 				return covered, err
@@ -47,7 +54,7 @@ func eachHour[R any](r table.Reader, t *table.Table[R], scope string, w Window,
 			if err != nil {
 				return covered, err
 			}
-			covered.From, left = hours[i].From, left-counted
+			covered.From, left, busiest = hours[i].From, left-counted, max(busiest, len(rows))
 		}
 	}
 	return covered, nil

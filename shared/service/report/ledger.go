@@ -34,7 +34,7 @@ func (s Service) Ledger(ctx context.Context, tenant, trigger string, w Window) (
 		if len(versions) == 0 {
 			return wire.Ledger{}, cmp.Or(err, refuse.NotFound("trigger", trigger))
 		}
-		lr, err := v.ledgerReader(trigger, w)
+		lr, err := v.ledgerReaderOfFires(trigger, w)
 		if err != nil {
 			return wire.Ledger{}, err
 		}
@@ -51,7 +51,7 @@ func (s Service) Ledgers(ctx context.Context, tenant string, w Window, page pagi
 		return list, err
 	}
 	return viewTenant(ctx, s, tenant, func(v tenantView) (wire.List[wire.Ledger], error) {
-		lr, err := v.ledgerReader("", w)
+		lr, err := v.ledgerReaderOfFires("", w)
 		if err != nil {
 			return list, err
 		}
@@ -114,10 +114,13 @@ func (lr *LedgerReader) addSegment(l *wire.Ledger, last time.Time) (time.Time, e
 		l.Paused += v.instants.Count(s.first, s.last)
 		return s.first, nil
 	}
-	fires, firesSince, firesErr := lr.fires.itemsFrom(l.Trigger, last)
-	skipped, skippedSince, skippedErr := lr.skipped.itemsFrom(l.Trigger, last)
-	backlog, backlogSince, backlogErr := lr.backlog.itemsFrom(l.Trigger, last)
-	if err := cmp.Or(firesErr, skippedErr, backlogErr); err != nil {
+	var fires, skipped, backlog []outcomeRange
+	var firesSince, skippedSince, backlogSince time.Time
+	if err := lr.snapshot.Together(
+		func() (err error) { fires, firesSince, err = lr.fires.itemsFrom(l.Trigger, last); return err },
+		func() (err error) { skipped, skippedSince, err = lr.skipped.itemsFrom(l.Trigger, last); return err },
+		func() (err error) { backlog, backlogSince, err = lr.backlog.itemsFrom(l.Trigger, last); return err },
+	); err != nil {
 		return last, err
 	}
 	s.first = span.Later(span.Later(s.first, firesSince), span.Later(skippedSince, backlogSince))

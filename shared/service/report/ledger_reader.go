@@ -91,6 +91,14 @@ func (v tenantView) ledgerReader(trigger string, w Window) (*LedgerReader, error
 	}, maxQueueEntries)
 }
 
+// ledgerReaderOfFires also charges for a page of fires.
+func (v tenantView) ledgerReaderOfFires(trigger string, w Window) (*LedgerReader, error) {
+	if err := charge(v.r, store.PageRows, firstAttemptBytes); err != nil {
+		return nil, err
+	}
+	return v.ledgerReader(trigger, w)
+}
+
 // NextTrigger returns the first trigger after a name that has a history,
 // deleted or not. It returns "" when none is left.
 func (lr *LedgerReader) NextTrigger(after string) (string, error) {

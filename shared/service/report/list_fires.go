@@ -56,32 +56,30 @@ func (s Service) Fires(ctx context.Context, tenant string, filter FireFilter, pa
 		if err != nil {
 			return wire.List[wire.Fire]{}, err
 		}
-		return mergedPage(sources, filter, after, limit)
+		return mergedPage(v.r, sources, filter, after, limit)
 	})
 }
 
 // mergedPage merges its sources into one page. It lists items only as far as every source
 // has been read, so that one cursor serves them all: if the fires have been read back to
 // 12:00 and the skipped ranges to 09:00, a range at 10:00 waits for the next read.
-func mergedPage(sources []source, filter FireFilter, after position, limit int) (wire.List[wire.Fire], error) {
+func mergedPage(r table.Reader, sources []source, filter FireFilter, after position, limit int) (wire.List[wire.Fire], error) {
 	list := wire.List[wire.Fire]{Items: []wire.Fire{}}
+	mostHeld := 0
 	for seen := 0; seen < paging.MaxRowsScanned && len(list.Items) < limit; seen += paging.NextReadSize(limit, seen) {
-		var merged []wire.Fire
-		var reached position // as far as every source has been read, or zero if none has more rows
-		for _, read := range sources {
-			items, last, err := read(after, paging.NextReadSize(limit, seen))
-			if errors.Is(err, errCandidatesUsedUp) {
-				list.Next = paging.Encode(after)
-				return list, nil
-			}
-			if err != nil {
-				return list, err
-			}
-			if !last.isStart() && (reached.isStart() || last.compare(reached) < 0) {
-				reached = last
-			}
-			merged = append(merged, slices.DeleteFunc(items, func(d wire.Fire) bool { return !filter.selects(&d) })...)
+		readSize := paging.NextReadSize(limit, seen) // it never shrinks
+		if err := charge(r, readSize-mostHeld, firstAttemptBytes); err != nil {
+			return list, err
 		}
+		mostHeld = readSize
+		merged, reached, err := readSources(r, sources, after, readSize)
+		if errors.Is(err, errCandidatesUsedUp) {
+			break
+		}
+		if err != nil {
+			return list, err
+		}
+		merged = slices.DeleteFunc(merged, func(d wire.Fire) bool { return !filter.selects(&d) })
 		slices.SortStableFunc(merged, func(a, b wire.Fire) int { return positionOfItem(&a).compare(positionOfItem(&b)) })
 		for i := range merged {
 			if !reached.isStart() && positionOfItem(&merged[i]).compare(reached) > 0 {
@@ -100,6 +98,23 @@ func mergedPage(sources []source, filter FireFilter, after position, limit int) 
 	}
 	list.Next = paging.Encode(after)
 	return list, nil
+}
+
+// readSources reads side by side. reached is as far as every source has been read, or zero if none has more rows.
+func readSources(r table.Reader, sources []source, after position, limit int) (items []wire.Fire, reached position, err error) {
+	found, reads := make([][]wire.Fire, len(sources)), make([]func() error, len(sources))
+	for i, read := range sources {
+		reads[i] = func() (err error) {
+			var last position
+			found[i], last, err = read(after, limit)
+			if !last.isStart() && (reached.isStart() || last.compare(reached) < 0) {
+				reached = last
+			}
+			return err
+		}
+	}
+	err = r.Together(reads...)
+	return slices.Concat(found...), reached, err
 }
 
 // positionOfItem is where an item sorts in the list. Its tag is recovered from the last part of its key.

@@ -66,12 +66,16 @@ type poolView struct {
 }
 
 func (s Service) openPool(r table.Reader, name string) (poolView, error) {
-	pool, err := store.Pools.Get(r, name)
-	if pool == nil {
+	v := poolView{r: r}
+	err := r.Together(
+		func() (err error) { v.pool, err = store.Pools.Get(r, name); return err },
+		func() (err error) { v.lease, err = store.Leases.Get(r, name); return err },
+	)
+	if v.pool == nil {
 		return poolView{}, cmp.Or(err, refuse.NotFound("pool", name))
 	}
-	lease, err := store.Leases.Get(r, name)
-	return poolView{r: r, pool: pool, lease: cmp.Or(lease, &store.Lease{}), now: s.Store.Now()}, err
+	v.lease, v.now = cmp.Or(v.lease, &store.Lease{}), s.Store.Now()
+	return v, err
 }
 
 func (v poolView) stateOf(t *store.Tenant, c *store.Counter) tenantState {
@@ -109,12 +113,12 @@ func viewTenant[T any](ctx context.Context, s Service, name string, read func(te
 		if tenant == nil {
 			return cmp.Or(err, refuse.NotFound("tenant", name))
 		}
-		home, err := s.openPool(r, tenant.DispatchPool)
-		if err != nil {
-			return err
-		}
-		counter, err := store.Counters.Get(r, tenant.DispatchPool, name)
-		if err != nil {
+		var home poolView
+		var counter *store.Counter
+		if err := r.Together(
+			func() (err error) { home, err = s.openPool(r, tenant.DispatchPool); return err },
+			func() (err error) { counter, err = store.Counters.Get(r, tenant.DispatchPool, name); return err },
+		); err != nil {
 			return err
 		}
 		answer, err = read(tenantView{home.stateOf(tenant, cmp.Or(counter, &store.Counter{})), r, name, s.Store.Rules, home.lease})
@@ -161,6 +165,8 @@ const (
 	listedTenantBytes = 24 << 10
 	// summaryRowBytes covers an hour's usage, or a histogram with its sketch.
 	summaryRowBytes = 600
+	// firstAttemptBytes covers the response and the error that a fire's row may hold.
+	firstAttemptBytes = 2 << 10
 	// smallRowBytes covers a queue entry, a parked fire or a slot.
 	smallRowBytes = 300
 )

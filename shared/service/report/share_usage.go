@@ -42,21 +42,20 @@ type runningCall struct {
 // readPoolUsage reads the pool as it is now. The hours are added to the result afterwards.
 func (v poolView) readPoolUsage(w Window, counters []*store.Counter) (*poolUsage, error) {
 	p := &poolUsage{poolView: v, Window: w, shares: map[string]*share{}, waiting: map[string]usage.Overdue{}, first: w.To}
-	var err error
-	if p.sizes, err = v.readPoolSizes(w.From); err != nil {
-		return nil, err
-	}
-	if err := p.addTenants(counters); err != nil {
-		return nil, err
-	}
 	if err := charge(v.r, sumLanes(v.lease.InFlight), smallRowBytes); err != nil {
 		return nil, err
 	}
-	return p, v.eachRunning(func(s *store.Slot) {
-		if s.StartAt.Before(w.To) {
-			p.running = append(p.running, runningCall{s.Tenant, s.StartAt})
-		}
-	})
+	return p, v.r.Together(
+		func() (err error) { p.sizes, err = v.readPoolSizes(w.From); return err },
+		func() error { return p.addTenants(counters) },
+		func() error {
+			return v.eachRunning(func(s *store.Slot) {
+				if s.StartAt.Before(w.To) {
+					p.running = append(p.running, runningCall{s.Tenant, s.StartAt})
+				}
+			})
+		},
+	)
 }
 
 // addTenants starts a share for the tenant of each counter.

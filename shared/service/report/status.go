@@ -3,7 +3,6 @@ package report
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -32,10 +31,14 @@ func (s Service) TenantStatus(ctx context.Context, tenant string) (wire.TenantSt
 			return wire.TenantStatus{}, err
 		}
 		v.Due = due[0]
-		lanes, lanesErr := describeLanes(v.r, []tenantState{v.tenantState}, v.Now)
-		late, lateErr := recentLateness(v.r, []string{tenant}, v.Now)
-		quotaCount, err := store.QuotaCounts.Get(v.r, tenant)
-		if err := cmp.Or(lanesErr, lateErr, err); err != nil {
+		var lanes map[string]laneStatuses
+		var late map[string]recentFigures
+		var quotaCount *store.QuotaCount
+		if err := v.r.Together(
+			func() (err error) { lanes, err = describeLanes(v.r, []tenantState{v.tenantState}, v.Now); return err },
+			func() (err error) { late, err = recentLateness(v.r, []string{tenant}, v.Now); return err },
+			func() (err error) { quotaCount, err = store.QuotaCounts.Get(v.r, tenant); return err },
+		); err != nil {
 			return wire.TenantStatus{}, err
 		}
 		status := wire.TenantStatus{
@@ -146,21 +149,22 @@ func (v poolView) listTenants(status *wire.PoolStatus, active []tenantState, top
 	if err := charge(v.r, len(listed), listedTenantBytes); err != nil {
 		return err
 	}
-	lanes, err := describeLanes(v.r, listed, v.now)
-	if err != nil {
-		return err
-	}
 	poolScope := store.PoolScope(v.pool.Name)
-	late, err := recentLateness(v.r, append(slices.Sorted(maps.Keys(lanes)), poolScope), v.now)
-	if err != nil {
+	scopes := []string{poolScope}
+	for _, s := range listed {
+		scopes = append(scopes, s.Tenant.Name)
+	}
+	var lanes map[string]laneStatuses
+	var late map[string]recentFigures
+	var entitled []float64
+	if err := v.r.Together(
+		func() (err error) { lanes, err = describeLanes(v.r, listed, v.now); return err },
+		func() (err error) { late, err = recentLateness(v.r, scopes, v.now); return err },
+		func() (err error) { entitled, err = v.entitled(active); return err },
+	); err != nil {
 		return err
 	}
 	status.Lateness, status.ScheduledLateness = late[poolScope].onTime, late[poolScope].scheduled
-
-	entitled, err := v.entitled(active)
-	if err != nil {
-		return err
-	}
 	status.Tenants = make([]wire.TenantSlots, len(listed))
 	for i, s := range listed {
 		name := s.Tenant.Name
