@@ -48,22 +48,27 @@ func explain(req *request) error {
 		Zone string
 	}
 	p := page{Template: "explain", Title: "Explain " + req.Trigger, Tab: "/triggers"}
-	clock, err := req.triggerClock()
-	if err != nil {
-		return err
-	}
-	if data.Zone = clock.Location().String(); req.Query("zone") == "UTC" {
-		clock = schedule.UTC()
-	}
-	at, err := req.queryTime("at", clock)
-	if err == nil {
-		data.Explanation, err = req.api.Explain(req.ctx, req.Tenant, req.Trigger, at)
-	}
-	if p.Problem, err = filterProblem(err); err != nil {
-		return err
-	}
 	data.Last = req.lookback("24h", "1h", "24h", "7d", "30d")
-	if data.Ledger, err = req.api.LedgerPart(req.ctx, req.Tenant, req.Trigger, data.Last.period); err != nil {
+	readExplanation := func() error {
+		clock, err := req.triggerClock()
+		if err != nil {
+			return err
+		}
+		if data.Zone = clock.Location().String(); req.Query("zone") == "UTC" {
+			clock = schedule.UTC()
+		}
+		at, err := req.queryTime("at", clock)
+		if err == nil {
+			data.Explanation, err = req.api.Explain(req.ctx, req.Tenant, req.Trigger, at)
+		}
+		p.Problem, err = filterProblem(err)
+		return err
+	}
+	readLedger := func() (err error) {
+		data.Ledger, err = req.api.LedgerPart(req.ctx, req.Tenant, req.Trigger, data.Last.period)
+		return err
+	}
+	if err := together(readExplanation, readLedger); err != nil {
 		return err
 	}
 	p.Data = data
@@ -83,12 +88,12 @@ func listLedgers(req *request) error {
 }
 
 func listBacklog(req *request) error {
-	status, err := req.api.TenantStatus(req.ctx, req.Tenant)
-	if err != nil {
-		return err
-	}
-	list, err := req.api.Backlog(req.ctx, req.Tenant, "", req.paging())
-	if err != nil {
+	var status wire.TenantStatus
+	var list wire.List[wire.BacklogRange]
+	if err := together(
+		func() (err error) { status, err = req.api.TenantStatus(req.ctx, req.Tenant); return err },
+		func() (err error) { list, err = req.api.Backlog(req.ctx, req.Tenant, "", req.paging()); return err },
+	); err != nil {
 		return err
 	}
 	lane := slices.IndexFunc(status.Lanes, func(l wire.LaneStatus) bool { return l.Lane == string(fire.CatchUp) })

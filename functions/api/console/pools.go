@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/wire"
 )
@@ -14,6 +16,9 @@ const (
 	liveTenants   = 12
 	reportTenants = 100
 )
+
+// parallelPools is how many statuses of the largest pools fit in the memory of one request.
+const parallelPools = 2
 
 // home goes straight to the caller's pool or tenant, if it has only one.
 func home(req *request) error {
@@ -36,24 +41,27 @@ func home(req *request) error {
 func listPools(req *request) error {
 	pools, err := req.api.Pools(req.ctx, req.paging())
 	statuses := wire.List[wire.PoolStatus]{Items: make([]wire.PoolStatus, len(pools.Items)), Next: pools.Next}
-	for i := 0; i < len(pools.Items) && err == nil; i++ {
-		statuses.Items[i], err = req.api.PoolStatus(req.ctx, pools.Items[i].Name, 1)
+	group, ctx := errgroup.WithContext(req.ctx)
+	group.SetLimit(parallelPools)
+	for i, pool := range pools.Items {
+		group.Go(func() (err error) { statuses.Items[i], err = req.api.PoolStatus(ctx, pool.Name, 1); return err })
 	}
+	err = cmp.Or(err, group.Wait())
 	return renderList(req, page{Template: "pools", Title: "Pools", Live: true}, statuses, err)
 }
 
 func showPool(req *request) error {
-	status, err := req.api.PoolStatus(req.ctx, req.Pool, liveTenants)
-	if err != nil {
+	var status wire.PoolStatus
+	var late latenessReport
+	if err := together(
+		func() (err error) { status, err = req.api.PoolStatus(req.ctx, req.Pool, liveTenants); return err },
+		func() (err error) { late, err = recentLateness(req, "15m", "15m", "1h", "6h"); return err },
+	); err != nil {
 		return err
 	}
 	// The API lists the busiest first, an order that changes every second. By name, rows stay where they
 	// are.
 	slices.SortFunc(status.Tenants, func(a, b wire.TenantSlots) int { return cmp.Compare(a.Tenant, b.Tenant) })
-	late, err := recentLateness(req, "15m", "15m", "1h", "6h")
-	if err != nil {
-		return err
-	}
 	return req.render(page{Template: "pool", Title: "Live", Live: true, Data: struct {
 		wire.PoolStatus
 		Late latenessReport

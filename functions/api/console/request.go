@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/functions/api/problem"
@@ -75,6 +77,18 @@ func filterProblem(err error) (*wire.Problem, error) {
 		return p, nil
 	}
 	return nil, err
+}
+
+// together makes API calls side by side, and returns the error of the first in the list that failed.
+// They all charge the page's allocation, as they would in turn.
+func together(calls ...func() error) error {
+	errs := make([]error, len(calls))
+	var all sync.WaitGroup
+	for i, call := range calls {
+		all.Go(func() { errs[i] = call() })
+	}
+	all.Wait()
+	return cmp.Or(errs...)
 }
 
 func notFound(*request) error { return problem.New(http.StatusNotFound, "there is no such page") }

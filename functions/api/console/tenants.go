@@ -26,24 +26,23 @@ func listTenants(req *request) error {
 	return renderList(req, page{Template: "tenants", Title: "Tenants"}, list, err)
 }
 
-func showTenant(req *request) (err error) {
+func showTenant(req *request) error {
 	var data struct {
 		wire.TenantStatus
 		Spec     wire.Tenant
 		Late     latenessReport
 		Failures wire.List[wire.Fire]
 	}
-	if data.TenantStatus, err = req.api.TenantStatus(req.ctx, req.Tenant); err != nil {
-		return err
-	}
-	if data.Spec, err = req.api.Tenant(req.ctx, req.Tenant); err != nil {
-		return err
-	}
-	if data.Late, err = recentLateness(req, "15m", "15m", "1h", "6h"); err != nil {
-		return err
-	}
 	failed := client.FireFilter{State: fire.Failed, Period: client.Period{From: req.Now.Add(-day)}}
-	if data.Failures, err = req.api.Fires(req.ctx, req.Tenant, failed, client.Page{Limit: recentFires / 2}); err != nil {
+	if err := together(
+		func() (err error) { data.TenantStatus, err = req.api.TenantStatus(req.ctx, req.Tenant); return err },
+		func() (err error) { data.Spec, err = req.api.Tenant(req.ctx, req.Tenant); return err },
+		func() (err error) { data.Late, err = recentLateness(req, "15m", "15m", "1h", "6h"); return err },
+		func() (err error) {
+			data.Failures, err = req.api.Fires(req.ctx, req.Tenant, failed, client.Page{Limit: recentFires / 2})
+			return err
+		},
+	); err != nil {
 		return err
 	}
 	return req.render(page{Template: "tenant", Title: "Overview", Live: true, Data: data})
@@ -54,22 +53,25 @@ func listTriggers(req *request) error {
 	return renderList(req, page{Template: "triggers", Title: "Triggers", Tab: "/triggers", Live: true}, list, err)
 }
 
-func showTrigger(req *request) (err error) {
+func showTrigger(req *request) error {
 	var data struct {
 		wire.Trigger
 		Upcoming upcoming
 		Fires    wire.List[wire.Fire]
 	}
-	if data.Trigger, err = req.api.Trigger(req.ctx, req.Tenant, req.Trigger); err != nil {
+	if err := together(
+		func() (err error) { data.Trigger, err = req.api.Trigger(req.ctx, req.Tenant, req.Trigger); return err },
+		func() (err error) {
+			data.Fires, err = req.api.Fires(req.ctx, req.Tenant, client.FireFilter{Trigger: req.Trigger}, client.Page{Limit: recentFires})
+			return err
+		},
+	); err != nil {
 		return err
 	}
 	if next := data.Trigger.Next; next != nil {
 		data.Upcoming = upcomingInstants(req, wire.PreviewRequest{
 			Spec: data.Spec, Tenant: req.Tenant, Trigger: req.Trigger, After: next.Instant.Add(-time.Millisecond),
 		})
-	}
-	if data.Fires, err = req.api.Fires(req.ctx, req.Tenant, client.FireFilter{Trigger: req.Trigger}, client.Page{Limit: recentFires}); err != nil {
-		return err
 	}
 	return req.render(page{Template: "trigger", Title: req.Trigger, Tab: "/triggers", Live: true, Data: data})
 }

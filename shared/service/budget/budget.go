@@ -94,8 +94,12 @@ func (p *partition) add(owner string, bytes int) {
 	}
 }
 
-// Allocation is the memory of one request. It is not safe for concurrent use.
+// Allocation is the memory of one request. Several goroutines may charge it at once, but its other
+// methods must wait until they have finished.
 type Allocation struct {
+	// charging makes charges take turns.
+	charging sync.Mutex
+
 	budget  *Budget
 	owner   string
 	copies  int
@@ -129,6 +133,8 @@ func Charge(ctx context.Context, bytes int) error {
 	if a == nil {
 		return nil
 	}
+	a.charging.Lock()
+	defer a.charging.Unlock()
 	charged := a.charged + bytes*a.copies
 	if size := min(charged, maxAllocation); size > max(unmeteredBytes, a.granted) {
 		if err := a.budget.grow(ctx, a, size); err != nil {
