@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/fairlane-scheduler/fairlane/infra/fairlane/internal/manifest"
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
 )
@@ -75,6 +76,8 @@ func connect(cmd *cobra.Command) (*client.Client, error) {
 		key = dev.Key
 	}
 	c := client.New(address, key)
-	c.HTTP = &http.Client{Timeout: 5 * time.Minute}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = manifest.ParallelReads
+	c.HTTP = &http.Client{Transport: transport, Timeout: 5 * time.Minute}
 	return c, nil
 }

@@ -54,7 +54,7 @@ func (p *tenantPlan) saveSettings(ctx context.Context, why client.Option) error 
 // eachTenant runs do for several tenants at once. After an error it starts no more, but lets those begun finish.
 func (p *Plan) eachTenant(do func(*tenantPlan) error) error {
 	group, failed := errgroup.WithContext(context.Background())
-	group.SetLimit(parallelTenants)
+	group.SetLimit(parallelChanges)
 	for _, t := range p.tenants {
 		group.Go(func() error {
 			if failed.Err() != nil {

@@ -28,7 +28,7 @@ func Export(ctx context.Context, api *client.Client, options ExportOptions) (*Co
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelTenants)
+	group.SetLimit(ParallelReads)
 	for i := range c.Tenants {
 		group.Go(func() error {
 			t := &c.Tenants[i]

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/fairlane-scheduler/fairlane/shared/client"
 	"github.com/fairlane-scheduler/fairlane/shared/invalid"
@@ -56,8 +57,12 @@ type PlanOptions struct {
 	Progress func(triggers int)
 }
 
-// parallelTenants is how many tenants are worked on at once.
-const parallelTenants = 4
+const (
+	// ParallelReads is how many tenants are exported or compared at once.
+	ParallelReads = 16
+	// parallelChanges is how many are changed at once. Dry runs together send no more bytes than that many requests hold.
+	parallelChanges = 4
+)
 
 // NewPlan compares a Config with a server, and changes nothing.
 func NewPlan(ctx context.Context, api *client.Client, c *Config, options PlanOptions) (*Plan, error) {
@@ -71,9 +76,10 @@ func NewPlan(ctx context.Context, api *client.Client, c *Config, options PlanOpt
 		return nil, err
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(parallelTenants)
+	group.SetLimit(ParallelReads)
+	dryRunBytes := semaphore.NewWeighted(parallelChanges * maxRequestBytes)
 	for _, t := range c.Tenants {
-		p := &tenantPlan{Tenant: t, api: api, options: options}
+		p := &tenantPlan{Tenant: t, api: api, options: options, dryRunBytes: dryRunBytes}
 		plan.tenants = append(plan.tenants, p)
 		group.Go(func() error { return errorAbout(TenantKind, t.Name, p.compare(ctx, caller, pools)) })
 	}
@@ -158,6 +164,8 @@ type tenantPlan struct {
 	problems
 	api     *client.Client
 	options PlanOptions
+	// dryRunBytes is shared by all tenants.
+	dryRunBytes *semaphore.Weighted
 	// before and after are the tenant's settings. before is nil for a new tenant.
 	before *wire.TenantSpec
 	after  wire.TenantSpec

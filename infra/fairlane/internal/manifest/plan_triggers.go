@@ -148,7 +148,7 @@ func (p *tenantPlan) dryRun(ctx context.Context, triggers []Trigger) error {
 	for _, group := range requestGroups(triggers) {
 		p.options.Progress(len(group))
 		for len(group) > 0 && !p.full() {
-			applied, err := p.api.ApplyTriggers(ctx, p.Name, wire.ApplyRequest{Put: named(group), DryRun: true})
+			applied, err := p.sendDryRun(ctx, group)
 			if i, fault := locateRefusedPut(group, err); fault != nil {
 				p.add(fault)
 				group = slices.Concat(group[:i], group[i+1:])
@@ -163,4 +163,14 @@ func (p *tenantPlan) dryRun(ctx context.Context, triggers []Trigger) error {
 		}
 	}
 	return nil
+}
+
+func (p *tenantPlan) sendDryRun(ctx context.Context, triggers []Trigger) (wire.Applied, error) {
+	request := wire.ApplyRequest{Put: named(triggers), DryRun: true}
+	size := int64(min(len(encode(request)), maxRequestBytes))
+	if err := p.dryRunBytes.Acquire(ctx, size); err != nil {
+		return wire.Applied{}, err
+	}
+	defer p.dryRunBytes.Release(size)
+	return p.api.ApplyTriggers(ctx, p.Name, request)
 }
