@@ -11,13 +11,14 @@
 //  1. reads, in one snapshot, more entries of the queues that run low, and the inbox (inbox.go);
 //  2. admits the instants and the jobs for later that are nearly due (admit.go, by the rules in admission.go);
 //  3. asks package fair who gets each free slot (pick.go);
-//  4. records why work is waiting, and whether it is stuck (monitor.go);
-//  5. commits all of that, unless another dispatcher has taken the lease (commit.go);
-//  6. returns the tasks that carry the new slots, for [Dispatcher.Run] to enqueue.
+//  4. has assignments give up slots that others are owed, and adds followers for the rest (assign.go);
+//  5. records why work is waiting, and whether it is stuck (monitor.go);
+//  6. commits all of that, unless another dispatcher has taken the lease (commit.go);
+//  7. returns the tasks that carry the new slots and assignments, for [Dispatcher.Run] to enqueue.
 //
 // A round's cost follows the work that it moves, not the size of the pool, and each
 // step has a bound. If its commit fails, or may have, memory can no longer be
 // trusted. The Term is then thrown away and the next is loaded from the store, with
-// smaller bounds if the round was too large. If the process dies between steps 5
-// and 6, the sweep finds the unclaimed slots and enqueues them again.
+// smaller bounds if the round was too large. If the process dies between steps 6
+// and 7, the sweep finds the unclaimed slots and enqueues them again.
 package dispatcher

@@ -53,6 +53,11 @@
 // its share as running jobs end. On one slot, the service of two tenants that stay
 // backlogged differs by at most one job and one second per unit of weight.
 //
+// # Slots that are still in use
+//
+// A [Plan] applies the same rule to slots whose calls have not ended, by picking as if they had. So
+// a tenant keeps a slot from one short call to the next only while Pick would give it back.
+//
 // # The rate and arming
 //
 // An armed fire pays its token as of its due time, not as of the call to Arm. So

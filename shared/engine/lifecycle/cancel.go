@@ -42,7 +42,7 @@ func (fc FireContext) cancelReason() fire.Reason {
 }
 
 // instantRemoved reports whether the fire should never have existed. Admission runs
-// 3 s ahead, so a pause, edit or delete at 11:59:58 can remove the instant 12:00:00
+// up to 3 s ahead, so a pause, edit or delete at 11:59:58 can remove the instant 12:00:00
 // after its fire was made. Such a fire is deleted, where others are cancelled.
 func (fc FireContext) instantRemoved() bool {
 	return fc.version != nil && fc.version.EndedBefore(fc.Fire.Instant)

@@ -11,7 +11,8 @@
 //	new fires        RunNow, AddJobs, MakeCatchUpFires (the dispatcher admits scheduled ones)
 //	batches          StartBatch, MakeBackfillFires, Redrive, DropUnmadeFires, AddBatchCounts
 //	waiting fires    QueueDueJobs, MoveJobsToLater, ResolveStale, WakeParked, RequeueResumed
-//	attempts         Claim, RenewClaims, EndAttempts, EndExpiredAttempts
+//	attempts         Claim, Unclaim, RenewClaims, EndAttempts, EndExpiredAttempts
+//	assignments      UpdateAssignments, ExpireAssignment, ReturnToQueues
 //	strict rates     ClaimPaced, PermitCall, ConfirmPermit
 //	workers          Heartbeat, AskToStop, ReclaimSlots
 //	cancelling       CancelFire, CancelBatch, RequestPurge, PurgeFires

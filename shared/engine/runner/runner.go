@@ -1,5 +1,9 @@
-// Package runner makes the attempts of one task: it claims each at its due time,
-// calls the targets side by side, and records each outcome as soon as it is known.
+// Package runner makes the attempts of one task: it claims fires, calls their targets side by
+// side when they are due, and records the outcomes.
+//
+// A task carries one of two things. Attempts with slots of their own are claimed in claim.go and
+// recorded in record.go. For assignments, assignment.go decides what to claim, start and commit,
+// and run_assignments.go does it.
 package runner
 
 import (

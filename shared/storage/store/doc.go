@@ -28,12 +28,14 @@
 //	LatestCatchUps (Latests)       the one catch-up fire that the policy "latest" keeps
 //	SkippedRanges (Skips)          ranges of instants that will never be fires
 //	Slots, Reclaimed               attempts in flight, and those whose slot was taken back
+//	Progresses (Progress)          how far the claimant of each assignment has come
 //	MaintenanceItems (Chores)      slow work that a dispatcher does in steps
 //
 // These have one writer, the pool's dispatcher. Others reach it through the Inbox:
 //
 //	Leases, APIChecks              who runs the pool, and when it or the API was down
 //	QueueEntries (Lines)           every tenant's queues
+//	Assignments, AssignedParts     slots given to a run of fires, and those fires
 //	Counters                       each tenant's queue lengths and fair-share account
 //	BatchCounts (Tallies)          how a batch's fires have ended
 //
