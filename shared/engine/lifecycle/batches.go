@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
@@ -102,7 +101,7 @@ func (tx *Tx) AddBatchCounts(additions []*store.BatchCount) error {
 		keys[i] = scopedName{addition.Tenant, addition.Batch}
 	}
 	counts := newRowCache(tx.W, store.BatchCounts, scopedName.key)
-	if err := cmp.Or(counts.load(keys...), tx.batches.load(keys...)); err != nil {
+	if err := tx.W.Together(func() error { return counts.load(keys...) }, func() error { return tx.batches.load(keys...) }); err != nil {
 		return err
 	}
 	for i, key := range keys {

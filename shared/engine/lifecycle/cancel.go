@@ -122,6 +122,9 @@ func (s Store) MustCancel(r table.Reader, pool string, ids []fire.ID, state fire
 }
 
 func (tx *Tx) mustCancel(ids []fire.ID, state fire.State) ([]bool, error) {
+	if err := tx.W.Together(func() error { return tx.fires.load(ids...) }, func() error { return tx.loadOwners(ids) }); err != nil {
+		return make([]bool, len(ids)), err
+	}
 	fires, err := tx.fires.getMany(ids)
 	if err == nil {
 		err = tx.loadContextsWithoutJobs(fires...)

@@ -26,6 +26,7 @@ func (tx *Tx) MakeCatchUpFires(ranges []*store.MissedRange, limit int) error {
 		return err
 	}
 	var ids []fire.ID
+	var replacing []scopedName
 	var made []*store.Fire
 	var latestOnly []bool
 	for i, missed := range ranges {
@@ -49,9 +50,12 @@ func (tx *Tx) MakeCatchUpFires(ranges []*store.MissedRange, limit int) error {
 				rest.Count--
 			}
 		}
+		if missed.LatestOnly && rest.Count < missed.Count {
+			replacing = append(replacing, scopedName{missed.Tenant, missed.Trigger})
+		}
 		tx.replaceMissedRange(missed, &rest)
 	}
-	if err := tx.fires.load(ids...); err != nil {
+	if err := tx.loadLatestCatchUps(replacing, ids...); err != nil {
 		return err
 	}
 	for i, f := range made {
@@ -91,12 +95,26 @@ func (tx *Tx) replaceMissedRange(missed, rest *store.MissedRange) {
 	tx.delta(missed.Tenant).Backlog -= missed.Count - rest.Count
 }
 
+// loadLatestCatchUps reads what moveToCatchUp needs for triggers with the policy "latest". It reads
+// the other fires in the same round trip as theirs.
+func (tx *Tx) loadLatestCatchUps(triggers []scopedName, others ...fire.ID) error {
+	rows, err := tx.latestCatchUps.getMany(triggers)
+	if err != nil {
+		return err
+	}
+	var ids []fire.ID
+	for _, latest := range rows {
+		if latest != nil {
+			ids = append(ids, fire.ID{Tenant: latest.Tenant, Trigger: latest.Trigger, Instant: latest.Instant})
+		}
+	}
+	return tx.fires.load(append(ids, others...)...)
+}
+
 // moveToCatchUp queues a missed or late fire in the catch-up lane. With latestOnly,
 // the older of it and the trigger's last catch-up fire is skipped.
 func (tx *Tx) moveToCatchUp(f *store.Fire, latestOnly bool) error {
-	if err := tx.passOnWake(f); err != nil {
-		return err
-	}
+	tx.passOnWake(f)
 	f.Class, f.Queue, f.RetryBudget = fire.CatchUp, fire.CatchUpQueue, store.RetryBudget{}
 	if latestOnly {
 		trigger := scopedName{f.Tenant, f.Trigger}

@@ -166,7 +166,8 @@ func (tx *Tx) stopIfNotRunnable(fc FireContext) (stopped bool, err error) {
 	case f.Truncates(tx.Now):
 		return true, tx.finishFire(f, fire.Failed, fire.Truncated)
 	case fc.paused():
-		return true, tx.park(f, pauseGate(f.Trigger), fire.Paused)
+		tx.park(f, pauseGate(f.Trigger), fire.Paused)
+		return true, nil
 	case fc.suspended():
 		tx.enqueue(f, "")
 		return true, nil

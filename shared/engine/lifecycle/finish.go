@@ -11,9 +11,7 @@ import (
 
 // finishFire gives a fire its final state. It must be in no queue, and count at no gate.
 func (tx *Tx) finishFire(f *store.Fire, state fire.State, reason fire.Reason) error {
-	if err := tx.passOnWake(f); err != nil {
-		return err
-	}
+	tx.passOnWake(f)
 	if f.Batch != "" {
 		switch count := tx.batchCount(f.Tenant, f.Batch); state {
 		case fire.Succeeded:

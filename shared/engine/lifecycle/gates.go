@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"github.com/fairlane-scheduler/fairlane/shared/fire"
 	"github.com/fairlane-scheduler/fairlane/shared/storage/store"
-	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
 // A gate bounds how many fires run at once. The overlap rule is a gate of one
@@ -71,7 +70,8 @@ func (tx *Tx) enterGates(fc FireContext, slot *store.Slot) (entered bool, err er
 			// A fire that waits behind a manual run, a retry or catch-up must not go stale
 			// meanwhile, since its catch-up policy might then skip it.
 			f.CutoffWaived = f.CutoffWaived || rule.reason == fire.Overlap && g.Scheduled == 0 && f.Tries == 0
-			return false, tx.park(f, rule.gate.name, rule.reason)
+			tx.park(f, rule.gate.name, rule.reason)
+			return false, nil
 		}
 	}
 	for _, rule := range rules {
@@ -91,7 +91,8 @@ func (tx *Tx) enterGates(fc FireContext, slot *store.Slot) (entered bool, err er
 		}
 	}
 	// The gate that woke it may have room for more, if the limit was raised or the rule dropped.
-	return true, tx.passOnWake(f)
+	tx.passOnWake(f)
+	return true, nil
 }
 
 // leaveGates undoes enterGates, and wakes a fire at each. f is nil if its row is gone.
@@ -114,9 +115,7 @@ func (tx *Tx) leaveGates(f *store.Fire, slot *store.Slot) error {
 			}
 			tx.gates.put(gate, g)
 		}
-		if err := tx.wake(gate); err != nil {
-			return err
-		}
+		tx.wake(gate)
 	}
 	return nil
 }
@@ -128,109 +127,19 @@ func parkedRow(f *store.Fire) *store.ParkedFire {
 	}
 }
 
-func (tx *Tx) park(f *store.Fire, gate string, reason fire.Reason) error {
+func (tx *Tx) park(f *store.Fire, gate string, reason fire.Reason) {
 	if f.WokenByGate == gate {
 		f.WokenByGate = "" // another fire took the room, and will wake the next when it leaves
 	}
-	if err := tx.passOnWake(f); err != nil {
-		return err
-	}
+	tx.passOnWake(f)
 	f.ParkedAtGate, f.Reason, f.WasParked = gate, reason, true
 	f.QueueVersion++
 	tx.fires.put(f.ID, f)
 	store.ParkedFires.Put(tx.W, parkedRow(f))
 	tx.delta(f.Tenant).Parked[f.Queue.Lane()]++
-	return nil
 }
 
 func (tx *Tx) unpark(p *store.ParkedFire) {
 	store.ParkedFires.DeleteRow(tx.W, p)
 	tx.delta(p.Tenant).Parked[p.Queue.Lane()]--
-}
-
-// passOnWake wakes the next fire at the gate that woke f, if any did. Otherwise a
-// woken fire that never started would leave the rest parked at an empty gate.
-func (tx *Tx) passOnWake(f *store.Fire) error {
-	gate := f.WokenByGate
-	if gate == "" {
-		return nil
-	}
-	f.WokenByGate = ""
-	return tx.wake(scopedName{f.Tenant, gate})
-}
-
-// wake is WakeParked, and leaves the rest to a maintenance item if that is not done.
-func (tx *Tx) wake(gate scopedName) error {
-	done, err := tx.WakeParked(gate.tenant, gate.name)
-	if !done {
-		tx.requestMaintenance(gate.tenant, store.WakeParked, gate.name)
-	}
-	return err
-}
-
-// wakeScanRows is how many parked rows WakeParked reads when the first is of no use:
-// its fire is gone, or this transaction has moved it.
-const wakeScanRows = 32
-
-// WakeParked sends a gate's first parked fire back to its queue, if the gate has room.
-// done is false if it read only useless rows, and there are more to read.
-func (tx *Tx) WakeParked(tenant, gateName string) (done bool, err error) {
-	gate := scopedName{tenant, gateName}
-	g, err := tx.gates.get(gate)
-	if err != nil || g != nil && g.Running >= g.Capacity {
-		return true, err
-	}
-	for _, rows := range [...]int{1, wakeScanRows} {
-		fires, more, err := tx.unparkNext(gate, rows, 1)
-		for _, f := range fires {
-			f.WokenByGate = gate.name
-			tx.enqueue(f, "")
-		}
-		if err != nil || len(fires) > 0 || !more {
-			return true, err
-		}
-	}
-	return false, nil
-}
-
-// unparkNext reads up to maxRows rows of a gate, and unparks up to maxFires fires
-// for the caller to queue.
-func (tx *Tx) unparkNext(gate scopedName, maxRows, maxFires int) (unparked []*store.Fire, more bool, err error) {
-	r := table.Range{Prefix: gate.key(), Limit: maxRows}
-	if last := tx.lastUnparked[gate]; last != nil {
-		r = r.ResumeAfter(store.ParkedFires.KeyOf(last))
-	}
-	rows, err := store.ParkedFires.Scan(store.SkipDamaged(tx.W), r)
-	if err != nil {
-		return nil, false, err
-	}
-	fires, err := tx.fires.getMany(fireIDs(rows))
-	if err != nil {
-		return nil, false, err
-	}
-	for i := 0; i < len(rows) && len(unparked) < maxFires; i++ {
-		tx.lastUnparked[gate] = rows[i]
-		switch f := fires[i]; {
-		case f == nil:
-			tx.unpark(rows[i])
-		case f.ParkedAtGate == gate.name: // else this transaction has already moved it
-			tx.unpark(rows[i])
-			unparked = append(unparked, f)
-		}
-	}
-	return unparked, len(rows) == maxRows, nil
-}
-
-// RequeueResumed queues up to limit of the fires that a trigger held while paused, and
-// reports whether that was all. A trigger that is paused again keeps them.
-func (tx *Tx) RequeueResumed(tenant, trigger string, limit int) (done bool, err error) {
-	if t, err := tx.triggers.get(scopedName{tenant, trigger}); err != nil || t != nil && t.Paused {
-		return true, err
-	}
-	fires, more, err := tx.unparkNext(scopedName{tenant, pauseGate(trigger)}, limit, limit)
-	for _, f := range fires {
-		f.CutoffWaived = f.CutoffWaived || f.Tries == 0 // paused time is not missed time
-		tx.enqueue(f, "")
-	}
-	return !more, err
 }

@@ -47,9 +47,7 @@ func (tx *Tx) AddJobs(b *store.Batch, jobs []*store.Job) error {
 		default:
 			// It need not take a slot to learn that its key is full: those before it will wake it.
 			f.State = fire.Waiting
-			if err := tx.park(f, keyGate(key.Key), fire.ConcurrencyKey); err != nil {
-				return err
-			}
+			tx.park(f, keyGate(key.Key), fire.ConcurrencyKey)
 		}
 	}
 	if b.AllDue = len(forLater.Fires) == 0; !b.AllDue {

@@ -28,6 +28,16 @@ func (tx *Tx) ResolveStale(entries []StaleEntry) error {
 	if err != nil {
 		return err
 	}
+	var replacing []scopedName
+	for _, e := range entries {
+		name := scopedName{e.Tenant, e.Trigger}
+		if t := tx.triggers.cached(name); t != nil && t.CatchUp.Policy == schedule.PolicyLatest {
+			replacing = append(replacing, name)
+		}
+	}
+	if err := tx.loadLatestCatchUps(replacing); err != nil {
+		return err
+	}
 	for i, f := range fires {
 		if stillWaiting(f, entries[i].QueueVersion) {
 			if err := tx.resolveStale(tx.fireContext(f), entries[i]); err != nil {
@@ -47,7 +57,8 @@ func (tx *Tx) resolveStale(fc FireContext, e StaleEntry) error {
 		return tx.finishFire(f, fire.Failed, fire.Truncated)
 	}
 	if fc.paused() {
-		return tx.park(f, pauseGate(f.Trigger), fire.Paused)
+		tx.park(f, pauseGate(f.Trigger), fire.Paused)
+		return nil
 	}
 	catchUp := fc.trigger.CatchUp
 	latestOnly := catchUp.Policy == schedule.PolicyLatest

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -72,7 +71,8 @@ func (tx *Tx) requestTrims(tenants ...*store.Tenant) error {
 	var keys []table.Key
 	var over []string
 	for _, t := range tenants {
-		if count := tx.quotaCounts.cached(globalName(t.Name)); count != nil && count.ToTrim(t.MaxTriggers) > 0 && !slices.Contains(over, t.Name) {
+		if count := tx.quotaCounts.cached(globalName(t.Name)); count != nil && count.ToTrim(t.MaxTriggers) > 0 && !slices.Contains(tx.trimming, t.Name) {
+			tx.trimming = append(tx.trimming, t.Name)
 			keys, over = append(keys, table.Key{tx.pool, t.Name, store.TrimEndedTriggers, ""}), append(over, t.Name)
 		}
 	}
@@ -91,7 +91,11 @@ func (tx *Tx) EndTriggers(versions []*store.ScheduleVersion) error {
 	for i, v := range versions {
 		keys[i], names[i] = scopedName{v.Tenant, v.Trigger}, globalName(v.Tenant)
 	}
-	if err := cmp.Or(tx.triggers.load(keys...), tx.tenants.load(names...), tx.quotaCounts.load(names...)); err != nil {
+	if err := tx.W.Together(
+		func() error { return tx.triggers.load(keys...) },
+		func() error { return tx.tenants.load(names...) },
+		func() error { return tx.quotaCounts.load(names...) },
+	); err != nil {
 		return err
 	}
 	var tenants []*store.Tenant

@@ -24,6 +24,7 @@ type Tx struct {
 	poolDelta    store.PoolDelta
 	tenantDeltas map[string]*store.TenantDelta
 	events       []fire.Event
+	wakes        []gateWakes
 
 	fires            rowCache[fire.ID, store.Fire]
 	pools            rowCache[globalName, store.Pool]
@@ -42,6 +43,8 @@ type Tx struct {
 	// predecessors holds, for each new trigger, the last schedule version of a
 	// deleted trigger of the same name, or nil.
 	predecessors map[scopedName]*store.ScheduleVersion
+	// trimming names the tenants that requestTrims has seen to.
+	trimming []string
 }
 
 // Begin starts a Tx for the tenants that pool dispatches. The caller must call
@@ -73,9 +76,12 @@ func (tx *Tx) run(apply func(*Tx) error) (*store.EventBatch, error) {
 	return tx.Finish()
 }
 
-// Finish writes the inbox message for the dispatcher. If any attempts ended, it
-// also writes their event batch, and returns it.
+// Finish wakes parked fires, and writes the inbox message for the dispatcher. If any
+// attempts ended, it also writes their event batch, and returns it.
 func (tx *Tx) Finish() (*store.EventBatch, error) {
+	if err := tx.finishWakes(); err != nil {
+		return nil, err
+	}
 	if tx.poolDelta.PoolChanged || tx.poolDelta.Items() > 0 {
 		SendToInbox(tx.W, tx.pool, tx.poolDelta)
 	}
