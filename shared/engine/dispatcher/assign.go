@@ -125,7 +125,7 @@ func (r *round) planFollowers() {
 		}
 	}
 	for _, a := range planned {
-		plan.Yield(a.queue.tenant.fairTenant, a.Queue, held[a.queue], a.hasFollowers() && a.last.Tier != fire.TierOverQuota)
+		plan.Yield(a.queue.tenant.fairTenant, a.Queue, held[a.queue], a.last.Tier != fire.TierOverQuota)
 	}
 	owed := map[*cachedQueue]int{}
 	for _, a := range planned {

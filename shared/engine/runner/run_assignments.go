@@ -88,7 +88,7 @@ func (r *assignmentsRun) beside(work func() func(moment)) {
 
 // nothingClaimed reports whether the task can simply fail, and be delivered again.
 func (r *assignmentsRun) nothingClaimed() bool {
-	return !slices.ContainsFunc(r.assignments, func(a *assignment) bool { return !a.committedAt.IsZero() })
+	return !r.committing && !slices.ContainsFunc(r.assignments, func(a *assignment) bool { return !a.committedAt.IsZero() })
 }
 
 // giveUp abandons the calls of an assignment that is not this claimant's any more, or cannot be recorded.

@@ -23,8 +23,8 @@ const (
 	// Deadline is the longest that Cloud Tasks allows. A trigger's timeout is read only at the
 	// claim, so no shorter one is safe.
 	Deadline = 30 * time.Minute
-	// StartWithin is how long after its arrival a task may start a call, so that the longest ends by Deadline.
-	StartWithin = Deadline - fire.MaxTimeout - 10*time.Second
+	// StartWithin is how long after its arrival a task may start a call, so that the longest is recorded by Deadline.
+	StartWithin = Deadline - fire.MaxTimeout - 20*time.Second
 
 	maxBytes = 64 << 10
 )

@@ -171,7 +171,7 @@ func ReadAssignments(r table.Reader, pool string, refs []SlotRef) (assignments [
 		return nil, nil, err
 	}
 	for i, a := range assignments {
-		if a == nil {
+		if a == nil || progress[i] != nil && progress[i].Serial != a.Serial {
 			progress[i] = nil
 		}
 	}
@@ -189,7 +189,7 @@ func ScanAssignments(r table.Reader, pool string) ([]*Assignment, []*Progress, e
 	)
 	progress := make([]*Progress, len(assignments))
 	for i, a := range assignments {
-		if at, ok := slices.BinarySearchFunc(stored, a.Number, func(p *Progress, n int) int { return p.Number - n }); ok {
+		if at, ok := slices.BinarySearchFunc(stored, a.Number, func(p *Progress, n int) int { return p.Number - n }); ok && stored[at].Serial == a.Serial {
 			progress[i] = stored[at]
 		}
 	}
