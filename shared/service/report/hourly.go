@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"sort"
 	"time"
 
 	"github.com/fairlane-scheduler/fairlane/shared/span"
@@ -13,7 +14,7 @@ import (
 var maxReportRows = 300_000
 
 // One read takes the first rows of many hours. For a quiet pool or tenant, those are all the rows.
-// After busy hours, a read divides the same number of rows among fewer hours.
+// Later reads take as many rows, from fewer hours if those before were busy, and from more if they were quiet.
 const hoursPerRead, firstRowsOfHour = 24, 250
 
 // eachHour reads a table whose key is a scope and then a time. It visits the hours that a window touches,
@@ -27,27 +28,24 @@ func eachHour[R any](r table.Reader, t *table.Table[R], scope string, w Window,
 	if err := charge(r, rowsPerRead, summaryRowBytes); err != nil {
 		return covered, err
 	}
-	for busiest := 0; covered.From.After(w.From); {
-		rowsPerHour := min(max(busiest+busiest/4, firstRowsOfHour), rowsPerRead)
-		var hours []Window
-		var ranges []table.Range
-		for to := covered.From; to.After(w.From) && len(hours) < rowsPerRead/rowsPerHour; {
-			from := span.Later(to.Add(-1).Truncate(time.Hour), w.From)
-			hours = append(hours, Window{from, to})
-			ranges = append(ranges, table.Range{Prefix: table.Key{scope}, From: table.Key{from}, Before: table.Key{to}, Limit: rowsPerHour})
-			to = from
-		}
-		found, err := t.ScanEach(r, ranges)
+	usual := hourlyRead{hours: rowsPerRead / firstRowsOfHour, rows: firstRowsOfHour}
+	for plan := usual; covered.From.After(w.From); {
+		hours := lastHours(Window{w.From, covered.From}, plan.hours)
+		found, err := readHours(r, t, scope, hours, plan)
 		if err != nil {
 			return covered, err
 		}
-		busiest = 0
+		if found == nil {
+			plan = usual
+			continue
+		}
+		busiest := 0
 		for i, rows := range found {
-			if len(rows) == rowsPerHour && busiest >= rowsPerHour {
+			if len(rows) == plan.rows && busiest >= plan.rows {
 				break // a second hour is incomplete: reading again with more room is quicker than completing each
 			}
 			most := min(left, maxPoolTenants)
-			if rows, err = readRest(r, t, ranges[i], rows, most); err != nil || len(rows) > most {
+			if rows, err = readRest(r, t, rangeOf(scope, hours[i], plan.rows), rows, most); err != nil || len(rows) > most {
 				return covered, err
 			}
 			counted, err := visit(hours[i].From.Truncate(time.Hour), rows)
@@ -56,8 +54,58 @@ func eachHour[R any](r table.Reader, t *table.Table[R], scope string, w Window,
 			}
 			covered.From, left, busiest = hours[i].From, left-counted, max(busiest, len(rows))
 		}
+		plan = planAfter(busiest, rowsPerRead)
 	}
 	return covered, nil
+}
+
+// hourlyRead is how one read takes some hours: each as a range of up to rows, or all as one such range.
+type hourlyRead struct {
+	hours, rows int
+	asOneRange  bool
+}
+
+// planAfter expects hours like the busiest of the last read, and leaves room for them to be busier.
+func planAfter(busiest, rowsPerRead int) hourlyRead {
+	if hours := rowsPerRead / (2*busiest + 1); hours > hoursPerRead {
+		return hourlyRead{hours: hours, rows: rowsPerRead, asOneRange: true}
+	}
+	rows := min(max(busiest+busiest/4, firstRowsOfHour), rowsPerRead)
+	return hourlyRead{hours: rowsPerRead / rows, rows: rows}
+}
+
+// lastHours cuts a window at whole hours, and returns up to n of the parts, newest first.
+func lastHours(w Window, n int) (hours []Window) {
+	for w.To.After(w.From) && len(hours) < n {
+		from := span.Later(w.To.Add(-1).Truncate(time.Hour), w.From)
+		hours, w.To = append(hours, Window{from, w.To}), from
+	}
+	return hours
+}
+
+func rangeOf(scope string, w Window, limit int) table.Range {
+	return table.Range{Prefix: table.Key{scope}, From: table.Key{w.From}, Before: table.Key{w.To}, Limit: limit}
+}
+
+// readHours returns the first rows of each hour. It returns nil if the hours are too busy to be read as one range.
+func readHours[R any](r table.Reader, t *table.Table[R], scope string, hours []Window, plan hourlyRead) ([][]*R, error) {
+	if !plan.asOneRange {
+		ranges := make([]table.Range, len(hours))
+		for i, hour := range hours {
+			ranges[i] = rangeOf(scope, hour, plan.rows)
+		}
+		return t.ScanEach(r, ranges)
+	}
+	rows, err := t.Scan(r, rangeOf(scope, Window{hours[len(hours)-1].From, hours[0].To}, plan.rows))
+	if err != nil || len(rows) == plan.rows {
+		return nil, err
+	}
+	found := make([][]*R, len(hours))
+	for i, hour := range hours {
+		first := sort.Search(len(rows), func(n int) bool { return !t.KeyOf(rows[n])[1].(time.Time).Before(hour.From) })
+		rows, found[i] = rows[:first], rows[first:]
+	}
+	return found, nil
 }
 
 // readRest completes an hour whose first rows have been read. It stops at most+1
