@@ -65,10 +65,28 @@ func (tx *transaction) ReadRows(s *table.Schema, keys []table.Key) ([]table.Row,
 	return tx.Reader.ReadRows(s, keys)
 }
 
-// ReadRanges waits once for as many ranges as the Spanner driver reads side by side.
+// ReadRanges waits for the reads that the Spanner driver would make. It cannot see how far a range goes
+// on past its limit, so it takes one that reaches its limit to spoil the read that it shares.
 func (tx *transaction) ReadRanges(s *table.Schema, ranges []table.Range) ([][]table.Row, error) {
-	tx.add(Read * time.Duration((len(ranges)+spannerdb.ParallelReads-1)/spannerdb.ParallelReads))
-	return tx.Reader.ReadRanges(s, ranges)
+	found, err := tx.Reader.ReadRanges(s, ranges)
+	shared, alone := 0, len(ranges)
+	if spannerdb.SharesReads(ranges) && err == nil {
+		for from := 0; from < len(ranges); from += spannerdb.RangesPerRead {
+			to, anyFull := min(from+spannerdb.RangesPerRead, len(ranges)), false
+			for i := from; i < to; i++ {
+				anyFull = anyFull || len(found[i]) == ranges[i].Limit
+			}
+			if shared++; !anyFull {
+				alone -= to - from
+			}
+		}
+	}
+	tx.add(sideBySide(shared) + sideBySide(alone))
+	return found, err
+}
+
+func sideBySide(reads int) time.Duration {
+	return Read * time.Duration((reads+spannerdb.ParallelReads-1)/spannerdb.ParallelReads)
 }
 
 func (tx *transaction) ReadIndex(index *table.IndexSchema, keys table.Range) ([]table.Key, error) {

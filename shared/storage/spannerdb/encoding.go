@@ -37,25 +37,8 @@ func mapKey(parts []table.KeyPart) string {
 }
 
 func keyRange(columns []table.Column, rowRange table.Range) (spanner.KeyRange, error) {
-	start, end, err := rowRange.Bounds()
-	if err != nil {
-		return spanner.KeyRange{}, err
-	}
-	first, err := table.AppendKeyParts(nil, columns, start.Key)
-	if err != nil {
-		return spanner.KeyRange{}, err
-	}
-	last, err := table.AppendKeyParts(nil, columns, end.Key)
-	kind := spanner.OpenOpen
-	switch {
-	case start.Inclusive && end.Inclusive:
-		kind = spanner.ClosedClosed
-	case start.Inclusive:
-		kind = spanner.ClosedOpen
-	case end.Inclusive:
-		kind = spanner.OpenClosed
-	}
-	return spanner.KeyRange{Start: spannerKey(columns, first), End: spannerKey(columns, last), Kind: kind}, err
+	span, err := spanOf(columns, rowRange)
+	return span.keyRange(), err
 }
 
 // encodeRow returns values that share no memory with the row.

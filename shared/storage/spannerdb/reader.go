@@ -111,22 +111,29 @@ type scanResult struct {
 	rows    []table.Row
 	damaged []table.Key
 	cause   error
+	// done is set if a shared read has given all the rows.
+	done bool
 }
 
 func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]table.Row, error) {
 	defer r.letOthersRun()()
 	results := make([]scanResult, len(ranges))
-	var group errgroup.Group
-	group.SetLimit(r.db.parallel)
-	for i, rowRange := range ranges {
-		isFirstRead := r.tx == nil && r.time.IsZero()
-		group.Go(func() error { return r.scan(schema, rowRange, &results[i]) })
-		// The first read of a View chooses the timestamp of the others, so it runs alone.
-		if isFirstRead && group.Wait() != nil {
-			break
+	var shared, alone []func() error
+	if SharesReads(ranges) {
+		for from := 0; from < len(ranges); from += RangesPerRead {
+			to := min(from+RangesPerRead, len(ranges))
+			shared = append(shared, func() error { return r.scanShared(schema, ranges[from:to], results[from:to]) })
 		}
 	}
-	if err := group.Wait(); err != nil {
+	if err := r.sideBySide(shared); err != nil {
+		return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
+	}
+	for i, rowRange := range ranges {
+		if !results[i].done {
+			alone = append(alone, func() error { return r.scan(schema, rowRange, &results[i]) })
+		}
+	}
+	if err := r.sideBySide(alone); err != nil {
 		return nil, fmt.Errorf("scan %s: %w", schema.Name, err)
 	}
 	var damaged table.DamagedRows
@@ -138,6 +145,21 @@ func (r *reader) ReadRanges(schema *table.Schema, ranges []table.Range) ([][]tab
 		}
 	}
 	return each, damaged.Err()
+}
+
+// sideBySide makes as many of the reads at once as the database allows.
+func (r *reader) sideBySide(reads []func() error) error {
+	var group errgroup.Group
+	group.SetLimit(r.db.parallel)
+	for _, read := range reads {
+		isFirstRead := r.tx == nil && r.time.IsZero()
+		group.Go(read)
+		// The first read of a View chooses the timestamp of the others, so it runs alone.
+		if isFirstRead && group.Wait() != nil {
+			break
+		}
+	}
+	return group.Wait()
 }
 
 // scan reads one range. Damaged rows do not count towards its limit, so it reads again for as many more.

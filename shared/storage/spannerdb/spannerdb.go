@@ -15,7 +15,7 @@ import (
 	"github.com/fairlane-scheduler/fairlane/shared/storage/table"
 )
 
-// ParallelReads bounds the ranges of one scan that are read at once.
+// ParallelReads bounds the reads that one scan makes at once.
 const ParallelReads = 16
 
 // Options says which database to open.

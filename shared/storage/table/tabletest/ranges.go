@@ -110,6 +110,17 @@ func rangesMatchModel(s suite) {
 	}
 	s.equal("many ranges at once", mustRead(s, points.ScanEach, keyRanges), each)
 
+	// A driver may put ranges that have limits into one read. These hold fewer rows than their limits add up to, or more.
+	for _, limits := range [][]int{{1000}, {1, 2, 1000}, {1}} {
+		keyRanges, each = nil, nil
+		for range 100 {
+			keyRange := primary.randomRange(random, rows)
+			keyRange.Limit = pick(random, limits...)
+			keyRanges, each = append(keyRanges, keyRange), append(each, primary.filter(rows, keyRange))
+		}
+		s.equal(fmt.Sprint("many ranges with the limits ", limits), mustRead(s, points.ScanEach, keyRanges), each)
+	}
+
 	for _, o := range []naiveIndex{primary, {points.Schema().Indexes[0].Columns, pointsByName.Scan}} {
 		o.sort(rows)
 		s.equal("all rows", mustRead(s, o.scan, table.Range{}), rows)

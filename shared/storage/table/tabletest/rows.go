@@ -141,6 +141,15 @@ func decodeErrors(s suite) {
 	wantDamaged(err, table.Key{2}, table.Key{3})
 	s.equal("rows of each range", each, [][]*decodedDocument{{one}, nil, {four}})
 
+	many, want := make([]table.Range, 40), make([][]*decodedDocument, 40)
+	for i := range many {
+		many[i] = table.Range{Prefix: table.Key{i}, Limit: 2}
+	}
+	want[1], want[4], want[5] = []*decodedDocument{one}, []*decodedDocument{four}, []*decodedDocument{{ID: 5, Size: 5}}
+	each, err = tryRead(s, decodedDocuments.ScanEach, many)
+	wantDamaged(err, table.Key{2}, table.Key{3})
+	s.equal("rows of many ranges", each, want)
+
 	s.write(func(w table.Writer) {
 		if _, err := decodedDocuments.Get(w, 2); errors.As(err, new(*table.DecodeError)) {
 			decodedDocuments.Delete(w, 2)
