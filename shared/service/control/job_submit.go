@@ -137,7 +137,10 @@ func (e *edit) addNewJobs(counter *store.Counter, b *store.Batch, asked []store.
 			named = append(named, job)
 		}
 	}
-	if err := replaceWithStored(e.W, named); err != nil {
+	if err := e.W.Together(
+		func() error { return replaceWithStored(e.W, named) },
+		func() error { _, err := e.QuotaCount(e.tenant.Name); return err }, // for checkWaitingQuotas
+	); err != nil {
 		return nil, err
 	}
 	fresh := slices.DeleteFunc(slices.Clone(jobs), func(job *store.Job) bool { return job.Batch != "" })

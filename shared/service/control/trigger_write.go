@@ -54,8 +54,9 @@ func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*t
 	err = s.optimistically(ctx, key, func() error {
 		var tenant *store.Tenant
 		if err := s.Store.DB.View(ctx, func(r table.Reader) (err error) {
-			if tenant, err = changeableTenant(r, w.tenant); err == nil {
-				plans, err = s.planAll(r, tenant, w)
+			var stored []storedTrigger
+			if tenant, stored, err = w.read(r); err == nil {
+				plans, err = s.planAll(r, tenant, stored, w)
 			}
 			return err
 		}); err != nil {
@@ -75,21 +76,32 @@ func (s *Service) writeTriggers(ctx context.Context, w triggerWrite) (plans []*t
 	return plans, err
 }
 
-func (s *Service) planAll(r table.Reader, tenant *store.Tenant, w triggerWrite) ([]*triggerPlan, error) {
+// read returns the tenant, and what is stored under each of the names.
+func (w triggerWrite) read(r table.Reader) (tenant *store.Tenant, stored []storedTrigger, err error) {
 	if err := budget.Charge(r.Context(), len(w.names)*triggerMemory); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	rows, err := store.Triggers.GetMany(r, w.keys())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	outlines, err := readOutlines(r, rows)
-	if err != nil {
-		return nil, err
-	}
-	plans, size := make([]*triggerPlan, len(rows)), 0
-	for i, row := range rows {
-		if plans[i], err = w.plan(i, r, tenant, storedTrigger{row, outlines[i]}); err != nil {
+	err = r.Together(func() (err error) {
+		tenant, err = changeableTenant(r, w.tenant)
+		return err
+	}, func() error {
+		outlines, err := readOutlines(r, rows)
+		for i, pair := range outlines {
+			stored = append(stored, storedTrigger{rows[i], pair})
+		}
+		return err
+	})
+	return tenant, stored, err
+}
+
+func (s *Service) planAll(r table.Reader, tenant *store.Tenant, stored []storedTrigger, w triggerWrite) (plans []*triggerPlan, err error) {
+	plans, size := make([]*triggerPlan, len(stored)), 0
+	for i := range stored {
+		if plans[i], err = w.plan(i, r, tenant, stored[i]); err != nil {
 			return nil, w.locate(i, err)
 		}
 		size += plans[i].bytes()
@@ -155,23 +167,32 @@ func (s *Service) sealKeptPayloads(r table.Reader, plans []*triggerPlan) error {
 
 // writePlans writes the plans, unless one of the triggers has changed since its plan was made.
 func (e *edit) writePlans(w triggerWrite, plans []*triggerPlan) error {
-	rows, err := store.Triggers.GetMany(e.W, w.keys())
-	if err != nil {
-		return err
-	}
-	var stored, created []*store.Trigger
-	for i, p := range plans {
-		switch {
-		case !sameVersion(p.before, rows[i]):
-			return errConcurrentChange
-		case p.effect == wire.Created:
+	var rows, stored, created []*store.Trigger
+	changesCount := false
+	for _, p := range plans {
+		if p.effect == wire.Created {
 			created = append(created, p.row)
-		case p.effect != wire.Unchanged:
-			stored = append(stored, rows[i])
+		} else if p.effect != wire.Unchanged {
+			stored = append(stored, p.before)
 		}
+		changesCount = changesCount || p.effect == wire.Created || p.effect == wire.Deleted
 	}
-	if err := e.PreloadScheduleVersions(stored, created); err != nil {
+	if err := e.W.Together(
+		func() (err error) { rows, err = store.Triggers.GetMany(e.W, w.keys()); return err },
+		func() error { return e.PreloadScheduleVersions(stored, created) },
+		func() (err error) {
+			if changesCount { // otherwise its lock would only delay the tenant's submissions
+				_, err = e.QuotaCount(w.tenant)
+			}
+			return err
+		},
+	); err != nil {
 		return err
+	}
+	for i, p := range plans {
+		if !sameVersion(p.before, rows[i]) {
+			return errConcurrentChange
+		}
 	}
 	for i, p := range plans {
 		if err := e.writePlan(p, rows[i]); err != nil {
