@@ -207,6 +207,12 @@ func (a *assignment) update(now moment, limit int) (u lifecycle.AssignmentUpdate
 	if idle := a.idleSlots(); idle > 0 {
 		a.returned, a.returnedAt, a.unsent = a.returned+idle, now.monotonic, true
 	}
+	if a.held() == 0 {
+		// A change does not wait for the claims of a tenant that holds no slot.
+		for _, f := range a.waiting {
+			f.claim = nil
+		}
+	}
 	u.Ended, u.Unclaim = slices.Clip(a.ended[:min(len(a.ended), limit)]), a.unclaim[:min(len(a.unclaim), limit)]
 	u.Ref, u.Given, u.Returned, u.Closed = a.ref, a.row.Given, a.returned, a.closed
 	return u, claiming
@@ -227,12 +233,6 @@ func (a *assignment) committed(u lifecycle.AssignmentUpdate, claiming []*assigne
 	}
 	if len(dropped) > 0 {
 		a.waiting = slices.DeleteFunc(a.waiting, func(f *assignedFire) bool { return dropped[f] })
-	}
-	if u.Given == u.Returned {
-		// A change does not wait for the claims of a tenant that holds no slot.
-		for _, f := range a.waiting {
-			f.claim = nil
-		}
 	}
 	a.over = u.Closed && a.held()+len(a.ended)+len(a.unclaim) == 0
 }

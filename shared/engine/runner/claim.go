@@ -29,7 +29,7 @@ func (r *taskRun) claimAll(ctx context.Context, attempts []task.Attempt, before 
 		if before > 0 {
 			through = through.Add(claimWithin)
 		}
-		n := sort.Search(len(attempts), func(i int) bool { return attempts[i].Due.After(through) })
+		n := dueBy(attempts, through)
 		if err := r.claim(ctx, attempts[:n]); err != nil {
 			return fmt.Errorf("claim: %w", err)
 		}
@@ -72,11 +72,24 @@ func (r *taskRun) startWhenDue(ctx context.Context, claimed []*lifecycle.Claimed
 	for i, a := range claimed {
 		rest[i] = task.Attempt{SlotRef: a.Slot.SlotRef, Due: a.Slot.StartAt}
 	}
-	if ctx.Err() == nil || len(rest) == 0 {
-		return r.claimAll(ctx, rest, 0)
+	for len(rest) > 0 && r.sleepUntil(ctx, rest[0].Due) == nil && ctx.Err() == nil {
+		due := dueBy(rest, r.Store.Now())
+		if err := r.claim(ctx, rest[:due]); err == nil {
+			rest = rest[due:]
+		} else if ctx.Err() == nil {
+			return fmt.Errorf("claim again: %w", err)
+		}
+	}
+	if len(rest) == 0 {
+		return nil
 	}
 	_, err := r.commit(context.WithoutCancel(ctx), recordAfterShutdown, func(tx *lifecycle.Tx) error { return tx.Unclaim(refsOf(rest), r.claimant) })
 	return err
+}
+
+// dueBy counts the attempts, which are in order of due time, that are due by t.
+func dueBy(attempts []task.Attempt, t time.Time) int {
+	return sort.Search(len(attempts), func(i int) bool { return attempts[i].Due.After(t) })
 }
 
 func refsOf(attempts []task.Attempt) []store.SlotRef {

@@ -168,3 +168,41 @@ func TestAnAssignmentClaimsNothingWhileTooManyOutcomesWait(t *testing.T) {
 		}
 	}
 }
+
+func TestClaimsEndAsSoonAsTheLastSlotIsGivenBack(t *testing.T) {
+	now := moment{time.Now(), time.Now()}
+	a := &assignment{running: map[*assignedFire]struct{}{}}
+	a.extend(&store.Assignment{Given: 1, Keep: 1}, []store.AssignedFire{{StartAt: now.wall}}, now)
+	u, claiming := a.update(now, maxPerCommit)
+	a.committed(u, claiming, lifecycle.AssignmentState{Row: &store.Assignment{Given: 1}, Claimed: map[int]*lifecycle.ClaimedAttempt{0: {}}}, now)
+	if u, _ = a.update(now, maxPerCommit); u.Returned != 1 {
+		t.Fatalf("it gives back %d slots", u.Returned)
+	}
+	// Before that commit's reply comes, a change may be acknowledged at once, and a new slot be read.
+	a.extend(&store.Assignment{Given: 2, Keep: 1}, nil, now)
+	if a.startNext(now) != nil {
+		t.Error("a fire starts under a claim that no change would have waited for")
+	}
+}
+
+func TestAShutdownWhileALateClaimIsRepeatedCountsNoAttempt(t *testing.T) {
+	withFixture(t, func(f *fixture) {
+		slot := f.newFires("acme", 1)[0].Slot(wire.DefaultPool, store.SlotRef{Serial: 1})
+		slot.StartAt = slot.StartAt.Add(claimBefore)
+		f.update(func(tx *lifecycle.Tx) error { store.Slots.Put(tx.W, slot); return nil })
+		ctx, shutDown := context.WithCancel(f.Context())
+		defer shutDown()
+		commits := 0
+		f.Store.DB = hookedDB{DB: f.db, afterCommit: func() error {
+			if commits++; commits == 1 {
+				time.Sleep(lifecycle.StartWindow)
+			} else if commits == 2 {
+				shutDown()
+				return ctx.Err()
+			}
+			return nil
+		}}
+		f.check(f.Runner.Run(ctx, task.Pack([]*store.Slot{slot}, nil)[0]))
+		expect(f, "fires", f.states(), "map[waiting/0:1]")
+	})
+}
