@@ -181,3 +181,21 @@ func TestABadCursorIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestACheckInStepsCountsFirstAttemptsInEitherTable(t *testing.T) {
+	sys := longHistory(t)
+	want := check(t, sys, "").Attempts
+	fires := slices.DeleteFunc(stepped.Rows(sys, store.Fires), func(f *store.Fire) bool { return f.FirstAttempt == nil })
+	for page := range slices.Chunk(fires[500:], 500) {
+		sys.Write(func(tx table.Writer) {
+			for _, f := range page { // as format 1 stored them
+				store.Attempts.Put(tx, &store.Attempt{ID: f.ID, Number: 1, AttemptRecord: *f.FirstAttempt, Expires: f.Expires})
+				f.FirstAttempt = nil
+				store.Fires.Replace(tx, f)
+			}
+		})
+	}
+	if got, _ := checkInSteps(t, sys, 3000, func() {}); !got.OK || got.Attempts != want {
+		t.Errorf("of %d attempts, got %+v", want, got)
+	}
+}
