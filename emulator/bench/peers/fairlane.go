@@ -30,8 +30,10 @@ type fairlaneDriver struct {
 
 func (d *fairlaneDriver) Lead(n int) time.Duration {
 	perSchedule := time.Millisecond
-	if d.backend == "google" || d.cloud {
+	if d.backend == "google" {
 		perSchedule = 8 * time.Millisecond
+	} else if d.cloud {
+		perSchedule = 2 * time.Millisecond
 	}
 	return 5*time.Second + time.Duration(n)*perSchedule
 }
