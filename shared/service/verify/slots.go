@@ -82,6 +82,10 @@ func (p *poolCheck) loadAssignments(r table.Reader) error {
 		p.inFlight[f.Tenant], fires = append(p.inFlight[f.Tenant], f), fires+1
 	})
 	for _, a := range assignments {
+		if a.Held < 0 {
+			p.violation(counters, "an assignment of %s has returned %d slots more than it got", a.Tenant, -a.Held)
+			continue
+		}
 		p.slots[a.Tenant] = append(p.slots[a.Tenant], slices.Repeat([]*store.Slot{{Queue: a.Queue, StartAt: a.GivenAt}}, a.Held)...)
 	}
 	p.slotsHeld, p.counting.Rows = p.slotsHeld+fires, p.counting.Rows+fires
