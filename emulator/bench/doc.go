@@ -3,4 +3,6 @@
 // Most of these run for a fixed time, so run each once:
 //
 //	go test ./emulator/bench -bench Delays -benchtime 1x -timeout 30m
+//
+// With -reads, TestReads prints how long each GET route and console page waits for the store.
 package bench
